@@ -1,0 +1,191 @@
+"""The builder: `queuety.workflow(name).then(...)`. Each method checks its own arguments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from queuety import rule, takeover
+from queuety.definition import Definition, Settings
+from queuety.handlers import Handler
+from queuety.head import Head
+from queuety.host import Host, drive
+from queuety.recording import Recording
+from queuety.run import PathLike, Run
+from queuety.steps.base import Step, check_int, check_name, check_time
+from queuety.steps.call import Call
+from queuety.steps.child import Child
+from queuety.steps.for_each import ForEach
+from queuety.steps.parallel import Parallel
+from queuety.steps.repeat import Repeat
+from queuety.steps.waits import Delay, Wait
+
+Payload = Mapping[str, Any] | None
+
+
+def workflow(name: str) -> Workflow:
+    """Begin the definition of a workflow."""
+    return Workflow(name)
+
+
+class Workflow:
+    """A definition under construction. Its methods change it and return it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = check_name(name, "A workflow's name")
+        self._steps: dict[str, Step | Workflow] = {}
+        self._suffixes: dict[str, int] = {}
+        self._settings = Settings()
+
+    # Steps
+
+    def then(self, handler: Any, name: str | None = None) -> Self:
+        """Add a step: a callable that takes the state, plain or async, or a class with `handle`."""
+        step = Call(handler)
+        return self._add(step, name, step.handlers[0].name or f"step_{len(self._steps) + 1}")
+
+    def parallel(self, handlers: Iterable[Any], name: str | None = None) -> Self:
+        """Run the handlers concurrently on the same state, and merge their outputs together."""
+        return self._add(Parallel(handlers), name, "parallel")
+
+    def for_each(
+        self, items_key: str, handler: Any, result_key: str, *, concurrency: int = 1, name: str | None = None
+    ) -> Self:
+        """Call `handler(state, item)` for each item of a list, and write the list of results."""
+        step = ForEach(items_key, handler, result_key, concurrency)
+        return self._add(step, name, step.handlers[0].name or "for_each")
+
+    def repeat_while(
+        self,
+        target: str,
+        condition: Any,
+        expected: Any = True,
+        *,
+        max_iterations: int | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """Go back to `target` while a key equals `expected`, or a callable on the state holds."""
+        return self._add(Repeat(target, condition, expected, max_iterations, until=False), name, "repeat_while")
+
+    def repeat_until(
+        self,
+        target: str,
+        condition: Any,
+        expected: Any = True,
+        *,
+        max_iterations: int | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """Go back to `target` until a key equals `expected`, or a callable on the state holds."""
+        return self._add(Repeat(target, condition, expected, max_iterations, until=True), name, "repeat_until")
+
+    def run_workflow(self, name: str, child: Workflow) -> Self:
+        """Run another workflow as one step, with the state as its payload."""
+        if not isinstance(child, Workflow):
+            raise TypeError(f"The child must be a workflow from queuety.workflow(...), not {child!r}.")
+        return self._add(child, check_name(name, "A step's name"), child.name)
+
+    def delay(
+        self,
+        seconds: float = 0,
+        minutes: float = 0,
+        hours: float = 0,
+        days: float = 0,
+        *,
+        name: str | None = None,
+    ) -> Self:
+        return self._add(Delay(seconds, minutes, hours, days), name, "delay")
+
+    def wait_for_signal(self, name: str, result_key: str | None = None, *, step_name: str | None = None) -> Self:
+        """Wait for `run.signal(name, data)`. The data is the output, under `result_key` if given."""
+        step = Wait(name, result_key)
+        return self._add(step, step_name, step.signal)
+
+    # Settings
+
+    def prune_state_after(self, n: int = 2, *, keep: Iterable[str] = ()) -> Self:
+        """After each step, remove every key whose last writer is not among the last `n` steps."""
+        return self._set(pruning=rule.check_pruning(check_int(n, "The window"), keep))
+
+    def max_attempts(self, n: int, backoff: float = 0) -> Self:
+        """Try each step up to `n` times, `backoff` seconds apart, when its handler raises."""
+        return self._set(max_attempts=check_int(n, "max_attempts"), backoff=check_time(backoff, "backoff"))
+
+    def max_state_bytes(self, n: int) -> Self:
+        return self._set(max_state_bytes=check_int(n, "max_state_bytes"))
+
+    def max_transitions(self, n: int) -> Self:
+        return self._set(max_transitions=check_int(n, "max_transitions"))
+
+    def on_cancel(self, handler: Any) -> Self:
+        """Call `handler(state)` once, when the run is cancelled."""
+        return self._set(on_cancel=Handler(handler, "A cleanup handler"))
+
+    def on_queue(self, name: str) -> Self:
+        """A label, carried in the state as `_queue`."""
+        return self._set(queue=check_name(name, "A queue's name"))
+
+    def with_priority(self, n: int) -> Self:
+        """A label, carried in the state as `_priority`."""
+        return self._set(priority=check_int(n, "The priority", least=-(2**63)))
+
+    # Running
+
+    def start(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+        """A run paused before its first step. With `record`, its history goes to that new file."""
+        return Run.begin(self.define(), payload, Host(), record)
+
+    def dispatch(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+        """Run until the workflow ends or waits."""
+        if dispatcher := takeover.claim(self):
+            return drive(dispatcher(self, payload, False))
+        return self.start(payload, record=record).resume()
+
+    async def dispatch_async(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+        """`dispatch`, with async steps on the running event loop."""
+        if dispatcher := takeover.claim(self):
+            return await dispatcher(self, payload, True)
+        return await self.start(payload, record=record).resume_async()
+
+    def reopen(self, record: PathLike) -> Run:
+        """A recording's newest branch, ready to go on with this code. No step runs."""
+        definition = self.define()
+        recording = Recording(Path(record))
+        recording.database.own()
+        try:
+            return Run.carry_on(definition, Head(recording, recording.newest_branch()), Host())
+        except BaseException:
+            recording.database.release()
+            raise
+
+    def define(self, within: tuple[Workflow, ...] = ()) -> Definition:
+        """The workflow as it stands now, checked as a whole."""
+        if self in within:
+            raise ValueError(f"The workflow {self.name!r} runs itself as a child. Use a loop instead.")
+        steps = [
+            Child(name, step.define((*within, self))) if isinstance(step, Workflow) else step
+            for name, step in self._steps.items()
+        ]
+        return Definition(self.name, steps, self._settings)
+
+    def __repr__(self) -> str:
+        return f"<Workflow {self.name!r}: {len(self._steps)} steps>"
+
+    def _add(self, step: Step | Workflow, name: str | None, default: str) -> Self:
+        if name is None:
+            name = default
+            while name in self._steps:
+                self._suffixes[default] = self._suffixes.get(default, 1) + 1
+                name = f"{default}_{self._suffixes[default]}"
+        elif (name := check_name(name, "A step's name")) in self._steps:
+            raise ValueError(f"The workflow already has a step named {name!r}. Give this one another name.")
+        if isinstance(step, Step):
+            step.name = name
+        self._steps[name] = step
+        return self
+
+    def _set(self, **settings: Any) -> Self:
+        self._settings = replace(self._settings, **settings)
+        return self

@@ -1,0 +1,64 @@
+"""What the engine raises. A wrong definition is a plain `ValueError` or `TypeError` instead."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from queuety.run import Run
+
+
+class QueuetyError(Exception):
+    """An error whose message is written for the user: it names the cause and the fix."""
+
+
+class RuleError(QueuetyError):
+    """A step broke a rule: a bad value or jump, a conflict, a budget. It is never retried."""
+
+
+class BadValue(RuleError, TypeError, ValueError):
+    """A value that the state cannot hold, or a key that is the engine's."""
+
+
+class RecordingError(QueuetyError):
+    """A recording or an export cannot be read or written."""
+
+
+class RecordingExists(RecordingError, FileExistsError):
+    """The path for a new recording is taken."""
+
+
+class NoSuchStep(QueuetyError):
+    """The step that a recording would run next is not in today's code."""
+
+    def __init__(self, message: str, instead: str | None = None) -> None:
+        super().__init__(message)
+        self.instead = instead
+
+
+class WorkflowFailed(QueuetyError):
+    """A step failed for good. `run` can try it again, and `cause` is what the step raised."""
+
+    def __init__(self, message: str, run: Run, cause: BaseException) -> None:
+        super().__init__(message)
+        self.run = run
+        self.cause = cause
+
+
+class MissingKeyError(KeyError):
+    """A step asked for a key that the state does not hold."""
+
+    def __init__(self, key: object, message: str = "") -> None:
+        super().__init__(key)
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class PrunedKeyError(MissingKeyError):
+    """A step asked for a key that had been pruned."""
+
+
+class PrunedKeyWarning(UserWarning):
+    """`.get()` or `in` found nothing, because the key had been pruned."""

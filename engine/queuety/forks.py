@@ -1,0 +1,115 @@
+"""Forks: a new branch from any frame, with another setting or edited values. No code runs."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from queuety import rule, values, words
+from queuety.errors import BadValue
+from queuety.head import Head
+from queuety.recording import Recording
+from queuety.records import Entry, Facts, Pruning, Value
+
+
+def fork(
+    recording: Recording,
+    branch: int,
+    at: int,
+    *,
+    assign: Mapping[str, Any] | None = None,
+    delete: Collection[str] = (),
+    pruning: Pruning | None = None,
+) -> Head:
+    """The head of a new branch that shares frames 0 to `at`. Any change adds one edit frame."""
+    encoded = encode_input(assign, "The values to set")
+    length = recording.length(branch)
+    if not 0 <= at < length:
+        raise ValueError(f"There is no frame {at} to fork at: the frames are 0 to {length - 1}.")
+    head = Head(recording, branch, at + 1)
+    new_setting = pruning if pruning != head.state.pruning else None
+    with recording.atomic():
+        edit = _edit(head, encoded, delete, new_setting) if encoded or delete or new_setting else None
+        head.branch = recording.add_branch(branch, at, _reason(head, encoded, delete, new_setting))
+        if at == length - 1:
+            for note in recording.notes(branch, "signal", length, length):
+                head.note("signal", note.body)
+        if edit:
+            head.append(edit._replace(branch=head.branch))
+    return head
+
+
+def encode_input(mapping: object, what: str) -> dict[str, values.Encoded]:
+    """Check a payload, or the values of an edit."""
+    if mapping is None:
+        return {}
+    if not isinstance(mapping, Mapping):
+        raise BadValue(f"{what} must be a mapping of key names to values, not of type {type(mapping).__name__}.")
+    if values.NEXT_STEP in mapping:
+        raise BadValue(f"{values.NEXT_STEP!r} is for a step's output, where it makes a jump. It is never stored.")
+    return values.encode_all(mapping, values.MAX_FILE_BYTES)
+
+
+def describe_pruning(pruning: Pruning) -> str:
+    """`keep last 2 + config`, as the header and the list of branches say it."""
+    if pruning.window is None:
+        return "pruning off"
+    kept = f" + {words.listing(sorted(pruning.keep), 3)}" if pruning.keep else ""
+    return f"keep last {pruning.window}{kept}"
+
+
+def _edit(head: Head, encoded: dict[str, values.Encoded], delete: Collection[str], pruning: Pruning | None) -> Entry:
+    recording, before = head.recording, head.state
+    after = rule.State(pruning or before.pruning)
+    for entry in recording.entries(head.branch, 0, head.length):
+        if pruning:
+            after.simulate(entry)
+        else:
+            after.apply(entry, recording.pruning(entry.pruning))
+    for key in delete:
+        if key not in after.slots:
+            present = words.listing([repr(name) for name in after.slots]) or "no keys"
+            raise ValueError(f"Cannot delete {key!r}: at frame {head.length - 1} the state has {present}.")
+    restored = [key for key in after.slots if key not in before.slots and key not in delete]
+    written: dict[str, Value] = {key: recording.values.put(new, after.last_value(key)) for key, new in encoded.items()}
+    after.edit(delete, written, head.length)
+    facts: Facts = {
+        "deleted": sorted(set(delete)),
+        "restored": sorted(restored),
+        "slots": {
+            key: slot[:4] for key, slot in after.slots.items() if key in written or slot != before.slots.get(key)
+        },
+    }
+    added, changed = compare(before, written, recording)
+    return head.unchanged("edit", None, "edit", facts)._replace(
+        written=written,
+        added=added,
+        changed=changed,
+        pruned=sorted(key for key in before.slots if key not in after.slots and key not in delete),
+        size=after.size,
+        unpruned_size=after.unpruned_size,
+        pruning=recording.add_pruning(after.pruning),
+    )
+
+
+def compare(state: rule.State, written: Mapping[str, Value], recording: Recording) -> tuple[list[str], list[str]]:
+    """Which of the written keys are new to the state, and which have another JSON text."""
+    added, changed = [], []
+    for key, value in written.items():
+        slot = state.slots.get(key)
+        if slot is None:
+            added.append(key)
+        elif not recording.values.same(slot.value, value):
+            changed.append(key)
+    added.sort()
+    changed.sort()
+    return added, changed
+
+
+def _reason(head: Head, assigned: Collection[str], deleted: Collection[str], pruning: Pruning | None) -> str:
+    reasons = [
+        describe_pruning(pruning) if pruning else "",
+        f"deleted {words.listing(deleted, 3)}" if deleted else "",
+        f"set {words.listing(assigned, 3)}" if assigned else "",
+    ]
+    return "; ".join(filter(None, reasons)) or f"re-run from {head.last.next or 'the end'}"

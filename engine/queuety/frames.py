@@ -1,0 +1,206 @@
+"""Frames as users of the library see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, overload
+
+from queuety.recording import Timeline
+from queuety.records import Entry, Failure, Kind, Part
+
+
+class Attempt(NamedTuple):
+    """One try at a step. `error` is None for the one that succeeded."""
+
+    duration: float
+    error: Failure | None
+
+
+class Frame:
+    """One executed step. It never changes, and each list or dict that it gives is a fresh one."""
+
+    __slots__ = ("entry", "timeline")
+
+    def __init__(self, timeline: Timeline, entry: Entry) -> None:
+        self.timeline = timeline
+        self.entry = entry
+
+    @property
+    def number(self) -> int:
+        return self.entry.number
+
+    @property
+    def branch(self) -> int:
+        return self.entry.branch
+
+    @property
+    def kind(self) -> Kind:
+        return self.entry.kind
+
+    @property
+    def index(self) -> int | None:
+        return self.entry.place
+
+    @property
+    def name(self) -> str:
+        return self.entry.name
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.entry.error else "completed"
+
+    @property
+    def written(self) -> list[str]:
+        return sorted(self.entry.written)
+
+    @property
+    def added(self) -> list[str]:
+        return list(self.entry.added)
+
+    @property
+    def changed(self) -> list[str]:
+        return list(self.entry.changed)
+
+    @property
+    def pruned(self) -> list[str]:
+        return list(self.entry.pruned)
+
+    @property
+    def deleted(self) -> list[str]:
+        return list(self.entry.facts.get("deleted", ()))
+
+    @property
+    def restored(self) -> list[str]:
+        return list(self.entry.facts.get("restored", ()))
+
+    @property
+    def keys(self) -> list[str]:
+        return sorted(self.timeline.at(self.number).keys())
+
+    @property
+    def bytes(self) -> int:
+        return self.entry.size
+
+    @property
+    def state(self) -> dict[str, Any]:
+        snapshot = self.timeline.at(self.number)
+        return snapshot.data() | snapshot.reserved()
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The state without the engine's keys."""
+        return self.timeline.at(self.number).data()
+
+    @property
+    def reads(self) -> list[str] | None:
+        """Every key that the step asked for, found or not. None where reads are unknown: in an export."""
+        if self.timeline.recording.outline(self.entry.outline).origin:
+            return None
+        found, missed, absent, iterated = self.entry.reads
+        present = self.timeline.at(self.number - 1).keys() if iterated else []
+        return sorted({*found, *missed, *absent, *present})
+
+    @property
+    def missed(self) -> list[str]:
+        """The keys that the step asked for after they had been pruned."""
+        return list(self.entry.reads.missed)
+
+    @property
+    def duration(self) -> float:
+        return self.entry.duration
+
+    @property
+    def printed(self) -> str:
+        return self.entry.printed
+
+    @property
+    def error(self) -> Failure | None:
+        return self.entry.error
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        entry = self.entry
+        if entry.place is None:
+            return []
+        notes = self.timeline.recording.notes(entry.branch, "attempt", entry.number, entry.number)
+        earlier = [Attempt(note.body["duration"], Failure(*note.body["error"])) for note in notes]
+        return [
+            *earlier,
+            Attempt(max(0.0, entry.duration - sum(each.duration for each in earlier)), entry.error),
+        ]
+
+    @property
+    def parts(self) -> list[Part]:
+        """The parallel branches or for-each items that have ended."""
+        return self.timeline.parts(self.entry)
+
+    @property
+    def children(self) -> Sequence[Frame]:
+        """A sub-workflow's frames."""
+        child = self.timeline.child(self.entry)
+        return Frames(child) if child else ()
+
+    def as_dict(self, *, state: bool = False) -> dict[str, Any]:
+        """The frame as `--json` prints it."""
+        names = [
+            "number",
+            "branch",
+            "kind",
+            "index",
+            "name",
+            "status",
+            "written",
+            "added",
+            "changed",
+            "pruned",
+        ]
+        names += ["keys", "bytes", "reads", "missed", "duration", "printed"]
+        if self.kind == "edit":
+            names += ["deleted", "restored"]
+        fields = {name: getattr(self, name) for name in names}
+        fields["error"] = self.error._asdict() if self.error else None
+        if "inferred" in self.entry.facts:
+            fields["inferred"] = self.entry.facts["inferred"]
+        if state:
+            fields["state"] = self.state
+        return fields
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Frame) and self.as_dict(state=True) == other.as_dict(state=True)
+
+    def __hash__(self) -> int:
+        return hash((self.branch, self.number, self.name))
+
+    def __repr__(self) -> str:
+        return f"<Frame #{self.number} {self.name} {self.status}>"
+
+
+class Frames(Sequence[Frame]):
+    """A branch's frames so far, read from the recording as they are asked for."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._numbers = range(len(timeline))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, number: int) -> Frame: ...
+    @overload
+    def __getitem__(self, number: slice) -> list[Frame]: ...
+    def __getitem__(self, number: int | slice) -> Frame | list[Frame]:
+        if isinstance(number, slice):
+            return [self[each] for each in self._numbers[number]]
+        if not -len(self) <= number < len(self):
+            raise IndexError(f"There is no frame {number}: the frames are 0 to {len(self) - 1}.")
+        return Frame(self._timeline, self._timeline[self._numbers[number]])
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (Frame(self._timeline, entry) for entry in self._timeline.entries(0, len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} frames>"

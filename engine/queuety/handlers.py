@@ -1,0 +1,126 @@
+"""Users' callables as handlers: what they are called, where their code is, and how to call them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import os
+from collections.abc import Callable, Mapping
+from types import CodeType
+from typing import Any
+
+from queuety import words
+from queuety.outline import Source
+from queuety.view import StateView
+
+AnyCallable = Callable[..., Any]
+
+
+class Handler:
+    """A function, a partial, a callable object, or a class or object with a `handle` method."""
+
+    def __init__(self, target: Any, role: str = "A handler", takes: tuple[str, ...] = ("state",)) -> None:
+        self._inner = inner = _unwrap(target)
+        self.call: AnyCallable = target
+        method = getattr(target, "handle", None)
+        if inspect.isclass(target):
+            if not callable(method):
+                raise TypeError(f"{role} that is a class needs a handle method, and {target.__name__} has none.")
+            _check_call(target, (), f"{target.__name__} cannot be made without arguments. Pass an instance of it.")
+            make: AnyCallable = target
+            self.call = lambda *arguments: make().handle(*arguments)
+        elif callable(method):
+            self.call = method
+        elif not callable(target):
+            raise TypeError(f"{role} must be callable, not {target!r}. Pass the function itself, without calling it.")
+        name = getattr(inner, "__name__", type(inner).__name__)
+        self.name: str | None = None if name == "<lambda>" else str(name)
+        self.is_async = inspect.iscoroutinefunction(method or target)
+        hint = " queuety.step(fn) fills a function's parameters from the state." if len(takes) == 1 else ""
+        _check_call(self.call, takes, f"{role} is called with ({', '.join(takes)}), which {name} does not take.{hint}")
+
+    def source(self) -> Source | None:
+        inner = self._inner
+        if not inspect.isroutine(inner):
+            inner = getattr(inner, "handle", None) or type(inner).__call__
+        code = getattr(inspect.unwrap(inner), "__code__", None)
+        return _source(code, code.co_filename) if code else None
+
+
+def step(fn: AnyCallable, output: str | None = None) -> AnyCallable:
+    """Make a handler of an ordinary function.
+
+    Each parameter is filled from the state key of its name, and the result is stored under `output`.
+    Without `output`, the result is the step's output mapping. A pruned key fails the step even where
+    the parameter has a default.
+    """
+    if not callable(fn):
+        raise TypeError(f"queuety.step takes a function, not {fn!r}.")
+    if output is not None and not isinstance(output, str):
+        raise TypeError(f"output must be the name of a key, not {output!r}.")
+    bound = fn.keywords if isinstance(fn, functools.partial) else {}
+    parameters = [
+        parameter
+        for parameter in inspect.signature(fn).parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound
+    ]
+
+    def shape(result: Any) -> Any:
+        return result if output is None else {output: result}
+
+    async def shape_later(result: Any) -> Any:
+        return shape(await result)
+
+    def handler(state: Mapping[str, Any]) -> Any:
+        arguments = _arguments(parameters, state)
+        positional = [arguments.pop(each.name) for each in parameters if each.kind is each.POSITIONAL_ONLY]
+        result = fn(*positional, **arguments)
+        return shape_later(result) if inspect.isawaitable(result) else shape(result)
+
+    handler.__dict__["_adapts"] = fn
+    return handler
+
+
+def _arguments(parameters: list[inspect.Parameter], state: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(state, StateView):  # A test is calling the handler with a dict.
+        return {p.name: state[p.name] if p.default is p.empty else state.get(p.name, p.default) for p in parameters}
+    access = state._access
+    # All are asked for before any fails, so that one run reports every pruned parameter.
+    found = {parameter.name for parameter in parameters if access.has(parameter.name)}
+    for parameter in parameters:
+        if parameter.name not in found and (
+            parameter.default is parameter.empty or access.scope.why_gone(parameter.name)
+        ):
+            raise access.missing(parameter.name)
+    return {p.name: access.value(p.name) if p.name in found else p.default for p in parameters}
+
+
+def _unwrap(target: Any) -> Any:
+    while True:
+        if isinstance(target, functools.partial):
+            target = target.func
+        elif inspect.isfunction(target) and "_adapts" in target.__dict__:
+            target = target.__dict__["_adapts"]
+        else:
+            return target
+
+
+def _check_call(target: AnyCallable, arguments: tuple[str, ...], message: str) -> None:
+    try:
+        signature = inspect.signature(target, follow_wrapped=False)
+    except ValueError:  # Some built-in functions do not say what they take.
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        raise TypeError(message) from None
+
+
+@functools.lru_cache(maxsize=1024)
+def _source(code: CodeType, file: str) -> Source | None:
+    """`file` is part of the cache's key, since equal code objects can come from different files."""
+    try:
+        lines, line = inspect.getsourcelines(code)
+    except (OSError, SyntaxError):  # Typed at a prompt, or the file has changed since.
+        return None
+    return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable("".join(lines)))

@@ -1,0 +1,126 @@
+"""Where a run meets the world: the event loop, the clock and the output streams.
+
+The runner is written once, as coroutines. `dispatch_async` awaits it. `dispatch` calls `drive`,
+under which it never really suspends, because the host then finishes each awaitable on the spot.
+Plain handlers therefore run on the calling thread with no event loop around them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import threading
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Coroutine
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, suppress
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from queuety import printing
+
+if TYPE_CHECKING:
+    from queuety.runner import Runner
+
+T = TypeVar("T")
+
+
+def drive(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine whose host is not `inside_loop`."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    raise AssertionError("The runner suspended outside an event loop.")
+
+
+def in_thread(function: Callable[[], T]) -> Future[T]:
+    """Call a function on a new thread, which does not keep an interrupted program from ending."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return future
+
+
+class Host:
+    """The library's host. The command and the debugger's worker override parts of it."""
+
+    warns = True  # Whether a silent read of a pruned key issues a warning.
+
+    def __init__(self) -> None:
+        self.inside_loop = False
+        self.printed: printing.Printed | None = None  # Of the innermost step that is running.
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def capturing(self) -> AbstractContextManager[None]:
+        return printing.capturing()
+
+    def flush(self) -> None:
+        """Called when a step ends, before what it printed is taken."""
+
+    def pauses_in(self, child: Runner) -> bool:
+        """Whether to stop before a sub-workflow's next step."""
+        return False
+
+    async def sleep(self, seconds: float, why: str) -> bool:
+        """Wait out a "delay" or a "backoff". False means that the wait was cut short."""
+        if self.inside_loop:
+            await asyncio.sleep(seconds)
+        else:
+            time.sleep(seconds)
+        return True
+
+    async def finish(self, awaitable: Awaitable[T]) -> T:
+        """Await something on the run's event loop."""
+        if self.inside_loop:
+            return await awaitable
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+            weakref.finalize(self, self._loop.close)
+        return self._complete(self._loop, awaitable)
+
+    def close(self) -> None:
+        """End the tasks that steps left behind, as `asyncio.run` does. A later step gets a new loop."""
+        loop, self._loop = self._loop, None
+        if loop:
+            self._complete(loop, _wind_down())
+            loop.close()
+
+    def _complete(self, loop: asyncio.AbstractEventLoop, awaitable: Awaitable[T]) -> T:
+        task = asyncio.ensure_future(awaitable, loop=loop)
+        try:
+            if _loop_is_running():  # A plain `dispatch()` in a notebook, or in an async step.
+                return in_thread(lambda: loop.run_until_complete(task)).result()
+            return loop.run_until_complete(task)
+        except asyncio.CancelledError as error:
+            raise RuntimeError("The step's task was cancelled.") from error
+        except (KeyboardInterrupt, SystemExit):
+            if not loop.is_running():
+                task.cancel()
+                with suppress(BaseException):
+                    loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
+            raise
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+async def _wind_down() -> None:
+    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.get_running_loop().shutdown_asyncgens()

@@ -1,0 +1,262 @@
+"""The SQLite file: its schema, its journal, and its errors in the user's words.
+
+While it has an owner the file is in WAL mode, so readers never block the run. Otherwise it is in
+rollback mode, which makes it one file that opens from a read-only folder.
+"""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from queuety.errors import RecordingError, RecordingExists
+from queuety.recording.lock import Lock
+
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"Qtui")
+_SCHEMA = f"""
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+CREATE TABLE frames (id INTEGER PRIMARY KEY, sequence INTEGER, body BLOB, checksum INTEGER);
+CREATE TABLE branches (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER);
+CREATE TABLE documents (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER);
+CREATE TABLE notes (id INTEGER PRIMARY KEY, frame INTEGER, kind TEXT, body BLOB, checksum INTEGER);
+CREATE INDEX notes_by_kind ON notes (kind, frame);
+CREATE TABLE blobs (id INTEGER PRIMARY KEY, base INTEGER, version INTEGER, data BLOB);
+"""
+
+
+class NotARecording(RecordingError):
+    """The file is not SQLite at all, so it may be an export."""
+
+
+class Database:
+    """One connection, safe to share between threads. It starts in memory, or as a reader of `path`."""
+
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path
+        self.writable = path is None
+        self.rollbacks = 0
+        self.last_error: RecordingError | None = None  # Tells our failure from one in a step's own files.
+        self._file = path.resolve() if path else None  # A step may change the working folder.
+        self._mutex = threading.RLock()
+        self._lock: Lock | None = None
+        self._atomic = False
+        self._pid = os.getpid()
+        self._connection: sqlite3.Connection | None = None
+        if path is None:
+            self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
+            self._connection.executescript(_SCHEMA)
+        else:
+            self._inspect(path)
+
+    @property
+    def locked(self) -> bool:
+        return self._lock is not None
+
+    def query(self, sql: str, arguments: Sequence[object] = ()) -> list[Any]:
+        with self._mutex:
+            try:
+                return self._connected().execute(sql, arguments).fetchall()
+            except sqlite3.Error as error:
+                raise self._explain(error) from None
+            finally:
+                # An idle reader would keep the owner from leaving WAL mode.
+                if not self.writable and os.path.exists(f"{self._file}-wal"):
+                    self._disconnect()
+
+    def write(self, sql: str, arguments: Sequence[object], *, commit: bool = True) -> int:
+        """Insert a row and return its id. Without `commit`, it waits for the next write that commits."""
+        with self._mutex:
+            try:
+                connection = self._connection or self._connected()
+                commit = commit and not self._atomic
+                if not commit and not connection.in_transaction:
+                    connection.execute("BEGIN IMMEDIATE")
+                row = connection.execute(sql, arguments).lastrowid
+                if commit and connection.in_transaction:
+                    connection.execute("COMMIT")
+                return row or 0
+            except sqlite3.Error as error:
+                self.rollback()
+                raise self._explain(error) from None
+
+    @contextmanager
+    def atomic(self) -> Iterator[None]:
+        """Make the writes inside one commit."""
+        with self._mutex:
+            outer, self._atomic = self._atomic, True
+            try:
+                yield
+                if not outer:
+                    self._connected().commit()
+            except BaseException as error:
+                self.rollback()
+                if isinstance(error, sqlite3.Error):
+                    raise self._explain(error) from None
+                raise
+            finally:
+                self._atomic = outer
+
+    def rollback(self) -> None:
+        with self._mutex, suppress(sqlite3.Error):
+            self.rollbacks += 1
+            self._connected().rollback()
+
+    def move_to(self, path: Path, *, lock: bool = True) -> None:
+        """Go on in a new file, which appears whole or not at all."""
+        taken = RecordingExists(f"{path} already exists, and a recording never overwrites a file. Choose another path.")
+        if os.path.lexists(path):
+            raise taken
+        self._lock = Lock(path) if lock else None
+        draft = Path(f"{path}-new")
+        self.path = path
+        try:
+            draft.unlink(missing_ok=True)
+            os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
+            with closing(sqlite3.connect(draft)) as copy:
+                copy.execute("PRAGMA journal_mode=OFF")
+                self._connected().backup(copy)
+            if os.path.lexists(path):
+                raise taken
+            draft.rename(path)
+        except (OSError, sqlite3.Error) as error:
+            with suppress(OSError):
+                draft.unlink()
+            self._unlock()
+            raise taken if error is taken else self._explain(error) from None
+        self._disconnect()
+        self._file = path.resolve()
+        self._enter_wal()
+
+    def own(self, lock: Lock | None = None) -> None:
+        """Become the one writer, with a lock already taken or a new one."""
+        if self._file and not self._lock and not self.writable:
+            self._lock = lock or Lock(self._file)
+            self._enter_wal()
+
+    def borrow(self) -> None:
+        """Write under a lock that another process holds on our behalf."""
+        self._enter_wal()
+
+    def release(self) -> None:
+        """Stop writing. The lock's holder also folds the journal in."""
+        if self._file is None or not self.writable or os.getpid() != self._pid:
+            return
+        with self._mutex:
+            self.rollback()
+            self.writable = False
+            if self._lock:
+                self._leave_wal()
+                self._unlock()
+            else:
+                self._disconnect()
+
+    def close(self) -> None:
+        if os.getpid() == self._pid:
+            self.release()
+            if self._file:
+                self._disconnect()
+
+    def damaged(self, what: str) -> RecordingError:
+        self.last_error = RecordingError(
+            f"{self.path} is damaged or cut short: {what}. Use another copy of it, or record again."
+        )
+        return self.last_error
+
+    def _inspect(self, path: Path) -> None:
+        if not path.is_file():
+            reason = "it is a folder" if path.is_dir() else "there is no such file"
+            raise RecordingError(f"Cannot open {path}: {reason}. Check the path.")
+        [(application, version, pages, page_size, mode)] = self.query(
+            "SELECT * FROM pragma_application_id, pragma_user_version, pragma_page_count,"
+            " pragma_page_size, pragma_journal_mode"
+        )
+        if pages == 0:
+            raise NotARecording(f"{path} is empty, so it is not a recording.")
+        if application != _APPLICATION_ID:
+            raise RecordingError(f"{path} is an SQLite file, but not a recording. Recordings end in .queuety.")
+        if version > FORMAT_VERSION:
+            raise RecordingError(
+                f"{path} has the newer format {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade queuety-tui."
+            )
+        if mode == "wal":
+            with suppress(RecordingError):  # It has a live owner, or its folder is read-only.
+                self._lock = Lock(path, patience=0)
+                self._leave_wal()
+                self._unlock()
+        elif path.stat().st_size < pages * page_size:
+            raise self.damaged("its last page is incomplete")
+
+    def _connected(self) -> sqlite3.Connection:
+        if self._connection is None:
+            assert self._file
+            # With no journal to read and no way to make one, SQLite needs telling that nothing will change.
+            frozen = not os.access(self._file.parent, os.W_OK) and not os.path.exists(f"{self._file}-wal")
+            self._connection = sqlite3.connect(
+                f"{self._file.as_uri()}?{'immutable=1' if frozen else 'mode=rw'}",
+                uri=True,
+                isolation_level=None,
+                check_same_thread=False,
+            )
+        return self._connection
+
+    def _disconnect(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _enter_wal(self) -> None:
+        with self._mutex:
+            try:
+                self._connected().executescript(
+                    "PRAGMA synchronous=NORMAL; PRAGMA journal_mode=WAL; SELECT 1 FROM branches LIMIT 1"
+                )
+            except sqlite3.Error as error:
+                self._unlock()
+                raise self._explain(error) from None
+            self.writable = True
+
+    def _leave_wal(self) -> None:
+        """If this fails, say on a full disk, the journal stays and the next open tries again."""
+        deadline = time.monotonic() + 1
+        while True:
+            try:
+                self._connected().execute("PRAGMA journal_mode=DELETE").fetchall()
+                return
+            except sqlite3.Error as error:
+                if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:
+                    self._disconnect()
+                    return
+                time.sleep(0.005)  # SQLite does not wait for a reader here.
+
+    def _unlock(self) -> None:
+        if self._lock:
+            self._lock.release()
+            self._lock = None
+
+    def _explain(self, error: Exception) -> RecordingError:
+        self.last_error = self._in_words(error)
+        return self.last_error
+
+    def _in_words(self, error: Exception) -> RecordingError:
+        name = getattr(error, "sqlite_errorname", "")
+        if name == "SQLITE_NOTADB":
+            return NotARecording(f"{self.path} is not a recording.")
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
+            return self.damaged(str(error))
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+            return RecordingError(
+                f"Cannot write {self.path}: the disk is full or failing ({error}). What was recorded is safe. "
+                "Free some space, then go on with --resume."
+            )
+        if name.startswith(("SQLITE_BUSY", "SQLITE_CONSTRAINT")):
+            return RecordingError(f"{self.path} is in use by another program. End that one first.")
+        return RecordingError(
+            f"Cannot use {self.path}: {getattr(error, 'strerror', error)}. Check its own and its folder's permissions."
+        )

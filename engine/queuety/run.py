@@ -1,0 +1,301 @@
+"""A run: one branch of a recording and, unless it is read-only, the runner that extends it."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import Enum
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from queuety import forks, rule
+from queuety.definition import Definition
+from queuety.errors import QueuetyError, WorkflowFailed
+from queuety.frames import Frame, Frames
+from queuety.head import Head
+from queuety.host import Host, drive
+from queuety.recording import NotARecording, Recording, Timeline
+from queuety.recording.timeline import decode, reserved_keys
+from queuety.records import Entry, Pruning, Status
+from queuety.runner import Runner
+from queuety.steps.base import Suspended, check_name
+
+if TYPE_CHECKING:
+    from queuety.analysis import Advice, Finding
+
+PathLike = str | os.PathLike[str]
+
+
+class _Default(Enum):
+    INHERIT = "inherit"
+
+
+# The paused runs on each recording. While there is one, this process owns the file.
+_paused: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
+
+
+class Run:
+    """Made by `Workflow.dispatch`, `start` or `reopen`, by `Run.fork` and by `queuety.load`."""
+
+    def __init__(self, recording: Recording, branch: int, runner: Runner | None = None) -> None:
+        self.recording = recording
+        self.branch = branch
+        self.runner = runner
+        self._busy = False
+        self._cancelled = self.timeline.cancellation() is not None
+        if runner:
+            _paused.setdefault(recording, weakref.WeakSet()).add(self)
+
+    @classmethod
+    def begin(
+        cls,
+        definition: Definition,
+        payload: Mapping[str, Any] | None,
+        host: Host,
+        record: PathLike | None = None,
+        pruning: Pruning | None = None,
+    ) -> Run:
+        """A new run, paused at frame 0."""
+        recording = Recording()
+        stored = {key: recording.values.put(new) for key, new in forks.encode_input(payload, "The payload").items()}
+        head = Head.begin(recording, definition.outline, pruning or definition.settings.pruning, stored)
+        run = cls(recording, head.branch, Runner(definition, head, host))
+        if record is not None:
+            recording.database.move_to(Path(record))
+        return run
+
+    @classmethod
+    def carry_on(
+        cls,
+        definition: Definition,
+        head: Head,
+        host: Host,
+        *,
+        assign: Mapping[str, Any] | None = None,
+        adjust: Callable[[Pruning], Pruning] = lambda pruning: pruning,
+        instead: str | None = None,
+    ) -> Run:
+        """A recorded branch with today's code. New values or another pruning setting fork it first.
+
+        The recorded setting holds, unless the code's own has changed since, or `adjust` changes it.
+        """
+        runner = Runner(definition, head, host, instead=instead)
+        declared = definition.settings.pruning
+        pruning = adjust(head.state.pruning if declared == head.outline.declared else declared)
+        if assign or pruning != head.state.pruning:
+            head = forks.fork(head.recording, head.branch, head.length - 1, assign=assign, pruning=pruning)
+            runner = Runner(definition, head, host, instead=instead)
+        return cls(head.recording, head.branch, runner)
+
+    # Reading
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self.recording, self.branch)
+
+    @property
+    def timeline(self) -> Timeline:
+        if self.runner and len(self._timeline) != self.runner.head.length:
+            self._timeline.refresh()
+        return self._timeline
+
+    @property
+    def name(self) -> str:
+        return self.recording.outline(self.timeline[-1].outline).name
+
+    @property
+    def status(self) -> Status:
+        if self._busy:
+            return "running"
+        status = self.timeline.status()
+        # Today's code may have steps after the last recorded one.
+        return "paused" if status == "completed" and self.runner and not self.runner.done else status
+
+    @property
+    def waiting_for(self) -> str | None:
+        """The name of the signal that a waiting run needs."""
+        return self.timeline.waiting_for()
+
+    @property
+    def frames(self) -> Frames:
+        return Frames(self.timeline)
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The state without the engine's keys, as a fresh plain dict."""
+        if self.runner is None:
+            return self.frames[-1].data
+        return decode(self.recording.values, self.runner.head.state.slots)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        if self.runner is None:
+            return self.frames[-1].state
+        head = self.runner.head
+        return self.data | reserved_keys(self.recording, head.last, head.state.slots, head.state.payload)
+
+    @property
+    def findings(self) -> list[Finding]:
+        from queuety.analysis import Analysis
+
+        return Analysis(self.timeline).complete().findings
+
+    @property
+    def advice(self) -> Advice | None:
+        from queuety.analysis import advise
+
+        return advise(self.timeline)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r} {self.status} at frame {len(self.timeline) - 1}>"
+
+    # Running
+
+    def step(self) -> Frame | None:
+        """Execute one step and return its frame. None means that the run has ended or is waiting."""
+        return self._frame(drive(self.advance(lambda entry: True)))
+
+    def resume(self) -> Run:
+        """Run until the workflow ends or waits."""
+        drive(self.advance())
+        return self
+
+    def cancel(self) -> Run:
+        """End the run, calling its `on_cancel` handler. A run that has already ended is left alone."""
+        drive(self.end())
+        return self
+
+    async def step_async(self) -> Frame | None:
+        return self._frame(await self.advance(lambda entry: True, inside_loop=True))
+
+    async def resume_async(self) -> Run:
+        await self.advance(inside_loop=True)
+        return self
+
+    async def cancel_async(self) -> Run:
+        await self.end(inside_loop=True)
+        return self
+
+    def signal(self, name: str, data: Any = None) -> Run:
+        """Send a signal. It is kept until a step waits for it, and the run does not move."""
+        name = check_name(name, "A signal's name")
+        with self._owning() as runner:
+            if self._cancelled or runner.done:
+                raise QueuetyError(f"The run has ended, so no step will take the signal {name!r}. Fork it first.")
+            runner.head.send(name, data)
+        return self
+
+    def fork(
+        self,
+        at: int,
+        *,
+        set: Mapping[str, Any] | None = None,
+        delete: Iterable[str] = (),
+        prune: int | _Default | None = _Default.INHERIT,
+        keep: Iterable[str] | _Default = _Default.INHERIT,
+    ) -> Run:
+        """A paused run on a new branch that shares frames 0 to `at`. No step runs."""
+        if isinstance(at, bool) or not isinstance(at, int):
+            raise TypeError(f"at must be a frame's number, not {at!r}.")
+        if isinstance(delete, str):
+            raise TypeError(f"delete must be a list of key names, such as [{delete!r}].")
+        if not 0 <= at < len(self.timeline):
+            raise ValueError(f"There is no frame {at} to fork at: the frames are 0 to {len(self.timeline) - 1}.")
+        old = self.recording.pruning(self.timeline[at].pruning)
+        pruning = rule.check_pruning(
+            old.window if prune is _Default.INHERIT else prune, old.keep if keep is _Default.INHERIT else keep
+        )
+        with self._owning() as runner:
+            head = forks.fork(self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning)
+            return Run(self.recording, head.branch, Runner(runner.definition, head, type(runner.host)()))
+
+    async def advance(self, stop: Callable[[Entry], bool] | None = None, *, inside_loop: bool = False) -> Entry | None:
+        """Execute steps until the run ends or waits, or `stop` accepts a frame. Returns the last frame."""
+        entry = None
+        with self._executing(inside_loop) as runner:
+            try:
+                while not runner.done and not self._cancelled:
+                    entry = await runner.step()
+                    if (stop and stop(entry)) or runner.cause:
+                        break
+            except Suspended as suspended:
+                if suspended.signal is not None and suspended.signal != self.waiting_for:
+                    step = runner.definition.steps[runner.place].name
+                    runner.head.note("waiting", {"step": step, "name": suspended.signal})
+                return None
+        if entry and runner.cause:
+            message = f"Step {entry.name} (#{entry.number}) failed: {entry.error}"
+            raise WorkflowFailed(message, self, runner.cause) from runner.cause
+        return entry
+
+    async def end(self, *, inside_loop: bool = False) -> None:
+        with self._executing(inside_loop) as runner:
+            if runner.done or self._cancelled:
+                return
+            self._cancelled = True
+            await runner.cancel()
+        if runner.cause:
+            message = f"The run was cancelled, but its cleanup handler failed: {runner.cause!r}"
+            raise WorkflowFailed(message, self, runner.cause) from runner.cause
+
+    def _frame(self, entry: Entry | None) -> Frame | None:
+        return Frame(self.timeline, entry) if entry else None
+
+    @contextmanager
+    def _executing(self, inside_loop: bool) -> Iterator[Runner]:
+        with self._owning() as runner, runner.host.capturing():
+            runner.host.inside_loop = inside_loop
+            self._busy = True
+            try:
+                yield runner
+            except BaseException:
+                # An interrupt can land between a commit and the head's update. The recording is right.
+                self.recording.database.rollback()
+                self._reload(runner)
+                raise
+            finally:
+                self._busy = False
+            if runner.done or self._cancelled:
+                runner.host.close()
+
+    @contextmanager
+    def _owning(self) -> Iterator[Runner]:
+        """Own the file while the run is paused or running, so that an ended one has nothing to close."""
+        if self.runner is None:
+            raise QueuetyError("A loaded run is read-only. To go on with a recording, use workflow.reopen(path).")
+        if self._busy:
+            raise QueuetyError("This run is in the middle of a step. Wait for that step to end.")
+        database = self.recording.database
+        if not database.writable:
+            database.own()
+            if self.runner.head.catch_up():
+                self._reload(self.runner)
+            self._cancelled = self.timeline.cancellation() is not None
+        try:
+            yield self.runner
+        finally:
+            paused = _paused[self.recording]
+            if database.locked:
+                (paused.add if self.status == "paused" and not self.runner.done else paused.discard)(self)
+                if not paused:
+                    database.release()
+
+    def _reload(self, runner: Runner) -> None:
+        self.runner = Runner(runner.definition, Head(self.recording, self.branch), runner.host)
+
+
+def load(path: PathLike, progress: Callable[[float], None] | None = None) -> Run:
+    """Open a recording or a Queuety export as a read-only run, on its newest branch. No code runs.
+
+    `progress` is called with the fraction done while an export is read.
+    """
+    try:
+        recording = Recording(Path(path))
+    except NotARecording:
+        from queuety.exports import read_export
+
+        recording = read_export(Path(path), progress)
+    return Run(recording, recording.newest_branch())

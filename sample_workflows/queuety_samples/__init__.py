@@ -1,0 +1,1 @@
+"""Sample workflows: one runnable file each."""
