@@ -1,0 +1,80 @@
+"""JSON that people saved: exports and payloads. Every refusal names the file, the place and the fix."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NoReturn
+
+from queuety import values, words
+from queuety.errors import RecordingError
+
+_PHP_NOTICE = re.compile(r"(?:PHP |<b>)?(?:Notice|Warning|Deprecated|Fatal error|Strict Standards)(?:</b>)?: ")
+# What is left of a number, a word or an escape when a file ends inside it.
+_UNFINISHED = re.compile(r"\s*[-+.\w\\]{0,12}\s*")
+_EXCERPT = 40
+
+
+def read_json(path: Path, *, unique_keys: bool = False) -> Any:
+    return parse_json(_read(path), str(path), unique_keys=unique_keys)
+
+
+def parse_json(data: bytes | str, name: str, *, unique_keys: bool = False) -> Any:
+    """`name` is what messages call the text. `unique_keys` refuses an object that has a key twice."""
+
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in members:
+                raise RecordingError(f"{name} has the key {key!r} twice in one object. Remove or rename one.")
+            members[key] = value
+        return members
+
+    def constant(word: str) -> NoReturn:
+        raise RecordingError(f"{name} holds {word}, which JSON does not allow. Write null or a number there.")
+
+    try:
+        return json.loads(data, object_pairs_hook=unique if unique_keys else None, parse_constant=constant)
+    except json.JSONDecodeError as error:
+        problem = _explain(error)
+    except UnicodeDecodeError as error:
+        if error.end >= len(error.object):
+            problem = f"is cut short: it ends inside a character, at byte {error.start:,}. Use a whole copy."
+        else:
+            problem = f"is not {error.encoding.upper()} text, at byte {error.start:,}. Save it as UTF-8 JSON."
+    except RecursionError:
+        problem = f"is nested more than {values.MAX_DEPTH} levels deep. Flatten it."
+    except ValueError:  # Python refuses to convert thousands of digits.
+        problem = "holds an int beyond 64 bits. Write it as a string."
+    raise RecordingError(f"{name} {problem}")
+
+
+def _read(path: Path) -> bytes:
+    try:
+        size = path.stat().st_size
+        if size > values.MAX_FILE_BYTES:
+            limit = words.size(values.MAX_FILE_BYTES)
+            raise RecordingError(f"{path} is {size:,} bytes, over the limit of {limit}. Use a smaller file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise RecordingError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def _explain(error: json.JSONDecodeError) -> str:
+    text, at = error.doc, error.pos
+    if not text or text.isspace():
+        return "is empty, so it is not JSON. Check the command that wrote it."
+    place = f"line {error.lineno:,}, column {error.colno:,}"
+    found = repr(text[at : at + _EXCERPT].partition("\n")[0].rstrip())
+    if _PHP_NOTICE.search(text, at, at + _EXCERPT):
+        side = "after" if error.msg == "Extra data" else "before"
+        return (
+            f"has a PHP notice {side} the JSON, at {place}: {found}. "
+            "Delete those lines, or export again with PHP's display_errors off."
+        )
+    if error.msg == "Extra data":
+        return f"goes on after the JSON ends, at {place}: {found}. Delete the rest."
+    if not text[:at].strip() and text[at] != '"':
+        return f"does not start as JSON does, at {place}: {found}. Delete any text before the JSON, or check the path."
+    if error.msg.startswith("Unterminated string") or _UNFINISHED.fullmatch(text, at):
+        return f"is cut short: the JSON breaks off at {place}. Use a whole copy."
+    return f"is not valid JSON, at {place}: {error.msg.removesuffix(' at').lower()}, near {found}. Correct it there."
