@@ -1,0 +1,142 @@
+"""What is wrong in a run, found one frame at a time."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal
+
+from queuety import rule, words
+from queuety.analysis.growth import Growth, can_grow
+from queuety.recording import Recording
+from queuety.records import Entry, Pruning
+from queuety.view import explain_prune
+
+Severity = Literal["error", "warning"]
+
+# Occurrences with the same code, key and step are one finding.
+_Identity = tuple[str, str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """`frame` is the frame's number, `step` its name, and `count` how often it happened on the branch."""
+
+    code: str
+    severity: Severity
+    key: str
+    frame: int
+    step: str
+    message: str
+    count: int = 1
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def __getitem__(self, field: str) -> Any:
+        return self.as_dict()[field]
+
+
+class Findings:
+    """The findings of one branch. Give it each frame, in order."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._state = rule.State(Pruning())
+        self._length = 0
+        self._occurrences: dict[_Identity, list[Finding]] = {}  # By first occurrence.
+        self._by_frame: dict[int, dict[_Identity, Finding]] = {}
+        self._errors: set[int] = set()
+        self._growth: dict[tuple[str, str], Growth] = {}
+        self._children: dict[int, Findings] = {}  # Of failed sub-workflows, which a retry goes on with.
+
+    def all(self) -> list[Finding]:
+        return [replace(each[0], count=len(each)) for each in self._occurrences.values()]
+
+    def at(self, number: int) -> list[Finding]:
+        found = self._by_frame.get(number, {})
+        return [replace(finding, count=len(self._occurrences[identity])) for identity, finding in found.items()]
+
+    def severity_at(self, number: int) -> Severity | None:
+        return "error" if number in self._errors else "warning" if self._by_frame.get(number) else None
+
+    def take(self, entry: Entry) -> None:
+        pruning = self._recording.pruning(entry.pruning)
+        if entry.number == 0:
+            self._state = rule.State(pruning)
+        if self._recording.outline(entry.outline).origin is None:
+            self._pruned_reads(entry)
+            if entry.facts.get("copied"):
+                self._returned_input(entry)
+            if "child" in entry.facts:
+                self._child(entry, *entry.facts["child"])
+        for given in entry.facts.get("findings", ()):
+            self._add(entry, given["code"], given["severity"], given["key"], given["message"])
+        if entry.kind not in ("start", "edit"):
+            self._unbounded(entry)
+        self._state.apply(entry, pruning)
+        self._length += 1
+
+    def _pruned_reads(self, entry: Entry) -> None:
+        for key in entry.reads.missed:
+            # A sub-workflow also misses what its parent pruned, which is the parent's finding.
+            if gone := self._state.gone.get(key):
+                self._add(entry, "pruned-read", "error", key, explain_prune(key, gone, self._state.counted))
+
+    def _returned_input(self, entry: Entry) -> None:
+        state = self._state
+        renewed = sorted(
+            key
+            for key in entry.written.keys() - {*entry.added, *entry.changed}
+            if rule.safety(key, entry.counted - 1, state.pruning, state.payload) is None
+        )
+        if renewed:
+            message = (
+                f"{entry.name} returned a copy of the whole state, which renews "
+                f"{words.listing([repr(key) for key in renewed], 3)} with no change and keeps pruning from "
+                "removing old keys. Return only the keys that the step changes."
+            )
+            self._add(entry, "returns-input", "warning", renewed[0], message)
+
+    def _unbounded(self, entry: Entry) -> None:
+        changed = {*entry.added, *entry.changed}
+        for key, value in entry.written.items():
+            growth = self._growth.get((entry.name, key))
+            if growth is None:
+                if key in changed and can_grow(value):
+                    self._growth[entry.name, key] = Growth(value)
+                continue
+            was_unbounded = growth.unbounded
+            if growth.write(value, key in changed) and growth.unbounded:
+                message = (
+                    f"{key!r} is larger each time {entry.name} rewrites it: {words.size(growth.first.size)} to "
+                    f"{words.size(value.size)} in the {growth.passes:,} passes up to here. No window can bound a "
+                    "key that is rewritten. Keep only its newest part, or store it elsewhere and pass a reference."
+                )
+                self._add(entry, "unbounded", "warning", key, message)
+            elif was_unbounded and not growth.unbounded:
+                self._withdraw(("unbounded", key, entry.name))
+
+    def _child(self, entry: Entry, branch: int, length: int) -> None:
+        child = self._children.pop(branch, None) or Findings(self._recording)
+        start = child._length
+        for inner in self._recording.entries(branch, start, length):
+            child.take(inner)
+        for number in range(start, length):
+            for finding in child._by_frame.get(number, {}).values():
+                message = f"In the sub-workflow, at {finding.step} (#{number}): {finding.message}"
+                self._add(entry, finding.code, finding.severity, finding.key, message)
+        if entry.error:
+            self._children[branch] = child
+
+    def _add(self, entry: Entry, code: str, severity: Severity, key: str, message: str) -> None:
+        finding = Finding(code, severity, key, entry.number, entry.name, message)
+        # A copy renews other keys on each pass, and is still one mistake.
+        identity = (code, "" if code == "returns-input" else key, entry.name)
+        self._occurrences.setdefault(identity, []).append(finding)
+        self._by_frame.setdefault(entry.number, {}).setdefault(identity, finding)
+        if severity == "error":
+            self._errors.add(entry.number)
+
+    def _withdraw(self, warning: _Identity) -> None:
+        for finding in self._occurrences.pop(warning, ()):
+            self._by_frame[finding.frame].pop(warning, None)

@@ -1,0 +1,55 @@
+"""Whether a step keeps making a key larger, judged from sizes and previews alone."""
+
+import re
+
+from queuety.records import Value
+
+_PASSES = 8  # Fewer are "a few".
+_IDLE_PASSES = 3  # A list that gains nothing on a pass or two is still growing.
+_DIGIT_BYTES = 8  # What longer numbers can add to a sliding list in one pass.
+_NUMBER = re.compile(r"-?[\d.]+")
+
+
+def can_grow(value: Value) -> bool:
+    return value.text.startswith(("[", "{", '"'))
+
+
+class Growth:
+    """One step's writes of one key. A sliding list grows until it is full, so the verdict can be taken back."""
+
+    __slots__ = ("_idle", "_writes", "first", "last", "passes")
+
+    def __init__(self, value: Value) -> None:
+        self.first = self.last = value
+        self.passes = 1  # Writes from `first` on, each larger than the one before.
+        self._writes = 1
+        self._idle = 0
+
+    @property
+    def unbounded(self) -> bool:
+        # A short rise late in a long run is chance, or an inner loop that starts afresh each time.
+        return self.passes >= _PASSES and self.passes * 2 > self._writes
+
+    def write(self, value: Value, changed: bool) -> bool:
+        """Take the step's next write, and say whether it made the key larger."""
+        if not changed or value == self.last:
+            self._idle += 1
+            if self._idle > _IDLE_PASSES:
+                self.first, self.passes = value, 1
+            self.last = value
+            return False
+        grew = _larger(self.last, value)
+        self.first, self.passes = (self.first, self.passes + 1) if grew else (value, 1)
+        self.last, self._idle = value, 0
+        self._writes += 1
+        return grew
+
+
+def _larger(old: Value, new: Value) -> bool:
+    """Whether there is more in the value, and not just longer numbers."""
+    if new.size <= old.size or new.text.startswith('"'):
+        return new.size > old.size
+    if not new.blob:
+        return len(_NUMBER.sub("0", new.text)) > len(_NUMBER.sub("0", old.text))
+    as_many_items = new.text.startswith("[") and new.text == old.text
+    return not as_many_items or new.size - old.size > _DIGIT_BYTES

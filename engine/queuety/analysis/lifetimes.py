@@ -1,0 +1,117 @@
+"""Every value that a key ever held, as if nothing were pruned. Advice and what-if are worked out from this."""
+
+from __future__ import annotations
+
+import sys
+from bisect import bisect_right
+from collections.abc import Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from weakref import WeakKeyDictionary
+
+from queuety import rule
+from queuety.recording import Timeline
+from queuety.records import Entry
+
+_START = attrgetter("start")
+
+
+@dataclass(eq=False, slots=True)
+class Life:
+    """One value of a key, from the frame that wrote it to the one that replaced or deleted it."""
+
+    key: str
+    age: int | None  # As in `rule.Slot`.
+    weight: int
+    start: int
+    stop: int = sys.maxsize
+    reads: list[int] | None = None  # The frames that asked for it by name, whether or not they found it.
+    gaps: tuple[int, ...] = ()  # The frames at which the recorded run pruned it and restored it, in turn.
+
+
+class Lifetimes:
+    """It only grows, so what was worked out for its first frames stays true."""
+
+    def __init__(self) -> None:
+        self.lives: list[Life] = []  # By their start.
+        self.by_key: dict[str, list[Life]] = {}
+        self.payload: frozenset[str] = frozenset()
+        self.iterations: list[int] = []  # The frames that read every key present.
+        self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
+        self.missed = False
+        self.children: dict[int, int] = {}  # Each sub-workflow's branch and length.
+        # By frame:
+        self.names: list[str] = []
+        self.counted: list[int] = []
+        self.weights: list[int] = []
+        self._current: dict[str, Life] = {}
+        self._weight = 0
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def take(self, entry: Entry) -> None:
+        number, current = entry.number, self._current
+        for key in (*entry.reads.found, *entry.reads.missed):
+            if life := current.get(key):
+                life.reads = life.reads or []
+                life.reads.append(number)
+        if entry.reads.iterated:
+            self.iterations.append(number)
+        if entry.reads.missed:
+            self.missed = True
+        if child := entry.facts.get("child"):
+            self.children[child[0]] = child[1]
+        if entry.kind == "start":
+            self.payload = frozenset(entry.written)
+        if entry.counted > len(self.counted_frames):
+            self.counted_frames.append(number)
+        for key in entry.facts.get("restored", ()):
+            current[key].gaps += (number,)
+        for key in entry.facts.get("deleted", ()):
+            self._end(key, number)
+        for key, value in entry.written.items():
+            old = self._end(key, number)
+            age = (old.age if old else None) if entry.kind in ("start", "edit") else entry.counted - 1
+            life = current[key] = Life(key, age, rule.weigh(key, value), number)
+            self.lives.append(life)
+            self.by_key.setdefault(key, []).append(life)
+            self._weight += life.weight
+        for key in entry.pruned:
+            current[key].gaps += (number,)
+        self.names.append(entry.name)
+        self.counted.append(entry.counted)
+        self.weights.append(self._weight)
+
+    def life_at(self, key: str, number: int) -> Life | None:
+        """The key's value after that frame, if nothing were pruned."""
+        lives = self.by_key.get(key, ())
+        position = bisect_right(lives, number, key=_START)
+        return lives[position - 1] if position and number < lives[position - 1].stop else None
+
+    def iterations_over(self, life: Life, after: int = 0) -> Iterator[tuple[int, int]]:
+        """The first and last frame past `after` to iterate, for each stretch in which the run held this value."""
+        bounds = (life.start, *life.gaps, life.stop)
+        for start, stop in zip(bounds[::2], bounds[1::2], strict=False):
+            low, high = bisect_right(self.iterations, max(start, after)), bisect_right(self.iterations, stop)
+            if low < high:
+                yield self.iterations[low], self.iterations[high - 1]
+
+    def _end(self, key: str, number: int) -> Life | None:
+        if life := self._current.pop(key, None):
+            life.stop = number
+            self._weight -= life.weight
+        return life
+
+
+_known: WeakKeyDictionary[Timeline, Lifetimes] = WeakKeyDictionary()
+
+
+def lifetimes_of(timeline: Timeline, stop: int | None = None) -> Lifetimes:
+    """The timeline's one `Lifetimes`, over at least the frames before `stop`, so that no frame is read twice."""
+    lifetimes = _known.get(timeline)
+    if lifetimes is None:
+        lifetimes = _known[timeline] = Lifetimes()
+    for entry in timeline.entries(len(lifetimes), stop):
+        lifetimes.take(entry)
+    return lifetimes

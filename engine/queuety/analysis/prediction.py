@@ -1,0 +1,129 @@
+"""What-if: the recorded outputs and reads under another pruning setting. No step runs."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import accumulate, islice
+from operator import sub
+from typing import NamedTuple
+
+from queuety import rule
+from queuety.analysis.lifetimes import Life, Lifetimes, lifetimes_of
+from queuety.recording import Timeline
+from queuety.records import Pruning
+
+
+class BrokenRead(NamedTuple):
+    """A read that would find its key pruned. Of the steps that `iterated` past a value, only the first is given."""
+
+    frame: int
+    step: str
+    key: str
+    pruned_after: int  # The frame.
+    iterated: bool
+
+
+class WhatIf:
+    """It covers the timeline's first `length` frames. Each part is worked out when it is first asked for."""
+
+    def __init__(self, lifetimes: Lifetimes, length: int, pruning: Pruning, prunes: dict[Life, int]) -> None:
+        self.pruning = pruning
+        self.length = length
+        self._lifetimes = lifetimes
+        self._prunes = prunes  # The frame that would prune each value that would go.
+
+    @cached_property
+    def sizes(self) -> list[int]:
+        """The state's bytes after each frame."""
+        return list(map(rule.total_size, self._weights()))
+
+    @cached_property
+    def peak_bytes(self) -> int:
+        return rule.total_size(max(self._weights()))
+
+    @cached_property
+    def final_keys(self) -> list[str]:
+        return sorted(self.keys_at(self.length - 1))
+
+    def keys_at(self, number: int) -> list[str]:
+        """The keys that would be there after a frame, by first appearance."""
+        return [key for key in self._lifetimes.by_key if self.holds(key, number)]
+
+    def holds(self, key: str, number: int) -> bool:
+        life = self._lifetimes.life_at(key, number)
+        return life is not None and number < self._prunes.get(life, self.length)
+
+    def pruned_after(self, key: str, number: int) -> int | None:
+        """The frame that would prune the value last written to the key by that frame, if any would."""
+        life = self._lifetimes.life_at(key, number)
+        return self._prunes.get(life) if life else None
+
+    def pruned_at(self, number: int) -> list[str]:
+        """The keys that a frame would prune."""
+        return sorted(self._pruned.get(number, ()))
+
+    @cached_property
+    def broken(self) -> list[BrokenRead]:
+        """The reads that would break, by frame."""
+        lifetimes, broken = self._lifetimes, []
+        for life, pruned in self._prunes.items():
+            asked = life.reads[bisect_right(life.reads, pruned) :] if life.reads else []
+            broken += [(frame, life.key, pruned, False) for frame in asked]
+            if lifetimes.iterations:
+                for frame, _ in islice(lifetimes.iterations_over(life, pruned), 1):
+                    if frame not in asked:
+                        broken.append((frame, life.key, pruned, True))
+        return [
+            BrokenRead(frame, lifetimes.names[frame], *rest) for frame, *rest in sorted(broken) if frame < self.length
+        ]
+
+    @cached_property
+    def _pruned(self) -> dict[int, list[str]]:
+        pruned: dict[int, list[str]] = {}
+        for life, frame in self._prunes.items():
+            pruned.setdefault(frame, []).append(life.key)
+        return pruned
+
+    def _weights(self) -> Iterator[int]:
+        shed = [0] * self.length
+        for life, frame in self._prunes.items():
+            shed[frame] += life.weight
+            if life.stop < self.length:
+                shed[life.stop] -= life.weight
+        return map(sub, self._lifetimes.weights, accumulate(shed))
+
+
+def what_if(timeline: Timeline, pruning: Pruning) -> WhatIf:
+    """What this setting would have done to the run. For an export, that is what Queuety would have done."""
+    lifetimes = lifetimes_of(timeline)
+    if timeline.recording.outline(timeline[0].outline).origin is None:
+        return predict(lifetimes, len(timeline), pruning)
+    from queuety.exports import pruned_by_frame
+
+    return WhatIf(lifetimes, len(timeline), pruning, _listed(lifetimes, pruned_by_frame(timeline, pruning.window)))
+
+
+def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
+    """The rule, asked once for each value. Replaying the frames through a `rule.State` is many times slower."""
+    prunes = {}
+    if (window := pruning.window) is not None:
+        frames, counted = lifetimes.counted_frames, lifetimes.counted[length - 1]
+        for life in lifetimes.lives:
+            if life.age is None or (last_reader := rule.steps_left(life.age, window, 0) - 1) >= counted:
+                continue
+            frame = frames[last_reader]
+            # An edit after that frame would have brought the key in afresh, with no age.
+            if life.start < frame < life.stop and rule.safety(life.key, life.age, pruning, lifetimes.payload) is None:
+                prunes[life] = frame
+    return WhatIf(lifetimes, length, pruning, prunes)
+
+
+def _listed(lifetimes: Lifetimes, pruned_by_frame: Iterable[Sequence[str]]) -> dict[Life, int]:
+    prunes: dict[Life, int] = {}
+    for number, keys in enumerate(pruned_by_frame):
+        for key in keys:
+            if life := lifetimes.life_at(key, number):
+                prunes.setdefault(life, number)
+    return prunes

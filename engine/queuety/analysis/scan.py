@@ -1,0 +1,51 @@
+"""The one pass over a branch's frames. It reads their metadata, and decodes no value."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from queuety.analysis.findings import Finding, Findings, Severity
+from queuety.analysis.lifetimes import lifetimes_of
+from queuety.analysis.stories import Event, Stories
+from queuety.recording import Timeline
+
+
+class Analysis:
+    """Findings and stories over the first `analysed` frames. Advance it as the timeline grows."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self.timeline = timeline
+        self.analysed = 0
+        self._findings = Findings(timeline.recording)
+        self._stories = Stories()
+
+    def advance(self, stop: int) -> None:
+        """Analyse the frames before `stop`. Advice and what-if then need not read them again."""
+        if stop <= self.analysed:
+            return
+        lifetimes = lifetimes_of(self.timeline, self.analysed)
+        for entry in self.timeline.entries(self.analysed, stop):
+            self._findings.take(entry)
+            self._stories.take(entry)
+            if len(lifetimes) == entry.number:
+                lifetimes.take(entry)
+            self.analysed += 1
+
+    def complete(self) -> Self:
+        self.advance(len(self.timeline))
+        return self
+
+    @property
+    def findings(self) -> list[Finding]:
+        """Each finding once, at its first frame. An `unbounded` one goes again if its key stops growing."""
+        return self._findings.all()
+
+    def findings_at(self, number: int) -> list[Finding]:
+        """What happened in this frame, with this frame's number and words even if it happened before."""
+        return self._findings.at(number)
+
+    def severity_at(self, number: int) -> Severity | None:
+        return self._findings.severity_at(number)
+
+    def story(self, key: str) -> Sequence[Event]:
+        """The key's events in frame order, and within a frame the read first. Do not change the result."""
+        return self._stories.of(key)
