@@ -160,6 +160,11 @@ class Workflow:
             recording.database.release()
             raise
 
+    @property
+    def children(self) -> list[Workflow]:
+        """The workflows that this one runs as steps."""
+        return [step for step in self._steps.values() if isinstance(step, Workflow)]
+
     def define(self, within: tuple[Workflow, ...] = ()) -> Definition:
         """The workflow as it stands now, checked as a whole."""
         if self in within:
