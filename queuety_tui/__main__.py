@@ -1,0 +1,3 @@
+from queuety_tui.cli import main
+
+main()

@@ -1,0 +1,86 @@
+"""The `queuety` command. Each subcommand's module is imported only when it is asked for."""
+
+import os
+import pkgutil
+import sys
+
+import click
+
+from queuety import QueuetyError
+from queuety_tui.text import printable_block
+
+_COMMANDS = {
+    "debug": "debug:debug",
+    "demo": "debug:demo",
+    "learn": "learn:learn",
+    "run": "run:run",
+    "show": "show:show",
+    "check": "check:check",
+    "diff": "diff:diff",
+    "list": "kept:list_runs",
+    "clean": "kept:clean",
+}
+
+_EXAMPLES = """\b
+Examples:
+  queuety                             the start screen
+  queuety demo                        step through a sample
+  queuety pipeline.py                 step through your own workflow
+  queuety pipeline.py --prune 3       the same with another window
+  queuety run pipeline.py --record monday.queuety
+  queuety monday.queuety              rewind through that recording
+  queuety run-42.json                 or through an export from Queuety
+  queuety check pipeline.py           look for reads of pruned keys
+
+\b
+Exit status: 0 done; 1 failed, or an error or a difference was found;
+2 a wrong call or an unreadable file; 3 waiting for a signal; 130 interrupted.
+"""
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return pkgutil.resolve_name(f"queuety_tui.cli.{_COMMANDS[cmd_name]}") if cmd_name in _COMMANDS else None
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if not args or args[0] not in (*_COMMANDS, "-h", "--help", "--version"):
+            args = ["debug", *args]
+        return super().parse_args(ctx, args)
+
+
+@click.group(
+    cls=_Commands,
+    epilog=_EXAMPLES,
+    subcommand_metavar="[FILE | COMMAND] ...",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+@click.version_option(package_name="queuety-tui", message="queuety-tui %(version)s")
+def _queuety() -> None:
+    """Step through a workflow, and see where every key went.
+
+    FILE is a workflow file, a recording or a Queuety export. `queuety FILE` is short for
+    `queuety debug FILE`, whose --help lists the options.
+    """
+
+
+def main() -> None:
+    try:
+        with _queuety.make_context("queuety", sys.argv[1:]) as context:
+            _queuety.invoke(context)
+    except click.exceptions.Exit as done:
+        sys.exit(done.exit_code)
+    except click.ClickException as error:
+        error.show()
+        sys.exit(2)
+    except QueuetyError as error:
+        click.echo(f"queuety: {printable_block(str(error))}", err=True)
+        sys.exit(2)
+    except (KeyboardInterrupt, click.Abort):
+        sys.exit(130)
+    except BrokenPipeError:
+        # Whoever read our output, `head` say, has had enough. Python would complain at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)

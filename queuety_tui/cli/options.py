@@ -1,0 +1,139 @@
+"""The options of every command that takes a workflow file."""
+
+import functools
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+import click
+
+from queuety import BadValue, QueuetyError, values, words
+from queuety.forks import encode_input
+from queuety.jsonfile import parse_json, read_json
+from queuety_tui.script import Launch
+
+_PATH = click.Path(path_type=Path, readable=False)
+_OPTIONS = {
+    "payload": click.option("--payload", metavar="FILE.json", help="Use this payload; - is standard input."),
+    "assignments": click.option("--set", "assignments", metavar="KEY=JSON", multiple=True, help="Set one key."),
+    "prune": click.option("--prune", metavar="N|off", help="Use this window, or turn pruning off."),
+    "keep": click.option("--keep", metavar="KEY", multiple=True, help="Never prune this key, too."),
+    "record": click.option("--record", type=_PATH, metavar="PATH", help="Write the recording to this new file."),
+    "resume": click.option("--resume", type=_PATH, metavar="RECORDING", help="Go on with a recorded run."),
+    "instead": click.option("--from", "instead", metavar="STEP", help="With --resume: the step to go on with."),
+    "signals": click.option("--signal", "signals", metavar="NAME=JSON", multiple=True, help="Send a signal."),
+    "no_wait": click.option("--no-wait", is_flag=True, help="Skip delays and backoffs."),
+    "arguments": click.argument("arguments", nargs=-1, metavar="[-- ARGS]", type=click.UNPROCESSED),
+}
+
+
+class LaunchOptions:
+    """The options as they were typed."""
+
+    def __init__(self, given: dict[str, Any]) -> None:
+        self.given = given
+
+    def launch(self, file: str) -> Launch:
+        """The options checked and read, for the workflow file `FILE` or `FILE:NAME`."""
+        given = self.given
+        path, name = _split(file)
+        if not path.is_file():
+            reason = "it is a folder" if path.is_dir() else "there is no such file"
+            raise QueuetyError(f"Cannot open {path}: {reason}. Check the path, or see queuety --help.")
+        if not is_workflow_file(file):
+            raise QueuetyError(f"{path} is not a workflow file (.py). For a recording or an export, use queuety show.")
+        if given["resume"] and given["record"]:
+            raise QueuetyError("--resume goes on in the recording that it names. Leave out --record.")
+        if given["resume"] and given["payload"]:
+            raise QueuetyError("With --resume the recorded payload holds. To change a key, use --set KEY=JSON.")
+        if given["instead"] and not given["resume"]:
+            raise QueuetyError("--from names the step at which --resume goes on. Add --resume RECORDING.")
+        return Launch(
+            file=path,
+            name=name,
+            arguments=given["arguments"],
+            payload=None if given["payload"] is None else _payload(given["payload"]),
+            assign=_checked(dict(_pair("--set", "KEY", pair) for pair in given["assignments"]), "--set"),
+            window=None if given["prune"] is None else _window(given["prune"]),
+            keep=frozenset(map(words.storable, given["keep"])),
+            signals=tuple(_pair("--signal", "NAME", pair) for pair in given["signals"]),
+            no_wait=given["no_wait"],
+            record=given["record"] and given["record"].absolute(),
+            resume=given["resume"] and given["resume"].absolute(),
+            instead=given["instead"],
+        )
+
+    def refuse(self, file: object) -> None:
+        """Raise if any option was given, since this file is recorded data and nothing will run."""
+        if self.given["arguments"]:
+            raise QueuetyError(f"{file} is not a workflow file (.py), so it takes no further arguments.")
+        if any(self.given.values()):
+            raise QueuetyError(
+                f"{file} is not a workflow file (.py), so nothing runs. Leave out the options for a run."
+            )
+
+
+def launch_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options, which the command receives together as `options`. Put it under FILE's decorator."""
+
+    @functools.wraps(command)
+    def gathered(**given: Any) -> None:
+        command(options=LaunchOptions({name: given.pop(name) for name in _OPTIONS}), **given)
+
+    decorated: Callable[..., None] = gathered
+    for option in reversed(_OPTIONS.values()):
+        decorated = option(decorated)
+    return decorated
+
+
+def is_workflow_file(file: str) -> bool:
+    """Only a name that says so is run as Python. Any other file is data, whatever is in it."""
+    return _split(file)[0].suffix.lower() in (".py", ".pyw")
+
+
+def _split(file: str) -> tuple[Path, str | None]:
+    path, _, name = file.rpartition(":")
+    return (
+        (Path(path), name or None) if path.lower().endswith(".py") and not Path(file).exists() else (Path(file), None)
+    )
+
+
+def _payload(file: str) -> dict[str, Any]:
+    if file == "-":
+        file = "standard input"
+        data = sys.stdin.buffer.read(values.MAX_FILE_BYTES + 1)
+        if len(data) > values.MAX_FILE_BYTES:
+            raise QueuetyError(f"The payload on {file} is over the limit of {words.size(values.MAX_FILE_BYTES)}.")
+        payload = parse_json(data, file, unique_keys=True)
+    else:
+        payload = read_json(Path(file), unique_keys=True)
+    if not isinstance(payload, dict):
+        raise QueuetyError(f'{file}: a payload must be a JSON object. Give the value a key, as in {{"input": ...}}.')
+    return _checked(payload, file)
+
+
+def _checked(mapping: dict[str, Any], where: str) -> dict[str, Any]:
+    try:
+        encode_input(mapping, where)
+    except BadValue as error:
+        raise QueuetyError(f"{where}: {error}") from None
+    return mapping
+
+
+def _pair(option: str, what: str, pair: str) -> tuple[str, Any]:
+    name, equals, text = pair.partition("=")
+    if not equals:
+        raise QueuetyError(f"{option} takes {what}=JSON, and {pair!r} has no =. For example: {option} {pair}=true")
+    try:
+        return name, parse_json(text, f"{option} {name}", unique_keys=True)
+    except QueuetyError as error:
+        raise QueuetyError(f"{error}\nA string needs JSON's quotes: {option} '{name}=\"text\"'") from None
+
+
+def _window(text: str) -> int | Literal["off"]:
+    if text.lower() == "off":
+        return "off"
+    if not (text.isascii() and text.isdigit() and len(text) < 19 and int(text) >= 1):
+        raise QueuetyError(f"--prune takes a window of 1 or more, or off, not {text!r}.")
+    return int(text)

@@ -1,0 +1,122 @@
+"""Frames and runs as plain lines or as JSON: what `run` and `show` print."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, TextIO
+
+import click
+import orjson
+from rich.cells import cell_len
+
+from queuety import Frame, Run, words
+from queuety.analysis import Finding
+from queuety.outline import Outline
+from queuety.records import Entry
+from queuety_tui.text import key_name, printable, printable_block, printable_json
+from queuety_tui.wording import remark
+
+_MARKS_SHOWN = 6
+
+
+def keep_stdout_for_json() -> TextIO:
+    """The real standard output. From here on, whatever else is printed goes to standard error."""
+    sys.stdout.flush()
+    real = open(os.dup(1), "w", encoding="utf-8")  # noqa: SIM115
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return real
+
+
+def write_json(stream: TextIO, document: object) -> None:
+    """One line of JSON."""
+    try:
+        text = orjson.dumps(document).decode()
+    except orjson.JSONEncodeError:  # An export can hold what a step could not have returned.
+        text = json.dumps(document)
+    stream.write(printable_json(text) + "\n")
+    stream.flush()
+
+
+def say(message: str, colour: str | None = None) -> None:
+    """A message on standard error."""
+    click.secho(printable_block(message), err=True, fg=colour, color=_coloured(sys.stderr))
+
+
+def say_findings(findings: Iterable[Finding]) -> None:
+    for finding in findings:
+        times = f", {finding.count:,} times" if finding.count > 1 else ""
+        where = printable(f"{finding.step} (#{finding.frame}{times})")
+        colour = "red" if finding.severity == "error" else "yellow"
+        say(f"{finding.severity}: {finding.code} at {where}: {printable(finding.message)}", colour)
+
+
+class Report:
+    """A line a frame, then the final state."""
+
+    def __init__(self, *, as_json: bool, state: bool) -> None:
+        self._json = keep_stdout_for_json() if as_json else None
+        self._state = state
+        self._out = sys.stdout
+        self._colour = _coloured(self._out)
+        self._outline: Outline | None = None
+        self._name_width = 0
+
+    def frame(self, run: Run, entry: Entry) -> None:
+        if self._json:
+            write_json(self._json, Frame(run.timeline, entry).as_dict(state=self._state))
+            return
+        outline = run.recording.outline(entry.outline)
+        if outline is not self._outline:
+            self._outline = outline
+            self._name_width = min(28, max([7, *(cell_len(printable(step.name)) for step in outline.steps[:1000])]))
+        self.line(self._describe(entry))
+        if self._state:
+            self.line(_dump(Frame(run.timeline, entry).data))
+
+    def end(self, run: Run) -> None:
+        if not self._json:
+            last = run.timeline[-1]
+            unpruned = f" ({words.size(last.unpruned_size)} unpruned)" if last.unpruned_size > last.size else ""
+            self.line(f"\n{printable(run.name)}: {run.status}, state {words.size(last.size)}{unpruned}")
+            self.line(_dump(run.data))
+
+    def heading(self, text: str) -> None:
+        if not self._json:
+            self.line(self._paint(printable(text), "cyan"))
+
+    def line(self, text: str) -> None:
+        encoding = self._out.encoding or "utf-8"
+        self._out.write((text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)) + "\n")
+        self._out.flush()
+
+    def _describe(self, entry: Entry) -> str:
+        name = printable(entry.name)
+        padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
+        parts = [
+            self._marks("+", [*entry.added, *entry.facts.get("restored", ())], "green"),
+            self._marks("~", entry.changed, "yellow"),
+            self._marks("-", [*entry.pruned, *entry.facts.get("deleted", ())], "red"),
+            self._paint(printable(remark(entry)), "cyan") if entry.facts else "",
+            self._paint(printable(f"FAILED {entry.error}"[:200]), "red") if entry.error else "",
+        ]
+        size = words.size(entry.size)
+        return f"{f'#{entry.number}':>4} {name}{padding} {size:>7}  {' '.join(filter(None, parts))}".rstrip()
+
+    def _marks(self, sign: str, keys: Sequence[str], colour: str) -> str:
+        if not keys:
+            return ""
+        more = f" and {len(keys) - _MARKS_SHOWN:,} more" if len(keys) > _MARKS_SHOWN else ""
+        return self._paint(" ".join([sign + key_name(key) for key in keys[:_MARKS_SHOWN]]) + more, colour)
+
+    def _paint(self, text: str, colour: str) -> str:
+        return click.style(text, fg=colour) if self._colour and text else text
+
+
+def _dump(data: dict[str, Any]) -> str:
+    return printable_json(json.dumps(data, indent=2, ensure_ascii=False))
+
+
+def _coloured(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")

@@ -1,0 +1,33 @@
+"""`queuety run`."""
+
+import sys
+
+import click
+
+from queuety_tui.cli.execute import execute
+from queuety_tui.cli.options import LaunchOptions, launch_options
+from queuety_tui.cli.report import Report, say_findings
+
+_EXAMPLES = """\b
+Examples:
+  queuety run pipeline.py --set day='"2026-03-01"' --prune 3
+  queuety run pipeline.py --record monday.queuety
+  queuety run pipeline.py --resume monday.queuety --signal approved=true
+  queuety run pipeline.py --json -- --an-option-of-the-script
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("file", metavar="FILE.py[:NAME]")
+@launch_options
+@click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
+@click.option("--state", is_flag=True, help="Print each frame's state too.")
+def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
+    """Run a workflow without the UI: a line a step, then the final state."""
+    launch = options.launch(file)
+    report = Report(as_json=as_json, state=state)
+    outcome = execute(launch, report.frame)
+    if outcome.exit_status != 130:
+        report.end(outcome.run)
+        say_findings(outcome.run.findings)
+    sys.exit(outcome.exit_status)

@@ -1,0 +1,28 @@
+"""The bundled samples. Listing them imports none."""
+
+import ast
+from pathlib import Path
+from typing import NamedTuple
+
+import queuety_samples
+
+DEFAULT = "long_pipeline"
+_EXPORT_SUMMARY = "A run exported from Queuety in PHP, opened read-only."
+
+
+class Sample(NamedTuple):
+    name: str
+    path: Path
+
+    @property
+    def summary(self) -> str:
+        if self.path.suffix == ".json":
+            return _EXPORT_SUMMARY
+        return (ast.get_docstring(ast.parse(self.path.read_bytes())) or "").partition("\n")[0]
+
+
+def samples() -> dict[str, Sample]:
+    """By name, the default first."""
+    files = [path for path in Path(queuety_samples.__file__).parent.glob("[a-z]*") if path.suffix in (".py", ".json")]
+    files.sort(key=lambda path: (path.stem != DEFAULT, path.stem))
+    return {path.stem: Sample(path.stem, path) for path in files}

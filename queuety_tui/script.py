@@ -1,0 +1,177 @@
+"""Runs a workflow file as `python FILE` would, and takes over its first `dispatch()`.
+
+`queuety run` does this in its own process, and the debugger in its worker.
+"""
+
+from __future__ import annotations
+
+import builtins
+import os
+import shlex
+import sys
+import types
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from typing import Any, Literal
+
+from queuety import QueuetyError, Run, Workflow, failures, takeover, words
+from queuety.definition import Definition
+from queuety.head import Head, waits_for
+from queuety.host import Host, drive
+from queuety.records import Pruning
+
+OUR_FOLDERS = (os.path.dirname(__file__) + os.sep,)
+_real_main = sys.modules["__main__"]  # Kept alive while the script stands in for it.
+
+
+class LoadError(QueuetyError):
+    """The file could not be run as far as its workflow."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A workflow file, and the options that go with one."""
+
+    file: Path
+    name: str | None = None
+    arguments: tuple[str, ...] = ()
+    payload: dict[str, Any] | None = None
+    assign: dict[str, Any] = field(default_factory=dict)
+    window: int | Literal["off"] | None = None
+    keep: frozenset[str] = frozenset()
+    signals: tuple[tuple[str, Any], ...] = ()
+    no_wait: bool = False
+    record: Path | None = None
+    resume: Path | None = None
+    instead: str | None = None
+
+    def adjust(self, pruning: Pruning) -> Pruning:
+        """The setting under `--prune` and `--keep`."""
+        window = pruning.window if self.window is None else None if self.window == "off" else self.window
+        return Pruning(window, pruning.keep | self.keep)
+
+    def begin(self, definition: Definition, payload: Mapping[str, Any] | None, host: Host) -> Run:
+        """A new run in memory, from the script's payload under these options."""
+        if self.payload is not None:
+            payload = self.payload
+        if self.assign and isinstance(payload, Mapping | None):
+            payload = {**(payload or {}), **self.assign}
+        return self._signal(Run.begin(definition, payload, host, None, self.adjust(definition.settings.pruning)))
+
+    def carry_on(self, definition: Definition, head: Head, host: Host) -> Run:
+        """The recorded run that `--resume` names, under these options."""
+        if head.outline.name != definition.name:
+            raise LoadError(
+                f"{self.resume} is a run of {head.outline.name!r}, but {self.file} has the workflow "
+                f"{definition.name!r}. Resume it with the file that made it."
+            )
+        self._check_signals(definition)
+        run = Run.carry_on(definition, head, host, assign=self.assign, adjust=self.adjust, instead=self.instead)
+        return self._signal(run)
+
+    def _signal(self, run: Run) -> Run:
+        assert run.runner
+        self._check_signals(run.runner.definition)
+        for name, data in self.signals:
+            run.signal(name, data)
+        return run
+
+    def _check_signals(self, definition: Definition) -> None:
+        for name, _ in self.signals:
+            if name not in (known := waits_for(definition.outline)):
+                signals = words.listing([repr(each) for each in known]) or "none"
+                raise LoadError(f"--signal: no step waits for {name!r}. This workflow's signals: {signals}.")
+
+
+def run_script(
+    launch: Launch,
+    dispatcher: takeover.Dispatcher,
+    source: bytes | None = None,
+    ended: Callable[[], None] = lambda: None,
+) -> None:
+    """Raises `LoadError` if the dispatcher was never reached, and otherwise whatever the script raises.
+
+    `ended` is called if the script ends without dispatching, before its workflow is dispatched for it.
+    """
+    path = str(launch.file.absolute())
+    main = types.ModuleType("__main__")
+    main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=SourceFileLoader("__main__", path))
+    sys.modules["__main__"] = main
+    sys.argv = [str(launch.file), *launch.arguments]
+    sys.path.insert(0, str(launch.file.resolve().parent))
+
+    def wanted(workflow: Workflow) -> bool:
+        return launch.name in (None, workflow.name) or main.__dict__.get(launch.name or "") is workflow
+
+    takeover.install(dispatcher, wanted)
+    try:
+        code = compile(launch.file.read_bytes() if source is None else source, path, "exec", dont_inherit=True)
+        exec(code, main.__dict__)
+    except (Exception, SystemExit) as error:
+        if takeover.withdraw():
+            raise LoadError(explain(launch.file, error)) from None
+        raise
+    if takeover.withdraw():
+        workflow = _only_workflow(launch, {n: v for n, v in main.__dict__.items() if isinstance(v, Workflow)})
+        ended()
+        drive(dispatcher(workflow, None, False))
+
+
+def define(workflow: Workflow, launch: Launch) -> Definition:
+    try:
+        return workflow.define()
+    except ValueError as error:
+        raise LoadError(f"{launch.file}: {error}") from None
+
+
+def user_traceback(error: BaseException) -> str:
+    failure = failures.describe(error, hide=OUR_FOLDERS)
+    return failure.traceback.rstrip() or str(failure)
+
+
+def explain(file: Path, error: BaseException) -> str:
+    """Why a file stopped before it reached its workflow."""
+    if isinstance(error, SyntaxError):
+        return syntax_message(file, error)
+    if isinstance(error, SystemExit):
+        return f"{file} exited ({error.code or 0}) before it dispatched a workflow. Its own arguments go after --."
+    if isinstance(error, ModuleNotFoundError):
+        failure = failures.describe(error, hide=OUR_FOLDERS)
+        return (
+            f"{failure.file}, line {failure.line}: {error}.\nThe Python in use is {sys.executable}. Install the "
+            f"package there ({shlex.quote(sys.executable)} -m pip install ...), or install queuety-tui into the "
+            "environment that has it."
+        )
+    return f"{file} failed before it dispatched a workflow.\n{user_traceback(error)}"
+
+
+def syntax_message(file: Path, error: SyntaxError) -> str:
+    if "null bytes" in error.msg or "can't decode" in error.msg or "Non-UTF-8" in error.msg:
+        return f"{error.filename or file} is not UTF-8 text, so Python cannot read it. Save it as UTF-8."
+    line = (error.text or "").rstrip("\n")
+    indent = len(line) - len(line.lstrip())
+    pointer = f"\n    {line.strip()}\n    {' ' * ((error.offset or 1) - 1 - indent)}^" if line.strip() else ""
+    return f"{error.filename or file}, line {error.lineno}: {type(error).__name__}: {error.msg}{pointer}"
+
+
+def _only_workflow(launch: Launch, found: dict[str, Workflow]) -> Workflow:
+    if not found:
+        raise LoadError(
+            f"{launch.file} has no workflow. Assign one at the top level, as in "
+            'flow = queuety.workflow("name").then(step), or call its dispatch().'
+        )
+    if launch.name is None:
+        children = {child for workflow in found.values() for child in workflow.children}
+        chosen = set(found.values()) - children
+    elif launch.name in found:
+        chosen = {found[launch.name]}
+    else:
+        chosen = {workflow for workflow in found.values() if workflow.name == launch.name}
+    if len(chosen) != 1:
+        problem = "several workflows" if chosen or launch.name is None else f"no workflow named {launch.name!r}"
+        raise LoadError(
+            f"{launch.file} has {problem}. Choose from {words.listing(found)}, as in {launch.file}:{next(iter(found))}."
+        )
+    return chosen.pop()

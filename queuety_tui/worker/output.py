@@ -1,0 +1,129 @@
+"""Everything that the worker prints: into the running step's frame, and live to the debugger.
+
+Python's own streams deliver directly, so that each parallel branch keeps its own text and a line
+printed just before a crash is not lost. Descriptors 1 and 2 are a pipe that this process reads back,
+which catches subprocesses and C code.
+"""
+
+import io
+import os
+import select
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from queuety import printing
+from queuety_tui.worker.channel import Channel
+from queuety_tui.worker.protocol import Output
+
+_INTERVAL = 0.05
+_SENDS_AN_INTERVAL = 40
+_BACKLOG_BYTES = 64_000
+# A pipe writes a message this small whole or not at all, so an interrupt cannot tear it.
+_ATOMIC_BYTES = 380
+
+
+class Capture:
+    def __init__(self, channel: Channel, pipe: int, current: Callable[[], tuple[int, printing.Printed | None]]) -> None:
+        self.lent = False  # Descriptors 1 and 2 are the terminal for now.
+        self._channel = channel
+        self._pipe = pipe
+        self._current = current
+        self._pid = os.getpid()
+        self._mutex = threading.RLock()
+        self._backlog = bytearray()
+        self._frame = -1
+        self._interval = (0.0, 0)
+        self._behind = threading.Event()
+        self._poll = select.poll()
+        self._poll.register(pipe, select.POLLIN)
+        os.set_inheritable(pipe, False)
+        os.set_blocking(pipe, False)
+        for name, descriptor in (("stdout", 1), ("stderr", 2)):
+            raw: Any = _Stream(self, descriptor)
+            setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))
+        threading.Thread(target=self._pump, daemon=True, name="queuety output").start()
+        threading.Thread(target=self._catch_up, daemon=True, name="queuety live output").start()
+
+    def write(self, descriptor: int, data: bytes) -> None:
+        forked = os.getpid() != self._pid
+        if forked or self.lent:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+        if not forked:
+            with self._mutex:
+                self.drain()
+                self._deliver(data, printing.CURRENT.get())
+
+    def drain(self) -> None:
+        """Take in what is in the pipe now. A subprocess that prints without end cannot hold this up."""
+        with self._mutex:
+            if self._poll.poll(0):
+                with suppress(BlockingIOError):
+                    self._deliver(os.read(self._pipe, 1 << 20), None)
+
+    def flush(self) -> None:
+        with self._mutex:
+            self.drain()
+            self._send()
+
+    def _deliver(self, data: bytes, printed: printing.Printed | None) -> None:
+        frame, running = self._current()
+        if sink := printed or running:
+            sink.write(data)
+        if frame != self._frame:
+            self._frame = frame
+            self._backlog.clear()
+        self._backlog += data
+        del self._backlog[:-_BACKLOG_BYTES]
+        now = time.monotonic()
+        began, sends = self._interval if now - self._interval[0] < _INTERVAL else (now, 0)
+        if sends < _SENDS_AN_INTERVAL and len(self._backlog) <= _ATOMIC_BYTES:
+            self._interval = (began, sends + 1)
+            self._send()
+        else:
+            self._behind.set()
+
+    def _send(self) -> None:
+        if self._backlog:
+            data = bytes(self._backlog)
+            self._backlog.clear()
+            self._channel.send(Output(self._frame, data))
+
+    def _pump(self) -> None:
+        waiting = select.poll()
+        waiting.register(self._pipe, select.POLLIN)
+        while waiting.poll()[0][1] & select.POLLIN:
+            self.drain()
+
+    def _catch_up(self) -> None:
+        while self._behind.wait():
+            with self._mutex:
+                self._behind.clear()
+                self._send()
+            time.sleep(_INTERVAL)
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, capture: Capture, descriptor: int) -> None:
+        self._capture = capture
+        self._descriptor = descriptor
+        self.name = "<stdout>" if descriptor == 1 else "<stderr>"
+
+    def write(self, data: Any) -> int:
+        data = bytes(data)
+        self._capture.write(self._descriptor, data)
+        return len(data)
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def isatty(self) -> bool:
+        return os.isatty(self._descriptor)

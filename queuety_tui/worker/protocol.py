@@ -1,0 +1,102 @@
+"""What the debugger and its worker say to each other. Frames are not sent: they are in the recording."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from queuety_tui.breakpoints import Breakpoint
+from queuety_tui.script import Launch
+
+# Commands
+
+
+@dataclass(frozen=True)
+class Load:
+    """Run the file as far as its `dispatch()`. With `first`, also begin or resume the run in `recording`."""
+
+    launch: Launch
+    recording: Path
+    first: bool
+    terminal: tuple[int, int] | None  # Spare descriptors, to read and to write.
+
+
+@dataclass(frozen=True)
+class Execute:
+    """Execute steps from the live end of a branch."""
+
+    recording: Path
+    branch: int
+    goal: Literal["step", "continue", "cancel", "finish"]
+    depth: int = 0  # How far inside sub-workflows the user is: a "step" at that depth or above.
+    under_way: tuple[int, ...] = ()  # The branches of the sub-workflows that have begun.
+    breakpoints: tuple[Breakpoint, ...] = ()
+    instead: str | None = None
+    pdb: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    what: Literal["pause", "skip", "quit", "terminal granted", "terminal refused"]
+
+
+Command = Load | Execute | Request
+
+# Events
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Local files that the worker has loaded, as they were then."""
+
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Ready:
+    dispatched: bool  # False if the script had ended, so that there is no rest of it to run.
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The worker is idle again. The branch is new if a changed pruning setting forked it."""
+
+    branch: int
+    reason: Literal["done", "breakpoint", "refused", "no such step"] = "done"
+    message: str = ""
+    instead: str | None = None
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The script has ended, or never reached its workflow. `problem` is empty if all went well."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
+class Output:
+    """Printed text, for the frame with this number. -1 is the script's own."""
+
+    frame: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Sleeping:
+    seconds: float  # 0 when the wait is over.
+    why: str
+
+
+@dataclass(frozen=True)
+class Terminal:
+    wanted: bool  # False gives it back.
+
+
+@dataclass(frozen=True)
+class Exited:
+    """Made by the debugger's side, when the process is gone."""
+
+    status: int
+
+
+Event = Sources | Ready | Stopped | Ending | Output | Sleeping | Terminal | Exited

@@ -1,0 +1,128 @@
+"""Lends the terminal to a step that calls `input`, `getpass` or `breakpoint`, until that step ends."""
+
+from __future__ import annotations
+
+import builtins
+import functools
+import getpass
+import os
+import pdb
+import sys
+import threading
+from collections.abc import Callable, Collection
+from types import FrameType, TracebackType
+from typing import Any
+
+from queuety.outline import Source
+from queuety_tui.worker.channel import Channel
+from queuety_tui.worker.output import Capture
+from queuety_tui.worker.protocol import Terminal
+
+_NOT_THE_USERS = ["queuety", "queuety.*", "queuety_tui.*", "asyncio.*", "_collections_abc", "collections.abc"]
+
+
+class Loan:
+    def __init__(self, channel: Channel, capture: Capture, terminal: tuple[int, int] | None) -> None:
+        self._channel = channel
+        self._capture = capture
+        self._terminal = terminal
+        self._own = [os.dup(descriptor) for descriptor in range(3)]
+        self._mutex = threading.RLock()
+        self._tracing = False
+        for descriptor in terminal or ():
+            os.set_inheritable(descriptor, False)
+        builtins.input = self._with_terminal(builtins.input)
+        # With no controlling terminal, `getpass` falls back to standard input, and still hides what is typed.
+        getpass.getpass = self._with_terminal(getpass.getpass)
+        sys.breakpointhook = pdb.set_trace = self._set_trace
+        if os.environ.get("PYTHONBREAKPOINT") == "0":
+            sys.breakpointhook = sys.__breakpointhook__
+
+    def borrow(self) -> bool:
+        with self._mutex:
+            if self._terminal and not self._capture.lent:
+                self._capture.flush()
+                self._channel.send(Terminal(wanted=True))
+                if self._channel.terminal.get():
+                    reading, writing = self._terminal
+                    self._point_at([reading, writing, writing])
+                    self._capture.lent = True
+            return self._capture.lent
+
+    def give_back(self) -> None:
+        if self._capture.lent:
+            if self._tracing:
+                self.stop_tracing()
+            self._point_at(self._own)
+            self._capture.lent = False
+            self._channel.send(Terminal(wanted=False))
+
+    def break_in(self, sources: Collection[Source]) -> None:
+        """Start pdb at the first line that any of these handlers executes."""
+        wanted = {(source.file, source.name) for source in sources}
+
+        def on_call(frame: FrameType, event: str, argument: Any) -> Any:
+            return on_line if (os.path.abspath(frame.f_code.co_filename), frame.f_code.co_qualname) in wanted else None
+
+        def on_line(frame: FrameType, event: str, argument: Any) -> Any:
+            if event != "line":
+                return on_line
+            first, _ = bool(wanted), wanted.clear()
+            self.stop_tracing()
+            if first and (debugger := self._pdb("n runs a line, c runs the rest of the step.")):
+                debugger.set_trace(frame)
+                return debugger.trace_dispatch(frame, event, argument)
+            return None
+
+        threading.settrace(on_call)
+        sys.settrace(on_call)
+
+    def stop_tracing(self) -> None:
+        self._tracing = False
+        sys.settrace(None)
+        threading.settrace(None)
+
+    def post_mortem(self, error: BaseException) -> None:
+        traceback = _users_part(error.__traceback__)
+        if traceback and (debugger := self._pdb(f"The step failed: {error!r}. Post mortem; c returns.")):
+            debugger.reset()
+            debugger.interaction(None, traceback)
+            self.give_back()
+
+    def _set_trace(self, *arguments: object, header: str | None = None, **options: object) -> None:
+        if debugger := self._pdb(header or "The debugger comes back when the step ends: c continues."):
+            debugger.set_trace(sys._getframe(1))
+
+    def _pdb(self, greeting: str) -> pdb.Pdb | None:
+        if not self.borrow():
+            return None
+        # pdb's own talk goes straight to the terminal, and not into the frame.
+        debugger = pdb.Pdb(stdout=open(1, "w", buffering=1, closefd=False), skip=_NOT_THE_USERS, nosigint=True)  # noqa: SIM115
+        debugger.use_rawinput = True
+        debugger.message(greeting)
+        self._tracing = True
+        return debugger
+
+    def _with_terminal(self, function: Callable[..., str]) -> Any:
+        @functools.wraps(function)
+        def asking(*arguments: Any, **options: Any) -> str:
+            self.borrow()
+            return function(*arguments, **options)
+
+        return asking
+
+    def _point_at(self, descriptors: list[int]) -> None:
+        for target, descriptor in enumerate(descriptors):
+            os.dup2(descriptor, target)
+
+
+def _users_part(traceback: TracebackType | None) -> TracebackType | None:
+    """The traceback without the engine's frames, so that pdb opens on the user's line."""
+    kept = []
+    while traceback:
+        if not str(traceback.tb_frame.f_globals.get("__name__")).startswith(("queuety.", "queuety_tui.", "asyncio.")):
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for one in reversed(kept):
+        traceback = TracebackType(traceback, one.tb_frame, one.tb_lasti, one.tb_lineno)
+    return traceback
