@@ -55,6 +55,7 @@ class Facts(TypedDict, total=False):
     jump: str  # The step that `_next_step` or a repeat check went to.
     passes: int  # Of a repeat check: the passes of its loop so far.
     attempts: int  # How many attempts there were, if more than one.
+    backoff: float  # The seconds spent waiting between them.
     since: int  # The failed frame at which this step's parts began, if not this one.
     parts: int  # How many branches or items there are.
     failed_part: str  # The label of the branch or item whose error is the frame's.
@@ -68,6 +69,7 @@ class Facts(TypedDict, total=False):
     slots: dict[str, Sequence[Any]]  # Each key whose `Slot` it replaced, as (value, age, frame, step).
     # Of a run that another engine pruned, where our rule cannot derive them:
     step_outputs: Any  # Its `_step_outputs`.
+    merges: list[list[str]]  # The keys that it listed there, each time that it pruned in this frame.
     left: dict[str, int | None]  # Each key's steps left; None for never pruned.
     findings: list[dict[str, Any]]  # Each with code, severity, key and message.
     inferred: str  # What in this frame was inferred, and from what.
@@ -112,7 +114,7 @@ class Branch(NamedTuple):
     reason: str
 
 
-NoteKind = Literal["signal", "waiting", "cancelled", "attempt", "parts", "part", "reset", "child"]
+NoteKind = Literal["signal", "waiting", "cancelled", "attempt", "parts", "part", "reset", "child", "status"]
 
 
 class Note(NamedTuple):
@@ -124,10 +126,11 @@ class Note(NamedTuple):
     | waiting | step, name |
     | cancelled | result, printed, error: all of the cleanup handler |
     | attempt | step, error, duration: an attempt that failed and was retried |
-    | parts | step, total, labels (null for items), concurrency |
+    | parts | step, total, labels (of branches) or items_key, concurrency |
     | part | step, and the fields of a `Part` |
     | reset | step: its parts so far must run again |
     | child | step, branch |
+    | status | status: where another engine says that its run stands |
     """
 
     id: int

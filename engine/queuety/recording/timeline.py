@@ -117,8 +117,13 @@ class Timeline:
             return "cancelled"
         if self.waiting_for() is not None:
             return "waiting"
+        if told := self.recording.notes(self.branch, "status", self._length, self._length):
+            status: Status = told[-1].body["status"]
+            return status
         last = self[-1]
-        return "failed" if last.error else "completed" if last.next is None else "paused"
+        if last.error and last.branch == self.branch:  # A fork of a failed frame has yet to try.
+            return "failed"
+        return "completed" if last.next is None else "paused"
 
     @cached_property
     def payload(self) -> frozenset[str]:
