@@ -1,8 +1,11 @@
 """What a recording shows: findings, each key's story, advice, what-if and comparison. No step runs here."""
 
 from queuety.analysis.advice import Advice, Option, advise, builder_line
+from queuety.analysis.comparison import Comparison, Pair, compare
+from queuety.analysis.difference import Difference, differences
 from queuety.analysis.findings import Finding, Severity
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
+from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis
 from queuety.analysis.stories import Event
 
@@ -10,12 +13,18 @@ __all__ = [
     "Advice",
     "Analysis",
     "BrokenRead",
+    "Comparison",
+    "Difference",
     "Event",
     "Finding",
     "Option",
+    "Pair",
     "Severity",
     "WhatIf",
     "advise",
     "builder_line",
+    "compare",
+    "differences",
+    "replay_under",
     "what_if",
 ]

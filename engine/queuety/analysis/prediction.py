@@ -45,7 +45,8 @@ class WhatIf:
 
     @cached_property
     def final_keys(self) -> list[str]:
-        return sorted(self.keys_at(self.length - 1))
+        length, lives = self.length, self._lifetimes.lives
+        return sorted(life.key for life in lives if life.start < length <= life.stop and life not in self._prunes)
 
     def keys_at(self, number: int) -> list[str]:
         """The keys that would be there after a frame, by first appearance."""
@@ -70,14 +71,12 @@ class WhatIf:
         lifetimes, broken = self._lifetimes, []
         for life, pruned in self._prunes.items():
             asked = life.reads[bisect_right(life.reads, pruned) :] if life.reads else []
-            broken += [(frame, life.key, pruned, False) for frame in asked]
+            broken += [BrokenRead(frame, lifetimes.names[frame], life.key, pruned, False) for frame in asked]
             if lifetimes.iterations:
                 for frame, _ in islice(lifetimes.iterations_over(life, pruned), 1):
                     if frame not in asked:
-                        broken.append((frame, life.key, pruned, True))
-        return [
-            BrokenRead(frame, lifetimes.names[frame], *rest) for frame, *rest in sorted(broken) if frame < self.length
-        ]
+                        broken.append(BrokenRead(frame, lifetimes.names[frame], life.key, pruned, True))
+        return sorted(read for read in broken if read.frame < self.length)
 
     @cached_property
     def _pruned(self) -> dict[int, list[str]]:

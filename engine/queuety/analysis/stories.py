@@ -65,7 +65,7 @@ class Stories:
         own = self._events.get(key, [])
         if not self._iterations:
             return own
-        told = self._told[key] = self._told.pop(key, None) or _Told()
+        told = self._told[key] = self._told.pop(key, _Told())
         if len(self._told) > _STORIES_KEPT:
             del self._told[next(iter(self._told))]
         for event in own[told.own :]:

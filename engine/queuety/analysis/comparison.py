@@ -1,0 +1,137 @@
+"""Where two runs differ. A value is decoded only if its stored text is not the same on both sides."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from queuety.analysis.alignment import align
+from queuety.analysis.difference import ABSENT, Difference, differences
+from queuety.recording import Timeline
+from queuety.recording.timeline import Snapshot
+from queuety.records import Entry, Value
+from queuety.values import Path, format_path
+
+
+class Pair(NamedTuple):
+    """One step, and its frame's number on each side: None where that side did not run it."""
+
+    name: str
+    left: int | None
+    right: int | None
+
+
+class Comparison:
+    """Each part is worked out when it is asked for. In a `Difference`, `old` is the left and `new` the right."""
+
+    def __init__(self, left: Timeline, right: Timeline, ignore: Iterable[str]) -> None:
+        self.left = left
+        self.right = right
+        self.ignore = frozenset(ignore)
+        self._same_blobs: dict[tuple[Value, Value], bool] = {}
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Every frame of both sides, lined up."""
+        left, right = (list(map(_label, side.entries())) for side in (self.left, self.right))
+        checks = {label for label in left if label[1] == "repeat"}
+        return [Pair((right[j or 0] if i is None else left[i])[0], i, j) for i, j in align(left, right, checks)]
+
+    @cached_property
+    def first(self) -> Pair | None:
+        """The first pair that differs."""
+        return next(self.differing(), None)
+
+    @property
+    def same(self) -> bool:
+        return self.first is None and self.left.status() == self.right.status()
+
+    def differing(self) -> Iterator[Pair]:
+        return filter(self.differs, self.pairs)
+
+    def differs(self, pair: Pair) -> bool:
+        """Whether one side alone ran the step, or it ended otherwise, or it left other values."""
+        if pair.left is None or pair.right is None:
+            return True
+        left_error, right_error = self.errors(pair)
+        return left_error != right_error or any(self.differences(pair))
+
+    def errors(self, pair: Pair) -> tuple[str | None, str | None]:
+        return _error(self.left, pair.left), _error(self.right, pair.right)
+
+    def differences(self, pair: Pair) -> Iterator[Difference]:
+        """How the keys that either frame wrote or removed differ after it. Older differences are not repeated.
+
+        For a step that one side alone ran, the other side is the state before that step.
+        """
+        if pair.left is None:
+            assert pair.right is not None
+            after = self.right.at(pair.right)
+            return self._between(self.right.at(pair.right - 1), after, _touched(after.entry))
+        if pair.right is None:
+            after = self.left.at(pair.left)
+            return self._between(after, self.left.at(pair.left - 1), _touched(after.entry))
+        left, right = self.left[pair.left], self.right[pair.right]
+        if left.kind != "edit" and list(left.pruned) == list(right.pruned) and self._same_output(left, right):
+            return iter(())  # Which spares both sides their index.
+        return self._between(self.left.at(pair.left), self.right.at(pair.right), _touched(left) | _touched(right))
+
+    def between(self, left: int, right: int) -> Iterator[Difference]:
+        """How the whole states after these two frames differ, the engine's keys aside."""
+        old, new = self.left.at(left), self.right.at(right)
+        return self._between(old, new, {*old.keys(), *new.keys()})
+
+    def final(self) -> Iterator[Difference]:
+        return self.between(-1, -1)
+
+    def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Difference]:
+        for key in sorted(keys - self.ignore):
+            before, after = old.slot(key), new.slot(key)
+            if not before and not after:
+                continue
+            if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
+                continue
+            yield from differences(
+                old.timeline.recording.values.load(before.value) if before else ABSENT,
+                new.timeline.recording.values.load(after.value) if after else ABSENT,
+                (key,),
+                self._ignored if self.ignore else None,
+            )
+
+    def _same_output(self, left: Entry, right: Entry) -> bool:
+        return left.written.keys() == right.written.keys() and all(
+            key in self.ignore or self._same(self.left, value, self.right, right.written[key])
+            for key, value in left.written.items()
+        )
+
+    def _same(self, left: Timeline, one: Value, right: Timeline, other: Value) -> bool:
+        ours, theirs = left.recording.values, right.recording.values
+        if ours is theirs or not one.blob or (one.size, one.text) != (other.size, other.text):
+            return ours.same(one, other)  # A blob's id means nothing in another recording, and none is used here.
+        if (one, other) not in self._same_blobs:
+            self._same_blobs[one, other] = ours.text(one) == theirs.text(other)
+        return self._same_blobs[one, other]
+
+    def _ignored(self, path: Path) -> bool:
+        dotted = ".".join(part for part in path if isinstance(part, str))
+        return not self.ignore.isdisjoint((path[-1], dotted, format_path(path)))
+
+
+def compare(left: Timeline, right: Timeline, ignore: Iterable[str] = ()) -> Comparison:
+    """`ignore` holds keys, which match at any depth, and paths such as `meta.at`, `rows.at` or `rows[3].at`."""
+    return Comparison(left, right, ignore)
+
+
+def _label(entry: Entry) -> tuple[str, str]:
+    """What frames are lined up by. A step may be named "edit" or "payload" too."""
+    return entry.name, entry.kind if entry.kind in ("start", "edit", "repeat") else "step"
+
+
+def _touched(entry: Entry) -> set[str]:
+    return {*entry.written, *entry.pruned, *entry.facts.get("deleted", ()), *entry.facts.get("slots", ())}
+
+
+def _error(timeline: Timeline, number: int | None) -> str | None:
+    error = None if number is None else timeline[number].error
+    return str(error) if error else None
