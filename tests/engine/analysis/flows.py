@@ -2,6 +2,7 @@
 
 import warnings
 from itertools import count
+from pathlib import Path
 
 from hypothesis import strategies as st
 
@@ -9,6 +10,7 @@ import queuety
 
 KEYS = ["a", "b", "c", "d", "", "_own", "input"]
 PAYLOAD = {"input": "x"}
+EXPORTS = Path(__file__).parents[1] / "exports" / "exports"
 
 
 def writes(**values):

@@ -138,3 +138,13 @@ def test_the_builder_line_quotes_any_key(key):
 
     assert ast.literal_eval(ast.parse(f"w{line}", mode="eval").body.keywords[0].value) == [key]
     assert line.isprintable()
+
+
+def test_advice_takes_a_pruning_sub_workflows_output_as_recorded():
+    """The documented limit: the child prunes its `a` only where the parent no longer holds one."""
+
+    def parent(window):
+        return flow(writes(a=1), writes(), window=window).run_workflow("child", flow(writes(a=2), writes(), window=1))
+
+    assert run_of(parent(None)).advice.options[0].final_keys == ["a"]
+    assert run_of(parent(1)).data == {}

@@ -1,11 +1,13 @@
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import queuety
 from queuety import rule
 from queuety.analysis import Analysis, BrokenRead, compare, replay_under, what_if
 from queuety.frames import Frames
 from queuety.records import Pruning
-from tests.engine.analysis.flows import KEYS, flow, gets, plans, run_of, run_plan, writes
+from tests.engine.analysis.flows import EXPORTS, KEYS, flow, gets, plans, run_of, run_plan, writes
 
 windows = st.none() | st.integers(1, 4)
 prunings = st.builds(Pruning, st.integers(1, 4), st.frozensets(st.sampled_from(KEYS), max_size=2)) | st.just(Pruning())
@@ -78,3 +80,19 @@ def test_it_says_when_a_key_would_go_and_runs_no_step():
     assert prediction.pruned_after("a", 1) == 3
     assert replay_under(run.timeline, Pruning(2)).status() == "completed"
     assert len(calls) == 1
+
+
+@pytest.mark.parametrize(("name", "window"), [("doc_prune1", 1), ("doc_prune2", 2), ("doc_prune5", 5)])
+def test_an_unpruned_export_predicts_the_pruned_ones(name, window):
+    unpruned, real = queuety.load(EXPORTS / "doc_no_prune.json"), queuety.load(EXPORTS / f"{name}.json")
+
+    assert what_if(unpruned.timeline, Pruning(window)).sizes == [frame.bytes for frame in real.frames]
+    assert compare(replay_under(unpruned.timeline, Pruning(window)), real.timeline).same
+
+
+@pytest.mark.parametrize("name", ["same_key_every_step", "payload_overwritten", "repeat_distinct_keys"])
+def test_an_export_is_predicted_by_queuetys_rule_where_that_is_not_ours(name):
+    run = queuety.load(EXPORTS / f"{name}.json")
+    replay = replay_under(run.timeline, run.timeline.at(-1).pruning)
+
+    assert [frame.keys for frame in Frames(replay)] == [frame.keys for frame in run.frames]

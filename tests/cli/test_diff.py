@@ -1,0 +1,86 @@
+import json
+
+import pytest
+
+from queuety_samples import long_pipeline
+from tests.engine.analysis.command import queuety_command
+from tests.engine.analysis.flows import EXPORTS, flow, loop, writes
+
+
+@pytest.fixture
+def diff(tmp_path):
+    def record_and_compare(left, right, *options):
+        files = tmp_path / "a.queuety", tmp_path / "b@1.queuety"
+        for workflow, file in zip((left, right), files, strict=True):
+            workflow.dispatch(record=file)
+        return queuety_command("diff", *files, *options)
+
+    return record_and_compare
+
+
+def test_text_gives_the_first_difference_and_lines_up_the_rest(diff):
+    left = flow(writes(rows=[{"ok": 1}], gone=None)).then(writes(z=1), "last")
+    right = flow(writes(rows=[{"ok": True}]), writes(x="\x1b[2J\u202e")).then(writes(z=1), "last")
+    done = diff(left, right)
+
+    assert done.returncode == 1
+    assert done.stdout.splitlines()[3:11] == [
+        "First difference: s1 (A #1, B #1)",
+        "  same: payload",
+        "  s1 (A #1, B #1)",
+        "    - gone: null",
+        "    ~ rows[0].ok: 1 → true",
+        "  s2 (only in B, #2)",
+        r'    + x: "\u001b[2J\u202e"',
+        "  same: last",
+    ]
+
+
+def test_json(diff):
+    done = diff(flow(writes(a=1), writes()), flow(writes(a=1.5), writes()), "--json")
+    report = json.loads(done.stdout)
+    changed = [{"path": "a", "kind": "changed", "left": 1, "right": 1.5}]
+
+    assert (done.returncode, report["same"], report["final"]) == (1, False, changed)
+    assert (report["first"]["name"], report["first"]["differences"]) == ("s1", changed)
+    assert [step["same"] for step in report["steps"]] == [True, False, True]
+
+
+def test_ignored_timestamps_leave_no_difference(diff):
+    done = diff(*(flow(writes(meta={"at": t}, day=t)) for t in (1, 2)), "--ignore", "at", "--ignore", "day")
+
+    assert done.returncode == 0
+    assert "No differences" in done.stdout
+
+
+def test_long_strings_show_where_they_part_and_long_reports_end(diff):
+    done = diff(*(loop(lambda state, turn, end=end: {"text": "x" * 500 + end}, 30) for end in "AB"))
+
+    assert '~ text: "…xxxxxxxxxxxxxxxA" → "…xxxxxxxxxxxxxxxB"' in done.stdout
+    assert done.stdout.count("  body (A #") == 20
+    assert "More steps differ" in done.stdout
+
+
+def test_branches_of_one_recording(tmp_path):
+    path = tmp_path / "run.queuety"
+    flow(writes(a=1), lambda state: {"b": state["a"]}).dispatch(record=path).fork(1, set={"a": 2}).resume()
+
+    assert "First difference: edit (only in B, #2)" in queuety_command("diff", f"{path}@main", path).stdout
+    assert queuety_command("diff", f"{path}@1", path).returncode == 0
+    unknown = queuety_command("diff", f"{path}@7", path)
+    assert (unknown.returncode, "has no branch '7'. It has main and 1." in unknown.stderr) == (2, True)
+
+
+def test_exports():
+    done = queuety_command("diff", EXPORTS / "doc_no_prune.json", EXPORTS / "doc_prune2.json", "--json")
+
+    assert done.returncode == 1
+    assert {difference["kind"] for difference in json.loads(done.stdout)["final"]} == {"removed"}
+
+
+@pytest.mark.parametrize(("file", "said"), [(long_pipeline.__file__, "never runs code"), ("nowhere@1", "no such file")])
+def test_a_wrong_file_exits_2(file, said):
+    done = queuety_command("diff", file, file)
+
+    assert (done.returncode, done.stdout) == (2, "")
+    assert said in done.stderr
