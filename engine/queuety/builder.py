@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -141,24 +142,27 @@ class Workflow:
         """Run until the workflow ends or waits."""
         if dispatcher := takeover.claim(self):
             return drive(dispatcher(self, payload, False))
-        return self.start(payload, record=record).resume()
+        run = self.start(payload, record=record)
+        with _released_on_error(run.recording):
+            return run.resume()
 
     async def dispatch_async(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
         """`dispatch`, with async steps on the running event loop."""
         if dispatcher := takeover.claim(self):
             return await dispatcher(self, payload, True)
-        return await self.start(payload, record=record).resume_async()
+        run = self.start(payload, record=record)
+        with _released_on_error(run.recording):
+            return await run.resume_async()
 
     def reopen(self, record: PathLike) -> Run:
         """A recording's newest branch, ready to go on with this code. No step runs."""
         definition = self.define()
         recording = Recording(Path(record))
         recording.database.own()
-        try:
-            return Run.carry_on(definition, Head(recording, recording.newest_branch()), Host())
-        except BaseException:
-            recording.database.release()
-            raise
+        with _released_on_error(recording):
+            run = Run.carry_on(definition, Head(recording, recording.newest_branch()), Host())
+        run.settle()
+        return run
 
     @property
     def children(self) -> list[Workflow]:
@@ -194,3 +198,13 @@ class Workflow:
     def _set(self, **settings: Any) -> Self:
         self._settings = replace(self._settings, **settings)
         return self
+
+
+@contextmanager
+def _released_on_error(recording: Recording) -> Iterator[None]:
+    """The caller never gets the run, but a kept traceback, as at a prompt, would hold on to its file."""
+    try:
+        yield
+    except BaseException:
+        recording.database.release()
+        raise

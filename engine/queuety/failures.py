@@ -15,6 +15,13 @@ _PLUMBING = (os.path.dirname(traceback.__file__) + os.sep + "asyncio" + os.sep, 
 _MAX_CHARACTERS = 100_000
 
 
+def original(error: BaseException) -> BaseException:
+    """What the handler raised. Python replaces a `StopIteration` that passes through our coroutines."""
+    if isinstance(error.__cause__, StopIteration) and error.args == ("coroutine raised StopIteration",):
+        return error.__cause__
+    return error
+
+
 def describe(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
     """`hide` names more folders whose frames are not the user's."""
     report = traceback.TracebackException.from_exception(error)

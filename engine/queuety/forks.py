@@ -73,19 +73,20 @@ def _edit(head: Head, encoded: dict[str, values.Encoded], delete: Collection[str
     restored = [key for key in after.slots if key not in before.slots and key not in delete]
     written: dict[str, Value] = {key: recording.values.put(new, after.last_value(key)) for key, new in encoded.items()}
     after.edit(delete, written, head.length)
+    pruned = sorted(key for key in before.slots if key not in after.slots and key not in delete)
+    # A pruned key is among them because the new setting can give an edited key another owner.
+    slots = after.slots | {key: after.gone[key].slot for key in pruned}
     facts: Facts = {
         "deleted": sorted(set(delete)),
         "restored": sorted(restored),
-        "slots": {
-            key: slot[:4] for key, slot in after.slots.items() if key in written or slot != before.slots.get(key)
-        },
+        "slots": {key: slot[:4] for key, slot in slots.items() if key in written or slot != before.slots.get(key)},
     }
     added, changed = compare(before, written, recording)
     return head.unchanged("edit", None, "edit", facts)._replace(
         written=written,
         added=added,
         changed=changed,
-        pruned=sorted(key for key in before.slots if key not in after.slots and key not in delete),
+        pruned=pruned,
         size=after.size,
         unpruned_size=after.unpruned_size,
         pruning=recording.add_pruning(after.pruning),

@@ -6,13 +6,25 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
 from queuety.recording import Timeline
-from queuety.records import Entry, Failure, Kind, Part
+from queuety.records import Entry, Failure, Kind, Part, Reads
 
 
 class Attempt(NamedTuple):
     """One try at a step. `error` is None for the one that succeeded."""
 
     duration: float
+    error: Failure | None
+
+
+class FramePart(NamedTuple):
+    """A parallel branch or a for-each item that ended."""
+
+    label: str
+    status: str
+    output: Any  # A branch's mapping, or an item's result. None if it failed.
+    reads: list[str]
+    duration: float
+    printed: str
     error: Failure | None
 
 
@@ -96,9 +108,7 @@ class Frame:
         """Every key that the step asked for, found or not. None where reads are unknown: in an export."""
         if self.timeline.recording.outline(self.entry.outline).origin:
             return None
-        found, missed, absent, iterated = self.entry.reads
-        present = self.timeline.at(self.number - 1).keys() if iterated else []
-        return sorted({*found, *missed, *absent, *present})
+        return self._asked(self.entry.reads)
 
     @property
     def missed(self) -> list[str]:
@@ -123,16 +133,18 @@ class Frame:
         if entry.place is None:
             return []
         notes = self.timeline.recording.notes(entry.branch, "attempt", entry.number, entry.number)
-        earlier = [Attempt(note.body["duration"], Failure(*note.body["error"])) for note in notes]
-        return [
-            *earlier,
-            Attempt(max(0.0, entry.duration - sum(each.duration for each in earlier)), entry.error),
+        earlier = [
+            Attempt(note.body["duration"], Failure(*note.body["error"]))
+            for note in notes
+            if note.body["step"] == entry.name
         ]
+        before = sum(each.duration for each in earlier) + entry.facts.get("backoff", 0)
+        return [*earlier, Attempt(max(0.0, entry.duration - before), entry.error)]
 
     @property
-    def parts(self) -> list[Part]:
-        """The parallel branches or for-each items that have ended."""
-        return self.timeline.parts(self.entry)
+    def parts(self) -> list[FramePart]:
+        """The parallel branches or for-each items that have ended, in the order written."""
+        return [self._part(part) for part in self.timeline.parts(self.entry)]
 
     @property
     def children(self) -> Sequence[Frame]:
@@ -142,18 +154,7 @@ class Frame:
 
     def as_dict(self, *, state: bool = False) -> dict[str, Any]:
         """The frame as `--json` prints it."""
-        names = [
-            "number",
-            "branch",
-            "kind",
-            "index",
-            "name",
-            "status",
-            "written",
-            "added",
-            "changed",
-            "pruned",
-        ]
+        names = ["number", "branch", "kind", "index", "name", "status", "written", "added", "changed", "pruned"]
         names += ["keys", "bytes", "reads", "missed", "duration", "printed"]
         if self.kind == "edit":
             names += ["deleted", "restored"]
@@ -173,6 +174,19 @@ class Frame:
 
     def __repr__(self) -> str:
         return f"<Frame #{self.number} {self.name} {self.status}>"
+
+    def _asked(self, reads: Reads) -> list[str]:
+        present = self.timeline.at(self.number - 1).keys() if reads.iterated else []
+        return sorted({*reads.found, *reads.missed, *reads.absent, *present})
+
+    def _part(self, part: Part) -> FramePart:
+        output: Any = None
+        if not part.error:
+            output = {key: self.timeline.recording.values.load(value) for key, value in part.written.items()}
+            if self.kind == "for_each":
+                output = next(iter(output.values()), None)
+        reads = self._asked(part.reads)
+        return FramePart(part.label, part.status, output, reads, part.duration, part.printed, part.error)
 
 
 class Frames(Sequence[Frame]):

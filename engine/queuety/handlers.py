@@ -6,11 +6,13 @@ import functools
 import inspect
 import os
 from collections.abc import Callable, Mapping
+from tokenize import TokenError
 from types import CodeType
 from typing import Any
 
 from queuety import words
 from queuety.outline import Source
+from queuety.values import ENGINE_KEYS
 from queuety.view import StateView
 
 AnyCallable = Callable[..., Any]
@@ -22,6 +24,7 @@ class Handler:
     def __init__(self, target: Any, role: str = "A handler", takes: tuple[str, ...] = ("state",)) -> None:
         self._inner = inner = _unwrap(target)
         self.call: AnyCallable = target
+        checked, given = target, takes
         method = getattr(target, "handle", None)
         if inspect.isclass(target):
             if not callable(method):
@@ -29,15 +32,18 @@ class Handler:
             _check_call(target, (), f"{target.__name__} cannot be made without arguments. Pass an instance of it.")
             make: AnyCallable = target
             self.call = lambda *arguments: make().handle(*arguments)
+            checked = method
+            if inspect.isfunction(inspect.getattr_static(target, "handle", None)):
+                given = ("self", *takes)
         elif callable(method):
-            self.call = method
+            self.call = checked = method
         elif not callable(target):
             raise TypeError(f"{role} must be callable, not {target!r}. Pass the function itself, without calling it.")
         name = getattr(inner, "__name__", type(inner).__name__)
         self.name: str | None = None if name == "<lambda>" else str(name)
         self.is_async = inspect.iscoroutinefunction(method or target)
         hint = " queuety.step(fn) fills a function's parameters from the state." if len(takes) == 1 else ""
-        _check_call(self.call, takes, f"{role} is called with ({', '.join(takes)}), which {name} does not take.{hint}")
+        _check_call(checked, given, f"{role} is called with ({', '.join(takes)}), which {name} does not take.{hint}")
 
     def source(self) -> Source | None:
         inner = self._inner
@@ -58,6 +64,8 @@ def step(fn: AnyCallable, output: str | None = None) -> AnyCallable:
         raise TypeError(f"queuety.step takes a function, not {fn!r}.")
     if output is not None and not isinstance(output, str):
         raise TypeError(f"output must be the name of a key, not {output!r}.")
+    if output in ENGINE_KEYS:
+        raise ValueError(f"output cannot be {output!r}, which is one of the engine's own keys.")
     bound = fn.keywords if isinstance(fn, functools.partial) else {}
     parameters = [
         parameter
@@ -121,6 +129,6 @@ def _source(code: CodeType, file: str) -> Source | None:
     """`file` is part of the cache's key, since equal code objects can come from different files."""
     try:
         lines, line = inspect.getsourcelines(code)
-    except (OSError, SyntaxError):  # Typed at a prompt, or the file has changed since.
+    except (OSError, SyntaxError, TokenError):  # Typed at a prompt, or the file has changed since.
         return None
     return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable("".join(lines)))

@@ -21,6 +21,7 @@ class Head:
         self.length = 0
         self.since = 0  # The frame after the last one that did not fail.
         self.previous: str | None = None  # The last step that completed.
+        self.jumped = False  # Whether that step chose the next one by name.
         self.used_signals: set[int] = set()
         self.last = recording.entry(branch, 0)
         self.state = rule.State(recording.pruning(self.last.pruning))
@@ -152,6 +153,7 @@ class Head:
             self.since = self.length
             if entry.place is not None:
                 self.previous = entry.name
+                self.jumped = "jump" in entry.facts
         for note in entry.facts.get("signals", ()):
             self.used_signals.add(note)
             if self._signals:

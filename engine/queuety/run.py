@@ -33,8 +33,8 @@ class _Default(Enum):
     INHERIT = "inherit"
 
 
-# The paused runs on each recording. While there is one, this process owns the file.
-_paused: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
+# The paused and running runs on each recording. While there is one, this process owns the file.
+_holders: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
 
 
 class Run:
@@ -45,9 +45,10 @@ class Run:
         self.branch = branch
         self.runner = runner
         self._busy = False
+        self._unstarted = False  # A new fork, which is paused even if it shares the workflow's end.
         self._cancelled = self.timeline.cancellation() is not None
         if runner:
-            _paused.setdefault(recording, weakref.WeakSet()).add(self)
+            _holders.setdefault(recording, weakref.WeakSet()).add(self)
 
     @classmethod
     def begin(
@@ -112,7 +113,8 @@ class Run:
             return "running"
         status = self.timeline.status()
         # Today's code may have steps after the last recorded one.
-        return "paused" if status == "completed" and self.runner and not self.runner.done else status
+        goes_on = self._unstarted or (self.runner and not self.runner.done)
+        return "paused" if status == "completed" and goes_on else status
 
     @property
     def waiting_for(self) -> str | None:
@@ -209,8 +211,21 @@ class Run:
             old.window if prune is _Default.INHERIT else prune, old.keep if keep is _Default.INHERIT else keep
         )
         with self._owning() as runner:
-            head = forks.fork(self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning)
-            return Run(self.recording, head.branch, Runner(runner.definition, head, type(runner.host)()))
+            with self.recording.atomic():  # No branch is left behind if today's code cannot go on from there.
+                head = forks.fork(self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning)
+                forked = Runner(runner.definition, head, type(runner.host)())
+            run = Run(self.recording, head.branch, forked)
+            run._unstarted = True
+            run.settle()
+            return run
+
+    def settle(self) -> None:
+        """Keep the file only while a run on it is paused, so that any other has nothing to close."""
+        if self.runner and self.recording.database.locked:
+            holders = _holders[self.recording]
+            (holders.add if self.status == "paused" and not self.runner.done else holders.discard)(self)
+            if not holders:
+                self.recording.database.release()
 
     async def advance(self, stop: Callable[[Entry], bool] | None = None, *, inside_loop: bool = False) -> Entry | None:
         """Execute steps until the run ends or waits, or `stop` accepts a frame. Returns the last frame."""
@@ -219,14 +234,14 @@ class Run:
             try:
                 while not runner.done and not self._cancelled:
                     entry = await runner.step()
-                    if (stop and stop(entry)) or runner.cause:
+                    if (stop and stop(entry)) or runner.cause is not None:
                         break
             except Suspended as suspended:
                 if suspended.signal is not None and suspended.signal != self.waiting_for:
                     step = runner.definition.steps[runner.place].name
                     runner.head.note("waiting", {"step": step, "name": suspended.signal})
                 return None
-        if entry and runner.cause:
+        if entry and runner.cause is not None:
             message = f"Step {entry.name} (#{entry.number}) failed: {entry.error}"
             raise WorkflowFailed(message, self, runner.cause) from runner.cause
         return entry
@@ -237,7 +252,7 @@ class Run:
                 return
             self._cancelled = True
             await runner.cancel()
-        if runner.cause:
+        if runner.cause is not None:
             message = f"The run was cancelled, but its cleanup handler failed: {runner.cause!r}"
             raise WorkflowFailed(message, self, runner.cause) from runner.cause
 
@@ -248,13 +263,14 @@ class Run:
     def _executing(self, inside_loop: bool) -> Iterator[Runner]:
         with self._owning() as runner, runner.host.capturing():
             runner.host.inside_loop = inside_loop
-            self._busy = True
+            self._busy, self._unstarted = True, False
             try:
                 yield runner
             except BaseException:
                 # An interrupt can land between a commit and the head's update. The recording is right.
                 self.recording.database.rollback()
-                self._reload(runner)
+                self.runner = runner.reloaded()
+                self._cancelled = self.timeline.cancellation() is not None
                 raise
             finally:
                 self._busy = False
@@ -263,28 +279,28 @@ class Run:
 
     @contextmanager
     def _owning(self) -> Iterator[Runner]:
-        """Own the file while the run is paused or running, so that an ended one has nothing to close."""
+        """Own the file for the length of a change, and afterwards if the run is paused."""
         if self.runner is None:
             raise QueuetyError("A loaded run is read-only. To go on with a recording, use workflow.reopen(path).")
         if self._busy:
             raise QueuetyError("This run is in the middle of a step. Wait for that step to end.")
         database = self.recording.database
-        if not database.writable:
-            database.own()
-            if self.runner.head.catch_up():
-                self._reload(self.runner)
-            self._cancelled = self.timeline.cancellation() is not None
+        stale = not database.writable
+        database.own()
+        _holders[self.recording].add(self)
         try:
+            if stale:
+                self._catch_up(self.runner)
             yield self.runner
         finally:
-            paused = _paused[self.recording]
-            if database.locked:
-                (paused.add if self.status == "paused" and not self.runner.done else paused.discard)(self)
-                if not paused:
-                    database.release()
+            self.settle()
 
-    def _reload(self, runner: Runner) -> None:
-        self.runner = Runner(runner.definition, Head(self.recording, self.branch), runner.host)
+    def _catch_up(self, runner: Runner) -> None:
+        """Take in what another owner has recorded since we let go, perhaps inside a sub-workflow."""
+        runner.child = None
+        if runner.head.catch_up():
+            self.runner = runner.reloaded()
+        self._cancelled = self.timeline.cancellation() is not None
 
 
 def load(path: PathLike, progress: Callable[[float], None] | None = None) -> Run:

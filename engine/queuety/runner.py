@@ -39,6 +39,7 @@ class Runner:
             raise NoSuchStep(f"Cannot go on with {definition.no_such_step(instead)}")
         self.place = _find_place(definition, head) if instead is None else definition.places[instead]
         self._outline: int | None = None
+        self._chosen = (head.length, instead)
 
     @property
     def done(self) -> bool:
@@ -47,6 +48,12 @@ class Runner:
     @property
     def root(self) -> Runner:
         return self.parent.root if self.parent else self
+
+    def reloaded(self) -> Runner:
+        """A runner that stands where the recording says, whatever became of this one."""
+        head = Head(self.head.recording, self.head.branch)
+        length, instead = self._chosen
+        return Runner(self.definition, head, self.host, instead=instead if head.length == length else None)
 
     def used_signals(self) -> set[int]:
         """The signals that sub-workflows under way have used, which the root's frames do not show yet."""
@@ -73,7 +80,7 @@ class Runner:
         except (Exception, SystemExit) as error:
             if self._is_ours(error):
                 raise
-            self.cause = error
+            self.cause = failures.original(error)
         finally:
             host.flush()
             host.printed = outer
@@ -81,7 +88,8 @@ class Runner:
         duration = round(perf_counter() - started, 6)
         if self._outline is None:
             self._outline = self.head.recording.add_outline(self.definition.outline)
-        if self.cause:
+        if self.cause is not None:
+            turn.facts.pop("jump", None)
             entry = self.head.unchanged(step.kind, self.place, step.name, turn.facts)._replace(
                 next=step.name,
                 outline=self._outline,
@@ -124,15 +132,16 @@ class Runner:
 
     async def cancel(self) -> None:
         """Run the cleanup handlers, a sub-workflow's first, and record how each ended."""
-        step = None if self.done else self.definition.steps[self.place]
+        step = self.definition.steps[self.place]
         child = step.begun(Turn(self, step.name)) if isinstance(step, Child) else None
-        if child and not child.done:
-            await child.cancel()
-        # Noted first, so that not even a crash can make the cleanup run twice.
+        # Noted first, so that not even a crash can make a cleanup run twice.
         outcome: dict[str, Any] = {"result": None, "printed": "", "error": None}
         self.head.note("cancelled", outcome)
+        self.cause = None
+        if child and not child.done:
+            await child.cancel()
+            self.cause = child.cause
         handler = self.definition.settings.on_cancel
-        self.cause = child.cause if child else None
         if handler is None:
             return
         printed = self.host.printed = printing.Printed()
@@ -144,8 +153,8 @@ class Runner:
             access.check_unchanged()
             outcome["result"] = None if result is None else words.storable(repr(result)[:10_000])
         except (Exception, SystemExit) as error:
-            self.cause = error
-            outcome["error"] = failures.describe(error)
+            self.cause = failures.original(error)
+            outcome["error"] = failures.describe(self.cause)
         finally:
             self.host.flush()
             self.host.printed = None
@@ -169,20 +178,23 @@ class Runner:
                 if turn.last_attempt or isinstance(error, RuleError) or self._is_ours(error):
                     raise
                 duration = round(perf_counter() - started, 6)
-                turn.note("attempt", {"error": failures.describe(error), "duration": duration})
+                turn.note("attempt", {"error": failures.describe(failures.original(error)), "duration": duration})
             turn.facts.pop("failed_part", None)
             turn.facts["attempts"] = attempt = attempt + 1
             if settings.backoff:
+                started = perf_counter()
                 await self.host.sleep(settings.backoff, "backoff")
+                turn.facts["backoff"] = round(turn.facts.get("backoff", 0) + perf_counter() - started, 6)
 
     def _is_ours(self, error: BaseException) -> bool:
         """Whether the engine, not the step, is what could not go on."""
         if isinstance(error, RecordingError):
             return error is self.head.recording.database.last_error
+        # From a sub-workflow that could not be taken up again, at whatever depth.
         return (
             isinstance(error, NoSuchStep)
-            and self.child is None
             and self.definition.steps[self.place].kind == "workflow"
+            and (self.child is None or self.child._is_ours(error))
         )
 
     def _go_on(self, output: Output, turn: Turn) -> int:
@@ -191,6 +203,8 @@ class Runner:
             target = self.scope.blobs.load(output.pop(values.NEXT_STEP))
             if target is not None:
                 if not isinstance(target, str) or target not in self.definition.places:
+                    if "parts" in turn.facts:
+                        turn.note("reset", {})  # Or a resume would only meet the recorded jump again.
                     raise RuleError(f"_next_step is {self.definition.no_such_step(target)}")
                 turn.facts["jump"] = target
         return self.definition.places[turn.facts["jump"]] if "jump" in turn.facts else self.place + 1
@@ -234,6 +248,8 @@ def _find_place(definition: Definition, head: Head) -> int:
             definition.steps[previous + 1].name if follows and previous is not None else None,
         )
     place = len(places) if name is None else places[name]
-    if previous is not None and all(step.name not in recorded for step in definition.steps[previous + 1 : place]):
+    if previous is None or head.jumped:
+        return place
+    if all(step.name not in recorded for step in definition.steps[previous + 1 : place]):
         return min(place, previous + 1)
     return place

@@ -10,6 +10,7 @@ import math
 import sys
 from collections.abc import Mapping
 from enum import Enum
+from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
@@ -30,6 +31,8 @@ _STRICT = orjson.OPT_PASSTHROUGH_SUBCLASS | orjson.OPT_PASSTHROUGH_DATACLASS | o
 # orjson gives up at about 255 levels. Inside this many lists, a value near our own limit is sent
 # to the exact walk, and no other value pays for having its depth measured.
 _PADDING = 60
+_SAMPLE = 8
+_CONTAINERS = (dict, list, tuple)
 
 _CONVERSIONS = {
     "date": "value.isoformat()",
@@ -72,6 +75,9 @@ def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES) -> Encoded:
         if kind is str or kind is int or kind is bool or value is None:
             # The copy drops the spare room, many times the text, that orjson's result holds.
             return Encoded(bytes(memoryview(orjson.dumps(value))), value)
+        # Shared references can make a value that is small in memory far too large to write out.
+        if _estimate(value, _SAMPLE, 0) > limit:
+            check_size(_least_size(value, {}, 0), limit)
         padded = value
         for _ in range(_PADDING):
             padded = [padded]
@@ -106,7 +112,7 @@ def encode_all(mapping: Mapping[Any, Any], limit: int = MAX_OUTPUT_BYTES) -> dic
 def check_size(total: int, limit: int = MAX_OUTPUT_BYTES) -> None:
     if total > limit:
         raise BadValue(
-            f"{total:,} bytes of JSON are over the limit of {words.size(limit)}. "
+            f"The data is at least {total:,} bytes of JSON, over the limit of {words.size(limit)}. "
             "Save the data to a file and pass its path."
         )
 
@@ -120,6 +126,33 @@ def format_path(path: Path) -> str:
         else:
             text += f"[{json.dumps(part, ensure_ascii=False)}]"
     return words.storable(text)
+
+
+def _estimate(value: Any, breadth: int, depth: int) -> int:
+    """A rough size from a few paths through the value, so its cost does not grow with the value."""
+    if isinstance(value, str):
+        return len(value)
+    if not isinstance(value, _CONTAINERS) or not value or depth > MAX_DEPTH:
+        return 1
+    count = min(len(value), breadth)
+    total = 0
+    for item in islice(value.values() if isinstance(value, dict) else value, count):
+        total += _estimate(item, breadth // count, depth + 1)
+    return total * len(value) // count
+
+
+def _least_size(value: Any, known: dict[int, int], depth: int) -> int:
+    """A size that the value's JSON must reach. Each container is walked once, however often it appears."""
+    if isinstance(value, str):
+        return len(value) + 2
+    if not isinstance(value, _CONTAINERS) or depth > MAX_DEPTH:
+        return 1
+    if id(value) not in known:
+        known[id(value)] = total = 1  # A cycle ends here, and is reported later.
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            total += _least_size(item, known, depth + 1) + 1
+        known[id(value)] = total
+    return known[id(value)]
 
 
 def _plain(value: Any, path: list[str | int], within: set[int]) -> Any:
@@ -138,7 +171,7 @@ def _plain(value: Any, path: list[str | int], within: set[int]) -> Any:
             name = "NaN" if math.isnan(value) else "infinity"
             raise _refusal(path, f"the float {name}", "None if not math.isfinite(value) else value")
         return value
-    if isinstance(value, dict | list | tuple):
+    if isinstance(value, _CONTAINERS):
         return _plain_container(value, path, within)
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(value, numpy.generic) and value.dtype.kind in "biuf":

@@ -30,7 +30,8 @@ class Scope:
         """Where a key went, if it was pruned."""
         if gone := self.state.gone.get(key):
             return explain_prune(key, gone, self.state.counted)
-        return self.outer.why_gone(key) if self.outer else None
+        why = self.outer.why_gone(key) if self.outer else None
+        return why and f"In the parent workflow, {why}"
 
 
 def explain_prune(key: str, gone: Gone, counted: int) -> str:
@@ -147,7 +148,12 @@ class Access:
         for key, copy in self.copies.items():
             if isinstance(copy, dict | list) and key not in replaced:
                 stored = self.slots[key].value
-                encoded = values.encode((key,), copy, max(stored.size, values.MAX_OUTPUT_BYTES))
+                try:
+                    encoded = values.encode((key,), copy, max(stored.size, values.MAX_OUTPUT_BYTES))
+                except BadValue:
+                    if self.reader:
+                        raise self.refusal(key) from None
+                    raise
                 if len(encoded.text) == stored.size and encoded.text == blobs.text(stored):
                     blobs.give_back(stored, encoded.copy)
                 else:

@@ -62,7 +62,9 @@ class Blobs:
         """A plain copy of the value that nobody else holds."""
         if not value.blob:
             return orjson.loads(value.text)
-        spare = self._spares.pop(value.blob, None)
+        with self._mutex:
+            self._drop_rolled_back()
+            spare = self._spares.pop(value.blob, None)
         return orjson.loads(self.text(value)) if spare is None else spare
 
     def give_back(self, value: Value, copy: Any) -> None:

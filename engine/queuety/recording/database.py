@@ -123,6 +123,9 @@ class Database:
                 self._connected().backup(copy)
             if os.path.lexists(path):
                 raise taken
+            # SQLite would apply a journal that a crashed, since deleted recording of this name left behind.
+            for suffix in ("-wal", "-shm", "-journal"):
+                Path(f"{path}{suffix}").unlink(missing_ok=True)
             draft.rename(path)
         except (OSError, sqlite3.Error) as error:
             with suppress(OSError):

@@ -27,17 +27,18 @@ class Child(Step):
 
     async def run(self, turn: Turn) -> Output:
         child = self.begun(turn) or self._begin(turn)
+        first = child.head.length
         try:
             while not child.done:
                 if turn.runner.host.pauses_in(child):
                     raise Suspended(None)
                 await child.step()
-                if child.cause:
+                if child.cause is not None:
                     raise child.cause
         except (Exception, SystemExit):
-            self._report(turn, child)
+            self._report(turn, child, first)
             raise
-        self._report(turn, child)
+        self._report(turn, child, first)
         turn.facts["signals"] = sorted(child.head.used_signals)
         output = {key: slot.value for key, slot in child.head.state.slots.items() if slot.age is not None}
         values.check_size(sum(value.size for value in output.values()))
@@ -60,13 +61,18 @@ class Child(Step):
             turn.note("child", {"branch": head.branch})
         return parent.adopt(self.definition, head)
 
-    def _report(self, turn: Turn, child: Runner) -> None:
-        """What the child read of its parent's keys counts as read by this step."""
+    def _report(self, turn: Turn, child: Runner, first: int) -> None:
+        """What the child read of its parent's keys counts as read by this step.
+
+        Its failures before frame `first` were reported when they happened, and the output owes them nothing.
+        """
         head = child.head
         turn.facts["child"] = (head.branch, head.length)
         own: set[str] = set()
         seen = []
         for entry in head.recording.entries(head.branch, 1, head.length):
+            if entry.error and entry.number < first:
+                continue
             found, missed, absent = ([key for key in keys if key not in own] for keys in entry.reads[:3])
             seen.append(Reads(found, missed, absent, entry.reads.iterated))
             own.update(entry.written)

@@ -55,7 +55,7 @@ class _Items(Parts):
     """The items share one copy of each value that they read, so a large one is checked once."""
 
     def __init__(self, turn: Turn, step: ForEach, items: list[Any]) -> None:
-        super().__init__(turn, len(items))
+        super().__init__(turn, len(items), items_key=step.items_key)
         self._step = step
         self._items = items
         self._shared = Access(turn.runner.scope, _READER)

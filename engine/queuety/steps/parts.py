@@ -17,12 +17,18 @@ from queuety.view import Access, merge_reads
 
 
 class Parts(ABC):
-    """One attempt at a step's parts. Those that have succeeded before are not run again."""
+    """One attempt at a step's parts. Those that have succeeded before are not run again.
 
-    def __init__(self, turn: Turn, total: int, labels: Sequence[str] | None = None) -> None:
+    Branches are known by their `labels`, and items by their place in the list at `items_key`.
+    """
+
+    def __init__(
+        self, turn: Turn, total: int, labels: Sequence[str] | None = None, items_key: str | None = None
+    ) -> None:
         self.turn = turn
         self._total = total
         self._labels = labels
+        self._items_key = items_key
         self._done: dict[str, Part] = {}
         self._reads: list[Reads] = []
         self._errors: dict[int, BaseException] = {}
@@ -43,7 +49,10 @@ class Parts(ABC):
         turn = self.turn
         self._recall()
         turn.facts["parts"] = self._total
-        turn.note("parts", {"total": self._total, "labels": self._labels, "concurrency": concurrency})
+        turn.note(
+            "parts",
+            {"total": self._total, "labels": self._labels, "items_key": self._items_key, "concurrency": concurrency},
+        )
         pending = self._pending(stop_at_failure)
         try:
             if in_order:
@@ -63,10 +72,15 @@ class Parts(ABC):
         self.turn.note("reset", {})
 
     def _recall(self) -> None:
+        earlier = self.turn.progress("parts")
+        if not earlier:
+            return
+        if earlier[-1].body["items_key"] != self._items_key:  # Today's code goes over another list.
+            self.start_over()
         reset = max((note.id for note in self.turn.progress("reset")), default=0)
         for note in self.turn.progress("part"):
             part = Part.of(note.body)
-            if note.id > reset and not part.error:
+            if note.id > reset and not part.error and (not self._labels or part.label in self._labels):
                 self._done[part.label] = part
                 self._reads.append(part.reads)
 
@@ -99,7 +113,7 @@ class Parts(ABC):
             except (Exception, SystemExit) as error:
                 if error is self.turn.runner.head.recording.database.last_error:
                     raise
-                self._errors[place] = _original(error)
+                self._errors[place] = failures.original(error)
                 failure = failures.describe(self._errors[place])
             finally:
                 printing.CURRENT.reset(token)
@@ -111,21 +125,16 @@ class Parts(ABC):
                 self._done[part.label] = part
 
     async def _call(self, handler: Handler, access: Access, arguments: tuple[Any, ...], threaded: bool) -> Any:
-        def call() -> Any:
+        def call() -> tuple[Any, Exception | None]:
+            # A future would hang on a StopIteration, and strip a TimeoutError of its traceback.
             try:
-                return handler.call(access.view(), *arguments)
-            except StopIteration as error:
-                raise _Carried from error
+                return handler.call(access.view(), *arguments), None
+            except Exception as error:
+                return None, error
 
-        result = await asyncio.wrap_future(in_thread(call)) if threaded and not handler.is_async else call()
+        result, error = await asyncio.wrap_future(in_thread(call)) if threaded and not handler.is_async else call()
+        if error is not None:
+            raise error
         if isawaitable(result):
             return await (result if threaded else self.turn.runner.host.finish(result))
         return result
-
-
-class _Carried(Exception):
-    """A `StopIteration`, which would hang a future."""
-
-
-def _original(error: BaseException) -> BaseException:
-    return error.__cause__ or error if isinstance(error, _Carried) else error
