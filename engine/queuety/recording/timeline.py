@@ -47,6 +47,7 @@ class Timeline:
         self.sizes: list[int] = []
         self.unpruned_sizes: list[int] = []
         self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
+        self.skipped: list[int] = []  # How many steps have been jumped over, up to and by each frame.
         self._seen: list[int] = []
         self._first_removal: int | None = None
         # Which keys are present: a full list now and then, and each arrival and departure between.
@@ -146,11 +147,18 @@ class Timeline:
                 self._note_changes(entry.number, [*entry.written, *entry.pruned])
             self.sizes.append(entry.size)
             self.unpruned_sizes.append(entry.unpruned_size)
+            self.skipped.append((self.skipped[-1] if self.skipped else 0) + len(self.jumped_over(entry)))
             self._seen.append(len(self.order))
             self._moves_by_frame.append(len(self._moves))
             if len(self._moves) - self._checkpoints[-1][0] > max(64, len(state.slots)):
                 self._checkpoints.append((len(self._moves), list(state.slots)))
             self.indexed += 1
+
+    def jumped_over(self, entry: Entry) -> range:
+        """The places of the steps that a frame's jump skipped."""
+        if "jump" not in entry.facts or entry.place is None or entry.error:
+            return range(0)
+        return range(entry.place + 1, self.recording.outline(entry.outline).places.get(entry.facts["jump"], 0))
 
     def seen(self, number: int) -> int:
         """How many keys had appeared by that frame: they are the start of `order`."""
