@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -12,14 +13,39 @@ _PHP_NOTICE = re.compile(r"(?:PHP |<b>)?(?:Notice|Warning|Deprecated|Fatal error
 # What is left of a number, a word or an escape when a file ends inside it.
 _UNFINISHED = re.compile(r"\s*[-+.\w\\]{0,12}\s*")
 _EXCERPT = 40
+_NOTICE_REACH = 80
+_OBJECTS_A_REPORT = 5000
 
 
-def read_json(path: Path, *, unique_keys: bool = False) -> Any:
-    return parse_json(_read(path), str(path), unique_keys=unique_keys)
+def read_json(path: Path, *, unique_keys: bool = False, progress: Callable[[float], None] | None = None) -> Any:
+    """`progress` is called with about the fraction parsed. It also lets other threads run meanwhile."""
+    total = seen = 0
+
+    def fetch() -> bytes:
+        nonlocal total
+        data = _read(path)
+        total = data.count(b"{") if progress else 0
+        return data
+
+    def count(members: dict[str, Any]) -> dict[str, Any]:
+        nonlocal seen
+        seen += 1
+        if not seen % _OBJECTS_A_REPORT and progress:
+            progress(seen / total)
+        return members
+
+    return _parse(fetch, str(path), unique_keys, count if progress else None)
 
 
 def parse_json(data: bytes | str, name: str, *, unique_keys: bool = False) -> Any:
     """`name` is what messages call the text. `unique_keys` refuses an object that has a key twice."""
+    return _parse(lambda: data, name, unique_keys)
+
+
+def _parse(
+    fetch: Callable[[], bytes | str], name: str, unique_keys: bool, each: Callable[[Any], Any] | None = None
+) -> Any:
+    """Only `json.loads` holds the bytes, so they are freed once decoded: a quarter off the peak."""
 
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         members: dict[str, Any] = {}
@@ -33,7 +59,8 @@ def parse_json(data: bytes | str, name: str, *, unique_keys: bool = False) -> An
         raise RecordingError(f"{name} holds {word}, which JSON does not allow. Write null or a number there.")
 
     try:
-        return json.loads(data, object_pairs_hook=unique if unique_keys else None, parse_constant=constant)
+        pairs = unique if unique_keys else None
+        return json.loads(fetch(), object_hook=each, object_pairs_hook=pairs, parse_constant=constant)
     except json.JSONDecodeError as error:
         problem = _explain(error)
     except UnicodeDecodeError as error:
@@ -65,10 +92,13 @@ def _explain(error: json.JSONDecodeError) -> str:
         return "is empty, so it is not JSON. Check the command that wrote it."
     place = f"line {error.lineno:,}, column {error.colno:,}"
     found = repr(text[at : at + _EXCERPT].partition("\n")[0].rstrip())
-    if _PHP_NOTICE.search(text, at, at + _EXCERPT):
+    # PHP may put a time or a <br /> first.
+    notice = _PHP_NOTICE.search(text, at, at + _NOTICE_REACH)
+    if notice and '"' not in text[at : notice.start()]:
         side = "after" if error.msg == "Extra data" else "before"
+        line = text[notice.start() : notice.start() + _NOTICE_REACH].partition("\n")[0].rstrip()
         return (
-            f"has a PHP notice {side} the JSON, at {place}: {found}. "
+            f"has a PHP notice {side} the JSON, at {place}: {line!r}. "
             "Delete those lines, or export again with PHP's display_errors off."
         )
     if error.msg == "Extra data":

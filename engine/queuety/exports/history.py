@@ -86,7 +86,8 @@ class History:
             if event.after is not None:
                 start = {key: value for key, value in event.after.items() if key not in event.output}
                 return start, event.position, "Inferred from the first recorded state, less its step's output."
-        return self.export.state, None, "Taken from the final state, since no event holds one."
+        inferred = "Inferred from the final state, since no event holds one." if self.export.events else ""
+        return self.export.state, None, inferred
 
     # Events
 
@@ -234,7 +235,8 @@ class History:
         if failed:
             self._fail(turn, export.error)
             if turn.after != export.state:  # Old exports have no event for the branches that succeeded.
-                turn.after, turn.position = export.state, None
+                self.state = turn.after = export.state
+                turn.position = None
         elif index < len(self._steps):
             self.pending = turn
 
@@ -255,7 +257,7 @@ class History:
         if turn.merges:
             turn.after, turn.position = turn.merges[-1].after or {}, turn.merges[-1].position
         self.moves.append(turn)
-        self.state = self.export.state if message else turn.after
+        self.state = turn.after
 
     # For the user
 
@@ -275,6 +277,8 @@ class History:
                 f"The events begin mid-run, at step {self.first}, as they do in a fork. "
                 "Frame 0 is the state at that point, and the payload is unknown."
             )
+        if self.moves and isinstance(self.moves[-1], Rewind):
+            remarks.append("The run had been rewound to this frame, and no step had ended since.")
         if export.replayed:
             remarks.append("This run is a replay: the steps before it resumed were imported from another run's export.")
         if export.window is not None and export.window < 1:

@@ -45,7 +45,7 @@ def read_export(path: Path, progress: Callable[[float], None] | None = None) -> 
 
 
 def _read(path: Path, report: Callable[[float], None]) -> Recording:
-    document = read_json(path)
+    document = read_json(path, progress=lambda done: report(done * _PARSED))
     report(_PARSED)
     if not isinstance(document, dict) or not {"workflow", "events", "queuety_version"} & document.keys():
         raise RecordingError(
@@ -152,6 +152,8 @@ class _Recorder:
             self._ledger.record(turn.index, merges[-1])
         if not turn.merges or turn.after is not turn.merges[-1].after:
             written |= self._changes(turn.after, turn.position)
+        if len(written) > 1:  # New keys join the state in this order.
+            written = {key: written[key] for key in turn.after if key in written} | written
         pruned = sorted(key for key in self._texts if key not in turn.after)
         for key in pruned:
             del self._texts[key]
@@ -230,13 +232,18 @@ class _Recorder:
             facts["attempts"] = len(turn.attempts) + 1
         if step.kind not in ("parallel", "for_each"):
             return facts
-        labels = step.detail.get("branches")
-        items = labels or (turn.before or self._items(step.detail)).get(step.detail.get("items_key", ""))
+        labels, items_key = step.detail.get("branches"), step.detail.get("items_key")
+        items = labels
+        if items_key is not None and (slot := self._state.slots.get(items_key)):
+            items = self._recording.values.load(slot.value)
         facts["parts"] = total = max(len(items) if isinstance(items, list) else 0, max(turn.parts, default=-1) + 1)
-        self._note("parts", {"step": step.name, "total": total, "labels": labels, "concurrency": 1})
+        body = {"total": total, "labels": labels, "items_key": items_key, "concurrency": 1}
+        self._note("parts", {"step": step.name, **body})
         for place, event in turn.parts.items():
             label = labels[place] if labels else f"item {place}"
-            output = {step.detail["result_key"]: event.output} if event.kind == "item" and not labels else event.output
+            output = event.output
+            if step.kind == "for_each" and event.kind == "item":
+                output = {step.detail["result_key"]: output}
             written = {
                 key: self._recording.values.put(encode(key, value, "events", event.position))
                 for key, value in output.items()
@@ -247,10 +254,6 @@ class _Recorder:
             if place == turn.failed_part:
                 facts["failed_part"] = label
         return facts
-
-    def _items(self, detail: dict[str, Any]) -> Members:
-        slot = self._state.slots.get(key := detail.get("items_key", ""))
-        return {key: self._recording.values.load(slot.value)} if slot else {}
 
     def _note(self, kind: NoteKind, body: dict[str, Any]) -> None:
         self._recording.add_note(self._branch, self._last.number + 1, kind, body)
