@@ -27,6 +27,17 @@ class Lock:
                 f"Cannot write {recording}: {reason}. Use a folder that exists and that you can write to."
             ) from None
 
+    @classmethod
+    def is_held(cls, recording: Path) -> bool:
+        """Whether a live process owns the recording."""
+        if not os.access(f"{recording.resolve()}-lock", os.W_OK):
+            return False
+        try:
+            cls(recording, patience=0).release()
+        except RecordingError:
+            return True
+        return False
+
     def _take(self, patience: float) -> bool:
         # An existing file is not opened here: closing it would drop this process's own lock on it.
         with suppress(FileExistsError):
