@@ -11,8 +11,7 @@ from queuety.recording import Recording
 from queuety.records import Entry
 from queuety.rule import Slot
 
-# "after" and "frame" are the debugger's own, for running to a step or to a recorded frame.
-When = Literal["step", "written", "changed", "read", "pruned", "condition", "after", "frame"]
+When = Literal["step", "written", "changed", "read", "pruned", "condition"]
 
 
 class Breakpoint(NamedTuple):
@@ -45,7 +44,7 @@ class Stops:
         for point in self._breakpoints:
             try:
                 if self._matches(point, recording, entry, slots):
-                    return "" if point.when in ("after", "frame") else f"Breakpoint: {point}."
+                    return f"Stopped {point}."
             except (Exception, SystemExit) as error:
                 return f"The condition {point.target} raised {type(error).__name__}: {error}. L lists the breakpoints."
         return None
@@ -55,10 +54,6 @@ class Stops:
         match point.when:
             case "step":
                 return entry.next == target
-            case "after":
-                return entry.name == target and entry.place is not None
-            case "frame":
-                return str(entry.number) == target
             case "written":
                 return target in entry.written
             case "changed":

@@ -35,7 +35,7 @@ class Progress:
     def __enter__(self) -> Progress:
         self._streams = sys.stdout, sys.stderr
         if self._terminal.isatty():
-            sys.stdout, sys.stderr = (_Clearing(each, self) if each.isatty() else each for each in self._streams)  # type: ignore[assignment]
+            sys.stdout, sys.stderr = (_Clearing(each, self) if each.isatty() else each for each in self._streams)
             sys.addaudithook(self._notice_prompt)
             os.register_at_fork(after_in_child=self._leave_to_parent)
             threading.Thread(target=self._draw, daemon=True).start()

@@ -54,13 +54,13 @@ class Sources:
 @dataclass(frozen=True)
 class Ready:
     dispatched: bool  # False if the script had ended, so that there is no rest of it to run.
+    last_step: str
 
 
 @dataclass(frozen=True)
 class Stopped:
-    """The worker is idle again. The branch is new if a changed pruning setting forked it."""
+    """The worker is idle again."""
 
-    branch: int
     reason: Literal["done", "breakpoint", "refused", "no such step"] = "done"
     message: str = ""
     instead: str | None = None
@@ -97,6 +97,7 @@ class Exited:
     """Made by the debugger's side, when the process is gone."""
 
     status: int
+    last_words: str  # What was still in its output pipe, such as where it crashed.
 
 
 Event = Sources | Ready | Stopped | Ending | Output | Sleeping | Terminal | Exited

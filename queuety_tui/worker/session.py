@@ -130,7 +130,7 @@ class Session(Host):
         self._loan.give_back()
         handler = signal.signal(signal.SIGINT, self._interrupt) if _on_main_thread() else None
         self._serving = True
-        self._channel.send(Ready(dispatched=not self._script_ended))
+        self._channel.send(Ready(not self._script_ended, definition.steps[-1].name))
         try:
             while isinstance(command := self._channel.work.get(), Execute):
                 stopped = await self._obey(definition, command, inside_loop)
@@ -156,13 +156,13 @@ class Session(Host):
         try:
             self._run = run = self._run_for(definition, command)
             self._stops, self._hit, self._entered = Stops(command.breakpoints), None, set()
-            if command.goal != "finish":
+            if command.goal != "finish" and not self._channel.paused:
                 await self._execute(run, command, inside_loop)
         except NoSuchStep as error:
-            return Stopped(command.branch, "no such step", str(error), error.instead)
+            return Stopped("no such step", str(error), error.instead)
         except QueuetyError as error:
-            return Stopped(command.branch, "refused", str(error))
-        return Stopped(run.branch) if self._hit is None else Stopped(run.branch, "breakpoint", self._hit)
+            return Stopped("refused", str(error))
+        return Stopped() if self._hit is None else Stopped("breakpoint", self._hit)
 
     def _run_for(self, definition: Definition, command: Execute) -> Run:
         run = self._run

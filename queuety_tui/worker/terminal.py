@@ -67,7 +67,8 @@ class Loan:
         def on_line(frame: FrameType, event: str, argument: Any) -> Any:
             if event != "line":
                 return on_line
-            first, _ = bool(wanted), wanted.clear()
+            first = bool(wanted)  # Of parallel branches, only one can have the terminal.
+            wanted.clear()
             self.stop_tracing()
             if first and (debugger := self._pdb("n runs a line, c runs the rest of the step.")):
                 debugger.set_trace(frame)

@@ -1,0 +1,96 @@
+"""The screen itself: panes, tabs, help, the theme, and leaving."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+from textual.binding import Binding
+
+from queuety_tui.app import QueuetyApp
+from queuety_tui.screens.commands import GROUPS
+from queuety_tui.screens.debugger import DebuggerScreen
+from queuety_tui.screens.dialog import Reading
+from queuety_tui.views.rows import Page
+from queuety_tui.widgets.row_list import RowList
+from queuety_tui.widgets.state_tree import StateTree
+
+_MARKS = [
+    ("+", "added", "A key that this step added"),
+    ("~", "changed", "A key that it changed"),
+    ("-", "pruned", "A key that was pruned after it; its last value still unfolds"),
+    ("▶", "cursor", "The frame on show"),
+    ("┃", "window", "The window: the steps whose outputs are kept"),
+    ("●", "error", "A breakpoint"),
+    ("!", "error", "A finding"),
+    ("✗", "error", "A failure"),
+    ("↻", "accent", "A loop went round again, after this many passes"),
+    ("↳", "accent", "A sub-workflow"),
+    ("×", "warning", "This many attempts"),
+    ("*", "changed", "The step's code has changed since it ran"),
+    ("?", "dim", "Inferred, since the export does not say"),
+]
+
+
+def show_help(screen: DebuggerScreen) -> None:
+    moves = [
+        each for each in (*RowList.BINDINGS, *StateTree.BINDINGS) if isinstance(each, Binding) and each.description
+    ]
+
+    def write(page: Page) -> None:
+        for title, commands in GROUPS.items():
+            _section(page, title, (Text.assemble((f"{each.shown:>7}  ", "hotkey"), each.help) for each in commands))
+        _section(
+            page,
+            "In a pane",
+            (Text.assemble((f"{each.key_display:>7}  ", "hotkey"), each.description) for each in moves),
+        )
+        _section(page, "Marks", (Text.assemble((f"{mark:>7}  ", ink), meaning) for mark, ink, meaning in _MARKS))
+
+    screen.app.push_screen(Reading("Help", write))
+
+
+def _section(page: Page, title: str, rows: Iterable[Text]) -> None:
+    page.gap()
+    page.say(title, style="title")
+    for row in rows:
+        page.say(row)
+
+
+def palette(screen: DebuggerScreen) -> None:
+    screen.app.action_command_palette()
+
+
+def findings(screen: DebuggerScreen) -> None:
+    screen.detail.tab = "Findings"
+    screen.detail.focus()
+
+
+def next_pane(screen: DebuggerScreen) -> None:
+    screen.focus_next()
+
+
+def next_tab(screen: DebuggerScreen) -> None:
+    screen.detail.turn(1)
+
+
+def previous_tab(screen: DebuggerScreen) -> None:
+    screen.detail.turn(-1)
+
+
+def switch_theme(screen: DebuggerScreen) -> None:
+    assert isinstance(screen.app, QueuetyApp)
+    screen.app.switch_theme()
+    screen.forget_drawing()
+
+
+def go_back(screen: DebuggerScreen) -> None:
+    debugger = screen.debugger
+    if len(debugger.levels) > 1:
+        debugger.leave(run_on=False)
+    elif len(screen.app.screen_stack) > 1:  # The start screen is beneath.
+        screen.dismiss()
+    else:
+        screen.detail.tab = "Step"
+
+
+def leave(screen: DebuggerScreen) -> None:
+    screen.app.exit()

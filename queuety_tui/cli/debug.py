@@ -1,0 +1,173 @@
+"""`queuety FILE` and `queuety demo`. Textual is imported last, while the worker loads the user's file."""
+
+from __future__ import annotations
+
+import difflib
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from queuety import QueuetyError, words
+from queuety_tui import samples
+from queuety_tui.cli import progress
+from queuety_tui.cli.options import LaunchOptions, is_workflow_file, launch_options
+from queuety_tui.cli.report import say
+from queuety_tui.debugger import Debugger
+from queuety_tui.debugger.workbench import Workbench
+
+if TYPE_CHECKING:
+    from textual.screen import Screen
+
+_play = click.option("--play", is_flag=True, help="Start playing at once.")
+_speed = click.option(
+    "--speed", type=click.FloatRange(0.01, 1000), default=1.0, metavar="N", help="Play N steps a second."
+)
+
+
+@click.command()
+@click.argument("file", required=False)
+@launch_options
+@click.option("--no-record", is_flag=True, help="Leave no recording behind.")
+@click.option("--break", "breaks", metavar="STEP", multiple=True, help="Break before this step.")
+@_play
+@_speed
+def debug(
+    file: str | None, options: LaunchOptions, no_record: bool, breaks: tuple[str, ...], play: bool, speed: float
+) -> None:
+    """Open the debugger on a workflow file, a recording or an export."""
+    if file is None:
+        if any(options.given.values()) or no_record or breaks or play:
+            raise click.UsageError("These options need a FILE.")
+        require_terminal("queuety --help")
+        from queuety_tui.screens.start import StartScreen
+
+        run_app(StartScreen)
+        return
+    _suggest_command(file)
+    if no_record and (options.given["record"] or options.given["resume"]):
+        raise QueuetyError("--no-record cannot go with --record or --resume. Leave one out.")
+    _open(file, options, keep=not no_record, breaks=breaks, play=play, speed=speed)
+
+
+@click.command()
+@click.argument("name", default=samples.DEFAULT)
+@launch_options
+@click.option("--list", "listing", is_flag=True, help="Print a line for each sample.")
+@click.option(
+    "--copy", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Copy the sample's source there."
+)
+@click.option("--break", "breaks", metavar="STEP", multiple=True, help="Break before this step.")
+@_play
+@_speed
+def demo(
+    name: str,
+    options: LaunchOptions,
+    listing: bool,
+    folder: Path | None,
+    breaks: tuple[str, ...],
+    play: bool,
+    speed: float,
+) -> None:
+    """Open the debugger on a bundled sample."""
+    known = samples.samples()
+    if listing:
+        for sample in known.values():
+            click.echo(f"{sample.name:<14} {sample.summary}")
+    elif name not in known:
+        raise QueuetyError(f"There is no sample named {name!r}. The samples are {words.listing(known, 20)}.")
+    elif folder:
+        _copy(known[name].path, folder)
+    else:
+        _open(str(known[name].path), options, keep=False, breaks=breaks, play=play, speed=speed, sample=True)
+
+
+def require_terminal(instead: str) -> None:
+    if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
+        raise QueuetyError(f"The debugger needs a terminal, and its input or output is not one. Without one: {instead}")
+
+
+def run_app(first: Callable[[], Screen[Any]]) -> None:
+    from queuety_tui.app import QueuetyApp
+
+    app = QueuetyApp(first)
+    app.run()
+    if app.return_code:
+        sys.exit(app.return_code)
+
+
+def _open(
+    file: str,
+    options: LaunchOptions,
+    *,
+    keep: bool,
+    breaks: tuple[str, ...],
+    play: bool,
+    speed: float,
+    sample: bool = False,
+) -> None:
+    def show(debugger: Debugger) -> None:
+        from queuety_tui.screens.debugger import DebuggerScreen
+
+        debugger.break_before(breaks)
+        debugger.speed = speed
+        if play:
+            debugger.play(after=1 / speed)
+        run_app(lambda: DebuggerScreen(debugger))
+
+    if not is_workflow_file(file):
+        recording = progress.load(file).recording
+        options.refuse(file)
+        require_terminal(f"queuety show {file}")
+        show(Debugger(recording))
+        return
+    launch = options.launch(file)
+    if options.given["payload"] == "-":
+        _reopen_terminal()
+    require_terminal(f"queuety run {file}")
+    workbench = Workbench(launch, keep=keep, terminal=True)
+    try:
+        import queuety_tui.screens.debugger  # noqa: F401
+
+        with progress.Progress(lambda: f"Running the top level of {file}") as shown:
+            debugger = workbench.debugger(lambda data: _echo(shown, data))
+        show(debugger)
+    finally:
+        for sentence in workbench.close(about_script=not sample):
+            say(sentence)
+
+
+def _echo(shown: progress.Progress, data: bytes) -> None:
+    """What the script prints before its dispatch() is shown as `python FILE` would show it."""
+    shown.clear(hold=not data.endswith(b"\n"))
+    sys.stdout.buffer.write(data)
+    sys.stdout.flush()
+
+
+def _reopen_terminal() -> None:
+    """The payload came on standard input, and the keys must come from the terminal."""
+    try:
+        os.dup2(os.open(os.ttyname(1), os.O_RDWR), 0)
+    except OSError:
+        return
+
+
+def _suggest_command(file: str) -> None:
+    commands = click.get_current_context().find_root().command.list_commands(click.get_current_context())  # type: ignore[attr-defined]
+    if not os.path.exists(file) and (near := difflib.get_close_matches(file, commands, n=1)) and "." not in file:
+        raise QueuetyError(f"There is no file or command named {file!r}. Did you mean queuety {near[0]}?")
+
+
+def _copy(source: Path, folder: Path) -> None:
+    target = folder / source.name
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        with source.open("rb") as original, target.open("xb") as copy:
+            shutil.copyfileobj(original, copy)
+    except OSError as error:
+        raise QueuetyError(f"Cannot write {target}: {error.strerror}. Choose another folder.") from None
+    click.echo(f"Wrote {target}. To open it: queuety {target}")

@@ -1,0 +1,453 @@
+"""The cursor, and the rules of time.
+
+Moving over recorded frames never runs code. Only at the live end do step, continue and play execute
+steps, and a continue or a play begun in the past stops there first. Running a recorded step again
+makes a branch.
+
+Commands return at once. Whoever drives this calls `tick` while it is `busy`, and on `program.wake`.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any, Literal
+
+from queuety import QueuetyError, forks, words
+from queuety.head import Head
+from queuety.outline import Outline
+from queuety.recording import Lock, Recording, Timeline
+from queuety.records import Pruning
+from queuety_tui.breakpoints import Breakpoint, Stops
+from queuety_tui.debugger.execution import Execution, Notice, Tone
+from queuety_tui.debugger.level import Level, SlotsAt
+from queuety_tui.debugger.program import Program
+from queuety_tui.debugger.travel import Position, Travel
+from queuety_tui.worker.protocol import Execute
+
+_SLICE_SECONDS = 0.02  # The most that background work holds up a key press.
+_PATIENCE_SECONDS = 0.1  # A step this quick is waited for, so that the screen is drawn once, not twice.
+_TYPE_AHEAD_SECONDS = 1.0  # A press during a longer step is not taken as asking for another.
+_SPEEDS = (0.25, 16.0)
+
+
+class Debugger:
+    """Without a `program` it is read-only. A command that cannot be obeyed raises `QueuetyError`."""
+
+    def __init__(
+        self, recording: Recording, program: Program | None = None, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self.program = program
+        self.clock = clock
+        self.levels: list[Level] = []  # The run, then each sub-workflow that has been entered.
+        self.breakpoints: list[Breakpoint] = []
+        self.changed_steps: frozenset[str] = frozenset()  # Those whose source differs from what ran.
+        self.notice: Notice | None = None
+        self.standing_notice: Notice | None = None  # It stays until its cause is gone.
+        self.execution: Execution | None = None
+        self.playing = False
+        self.speed = 1.0
+        self.slow_motion = False
+        self.script_finished = False
+        self._travel: Iterator[Position] | None = None
+        self._played_from_past = False
+        self._next_beat = 0.0
+        self._steps_asked = 0
+        self._signal_wanted = False
+        self._instead: str | None = None
+        self.open(recording)
+
+    # Where we are
+
+    @property
+    def level(self) -> Level:
+        return self.levels[-1]
+
+    @property
+    def root(self) -> Level:
+        return self.levels[0]
+
+    @property
+    def branch(self) -> int:
+        return self.root.timeline.branch
+
+    @property
+    def moving(self) -> bool:
+        return self.playing or self.execution is not None or self._travel is not None
+
+    @property
+    def busy(self) -> bool:
+        return self.moving or self.level.behind or self.root.behind
+
+    @property
+    def at_live_end(self) -> bool:
+        return self.level.at_end and self.is_live(self.level)
+
+    def under_way(self) -> list[Level]:
+        """The sub-workflows that have begun and not ended, outermost first."""
+        chain = [self.root]
+        while child := chain[-1].child(chain[-1].last + 1):
+            chain.append(child)
+        return chain[1:]
+
+    def running_in(self, level: Level) -> bool:
+        """Whether the step after a level's last frame is being executed."""
+        execution = self.execution
+        return execution is not None and execution.command.goal in ("step", "continue") and self.is_live(level)
+
+    def written_elsewhere(self) -> bool:
+        """Whether another process owns this recording, so that `follow` may find more."""
+        return self.program is None and self.recording.path is not None and Lock.is_held(self.recording.path)
+
+    def say(self, text: str, tone: Tone = "plain") -> None:
+        self.notice = Notice(text, tone)
+
+    # Moving
+
+    def open(self, recording: Recording) -> None:
+        """Show another recording, at frame 0 of its newest branch."""
+        self.recording = recording
+        self._show(recording.newest_branch(), 0)
+
+    def switch(self, branch: int, number: int | None = None) -> None:
+        """Show another branch, at its end unless a frame is given."""
+        self._require_idle()
+        self._show(branch, number)
+
+    def go(self, number: int) -> None:
+        self._halt()
+        self.level.move(number)
+
+    def step(self) -> None:
+        self._halt()
+        if self.execution and self.at_live_end:
+            if self.execution.command.goal != "step" or self.execution.seconds > _TYPE_AHEAD_SECONDS:
+                raise QueuetyError("A step is running. p pauses after it, and Ctrl-C interrupts it.")
+            self._steps_asked += 1
+        else:
+            self._beat()
+
+    def back(self) -> None:
+        self._halt()
+        level = self.level
+        if self.slow_motion and not level.merged and level.has_two_beats():
+            level.merged = True
+        elif level.cursor > 0:
+            level.move(level.cursor - 1)
+        elif len(self.levels) > 1:
+            self.levels.pop()
+            self.level.move(level.within - 1)
+        else:
+            self.say("This is the first frame. s steps forward.")
+
+    def continue_(self, until: str | None = None) -> None:
+        """Go on to a stop, or to just before the step `until`."""
+        self._halt()
+        self.level.merged = False
+        points = [*self.breakpoints, *([] if until is None else [Breakpoint("step", until)])]
+        if not self.at_live_end:
+            self._set_out(points, backwards=False)
+        elif self.root.timeline.status() == "completed" and not (self.program and self.program.saved_files()):
+            self._finish()
+        else:
+            self._execute("continue", breakpoints=tuple(points))
+
+    def reverse(self) -> None:
+        self._halt()
+        self._set_out(self.breakpoints, backwards=True)
+
+    def play(self, after: float = 0) -> None:
+        self._travel = None
+        if self.at_live_end and not self.execution:
+            self._require_more_steps()
+        self.playing, self._played_from_past, self._next_beat = True, not self.at_live_end, self.clock() + after
+        self.tick()
+
+    def pause(self) -> None:
+        """It takes effect at the next step boundary."""
+        self._halt()
+        self._steps_asked = 0
+        if self.execution:
+            self.execution.pause()
+
+    def change_speed(self, factor: float) -> None:
+        self.speed = min(max(self.speed * factor, _SPEEDS[0]), _SPEEDS[1])
+        self._next_beat = min(self._next_beat, self.clock() + 1 / self.speed)
+
+    def interrupt(self) -> None:
+        self.pause()
+        if self.execution:
+            self.execution.interrupt()
+            self.say("Interrupting the step. If it is stuck, Ctrl-C again kills the worker.", "warning")
+        else:
+            self.say("No step is running. q quits.")
+
+    def enter(self, number: int) -> None:
+        """Go into the sub-workflow of that frame. One past the last frame, that may begin it."""
+        self._halt()
+        if child := self.level.child(number):
+            self.levels.append(child)
+            child.move(child.last if number > self.levels[-2].last else 0)
+        else:
+            self.level.move(self.level.last)
+            self._execute("step", depth=len(self.levels))
+
+    def leave(self, *, run_on: bool = True) -> None:
+        """Step out of a sub-workflow. At its live end, `run_on` runs the rest of it."""
+        self._halt()
+        if len(self.levels) == 1:
+            raise QueuetyError("This is the outermost workflow. i steps into a sub-workflow.")
+        runs_on = run_on and self.at_live_end and self.program and not self.execution and not self.level.entry.error
+        self._pop()
+        if runs_on:
+            self._execute("step")
+
+    # Changing the run
+
+    def fork(
+        self,
+        at: int,
+        *,
+        assign: Mapping[str, Any] | None = None,
+        delete: Collection[str] = (),
+        pruning: Pruning | None = None,
+    ) -> None:
+        """Make a branch at a frame of the outermost workflow, and go to its end. No step runs."""
+        self.require_program()
+        self._require_idle()
+        self.recording.catch_up()
+        head = forks.fork(self.recording, self.branch, at, assign=assign, delete=delete, pruning=pruning)
+        self._show(head.branch, None)
+
+    def rerun(self, number: int, *, pdb: bool = False) -> None:
+        """Execute the step of that outermost frame again, on a new branch. One past the last needs none."""
+        if number <= self.root.last:
+            self.require_program().check_saved_files()
+            self.fork(number if self.root.timeline[number].place is None else number - 1)
+        del self.levels[1:]
+        self.root.move(self.root.last)
+        self._execute("step", pdb=pdb)
+
+    def send_signal(self, name: str, data: Any) -> None:
+        """Give a waiting run its signal, and let the waiting step take it."""
+        self.require_program()
+        self._require_idle()
+        Head(self.recording, self.branch).send(name, data)
+        self._execute("step")
+
+    def take_signal_request(self) -> bool:
+        """Whether the run has just stopped for a signal, so that the user should be asked for it."""
+        wanted, self._signal_wanted = self._signal_wanted, False
+        return wanted
+
+    def break_before(self, steps: Collection[str]) -> None:
+        known = _step_names(self.root.outline) if steps else set()
+        for name in steps:
+            if name not in known:
+                nearest = words.listing([repr(each) for each in get_close_matches(name, known, cutoff=0)])
+                raise QueuetyError(f"There is no step named {name!r} to break before. The nearest are {nearest}.")
+            self.breakpoints = [point for point in self.breakpoints if point[:2] != ("step", name)]
+            self.breakpoints.append(Breakpoint("step", name))
+
+    def cancel(self) -> None:
+        self._require_idle()
+        del self.levels[1:]
+        self.root.move(self.root.last)
+        self._execute("cancel")
+
+    def require_program(self) -> Program:
+        if self.program is None:
+            if origin := self.root.outline.origin:
+                raise QueuetyError(f"This run was exported from {origin}, so it is read-only. S steps back.")
+            raise QueuetyError("A recording is read-only. To run on from it: queuety FILE.py --resume RECORDING")
+        return self.program
+
+    # Time passing
+
+    def tick(self) -> None:
+        """Take in what has happened, and do a slice of whatever is under way."""
+        deadline = time.monotonic() + _SLICE_SECONDS
+        try:
+            if self.execution:
+                self._watch(0)
+            else:
+                self._idle_events()
+            if self._travel:
+                self._travel_on(self._travel, deadline)
+            if self.playing and not self.execution and self.clock() >= self._next_beat:
+                self._play_beat()
+        except QueuetyError:
+            self._halt()
+            raise
+        for level in (self.level, self.root):
+            while level.behind and time.monotonic() < deadline:
+                level.catch_up(200)
+
+    def follow(self) -> bool:
+        """Pick up frames that another process has recorded. The cursor follows only if it is at the end."""
+        grew = False
+        for level in self.levels:
+            following = level.at_end
+            if level.timeline.refresh():
+                grew = True
+                if following:
+                    level.move(level.last)
+            level.upcoming.refresh()
+        return grew
+
+    def _beat(self) -> None:
+        level = self.level
+        if level.merged:
+            level.merged = False
+        elif level.cursor < level.last:
+            level.move(level.cursor + 1, merged=self.slow_motion)
+        elif not self.is_live(level):
+            self._pop()
+        else:
+            self._execute("step")
+
+    def _play_beat(self) -> None:
+        if self.at_live_end and (self._played_from_past or self.program is None or self._has_ended()):
+            self.playing = False
+            return
+        self._next_beat = self.clock() + 1 / self.speed
+        executes, level = self.at_live_end, self.level
+        self._beat()
+        if not executes and level is self.level and not level.merged:
+            slots = SlotsAt(level.timeline, level.cursor)
+            self._stop_for(Stops(self.breakpoints).hit(self.recording, level.entry, slots))
+
+    def _set_out(self, points: list[Breakpoint], *, backwards: bool) -> None:
+        travel = Travel(Stops(points), backwards=backwards, look_inside=any(point.enabled for point in points))
+        self._travel = travel.after(self.levels[:])
+        self.tick()
+
+    def _travel_on(self, positions: Iterator[Position], deadline: float) -> None:
+        for levels, number, stop in positions:
+            self.levels = levels[:]
+            self.level.move(number)
+            if self._stop_for(stop) or time.monotonic() > deadline:
+                return
+        self._travel = None
+
+    def _stop_for(self, reason: str | None) -> bool:
+        if reason is not None:
+            self._halt()
+        if reason:
+            self.say(reason, "warning")
+        return reason is not None
+
+    def _execute(self, goal: Literal["step", "continue", "cancel", "finish"], **options: Any) -> None:
+        program = self.require_program()
+        self._require_idle()
+        if goal != "finish":
+            self._require_more_steps()
+        assert self.recording.path
+        begun = tuple(level.timeline.branch for level in self.under_way())
+        command = Execute(self.recording.path, self.branch, goal, len(self.levels) - 1, begun)
+        command = replace(command, **{"breakpoints": tuple(self.breakpoints), "instead": self._instead, **options})
+        self._idle_events()
+        self.execution = Execution(program, command, self.recording)
+        self._instead, self.script_finished = None, goal == "finish"
+        self._watch(_PATIENCE_SECONDS)
+
+    @property
+    def can_finish(self) -> bool:
+        """Whether the script has lines after its `dispatch()` that are still to run."""
+        return self.program is not None and self.program.dispatched and not self.script_finished
+
+    def _finish(self) -> None:
+        if not self.can_finish:
+            raise QueuetyError("The run is completed. C goes back to the start, and S one step.")
+        self._execute("finish")
+
+    def _require_more_steps(self) -> None:
+        self.require_program()
+        if self._has_ended():
+            status = self.root.timeline.status()
+            raise QueuetyError(f"The run is {status}. < goes to its start, and r runs a step again on a new branch.")
+
+    def _has_ended(self) -> bool:
+        status = self.root.timeline.status()
+        if status == "completed":  # Unless today's code has more steps.
+            return not (self.program and (self.program.saved_files() or self.program.has_more(self.root.outline)))
+        return status == "cancelled"
+
+    def _watch(self, timeout: float) -> None:
+        execution = self.execution
+        assert execution
+        execution.poll(timeout)
+        if (newest := self.recording.newest_branch()) != execution.newest_branch:
+            execution.newest_branch = newest
+            self._show(newest, None, halt=False)
+        following, before = self.level.at_end, (self.level.last, self.level)
+        if self.follow():
+            execution.step_began = time.monotonic()
+        if following and execution.command.goal == "continue":
+            while not self.is_live(self.level):
+                self._pop()
+                self.level.move(self.level.last)
+        if execution.ended:
+            self._conclude(execution, following=following, stepped=before != (self.level.last, self.level))
+
+    def _conclude(self, execution: Execution, *, following: bool, stepped: bool) -> None:
+        self.execution = None
+        command, stopped = execution.command, execution.stopped
+        if execution.notice or execution.interrupts:
+            self.notice = execution.notice
+        reason = stopped.reason if stopped else None
+        if following and not self.root.timeline[-1].error and self.is_live(self.level):
+            depth = None if reason == "breakpoint" else command.depth
+            for child in self.under_way()[len(self.levels) - 1 : depth]:
+                child.move(child.last)
+                self.levels.append(child)
+        if following and stepped and command.goal == "step":
+            self.level.move(self.level.cursor, merged=self.slow_motion)
+        if stopped and reason == "no such step":
+            self._instead = stopped.instead
+            offer = f"s goes on with {stopped.instead} instead." if stopped.instead else "r re-runs an earlier step."
+            self.say(f"{stopped.message} {offer}", "warning")
+        self._signal_wanted = reason == "done" and self.root.timeline.waiting_for() is not None
+        if reason != "done" or self.root.timeline.status() != "paused":
+            self.playing, self._steps_asked = False, 0
+        elif self._steps_asked:
+            self._steps_asked -= 1
+            self._beat()
+
+    def _idle_events(self) -> None:
+        while self.program and self.program.next_event(0):
+            pass
+
+    def is_live(self, level: Level) -> bool:
+        """Whether a level is where the run goes on: the outermost, or a sub-workflow under way."""
+        depth = self.levels.index(level)
+        if depth == 0:
+            return True
+        parent = self.levels[depth - 1]
+        return level.within > parent.last and self.is_live(parent)
+
+    def _pop(self) -> None:
+        child = self.levels.pop()
+        self.level.move(child.within)
+
+    def _show(self, branch: int, number: int | None, *, halt: bool = True) -> None:
+        if halt:
+            self._halt()
+        self._instead = None
+        self.levels = [Level(Timeline(self.recording, branch))]
+        self.root.move(self.root.last if number is None else number)
+        self.root.catch_up(200)
+
+    def _halt(self) -> None:
+        self.playing, self._travel = False, None
+
+    def _require_idle(self) -> None:
+        if self.execution:
+            raise QueuetyError("A step is running. p pauses after it, and Ctrl-C interrupts it.")
+
+
+def _step_names(outline: Outline) -> set[str]:
+    children = (outline.child(place) for place, step in enumerate(outline.steps) if "child" in step.detail)
+    return set(outline.places).union(*map(_step_names, children))

@@ -1,0 +1,194 @@
+"""The debugger's screen. It draws the debugger, and gives it time while it is busy."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult, SuspendNotSupported
+from textual.binding import Binding, BindingType
+from textual.command import Provider
+from textual.containers import Horizontal
+from textual.message import Message
+from textual.screen import Screen
+from textual.timer import Timer
+
+from queuety import QueuetyError
+from queuety_tui.debugger import Debugger
+from queuety_tui.screens.commands import BY_KEY, footer
+from queuety_tui.text import printable
+from queuety_tui.views.header import header
+from queuety_tui.views.rows import sparkline
+from queuety_tui.widgets.detail import Detail
+from queuety_tui.widgets.line import KeyBar, Line
+from queuety_tui.widgets.row_list import RowList
+from queuety_tui.widgets.state_tree import StateTree
+from queuety_tui.widgets.steps_list import StepsList
+
+_FRAME_SECONDS = 1 / 20
+_FOLLOW_SECONDS = 0.2
+
+
+def _palette() -> type[Provider]:
+    from queuety_tui.screens.palette import Commands
+
+    return Commands
+
+
+class DebuggerScreen(Screen[None]):
+    AUTO_FOCUS = "#state"
+    COMMANDS: ClassVar[set[type[Provider] | Callable[[], type[Provider]]]] = {_palette}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding(
+            "comma" if key == "," else key, f"command({key!r})", command.label, tooltip=command.help, id=command.code
+        )
+        for key, command in BY_KEY.items()
+    ]
+
+    class Woken(Message):
+        """The worker has something to say."""
+
+    def __init__(self, debugger: Debugger) -> None:
+        super().__init__()
+        self.debugger = debugger
+        self.steps = StepsList(debugger, id="steps", classes="pane")
+        self.state = StateTree(id="state", classes="pane")
+        self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
+        self.sought = ""  # What `/` last looked for.
+        self._header = Line(classes="bar")
+        self._keys = KeyBar(classes="bar")
+        self._timer: Timer | None = None
+        self._drawn: tuple[object, ...] = ()
+
+    def compose(self) -> ComposeResult:
+        yield self._header
+        yield Horizontal(self.steps, self.state, id="panes")
+        yield Horizontal(self.detail, id="lower")
+        yield self._keys
+
+    def on_mount(self) -> None:
+        if program := self.debugger.program:
+            program.wake = lambda: self.post_message(self.Woken())
+        self.steps.border_title = Text("Steps")
+        self.redraw()
+
+    @contextmanager
+    def acting(self) -> Iterator[Debugger]:
+        """Around anything that changes the debugger: a refusal becomes a notice, and the screen follows."""
+        try:
+            yield self.debugger
+            self._serve_worker()
+        except QueuetyError as error:
+            self.debugger.say(str(error), "warning")
+        self.redraw()
+
+    @contextmanager
+    def terminal(self) -> Iterator[bool]:
+        """Let go of the terminal for a while. False means that this app has none."""
+        error: BaseException | None = None
+        try:
+            with self.app.suspend():
+                try:
+                    yield True
+                except BaseException as raised:  # `suspend` does not resume after an exception.
+                    error = raised
+        except SuspendNotSupported:
+            yield False
+        if error:
+            raise error
+
+    def go(self, number: int) -> None:
+        with self.acting() as debugger:
+            debugger.go(number)
+
+    def action_command(self, key: str) -> None:
+        with self.acting() as debugger:
+            had_notice, debugger.notice = debugger.notice is not None, None
+            if not (had_notice and key == "escape"):
+                BY_KEY[key].run(self)
+
+    def on_debugger_screen_woken(self) -> None:
+        self._tick()
+
+    def on_row_list_moved(self, message: RowList.Moved) -> None:
+        if message.rows is not self.detail:
+            self.debugger.notice = None
+            self.detail.explain("Key" if message.rows is self.state else "Step")
+            self.redraw()
+
+    def on_row_list_chosen(self, message: RowList.Chosen) -> None:
+        if message.rows is self.state:
+            from queuety_tui.actions.values import open_value
+
+            with self.acting():
+                open_value(self)
+        elif self.steps.row.what == "frame":
+            self.go(self.steps.row.number)
+
+    def redraw(self) -> None:
+        debugger = self.debugger
+        level = debugger.level
+        try:
+            self.steps.display_steps()
+            if (level, level.cursor, level.merged) != self._drawn:
+                self._drawn = (level, level.cursor, level.merged)
+                self.state.display_state(level.snapshot, merged=level.merged)
+                self._label_state()
+                self.detail.arrived()
+            self._header.show(header(debugger))
+            self._keys.offer(footer(debugger))
+        except QueuetyError as error:  # The recording is damaged here.
+            debugger.pause()
+            debugger.say(str(error), "error")
+        self.detail.update()
+        self._schedule()
+
+    def forget_drawing(self) -> None:
+        """Make the next `redraw` a whole one."""
+        self._drawn = ()
+
+    def _label_state(self) -> None:
+        level = self.debugger.level
+        entry = level.entry
+        when = "State: the payload" if entry.kind == "start" else f"State after {entry.name}"
+        if self.debugger.slow_motion and level.has_two_beats():
+            when = f"{entry.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
+        self.state.border_title = Text(printable(when))
+        bars = sparkline(level.timeline.sizes, level.cursor + 1, 24) if level.cursor else ""
+        self.state.border_subtitle = Text.assemble("size ", (bars, "window")) if bars else None
+
+    def _schedule(self) -> None:
+        """A paused debugger has no timer, and so uses no CPU."""
+        debugger = self.debugger
+        if self._timer is None and (debugger.busy or debugger.written_elsewhere()):
+            delay = (
+                _FRAME_SECONDS
+                if debugger.execution or debugger.playing
+                else 0.001
+                if debugger.busy
+                else _FOLLOW_SECONDS
+            )
+            self._timer = self.set_timer(delay, self._on_time)
+
+    def _on_time(self) -> None:
+        self._timer = None
+        self._tick()
+
+    def _tick(self) -> None:
+        with self.acting() as debugger:
+            if debugger.program is None:
+                debugger.follow()
+            debugger.tick()
+
+    def _serve_worker(self) -> None:
+        debugger = self.debugger
+        while (execution := debugger.execution) and execution.wants_terminal:
+            with self.terminal() as possible:
+                execution.lend_terminal(possible=possible)
+            debugger.tick()
+        if debugger.take_signal_request():
+            from queuety_tui.actions.running import ask_for_signal
+
+            ask_for_signal(self)

@@ -1,0 +1,73 @@
+"""The top line: which run, whether it is moving, whether this is the live end, and the state's size."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+
+from queuety import words
+from queuety.forks import describe_pruning
+from queuety_tui.debugger import Debugger
+from queuety_tui.text import printable
+from queuety_tui.views.rows import spread
+
+_GIVING_WAY = ("branch", "step", "name", "pruning", "unpruned", "step", "name", "pruning", "unpruned")
+_BADGES = {"completed": "good", "failed": "error", "cancelled": "error", "waiting": "warning"}
+
+
+def branch_name(branch: int) -> str:
+    return f"branch {branch}" if branch else "main"
+
+
+def header(debugger: Debugger) -> Callable[[int], Text]:
+    """The line, for any width. Each piece has a long form and shorter ones, and the least needed give way first."""
+    level = debugger.level
+    entry = level.entry
+    pruning = debugger.recording.pruning(entry.pruning)
+    size = entry.size
+    if level.merged:
+        size += sum(gone.slot.weight for key in entry.pruned if (gone := level.snapshot.gone(key)))
+    where = ("live end", "good") if debugger.at_live_end else (f"past, of {level.last:,}", "warning")
+    if debugger.at_live_end and debugger.program is None and not debugger.written_elsewhere():
+        where = ("the end", "dim")
+    crumbs = " › ".join([debugger.root.outline.name, *(each.name for each in debugger.levels[1:])])
+    passes = f" pass {list(entry.loops.values())[-1] + (entry.kind != 'repeat'):,}" if entry.loops else ""
+    unpruned = words.size(entry.unpruned_size)
+    forms = {
+        "name": [crumbs, *(crumbs if len(crumbs) <= most else f"…{crumbs[1 - most :]}" for most in (22, 10))],
+        "branch": [f" · {branch_name(debugger.branch)}", f" · b{debugger.branch}" * bool(debugger.branch)],
+        "step": [f" {entry.name[:40]}{',' * bool(passes)}{passes}", passes, ""],
+        "pruning": [describe_pruning(pruning), f"last {pruning.window}" if pruning.window else "off", ""],
+        "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if entry.unpruned_size > size else [""] * 3,
+    }
+    badge = _badge(debugger)
+
+    def draw(width: int) -> Text:
+        for shortened in range(len(_GIVING_WAY) + 1):
+            now = {name: printable(each[_GIVING_WAY[:shortened].count(name)]) for name, each in forms.items()}
+            left = Text.assemble(" ", (now["name"], "title"), (now["branch"], "dim"), " ", badge)
+            left += Text.assemble(f" #{entry.number}{now['step']} ", where)
+            right = Text.assemble((now["pruning"], "dim"), "  ", words.size(size), (now["unpruned"], "dim"), " ")
+            if left.cell_len + right.cell_len + 2 <= width:
+                break
+        return spread(left, right if left.cell_len + right.cell_len < width else Text(), width)
+
+    return draw
+
+
+def _badge(debugger: Debugger) -> Text:
+    execution = debugger.execution
+    if debugger.playing:
+        label, ink = f"PLAYING {debugger.speed:g}/s", "running"
+    elif execution:
+        label = "PAUSING" if execution.pausing else "RUNNING" if debugger.require_program().ready else "LOADING"
+        ink = "running"
+    elif debugger.moving:
+        label, ink = "SEEKING", "running"
+    elif debugger.written_elsewhere():
+        label, ink = "FOLLOWING", "running"
+    else:
+        status = debugger.root.timeline.status() if debugger.at_live_end else "paused"
+        label, ink = status.upper(), _BADGES.get(status, "plain")
+    if execution and (execution.seconds >= 1 or not debugger.playing):
+        label += f" {words.duration(max(0.1, round(execution.seconds, 1)))}"
+    return Text(f" {label} ", f"badge.{ink}")

@@ -1,0 +1,144 @@
+"""The Key tab: where the selected key came from, where it goes, and its whole story."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+
+from rich.text import Text
+
+from queuety import words
+from queuety.analysis import Event
+from queuety.rule import Gone, Slot
+from queuety.values import format_path
+from queuety_tui.debugger.level import Level
+from queuety_tui.text import key_name, printable
+from queuety_tui.views.listing import Group, Node, Path
+from queuety_tui.views.rows import Page, fit
+from queuety_tui.views.tree import Tree
+from queuety_tui.views.tree_rows import brief
+
+_GROUPS = {
+    Group.EARLIER: "These keys left the state at earlier frames. No step can read them, but the recording "
+    "still has their last values. Space unfolds them.",
+    Group.RESERVED: "These are the engine's own keys. Steps do not see them, and they are never pruned. "
+    "Space unfolds them.",
+}
+_RESERVED = {
+    "_steps": "the workflow's definition",
+    "_queue": "a label, from on_queue",
+    "_priority": "a label, from with_priority",
+    "_max_attempts": "how many times a step is tried",
+    "_on_cancel": "the cleanup handler",
+    "_prune_state_after": "the window",
+    "_step_outputs": "each step in the window, with the keys that will go when it leaves",
+}
+_SAFE = {
+    "reserved": "Its name starts with _, so it is never pruned.",
+    "payload": "It is a payload key, so it is never pruned.",
+    "kept": "It is in the keep list, so it is never pruned.",
+    "edited": "An edit brought it in, so it is safe until a step writes it.",
+    "off": "Pruning is off, so it stays. a shows what a window would do.",
+}
+_EVENTS = {
+    "payload": ("+ in the payload", "added"),
+    "written": ("+ wrote it", "added"),
+    "changed": ("~ changed it", "changed"),
+    "rewritten": ("= wrote the same value", "dim"),
+    "read": ("· read it", ""),
+    "pruned": ("- pruned after this", "pruned"),
+    "missed": ("! asked for it too late", "error"),
+    "edited": ("~ set by hand", "changed"),
+    "deleted": ("- deleted by hand", "pruned"),
+    "restored": ("+ restored by a new setting", "added"),
+}
+
+
+def data_path(path: Path) -> tuple[str | int, ...]:
+    return tuple(name for name in path if not isinstance(name, Group))
+
+
+def explain_key(page: Page, level: Level, tree: Tree, path: Path, go: Callable[[int], None]) -> None:
+    key = path[0]
+    if not isinstance(key, str):
+        page.say(_GROUPS[key] if isinstance(key, Group) else "")
+        return
+    name = (key_name(key[:200]), "key")
+    if tree.group_of(key) is Group.RESERVED:
+        meaning = f": {_RESERVED[key]}" if key in _RESERVED else ""
+        page.say(name, f" is one of the engine's keys{meaning}. Steps do not see it, and it is never pruned.")
+        return
+    row = tree.find(path)
+    if row is not None and len(path) > 1 and (node := tree.row(row)).path == path:
+        _explain_member(page, node)
+    story = level.analysis.story(key)
+    found = level.timeline.find(key, level.cursor)
+    if found is None:
+        page.say(name, " is not in the state at this frame. [ and ] go to its changes.")
+    else:
+        slot = found if isinstance(found, Slot) else found.slot
+        page.say(name, printable(f" {_origin(level, slot)}{_readers(level, story, slot)}."))
+        page.say(printable(_fate(level, key, found)), style="pruned" if isinstance(found, Gone) else "")
+    if story:
+        page.rows(len(story), partial(_event, story, level.cursor), lambda index: partial(go, story[index].frame))
+
+
+def _explain_member(page: Page, node: Node) -> None:
+    name = (printable(format_path(data_path(node.path))[:200]), "key")
+    if node.mark == "~":
+        page.say(name, " changed from ", brief(node.old, 30), " to ", brief(node.value, 30), ".")
+    elif node.mark != " ":
+        page.say(name, " was added here." if node.mark == "+" else " went here. Enter shows its last value.")
+
+
+def _origin(level: Level, slot: Slot) -> str:
+    if slot.frame == 0:
+        return "came with the payload"
+    return f"was {'set by an' if slot.age is None else 'written by'} {slot.step} (#{slot.frame})"
+
+
+def _readers(level: Level, story: Sequence[Event], slot: Slot) -> str:
+    if origin := level.outline.origin:
+        return f"; {origin} does not record reads"
+    start = bisect_right(story, slot.frame, key=lambda event: event.frame)
+    stop = bisect_right(story, level.cursor, key=lambda event: event.frame)
+    reads = (story[place] for place in range(start, stop) if story[place].what == "read")
+    first = [f"{event.step} (#{event.frame})" for event in islice(reads, 4)]
+    if not first:
+        return ", and no step has read it" + (" yet" if level.snapshot.entry.next else "")
+    return f" and read by {words.listing([*first[:3], 'others'] if len(first) > 3 else first)}"
+
+
+def _fate(level: Level, key: str, found: Slot | Gone) -> str:
+    snapshot = level.snapshot
+    if isinstance(found, Slot):
+        fate = snapshot.fate(key)
+        if isinstance(fate, str):
+            return (
+                f"{snapshot.outline.origin} will not prune it."
+                if fate == "kept" and snapshot.outline.origin
+                else _SAFE[fate]
+            )
+        if snapshot.entry.next is None:
+            return "It is within the window, so the run ends with it."
+        steps = "The next step is the last that" if fate <= 1 else f"The next {fate:,} steps"
+        return f"{steps} can read it. Then it is pruned, unless a step writes it again."
+    pruner = level.timeline[found.frame]
+    window = level.timeline.recording.pruning(pruner.pruning).window or 0
+    why = "only the last step's output is kept" if window == 1 else f"only the last {window:,} steps' outputs are kept"
+    if snapshot.outline.origin:
+        why = f"{snapshot.outline.origin} deleted it, at a window of {window}"
+    if level.merged and found.frame == level.cursor:
+        return f"It is about to be pruned: {why}."
+    return f"It was pruned after {found.step} (#{found.frame}): {why}. Enter shows its last value."
+
+
+def _event(story: Sequence[Event], cursor: int, index: int) -> Text:
+    event = story[index]
+    said, ink = _EVENTS[event.what]
+    here = ("▶" if event.frame == cursor else " ", "cursor")
+    number = f"#{event.frame}".rjust(len(str(story[-1].frame)) + 2)
+    step = fit(Text(printable(event.step), "dim" if event.frame > cursor else ""), 20)
+    return Text.assemble(here, (number, "dim"), " ", step, " ", (said, ink))

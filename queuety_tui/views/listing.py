@@ -1,0 +1,224 @@
+"""The inside of an unfolded value: its rows by number, without making the ones that are not asked for."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from functools import cached_property
+from typing import Any, Literal
+
+import orjson
+
+from queuety.records import Value
+
+
+class Group(Enum):
+    EARLIER = "pruned earlier"
+    RESERVED = "reserved"
+
+
+class Nothing(Enum):
+    ABSENT = "absent"
+    UNREAD = "unread"  # A stored value that has not been decoded.
+
+
+Name = str | int | Group
+Path = tuple[Name, ...]
+Mark = Literal[" ", "+", "~", "-"]
+
+
+@dataclass(slots=True)
+class Node:
+    """One row. A removed one shows its last value as `value`. A top-level key has `stored` values."""
+
+    path: Path
+    mark: Mark = " "
+    value: Any = Nothing.UNREAD
+    old: Any = Nothing.ABSENT
+    stored: Value | None = None
+    old_stored: Value | None = None
+    size: int | None = None
+    group: Group | None = None
+
+    @property
+    def foldable(self) -> bool:
+        if self.stored:
+            return self.stored.text[0] in "[{" and self.stored.size > 2
+        return isinstance(self.path[0], Group) or (isinstance(self.value, dict | list) and bool(self.value))
+
+
+class Folds:
+    """What is unfolded, remembered by path: everything above `depth`, but for the user's own choices."""
+
+    def __init__(self) -> None:
+        self.depth = 1
+        self.version = 0
+        self._chosen: dict[Path, dict[Name, bool]] = {}
+
+    def is_open(self, path: Path) -> bool:
+        return self.chosen(path[:-1]).get(path[-1], len(path) < self.depth and not isinstance(path[0], Group))
+
+    def chosen(self, parent: Path) -> dict[Name, bool]:
+        return self._chosen.get(parent, {})
+
+    def set(self, path: Path, *, unfolded: bool) -> None:
+        for length in range(1, len(path)):  # So that each listing on the way looks inside that child.
+            self._chosen.setdefault(path[: length - 1], {})[path[length - 1]] = self.is_open(path[:length])
+        self._chosen.setdefault(path[:-1], {})[path[-1]] = unfolded
+        self.version += 1
+
+    def to_depth(self, depth: int) -> None:
+        self.depth = depth
+        self._chosen.clear()
+        self.version += 1
+
+
+class Listing(ABC):
+    """Some sibling nodes, each followed by the rows inside it if it is unfolded."""
+
+    def __init__(self, folds: Folds, parent: Path, count: int) -> None:
+        self.folds = folds
+        self.parent = parent
+        self.count = count
+        self._nodes: dict[int, Node] = {}
+        self._insides: dict[int, Listing] = {}
+
+    @abstractmethod
+    def make(self, place: int) -> Node: ...
+
+    @abstractmethod
+    def place(self, name: Name) -> int | None: ...
+
+    @abstractmethod
+    def unfold(self, node: Node) -> Listing: ...
+
+    def open_by_depth(self) -> Iterable[tuple[int, int]]:
+        """Each child that `Folds.depth` opens, and the rows inside it."""
+        return ((place, self._rows_inside(place)) for place in range(self.count))
+
+    def __len__(self) -> int:
+        return self.count + self._layout[2][-1]
+
+    def node(self, place: int) -> Node:
+        if place not in self._nodes:
+            self._nodes[place] = self.make(place)
+        return self._nodes[place]
+
+    def row(self, index: int) -> Node:
+        places, starts, extra = self._layout
+        before = bisect_right(starts, index)
+        if before and 0 < index - starts[before - 1] <= extra[before] - extra[before - 1]:
+            return self._inside(places[before - 1]).row(index - starts[before - 1] - 1)
+        if before and index == starts[before - 1]:
+            return self.node(places[before - 1])
+        return self.node(index - extra[before])
+
+    def find(self, path: Path) -> int | None:
+        """The row of a path or, if that is folded away or gone, of its nearest ancestor here."""
+        place = self.place(path[0])
+        if place is None:
+            return None
+        places, _, extra = self._layout
+        before = bisect_left(places, place)
+        is_open = before < len(places) and places[before] == place
+        inner = self._inside(place).find(path[1:]) if is_open and len(path) > 1 else None
+        return place + extra[before] + (0 if inner is None else inner + 1)
+
+    @cached_property
+    def _layout(self) -> tuple[list[int], list[int], list[int]]:
+        """The unfolded children's places, their rows, and how many rows lie inside those before each."""
+        heights = dict(self.open_by_depth()) if len(self.parent) + 1 < self.folds.depth else {}
+        for name in self.folds.chosen(self.parent):
+            if (place := self.place(name)) is not None:
+                heights[place] = self._rows_inside(place)
+        places = sorted(place for place, height in heights.items() if height)
+        starts, extra = [], [0]
+        for place in places:
+            starts.append(place + extra[-1])
+            extra.append(extra[-1] + heights[place])
+        return places, starts, extra
+
+    def _rows_inside(self, place: int) -> int:
+        node = self.node(place)
+        return len(self._inside(place)) if node.foldable and self.folds.is_open(node.path) else 0
+
+    def _inside(self, place: int) -> Listing:
+        if place not in self._insides:
+            self._insides[place] = self.unfold(self.node(place))
+        return self._insides[place]
+
+
+class ValueListing(Listing):
+    """The members of a list or a dict, marked against `old`. Those that only `old` has come last."""
+
+    def __init__(self, folds: Folds, parent: Path, value: Any, old: Any) -> None:
+        self._value = value
+        self._old = old if type(old) is type(value) else type(value)()
+        self._names = _names(value, self._old)
+        super().__init__(folds, parent, len(self._names))
+
+    def make(self, place: int) -> Node:
+        name = self._names[place]
+        value, old = _member(self._value, name), _member(self._old, name)
+        path = (*self.parent, name)
+        if value is Nothing.ABSENT:
+            return Node(path, "-", old, old)
+        if old is Nothing.ABSENT:
+            return Node(path, "+", value)
+        # Compared as text, since in Python 1 == 1.0 == True.
+        if value is old or (value == old and orjson.dumps(value) == orjson.dumps(old)):
+            return Node(path, " ", value, value)
+        return Node(path, "~", value, old)
+
+    def place(self, name: Name) -> int | None:
+        if isinstance(self._names, range):
+            return name if isinstance(name, int) and name < self.count else None
+        return self._places.get(name)
+
+    def unfold(self, node: Node) -> Listing:
+        return (RemovedListing if node.mark == "-" else type(self))(self.folds, node.path, node.value, node.old)
+
+    def open_by_depth(self) -> Iterable[tuple[int, int]]:
+        levels = self.folds.depth - len(self.parent) - 1
+        for place, name in enumerate(self._names):
+            yield place, _height(_member(self._value, name), _member(self._old, name), levels)
+
+    @cached_property
+    def _places(self) -> dict[Name, int]:
+        return {name: place for place, name in enumerate(self._names)}
+
+
+class RemovedListing(ValueListing):
+    def make(self, place: int) -> Node:
+        node = super().make(place)
+        node.mark = "-"
+        return node
+
+
+def _names(value: Any, old: Any) -> Sequence[Any]:
+    if isinstance(value, list):
+        return range(max(len(value), len(old)))
+    return list(value) if old is value else list(value | old)
+
+
+def _member(container: Any, name: Any) -> Any:
+    if isinstance(container, dict):
+        return container.get(name, Nothing.ABSENT)
+    return container[name] if name < len(container) else Nothing.ABSENT
+
+
+def _height(value: Any, old: Any, levels: int) -> int:
+    """The rows inside a value that is unfolded by that many levels."""
+    if value is Nothing.ABSENT:
+        value = old
+    if not isinstance(value, dict | list) or not value:
+        return 0
+    old = old if type(old) is type(value) else value
+    if levels == 1 and old is value:
+        return len(value)
+    names = _names(value, old)
+    deeper = (_height(_member(value, name), _member(old, name), levels - 1) for name in names)
+    return len(names) + (sum(deeper) if levels > 1 else 0)

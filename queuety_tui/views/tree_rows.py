@@ -1,0 +1,143 @@
+"""A row of the state tree as text: mark, name, value, how long it has left, size."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from typing import Any
+
+import orjson
+from rich.text import Text
+
+from queuety import words
+from queuety.analysis import differences
+from queuety_tui.text import key_name, printable, printable_json
+from queuety_tui.views.listing import Group, Node, Nothing
+from queuety_tui.views.rows import fit, spread
+from queuety_tui.views.tree import Tree
+
+MARK_INKS = {" ": "", "+": "added", "~": "changed", "-": "pruned"}
+_SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edited": "edited in", "off": ""}
+_COUNTED_UP_TO_BYTES = 100_000  # Changes inside a larger value are not counted until it is unfolded.
+_SHOWN_CHARACTERS = 300
+
+
+class TreeRows:
+    def __init__(self, tree: Tree) -> None:
+        self.tree = tree
+
+    def __len__(self) -> int:
+        return len(self.tree)
+
+    def draw(self, index: int, width: int) -> Text:
+        node = self.tree.row(index)
+        is_open = node.foldable and self.tree.folds.is_open(node.path)
+        ink = MARK_INKS[node.mark]
+        indent = " " * min(2 * (len(node.path) - 1 + bool(node.group)), width // 3)
+        arrow = "▾ " if is_open else "▸ " if node.foldable else "  "
+        head = Text.assemble((node.mark, ink), " ", indent, (arrow, "dim"))
+        name = node.path[-1]
+        if isinstance(name, Group):
+            return head.append(f"{name.value} ({node.value:,})", "dim")
+        top = len(node.path) == 1
+        faded = node.group is not None
+        head.append(
+            self._label(node), "struck" if node.mark == "-" else ink or ("dim" if faded else "key" if top else "")
+        )
+
+        if node.size is None and node.foldable:
+            node.size = len(orjson.dumps(node.value))
+        tail = Text()
+        if node.stored and isinstance(name, str) and width >= 30:
+            tail = self._fate(node, name, roomy=width >= 70)
+            tail.truncate(width // 3, overflow="ellipsis")
+        if node.size is not None and width >= 44:
+            tail.append(words.size(node.size).rjust(7), "dim")
+        room = width - tail.cell_len - bool(tail)
+        name_width = min(max(head.cell_len + 1, 15 if width < 70 else 24), max(15, room * 3 // 4))
+        return spread(
+            Text.assemble(fit(head, name_width - 1), " ", self._value(node, room - name_width, is_open)), tail, width
+        )
+
+    def _label(self, node: Node) -> str:
+        name = node.path[-1]
+        if isinstance(name, int):
+            return f"[{name}]"
+        assert isinstance(name, str)
+        if node.path[:-1] == ("_step_outputs",) and name.isdigit() and not self.tree.snapshot.outline.origin:
+            timeline = self.tree.snapshot.timeline
+            return printable(f'"{name}" {timeline[timeline.counted_frames[int(name)]].name}')
+        return key_name(name[:_SHOWN_CHARACTERS])
+
+    def _value(self, node: Node, width: int, is_open: bool) -> Text:
+        new = self._brief(node, width, is_open)
+        if node.mark == "-" or node.group is Group.EARLIER:
+            return Text(new.plain, "struck" if node.mark == "-" else "dim")
+        if node.mark != "~":
+            return new
+        old = Node(node.path, value=node.old, stored=node.old_stored)
+        if node.foldable and old.foldable:
+            inside = Text() if is_open else self._changes_inside(node)
+            return Text.assemble(self._brief(node, width - inside.cell_len, is_open), inside)
+        was = self._brief(old, width // 2, False)
+        if was.cell_len + new.cell_len + 3 > width:
+            was.truncate(max(3, (width - 3) // 2), overflow="ellipsis")
+        return Text.assemble((was.plain, "dim"), (" → ", "changed"), new)
+
+    def _brief(self, node: Node, width: int, is_open: bool) -> Text:
+        if node.stored and node.stored.blob:
+            text = node.stored.text
+            return Text(printable_json(text), "string" if text[0] == '"' else "dim")
+        return brief(self.tree.value(node), 0 if is_open else width)
+
+    def _changes_inside(self, node: Node) -> Text:
+        if node.size is None:
+            node.size = len(orjson.dumps(node.value))
+        if max(node.size, node.old_stored.size if node.old_stored else 0) > _COUNTED_UP_TO_BYTES:
+            return Text(" ~", "changed")
+        kinds = Counter(each.kind for each in differences(self.tree.old_value(node), self.tree.value(node)))
+        marks = {"+": kinds["added"], "~": kinds["changed"], "-": kinds["removed"]}
+        return Text.assemble(*((f" {mark}{count}", MARK_INKS[mark]) for mark, count in marks.items() if count))
+
+    def _fate(self, node: Node, key: str, *, roomy: bool) -> Text:
+        snapshot = self.tree.snapshot
+        if snapshot.slot(key) is None:
+            gone = snapshot.gone(key)
+            if gone is None:
+                return Text("deleted", "dim" if node.group else "pruned")
+            if node.group:
+                return Text(printable(f"pruned at #{gone.frame}" + f" {gone.step}" * roomy), "dim")
+            if self.tree.merged:
+                return Text("one too many", "pruned")
+            return Text(printable("pruned" + f", from {gone.slot.step}" * roomy), "pruned")
+        fate = snapshot.fate(key)
+        if isinstance(fate, str):
+            return Text(_SAFE[fate], "dim")
+        return Text("goes next", "warning") if fate <= 1 else Text(f"{fate:,} steps left", "dim")
+
+
+def brief(value: Any, width: int) -> Text:
+    """A value on one line. A container is written out if that fits the width, and counted if not."""
+    if value is Nothing.ABSENT:
+        return Text("absent", "dim")
+    if isinstance(value, dict | list) and value:
+        if len(value) * 2 < width and _weighs_little(value, width):
+            text = Text(printable_json(json.dumps(value, ensure_ascii=False)), "value")
+            if text.cell_len <= width:
+                return text
+        count = words.plural(len(value), "key" if isinstance(value, dict) else "item")
+        return Text(f"{{{count}}}" if isinstance(value, dict) else f"[{count}]", "dim")
+    if isinstance(value, str):
+        return Text(printable_json(orjson.dumps(value[:_SHOWN_CHARACTERS]).decode()), "string")
+    return Text(orjson.dumps(value).decode(), "number")
+
+
+def _weighs_little(value: Any, width: int) -> bool:
+    """Whether a value may fit, found without visiting more of it than would."""
+    pending = [value]
+    while pending and width > 0:
+        item = pending.pop()
+        width -= 1 + (len(item) if isinstance(item, str | list | dict) else 0)
+        if width > 0 and isinstance(item, list | dict):
+            pending += [*item, *item.values()] if isinstance(item, dict) else item
+    return width > 0

@@ -1,0 +1,32 @@
+"""The installed command, and workflow files to give it."""
+
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+QUEUETY = str(Path(sys.executable).with_name("queuety"))
+
+
+def queuety_command(*arguments, **options):
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    return subprocess.run(
+        [QUEUETY, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=120, **options
+    )
+
+
+def write_workflow(folder, source, name="flow.py"):
+    """A workflow file, with `import queuety` as its first line."""
+    path = folder / name
+    path.write_text("import queuety\n" + textwrap.dedent(source).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def wait_until(condition, describe=lambda: "", seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"Gave up waiting.\n{describe()}"
+        time.sleep(0.01)
+    return result

@@ -1,0 +1,112 @@
+"""The app under Textual's Pilot, with a real worker and a real recording."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import pytest
+
+import queuety
+from queuety import words
+from queuety_tui.app import QueuetyApp
+from queuety_tui.debugger import Debugger
+from queuety_tui.debugger.workbench import Workbench
+from queuety_tui.samples import samples
+from queuety_tui.screens.debugger import DebuggerScreen
+from queuety_tui.script import Launch
+from tests.support.command import write_workflow
+
+
+class Ui:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+
+    @property
+    def screen(self):
+        """The debugger's screen, even under a dialog."""
+        return next((each for each in reversed(self.app.screen_stack) if isinstance(each, DebuggerScreen)), None)
+
+    @property
+    def debugger(self):
+        return self.screen.debugger
+
+    def text(self, selector=None):
+        """What is on the terminal, or in one widget's part of it."""
+        strips = self.app.screen._compositor.render_strips()
+        if selector:
+            region = self.app.screen.query_one(selector).region
+            strips = [strip.crop(region.x, region.right) for strip in strips[region.y : region.bottom]]
+        return "\n".join(strip.text.rstrip() for strip in strips)
+
+    def prose(self, selector="#detail"):
+        """The same without borders and line breaks, for finding a sentence."""
+        return " ".join(self.text(selector).translate(dict.fromkeys(map(ord, "│▁▂▃▄▅▆▇█"), " ")).split())
+
+    async def press(self, *keys):
+        """Press each key, and wait for whatever it set going."""
+        for key in keys:
+            await self.pilot.press(key)
+            await self.settle()
+
+    async def type(self, text):
+        await self.pilot.press(*text)
+
+    async def settle(self):
+        await self.until(lambda: self.screen is None or not self.debugger.busy)
+
+    async def see(self, text):
+        await self.until(lambda: text in self.prose(None))
+
+    async def until(self, condition, seconds=30):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, f"Gave up waiting.\n{self.text()}"
+            await asyncio.sleep(0.01)
+        await self.pilot.pause()
+
+
+@pytest.fixture
+def drive(tmp_path, monkeypatch, snap_compare):
+    """`drive(what, scenario)` opens the app and awaits `scenario(ui)`.
+
+    `what` is a sample's name, a workflow's source, the path of a workflow file or of recorded data, or a
+    function that makes the first screen. With `snapshot`, the final screen is compared with its picture.
+    """
+    monkeypatch.chdir(tmp_path)
+
+    def run(what, scenario, *, size=(80, 24), snapshot=False, keep=False, **options):
+        if isinstance(what, str):
+            what = samples()[what].path if what in samples() else write_workflow(tmp_path, what)
+        workbench = None
+        if isinstance(what, Path) and what.suffix == ".py":
+            workbench = Workbench(Launch(what, **options), keep=keep, terminal=False)
+        try:
+            first = what
+            if isinstance(what, Path):
+                debugger = workbench.debugger() if workbench else Debugger(queuety.load(what).recording)
+                first = lambda: DebuggerScreen(debugger)  # noqa: E731
+            if snapshot:
+                monkeypatch.setattr(words, "duration", lambda seconds: "2 ms")
+            _run(QueuetyApp(first), scenario, size, snap_compare if snapshot else None)
+        finally:
+            said = workbench.close() if workbench else []
+        return said
+
+    return run
+
+
+def _run(app, scenario, size, snap_compare):
+    async def play(pilot):
+        ui = Ui(pilot)
+        await ui.settle()
+        await scenario(ui)
+
+    async def alone():
+        async with app.run_test(size=size) as pilot:
+            await play(pilot)
+
+    if snap_compare:
+        assert snap_compare(app, terminal_size=size, run_before=play)
+    else:
+        asyncio.run(alone())
