@@ -13,10 +13,14 @@ def state_folder() -> Path:
     return platformdirs.user_state_path("queuety")
 
 
+def runs_folder() -> Path:
+    return state_folder() / "runs"
+
+
 def folder_for(file: Path) -> Path:
     """Where one workflow file's runs and breakpoints are kept."""
     digest = hashlib.sha256(os.fsencode(file.resolve())).hexdigest()[:8]
-    return state_folder() / "runs" / f"{file.stem[:40]}-{digest}"
+    return runs_folder() / f"{file.stem[:40]}-{digest}"
 
 
 def make(folder: Path) -> Path:
