@@ -269,8 +269,7 @@ class Run:
             except BaseException:
                 # An interrupt can land between a commit and the head's update. The recording is right.
                 self.recording.database.rollback()
-                self.runner = runner.reloaded()
-                self._cancelled = self.timeline.cancellation() is not None
+                self._reload(runner)
                 raise
             finally:
                 self._busy = False
@@ -285,21 +284,18 @@ class Run:
         if self._busy:
             raise QueuetyError("This run is in the middle of a step. Wait for that step to end.")
         database = self.recording.database
-        stale = not database.writable
+        stale = not database.writable  # Another owner may have recorded more since we let go.
         database.own()
         _holders[self.recording].add(self)
         try:
             if stale:
-                self._catch_up(self.runner)
+                self._reload(self.runner)
             yield self.runner
         finally:
             self.settle()
 
-    def _catch_up(self, runner: Runner) -> None:
-        """Take in what another owner has recorded since we let go, perhaps inside a sub-workflow."""
-        runner.child = None
-        if runner.head.catch_up():
-            self.runner = runner.reloaded()
+    def _reload(self, runner: Runner) -> None:
+        self.runner = runner.reloaded()
         self._cancelled = self.timeline.cancellation() is not None
 
 

@@ -40,6 +40,7 @@ class Runner:
         self.place = _find_place(definition, head) if instead is None else definition.places[instead]
         self._outline: int | None = None
         self._chosen = (head.length, instead)
+        self._appending = False  # If an interrupt leaves this set, the head may be half updated.
 
     @property
     def done(self) -> bool:
@@ -50,7 +51,11 @@ class Runner:
         return self.parent.root if self.parent else self
 
     def reloaded(self) -> Runner:
-        """A runner that stands where the recording says, whatever became of this one."""
+        """A runner that stands where the recording says, after an interrupt or another owner's work."""
+        self.child = None
+        if not self._appending and self.head.recording.length(self.head.branch) == self.head.length:
+            self.head.catch_up()
+            return self
         head = Head(self.head.recording, self.head.branch)
         length, instead = self._chosen
         return Runner(self.definition, head, self.host, instead=instead if head.length == length else None)
@@ -88,6 +93,7 @@ class Runner:
         duration = round(perf_counter() - started, 6)
         if self._outline is None:
             self._outline = self.head.recording.add_outline(self.definition.outline)
+        self._appending = True
         if self.cause is not None:
             turn.facts.pop("jump", None)
             entry = self.head.unchanged(step.kind, self.place, step.name, turn.facts)._replace(
@@ -99,6 +105,7 @@ class Runner:
                 error=failures.describe(self.cause),
             )
             self.head.append(entry)
+            self._appending = False
             return entry
         head, last, steps = self.head, self.head.last, self.definition.steps
         added, changed = compare(head.state, output, head.recording)
@@ -128,6 +135,7 @@ class Runner:
         )
         head.append(entry)
         self.place, self.child = place, None
+        self._appending = False
         return entry
 
     async def cancel(self) -> None:

@@ -31,7 +31,7 @@ _STRICT = orjson.OPT_PASSTHROUGH_SUBCLASS | orjson.OPT_PASSTHROUGH_DATACLASS | o
 # orjson gives up at about 255 levels. Inside this many lists, a value near our own limit is sent
 # to the exact walk, and no other value pays for having its depth measured.
 _PADDING = 60
-_SAMPLE = 8
+_SAMPLE = 64
 _CONTAINERS = (dict, list, tuple)
 
 _CONVERSIONS = {
@@ -48,7 +48,8 @@ _CONVERSIONS = {
     "bytearray": "value.decode(), or base64.b64encode(value).decode() for binary data",
     "ndarray": "value.tolist()",
     "array": "value.tolist()",
-    "Series": "value.tolist()",
+    **dict.fromkeys(("Series", "Index", "ExtensionArray"), "value.tolist()"),
+    **dict.fromkeys(("NAType", "NaTType"), "None if pandas.isna(value) else value"),
     "DataFrame": 'value.to_dict("records"), or save it to a file and pass the path',
     "BaseModel": 'value.model_dump(mode="json")',
     "float": "float(value)",
@@ -87,6 +88,8 @@ def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES) -> Encoded:
         copy = orjson.loads(text)
         if copy == value:
             return Encoded(text, copy)
+    except BadValue:  # orjson's own error is `TypeError` itself, which would catch ours too.
+        raise
     except (orjson.JSONEncodeError, orjson.JSONDecodeError):
         pass
     copy = _plain(value, list(path), set())
@@ -134,9 +137,11 @@ def _estimate(value: Any, breadth: int, depth: int) -> int:
         return len(value)
     if not isinstance(value, _CONTAINERS) or not value or depth > MAX_DEPTH:
         return 1
+    if not isinstance(value, dict):  # A list's items tend to be alike, and a dict's do not.
+        return len(value) * _estimate(value[len(value) // 2], breadth, depth + 1)
     count = min(len(value), breadth)
     total = 0
-    for item in islice(value.values() if isinstance(value, dict) else value, count):
+    for item in islice(value.values(), count):
         total += _estimate(item, breadth // count, depth + 1)
     return total * len(value) // count
 

@@ -64,6 +64,8 @@ class Database:
                 return self._connected().execute(sql, arguments).fetchall()
             except sqlite3.Error as error:
                 raise self._explain(error) from None
+            except UnicodeDecodeError:  # SQLite's message quotes the damaged bytes.
+                raise self.damaged("its tables cannot be read") from None
             finally:
                 # An idle reader would keep the owner from leaving WAL mode.
                 if not self.writable and os.path.exists(f"{self._file}-wal"):
@@ -195,6 +197,19 @@ class Database:
                 self._unlock()
         elif path.stat().st_size < pages * page_size:
             raise self.damaged("its last page is incomplete")
+        self._check_structure()
+
+    def _check_structure(self) -> None:
+        """Checksums vouch for the rows that are found. This makes sure that none is silently missing.
+
+        Values are left out: they are most of a large file, and a frame notices one that is gone.
+        """
+        statements = {sql.encode() for sql in _SCHEMA.split(";\n") if sql.startswith("CREATE")}
+        if not statements <= {sql for (sql,) in self.query("SELECT CAST(sql AS BLOB) FROM sqlite_master")}:
+            raise self.damaged("its tables are not those of a recording")
+        for table in ("frames", "branches", "notes"):
+            if self.query(f"PRAGMA integrity_check({table})") != [("ok",)]:
+                raise self.damaged(f"its table of {table} is broken")
 
     def _connected(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -250,8 +265,10 @@ class Database:
     def _in_words(self, error: Exception) -> RecordingError:
         name = getattr(error, "sqlite_errorname", "")
         if name == "SQLITE_NOTADB":
+            if self.path and self.path.suffix == ".queuety":
+                return self.damaged("it does not begin as a recording does")
             return NotARecording(f"{self.path} is not a recording.")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")):
+        if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) or str(error).startswith("Could not decode"):
             return self.damaged(str(error))
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             return RecordingError(

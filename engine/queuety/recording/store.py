@@ -44,12 +44,13 @@ class Recording:
 
     def append(self, entry: Entry) -> None:
         """Commit a frame, together with the values stored since the last commit."""
+        sequence = 0
         if entry.branch >= 0:
             if self._sequence is None:
                 self._sequence = self._last_sequence()
-            self._sequence += 1
+            self._sequence = sequence = self._sequence + 1
         body = orjson.dumps(entry, default=tuple)
-        row = (entry.branch * _BRANCH + entry.number, self._sequence, body, crc32(body))
+        row = (entry.branch * _BRANCH + entry.number, sequence, body, crc32(body) + sequence)
         self.database.write("INSERT INTO frames VALUES (?, ?, ?, ?)", row)
 
     def catch_up(self) -> None:
@@ -69,7 +70,7 @@ class Recording:
                 first = maker * _BRANCH + number
                 count = min(_PAGE, high - number)
                 rows = self.database.query(
-                    "SELECT body, checksum FROM frames WHERE id >= ? AND id < ? ORDER BY id",
+                    "SELECT body, checksum - sequence FROM frames WHERE id >= ? AND id < ? ORDER BY id",
                     (first, first + count),
                 )
                 entries = [_entry(self._checked(*row)) for row in rows]

@@ -1,0 +1,152 @@
+"""The pruning rule written again, slowly and plainly, and random workflows to hold against it."""
+
+import json
+from dataclasses import dataclass, field
+
+from hypothesis import strategies as st
+
+import queuety
+
+KEYS = st.sampled_from(["a", "b", "c", "d", "42", "", "_own", "é"])
+VALUES = st.sampled_from([None, 0, 1, 1.0, True, "", [1], {"x": 1, "y": 2}, {"y": 2, "x": 1}, "é" * 150, ["z"] * 60])
+OUTPUTS = st.dictionaries(KEYS, VALUES, max_size=3)
+WINDOWS = st.none() | st.integers(1, 4)
+KEEPS = st.lists(KEYS, max_size=2)
+
+
+def text(value):
+    return json.dumps(value, separators=(",", ":"), ensure_ascii=False)
+
+
+@dataclass
+class Model:
+    """A state, by looking at every key after every step."""
+
+    payload: dict
+    window: int | None
+    keep: list
+    writers: dict = field(default_factory=dict)
+    count: int = 0
+
+    def __post_init__(self):
+        self.data = dict(self.payload)
+
+    def prunable(self, key):
+        return key in self.writers and key[:1] != "_" and key not in self.payload and key not in self.keep
+
+    def recent(self):
+        return list(range(self.count))[-self.window :]
+
+    def step(self, output):
+        self.data |= output
+        self.writers |= dict.fromkeys(output, self.count)
+        self.count += 1
+        for key in list(self.data):
+            if self.window and self.prunable(key) and self.writers[key] not in self.recent():
+                del self.data[key], self.writers[key]
+
+    def edit(self, delete, assign):
+        for key in delete:
+            self.data.pop(key, None)
+            self.writers.pop(key, None)
+        self.data |= assign
+
+    def check(self, frame):
+        assert {key: text(value) for key, value in frame.data.items()} == {k: text(v) for k, v in self.data.items()}
+        assert frame.keys == sorted(self.data)
+        assert frame.bytes == len(text(self.data).encode())
+        owned = self.window and {
+            str(count): sorted(key for key in self.data if self.prunable(key) and self.writers[key] == count)
+            for count in self.recent()
+        }
+        assert frame.state.get("_step_outputs") == owned
+        assert frame.state.get("_prune_state_after") == self.window
+
+
+def plans(depth=2):
+    """A workflow as data: its blocks, window and keep list."""
+    blocks = [
+        st.tuples(st.sampled_from(["step", "parallel", "signal", "flaky", "jump"]), OUTPUTS),
+        st.tuples(st.just("for_each"), KEYS),
+        st.tuples(st.just("delay"), st.none()),
+    ]
+    simple = st.one_of(blocks)
+    blocks.append(st.tuples(st.just("loop"), st.lists(simple, min_size=1, max_size=2)))
+    if depth:
+        blocks.append(st.tuples(st.just("child"), plans(depth - 1)))
+    return st.tuples(st.lists(st.one_of(blocks), min_size=1, max_size=2 + 2 * depth), WINDOWS, KEEPS)
+
+
+def build(plan):
+    """The workflow of a plan. Its payload needs a list under `_items`."""
+    blocks, window, keep = plan
+    workflow = queuety.workflow("random").max_attempts(2)
+    for place, block in enumerate(blocks):
+        _add(workflow, f"s{place}", *block)
+    return workflow.prune_state_after(window, keep=keep) if window else workflow
+
+
+def _add(workflow, name, kind, detail):
+    calls = []
+
+    def every_other_time(state):
+        calls.append(1)
+        return len(calls) % 2 == 1
+
+    def flaky(state):
+        if every_other_time(state):
+            state["spoilt"] = 1
+            raise RuntimeError
+        return detail
+
+    match kind:
+        case "step":
+            workflow.then(lambda state: detail, name)
+        case "flaky":
+            workflow.then(flaky, name)
+        case "jump":
+            workflow.then(lambda state: detail | {"_next_step": f"{name}.to"}, name)
+            workflow.then(lambda state: {"skipped": 1}, f"{name}.over").delay(name=f"{name}.to")
+        case "parallel":
+            branches = [lambda state, key=key: {key: detail[key]} for key in detail]
+            workflow.parallel([*branches, lambda state: None], name)
+        case "for_each":
+            workflow.for_each("_items", lambda state, item: item * 2, detail, name=name)
+        case "signal":
+            workflow.wait_for_signal(text(detail), step_name=name)  # Named after the data to send.
+        case "delay":
+            workflow.delay(name=name)
+        case "loop":
+            for place, block in enumerate(detail):
+                _add(workflow, f"{name}.{place}", *block)
+            workflow.repeat_while(f"{name}.0", every_other_time, name=name)
+        case "child":
+            workflow.run_workflow(name, build(detail))
+
+
+def finish(run):
+    while run.resume().status == "waiting":
+        run.signal(run.waiting_for, json.loads(run.waiting_for))
+    return run
+
+
+def outputs(blocks, model):
+    """The output of each frame that the blocks make, None where it does not count. The caller steps `model`."""
+    for kind, detail in blocks:
+        match kind:
+            case "loop":
+                for _ in range(2):
+                    yield from outputs(detail, model)
+                    yield None
+            case "child":
+                child = Model(dict(model.data), *detail[1:])
+                for output in outputs(detail[0], child):
+                    if output is not None:
+                        child.step(output)
+                yield {key: child.data[key] for key in child.writers}
+            case "for_each":
+                yield {detail: [item * 2 for item in model.data["_items"]]}
+            case "jump":
+                yield from (detail, None)
+            case _:
+                yield detail

@@ -1,0 +1,90 @@
+"""A committed recording of format 1: it must go on opening, and damage to it must never pass unseen."""
+
+import shutil
+import sqlite3
+from contextlib import closing, suppress
+from pathlib import Path
+
+import pytest
+
+import queuety
+from queuety.frames import Frames
+from queuety.recording import Timeline
+from tests.engine.recording.formats.make import workflow
+from tests.engine.support import everything
+
+V1 = Path(__file__).parent / "formats" / "v1.queuety"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return Path(shutil.copy(V1, tmp_path))
+
+
+def read_all(path):
+    run = queuety.load(path)
+    timelines = [Timeline(run.recording, branch.id) for branch in run.recording.branches()]
+    return run.recording.recorded_order(), [(each.status(), everything(Frames(each))) for each in timelines]
+
+
+def test_format_1_opens(path):
+    run = queuety.load(path)
+    assert (run.name, run.branch, run.status, run.waiting_for) == ("format_1", 1, "waiting", "go")
+    assert run.data == {"input": [1, 2], "note": "edited", "squares": [1, 4], "rows": list(range(300)), "total": 5}
+    assert [(frame.kind, frame.status) for frame in run.frames[6:]] == [
+        ("repeat", "completed"),
+        ("parallel", "completed"),
+        ("edit", "completed"),
+        ("for_each", "completed"),
+        ("workflow", "completed"),
+    ]
+    assert [len(frame.data["rows"]) for frame in run.frames[1:6:2]] == [100, 200, 300]
+    assert [(part.label, part.output, part.printed) for part in run.frames[7].parts] == [
+        ("left", {"left": 1}, "on the left\n"),
+        ("right", {"right": 2}, ""),
+    ]
+    assert [attempt.error and attempt.error.type for attempt in run.frames[7].attempts] == ["TimeoutError", None]
+    assert [frame.name for frame in run.frames[10].children] == ["payload", "add_up"]
+    first = Frames(Timeline(run.recording, 0))
+    assert first[-1].data == {"input": [1, 2], "total": 5, "answer": True}
+
+
+def test_format_1_can_be_carried_on(path):
+    run = workflow().reopen(path).signal("go", False).resume()
+    assert (run.status, run.data["answer"]) == ("completed", False)
+
+
+def test_a_flipped_byte_gives_an_error_or_the_right_answer(path):
+    good, data, noticed = read_all(path), V1.read_bytes(), 0
+    # Every byte of each page's header and index, and a spread of the rest.
+    places = [place for place, byte in enumerate(data) if place % 4096 < 16 or (byte and place % 13 == 0)]
+    for place in places:
+        path.write_bytes(data[:place] + bytes([data[place] ^ (1 << place % 8)]) + data[place + 1 :])
+        noticed += 1
+        with suppress(queuety.RecordingError):
+            assert read_all(path) == good, place
+            noticed -= 1
+    assert noticed > len(places) / 2
+
+
+def test_a_file_cut_short_says_so(path):
+    data = V1.read_bytes()
+    for length in [*range(20, len(data), 509), *range(4096, len(data), 4096), len(data) - 1]:
+        path.write_bytes(data[:length])
+        with pytest.raises(queuety.RecordingError, match="cut short"):
+            queuety.load(path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [("PRAGMA user_version = 2", "newer format 2"), ("PRAGMA application_id = 0", "SQLite file, but not a recording")],
+)
+def test_a_newer_format_or_another_sqlite_file_is_refused_and_left_alone(path, change, message):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute(change)
+    before = path.read_bytes()
+    for opener in (queuety.load, workflow().reopen):
+        with pytest.raises(queuety.RecordingError, match=message):
+            opener(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]

@@ -1,0 +1,31 @@
+import sys
+
+from tests.engine.support import chain, failure
+
+
+def test_prints_are_kept_for_the_frame_and_still_shown(capsys):
+    def talk(state):
+        print("out \x1b[31m[/")
+        print("err", file=sys.stderr)
+
+    run = chain(talk, "b").dispatch()
+    assert [frame.printed for frame in run.frames] == ["", "out \x1b[31m[/\nerr\n", ""]
+    assert capsys.readouterr() == ("out \x1b[31m[/\n", "err\n")
+
+
+def test_a_failed_frame_keeps_its_prints():
+    assert failure(chain(lambda state: print("before") or 1 / 0)).run.frames[1].printed == "before\n"
+
+
+def test_only_the_start_and_the_end_of_a_flood_are_kept(capsys):
+    def flood(state):
+        print("first")
+        for _ in range(5000):
+            print("é" * 500)
+        print("last")
+
+    printed = chain(flood).dispatch().frames[1].printed
+    assert printed.startswith("first\n")
+    assert printed.endswith("last\n")
+    assert "bytes left out" in printed
+    assert 990_000 < len(printed.encode()) <= 1_000_000

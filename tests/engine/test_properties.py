@@ -1,0 +1,102 @@
+import json
+import tempfile
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import queuety
+from queuety.frames import Frames
+from queuety.recording import Timeline
+from tests.engine.model import KEEPS, KEYS, OUTPUTS, WINDOWS, Model, build, finish, outputs, plans, text
+from tests.engine.support import everything
+
+SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=120)
+
+
+@SEEDED
+@given(plans(), OUTPUTS)
+def test_under_any_mix_of_kinds_no_key_is_lost_early_and_none_outlives_its_window(plan, payload):
+    payload = payload | {"_items": [1, 2]}
+    run = finish(build(plan).start(payload))
+    model = Model(payload, *plan[1:])
+    model.check(run.frames[0])
+    for frame, output in zip(run.frames[1:], outputs(plan[0], model), strict=True):
+        before = dict(model.data)
+        if output is not None:
+            model.step(output)
+        written = output or {}
+        model.check(frame)
+        assert frame.written == sorted(written)
+        assert frame.added == sorted(written.keys() - before.keys())
+        assert frame.changed == sorted(k for k in written if k in before and text(before[k]) != text(written[k]))
+        assert frame.pruned == sorted((before | written).keys() - model.data.keys())
+    assert repr(run.state) == repr(run.frames[-1].state)
+
+
+@settings(SEEDED, max_examples=30)
+@given(plans())
+def test_every_frame_of_a_reopened_recording_equals_the_live_one(plan):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.queuety")
+        run = build(plan).start({"_items": [1, 2]}, record=path)
+        live, states = everything(run.frames), [repr(run.state)]
+        while run.status != "completed":
+            if frame := run.step():
+                live += everything([frame])
+                states.append(repr(run.state))
+            else:
+                run.signal(run.waiting_for, json.loads(run.waiting_for))
+        loaded = queuety.load(path)
+        assert everything(loaded.frames) == live
+        assert [repr(frame.state) for frame in loaded.frames] == states
+        assert loaded.status == "completed"
+
+
+def replay(payload, window, keep, history):
+    model = Model(payload, window, keep)
+    for action, *arguments in history:
+        getattr(model, action)(*arguments)
+    return model
+
+
+@SEEDED
+@given(st.lists(OUTPUTS, min_size=1, max_size=7), OUTPUTS, WINDOWS, KEEPS, st.data())
+def test_forks_follow_the_model_and_never_alter_another_branch(steps, payload, window, keep, data):
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "run.queuety")
+        run = build(([("step", output) for output in steps], window, keep)).dispatch(payload, record=path)
+        # For each branch: its run, what made each frame after the first, and each frame's setting.
+        branches = [(run, [("step", output) for output in steps], [(window, keep if window else [])] * len(run.frames))]
+        recorded = [everything(run.frames)]
+        for _ in range(data.draw(st.integers(1, 4))):
+            parent, history, setting = data.draw(st.sampled_from(branches))
+            at = data.draw(st.integers(0, len(history)))
+            history, setting = history[:at], setting[: at + 1]
+            options = data.draw(st.fixed_dictionaries({}, optional={"prune": WINDOWS, "keep": KEEPS}))
+            window, keep = options.get("prune", setting[-1][0]), options.get("keep", setting[-1][1])
+            present = replay(payload, window, keep, history).data
+            delete = [key for key in data.draw(st.lists(KEYS, max_size=3)) if key in present]
+            assign = data.draw(OUTPUTS)
+
+            fork = parent.fork(at, set=assign, delete=delete, **options)
+
+            assert fork.status == "paused"
+            if assign or delete or (window, set(keep)) != (setting[-1][0], set(setting[-1][1])):
+                history.append(("edit", delete, assign))
+            assert len(fork.frames) == len(history) + 1
+            done = sum(action == "step" for action, *_ in history)
+            history += [("step", output) for output in steps[done:]]
+            setting += [(window, keep)] * (len(history) - at)
+            for frame in fork.resume().frames:
+                model = replay(payload, *setting[frame.number], history[: frame.number])
+                model.check(frame)
+            assert len(fork.frames) == len(history) + 1
+            branches.append((fork, history, setting))
+            recorded.append(everything(fork.frames))
+
+        loaded = queuety.load(path)
+        assert everything(loaded.frames) == recorded[-1]
+        for (run, _, _), frames in zip(branches, recorded, strict=True):
+            assert everything(run.frames) == frames
+            assert everything(Frames(Timeline(loaded.recording, run.branch))) == frames
