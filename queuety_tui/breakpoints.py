@@ -41,6 +41,8 @@ class Stops:
         """Why to stop at this frame, in a sentence. Empty means that the frame says so itself."""
         if entry.error or entry.reads.missed or ("child" in entry.facts and _missed_inside(recording, entry)):
             return ""
+        if any(finding["severity"] == "error" for finding in entry.facts.get("findings", ())):
+            return ""
         for point in self._breakpoints:
             try:
                 if self._matches(point, recording, entry, slots):
