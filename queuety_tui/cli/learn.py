@@ -1,0 +1,66 @@
+"""`queuety learn`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import click
+
+from queuety import QueuetyError, words
+from queuety_tui.cli.debug import require_terminal, run_app
+from queuety_tui.lessons.content import Lesson, read_lessons
+from queuety_tui.text import key_name, printable
+
+_EXAMPLES = """\b
+Examples:
+  queuety learn                     the tour
+  queuety learn 5                   the tour, from its fifth lesson
+  queuety learn course/             a folder of your own lessons
+  queuety learn mine.toml --check   check one, and print its cards
+"""
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("lesson", required=False)
+@click.option("--list", "listing", is_flag=True, help="Print a line for each lesson.")
+@click.option("--check", is_flag=True, help="Check the lesson and print its cards. No code runs.")
+def learn(lesson: str | None, listing: bool, check: bool) -> None:
+    """Learn pruning in five minutes, inside the debugger.
+
+    LESSON is the number or the name of one in the tour, or the path of a lesson file or folder.
+    """
+    lessons, start = _choose(lesson)
+    if listing or check:
+        for place, each in enumerate(lessons):
+            if start in (None, place):
+                click.echo(printable(f"{place + 1}  {each.name:<14} {each.title}"))
+                if check:
+                    _print_cards(each)
+        return
+    require_terminal("queuety learn --check")
+    from queuety_tui.screens.tour import TourScreen
+
+    run_app(lambda: TourScreen(lessons, start))
+
+
+def _choose(wanted: str | None) -> tuple[list[Lesson], int | None]:
+    """The lessons, and the place of the one to open at once."""
+    tour = read_lessons()
+    if wanted is None:
+        return tour, None
+    for place, lesson in enumerate(tour):
+        if wanted in (str(place + 1), lesson.name):
+            return tour, place
+    if not (os.path.lexists(wanted) or os.sep in wanted or "." in wanted):
+        names = words.listing([lesson.name for lesson in tour])
+        raise QueuetyError(f"There is no lesson {wanted!r}. Give a number from 1 to {len(tour)}, or one of {names}.")
+    return read_lessons(Path(wanted)), None if os.path.isdir(wanted) else 0
+
+
+def _print_cards(lesson: Lesson) -> None:
+    for number, card in enumerate(lesson.cards, 1):
+        task = "ask" if card.ask else f"press {' '.join(card.press)}" if card.press else "read"
+        click.echo(f"   card {number}: {task}" + (f", show {key_name(card.show)}" if card.show else ""))
+        for paragraph in card.paragraphs:
+            click.echo(f"      {printable(paragraph)}")
