@@ -12,7 +12,7 @@ import contextvars
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from queuety.runner import Runner
 
 T = TypeVar("T")
+
+# How long cancelled tasks get to clean up. An interrupt inside asyncio can leave one that never ends.
+_GRACE_SECONDS = 5
 
 
 def drive(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -104,9 +107,8 @@ class Host:
             raise RuntimeError("The step's task was cancelled.") from error
         except (KeyboardInterrupt, SystemExit):
             if not loop.is_running():
-                task.cancel()
                 with suppress(BaseException):
-                    loop.run_until_complete(asyncio.gather(task, return_exceptions=True))
+                    loop.run_until_complete(_cancel([task]))
             raise
 
 
@@ -118,9 +120,12 @@ def _loop_is_running() -> bool:
     return True
 
 
-async def _wind_down() -> None:
-    tasks = asyncio.all_tasks() - {asyncio.current_task()}
+async def _cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
     for task in tasks:
         task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=_GRACE_SECONDS)
+
+
+async def _wind_down() -> None:
+    await _cancel([task for task in asyncio.all_tasks() if task is not asyncio.current_task()])
     await asyncio.get_running_loop().shutdown_asyncgens()

@@ -139,3 +139,25 @@ def test_ctrl_c_does_not_wait_for_a_stuck_branch_and_frees_the_file(tmp_path):
         signal.signal(signal.SIGINT, previous)
     assert kept.traceback  # It holds the run, as a prompt's last traceback would.
     assert names(workflow.reopen(tmp_path / "run.queuety").resume()) == ["a", "parallel"]
+
+
+@pytest.mark.parametrize("stubborn", [False, True])
+def test_tasks_left_behind_are_cancelled_and_cannot_hang_the_end(stubborn, monkeypatch):
+    if stubborn:
+        monkeypatch.setattr("queuety.host._GRACE_SECONDS", 0.01)
+    tasks, cancelled = [], []
+
+    async def background():
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            cancelled.append(True)
+            if stubborn:
+                await asyncio.Event().wait()
+
+    async def start(state):
+        tasks.append(asyncio.create_task(background()))
+        await asyncio.sleep(0)
+
+    assert chain(start).dispatch().status == "completed"
+    assert cancelled == [True]

@@ -156,8 +156,10 @@ class Database:
             self.rollback()
             self.writable = False
             if self._lock:
-                self._leave_wal()
-                self._unlock()
+                try:
+                    self._leave_wal()
+                finally:
+                    self._unlock()
             else:
                 self._disconnect()
 
