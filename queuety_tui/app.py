@@ -11,12 +11,14 @@ from contextlib import suppress
 from typing import Any, ClassVar
 
 from rich.theme import Theme as Inks
+from textual import events
 from textual.app import App, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
 from queuety import QueuetyError
 from queuety_tui import folders, theme
+from queuety_tui.typeahead import TypeAhead
 
 
 class QueuetyApp(App[None]):
@@ -29,6 +31,7 @@ class QueuetyApp(App[None]):
         colourless = bool(os.environ.get("NO_COLOR"))
         super().__init__(ansi_color=True if colourless else None)
         self._first = first
+        self._typeahead = TypeAhead(self)
         self.animation_level = "none"
         self.register_theme(theme.DARK)
         self.register_theme(theme.LIGHT)
@@ -41,10 +44,15 @@ class QueuetyApp(App[None]):
 
     def on_mount(self) -> None:
         if not self.is_headless:
+            self.run_worker(self._typeahead.run())
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
             # A long run's index is millions of small objects, none in a cycle. By default the collector
             # walks them all again and again, which shows as a stutter.
             gc.set_threshold(50_000, 50, 1000)
+
+    async def on_event(self, event: events.Event) -> None:
+        if self.is_headless or not self._typeahead.holds(event):
+            await super().on_event(event)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         """Each screen offers its own commands to the palette."""

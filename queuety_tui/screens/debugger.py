@@ -152,7 +152,11 @@ class DebuggerScreen(Screen[None]):
     def _label_state(self) -> None:
         level = self.debugger.level
         entry = level.entry
-        when = "State: the payload" if entry.kind == "start" else f"State after {entry.name}"
+        when = (
+            f"State: {entry.name.replace('payload', 'the payload')}"
+            if entry.kind == "start"
+            else f"State after {entry.name}"
+        )
         if self.debugger.slow_motion and level.has_two_beats():
             when = f"{entry.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
         self.state.border_title = Text(printable(when))

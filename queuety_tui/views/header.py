@@ -10,7 +10,7 @@ from queuety_tui.debugger import Debugger
 from queuety_tui.text import printable
 from queuety_tui.views.rows import spread
 
-_GIVING_WAY = ("branch", "step", "name", "pruning", "unpruned", "step", "name", "pruning", "unpruned")
+_GIVING_WAY = ("branch", "pruning", "step", "name", "unpruned", "step", "name", "pruning", "unpruned")
 _BADGES = {"completed": "good", "failed": "error", "cancelled": "error", "waiting": "warning"}
 
 
@@ -26,7 +26,7 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     size = entry.size
     if level.merged:
         size += sum(gone.slot.weight for key in entry.pruned if (gone := level.snapshot.gone(key)))
-    where = ("live end", "good") if debugger.at_live_end else (f"past, of {level.last:,}", "warning")
+    where = ("live end", "good") if debugger.at_live_end else ("in the past", "warning")
     if debugger.at_live_end and debugger.program is None and not debugger.written_elsewhere():
         where = ("the end", "dim")
     crumbs = " › ".join([debugger.root.outline.name, *(each.name for each in debugger.levels[1:])])

@@ -44,6 +44,7 @@ _SAFE = {
 }
 _EVENTS = {
     "payload": ("+ in the payload", "added"),
+    "earlier": ("+ there when the export begins", "added"),
     "written": ("+ wrote it", "added"),
     "changed": ("~ changed it", "changed"),
     "rewritten": ("= wrote the same value", "dim"),
@@ -95,7 +96,7 @@ def _explain_member(page: Page, node: Node) -> None:
 
 def _origin(level: Level, slot: Slot) -> str:
     if slot.frame == 0:
-        return "came with the payload"
+        return "came with the payload" if level.timeline[0].name == "payload" else "was there when the export begins"
     return f"was {'set by an' if slot.age is None else 'written by'} {slot.step} (#{slot.frame})"
 
 
@@ -116,11 +117,8 @@ def _fate(level: Level, key: str, found: Slot | Gone) -> str:
     if isinstance(found, Slot):
         fate = snapshot.fate(key)
         if isinstance(fate, str):
-            return (
-                f"{snapshot.outline.origin} will not prune it."
-                if fate == "kept" and snapshot.outline.origin
-                else _SAFE[fate]
-            )
+            origin = snapshot.outline.origin
+            return f"{origin} will not prune it, unless a step writes it." if origin and fate != "off" else _SAFE[fate]
         if snapshot.entry.next is None:
             return "It is within the window, so the run ends with it."
         steps = "The next step is the last that" if fate <= 1 else f"The next {fate:,} steps"

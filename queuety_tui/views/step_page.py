@@ -153,7 +153,8 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
     _offer_fix(page, debugger, entry)
     if entry.kind == "start":
         held = Text.assemble("has ", _keys(entry.added, "added")) if entry.added else Text("is empty")
-        page.say("The payload ", held, ". Payload keys are never pruned.")
+        whose = "The payload " if entry.name == "payload" else "The earliest known state "
+        page.say(whose, held, "." if outline.origin else ". Payload keys are never pruned.")
     elif entry.kind == "edit":
         page.say(title, printable(f" made this branch: {debugger.recording.branch(entry.branch).reason}."))
         if restored := entry.facts.get("restored"):
@@ -275,4 +276,4 @@ def _keys(keys: Sequence[str], ink: str) -> Text:
     named = [Text(key_name(key[:60]), ink) for key in keys[:_KEYS_NAMED]]
     if len(keys) > _KEYS_NAMED:
         named.append(Text(f"{len(keys) - _KEYS_NAMED:,} more"))
-    return named[0] if len(named) == 1 else Text.assemble(Text(", ").join(named[:-1]), " and ", named[-1])
+    return Text.assemble(*named) if len(named) < 2 else Text.assemble(Text(", ").join(named[:-1]), " and ", named[-1])

@@ -112,7 +112,9 @@ class TreeRows:
             return Text(printable("pruned" + f", from {gone.slot.step}" * roomy), "pruned")
         fate = snapshot.fate(key)
         if isinstance(fate, str):
-            return Text(_SAFE[fate], "dim")
+            # Another engine has no keep list, and its export may begin after the payload.
+            unknown = snapshot.outline.origin and (fate == "kept" or snapshot.timeline[0].name != "payload")
+            return Text(_SAFE["reserved" if unknown and fate != "off" else fate], "dim")
         return Text("goes next", "warning") if fate <= 1 else Text(f"{fate:,} steps left", "dim")
 
 

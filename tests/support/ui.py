@@ -1,6 +1,7 @@
 """The app under Textual's Pilot, with a real worker and a real recording."""
 
 import asyncio
+import re
 import time
 from pathlib import Path
 
@@ -42,6 +43,19 @@ class Ui:
     def prose(self, selector="#detail"):
         """The same without borders and line breaks, for finding a sentence."""
         return " ".join(self.text(selector).translate(dict.fromkeys(map(ord, "│▁▂▃▄▅▆▇█"), " ")).split())
+
+    def keys(self):
+        """The State pane's top-level keys, each with its mark: `input -a b +c`."""
+        rows = re.findall(r"^[│┃]([ +~-]) [ ▸▾] (\w+)  ", self.text("#state"), re.M)
+        return " ".join(mark.strip() + key for mark, key in rows)
+
+    def row(self, selector, text):
+        """The first row of a pane that holds this text, with its spaces squeezed."""
+        rows = [" ".join(line[1:-1].split()) for line in self.text(selector).splitlines()[1:-1]]
+        return next((row for row in rows if text in row), "")
+
+    def header(self):
+        return " ".join(self.text().splitlines()[0].split())
 
     async def press(self, *keys):
         """Press each key, and wait for whatever it set going."""

@@ -1,5 +1,7 @@
 """The installed command in a real pty."""
 
+import re
+
 from tests.support.command import write_workflow
 
 
@@ -31,3 +33,82 @@ def test_breakpoint_and_input_get_the_terminal(terminal, tmp_path):
     term.send("q")
     assert term.exit_status() == 0
     assert "The recording is in" in term.text()
+
+
+def test_keys_typed_ahead_keep_their_order(terminal):
+    term = terminal("demo")
+    term.see("PAUSED")
+    term.send("sssss:2\r/outputs\rnY")
+    term.see("Copied state['a'][1]")
+    assert "State after step_b" in term.text()
+
+
+def test_ctrl_c_interrupts_the_step_and_not_the_debugger(terminal, tmp_path):
+    write_workflow(
+        tmp_path,
+        """
+        def spin(state):
+            print("spinning")
+            while True:
+                pass
+        queuety.workflow("hangs").then(lambda state: {"a": 1}, "first").then(spin).dispatch()
+        """,
+    )
+    term = terminal("flow.py", "--no-record")
+    term.see("PAUSED")
+    term.send("c")
+    term.see("spinning")
+    term.send("\x03")
+    term.see("Interrupted")
+    term.send("S")
+    term.see("State after first")
+    term.send(">s")
+    term.see("RUNNING")
+    term.send("q")
+    assert term.exit_status() == 0
+    assert "did not run" in term.text()
+
+
+def test_ctrl_c_at_a_prompt_interrupts_the_step(terminal, tmp_path):
+    write_workflow(tmp_path, 'queuety.workflow("asks").then(lambda state: {"a": input("Well? ")}).dispatch()')
+    term = terminal("flow.py")
+    term.see("PAUSED")
+    term.send("s")
+    term.see("Well?")
+    term.send("\x03")
+    term.see("Interrupted")
+
+
+def test_a_password_is_neither_shown_nor_recorded_as_output(terminal, tmp_path):
+    write_workflow(
+        tmp_path,
+        """
+        from getpass import getpass
+        top = input("Top level? ")
+        queuety.workflow("asks").then(lambda state: {"length": len(getpass("Secret? ")), "top": top}).dispatch()
+        """,
+    )
+    term = terminal("flow.py", "--record", "run.queuety")
+    term.see("Top level?")
+    term.send("yes\r")
+    term.see("PAUSED")
+    term.send("s")
+    term.see("Secret?")
+    term.send("hunter2\r")
+    term.see("COMPLETED")
+    assert '"yes"' in term.text()
+    term.send("q")
+    assert term.exit_status() == 0
+    assert b"hunter2" not in term.raw + (tmp_path / "run.queuety").read_bytes()
+
+
+def test_no_color_sends_no_colour(terminal):
+    term = terminal("demo", env={"NO_COLOR": "1", "COLORTERM": "truecolor"})
+    term.see("PAUSED")
+    term.send("sss")
+    term.see("State after step_c")
+    assert not re.search(rb"\x1b\[(\d+;)*(3[0-8]|4[0-8]|9[0-7])[;m]", term.raw)
+
+
+def test_play_and_speed_run_a_talk_unattended(terminal):
+    terminal("demo", "--play", "--speed", "50").see("COMPLETED")
