@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import queue
 import signal
+import sys
 import termios
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -17,16 +18,15 @@ from queuety_tui.worker.protocol import Ending, Event, Execute, Exited, Load, Ou
 
 
 class Program:
-    """`terminal` is False where steps cannot be lent one. `scratch` is deleted if the debugger is killed."""
+    """`terminal` is False where steps cannot be lent one."""
 
-    def __init__(self, launch: Launch, recording: Path, *, terminal: bool, scratch: Path | None = None) -> None:
+    def __init__(self, launch: Launch, recording: Path, *, terminal: bool) -> None:
         self.launch = launch
         self.wake: Callable[[], object] = lambda: None
         self.ready = False
         self.dispatched = False  # The script is inside its `dispatch()`, with the rest still to run.
         self.exited = False
         self._last_step = ""
-        self._scratch = scratch
         self._terminal = (os.dup(0), os.dup(1)) if terminal else None
         self._held: list[Event] = []
         self.worker = self._start(recording, first=True)
@@ -106,7 +106,7 @@ class Program:
 
     def _start(self, recording: Path, *, first: bool) -> Worker:
         self.ready = self.exited = False
-        worker = Worker(self._terminal or (), self._scratch, lambda: self.wake())
+        worker = Worker(self._terminal or (), lambda: self.wake())
         worker.send(Load(self.launch, recording, first, self._terminal))
         return worker
 
@@ -120,11 +120,16 @@ def ending(status: int) -> str:
 
 @contextmanager
 def _lending(worker: Worker) -> Iterator[None]:
-    """Forward Ctrl-C and Ctrl-\\ to the worker, ignore Ctrl-Z, and put the terminal's modes back after."""
+    """Forward Ctrl-C and Ctrl-\\ to the worker, ignore Ctrl-Z, and put the terminal's modes back after.
+
+    The app's event loop is held up meanwhile, so SIGTERM must end the loan before the loop can see it.
+    """
+    sys.audit("queuety.lend_terminal")  # A progress line then keeps out of the way.
     modes = termios.tcgetattr(0)
     handlers = {
         signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: worker.signal(signal.SIGINT)),
         signal.SIGQUIT: signal.signal(signal.SIGQUIT, lambda *_: worker.signal(signal.SIGKILL)),
+        signal.SIGTERM: signal.signal(signal.SIGTERM, lambda *_: worker.signal(signal.SIGKILL)),
         signal.SIGTSTP: signal.signal(signal.SIGTSTP, signal.SIG_IGN),
     }
     try:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import os
-import shutil
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 
 from queuety import QueuetyError
 from queuety.recording import Lock, Recording
 from queuety_tui import kept
 from queuety_tui.debugger.debugger import Debugger
+from queuety_tui.debugger.process import Scratch
 from queuety_tui.debugger.program import Program
 from queuety_tui.script import Launch
 
@@ -20,28 +18,29 @@ class Workbench:
     """Making one starts the worker, and `debugger` waits for it, so the two can load side by side.
 
     With neither `keep` nor a path in `launch`, the recording is in a scratch folder that `close` deletes.
+    `source` is written there too, as the workflow file.
     """
 
-    def __init__(self, launch: Launch, *, keep: bool, terminal: bool) -> None:
+    def __init__(self, launch: Launch, *, keep: bool, terminal: bool, source: str | None = None) -> None:
         self.launch = launch
         self._debugger: Debugger | None = None
         self._recording: Recording | None = None
         self._lock: Lock | None = None
-        self._scratch: Path | None = None
+        self._scratch: Scratch | None = None
         if launch.resume:
             self.path = launch.resume
             self._recording = Recording(self.path)
             self._recording.database.own()
         else:
             if launch.record is None and not keep:
-                self._scratch = Path(tempfile.mkdtemp(prefix="queuety-"))
+                self._scratch = Scratch()
             self.path = launch.record or (
-                self._scratch / "run.queuety" if self._scratch else kept.new_path(launch.file)
+                self._scratch.path / "run.queuety" if self._scratch else kept.new_path(launch.file)
             )
             if os.path.lexists(self.path):
                 raise QueuetyError(f"{self.path} already exists. Choose another path, or go on with it with --resume.")
             self._lock = Lock(self.path)
-        self.program = Program(launch, self.path, terminal=terminal, scratch=self._scratch)
+        self.program = Program(launch, self.path, terminal=terminal)
 
     def debugger(self, echo: Callable[[bytes], None] | None = None) -> Debugger:
         """Raises `QueuetyError` if the file does not get as far as a workflow. `echo` gets what it prints."""
@@ -69,7 +68,7 @@ class Workbench:
         if about_script and debugger and debugger.can_finish:
             said.append(f"The rest of {self.launch.file.name}, after its dispatch(), did not run.")
         if self._scratch:
-            shutil.rmtree(self._scratch, ignore_errors=True)
+            self._scratch.delete()
         elif debugger:
             said.append(f"The recording is in {debugger.recording.path}")
         return said

@@ -22,7 +22,7 @@ from queuety_tui.text import printable
 from queuety_tui.views.header import header
 from queuety_tui.views.rows import sparkline
 from queuety_tui.widgets.detail import Detail
-from queuety_tui.widgets.line import KeyBar, Line
+from queuety_tui.widgets.line import Hint, KeyBar, Line
 from queuety_tui.widgets.row_list import RowList
 from queuety_tui.widgets.state_tree import StateTree
 from queuety_tui.widgets.steps_list import StepsList
@@ -138,12 +138,15 @@ class DebuggerScreen(Screen[None]):
                 self._label_state()
                 self.detail.arrived()
             self._header.show(header(debugger))
-            self._keys.offer(footer(debugger))
+            self._keys.offer(self.hints())
         except QueuetyError as error:  # The recording is damaged here.
             debugger.pause()
             debugger.say(str(error), "error")
         self.detail.update()
         self._schedule()
+
+    def hints(self) -> list[Hint]:
+        return footer(self.debugger)
 
     def forget_drawing(self) -> None:
         """Make the next `redraw` a whole one."""

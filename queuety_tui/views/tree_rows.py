@@ -23,8 +23,9 @@ _SHOWN_CHARACTERS = 300
 
 
 class TreeRows:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: Tree, *, fates: bool = True) -> None:
         self.tree = tree
+        self._fates = fates
 
     def __len__(self) -> int:
         return len(self.tree)
@@ -48,7 +49,7 @@ class TreeRows:
         if node.size is None and node.foldable:
             node.size = len(orjson.dumps(node.value))
         tail = Text()
-        if node.stored and isinstance(name, str) and width >= 30:
+        if node.stored and isinstance(name, str) and width >= 30 and (self._fates or node.mark == "-"):
             tail = self._fate(node, name, roomy=width >= 70)
             tail.truncate(width // 3, overflow="ellipsis")
         if node.size is not None and width >= 44:

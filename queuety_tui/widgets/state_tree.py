@@ -25,6 +25,7 @@ class StateTree(RowList):
     def __init__(self, *, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self.chosen: Path | None = None  # Until the user chooses a row, the selection follows each output.
+        self.fates = True  # A lesson's question hides how long each key has left.
         self._memory = TreeMemory()
         self._view: Tree | None = None
 
@@ -50,7 +51,7 @@ class StateTree(RowList):
         tree = Tree(snapshot, self._memory, merged=merged)
         entry = snapshot.entry
         path = self.chosen or next(((key,) for key in (*entry.added[:1], *entry.changed[:1])), None)
-        self.show(TreeRows(tree), *(tree.find(each) if each else None for each in (path, top_path)))
+        self.show(TreeRows(tree, fates=self.fates), *(tree.find(each) if each else None for each in (path, top_path)))
         self._view = tree
         if was_visible or self.chosen is None:
             self.select(self.selected)
