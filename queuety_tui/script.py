@@ -16,13 +16,17 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from typing import Any, Literal
 
-from queuety import QueuetyError, Run, Workflow, failures, takeover, words
+from queuety import BadValue, QueuetyError, Run, Workflow, failures, takeover, words
 from queuety.definition import Definition
 from queuety.head import Head, waits_for
 from queuety.host import Host, drive
 from queuety.records import Pruning
 
 OUR_FOLDERS = (os.path.dirname(__file__) + os.sep,)
+WHICH_PYTHON = (
+    f"The Python in use is {sys.executable}. Install the package there ({shlex.quote(sys.executable)} -m pip "
+    "install ...), or install queuety-tui into the environment that has it."
+)
 _real_main = sys.modules["__main__"]  # Kept alive while the script stands in for it.
 
 
@@ -58,7 +62,11 @@ class Launch:
             payload = self.payload
         if self.assign and isinstance(payload, Mapping | None):
             payload = {**(payload or {}), **self.assign}
-        return self._signal(Run.begin(definition, payload, host, None, self.adjust(definition.settings.pruning)))
+        try:
+            run = Run.begin(definition, payload, host, None, self.adjust(definition.settings.pruning))
+        except BadValue as error:
+            raise LoadError(f"{self.file} dispatched a payload that cannot be used. {error}") from None
+        return self._signal(run)
 
     def carry_on(self, definition: Definition, head: Head, host: Host) -> Run:
         """The recorded run that `--resume` names, under these options."""
@@ -97,10 +105,13 @@ def run_script(
     """
     path = str(launch.file.absolute())
     main = types.ModuleType("__main__")
-    main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=SourceFileLoader("__main__", path))
-    sys.modules["__main__"] = main
+    loader = SourceFileLoader("__main__", path)
+    main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=loader, __cached__=None)
+    # The second is multiprocessing's name for it, under which a spawned process pickles the script's classes.
+    sys.modules["__main__"] = sys.modules["__mp_main__"] = main
     sys.argv = [str(launch.file), *launch.arguments]
-    sys.path.insert(0, str(launch.file.resolve().parent))
+    # The script's folder takes the place of the command's, where Python added that.
+    sys.path[: 0 if sys.flags.safe_path else 1] = [str(launch.file.resolve().parent)]
 
     def wanted(workflow: Workflow) -> bool:
         return launch.name in (None, workflow.name) or main.__dict__.get(launch.name or "") is workflow
@@ -111,7 +122,7 @@ def run_script(
         exec(code, main.__dict__)
     except (Exception, SystemExit) as error:
         if takeover.withdraw():
-            raise LoadError(explain(launch.file, error)) from None
+            raise LoadError(explain(launch.file, error)) from error
         raise
     if takeover.withdraw():
         workflow = _only_workflow(launch, {n: v for n, v in main.__dict__.items() if isinstance(v, Workflow)})
@@ -133,17 +144,14 @@ def user_traceback(error: BaseException) -> str:
 
 def explain(file: Path, error: BaseException) -> str:
     """Why a file stopped before it reached its workflow."""
-    if isinstance(error, SyntaxError):
+    # Parsers of data raise these too, and their errors need the traceback.
+    if type(error) in (SyntaxError, IndentationError, TabError) and isinstance(error, SyntaxError) and _in_file(error):
         return syntax_message(file, error)
     if isinstance(error, SystemExit):
         return f"{file} exited ({error.code or 0}) before it dispatched a workflow. Its own arguments go after --."
     if isinstance(error, ModuleNotFoundError):
         failure = failures.describe(error, hide=OUR_FOLDERS)
-        return (
-            f"{failure.file}, line {failure.line}: {error}.\nThe Python in use is {sys.executable}. Install the "
-            f"package there ({shlex.quote(sys.executable)} -m pip install ...), or install queuety-tui into the "
-            "environment that has it."
-        )
+        return f"{failure.file}, line {failure.line}: {error}.\n{WHICH_PYTHON}"
     return f"{file} failed before it dispatched a workflow.\n{user_traceback(error)}"
 
 
@@ -154,6 +162,10 @@ def syntax_message(file: Path, error: SyntaxError) -> str:
     indent = len(line) - len(line.lstrip())
     pointer = f"\n    {line.strip()}\n    {' ' * ((error.offset or 1) - 1 - indent)}^" if line.strip() else ""
     return f"{error.filename or file}, line {error.lineno}: {type(error).__name__}: {error.msg}{pointer}"
+
+
+def _in_file(error: SyntaxError) -> bool:
+    return error.filename is None or os.path.isfile(error.filename)
 
 
 def _only_workflow(launch: Launch, found: dict[str, Workflow]) -> Workflow:

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import select
 import sys
 
 import click
@@ -68,19 +69,47 @@ def _queuety() -> None:
 
 def main() -> None:
     try:
+        _invoke()
+    except (KeyboardInterrupt, click.Abort):
+        sys.exit(130)
+    except BrokenPipeError:  # Whoever read our output, `head` say, has had enough.
+        discard(1, 2)
+        sys.exit(141)
+    except OSError as error:
+        what = printable_block(str(error.filename)) if error.filename else "Cannot write the output"
+        click.echo(f"queuety: {what}: {error.strerror}.", err=True)
+        discard(1)
+        sys.exit(2)
+
+
+def discard(*descriptors: int) -> None:
+    """Drop what is still to be written there, or Python would try again at exit, and complain."""
+    for descriptor in descriptors:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
+def raise_if_unread(error: BaseException | None) -> None:
+    """Tell a script's `print` into a closed pipe, which ends us quietly, from a broken pipe of its own."""
+    if isinstance(error, BrokenPipeError):
+        outputs = select.poll()
+        for descriptor in (1, 2):
+            outputs.register(descriptor, select.POLLERR)
+        if outputs.poll(0):
+            raise error
+
+
+def _invoke() -> None:
+    try:
         with _queuety.make_context("queuety", sys.argv[1:]) as context:
             _queuety.invoke(context)
     except click.exceptions.Exit as done:
         sys.exit(done.exit_code)
     except click.ClickException as error:
         error.show()
+        if isinstance(error, click.NoSuchOption) and any(each.endswith(".py") for each in sys.argv[1:]):
+            click.echo("The script's own options go after --.", err=True)
         sys.exit(2)
     except QueuetyError as error:
+        raise_if_unread(error.__cause__)
         click.echo(f"queuety: {printable_block(str(error))}", err=True)
         sys.exit(2)
-    except (KeyboardInterrupt, click.Abort):
-        sys.exit(130)
-    except BrokenPipeError:
-        # Whoever read our output, `head` say, has had enough. Python would complain at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)

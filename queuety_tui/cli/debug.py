@@ -133,17 +133,16 @@ def _open(
     try:
         import queuety_tui.screens.debugger  # noqa: F401
 
-        with progress.Progress(lambda: f"Running the top level of {file}") as shown:
-            debugger = workbench.debugger(lambda data: _echo(shown, data))
+        with progress.Progress(lambda: f"Running the top level of {file}"):
+            debugger = workbench.debugger(_echo)
         show(debugger)
     finally:
         for sentence in workbench.close(about_script=not sample):
             say(sentence)
 
 
-def _echo(shown: progress.Progress, data: bytes) -> None:
+def _echo(data: bytes) -> None:
     """What the script prints before its dispatch() is shown as `python FILE` would show it."""
-    shown.clear(hold=not data.endswith(b"\n"))
     sys.stdout.buffer.write(data)
     sys.stdout.flush()
 

@@ -1,8 +1,8 @@
 """Runs a workflow file to its end in this process, for `run` and `check`."""
 
+import asyncio
 import shlex
-import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from queuety import NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
@@ -10,9 +10,10 @@ from queuety.head import Head
 from queuety.host import Host
 from queuety.recording import Recording
 from queuety.records import Entry
+from queuety_tui.cli import raise_if_unread
 from queuety_tui.cli.progress import Progress
-from queuety_tui.cli.report import say
-from queuety_tui.script import Launch, define, run_script, user_traceback
+from queuety_tui.cli.report import Report, flush_script_output, say
+from queuety_tui.script import WHICH_PYTHON, Launch, define, run_script, user_traceback
 from queuety_tui.text import printable
 
 
@@ -30,58 +31,73 @@ class _Host(Host):
 
 
 class _Execution:
-    def __init__(self, launch: Launch, on_frame: Callable[[Run, Entry], None] | None) -> None:
+    def __init__(self, launch: Launch, report: Report | None) -> None:
         self.launch = launch
-        self.on_frame = on_frame or (lambda run, entry: None)
+        self.report = report
         self.run: Run | None = None
         self.refusal: Exception | None = None  # Ours, so it counts even if the script catches it.
+        self._reported = 0
+        # Opened first, so that the script does not start if the recording is damaged or in use.
+        self.resumed = launch.resume and Recording(launch.resume)
+        if self.resumed:
+            self.resumed.database.own()
 
     async def dispatch(self, workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
         try:
             self.run = run = self._open(workflow, payload)
-            with Progress(lambda: _doing(run)) as progress:
+            self.catch_up()
+            with Progress(lambda: _doing(run), self.report.stream if self.report else None) as progress:
 
-                def report(entry: Entry) -> bool:
+                def ended(entry: Entry) -> bool:
                     progress.restart()
-                    self.on_frame(run, entry)
+                    self._tell(run, entry)
                     return False
 
-                await run.advance(report, inside_loop=inside_loop)
+                await run.advance(ended, inside_loop=inside_loop)
         except WorkflowFailed:
             raise
-        except (QueuetyError, BrokenPipeError) as error:
+        except (QueuetyError, OSError) as error:
             self.refusal = error
             raise
         return run
+
+    def catch_up(self) -> None:
+        """Report the frames that no step of ours made: the first, or those of the script's own `resume()`."""
+        if self.run and self.report:
+            for entry in self.run.timeline.entries(self._reported):
+                self._tell(self.run, entry)
+
+    def _tell(self, run: Run, entry: Entry) -> None:
+        if self.report:
+            self._reported = entry.number + 1
+            if entry.printed[-1:] not in ("", "\n"):
+                print()  # The frame gets a line of its own.
+            self.report.frame(run, entry)
 
     def _open(self, workflow: Workflow, payload: Mapping[str, Any] | None) -> Run:
         launch, host = self.launch, _Host()
         host.no_wait = launch.no_wait
         definition = define(workflow, launch)
-        if launch.resume:
-            recording = Recording(launch.resume)
-            recording.database.own()
-            head = Head(recording, recording.newest_branch())
-            known = head.length
-            run = launch.carry_on(definition, head, host)
-            if run.status in ("completed", "cancelled"):
-                known = min(known, len(run.timeline) - 1)  # Nothing will run, so show where it ended.
-        else:
-            known, run = 0, launch.begin(definition, payload, host)
+        if not self.resumed:
+            run = launch.begin(definition, payload, host)
             if launch.record:
                 run.recording.database.move_to(launch.record)
-        for entry in run.timeline.entries(known):
-            self.on_frame(run, entry)
+            return run
+        head = Head(self.resumed, self.resumed.newest_branch())
+        self._reported = head.length
+        run = launch.carry_on(definition, head, host)
+        if run.status in ("completed", "cancelled"):  # Nothing will run, so show where it ended.
+            self._reported = min(self._reported, len(run.timeline) - 1)
         return run
 
 
-def execute(launch: Launch, on_frame: Callable[[Run, Entry], None] | None = None) -> Outcome:
+def execute(launch: Launch, report: Report | None = None) -> Outcome:
     """Run the script, its workflow included, and say on standard error what went wrong."""
-    execution = _Execution(launch, on_frame)
+    execution = _Execution(launch, report)
     escaped: BaseException | None = None
     try:
         run_script(launch, execution.dispatch)
-    except (Exception, SystemExit, KeyboardInterrupt) as error:
+    except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
         if execution.run is None and execution.refusal is None:
             raise
         escaped = error
@@ -89,23 +105,26 @@ def execute(launch: Launch, on_frame: Callable[[Run, Entry], None] | None = None
         raise QueuetyError(f"{refusal} Name the step to go on with: --from {shlex.quote(refusal.instead or 'STEP')}")
     if refusal:
         raise refusal
+    raise_if_unread(escaped)
+    flush_script_output()
+    execution.catch_up()
     assert execution.run
     return Outcome(execution.run, _conclude(launch, execution.run, escaped))
 
 
 def _conclude(launch: Launch, run: Run, escaped: BaseException | None) -> int:
-    sys.stdout.flush()
-    again = run.recording.path and shlex.join(["queuety", "run", str(launch.file), "--resume", str(run.recording.path)])
-    if isinstance(escaped, KeyboardInterrupt):
-        say(f"\nInterrupted after frame #{len(run.timeline) - 1}." + (f" To go on: {again}" if again else ""))
-        return 130
-    if isinstance(escaped, BrokenPipeError):
-        raise escaped
     last, status = run.timeline[-1], 0
+    # A run is left paused when the script catches the interrupt, or cancels the task that dispatched.
+    if isinstance(escaped, KeyboardInterrupt) or (run.status == "paused" and escaped is None):
+        again = _resume_command(launch, run)
+        say(f"\nInterrupted after frame #{last.number}." + (f" To go on: {again}" if again else ""))
+        return 130
     if run.status == "failed" and last.error:
         part = f", in {last.facts['failed_part']}" if "failed_part" in last.facts else ""
         say(printable(f"{last.name} (#{last.number}) failed{part}:"), "red")
         say(last.error.traceback or str(last.error))
+        if last.error.type == "ModuleNotFoundError":
+            say(WHICH_PYTHON)
     if isinstance(escaped, SystemExit):
         if not isinstance(escaped.code, int | None):
             say(str(escaped.code))
@@ -114,18 +133,28 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None) -> int:
         say(f"{launch.file} failed after its dispatch():\n{user_traceback(escaped)}")
         status = 1
     if run.status == "waiting":
-        signal = f"--signal {shlex.quote(f'{run.waiting_for}={{}}')}"
-        how = f"To go on: {again} {signal}" if again else f"Add {signal}, or --record PATH to go on later."
+        signal = ("--signal", f"{run.waiting_for}={{}}")
+        again = _resume_command(launch, run, *signal)
+        how = f"To go on: {again}" if again else f"Add {shlex.join(signal)}, or --record PATH to go on later."
         say(printable(f"Waiting for the signal {run.waiting_for!r}. {how}"))
         return 3
-    return 1 if run.status in ("failed", "cancelled") else status
+    return {"failed": 1, "cancelled": 1, "paused": status or 130}.get(run.status, status)
+
+
+def _resume_command(launch: Launch, run: Run, *options: str) -> str | None:
+    if run.recording.path is None:
+        return None
+    file = f"{launch.file}:{launch.name}" if launch.name else str(launch.file)
+    arguments = ("--", *launch.arguments) if launch.arguments else ()
+    return shlex.join(["queuety", "run", file, "--resume", str(run.recording.path), *options, *arguments])
 
 
 def _doing(run: Run) -> str:
     names = []
     runner = run.runner
     number = runner.head.length if runner else 0
-    while runner and not runner.done:
-        names.append(runner.definition.steps[runner.place].name)
+    while runner:
+        # This is another thread, and the run may reach its end at any moment.
+        names += [step.name for step in runner.definition.steps[runner.place :][:1]]
         runner = runner.child
     return f"#{number} {' › '.join(names)}"

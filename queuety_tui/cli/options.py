@@ -1,6 +1,7 @@
 """The options of every command that takes a workflow file."""
 
 import functools
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -43,12 +44,16 @@ class LaunchOptions:
             raise QueuetyError(f"Cannot open {path}: {reason}. Check the path, or see queuety --help.")
         if not is_workflow_file(file):
             raise QueuetyError(f"{path} is not a workflow file (.py). For a recording or an export, use queuety show.")
+        if not os.access(path, os.R_OK):
+            raise QueuetyError(f"Cannot read {path}: permission denied. Check its permissions.")
         if given["resume"] and given["record"]:
             raise QueuetyError("--resume goes on in the recording that it names. Leave out --record.")
         if given["resume"] and given["payload"]:
             raise QueuetyError("With --resume the recorded payload holds. To change a key, use --set KEY=JSON.")
         if given["instead"] and not given["resume"]:
             raise QueuetyError("--from names the step at which --resume goes on. Add --resume RECORDING.")
+        if given["record"]:
+            _check_new(given["record"])
         return Launch(
             file=path,
             name=name,
@@ -99,12 +104,21 @@ def _split(file: str) -> tuple[Path, str | None]:
     )
 
 
+def _check_new(record: Path) -> None:
+    """Taking the lock would find these too, but only after the script's top level had run."""
+    if os.path.lexists(record):
+        raise QueuetyError(f"{record} already exists. Choose another path, or go on with it with --resume.")
+    if not os.access(record.absolute().parent, os.W_OK):
+        raise QueuetyError(f"Cannot write {record}. Use a folder that exists and that you can write to.")
+
+
 def _payload(file: str) -> dict[str, Any]:
     if file == "-":
         file = "standard input"
         data = sys.stdin.buffer.read(values.MAX_FILE_BYTES + 1)
         if len(data) > values.MAX_FILE_BYTES:
-            raise QueuetyError(f"The payload on {file} is over the limit of {words.size(values.MAX_FILE_BYTES)}.")
+            limit = words.size(values.MAX_FILE_BYTES)
+            raise QueuetyError(f"The payload on {file} is over the limit of {limit}. Pass a file's path in it instead.")
         payload = parse_json(data, file, unique_keys=True)
     else:
         payload = read_json(Path(file), unique_keys=True)

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -18,86 +20,93 @@ from queuety_tui.text import printable
 
 _QUIET_SECONDS = 0.4
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+# After these audit events, a prompt or another process may write to the terminal without our seeing it.
+_TAKES_THE_TERMINAL = frozenset(
+    {"builtins.input", "subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "queuety.lend_terminal"}
+)
 
 
 class Progress:
-    """Shows `describe()` on standard error, if that is a terminal, and gets out of any other text's way."""
+    """Shows `describe()` on standard error once the terminal has been quiet, and gets out of any text's way.
 
-    def __init__(self, describe: Callable[[], str]) -> None:
+    Nothing shows if `results`, standard output by default, is a pipe: its reader may be using the terminal.
+    """
+
+    def __init__(self, describe: Callable[[], str], results: TextIO | None = None) -> None:
         self._describe = describe
-        self._terminal = sys.stderr
+        self._results = results
         self._mutex = threading.RLock()
         self._done = threading.Event()
-        self._since = time.monotonic()
+        self._watches = ExitStack()
+        self._began = self._last_text = time.monotonic()
         self._shown = False
-        self._held = False  # A prompt, or half a line of the user's, is on the screen.
+        self._half_line = False
+        self._lent = False
 
     def __enter__(self) -> Progress:
-        self._streams = sys.stdout, sys.stderr
-        if self._terminal.isatty():
-            sys.stdout, sys.stderr = (_Clearing(each, self) if each.isatty() else each for each in self._streams)
-            sys.addaudithook(self._notice_prompt)
+        piped = stat.S_ISFIFO(os.fstat(self._results.fileno() if self._results else 1).st_mode)
+        if os.isatty(2) and not piped and os.environ.get("TERM") != "dumb":
+            for stream in (sys.__stdout__, sys.__stderr__, self._results):
+                with suppress(ValueError):  # The script has closed or detached it.
+                    if stream and stream.isatty():
+                        self._watch(getattr(stream.buffer, "raw", stream.buffer))
+            sys.addaudithook(self._notice)
             os.register_at_fork(after_in_child=self._leave_to_parent)
             threading.Thread(target=self._draw, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._done.set()
-        self.clear()
-        if self._terminal.isatty():
-            sys.stdout, sys.stderr = self._streams
+        self._clear()
+        self._watches.close()
 
     def restart(self) -> None:
         """The work has moved on to its next piece."""
-        self._since = time.monotonic()
-        self._held = False
-        if self._shown:
-            self.clear()
+        self._began, self._lent = time.monotonic(), False
 
-    def clear(self, *, hold: bool = False) -> None:
+    def _clear(self) -> None:
         with self._mutex:
-            self._held = hold
+            self._last_text = time.monotonic()
             if self._shown:
                 self._shown = False
-                self._terminal.write("\x1b[K")
-                self._terminal.flush()
+                _paint("")
 
-    def _notice_prompt(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "builtins.input" or (event == "open" and arguments[0] == "/dev/tty"):
-            self.clear(hold=True)
+    def _watch(self, file: Any) -> None:
+        """Replacing `sys.stderr` would miss a logging handler that already holds it, so this goes underneath."""
+        original = file.write
+
+        def write(data: bytes) -> Any:
+            with self._mutex:
+                self._clear()
+                self._half_line = data[-1:] != b"\n" if data else self._half_line
+                return original(data)
+
+        file.write = write
+        self._watches.callback(delattr, file, "write")
+
+    def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _TAKES_THE_TERMINAL or (event == "open" and arguments[0] == "/dev/tty"):
+            self._lent = True
+            self._clear()
 
     def _leave_to_parent(self) -> None:
         self._mutex, self._shown = threading.RLock(), False
 
     def _draw(self) -> None:
         while not self._done.wait(0.1):
-            elapsed = time.monotonic() - self._since
             with self._mutex:
-                if elapsed < _QUIET_SECONDS or self._held or self._done.is_set():
+                now = time.monotonic()
+                if now - self._last_text < _QUIET_SECONDS or self._half_line or self._lent or self._done.is_set():
                     continue
-                line = f"{_SPINNER[int(elapsed * 10) % 10]} {printable(self._describe())}  {words.duration(elapsed)}"
-                width = (os.get_terminal_size(self._terminal.fileno()).columns or 80) - 1
-                # The cursor is left at the line's start, so a subprocess's text overwrites it.
-                self._terminal.write(f"{set_cell_size(line, width).rstrip()}\x1b[K\r")
-                self._terminal.flush()
+                took = f"  {words.duration(now - self._began)}" if now - self._began >= _QUIET_SECONDS else ""
+                _paint(f"{_SPINNER[int(now * 10) % 10]} {printable(self._describe())}{took}")
                 self._shown = True
 
 
-class _Clearing:
-    def __init__(self, stream: TextIO, progress: Progress) -> None:
-        self._stream = stream
-        self._progress = progress
-
-    def write(self, text: str) -> int:
-        with self._progress._mutex:
-            count = 0
-            if text != "":
-                self._progress.clear(hold=text[-1:] != "\n")
-                count = self._stream.write(text)
-            return count
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
+def _paint(line: str) -> None:
+    with suppress(OSError):  # The terminal has gone away.
+        fitted = set_cell_size(line, (os.get_terminal_size(2).columns or 80) - 1).rstrip()
+        os.write(2, f"{fitted}\x1b[K\r".encode(os.device_encoding(2) or "ascii", "replace"))
 
 
 def load(file: str | Path) -> queuety.Run:

@@ -4,7 +4,8 @@ import json
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, TextIO
+from contextlib import suppress
+from typing import TextIO
 
 import click
 import orjson
@@ -14,29 +15,26 @@ from queuety import Frame, Run, words
 from queuety.analysis import Finding
 from queuety.outline import Outline
 from queuety.records import Entry
+from queuety_tui.cli import discard
 from queuety_tui.text import key_name, printable, printable_block, printable_json
 from queuety_tui.wording import remark
 
 _MARKS_SHOWN = 6
+_WIDEST_NAME = 48
 
 
 def keep_stdout_for_json() -> TextIO:
     """The real standard output. From here on, whatever else is printed goes to standard error."""
     sys.stdout.flush()
-    real = open(os.dup(1), "w", encoding="utf-8")  # noqa: SIM115
+    real = _own_stdout("utf-8")
     os.dup2(2, 1)
     sys.stdout = sys.stderr
     return real
 
 
 def write_json(stream: TextIO, document: object) -> None:
-    """One line of JSON."""
-    try:
-        text = orjson.dumps(document).decode()
-    except orjson.JSONEncodeError:  # An export can hold what a step could not have returned.
-        text = json.dumps(document)
-    stream.write(printable_json(text) + "\n")
-    stream.flush()
+    """One line of JSON, in UTF-8 whatever the locale."""
+    _write(stream, _dump(document, indent=False).encode())
 
 
 def say(message: str, colour: str | None = None) -> None:
@@ -46,31 +44,30 @@ def say(message: str, colour: str | None = None) -> None:
 
 def say_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
-        times = f", {finding.count:,} times" if finding.count > 1 else ""
-        where = printable(f"{finding.step} (#{finding.frame}{times})")
         colour = "red" if finding.severity == "error" else "yellow"
-        say(f"{finding.severity}: {finding.code} at {where}: {printable(finding.message)}", colour)
+        say(printable(f"{finding.heading}: {finding.message}"), colour)
 
 
 class Report:
     """A line a frame, then the final state."""
 
     def __init__(self, *, as_json: bool, state: bool) -> None:
-        self._json = keep_stdout_for_json() if as_json else None
+        self.stream = keep_stdout_for_json() if as_json else _own_stdout(sys.stdout.encoding)
+        self._json = as_json
         self._state = state
-        self._out = sys.stdout
-        self._colour = _coloured(self._out)
+        self._colour = _coloured(self.stream)
         self._outline: Outline | None = None
         self._name_width = 0
 
     def frame(self, run: Run, entry: Entry) -> None:
         if self._json:
-            write_json(self._json, Frame(run.timeline, entry).as_dict(state=self._state))
+            write_json(self.stream, Frame(run.timeline, entry).as_dict(state=self._state))
             return
         outline = run.recording.outline(entry.outline)
         if outline is not self._outline:
             self._outline = outline
-            self._name_width = min(28, max([7, *(cell_len(printable(step.name)) for step in outline.steps[:1000])]))
+            widths = (cell_len(self._label(step.name)) for step in outline.steps[:1000])
+            self._name_width = min(_WIDEST_NAME, max([len("payload"), *widths]))
         self.line(self._describe(entry))
         if self._state:
             self.line(_dump(Frame(run.timeline, entry).data))
@@ -87,12 +84,15 @@ class Report:
             self.line(self._paint(printable(text), "cyan"))
 
     def line(self, text: str) -> None:
-        encoding = self._out.encoding or "utf-8"
-        self._out.write((text if text.isascii() else text.encode(encoding, "backslashreplace").decode(encoding)) + "\n")
-        self._out.flush()
+        _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
+
+    def _label(self, name: str) -> str:
+        """A name as it will be written, so that it can be measured."""
+        encoding = self.stream.encoding
+        return printable(name if name.isascii() else name.encode(encoding, "backslashreplace").decode(encoding))
 
     def _describe(self, entry: Entry) -> str:
-        name = printable(entry.name)
+        name = self._label(entry.name)
         padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
         parts = [
             self._marks("+", [*entry.added, *entry.facts.get("restored", ())], "green"),
@@ -114,8 +114,33 @@ class Report:
         return click.style(text, fg=colour) if self._colour and text else text
 
 
-def _dump(data: dict[str, Any]) -> str:
-    return printable_json(json.dumps(data, indent=2, ensure_ascii=False))
+def flush_script_output() -> None:
+    """So that what it printed comes before what we write next."""
+    with suppress(ValueError, AttributeError):  # It may have closed `sys.stdout`, or put anything there.
+        sys.stdout.flush()
+
+
+def _own_stdout(encoding: str) -> TextIO:
+    """A stream that stays ours, whatever the script does to `sys.stdout`."""
+    return open(os.dup(1), "w", encoding=encoding)
+
+
+def _write(stream: TextIO, line: bytes) -> None:
+    try:
+        flush_script_output()
+        stream.buffer.write(line + b"\n")
+        stream.flush()
+    except OSError:
+        discard(stream.fileno())
+        raise
+
+
+def _dump(document: object, *, indent: bool = True) -> str:
+    try:
+        text = orjson.dumps(document, option=orjson.OPT_INDENT_2 if indent else None).decode()
+    except orjson.JSONEncodeError:  # An export can hold what a step could not have returned.
+        text = json.dumps(document, indent=2 if indent else None)
+    return printable_json(text)
 
 
 def _coloured(stream: TextIO) -> bool:

@@ -26,7 +26,7 @@ def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
     """Run a workflow without the UI: a line a step, then the final state."""
     launch = options.launch(file)
     report = Report(as_json=as_json, state=state)
-    outcome = execute(launch, report.frame)
+    outcome = execute(launch, report)
     if outcome.exit_status != 130:
         report.end(outcome.run)
         say_findings(outcome.run.findings)

@@ -3,9 +3,12 @@
 import fcntl
 import os
 import queue
+import secrets
+import shutil
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,16 +18,48 @@ from pathlib import Path
 from queuety.printing import Printed
 from queuety_tui.worker.protocol import Command, Event, Exited, Output, Request, Sources
 
-# It waits for the debugger's end of a pipe to close, which even `kill -9` does. A thread in the
-# worker could not be relied on, since a step stuck in C code never lets one run.
-_WATCHDOG = 'read line; kill -s KILL -- "-$1"; [ -z "$2" ] || rm -rf -- "$2"'
 _SECONDS_TO_UNWIND = 1.0
+
+
+class Watchdog:
+    """Runs a shell command on `$1` when this process ends, unless it has been dismissed.
+
+    It waits for our end of a pipe to close, which even `kill -9` does. A thread in the worker could not
+    be relied on, since a step stuck in C code never lets one run.
+    """
+
+    def __init__(self, command: str, argument: object) -> None:
+        self._process = subprocess.Popen(
+            ["/bin/sh", "-c", f"read line; {command}", "queuety-watchdog", str(argument)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def dismiss(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+
+
+class Scratch:
+    """A temporary folder that is deleted however this process ends."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.gettempdir(), f"queuety-{secrets.token_hex(8)}")
+        # Watched before it exists. A worker that is being killed can still add a file, hence the second try.
+        self._watchdog = Watchdog('rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }', self.path)
+        self.path.mkdir(mode=0o700)
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self._watchdog.dismiss()
 
 
 class Worker:
     """Its events queue up in `events`, and `wake` is called, from another thread, for each."""
 
-    def __init__(self, terminal: tuple[int, ...], scratch: Path | None, wake: Callable[[], object]) -> None:
+    def __init__(self, terminal: tuple[int, ...], wake: Callable[[], object]) -> None:
         self.events: queue.SimpleQueue[Event] = queue.SimpleQueue()
         self.sources: dict[str, bytes] = {}
         self.script_output = Printed()
@@ -46,13 +81,7 @@ class Worker:
             pass_fds=(*descriptors, *terminal),
             start_new_session=True,
         )
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "queuety-watchdog", str(self._process.pid), str(scratch or "")],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._watchdog = Watchdog('kill -s KILL -- "-$1"', self._process.pid)
         for descriptor in (their_commands, their_events, their_output):
             os.close(descriptor)
         self._commands = Connection(commands, readable=False)
@@ -96,8 +125,7 @@ class Worker:
     def _reap(self) -> None:
         self._process.wait()
         self.signal(signal.SIGKILL)
-        self._watchdog.kill()
-        self._watchdog.communicate()
+        self._watchdog.dismiss()
         self._gone.set()
 
     def _listen(self, events: Connection) -> None:

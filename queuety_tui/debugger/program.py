@@ -31,14 +31,16 @@ class Program:
         self._held: list[Event] = []
         self.worker = self._start(recording, first=True)
 
-    def wait_until_ready(self, echo: Callable[[bytes], None] | None = None) -> None:
-        """Wait for the first worker. Its top level may ask for input meanwhile."""
+    def wait_until_ready(self, echo: Callable[[bytes], None] | None = None, *, lend: bool = True) -> None:
+        """Wait for the first worker. With `lend`, its top level may ask for input meanwhile."""
         while not self.ready:
             match self.next_event(None):
                 case Output(_, data) if echo:
                     echo(data)
-                case Terminal(wanted=True):
+                case Terminal(wanted=True) if lend:
                     self.lend_terminal()
+                case Terminal(wanted=True):
+                    self.worker.send(Request("terminal refused"))
                 case Ending(problem):
                     raise LoadError(problem)
                 case Exited(status, last_words):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable
+from dataclasses import replace
 
 from queuety import QueuetyError
 from queuety.recording import Lock, Recording
@@ -34,6 +35,9 @@ class Workbench:
         else:
             if launch.record is None and not keep:
                 self._scratch = Scratch()
+                if source is not None:
+                    self.launch = launch = replace(launch, file=self._scratch.path / launch.file.name)
+                    launch.file.write_text(source, encoding="utf-8")
             self.path = launch.record or (
                 self._scratch.path / "run.queuety" if self._scratch else kept.new_path(launch.file)
             )
