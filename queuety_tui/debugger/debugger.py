@@ -50,6 +50,7 @@ class Debugger:
         self.playing = False
         self.speed = 1.0
         self.slow_motion = False
+        self.attended = True  # False on a slide, where nobody can press a key.
         self.script_finished = False
         self._travel: Iterator[Position] | None = None
         self._played_from_past = False
