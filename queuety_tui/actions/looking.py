@@ -76,6 +76,10 @@ def previous_tab(screen: DebuggerScreen) -> None:
     screen.detail.turn(-1)
 
 
+def expand(screen: DebuggerScreen) -> None:
+    screen.toggle_class("expanded")
+
+
 def switch_theme(screen: DebuggerScreen) -> None:
     assert isinstance(screen.app, QueuetyApp)
     screen.app.switch_theme()

@@ -67,7 +67,7 @@ GROUPS = {
     "Time": [
         Command("s", "moving:step", "Step", "Step forward; at the live end, run the next step"),
         Command("S", "moving:back", "Back", "Step back"),
-        Command("c", "moving:continue_", "Continue", "Continue to a breakpoint, a failure or a pruned read"),
+        Command("c", "moving:continue_", "Continue", "Go on to a breakpoint, a failure or a pruned read"),
         Command("C", "moving:reverse", "Reverse", "Continue backwards"),
         Command("p", "moving:play_or_pause", "Play", "Play, or pause after this step"),
         Command("+", "moving:faster", "Faster", "Play faster"),
@@ -121,6 +121,7 @@ GROUPS = {
         Command("tab", "looking:next_pane", "Pane", "Move to the next pane"),
         Command(".", "looking:next_tab", "Next tab", "Show the lower pane's next tab"),
         Command(",", "looking:previous_tab", "Previous tab", "Show the lower pane's previous tab"),
+        Command("x", "looking:expand", "Expand", "Give the lower pane more room, or less again"),
         Command("T", "looking:switch_theme", "Theme", "Switch between light and dark"),
         Command("ctrl+p", "looking:palette", "Palette", "Search these commands"),
         Command("?", "looking:show_help", "Help", "Show the keys and the marks"),

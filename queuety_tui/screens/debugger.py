@@ -14,6 +14,7 @@ from textual.containers import Horizontal
 from textual.message import Message
 from textual.screen import Screen
 from textual.timer import Timer
+from textual.widget import Widget
 
 from queuety import QueuetyError
 from queuety_tui.debugger import Debugger
@@ -65,8 +66,11 @@ class DebuggerScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield self._header
         yield Horizontal(self.steps, self.state, id="panes")
-        yield Horizontal(self.detail, id="lower")
+        yield Horizontal(*self.lower_panes(), id="lower")
         yield self._keys
+
+    def lower_panes(self) -> list[Widget]:
+        return [self.detail]
 
     def on_mount(self) -> None:
         if program := self.debugger.program:
@@ -155,11 +159,9 @@ class DebuggerScreen(Screen[None]):
     def _label_state(self) -> None:
         level = self.debugger.level
         entry = level.entry
-        when = (
-            f"State: {entry.name.replace('payload', 'the payload')}"
-            if entry.kind == "start"
-            else f"State after {entry.name}"
-        )
+        when = f"State after {entry.name}{', which failed' * bool(entry.error)}"
+        if entry.kind == "start":
+            when = "State: the payload" if entry.is_payload else f"State: {entry.name}"
         if self.debugger.slow_motion and level.has_two_beats():
             when = f"{entry.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
         self.state.border_title = Text(printable(when))

@@ -30,4 +30,4 @@ class Commands(Provider):
 
 
 def _row(command: Command) -> Content:
-    return Content.assemble((f"{command.shown:<7}", "$primary bold"), f"{command.label:<16}", (command.help, "dim"))
+    return Content.assemble((f"{command.shown:<7}", "$primary bold"), f"{command.label:<16} ", (command.help, "dim"))

@@ -96,7 +96,7 @@ def _explain_member(page: Page, node: Node) -> None:
 
 def _origin(level: Level, slot: Slot) -> str:
     if slot.frame == 0:
-        return "came with the payload" if level.timeline[0].name == "payload" else "was there when the export begins"
+        return "came with the payload" if level.timeline[0].is_payload else "was there when the export begins"
     return f"was {'set by an' if slot.age is None else 'written by'} {slot.step} (#{slot.frame})"
 
 

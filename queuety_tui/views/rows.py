@@ -12,6 +12,12 @@ from rich.text import Text
 
 T = TypeVar("T")
 Action = Callable[[], object]
+# A key to press, in a sentence such as "s runs parse": these stand out, as they do in the footer.
+_NAMED_KEY = (
+    r"(?:^|(?<=[.:,] )|(?<= and ))(?:[^\s\d]|Enter|Space|Tab|Esc|Ctrl-C)(?= (?:again |and . )?(?:asks|cancels|change|does"
+    r"|finds|gives|go|goes|interrupts|keeps|kills|lets|lists|merges|opens|pauses|plays|prunes|quits|reaches|re-runs"
+    r"|runs|sends|sets|shows|skips|steps|tries|turns|unfolds|works|writes)\b)"
+)
 _CONSOLE = Console(width=80, color_system=None)  # Wrapping asks for one, and does not print.
 
 
@@ -85,7 +91,9 @@ class Page:
 
     def say(self, *parts: str | Text | tuple[str, str], style: str = "", action: Action | None = None) -> None:
         """A paragraph, wrapped at words. The parts must be printable already."""
-        lines = Text.assemble(*parts, style=style).wrap(_CONSOLE, self.width, overflow="fold")
+        text = Text.assemble(*parts, style=style)
+        text.highlight_regex(_NAMED_KEY, "hotkey")
+        lines = text.wrap(_CONSOLE, self.width, overflow="fold")
         self.rows(len(lines), lambda index: lines[index], lambda _: action)
 
     def gap(self) -> None:

@@ -19,6 +19,7 @@ from queuety_tui.views.tree_rows import brief
 from queuety_tui.wording import remark
 
 _KEYS_NAMED = 6
+_LINES_SHOWN = 4
 
 
 def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> None:
@@ -61,7 +62,6 @@ def explain_failure(page: Page, error: Failure) -> None:
         place = f"{error.file.rpartition('/')[2]}:{error.line}"
         page.say((printable(place), "dim"), "  ", printable(error.source[:500]))
     if error.traceback:
-        page.gap()
         page.lines(hard_wrap(printable_lines(_shortened(error.traceback)), page.width), "dim")
 
 
@@ -112,8 +112,10 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
         )
         page.say(_name(step.name + inside), " is running. ", ("p pauses after it, and Ctrl-C interrupts it.", "dim"))
         printed = debugger.require_program().worker.printed(debugger.root.last + 1)
-        page.lines(hard_wrap(output_lines(printed[-2000:]), page.width)[-4:] if printed else [])
+        _show_printed(page, printed)
     elif cancelled := debugger.root.timeline.cancellation():
+        again = "r runs a step again, on a new branch." if debugger.program else ""
+        page.say("The run was cancelled. ", (again, "dim"))
         _explain_cancellation(page, cancelled.body)
     else:
         if (signal := debugger.root.timeline.waiting_for()) is not None:
@@ -124,7 +126,6 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
 
 
 def _explain_cancellation(page: Page, outcome: dict[str, object]) -> None:
-    page.say("The run was cancelled. ", ("r runs a step again, on a new branch.", "dim"))
     if isinstance(error := outcome.get("error"), list):
         page.say("Its cleanup handler failed:")
         explain_failure(page, Failure(*error))
@@ -141,11 +142,12 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
     findings = level.analysis.findings_at(entry.number)
     if entry.error:
         part = printable(f" in {entry.facts['failed_part']}") if "failed_part" in entry.facts else ""
-        retry = "s tries it again, and d does so under pdb." if debugger.program and entry.number == level.last else ""
+        retry = "s tries again, d opens pdb." if debugger.program and entry.number == level.last else ""
         page.say(title, f" failed{part}, and wrote nothing. ", (retry, "dim"))
         _offer_fix(page, debugger, entry)
         explain_failure(page, entry.error)
         _explain_reads(page, entry.reads)
+        _show_printed(page, entry.printed)
         return
     for finding in findings[:3]:
         verb = " read a pruned key. " if finding.code == "pruned-read" else f": {finding.code}. "
@@ -153,7 +155,7 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
     _offer_fix(page, debugger, entry)
     if entry.kind == "start":
         held = Text.assemble("has ", _keys(entry.added, "added")) if entry.added else Text("is empty")
-        whose = "The payload " if entry.name == "payload" else "The earliest known state "
+        whose = "The payload " if entry.is_payload else "The earliest known state "
         page.say(whose, held, "." if outline.origin else ". Payload keys are never pruned.")
     elif entry.kind == "edit":
         page.say(title, printable(f" made this branch: {debugger.recording.branch(entry.branch).reason}."))
@@ -168,10 +170,23 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
     _explain_reads(page, entry.reads)
     for sentence in [*(outline.remarks if entry.number == 0 else ()), *filter(None, [entry.facts.get("inferred")])]:
         page.say(printable(sentence), style="warning")
-    page.say(_next_keys(debugger, entry, at_cursor=at_cursor), style="dim")
+    if debugger.attended:
+        page.say(_next_keys(debugger, entry, at_cursor=at_cursor), style="dim")
+    _show_printed(page, entry.printed)
+
+
+def _show_printed(page: Page, printed: str) -> None:
+    """The end of what a step printed."""
+    lines = output_lines(printed[-2000:]) if printed else []
+    shown = lines[-_LINES_SHOWN:]
+    page.rows(len(shown), lambda index: Text.assemble(("│ ", "faint"), shown[index]))
+    if len(lines) > _LINES_SHOWN or any(len(line) > page.width - 2 for line in shown):
+        page.say(". shows all that it printed.", style="dim")
 
 
 def _offer_fix(page: Page, debugger: Debugger, entry: Entry) -> None:
+    if not debugger.attended:
+        return
     if any(finding.code == "pruned-read" for finding in debugger.level.analysis.findings_at(entry.number)):
         keep = ("  ", (" K ", "hotkey"), "keep the key, on a new branch") if debugger.program else ()
         page.say((" P ", "hotkey"), "go to the prune", *keep, "  ", (" a ", "hotkey"), "advice")
@@ -236,8 +251,7 @@ def _explain_part(page: Page, debugger: Debugger, part: Part) -> None:
     _explain_reads(page, part.reads)
     if part.error:
         explain_failure(page, part.error)
-    if part.printed:
-        page.lines(hard_wrap(output_lines(part.printed), page.width), "dim")
+    _show_printed(page, part.printed)
 
 
 def _next_keys(debugger: Debugger, entry: Entry, *, at_cursor: bool) -> str:
@@ -263,8 +277,6 @@ def _next_keys(debugger: Debugger, entry: Entry, *, at_cursor: bool) -> str:
         hints.append("i shows its steps.")
     if unfolds(entry):
         hints.append("Space unfolds it in the Steps pane.")
-    if entry.printed:
-        hints.append("The Output tab (.) has what it printed.")
     return printable(" ".join(hints))
 
 

@@ -18,7 +18,7 @@ from queuety_tui.views.tree import Tree
 
 MARK_INKS = {" ": "", "+": "added", "~": "changed", "-": "pruned"}
 _SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edited": "edited in", "off": ""}
-_COUNTED_UP_TO_BYTES = 100_000  # Changes inside a larger value are not counted until it is unfolded.
+_SMALL_BYTES = 100_000  # A larger value is not decoded, for a preview or to count changes, until it is unfolded.
 _SHOWN_CHARACTERS = 300
 
 
@@ -53,7 +53,7 @@ class TreeRows:
             tail = self._fate(node, name, roomy=width >= 70)
             tail.truncate(width // 3, overflow="ellipsis")
         if node.size is not None and width >= 44:
-            tail.append(words.size(node.size).rjust(7), "dim")
+            tail.append(words.size(node.size).rjust(8 if width >= 60 else 7), "dim")
         room = width - tail.cell_len - bool(tail)
         name_width = min(max(head.cell_len + 1, 15 if width < 70 else 24), max(15, room * 3 // 4))
         return spread(
@@ -80,21 +80,24 @@ class TreeRows:
         if node.foldable and old.foldable:
             inside = Text() if is_open else self._changes_inside(node)
             return Text.assemble(self._brief(node, width - inside.cell_len, is_open), inside)
-        was = self._brief(old, width // 2, False)
+        was = self._brief(old, min(width // 2, 39), False)
         if was.cell_len + new.cell_len + 3 > width:
             was.truncate(max(3, (width - 3) // 2), overflow="ellipsis")
         return Text.assemble((was.plain, "dim"), (" → ", "changed"), new)
 
     def _brief(self, node: Node, width: int, is_open: bool) -> Text:
         if node.stored and node.stored.blob:
-            text = node.stored.text
-            return Text(printable_json(text), "string" if text[0] == '"' else "dim")
-        return brief(self.tree.value(node), 0 if is_open else width)
+            summary = node.stored.text
+            text = Text(printable_json(summary), "string" if summary[0] == '"' else "dim")
+        else:
+            text = brief(self.tree.value(node), 0 if is_open else width)
+        if node.foldable and text.style == "dim" and not is_open and width >= 40 and (node.size or 0) <= _SMALL_BYTES:
+            start = orjson.dumps(self.tree.value(node))[1 : width * 2].decode(errors="ignore")
+            text.append(f" {printable_json(start)}", "faint").truncate(width, overflow="ellipsis")
+        return text
 
     def _changes_inside(self, node: Node) -> Text:
-        if node.size is None:
-            node.size = len(orjson.dumps(node.value))
-        if max(node.size, node.old_stored.size if node.old_stored else 0) > _COUNTED_UP_TO_BYTES:
+        if max(node.size or 0, node.old_stored.size if node.old_stored else 0) > _SMALL_BYTES:
             return Text(" ~", "changed")
         kinds = Counter(each.kind for each in differences(self.tree.old_value(node), self.tree.value(node)))
         marks = {"+": kinds["added"], "~": kinds["changed"], "-": kinds["removed"]}
@@ -114,7 +117,7 @@ class TreeRows:
         fate = snapshot.fate(key)
         if isinstance(fate, str):
             # Another engine has no keep list, and its export may begin after the payload.
-            unknown = snapshot.outline.origin and (fate == "kept" or snapshot.timeline[0].name != "payload")
+            unknown = snapshot.outline.origin and (fate == "kept" or not snapshot.timeline[0].is_payload)
             return Text(_SAFE["reserved" if unknown and fate != "off" else fate], "dim")
         return Text("goes next", "warning") if fate <= 1 else Text(f"{fate:,} steps left", "dim")
 

@@ -67,6 +67,11 @@ class Detail(PageView):
             self.select(len(self.page))
         self._subject = subject
         self.border_title = self._tabs()
+        cramped = len(self.page) > self.size.height and not self.screen.has_class("expanded")
+        self.border_subtitle = Text.assemble(("x", "hotkey"), " more") if cramped and self.size.height else None
+
+    def on_resize(self) -> None:
+        self.update()
 
     def _fill(self, page: Page) -> None:
         debugger, rows, row = self._debugger, self._steps.view, self._steps.row

@@ -1,4 +1,4 @@
-"""A chat loop rewrites its message list on every turn, so no window can bound it.
+"""A chat rewrites its message list, so no window can bound it.
 
 Pruning removes `plan`, which is written once. It never removes `messages`, because each rewrite
 renews the key. To bound it, have `remember` keep only the newest: `messages[-6:]`.

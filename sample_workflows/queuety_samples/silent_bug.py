@@ -1,4 +1,4 @@
-"""An invoice completes with a wrong total, because a late step reads a key that was pruned.
+"""An invoice comes out wrong, because a step reads a pruned key.
 
 `config` is written first and wanted last. By then it has left the window, `state.get` falls back to
 its default, and the discount is lost: the total is 200.0 where it should be 150.0.
