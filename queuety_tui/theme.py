@@ -53,6 +53,11 @@ def inks(theme: Theme) -> dict[str, Style]:
     hues = {name: between(name, 1) for name in ("primary", "secondary", "accent", "success", "warning", "error")}
     return _named(
         hues | {"dim": between("foreground", 0.68), "faint": between("foreground", 0.52)},
+        chart={
+            "band": behind("foreground", 0.06),
+            "shade": between("primary", 0.25),
+            "shade.under": behind("primary", 0.25),
+        },
         badges={name: behind(name, 1) + between(name, 0) for name in hues},
         selected=behind("primary", 0.2),
         blurred=behind("foreground", 0.07),
@@ -71,18 +76,22 @@ def _ansi_inks() -> dict[str, Style]:
     hues = {name: Style(color=colour) for name, colour in names.items()}
     return _named(
         hues | {"dim": Style(dim=True), "faint": Style(dim=True)},
+        chart={"band": Style(), "shade": Style(dim=True), "shade.under": Style()},
         badges={name: hue + Style(reverse=True) for name, hue in hues.items()},
         selected=Style(reverse=True),
         blurred=Style(underline=True),
     )
 
 
-def _named(hues: dict[str, Style], badges: dict[str, Style], selected: Style, blurred: Style) -> dict[str, Style]:
+def _named(
+    hues: dict[str, Style], chart: dict[str, Style], badges: dict[str, Style], selected: Style, blurred: Style
+) -> dict[str, Style]:
     bold, struck = Style(bold=True), Style(strike=True)
     tones = {"plain": "primary", "running": "accent", "good": "success", "warning": "warning", "error": "error"}
     return {
         **{tone: hues[hue] for tone, hue in tones.items()},
         **{f"badge.{tone}": badges[hue] + bold for tone, hue in tones.items()},
+        **chart,
         "dim": hues["dim"],
         "faint": hues["faint"],
         "title": bold,

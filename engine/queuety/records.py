@@ -101,6 +101,11 @@ class Entry(NamedTuple):
     error: Failure | None
     facts: Facts
 
+    @property
+    def is_payload(self) -> bool:
+        """Frame 0 is, but for an export whose events begin mid-run: that one is named for what it holds."""
+        return self.kind == "start" and self.name == "payload"
+
 
 class Branch(NamedTuple):
     """A line of frames, which shares frames 0 to `at` with its `parent`.

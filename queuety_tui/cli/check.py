@@ -52,7 +52,7 @@ def check(file: str, options: LaunchOptions, as_json: bool) -> None:
         for line in _findings(findings):
             report.line(line)
         report.line("")
-        report.heading(_verdict(advice))
+        report.heading(advice.verdict if advice else "No advice: an export does not say which keys its steps read")
         for line in _advice(advice) if advice else ():
             report.line(line)
     sys.exit(1 if any(finding.severity == "error" for finding in findings) else exit_status)
@@ -83,15 +83,8 @@ def _tally(findings: Sequence[Finding]) -> str:
 
 def _findings(findings: Sequence[Finding]) -> Iterator[str]:
     for finding in findings:
-        times = f", {finding.count:,} times" if finding.count > 1 else ""
-        yield printable(f"  {finding.severity}: {finding.code} at {finding.step} (#{finding.frame}{times})")
+        yield f"  {printable(finding.heading)}"
         yield from _wrapped(finding.message, "    ")
-
-
-def _verdict(advice: Advice | None) -> str:
-    if advice is None:
-        return "No advice: an export does not say which keys its steps read"
-    return f"The smallest safe window is {'at least ' if advice.lower_bound else ''}{advice.smallest_safe_n:,}"
 
 
 def _advice(advice: Advice) -> Iterator[str]:

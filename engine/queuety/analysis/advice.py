@@ -66,6 +66,10 @@ class Advice:
     caveats: list[str]
     unpruned_peak_bytes: int
 
+    @property
+    def verdict(self) -> str:
+        return f"The smallest safe window is {'at least ' if self.lower_bound else ''}{self.smallest_safe_n:,}"
+
     def option_at(self, n: int) -> Option:
         """The safe setting with any window, listed or not."""
         first = self.options[0]

@@ -29,6 +29,11 @@ class Finding:
     message: str
     count: int = 1
 
+    @property
+    def heading(self) -> str:
+        times = f", {self.count:,} times" if self.count > 1 else ""
+        return f"{self.severity}: {self.code} at {self.step} (#{self.frame}{times})"
+
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 

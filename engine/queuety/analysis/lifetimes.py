@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from weakref import WeakKeyDictionary
 
-from queuety import rule
+from queuety import collector, rule
 from queuety.recording import Timeline
 from queuety.records import Entry
 
@@ -112,6 +112,7 @@ def lifetimes_of(timeline: Timeline, stop: int | None = None) -> Lifetimes:
     lifetimes = _known.get(timeline)
     if lifetimes is None:
         lifetimes = _known[timeline] = Lifetimes()
-    for entry in timeline.entries(len(lifetimes), stop):
-        lifetimes.take(entry)
+    with collector.paused():
+        for entry in timeline.entries(len(lifetimes), stop):
+            lifetimes.take(entry)
     return lifetimes

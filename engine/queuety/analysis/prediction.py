@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from queuety import rule
 from queuety.analysis.lifetimes import Life, Lifetimes, lifetimes_of
+from queuety.analysis.stories import Event, What
 from queuety.recording import Timeline
 from queuety.records import Pruning
 
@@ -68,15 +69,38 @@ class WhatIf:
     @cached_property
     def broken(self) -> list[BrokenRead]:
         """The reads that would break, by frame."""
-        lifetimes, broken = self._lifetimes, []
-        for life, pruned in self._prunes.items():
-            asked = life.reads[bisect_right(life.reads, pruned) :] if life.reads else []
-            broken += [BrokenRead(frame, lifetimes.names[frame], life.key, pruned, False) for frame in asked]
-            if lifetimes.iterations:
-                for frame, _ in islice(lifetimes.iterations_over(life, pruned), 1):
-                    if frame not in asked:
-                        broken.append(BrokenRead(frame, lifetimes.names[frame], life.key, pruned, True))
-        return sorted(read for read in broken if read.frame < self.length)
+        names, iterated = self._lifetimes.names, bool(self._lifetimes.iterations)
+        return sorted(
+            BrokenRead(frame, names[frame], life.key, pruned, only_iterated)
+            for life, pruned in self._prunes.items()
+            if iterated or (life.reads and life.reads[-1] > pruned)
+            for frame, only_iterated in self._late(life, pruned)
+            if frame < self.length
+        )
+
+    def story(self, key: str) -> list[Event]:
+        """The key's events under this setting. Every write is `written`, and an iteration shows only if it breaks."""
+        events: list[tuple[int, What]] = []
+        for life in self._lifetimes.by_key.get(key, ()):
+            pruned = self._prunes.get(life)
+            events.append((life.start, "written"))
+            events += [(frame, "read") for frame in life.reads or () if pruned is None or frame <= pruned]
+            if pruned is not None:
+                events.append((pruned, "pruned"))
+                events += [(frame, "missed") for frame, _ in sorted(self._late(life, pruned))]
+            elif life.stop < self.length and self._lifetimes.life_at(key, life.stop) is None:
+                events.append((life.stop, "deleted"))
+        return [Event(frame, self._lifetimes.names[frame], what) for frame, what in events if frame < self.length]
+
+    @cached_property
+    def unpruned_sizes(self) -> list[int]:
+        return list(map(rule.total_size, self._lifetimes.weights[: self.length]))
+
+    def _late(self, life: Life, pruned: int) -> list[tuple[int, bool]]:
+        """The frames that would miss a value, and whether each only iterated."""
+        asked = life.reads[bisect_right(life.reads, pruned) :] if life.reads else []
+        iterated = [frame for frame, _ in islice(self._lifetimes.iterations_over(life, pruned), 1)]
+        return [(frame, False) for frame in asked] + [(frame, True) for frame in iterated if frame not in asked]
 
     @cached_property
     def _pruned(self) -> dict[int, list[str]]:

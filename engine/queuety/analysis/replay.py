@@ -19,10 +19,17 @@ class _Replay(Recording):
         self._source = source.recording
         self._branch = source.branch
         self._pruning = pruning
-        self._frames = list(_replayed(source, what_if(source, pruning)))
+        self._frames: list[Entry] = []
+        self._to_come = _replayed(source, what_if(source, pruning))
 
     def entries(self, branch: int, start: int, stop: int) -> Iterator[Entry]:
-        return iter(self._frames[start:stop]) if branch == self._branch else self._source.entries(branch, start, stop)
+        if branch != self._branch:
+            yield from self._source.entries(branch, start, stop)
+            return
+        for number in range(start, stop):
+            while len(self._frames) <= number:  # Made as they are asked for, so that a screen can take its time.
+                self._frames.append(next(self._to_come))
+            yield self._frames[number]
 
     def outline(self, document: int) -> Outline:
         return self._source.outline(document)
@@ -38,7 +45,7 @@ def replay_under(timeline: Timeline, pruning: Pruning) -> Timeline:
 
 def _replayed(timeline: Timeline, prediction: WhatIf) -> Iterator[Entry]:
     state = rule.State(prediction.pruning)
-    for entry in timeline.entries():
+    for entry in timeline.entries(0, prediction.length):
         added, changed = forks.compare(state, entry.written, timeline.recording)
         reads = entry.reads
         if asked := sorted({*reads.found, *reads.missed}):

@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 from typing import Self
 
+from queuety import collector
 from queuety.analysis.findings import Finding, Findings, Severity
 from queuety.analysis.lifetimes import lifetimes_of
 from queuety.analysis.stories import Event, Stories
 from queuety.recording import Timeline
+from queuety.records import Entry
+
+_LARGEST = 12
 
 
 class Analysis:
@@ -17,18 +21,22 @@ class Analysis:
         self.analysed = 0
         self._findings = Findings(timeline.recording)
         self._stories = Stories()
+        self._largest: dict[str, int] = {}
+        self._large = 0  # What a value must exceed to be among them.
 
     def advance(self, stop: int) -> None:
         """Analyse the frames before `stop`. Advice and what-if then need not read them again."""
         if stop <= self.analysed:
             return
         lifetimes = lifetimes_of(self.timeline, self.analysed)
-        for entry in self.timeline.entries(self.analysed, stop):
-            self._findings.take(entry)
-            self._stories.take(entry)
-            if len(lifetimes) == entry.number:
-                lifetimes.take(entry)
-            self.analysed += 1
+        with collector.paused():
+            for entry in self.timeline.entries(self.analysed, stop):
+                self._findings.take(entry)
+                self._stories.take(entry)
+                self._weigh(entry)
+                if len(lifetimes) == entry.number:
+                    lifetimes.take(entry)
+                self.analysed += 1
 
     def complete(self) -> Self:
         self.advance(len(self.timeline))
@@ -49,3 +57,16 @@ class Analysis:
     def story(self, key: str) -> Sequence[Event]:
         """The key's events in frame order, and within a frame the read first. Do not change the result."""
         return self._stories.of(key)
+
+    @property
+    def largest_keys(self) -> list[tuple[str, int]]:
+        """The few keys that have held the largest values, with those sizes, largest first."""
+        return sorted(self._largest.items(), key=lambda item: -item[1])
+
+    def _weigh(self, entry: Entry) -> None:
+        largest = self._largest
+        for key, value in entry.written.items():
+            if value.size > largest.get(key, self._large):
+                largest[key] = value.size
+                if len(largest) > _LARGEST:
+                    self._large = largest.pop(min(largest, key=largest.__getitem__))

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from queuety.records import Entry
 
 What = Literal[
-    "payload", "written", "rewritten", "changed", "read", "pruned", "missed", "edited", "deleted", "restored"
+    "payload", "earlier", "written", "rewritten", "changed", "read", "pruned", "missed", "edited", "deleted", "restored"
 ]
 
 _STORIES_KEPT = 256
@@ -18,11 +18,19 @@ _FRAME = itemgetter(0)
 
 
 class Event(NamedTuple):
-    """`written` added the key, `changed` gave it another JSON text, and `rewritten` an equal one."""
+    """`written` added the key, `changed` gave it another JSON text, and `rewritten` an equal one.
+
+    `earlier` means that the key was there when an export's events begin, and its writer is unknown.
+    """
 
     frame: int
     step: str
     what: What
+
+    @property
+    def present(self) -> bool:
+        """Whether the key is in the state after this."""
+        return self.what not in ("pruned", "missed", "deleted")
 
 
 @dataclass
@@ -48,8 +56,10 @@ class Stories:
         else:
             self._note(entry, "read", entry.reads.found)
         self._note(entry, "missed", entry.reads.missed)
+        if given := entry.facts.get("findings"):  # All that is known of an export's reads.
+            self._note(entry, "missed", [each["key"] for each in given if each["code"] == "pruned-read"])
         if entry.kind == "start":
-            self._note(entry, "payload", list(entry.written))
+            self._note(entry, "payload" if entry.is_payload else "earlier", list(entry.written))
         elif entry.kind == "edit":
             self._note(entry, "restored", entry.facts["restored"])
             self._note(entry, "deleted", entry.facts["deleted"])
@@ -78,7 +88,7 @@ class Stories:
     def _weave(self, told: _Told, before: int) -> None:
         """Add the iterations before that frame, if the key was there for them to read."""
         stop = bisect_left(self._iterations, before, told.iterations, key=_FRAME)
-        if told.events and told.events[-1].what not in ("pruned", "missed", "deleted"):
+        if told.events and told.events[-1].present:
             told.events += self._iterations[told.iterations : stop]
         told.iterations = stop
 

@@ -1,6 +1,5 @@
 """An export as a recording. Each frame says what happened, never what a rule would have done."""
 
-import gc
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from queuety import forks, rule, values
+from queuety import collector, forks, rule, values
 from queuety.errors import RecordingError
 from queuety.exports.document import Export, encode
 from queuety.exports.findings import Auditor
@@ -32,14 +31,8 @@ def read_export(path: Path, progress: Callable[[float], None] | None = None) -> 
     """A recording in memory. `progress` is called with the fraction done."""
     report = progress or (lambda done: None)
     report(0.0)
-    # JSON has no cycles, and looking for them among millions of new objects doubles the time.
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with collector.paused():
         recording = _read(path, report)
-    finally:
-        if collecting:
-            gc.enable()
     report(1.0)
     return recording
 

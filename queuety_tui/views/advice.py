@@ -1,0 +1,141 @@
+"""Advice as rows: the table of settings, and what the chosen one would do."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import cache
+from heapq import nsmallest
+
+from rich.text import Text
+
+from queuety import words
+from queuety.analysis import BrokenRead, WhatIf
+from queuety.records import Pruning
+from queuety_tui.debugger.trial import Trial
+from queuety_tui.text import key_name, printable
+from queuety_tui.views.rows import Page, fit, sparkline
+
+_LINE_CHARACTERS = 400
+_READS_SHOWN = 3
+
+
+def verdict(trial: Trial) -> str:
+    if trial.advice is None:
+        return f"No advice: {trial.origin} does not record reads"
+    return trial.advice.verdict if trial.length > 1 else "No advice yet"
+
+
+class Settings:
+    """A row for each window worth listing, then one for pruning off."""
+
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._cells = cache(self._work_out)
+
+    def __len__(self) -> int:
+        return len(self._trial.windows) + 1
+
+    def window(self, index: int) -> int | None:
+        return self._trial.windows[index] if index < len(self._trial.windows) else None
+
+    def heading(self, width: int) -> Text:
+        return Text(self._columns(width, " ", "window", "", "safe if it keeps", "peak", "ends with").plain, "faint")
+
+    def draw(self, index: int, width: int) -> Text:
+        trial, window = self._trial, self.window(index)
+        mark = "▶" if window == trial.window else " "
+        now = "now" if window == trial.current.window else ""
+        return self._columns(width, mark, "off" if window is None else f"{window:,}", now, *self._cells(window))
+
+    def _work_out(self, window: int | None) -> tuple[str, str, str]:
+        setting = self._trial.safe(window)
+        prediction = self._trial.predict(setting)
+        return (
+            _keys(setting.keep, 4) or "–",
+            words.size(prediction.peak_bytes),
+            _keys(prediction.final_keys) or "no keys",
+        )
+
+    def _columns(self, width: int, mark: str, window: str, now: str, keep: str, peak: str, left: str) -> Text:
+        keep_width = 0 if self._trial.origin else max(4, (width // 10 * 10 - 10) * 2 // 5)
+        return Text.assemble(
+            (mark, "cursor"),
+            (f"{window:>7} ", "key"),
+            (f"{now:<4}", "accent"),
+            fit(Text(keep), keep_width),
+            f"{peak:>7}  ",
+            (left, "dim"),
+        )
+
+
+def explain_setting(page: Page, trial: Trial, *, nested: bool) -> None:
+    line = trial.line
+    page.say(printable(line if len(line) < _LINE_CHARACTERS else f"{line[:_LINE_CHARACTERS]}…"), style="hotkey")
+    if trial.length == 1 and not trial.origin:
+        page.say("No step has run, so no read is known. Esc goes back, c runs the workflow, and a returns here.")
+        return
+    safe, bare = trial.safe(trial.window), trial.bare(trial.window)
+    if safe == bare:
+        _outcome(page, trial, safe, "")
+    else:
+        _outcome(page, trial, safe, "With the keep list")
+        _outcome(page, trial, bare, "Without it")
+    page.gap()
+    for caveat in _caveats(trial, nested=nested):
+        page.say(printable(caveat), style="dim")
+
+
+def _outcome(page: Page, trial: Trial, setting: Pruning, label: str) -> None:
+    prediction = trial.predict(setting)
+    broken, chosen = prediction.broken, setting == trial.setting
+    if trial.origin:
+        result = ("Which reads would break is unknown", "warning")
+    else:
+        result = (
+            (f"✗ {words.plural(len(broken), 'read')} would break", "error") if broken else ("✓ No read breaks", "good")
+        )
+    head = (
+        Text.assemble(("▶ " if chosen else "  ", "cursor"), (f"{label:<20}", "title" if chosen else "dim"))
+        if label
+        else Text()
+    )
+    size = f"peak {words.size(prediction.peak_bytes)} "
+    bars = sparkline(prediction.sizes, prediction.length, max(1, min(32, page.width - 62)))
+    page.say(head, fit(Text(*result), max(24, len(result[0]) + 2)), size, (bars, "window"))
+    indent = "    " if label else ""
+    for read in broken[:_READS_SHOWN]:
+        page.say(indent, ("! ", "error"), _broken(trial, read))
+    if len(broken) > _READS_SHOWN:
+        page.say(f"{indent}  and {len(broken) - _READS_SHOWN:,} more", style="dim")
+    if chosen:
+        page.say(indent, _kept(trial, prediction))
+
+
+def _broken(trial: Trial, read: BrokenRead) -> Text:
+    verb = "iterates without" if read.iterated else "asks for"
+    pruner = trial.timeline[read.pruned_after].name
+    return Text.assemble(
+        printable(f"{read.step} (#{read.frame}) {verb} "),
+        (key_name(read.key[:60]), "key"),
+        printable(f", pruned after {pruner} (#{read.pruned_after})"),
+    )
+
+
+def _kept(trial: Trial, prediction: WhatIf) -> str:
+    said, cursor = f"Ends with {_keys(prediction.final_keys) or 'no keys'}.", trial.level.cursor
+    if 0 < cursor < trial.length - 1:
+        said += f" At #{cursor} it holds {_keys(prediction.keys_at(cursor)) or 'no keys'}."
+    return said
+
+
+def _caveats(trial: Trial, *, nested: bool) -> list[str]:
+    if trial.advice is None:
+        rule = f"This is what {trial.origin} would keep of the same outputs, by its own rule, which has no keep list."
+        return [rule, *trial.level.outline.remarks]
+    where = "This is for the sub-workflow, which prunes by its own setting: paste the line into its definition."
+    return [*[where] * nested, *trial.advice.caveats, "Advice holds for this run's input and path."]
+
+
+def _keys(keys: Collection[str], most: int = 8) -> str:
+    shown = ", ".join(key_name(key[:60]) for key in nsmallest(most, keys))
+    return f"{shown} and {len(keys) - most:,} more" if len(keys) > most else shown
