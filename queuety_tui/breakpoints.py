@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import ast
 import builtins
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from types import CodeType
 from typing import Any, Literal, NamedTuple
 
+from queuety import QueuetyError
 from queuety.recording import Recording
 from queuety.records import Entry
 from queuety.rule import Slot
 
 When = Literal["step", "written", "changed", "read", "pruned", "condition"]
+# Any other builtin's name is a key unless it is called, since `input`, `id` and `sum` make good keys.
+_PASSED_AROUND = {"int", "float", "str", "bool", "list", "dict", "len", "abs"}
 
 
 class Breakpoint(NamedTuple):
@@ -25,9 +29,38 @@ class Breakpoint(NamedTuple):
         return f"when {self.target}" if self.when == "condition" else f"when {self.target} is {self.when}"
 
 
-def compile_condition(expression: str) -> CodeType:
-    """Raises `SyntaxError`. Nothing is run."""
-    return compile(expression.strip(), "<condition>", "eval", dont_inherit=True)
+class Condition:
+    """A Python expression over the state. Making one runs nothing, and raises `QueuetyError` for bad syntax."""
+
+    def __init__(self, expression: str) -> None:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.parse(expression.strip(), mode="eval")
+                self._code = compile(tree, "<condition>", "eval", dont_inherit=True)
+        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+            raise QueuetyError(f"That is not a Python expression: {getattr(error, 'msg', error)}.") from None
+        self._names: set[str] = set()
+        usable, bound, quoted = set(_PASSED_AROUND), {"state"}, set()
+        for node in ast.walk(tree):
+            match node:
+                case ast.Name(name, ast.Load()):
+                    self._names.add(name)
+                case ast.Name(name) | ast.arg(name):
+                    bound.add(name)
+                case ast.Call(ast.Name(name)):
+                    usable.add(name)
+                case ast.Subscript(ast.Name("state"), ast.Constant(str(key))):
+                    quoted.add(key)
+        self._builtins = {name: value for name, value in vars(builtins).items() if name in usable}
+        self.keys = sorted(self._names.difference(bound, self._builtins) | quoted)  # Those that it names.
+
+    def holds(self, state: Mapping[str, Any]) -> bool:
+        """One that needs a key which is not in this state does not hold. Any other error is raised."""
+        names = {name: state[name] for name in self._names if name in state}
+        try:
+            return bool(eval(self._code, {**names, "__builtins__": self._builtins, "state": state}))
+        except (_NotYet, NameError):
+            return False
 
 
 class Stops:
@@ -35,7 +68,7 @@ class Stops:
 
     def __init__(self, breakpoints: Iterable[Breakpoint]) -> None:
         self._breakpoints = [each for each in breakpoints if each.enabled]
-        self._conditions: dict[str, CodeType] = {}
+        self._conditions: dict[str, Condition] = {}
 
     def hit(self, recording: Recording, entry: Entry, slots: Mapping[str, Slot]) -> str | None:
         """Why to stop at this frame, in a sentence. Empty means that the frame says so itself."""
@@ -54,6 +87,8 @@ class Stops:
     def _matches(self, point: Breakpoint, recording: Recording, entry: Entry, slots: Mapping[str, Slot]) -> bool:
         target = point.target
         match point.when:
+            case "written" | "changed" if entry.kind == "start" and entry.branch < 0:
+                return False  # A sub-workflow is handed its parent's keys, and no step wrote them here.
             case "step":
                 return entry.next == target
             case "written":
@@ -69,8 +104,8 @@ class Stops:
                 )
             case "condition":
                 if target not in self._conditions:
-                    self._conditions[target] = compile_condition(target)
-                return _holds(self._conditions[target], _Values(recording, slots))
+                    self._conditions[target] = Condition(target)
+                return self._conditions[target].holds(_Values(recording, slots))
 
 
 class _NotYet(KeyError):
@@ -97,18 +132,6 @@ class _Values(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._slots)
-
-
-def _holds(code: CodeType, state: _Values) -> bool:
-    names = {name: state[name] for name in _names(code) if name in state}
-    try:
-        return bool(eval(code, {"__builtins__": builtins, **names, "state": state}))
-    except (_NotYet, NameError):
-        return False
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
 
 
 def _missed_inside(recording: Recording, entry: Entry) -> bool:

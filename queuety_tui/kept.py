@@ -10,6 +10,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import count
 from pathlib import Path
+from typing import NamedTuple
 
 from queuety import QueuetyError
 from queuety.recording import Lock, Recording, Timeline
@@ -17,6 +18,12 @@ from queuety_tui import folders
 
 _WORKFLOW = "workflow-file"  # Holds the path of the file whose runs are beside it.
 _PARTS = ("", "-wal", "-shm", "-journal")
+
+
+class _Contents(NamedTuple):
+    summary: str
+    workflow: str | None = None
+    has_steps: bool = False
 
 
 @dataclass(frozen=True)
@@ -29,25 +36,30 @@ class KeptRun:
     @property
     def summary(self) -> str:
         """Where its newest branch stands: `orders: failed at #7 price`. It is users' text."""
-        return self._contents[0]
+        return self._contents.summary
+
+    @property
+    def workflow(self) -> str | None:
+        """The workflow's name, or None if the recording cannot be read."""
+        return self._contents.workflow
 
     @property
     def has_steps(self) -> bool:
         """Whether it can be read, and holds more than a payload."""
-        return self._contents[1]
+        return self._contents.has_steps
 
     @property
     def in_use(self) -> bool:
         return Lock.is_held(self.path)
 
     @cached_property
-    def _contents(self) -> tuple[str, bool]:
+    def _contents(self) -> _Contents:
         try:
             recording = Recording(self.path)
             with closing(recording.database):
-                return _summary(recording), len(recording.branches()) > 1 or recording.length(0) > 1
+                return _read(recording)
         except (QueuetyError, OSError):
-            return f"{self.file.stem}: cannot be read", False
+            return _Contents(f"{self.file.stem}: cannot be read")
 
 
 def new_path(file: Path) -> Path:
@@ -107,7 +119,7 @@ def _stats(path: Path) -> list[os.stat_result]:
     return found
 
 
-def _summary(recording: Recording) -> str:
+def _read(recording: Recording) -> _Contents:
     branches = recording.branches()
     timeline = Timeline(recording, branches[-1].id)
     last, status = timeline[-1], timeline.status()
@@ -115,4 +127,5 @@ def _summary(recording: Recording) -> str:
     if status == "paused" and last.number == 0:
         standing = "not begun"
     forks = f", {len(branches):,} branches" if len(branches) > 1 else ""
-    return f"{recording.outline(last.outline).name}: {standing}{forks}"
+    name = recording.outline(last.outline).name
+    return _Contents(f"{name}: {standing}{forks}", name, len(branches) > 1 or last.number > 0)

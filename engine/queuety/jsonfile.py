@@ -1,4 +1,4 @@
-"""JSON that people saved: exports and payloads. Every refusal names the file, the place and the fix."""
+"""JSON that people saved or typed. Every refusal names the text, the place and the fix."""
 
 import json
 import re
@@ -12,6 +12,7 @@ from queuety.errors import RecordingError
 _PHP_NOTICE = re.compile(r"(?:PHP |<b>)?(?:Notice|Warning|Deprecated|Fatal error|Strict Standards)(?:</b>)?: ")
 # What is left of a number, a word or an escape when a file ends inside it.
 _UNFINISHED = re.compile(r"\s*[-+.\w\\]{0,12}\s*")
+_PYTHON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _EXCERPT = 40
 _NOTICE_REACH = 80
 _OBJECTS_A_REPORT = 5000
@@ -42,8 +43,18 @@ def parse_json(data: bytes | str, name: str, *, unique_keys: bool = False) -> An
     return _parse(lambda: data, name, unique_keys)
 
 
+def parse_typed(text: str, name: str) -> Any:
+    """The same for text that someone is typing, which is unfinished or mistyped rather than damaged."""
+    return _parse(lambda: text, name, unique_keys=True, typed=True)
+
+
 def _parse(
-    fetch: Callable[[], bytes | str], name: str, unique_keys: bool, each: Callable[[Any], Any] | None = None
+    fetch: Callable[[], bytes | str],
+    name: str,
+    unique_keys: bool,
+    each: Callable[[Any], Any] | None = None,
+    *,
+    typed: bool = False,
 ) -> Any:
     """Only `json.loads` holds the bytes, so they are freed once decoded: a quarter off the peak."""
 
@@ -62,7 +73,7 @@ def _parse(
         pairs = unique if unique_keys else None
         return json.loads(fetch(), object_hook=each, object_pairs_hook=pairs, parse_constant=constant)
     except json.JSONDecodeError as error:
-        problem = _explain(error)
+        problem = _explain_typed(error) if typed else _explain(error)
     except UnicodeDecodeError as error:
         if error.end >= len(error.object):
             problem = f"is cut short: it ends inside a character, at byte {error.start:,}. Use a whole copy."
@@ -84,6 +95,28 @@ def _read(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise RecordingError(f"Cannot read {path}: {error.strerror}. Check the path and its permissions.") from None
+
+
+def _explain_typed(error: json.JSONDecodeError) -> str:
+    text, at = error.doc, error.pos
+    if not text.strip():
+        return 'is empty. Type JSON, such as 3, "text", true or {"a": [1, 2]}.'
+    place = f"line {error.lineno:,}, column {error.colno:,}" if "\n" in text else f"column {error.colno:,}"
+    rest = text[at : at + _EXCERPT].partition("\n")[0].rstrip()
+    word = re.split(r"\W", rest)[0]
+    if error.msg.startswith("Unterminated string") or (error.msg.startswith("Invalid control") and text[at] == "\n"):
+        return f'has a string without its closing ", at {place}. A line break inside one is written \\n.'
+    if not text[at:].strip() or any(whole.startswith(text[at:]) for whole in ("true", "false", "null", "-", ".")):
+        return "is not finished yet."
+    if word in _PYTHON_WORDS:
+        return f"has {word} at {place}. JSON spells it {_PYTHON_WORDS[word]}."
+    if "trailing comma" in error.msg or (rest[:1] in ("]", "}") and text[:at].rstrip().endswith(",")):
+        return f"has a comma too many, near {place}. Delete the last one before the bracket."
+    if error.msg.startswith(("Expecting value", "Expecting property")) and (word or rest[:1] == "'"):
+        return f"has {word or rest} at {place}. A string or a key needs double quotes."
+    if error.msg == "Extra data":
+        return f"goes on after the JSON ends, at {place}: {rest}. Delete the rest, or put it all in double quotes."
+    return f"is not valid JSON, at {place}: {error.msg.removesuffix(' at').lower()}, near {rest}"
 
 
 def _explain(error: json.JSONDecodeError) -> str:

@@ -19,6 +19,18 @@ class Source(NamedTuple):
     text: str
 
 
+class Use(NamedTuple):
+    """A digest of some named code, such as a helper or a constant, and the steps that use it.
+
+    A step is given as a path: its name, after those of the sub-workflows that it is in.
+    """
+
+    file: str
+    name: str
+    digest: str
+    steps: Sequence[Sequence[str]]
+
+
 class StepOutline(NamedTuple):
     """One step. `detail` holds the builder's arguments, by their names there."""
 
@@ -40,6 +52,7 @@ class Outline:
     # What wrote the run, if not this engine. Such a run is read-only, and its reads are unknown.
     origin: str | None = None
     remarks: Sequence[str] = ()
+    uses: Sequence[Use] = ()  # Only the debugger records them, to tell later which steps' code has changed.
 
     @cached_property
     def places(self) -> dict[str, int]:
@@ -58,6 +71,7 @@ class Outline:
             "declared": (self.declared.window, sorted(self.declared.keep)),
             "origin": self.origin,
             "remarks": self.remarks,
+            "uses": self.uses,
         }
 
     @classmethod
@@ -71,4 +85,5 @@ class Outline:
             Pruning(window, frozenset(keep)),
             body["origin"],
             body["remarks"],
+            list(map(Use._make, body["uses"])),
         )

@@ -4,7 +4,7 @@ from typing import Any
 
 from queuety import QueuetyError, values
 from queuety.head import waits_for
-from queuety.jsonfile import parse_json
+from queuety.jsonfile import parse_typed
 from queuety.steps.waits import signal_output
 from queuety_tui.screens.debugger import DebuggerScreen
 from queuety_tui.screens.dialog import Confirm
@@ -63,7 +63,7 @@ def ask_for_signal(screen: DebuggerScreen) -> None:
     keys = waits_for(root.outline).get(name, set())
 
     def read(text: str) -> Answer[Any]:
-        data = parse_json(text, "The data", unique_keys=True)
+        data = parse_typed(text, "The data")
         values.encode((name,), data)
         written = [list(signal_output(name, data, key)) for key in keys] if len(keys) == 1 else []
         return Answer(data, f"It writes {', '.join(written[0]) or 'nothing'}." if written else "It is valid JSON.")

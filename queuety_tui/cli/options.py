@@ -11,7 +11,7 @@ import click
 
 from queuety import BadValue, QueuetyError, values, words
 from queuety.forks import encode_input
-from queuety.jsonfile import parse_json, read_json
+from queuety.jsonfile import parse_json, parse_typed, read_json
 from queuety_tui.script import Launch
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -140,7 +140,7 @@ def _pair(option: str, what: str, pair: str) -> tuple[str, Any]:
     if not equals:
         raise QueuetyError(f"{option} takes {what}=JSON, and {pair!r} has no =. For example: {option} {pair}=true")
     try:
-        return name, parse_json(text, f"{option} {name}", unique_keys=True)
+        return name, parse_typed(text, f"{option} {name}")
     except QueuetyError as error:
         raise QueuetyError(f"{error}\nA string needs JSON's quotes: {option} '{name}=\"text\"'") from None
 

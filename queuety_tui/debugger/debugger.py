@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from queuety import QueuetyError, forks, words
 from queuety.head import Head
@@ -26,6 +26,10 @@ from queuety_tui.debugger.level import Level, SlotsAt
 from queuety_tui.debugger.program import Program
 from queuety_tui.debugger.travel import Position, Travel
 from queuety_tui.worker.protocol import Execute
+
+if TYPE_CHECKING:
+    from queuety_tui.debugger.workbench import Workbench
+    from queuety_tui.reload.changes import Changes
 
 _SLICE_SECONDS = 0.02  # The most that background work holds up a key press.
 _PATIENCE_SECONDS = 0.1  # A step this quick is waited for, so that the screen is drawn once, not twice.
@@ -40,6 +44,8 @@ class Debugger:
         self, recording: Recording, program: Program | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self.program = program
+        self.workbench: Workbench | None = None  # What made it, if it has a program.
+        self.changes: Changes | None = None  # Today's code, once the screen is watching the files.
         self.clock = clock
         self.levels: list[Level] = []  # The run, then each sub-workflow that has been entered.
         self.breakpoints: list[Breakpoint] = []

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult, SuspendNotSupported
@@ -28,6 +28,11 @@ from queuety_tui.widgets.row_list import RowList
 from queuety_tui.widgets.state_tree import StateTree
 from queuety_tui.widgets.steps_list import StepsList
 
+if TYPE_CHECKING:
+    from queuety_tui.actions.reloading import Reloader
+    from queuety_tui.widgets.chart import ChartGlance
+
+_WIDE = 130  # From this width on there is room for the lifetimes chart.
 _FRAME_SECONDS = 1 / 20
 _FOLLOW_SECONDS = 0.2
 
@@ -58,9 +63,11 @@ class DebuggerScreen(Screen[None]):
         self.state = StateTree(id="state", classes="pane")
         self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
         self.sought = ""  # What `/` last looked for.
+        self.reloader: Reloader | None = None
         self._header = Line(classes="bar")
         self._keys = KeyBar(classes="bar")
         self._timer: Timer | None = None
+        self._glance: ChartGlance | None = None
         self._drawn: tuple[object, ...] = ()
 
     def compose(self) -> ComposeResult:
@@ -75,8 +82,30 @@ class DebuggerScreen(Screen[None]):
     def on_mount(self) -> None:
         if program := self.debugger.program:
             program.wake = lambda: self.post_message(self.Woken())
+            self.call_after_refresh(self._after_first_frame)
         self.steps.border_title = Text("Steps")
         self.redraw()
+
+    def on_unmount(self) -> None:
+        if self.reloader:
+            self.reloader.stop()
+
+    def _after_first_frame(self) -> None:
+        from queuety_tui.actions import reloading, resuming
+
+        self.reloader = reloading.Reloader(self)
+        resuming.offer(self)
+
+    def on_resize(self) -> None:
+        wide, lower = self.size.width >= _WIDE, self.query_one("#lower")
+        if wide and len(lower.children) == 1:
+            from queuety_tui.actions.charting import glance
+
+            self._glance = glance(self)
+            lower.mount(self._glance)
+        if self._glance:
+            self._glance.display = wide
+            self.redraw()
 
     @contextmanager
     def acting(self) -> Iterator[Debugger]:
@@ -135,12 +164,16 @@ class DebuggerScreen(Screen[None]):
         debugger = self.debugger
         level = debugger.level
         try:
+            if self.reloader:
+                self.reloader.mark()
             self.steps.display_steps()
             if (level, level.cursor, level.merged) != self._drawn:
                 self._drawn = (level, level.cursor, level.merged)
                 self.state.display_state(level.snapshot, merged=level.merged)
                 self._label_state()
                 self.detail.arrived()
+            if self._glance and self._glance.display:
+                self._glance.follow(level.analysis, level.cursor)
             self._header.show(header(debugger))
             self._keys.offer(self.hints())
         except QueuetyError as error:  # The recording is damaged here.

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import textwrap
 from functools import lru_cache
+from typing import NamedTuple
 
 from pygments.lexers.python import PythonLexer
 from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
 from rich.text import Text
 
+from queuety import words
 from queuety.outline import Source
 from queuety_tui.debugger import Debugger
 from queuety_tui.text import printable, printable_lines
@@ -19,24 +21,49 @@ from queuety_tui.views.steps import Row, StepRows
 _INKS = {Comment: "dim", Keyword: "accent", String: "string", Number: "number", Name.Function: "key", Name.Class: "key"}
 
 
-def sources_of(debugger: Debugger, rows: StepRows, row: Row) -> list[Source]:
-    """The recorded code of the selected step's handlers."""
-    step, timeline = rows.step(row), debugger.level.timeline
-    outline = debugger.recording.outline(timeline[min(row.number, len(timeline) - 1)].outline)
-    return [outline.sources[place] for place in step.sources] if step else []
+class Listing(NamedTuple):
+    """A handler's code: today's, where the debugger has the workflow file and the handler is still in it."""
+
+    source: Source
+    remark: str = ""
+    failed_line: int | None = None
+
+
+def listings(debugger: Debugger, rows: StepRows, row: Row) -> list[Listing]:
+    """One for each handler of the selected step."""
+    step, timeline, changes = rows.step(row), debugger.level.timeline, debugger.changes
+    if step is None:
+        return []
+    entry = timeline[min(row.number, len(timeline) - 1)]
+    error = entry.error if row.number == entry.number and row.what != "skipped" else None
+    causes = changes.causes(row.number, step.name) if changes else None
+    found = []
+    for place in step.sources:
+        recorded = debugger.recording.outline(entry.outline).sources[place]
+        today = changes.today(recorded) if changes else recorded
+        source, remark, failed_line = today or recorded, "", None
+        if today is None:
+            remark = "It is no longer in the file under this name. This is the recorded code."
+        elif causes is not None and today.text != recorded.text:
+            remark = "This is today's code, which differs from the recorded code."
+        elif causes:
+            remark = f"It uses {words.listing(causes, 3)}, which changed."
+        lines = range(recorded.line, recorded.line + len(recorded.text.splitlines()))
+        if error and error.file == recorded.file and error.line in lines and source.text == recorded.text:
+            failed_line = error.line + source.line - recorded.line
+        found.append(Listing(source, remark, failed_line))
+    return found
 
 
 def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> None:
-    sources, step = sources_of(debugger, rows, row), rows.step(row)
-    if not sources:
+    found, step = listings(debugger, rows, row), rows.step(row)
+    if not found:
         said = f"{step.name} has no recorded code. {describe(step)}" if step else "This frame is not a step."
         page.say(printable(f"{said} Choose another in the Steps pane, which Tab reaches."), style="dim")
-    error = debugger.level.timeline[row.number].error if row.what == "frame" else None
-    for source in sources:
-        page.say(
-            printable(f"{source.file.rpartition('/')[2]}:{source.line}"), "  E opens it in your editor", style="dim"
-        )
-        show_code(page, source.text, source.line, error.line if error and error.file == source.file else None)
+    for source, remark, failed_line in found:
+        place = printable(f"{source.file.rpartition('/')[2]}:{source.line}")
+        page.say(place, "  ", (printable(remark), "changed") if remark else "E opens it in your editor", style="dim")
+        show_code(page, source.text, source.line, failed_line)
 
 
 def show_code(page: Page, code: str, first_line: int = 1, marked: int | None = None) -> None:

@@ -5,7 +5,7 @@ import queue
 import threading
 from multiprocessing.connection import Connection
 
-from queuety_tui.worker.protocol import Event, Execute, Load, Request
+from queuety_tui.worker.protocol import Event, Execute, Load, Release, Request
 
 
 class Channel:
@@ -17,7 +17,7 @@ class Channel:
         self._commands = Connection(commands, writable=False)
         self._events = Connection(events, readable=False)
         self._mutex = threading.RLock()
-        self.work: queue.SimpleQueue[Load | Execute | None] = queue.SimpleQueue()  # None means quit.
+        self.work: queue.SimpleQueue[Load | Execute | Release | None] = queue.SimpleQueue()  # None means quit.
         self.terminal: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self.paused = False
         self.skip = threading.Event()

@@ -39,7 +39,12 @@ class Request:
     what: Literal["pause", "skip", "quit", "terminal granted", "terminal refused"]
 
 
-Command = Load | Execute | Request
+@dataclass(frozen=True)
+class Release:
+    """Close the recording, since the debugger is going on with another."""
+
+
+Command = Load | Execute | Release | Request
 
 # Events
 

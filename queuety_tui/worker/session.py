@@ -10,6 +10,7 @@ import time
 from bdb import BdbQuit
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from queuety.runner import Runner
 from queuety.steps.child import Child
 from queuety_tui import script
 from queuety_tui.breakpoints import Stops
+from queuety_tui.reload.uses import trace
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.imports import watch_imports
 from queuety_tui.worker.output import Capture
@@ -42,6 +44,7 @@ class Session(Host):
         super().__init__()
         self._channel = channel
         self._load = load
+        self._file = load.launch.file.absolute()  # Now, since the script may change the working folder.
         self._capture = Capture(channel, output, self._printing)
         self._loan = Loan(channel, self._capture, load.terminal)
         self._run: Run | None = None
@@ -52,15 +55,17 @@ class Session(Host):
         self._last_printed: Printed | None = None
         self._began = 0.0
         self._serving = False
+        self._task: asyncio.Task[Any] | None = None  # The script's, under `dispatch_async`.
         self._script_ended = False
+        self._files: dict[str, bytes] = {}
 
     def main(self) -> None:
         launch, pid = self._load.launch, os.getpid()
-        watch_imports(lambda file, source: self._channel.send(Sources({file: source})) if os.getpid() == pid else None)
+        watch_imports(lambda file, source: self._loaded(file, source) if os.getpid() == pid else None)
         problem = ""
         try:
             source = launch.file.read_bytes()
-            self._channel.send(Sources({str(launch.file.absolute()): source}))
+            self._loaded(str(launch.file.absolute()), source)
             script.run_script(launch, self._serve, source, self._note_script_ended)
         except Quit:
             pass
@@ -114,6 +119,10 @@ class Session(Host):
 
     # Serving
 
+    def _loaded(self, file: str, source: bytes) -> None:
+        self._files[file] = source
+        self._channel.send(Sources({file: source}))
+
     def _note_script_ended(self) -> None:
         self._script_ended = True
 
@@ -121,6 +130,8 @@ class Session(Host):
         load = self._load
         try:
             definition = script.define(workflow, load.launch)
+            uses = trace(definition.outline, self._file, self._files)
+            definition.outline = replace(definition.outline, uses=uses)
             if load.first:
                 self._run = self._first_run(definition, payload)
         except QueuetyError as error:
@@ -129,10 +140,13 @@ class Session(Host):
         self._capture.flush()
         self._loan.give_back()
         handler = signal.signal(signal.SIGINT, self._interrupt) if _on_main_thread() else None
-        self._serving = True
+        self._serving, self._task = True, asyncio.current_task() if inside_loop else None
         self._channel.send(Ready(not self._script_ended, definition.steps[-1].name))
         try:
-            while isinstance(command := self._channel.work.get(), Execute):
+            while command := self._channel.work.get():
+                if not isinstance(command, Execute):
+                    self._release()
+                    continue
                 stopped = await self._obey(definition, command, inside_loop)
                 if command.goal == "finish" and self._run and self._run.status == "completed":
                     return self._run
@@ -142,6 +156,11 @@ class Session(Host):
             if handler is not None:
                 signal.signal(signal.SIGINT, handler)
         raise Quit(1)
+
+    def _release(self) -> None:
+        if self._run:
+            self._run.recording.database.close()
+            self._run = None
 
     def _first_run(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run:
         launch = self._load.launch
@@ -206,20 +225,21 @@ class Session(Host):
             raise
         except BaseException as error:
             self._record_interruption(run, command, error)
-            if inside_loop and not isinstance(error, KeyboardInterrupt):
-                raise  # The script's own event loop is shutting down.
+            if self._task and isinstance(error, asyncio.CancelledError):
+                if not self._channel.paused:
+                    raise  # Not by us: the script's own event loop is shutting down.
+                self._task.uncancel()
         finally:
             self._loan.give_back()
 
     def _record_interruption(self, run: Run, command: Execute, error: BaseException) -> None:
         """A frame that shows where the step was, which is what one wants to know of a hang."""
         assert run.runner
-        if command.goal != "cancel":
+        if command.goal != "cancel" and self._last_printed:  # Otherwise it came between two steps.
             failure = failures.describe(error, hide=script.OUR_FOLDERS)
             if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
                 failure = failure._replace(type="Interrupted", message="")
-            printed = self._last_printed.text() if self._last_printed else ""
-            run.runner.head.fail(failure, printed, time.perf_counter() - self._began)
+            run.runner.head.fail(failure, self._last_printed.text(), time.perf_counter() - self._began)
 
     def _stop_after(self, head: Head) -> bool:
         assert self._command
@@ -228,7 +248,13 @@ class Session(Host):
 
     def _interrupt(self, *_: object) -> None:
         if self._command:
-            self._command, self._channel.paused = None, True
+            self._channel.paused = True
+            if self._task and asyncio.current_task(self._task.get_loop()) is not self._task:
+                # Raised here, in the script's own event loop, it would end the script and not the step.
+                self._task.cancel()
+                self._task.get_loop().call_soon_threadsafe(int)  # Wakes the loop.
+                return
+            self._command = None
             raise KeyboardInterrupt
 
     def _printing(self) -> tuple[int, Printed | None]:

@@ -48,6 +48,7 @@ class Timeline:
         self.unpruned_sizes: list[int] = []
         self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
         self.skipped: list[int] = []  # How many steps have been jumped over, up to and by each frame.
+        self.first_frames: dict[int, dict[str, int]] = {}  # Where each step first completed, under each outline.
         self._seen: list[int] = []
         self._first_removal: int | None = None
         # Which keys are present: a full list now and then, and each arrival and departure between.
@@ -145,6 +146,8 @@ class Timeline:
                 self._note_changes(entry.number, [*entry.facts["slots"], *entry.pruned, *entry.facts["deleted"]])
             else:
                 self._note_changes(entry.number, [*entry.written, *entry.pruned])
+            if entry.place is not None and not entry.error:
+                self.first_frames.setdefault(entry.outline, {}).setdefault(entry.name, entry.number)
             self.sizes.append(entry.size)
             self.unpruned_sizes.append(entry.unpruned_size)
             self.skipped.append((self.skipped[-1] if self.skipped else 0) + len(self.jumped_over(entry)))
