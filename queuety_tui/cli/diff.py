@@ -1,35 +1,31 @@
 """`queuety diff`."""
 
-import json
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice, takewhile
-from operator import eq
-from pathlib import Path
+from itertools import groupby, islice
 from typing import Any
 
 import click
 
-from queuety import QueuetyError, words
-from queuety.analysis import Comparison, Difference, Pair, compare
+from queuety import words
+from queuety.analysis import Comparison, Difference, compare
 from queuety.recording import Timeline
 from queuety.values import format_path
 from queuety_tui.cli import progress
-from queuety_tui.cli.options import is_workflow_file
 from queuety_tui.cli.report import Report, write_json
+from queuety_tui.comparing import describe, frame_numbers, named_branch, split_branch
 from queuety_tui.text import printable
 
 _EXAMPLES = """\b
 Examples:
   queuety diff monday.queuety tuesday.queuety
-  queuety diff monday.queuety@main monday.queuety@1
+  queuety diff monday.queuety@main monday.queuety@1 --screen
   queuety diff run-41.json run-42.json --ignore started_at --ignore meta.host
 
-Exit status: 0 if the runs are the same, 1 if they differ.
+Exit status: 0 if the runs are the same, 1 if they differ. With --screen it is 0.
 """
 _STEPS_SHOWN = 20
 _PATHS_SHOWN = 10
-_VALUE_CHARACTERS = 60
 
 
 @click.command(epilog=_EXAMPLES)
@@ -37,12 +33,18 @@ _VALUE_CHARACTERS = 60
 @click.argument("right", metavar="B")
 @click.option("--ignore", metavar="KEY", multiple=True, help="Ignore this key at any depth, or this dotted path.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every difference in full.")
-def diff(left: str, right: str, ignore: tuple[str, ...], as_json: bool) -> None:
+@click.option("--screen", is_flag=True, help="Step through both runs on the comparison screen.")
+def diff(left: str, right: str, ignore: tuple[str, ...], as_json: bool, screen: bool) -> None:
     """Show where two runs differ.
 
     A and B are recordings or Queuety exports. FILE@BRANCH is a branch other than the newest: main, or its number.
     """
+    if screen and as_json:
+        raise click.UsageError("--screen cannot go with --json. Leave one out.")
     comparison = compare(_open(left), _open(right), ignore)
+    if screen:
+        _show(comparison, left, right)
+        return
     if as_json:
         write_json(sys.stdout, _document(comparison, left, right))
     else:
@@ -51,19 +53,17 @@ def diff(left: str, right: str, ignore: tuple[str, ...], as_json: bool) -> None:
 
 
 def _open(argument: str) -> Timeline:
-    file, _, branch = argument.rpartition("@")
-    if Path(argument).exists() or not Path(file).is_file():
-        file, branch = argument, ""
-    if is_workflow_file(file):
-        raise QueuetyError(f"{file} is a workflow file, and diff never runs code. Record it: queuety run --record.")
-    run = progress.load(file)
-    if not branch:
-        return run.timeline
-    known = {str(each.id): each.id for each in run.recording.branches()}
-    chosen = 0 if branch == "main" else known.get(branch)
-    if chosen is None:
-        raise QueuetyError(f"{file} has no branch {branch!r}. It has {words.listing(['main', *list(known)[1:]])}.")
-    return Timeline(run.recording, chosen)
+    file, branch = split_branch(argument)
+    return named_branch(progress.load(file).recording, file, branch)
+
+
+def _show(comparison: Comparison, left: str, right: str) -> None:
+    from queuety_tui.cli.debug import require_terminal, run_app
+
+    require_terminal("leave out --screen")
+    from queuety_tui.screens.comparison import ComparisonScreen, Side
+
+    run_app(lambda: ComparisonScreen(Side(left, comparison.left), Side(right, comparison.right), comparison.ignore))
 
 
 def _document(comparison: Comparison, left: str, right: str) -> dict[str, Any]:
@@ -102,7 +102,7 @@ def _print(comparison: Comparison, left: str, right: str) -> None:
     if comparison.first is None:
         report.heading("No differences" if comparison.same else "The frames are the same, and the statuses differ")
         return
-    report.heading(f"First difference: {comparison.first.name} ({_numbers(comparison.first)})")
+    report.heading(f"First difference: {comparison.first.name} ({frame_numbers(comparison.first)})")
     for line in _steps(comparison):
         report.line(printable(line))
     report.line("")
@@ -125,38 +125,15 @@ def _steps(comparison: Comparison) -> Iterator[str]:
                 yield "  More steps differ: --json has them all."
                 return
             shown += 1
-            yield f"  {pair.name} ({_numbers(pair)})"
+            yield f"  {pair.name} ({frame_numbers(pair)})"
             for letter, error in zip("AB", comparison.errors(pair), strict=True):
                 if error:
                     yield f"    {letter} failed: {error}"
             yield from (f"    {line}" for line in _paths(comparison.differences(pair)))
 
 
-def _numbers(pair: Pair) -> str:
-    if pair.left is None:
-        return f"only in B, #{pair.right}"
-    return f"only in A, #{pair.left}" if pair.right is None else f"A #{pair.left}, B #{pair.right}"
-
-
 def _paths(differences: Iterator[Difference]) -> Iterator[str]:
-    for path, kind, old, new in islice(differences, _PATHS_SHOWN):
-        if kind == "changed":
-            start = _shared_start(old, new)
-            yield f"~ {format_path(path)}: {_brief(old, start)} → {_brief(new, start)}"
-        elif kind == "added":
-            yield f"+ {format_path(path)}: {_brief(new)}"
-        else:
-            yield f"- {format_path(path)}: {_brief(old)}"
+    for mark, path, values in map(describe, islice(differences, _PATHS_SHOWN)):
+        yield f"{mark} {path}: {values}"
     if next(differences, None):
         yield "More paths differ: --json has them all."
-
-
-def _shared_start(old: Any, new: Any) -> int:
-    """How much of two long strings to leave out, so that the place where they part is in view."""
-    shared = sum(takewhile(bool, map(eq, old, new))) if isinstance(old, str) and isinstance(new, str) else 0
-    return shared - _VALUE_CHARACTERS // 4 if shared > _VALUE_CHARACTERS // 2 else 0
-
-
-def _brief(value: Any, start: int = 0) -> str:
-    text = json.dumps(f"…{value[start:]}" if start else value, ensure_ascii=False)
-    return text if len(text) <= _VALUE_CHARACTERS else f"{text[: _VALUE_CHARACTERS - 1]}…"

@@ -14,7 +14,7 @@ from queuety import QueuetyError
 from queuety.forks import describe_pruning
 from queuety_tui.debugger import Debugger
 from queuety_tui.debugger.trial import Trial
-from queuety_tui.screens.full import FullScreen, caught_up, run_title
+from queuety_tui.screens.full import FullScreen, SelectionList, caught_up, run_title
 from queuety_tui.text import printable
 from queuety_tui.views.advice import Settings, explain_setting, verdict
 from queuety_tui.views.chart import Subject
@@ -25,13 +25,10 @@ from queuety_tui.widgets.row_list import Reader, RowList
 _TALL = 34  # From this height on there is room for the chart.
 
 
-class _SettingsList(RowList):
+class _SettingsList(SelectionList):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "screen.branch", "Branch with this setting", key_display="Enter")
     ]
-
-    def clicked(self, column: int, times: int) -> None:
-        """A click only selects."""
 
     def selection_ink(self) -> str | None:
         """The chosen window may lie between those listed."""

@@ -19,9 +19,18 @@ from queuety_tui.text import printable
 from queuety_tui.views.header import branch_name
 from queuety_tui.views.rows import Page, spread
 from queuety_tui.widgets.line import Hint, Line, Paragraphs
+from queuety_tui.widgets.row_list import RowList
 
 T = TypeVar("T")
 _SLICE_SECONDS = 0.04  # The most that a job holds up a key press.
+
+
+class SelectionList(RowList):
+    """A list whose selection is explained beside it, so a click only selects."""
+
+    def clicked(self, column: int, times: int) -> None:
+        if times > 1:
+            self.action_choose()
 
 
 class FullScreen(Dialog[T]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from typing import ClassVar
@@ -16,6 +17,7 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from queuety import QueuetyError
+from queuety.analysis import Analysis
 from queuety_tui.text import printable
 from queuety_tui.views.chart import Chart, Subject, events_from, legend
 from queuety_tui.widgets.line import to_strip
@@ -100,6 +102,24 @@ class ChartView(Widget):
 
     def _mix(self, ink: str, behind: str) -> Style:
         return Style.chain(self.rich_style, *(self.app.console.get_style(name) for name in (ink, behind) if name))
+
+
+class ChartGlance(ChartView):
+    """Beside the debugger's lower pane, where it follows the cursor."""
+
+    def __init__(self, choose: Callable[[ChartView.Chosen], None]) -> None:
+        super().__init__(id="glance")
+        self.border_title = Text.assemble("Lifetimes · ", ("v", "hotkey"), " opens it")
+        self._choose = choose
+        self._drawn: tuple[object, ...] = ()
+
+    def follow(self, analysis: Analysis, cursor: int) -> None:
+        if analysis.analysed and (analysis, analysis.analysed, cursor) != self._drawn:
+            self._drawn = (analysis, analysis.analysed, cursor)
+            self.show(Subject.recorded(analysis), cursor)
+
+    def on_chart_view_chosen(self, message: ChartView.Chosen) -> None:
+        self._choose(message)
 
 
 class ChartExplorer(ChartView, can_focus=True):

@@ -4,8 +4,8 @@ import pytest
 
 import queuety
 from queuety_samples import agent_chat, long_pipeline, silent_bug
-from tests.engine.analysis.command import queuety_command
 from tests.engine.analysis.flows import EXPORTS, flow, gets, writes
+from tests.support.command import queuety_command
 
 
 def test_a_silent_bug_fails_the_check_and_the_report_gives_the_fix():

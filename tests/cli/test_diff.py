@@ -3,8 +3,8 @@ import json
 import pytest
 
 from queuety_samples import long_pipeline
-from tests.engine.analysis.command import queuety_command
 from tests.engine.analysis.flows import EXPORTS, flow, loop, writes
+from tests.support.command import queuety_command
 
 
 @pytest.fixture

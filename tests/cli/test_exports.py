@@ -5,8 +5,8 @@ from importlib.resources import files
 
 import pytest
 
-from tests.engine.analysis.command import queuety_command
 from tests.engine.exports.support import document, expected_states, path_of
+from tests.support.command import queuety_command
 
 
 @pytest.mark.parametrize("name", ["doc_prune2", "rewound", "rewound_not_yet_resumed", "v0.14.0_mixed", "list_output"])

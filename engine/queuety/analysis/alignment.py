@@ -5,17 +5,17 @@ is matched, and then one name, its first occurrence with its first and so on. Th
 into short stretches, which are treated alike.
 """
 
-from collections.abc import Container, Hashable, Iterator, Sequence
+from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
 from itertools import pairwise
 
 _Names = Sequence[Hashable]
 _Places = Sequence[int]
 
 
-def align(left: _Names, right: _Names, checks: Container[Hashable]) -> Iterator[tuple[int | None, int | None]]:
-    """Every place of both sides, in order: paired where they match, else with None. `checks` end loops' passes."""
+def align(left: _Names, right: _Names, matched: Iterable[tuple[int, int]]) -> Iterator[tuple[int | None, int | None]]:
+    """Every place of both sides, in order: paired where they are matched, else with None."""
     i = j = 0
-    for match in [*sorted(_matches(left, right, checks)), None]:
+    for match in [*sorted(matched), None]:
         stop_i, stop_j = match or (len(left), len(right))
         yield from ((place, None) for place in range(i, stop_i))
         yield from ((None, place) for place in range(j, stop_j))
@@ -24,7 +24,8 @@ def align(left: _Names, right: _Names, checks: Container[Hashable]) -> Iterator[
         i, j = stop_i + 1, stop_j + 1
 
 
-def _matches(left: _Names, right: _Names, checks: Container[Hashable]) -> Iterator[tuple[int, int]]:
+def matches(left: _Names, right: _Names, checks: Container[Hashable]) -> Iterator[tuple[int, int]]:
+    """The places that belong together, as they are found. `checks` end loops' passes."""
     stretches: list[tuple[_Places, _Places]] = [(range(len(left)), range(len(right)))]
     while stretches:
         ours, theirs = stretches.pop()

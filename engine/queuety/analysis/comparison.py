@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
-from queuety.analysis.alignment import align
+from queuety import collector
+from queuety.analysis.alignment import align, matches
 from queuety.analysis.difference import ABSENT, Difference, differences
 from queuety.recording import Timeline
 from queuety.recording.timeline import Snapshot
 from queuety.records import Entry, Value
 from queuety.values import Path, format_path
+
+_SLICE = 200  # Frames between two reports of progress.
 
 
 class Pair(NamedTuple):
@@ -30,13 +35,31 @@ class Comparison:
         self.right = right
         self.ignore = frozenset(ignore)
         self._same_blobs: dict[tuple[Value, Value], bool] = {}
+        self._pairs: list[Pair] = []
 
-    @cached_property
+    @property
     def pairs(self) -> list[Pair]:
         """Every frame of both sides, lined up."""
-        left, right = (list(map(_label, side.entries())) for side in (self.left, self.right))
-        checks = {label for label in left if label[1] == "repeat"}
-        return [Pair((right[j or 0] if i is None else left[i])[0], i, j) for i, j in align(left, right, checks)]
+        if not self._pairs:
+            with collector.paused():
+                deque(self._line_up(), maxlen=0)
+        return self._pairs
+
+    def prepare(self) -> Iterator[float]:
+        """Do the work that grows with the runs a little at a time, giving the fraction done, for a screen's sake."""
+        yield from (done / 2 for done in self._line_up())
+        for half, side in enumerate((self.left, self.right)):
+            for stop in range(side.indexed, len(side), _SLICE):
+                side.index_to(stop + _SLICE)
+                yield (2 + half + stop / len(side)) / 4
+
+    def frames_at(self, row: int) -> tuple[int, int]:
+        """Where each side stands at one of the `pairs`. A side that lacks the step is still at its frame before."""
+        left, right = (
+            next(number for place in range(row, -1, -1) if (number := side(self.pairs[place])) is not None)
+            for side in (attrgetter("left"), attrgetter("right"))
+        )
+        return left, right
 
     @cached_property
     def first(self) -> Pair | None:
@@ -84,6 +107,24 @@ class Comparison:
 
     def final(self) -> Iterator[Difference]:
         return self.between(-1, -1)
+
+    def _line_up(self) -> Iterator[float]:
+        total = len(self.left) + len(self.right)
+        left: list[tuple[str, str]] = []
+        right: list[tuple[str, str]] = []
+        for labels, side in ((left, self.left), (right, self.right)):
+            for entry in side.entries():
+                labels.append(_label(entry))
+                if entry.number % _SLICE == 0:
+                    yield (len(left) + len(right)) / total
+        matched, pairs = [], []
+        for match in matches(left, right, {label for label in left if label[1] == "repeat"}):
+            matched.append(match)
+            yield 1.0
+        for i, j in align(left, right, matched):
+            pairs.append(Pair((right[j or 0] if i is None else left[i])[0], i, j))
+            yield 1.0
+        self._pairs = pairs
 
     def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Difference]:
         for key in sorted(keys - self.ignore):

@@ -2,7 +2,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from queuety.analysis.alignment import align
+from queuety.analysis.alignment import align, matches
+
+
+def line_up(left, right, checks):
+    return align(left, right, matches(left, right, checks))
 
 
 @pytest.mark.parametrize(
@@ -21,7 +25,7 @@ from queuety.analysis.alignment import align
 )
 def test_steps_line_up(left, right):
     ours, theirs = left.replace("-", ""), right.replace("-", "")
-    pairs = list(align(ours, theirs, checks="kO"))
+    pairs = list(line_up(ours, theirs, checks="kO"))
 
     assert "".join("-" if i is None else ours[i] for i, _ in pairs) == left
     assert "".join("-" if j is None else theirs[j] for _, j in pairs) == right
@@ -30,7 +34,7 @@ def test_steps_line_up(left, right):
 @settings(derandomize=True, database=None)
 @given(st.text("abcd", max_size=30), st.text("abce", max_size=30))
 def test_every_place_comes_once_in_order_and_pairs_share_a_name(left, right):
-    pairs = list(align(left, right, checks="c"))
+    pairs = list(line_up(left, right, checks="c"))
 
     assert [i for i, _ in pairs if i is not None] == list(range(len(left)))
     assert [j for _, j in pairs if j is not None] == list(range(len(right)))
