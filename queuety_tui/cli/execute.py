@@ -105,7 +105,7 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
         raise QueuetyError(f"{refusal} Name the step to go on with: --from {shlex.quote(refusal.instead or 'STEP')}")
     if refusal:
         raise refusal
-    raise_if_unread(escaped)
+    raise_if_unread(escaped.cause if isinstance(escaped, WorkflowFailed) else escaped)
     flush_script_output()
     execution.catch_up()
     assert execution.run
