@@ -1,0 +1,185 @@
+"""The debugger as a plain object, with a real worker and no screen."""
+
+import sqlite3
+
+import pytest
+
+from queuety import QueuetyError
+from queuety_tui.debugger.workbench import Workbench
+from queuety_tui.script import Launch
+from tests.support.command import wait_until, write_workflow
+
+THREE = "queuety.workflow('w').then(lambda s: {'a': 1}).then(lambda s: {'b': 2}).then(lambda s: {'c': 3}).dispatch()"
+
+
+@pytest.fixture
+def debug(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    opened = []
+
+    def start(source):
+        opened.append(Workbench(Launch(write_workflow(tmp_path, source)), keep=False, terminal=False))
+        return opened[-1].debugger()
+
+    yield start
+    for workbench in opened:
+        workbench.close()
+
+
+def settle(debugger):
+    wait_until(lambda: debugger.tick() or not debugger.execution)
+    return debugger.level.snapshot.data()
+
+
+def test_play_keeps_time_by_its_clock(debug):
+    debugger = debug(THREE)
+    now = [0.0]
+    debugger.clock, debugger.speed = lambda: now[0], 2
+    debugger.play()
+    cursors = []
+    for now[0] in (0.0, 0.4, 0.5, 0.9, 1.0):
+        settle(debugger)
+        cursors.append(debugger.level.cursor)
+    assert cursors == [1, 1, 2, 2, 3]
+    assert not debugger.playing
+
+
+def test_the_cursor_follows_new_frames_only_from_the_end(debug, tmp_path):
+    debugger = debug("""
+    import os, time
+    def slow(state):
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+    queuety.workflow("w").then(lambda state: {"a": 1}).then(slow).then(lambda state: {"c": 1}).dispatch()
+    """)
+    debugger.continue_()
+    wait_until(lambda: debugger.tick() or debugger.level.cursor == 1)
+    debugger.back()
+    with pytest.raises(QueuetyError, match="A step is running"):
+        debugger.fork(0)
+    (tmp_path / "go").touch()
+    settle(debugger)
+    assert (debugger.level.cursor, debugger.level.last) == (0, 3)
+
+
+def test_the_worker_imports_no_part_of_the_screen(debug):
+    debugger = debug("""
+    import sys
+    queuety.workflow("w").then(lambda state: {"seen": [m for m in ("textual", "rich", "click") if m in sys.modules]}).dispatch()
+    """)
+    debugger.step()
+    assert settle(debugger) == {"seen": []}
+
+
+def test_steps_run_inside_the_scripts_with_blocks_and_can_use_process_pools(debug, tmp_path):
+    debugger = debug("""
+    import multiprocessing, os, sqlite3
+    def square(n):
+        print("squaring")
+        return n * n
+    def pooled(method):
+        def step(state):
+            with multiprocessing.get_context(method).Pool(2) as pool:
+                return {method: pool.map(square, [1, 2, 3])}
+        return step
+    if __name__ == "__main__":
+        with sqlite3.connect("app.db") as db:
+            db.execute("create table t (n)")
+            def insert(state):
+                db.executemany("insert into t values (?)", [[n] for n in state["fork"]])
+                os.chdir("/")
+            queuety.workflow("w").then(pooled("fork")).then(pooled("spawn")).then(insert).then(lambda s: None).dispatch()
+    """)
+    debugger.continue_()
+    assert settle(debugger) == {"fork": [1, 4, 9], "spawn": [1, 4, 9]}
+    assert debugger.root.timeline[1].printed.count("squaring") == 3
+    debugger.continue_()
+    settle(debugger)
+    assert sqlite3.connect(tmp_path / "app.db").execute("select sum(n) from t").fetchall() == [(14,)]
+
+
+def test_an_async_script_keeps_its_loop_and_survives_an_interrupt(debug, tmp_path):
+    debugger = debug("""
+    import asyncio, os
+    async def main():
+        loop = asyncio.get_running_loop()
+        async def same(state):
+            return {"same": asyncio.get_running_loop() is loop}
+        async def hang(state):
+            print("waiting")
+            while not os.path.exists("go"):
+                await asyncio.sleep(0.2)
+            return {"went": True}
+        await queuety.workflow("w").then(same).then(hang).dispatch_async()
+    asyncio.run(main())
+    """)
+    debugger.continue_()
+    wait_until(lambda: debugger.program.worker.printed(2))
+    debugger.interrupt()
+    settle(debugger)
+    assert debugger.level.entry.error.type == "Interrupted"
+    assert debugger.notice is None
+    (tmp_path / "go").touch()
+    debugger.step()
+    assert settle(debugger) == {"same": True, "went": True}
+
+
+def test_a_new_worker_keeps_the_recorded_payload(debug):
+    debugger = debug("""
+    import os
+    def crash_once(state):
+        if state["pid"] == os.getpid():
+            os._exit(1)
+        return {"copy": state["pid"]}
+    queuety.workflow("w").then(crash_once).dispatch({"pid": os.getpid()})
+    """)
+    first = debugger.program.worker.pid
+    for _ in range(2):
+        debugger.step()
+        data = settle(debugger)
+    assert data == {"pid": first, "copy": first}
+
+
+def test_a_crash_does_not_repeat_the_items_that_succeeded(debug, tmp_path):
+    debugger = debug("""
+    import os
+    def work(state, item):
+        with open("calls", "a") as calls:
+            calls.write(item)
+        if item == "b" and open("calls").read() == "ab":
+            os._exit(1)
+        return item
+    queuety.workflow("w").for_each("items", work, "done").dispatch({"items": ["a", "b", "c"]})
+    """)
+    for _ in range(2):
+        debugger.step()
+        data = settle(debugger)
+    assert data["done"] == ["a", "b", "c"]
+    assert (tmp_path / "calls").read_text() == "abbc"
+
+
+def test_a_worker_that_dies_while_paused_is_replaced(debug):
+    debugger = debug(THREE)
+    debugger.step()
+    settle(debugger)
+    debugger.program.worker.signal(9)
+    wait_until(lambda: debugger.tick() or debugger.program.exited)
+    debugger.continue_()
+    assert settle(debugger) == {"a": 1, "b": 2, "c": 3}
+    assert debugger.level.last == 3
+
+
+def test_logging_set_up_at_the_top_level_lands_in_the_steps_output(debug):
+    debugger = debug("""
+    import logging, threading
+    logging.basicConfig(level="INFO", format="%(message)s")
+    def logs(state):
+        logging.info("from the step")
+        thread = threading.Thread(target=print, args=["from its thread"])
+        thread.start()
+        thread.join()
+    queuety.workflow("w").then(logs).dispatch()
+    """)
+    debugger.step()
+    settle(debugger)
+    assert debugger.level.entry.printed == "from the step\nfrom its thread\n"
