@@ -213,7 +213,7 @@ class Run:
         with self._owning() as runner:
             with self.recording.atomic():  # No branch is left behind if today's code cannot go on from there.
                 head = forks.fork(self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning)
-                forked = Runner(runner.definition, head, type(runner.host)())
+                forked = Runner(runner.definition, head, Host())
             run = Run(self.recording, head.branch, forked)
             run._unstarted = True
             run.settle()
