@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint check
+.PHONY: faults demo test lint check pictures bench
 
 demo: $(VENV)/.installed
 	@$(BIN)/queuety demo
@@ -10,12 +10,28 @@ demo: $(VENV)/.installed
 test: $(VENV)/.dev
 	$(BIN)/pytest -q -n auto
 
+# The long form of tests/faults: 200 kills, and the limits that take gigabytes or minutes to reach.
+faults: $(VENV)/.dev
+	QUEUETY_FAULTS=long $(BIN)/pytest -q tests/faults
+
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
 check: lint test
+
+pictures: $(VENV)/.installed
+	$(BIN)/python scripts/pictures.py
+
+# BENCH names sections, or is --write to put the figures in docs/performance.md.
+bench: $(VENV)/.dev .venv-peers/.installed
+	@$(BIN)/python -m benchmarks $(BENCH)
+
+.venv-peers/.installed: benchmarks/requirements.txt
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install -q -r benchmarks/requirements.txt
+	@touch $@
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,12 +1,15 @@
-"""Opening a 100 MB Queuety export, against `json.loads` on the same file: python benchmarks/exports.py"""
+"""Opening a 100 MB Queuety export, against `json.loads` on the same file."""
 
 import json
 import random
-import subprocess
-import sys
 import tempfile
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+
+from benchmarks.isolated import call, peak_bytes
+from benchmarks.table import Row, at_most, duration, megabytes, results
 
 BYTES = 100_000_000
 RUNS = 3
@@ -19,21 +22,6 @@ CASES = {
     "tiny steps, minified": (1, 3, None),
 }
 
-_TIMED = """
-import sys, time
-from pathlib import Path
-import {module}
-path = Path(sys.argv[1])
-started = time.perf_counter()
-{call}
-seconds = time.perf_counter() - started
-import resource
-print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024))
-"""
-_READERS = {
-    "json": "document = json.loads(path.read_bytes())",
-    "queuety": "run = queuety.load(path, lambda done: None); assert run.data['pages'] > 1",
-}
 _STEPS = [
     {"type": "single", "name": "fetch", "class": "Shop\\FetchPage"},
     {"type": "single", "name": "1", "class": "Shop\\CleanRows"},
@@ -89,43 +77,40 @@ def generate(pages: int, rows: int, text: int) -> dict[str, Any]:
     return {"workflow": workflow, "jobs": jobs, "events": events, "logs": logs, "queuety_version": "0.22.0"}
 
 
-def write(path: str, case: str, size: str) -> None:
+def write(path: str, case: str) -> int:
+    """Write an export of about `BYTES`, and return how many pages it imports."""
     rows, text, indent = CASES[case]
     options: dict[str, Any] = {"indent": indent, "separators": (",", ": " if indent else ":")}
-    pages = max(2, round(int(size) * 10 / len(json.dumps(generate(10, rows, text), **options))))
-    with open(path, "w") as file:
-        json.dump(generate(pages, rows, text), file, **options)
+    pages = max(2, round(BYTES * 10 / len(json.dumps(generate(10, rows, text), **options))))
+    Path(path).write_text(json.dumps(generate(pages, rows, text), **options))
+    return pages
 
 
-def measure(size: int = BYTES) -> dict[str, dict[str, float]]:
-    """For each case: the file's bytes, and each reader's best seconds and peak bytes, in its own process."""
-    results = {}
+def by_json(path: str, pages: int) -> tuple[float, int]:
+    started = time.perf_counter()
+    document = json.loads(Path(path).read_bytes())
+    assert document["workflow"]["state"]["pages"] == pages
+    return time.perf_counter() - started, peak_bytes()
+
+
+def by_queuety(path: str, pages: int) -> tuple[float, int]:
+    import queuety
+
+    started = time.perf_counter()
+    assert queuety.load(path, lambda done: None).data["pages"] == pages
+    return time.perf_counter() - started, peak_bytes()
+
+
+def report() -> str:
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "export.json")
-        for case in CASES:
-            # Made elsewhere, since a child's peak memory starts at its parent's.
-            subprocess.run([sys.executable, __file__, path, case, str(size)], check=True)
-            runs = [{module: _time(module, path) for module in _READERS} for _ in range(RUNS)]
-            result: dict[str, float] = {"file_bytes": path.stat().st_size}
-            for place, unit in enumerate(("seconds", "bytes")):
-                result |= {f"{module}_{unit}": min(run[module][place] for run in runs) for module in _READERS}
-                result[f"{unit}_ratio"] = result[f"queuety_{unit}"] / result[f"json_{unit}"]
-            results[case] = result
-    return results
+        return results(row for case in CASES for row in _measure(case, Path(folder, "export.json")))
 
 
-def _time(module: str, path: Path) -> list[float]:
-    code = _TIMED.format(module=module, call=_READERS[module])
-    return list(map(float, subprocess.check_output([sys.executable, "-c", code, path]).split()))
-
-
-if __name__ == "__main__":
-    if sys.argv[1:]:
-        write(*sys.argv[1:])
-    else:
-        for name, got in measure().items():
-            print(
-                f"{name}, {got['file_bytes'] / 1e6:.0f} MB: "
-                f"{got['queuety_seconds']:.2f} s, {got['seconds_ratio']:.2f} times json.loads (limit 3); "
-                f"{got['queuety_bytes'] / 1e6:.0f} MB, {got['bytes_ratio']:.2f} times (limit 2)"
-            )
+def _measure(case: str, path: Path) -> Iterator[Row]:
+    pages = call(write, path, case)
+    rounds = [(*call(by_queuety, path, pages), *call(by_json, path, pages)) for _ in range(RUNS)]
+    seconds, memory, json_seconds, json_memory = map(min, zip(*rounds, strict=True))
+    title = case.capitalize()
+    result = f"{duration(seconds)}, against {duration(json_seconds)} for `json.loads`"
+    yield at_most(f"{title}: time", result, seconds / json_seconds, 3)
+    yield at_most(f"{title}: memory", f"{megabytes(memory)}, against {megabytes(json_memory)}", memory / json_memory, 2)

@@ -1,0 +1,27 @@
+"""This project's library, with nothing turned off."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import queuety
+from benchmarks.engines import Engine
+
+
+class Queuety(Engine):
+    def prepare(self) -> None:
+        work = self.work
+
+        def step(state: Mapping[str, Any]) -> dict[str, Any]:
+            i = state["i"]
+            output = {"messages": work.longer(state["messages"], i)} if work.is_list else {f"out{i}": work.items[i]}
+            return {"i": i + 1, **output, "_next_step": "step" if i + 1 < work.steps else None}
+
+        self.workflow = queuety.workflow(work.name).then(step).prune_state_after(2)
+
+    def run(self) -> None:
+        self.workflow.dispatch(self.work.expected(0), record=self.file)
+
+    def recorded(self, done: int) -> dict[str, Any]:
+        frame = queuety.load(self.file).frames[done]
+        assert frame.reads == (["i", "messages"] if self.work.is_list else ["i"])
+        return frame.data
