@@ -20,6 +20,12 @@ class Sample(NamedTuple):
             return _EXPORT_SUMMARY
         return (ast.get_docstring(ast.parse(self.path.read_bytes())) or "").partition("\n")[0]
 
+    @property
+    def definition(self) -> range:
+        """The numbers of the lines on which a Python sample builds its workflow: its last assignment."""
+        last = [node for node in ast.parse(self.path.read_bytes()).body if isinstance(node, ast.Assign)][-1]
+        return range(last.lineno, (last.end_lineno or last.lineno) + 1)
+
 
 def samples() -> dict[str, Sample]:
     """By name, the default first."""

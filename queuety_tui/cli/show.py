@@ -1,16 +1,21 @@
 """`queuety show`."""
 
+import re
+from pathlib import Path
+
 import click
 
-from queuety import QueuetyError, Run
+from queuety import QueuetyError, Run, words
 from queuety_tui.cli import progress
 from queuety_tui.cli.options import is_workflow_file
 from queuety_tui.cli.report import Report, say
 
+_SIZE = "100x28"
 _EXAMPLES = """\b
 Examples:
   queuety show monday.queuety
   queuety show run-42.json --all --json --state
+  queuety show monday.queuety --svg slides/
 """
 
 
@@ -19,11 +24,22 @@ Examples:
 @click.option("--all", "everything", is_flag=True, help="Every branch's frames, in the order recorded.")
 @click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
 @click.option("--state", is_flag=True, help="Print each frame's state too.")
-def show(file: str, everything: bool, as_json: bool, state: bool) -> None:
+@click.option(
+    "--svg", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a picture of each frame there."
+)
+@click.option("--size", metavar="COLUMNSxROWS", help=f"The size of those pictures. The default is {_SIZE}.")
+def show(file: str, everything: bool, as_json: bool, state: bool, folder: Path | None, size: str | None) -> None:
     """Print the frames of a recording or a Queuety export."""
+    if folder and (everything or as_json or state):
+        raise click.UsageError("--svg draws the newest branch. It cannot go with --all, --json or --state.")
+    if size and not folder:
+        raise click.UsageError("--size needs --svg DIR.")
     if is_workflow_file(file):
         raise QueuetyError(f"{file} is a workflow file, and show never runs code. Use queuety run.")
     run = progress.load(file)
+    if folder:
+        _slides(run, folder, size or _SIZE)
+        return
     report = Report(as_json=as_json, state=state)
     for sentence in run.recording.outline(run.timeline[-1].outline).remarks:
         say(sentence)
@@ -33,6 +49,18 @@ def show(file: str, everything: bool, as_json: bool, state: bool) -> None:
         for entry in run.timeline.entries():
             report.frame(run, entry)
     report.end(run)
+
+
+def _slides(run: Run, folder: Path, size: str) -> None:
+    found = re.fullmatch(r"(\d{1,3})[xX](\d{1,3})", size)
+    if not found or int(found[1]) < 40 or int(found[2]) < 12:
+        raise QueuetyError(f"--size must be from 40x12 to 999x999, such as {_SIZE}, not {size!r}.")
+    from queuety_tui.slides import Slides
+
+    slides = Slides(run.recording, folder, (int(found[1]), int(found[2])))
+    with progress.Progress(lambda: f"Drawing frame {slides.written:,} of {slides.count:,}"):
+        slides.write()
+    say(f"Wrote {words.plural(slides.count, 'picture')} to {folder}")
 
 
 def _every_branch(newest: Run, report: Report) -> None:

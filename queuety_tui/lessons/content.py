@@ -21,7 +21,7 @@ KEYS = {
     "S": "step back",
     "c": "continue",
     "C": "continue backwards",
-    "m": "switch slow motion",
+    "m": "turn slow motion",
     "<": "go to the first frame",
     ">": "go to the live end",
     "P": "go to the prune",
