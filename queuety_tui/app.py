@@ -46,6 +46,7 @@ class QueuetyApp(App[None]):
         if not self.is_headless:
             self.run_worker(self._typeahead.run())
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Inherited as ignored, it would outlive its terminal.
             # A long run's index is millions of small objects, none in a cycle. By default the collector
             # walks them all again and again, which shows as a stutter.
             gc.set_threshold(50_000, 50, 1000)
