@@ -273,10 +273,9 @@ class Database:
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) or str(error).startswith("Could not decode"):
             return self.damaged(str(error))
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            return RecordingError(
-                f"Cannot write {self.path}: the disk is full or failing ({error}). What was recorded is safe. "
-                "Free some space, then go on with --resume."
-            )
+            safe = "What was recorded is safe. Free some space, then go on with --resume."
+            fix = safe if self._file else "Free some space, or choose another path."
+            return RecordingError(f"Cannot write {self.path}: the disk is full or failing ({error}). {fix}")
         if name.startswith(("SQLITE_BUSY", "SQLITE_CONSTRAINT")):
             return RecordingError(f"{self.path} is in use by another program. End that one first.")
         return RecordingError(
