@@ -2,7 +2,6 @@
 
 import functools
 import os
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
@@ -113,9 +112,10 @@ def _check_new(record: Path) -> None:
 
 
 def _payload(file: str) -> dict[str, Any]:
-    if file == "-":
-        file = "standard input"
-        data = sys.stdin.buffer.read(values.MAX_FILE_BYTES + 1)
+    if file == "-" or Path(file).is_fifo() or Path(file).is_char_device():  # No size to check beforehand.
+        with open(0 if file == "-" else file, "rb", closefd=file != "-") as stream:
+            data = stream.read(values.MAX_FILE_BYTES + 1)
+        file = "standard input" if file == "-" else file
         if len(data) > values.MAX_FILE_BYTES:
             limit = words.size(values.MAX_FILE_BYTES)
             raise QueuetyError(f"The payload on {file} is over the limit of {limit}. Pass a file's path in it instead.")

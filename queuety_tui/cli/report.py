@@ -70,14 +70,14 @@ class Report:
             self._name_width = min(_WIDEST_NAME, max([len("payload"), *widths]))
         self.line(self._describe(entry))
         if self._state:
-            self.line(_dump(Frame(run.timeline, entry).data))
+            self._show_state(Frame(run.timeline, entry).data)
 
     def end(self, run: Run) -> None:
         if not self._json:
             last = run.timeline[-1]
             unpruned = f" ({words.size(last.unpruned_size)} unpruned)" if last.unpruned_size > last.size else ""
             self.line(f"\n{printable(run.name)}: {run.status}, state {words.size(last.size)}{unpruned}")
-            self.line(_dump(run.data))
+            self._show_state(run.data)
 
     def heading(self, text: str) -> None:
         if not self._json:
@@ -85,6 +85,10 @@ class Report:
 
     def line(self, text: str) -> None:
         _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
+
+    def _show_state(self, data: object) -> None:
+        """It stays JSON, with escapes, where the locale cannot hold every character."""
+        self.line(_dump(data, indent=True) if self.stream.encoding.lower() == "utf-8" else json.dumps(data, indent=2))
 
     def _label(self, name: str) -> str:
         """A name as it will be written, so that it can be measured."""
@@ -135,7 +139,7 @@ def _write(stream: TextIO, line: bytes) -> None:
         raise
 
 
-def _dump(document: object, *, indent: bool = True) -> str:
+def _dump(document: object, *, indent: bool) -> str:
     try:
         text = orjson.dumps(document, option=orjson.OPT_INDENT_2 if indent else None).decode()
     except orjson.JSONEncodeError:  # An export can hold what a step could not have returned.

@@ -21,8 +21,9 @@ def test_a_payload_file_replaces_the_scripts_payload(tmp_path, encoding):
     assert final_state("flow.py", "--payload", "p.json") == {"city": "Zürich", "n": 2**53 + 1, "d": "D", "e": "E"}
 
 
-def test_set_goes_on_top_of_a_payload_from_standard_input():
-    state = final_state("flow.py", "--payload", "-", "--set", "n=[1, null]", "--set", 'sum="a=b"', input=PAYLOAD)
+@pytest.mark.parametrize("pipe", ["-", "/dev/stdin"])
+def test_set_goes_on_top_of_a_payload_from_a_pipe(pipe):
+    state = final_state("flow.py", "--payload", pipe, "--set", "n=[1, null]", "--set", 'sum="a=b"', input=PAYLOAD)
 
     assert state == {"city": "Zürich", "n": [1, None], "sum": "a=b", "d": "D", "e": "E"}
 

@@ -66,7 +66,9 @@ def test_any_locale_will_do_and_json_stays_utf_8(locale):
     for command in ("show a.queuety", "check b.queuety", "diff a.queuety b.queuety", "demo --list", "--help"):
         done = queuety_command(*command.split(), env=env, errors="replace")
         assert (done.stderr, bool(done.stdout)) == ("", True), command
-        assert not command.startswith("show") or len(size_columns(done.stdout)) == 1
+        if command.startswith("show"):
+            assert len(size_columns(done.stdout)) == 1
+            assert list(json.loads(done.stdout[done.stdout.index("{") :])) == AWKWARD
 
 
 def into(target, command, **options):

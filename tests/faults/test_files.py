@@ -1,0 +1,216 @@
+"""A full disk, a read-only folder, a second writer, and files that are not sound recordings."""
+
+import os
+import random
+import shutil
+import sqlite3
+import subprocess
+import sys
+import tempfile
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.cli.support import assert_refused, frames
+from tests.faults.support import LONG, PIPELINE, assert_sound_and_resumable, capped, history, run_capped
+from tests.support.command import queuety_command, wait_until, write_workflow
+
+
+@pytest.mark.parametrize("room", range(60_000, 1_000_000, 37_000 if LONG else 370_000))
+def test_a_full_disk_stops_a_run_and_costs_no_frame(tmp_path, unbroken, room):
+    done = run_capped("run", PIPELINE, "--record", "r.queuety", "--json", file_bytes=room)
+
+    assert_refused(done, "r.queuety", "the disk is full", "--resume")
+    assert run_capped("show", "r.queuety", file_bytes=room).returncode == 0
+    assert_sound_and_resumable(tmp_path / "r.queuety", unbroken, at_least=len(frames(done)))
+
+
+def test_a_disk_that_is_full_from_the_start(tmp_path):
+    done = run_capped("run", PIPELINE, "--record", "r.queuety", file_bytes=4096)
+
+    assert_refused(done, "r.queuety", "the disk is full")
+    assert "--resume" not in done.stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["scratch"]
+
+
+def test_a_full_disk_in_the_debugger(tmp_path, unbroken, terminal):
+    shell, *arguments = capped(file_bytes=400_000)
+    term = terminal(*arguments, PIPELINE, "--record", "r.queuety", command=shell, size=(200, 30))
+    term.see("PAUSED")
+    term.send("c")
+    term.see("the disk is full")
+    term.send("<")
+    term.see("State: the payload")
+    term.send("q")
+
+    assert term.exit_status() == 0
+    assert_sound_and_resumable(tmp_path / "r.queuety", unbroken, at_least=2)
+
+
+# Root may write anywhere, so the child becomes another user. That user may be unable to read this
+# Python's own files, so the child imports all that it needs first.
+_AS_NOBODY = """
+import os, sys
+import encodings.ascii, hashlib, queuety.analysis, queuety.exports, queuety_tui.cli
+from queuety_tui.cli import check, debug, diff, run, show
+if os.geteuid() == 0:
+    os.setgroups([]), os.setgid(65534), os.setuid(65534)
+queuety_tui.cli.main()
+"""
+
+
+@pytest.fixture
+def read_only(unbroken):
+    """A folder with a workflow file and a recording, which the command may read and not write."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        folder = Path(name)
+        shutil.copy(PIPELINE, folder)
+        shutil.copy(unbroken, folder / "r.queuety")
+        for path in folder.iterdir():
+            path.chmod(0o444)
+        folder.chmod(0o555)
+        if "PermissionError" in (said := as_nobody(folder, "show", "-h").stderr):
+            pytest.skip(f"Cannot become another user: {said}")
+        yield folder
+
+
+def as_nobody(folder, *arguments):
+    command = [sys.executable, "-c", _AS_NOBODY, *arguments]
+    return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
+
+
+def test_a_read_only_folder_can_be_read_and_refuses_a_run(read_only, unbroken):
+    for command in ("show r.queuety", "check r.queuety", "diff r.queuety r.queuety"):
+        done = as_nobody(read_only, *command.split())
+        assert (done.returncode, done.stderr) == (0, ""), command
+    for command in ("run pipeline.py --record new.queuety", "run pipeline.py --resume r.queuety"):
+        assert_refused(as_nobody(read_only, *command.split()), "Cannot write", "that you can write to")
+
+    assert (read_only / "r.queuety").read_bytes() == unbroken.read_bytes()
+
+
+def test_a_read_only_folder_in_the_debugger(read_only, terminal):
+    for option in ("--record", "--resume"):
+        path = "new.queuety" if option == "--record" else "r.queuety"
+        term = terminal("-c", _AS_NOBODY, "pipeline.py", option, path, command=sys.executable, cwd=read_only)
+        assert term.exit_status() == 2
+        assert b"that you can write to" in term.raw
+
+
+def test_files_that_may_not_be_read_or_written(read_only, unbroken):
+    read_only.chmod(0o777)
+    assert_refused(as_nobody(read_only, "run", "pipeline.py", "--resume", "r.queuety"), "r.queuety", "permissions")
+    assert (read_only / "r.queuety").read_bytes() == unbroken.read_bytes()
+
+    for path in read_only.iterdir():
+        path.chmod(0)
+    assert_refused(as_nobody(read_only, "show", "r.queuety"), "r.queuety", "permissions")
+    assert_refused(as_nobody(read_only, "run", "pipeline.py"), "pipeline.py", "permissions")
+
+
+@pytest.mark.parametrize("owner", ["run", "debug"])
+def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path, terminal, owner):
+    write_workflow(
+        tmp_path,
+        """
+        import os, time
+        def hold(state):
+            open("holding", "w").close()
+            while not os.path.exists("go"):
+                time.sleep(0.01)
+            return {"done": True}
+        queuety.workflow("w").then(hold).dispatch()
+        """,
+    )
+    first = terminal(owner, "flow.py", "--record", "r.queuety", *["--play", "--speed", "100"] * (owner == "debug"))
+    wait_until(Path("holding").exists, first.text)
+
+    assert_refused(queuety_command("run", "flow.py", "--resume", "r.queuety"), "in use by another run or debugger")
+    assert_refused(queuety_command("run", "flow.py", "--record", "r.queuety"), "already exists")
+    second = terminal("flow.py", "--resume", "r.queuety")
+    assert second.exit_status() == 2
+    assert b"in use by another" in second.raw
+    assert len(frames(queuety_command("show", "r.queuety", "--json"))) == 1
+
+    Path("go").touch()
+    if owner == "debug":
+        first.see("COMPLETED")
+        first.send("q")
+    assert first.exit_status() == 0
+    assert [name for name, _ in history("r.queuety")] == ["payload", "hold"]
+
+
+def cut(share):
+    return lambda path: os.truncate(path, int(path.stat().st_size * share))
+
+
+def run_sql(sql, *, new=False):
+    def spoil(path):
+        if new:
+            path.unlink()
+        with closing(sqlite3.connect(path)) as database:
+            database.executescript(sql)
+
+    return spoil
+
+
+SPOILED = {
+    "cut in half": (cut(0.5), "damaged or cut short"),
+    "cut in its last page": (cut(0.9999), "damaged or cut short"),
+    "empty": (cut(0), "empty"),
+    "overwritten": (lambda path: path.write_bytes(random.Random(1).randbytes(9000)), "damaged"),
+    "with a changed frame": (run_sql("UPDATE frames SET body = CAST(body || ' ' AS BLOB) WHERE id = 0"), "checksum"),
+    "newer": (run_sql("PRAGMA user_version = 99"), "Upgrade queuety-tui"),
+    "another database": (run_sql("CREATE TABLE orders (id)", new=True), "an SQLite file, but not a recording"),
+}
+
+
+@pytest.mark.parametrize("fault", SPOILED)
+def test_a_file_that_is_no_sound_recording_is_refused_and_left_alone(tmp_path, unbroken, terminal, fault):
+    spoil, said = SPOILED[fault]
+    spoil(path := Path(shutil.copy(unbroken, "r.queuety")))
+    before = path.read_bytes()
+
+    for command in (["show"], ["check"], ["diff", unbroken], ["run", PIPELINE, "--resume"]):
+        assert_refused(queuety_command(*command, path), "r.queuety", said)
+    for command in ([], [PIPELINE, "--resume"]):
+        term = terminal(*command, path)
+        assert term.exit_status() == 2
+        assert said.encode() in term.raw
+        assert b"Traceback" not in term.raw
+
+    after = path.read_bytes()
+    assert after[100:] == before[100:]  # Owning a file moves the counters in SQLite's header.
+    assert sorted(each.name for each in tmp_path.iterdir()) == ["r.queuety", "scratch"]
+
+
+@pytest.fixture(scope="module")
+def true_frames(unbroken):
+    return queuety_command("show", unbroken, "--json", "--state").stdout
+
+
+@pytest.mark.parametrize("seed", range(60 if LONG else 4))
+def test_a_damaged_value_is_never_shown_as_a_good_one(unbroken, true_frames, seed):
+    chance, data = random.Random(seed), bytearray(unbroken.read_bytes())
+    for _ in range(3):
+        data[chance.randrange(len(data))] ^= 1 << chance.randrange(8)
+    Path("r.queuety").write_bytes(data)
+    done = queuety_command("show", "r.queuety", "--json", "--state")
+
+    if done.stdout != true_frames:
+        assert_refused(done, "r.queuety")
+        assert true_frames.startswith(done.stdout)
+
+
+@pytest.mark.parametrize("damage", ["UPDATE blobs SET data = x'00'", "DELETE FROM frames WHERE id = 200"])
+def test_the_debugger_survives_damage_that_it_meets_later(unbroken, terminal, damage):
+    run_sql(damage)(Path(shutil.copy(unbroken, "r.queuety")))
+    term = terminal("r.queuety", size=(200, 30))
+    term.see("breakable")
+    term.send("ss>/abc\r")
+    term.see("damaged or cut short")
+    term.process.terminate()
+
+    term.exit_status()
+    assert b"Traceback" not in term.raw
