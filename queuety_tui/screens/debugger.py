@@ -67,6 +67,7 @@ class DebuggerScreen(Screen[None]):
         self._header = Line(classes="bar")
         self._keys = KeyBar(classes="bar")
         self._timer: Timer | None = None
+        self._following = debugger.program is None  # Whether another process may yet add frames.
         self._glance: ChartGlance | None = None
         self._drawn: tuple[object, ...] = ()
 
@@ -204,7 +205,7 @@ class DebuggerScreen(Screen[None]):
     def _schedule(self) -> None:
         """A paused debugger has no timer, and so uses no CPU."""
         debugger = self.debugger
-        if self._timer is None and (debugger.busy or debugger.written_elsewhere()):
+        if self._timer is None and (debugger.busy or self._following):
             delay = (
                 _FRAME_SECONDS
                 if debugger.execution or debugger.playing
@@ -221,6 +222,7 @@ class DebuggerScreen(Screen[None]):
     def _tick(self) -> None:
         with self.acting() as debugger:
             if debugger.program is None:
+                self._following = debugger.written_elsewhere()  # Asked first, so a writer's last frames are seen.
                 debugger.follow()
             debugger.tick()
 
