@@ -120,8 +120,8 @@ def run_script(
     try:
         code = compile(launch.file.read_bytes() if source is None else source, path, "exec", dont_inherit=True)
         exec(code, main.__dict__)
-    except (Exception, SystemExit) as error:
-        if takeover.withdraw():
+    except BaseException as error:
+        if takeover.withdraw() and not isinstance(error, KeyboardInterrupt):
             raise LoadError(explain(launch.file, error)) from error
         raise
     if takeover.withdraw():

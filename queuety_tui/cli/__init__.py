@@ -68,6 +68,9 @@ def _queuety() -> None:
 
 
 def main() -> None:
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:  # Closed by the caller. In this order, each gets its own descriptor back.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
     try:
         _invoke()
     except (KeyboardInterrupt, click.Abort):

@@ -1,6 +1,5 @@
 """Runs a workflow file to its end in this process, for `run` and `check`."""
 
-import asyncio
 import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -97,7 +96,7 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
     escaped: BaseException | None = None
     try:
         run_script(launch, execution.dispatch)
-    except (Exception, SystemExit, KeyboardInterrupt, asyncio.CancelledError) as error:
+    except BaseException as error:
         if execution.run is None and execution.refusal is None:
             raise
         escaped = error
@@ -130,7 +129,8 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None) -> int:
             say(str(escaped.code))
         status = escaped.code if isinstance(escaped.code, int) else int(escaped.code is not None)
     elif escaped and not (isinstance(escaped, WorkflowFailed) and escaped.run is run):
-        say(f"{launch.file} failed after its dispatch():\n{user_traceback(escaped)}")
+        when = "during" if run.status == "paused" else "after"
+        say(f"{launch.file} failed {when} its dispatch():\n{user_traceback(escaped)}")
         status = 1
     if run.status == "waiting":
         signal = ("--signal", f"{run.waiting_for}={{}}")

@@ -102,6 +102,13 @@ def test_head_stops_a_step_that_prints_without_end(tmp_path, command):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["flow.py", "r.queuety"]
 
 
+def test_closed_streams_do_not_stop_a_run():
+    done = subprocess.run(["sh", "-c", '"$0" run flow.py --record r.queuety <&- >&- 2>&-', QUEUETY], timeout=60)
+
+    assert done.returncode == 0
+    assert "completed" in queuety_command("show", "r.queuety").stdout
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="This system has no /dev/full.")
 def test_output_that_cannot_be_written_is_a_refusal():
     with open("/dev/full", "w") as full:

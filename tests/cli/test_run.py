@@ -104,6 +104,15 @@ def test_a_failure_shows_the_users_frames_alone(tmp_path):
     assert [line for line in done.stderr.splitlines() if "File " in line] == [f'  File "{file}", line 3, in divide']
 
 
+def test_an_exception_that_is_no_failure_of_a_step_shows_the_users_frames_too(tmp_path):
+    file = write_workflow(tmp_path, "def odd(state): raise GeneratorExit\nqueuety.workflow('w').then(odd).dispatch()")
+    done = queuety_command("run", file)
+
+    assert done.returncode == 1
+    assert "failed during its dispatch()" in done.stderr
+    assert done.stderr.count("File ") == done.stderr.count(f'File "{file}"') == 2
+
+
 def test_a_silent_read_of_a_pruned_key_is_said_once(tmp_path):
     source = LETTERS.replace("flow.dispatch", 'flow.then(lambda state: {"f": state.get("a")}, name="late").dispatch')
     done = queuety_command("run", write_workflow(tmp_path, source))
