@@ -20,8 +20,11 @@ def _branch(screen: DebuggerScreen, trial: Trial) -> None:
         if affected is None:
             where = "It keeps every frame, since no recorded read is affected."
         else:
-            where = f"It stops just before {trial.timeline[affected].name}, the first step with a pruned read at stake."
+            where = f"It stops just before {trial.timeline[affected].name}, the first step to miss a key, then or now."
         onwards = " c runs on from here." if debugger.root.timeline[-1].next else ""
         screen.detail.tab = "Step"
         said = f"This is {branch_name(debugger.branch)}, with {describe_pruning(trial.setting)}. {where}"
-        debugger.say(f"{said} No step has run.{onwards} In your code, use\n{trial.line[:400]}", "good")
+        line = (
+            f"In your code, use\n{trial.line}" if len(trial.line) < 200 else "a, then y, copies the line for your code."
+        )
+        debugger.say(f"{said} No step has run.{onwards} {line}", "good")

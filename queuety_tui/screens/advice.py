@@ -68,6 +68,7 @@ class AdviceScreen(FullScreen[Trial]):
     def on_mount(self) -> None:
         self._list.styles.height = 1
         self._preview.display = self.app.size.height >= _TALL
+        self.watch(self._list, "scroll_y", lambda: self.work(self._fill_in()), init=False)
         self.work(self._prepare())
 
     def on_resize(self) -> None:
@@ -124,10 +125,21 @@ class AdviceScreen(FullScreen[Trial]):
         self._list.show(settings)
         self._draw()
 
+    @property
+    def _most_rows(self) -> int:
+        return max(3, self.app.size.height // 6)
+
+    def _fill_in(self) -> Iterator[str]:
+        if isinstance(settings := self._list.rows, Settings):
+            for index in range(self._list.top, min(len(settings), self._list.top + self._most_rows)):
+                yield "Working out the sizes"
+                settings.work_out(index)
+                self._list.refresh()
+
     def _draw(self) -> None:
         if not (trial := self._trial):
             return
-        if (self._debugger.level, len(trial.timeline)) != (trial.level, trial.length) and not self.busy:
+        if (self._debugger.level, len(trial.timeline)) != (trial.level, trial.length):
             self.work(self._prepare())  # A step that was under way has ended.
             return
         nested = len(self._debugger.levels) > 1
@@ -137,7 +149,7 @@ class AdviceScreen(FullScreen[Trial]):
             hints + [Hint("space", "Keep list", "Space")] * (trial.safe(trial.window) != trial.bare(trial.window))
         )
         self.say()
-        self._list.styles.height = min(len(self._list.rows), max(3, self.app.size.height // 6))
+        self._list.styles.height = min(len(self._list.rows), self._most_rows)
         self._list.set_class(trial.window is None or trial.window in trial.windows, "listed")
         self._list.select(trial.row)
         window = "pruning were off" if trial.window is None else f"the window were {trial.window:,}"
@@ -151,3 +163,4 @@ class AdviceScreen(FullScreen[Trial]):
             self._preview.show(
                 subject, *((read.frame, trial.timeline.rank[read.key]) if read else (trial.level.cursor,))
             )
+        self.work(self._fill_in())

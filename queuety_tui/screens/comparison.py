@@ -60,6 +60,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self._differs = bytearray()
         self._final: Sequence[Difference] = ()
         self._moved = False
+        self._names = left.name, right.name  # Of the sides on show, which a job replaces when it is ready.
         self._heading = Line(self._draw_heading)
         self._box = Vertical(self._heading, self.pairs, id="pairs", classes="pane")
         self._trees = [StateTree(id="left", classes="pane"), StateTree(id="right", classes="pane")]
@@ -103,6 +104,7 @@ class ComparisonScreen(FullScreen[Pair]):
         for done in comparison.prepare():
             yield f"Lining up the steps: {done:.0%}"
         self.comparison, self._moved = comparison, row is not None
+        self._names = self.left.name, self.right.name
         self._differs = differs = bytearray()
         self._final = first_paths(comparison.final())
         self.pairs.show(PairRows(comparison, differs))
@@ -217,7 +219,7 @@ class ComparisonScreen(FullScreen[Pair]):
 
     def _draw_heading(self, width: int) -> Text:
         left, right = (
-            Text.assemble((f" {letter} ", "badge.plain"), " ", (printable(side.name), "title"))
-            for letter, side in (("A", self.left), ("B", self.right))
+            Text.assemble((f" {letter} ", "badge.plain"), " ", (printable(name), "title"))
+            for letter, name in zip("AB", self._names, strict=True)
         )
         return Text.assemble(fit(left, (width - 5) // 2 + 3), " ", right)

@@ -36,7 +36,7 @@ class SelectionList(RowList):
 class FullScreen(Dialog[T]):
     CSS_PATH = "full.tcss"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("T", "theme", "Switch between light and dark"),
+        Binding("T", "theme"),
         Binding("?", "help"),
         Binding("q,ctrl+c", "close"),
     ]
@@ -97,22 +97,22 @@ class FullScreen(Dialog[T]):
     def action_help(self) -> None:
         keys = {
             binding.key_display or binding.key: binding.description
-            for node, binding, *_ in self.active_bindings.values()
-            if binding.description and binding.show and node is not self.app
-        }
+            for node, binding, *_ in sorted(self.active_bindings.values(), key=lambda each: each.node is not self)
+            if binding.description and binding.show and node is not self.app and binding.key != "escape"
+        } | {"T": "Switch between light and dark", "Esc": "Close"}
 
         def write(page: Page) -> None:
             for key, meaning in keys.items():
-                page.say((f"{'Esc' if key == 'escape' else key:>7}  ", "hotkey"), meaning)
+                page.say((f"{key:>7}  ", "hotkey"), meaning)
 
         self.app.push_screen(Reading(f"Help: {self._title}", write))
 
     def _slice(self) -> None:
         if self._timer:
             self._timer.stop()
-        deadline = time.monotonic() + _SLICE_SECONDS
+        job, deadline = self._job, time.monotonic() + _SLICE_SECONDS
         try:
-            for progress in self._job or ():
+            for progress in job or ():
                 self.progress = progress
                 if time.monotonic() > deadline:
                     self._timer = self.set_timer(0.002, self._slice)
@@ -120,7 +120,8 @@ class FullScreen(Dialog[T]):
                     return
         except QueuetyError as error:  # A damaged recording.
             self.say(str(error), "error")
-        self._job, self.progress = None, ""
+        if self._job is job:  # A job may end by starting another.
+            self._job, self.progress = None, ""
         self._header.refresh()
 
     def _draw_header(self, width: int) -> Text:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import cache
 from heapq import nsmallest
 
 from rich.text import Text
@@ -15,7 +14,6 @@ from queuety_tui.debugger.trial import Trial
 from queuety_tui.text import key_name, printable
 from queuety_tui.views.rows import Page, fit, sparkline
 
-_LINE_CHARACTERS = 400
 _READS_SHOWN = 3
 
 
@@ -30,7 +28,7 @@ class Settings:
 
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._cells = cache(self._work_out)
+        self._cells: dict[int | None, tuple[str, str, str]] = {}
 
     def __len__(self) -> int:
         return len(self._trial.windows) + 1
@@ -44,14 +42,21 @@ class Settings:
     def draw(self, index: int, width: int) -> Text:
         trial, window = self._trial, self.window(index)
         mark = "▶" if window == trial.window else " "
+        cells = self._cells.get(window, ("", "…", ""))
         now = "now" if window == trial.current.window else ""
-        return self._columns(width, mark, "off" if window is None else f"{window:,}", now, *self._cells(window))
+        return self._columns(width, mark, "off" if window is None else f"{window:,}", now, *cells)
 
-    def _work_out(self, window: int | None) -> tuple[str, str, str]:
+    def work_out(self, index: int) -> None:
+        """Fill in a row. It takes a pass over the run, so drawing does not wait for it."""
+        window = self.window(index)
+        if window not in self._cells:
+            self._cells[window] = self._figures(window)
+
+    def _figures(self, window: int | None) -> tuple[str, str, str]:
         setting = self._trial.safe(window)
         prediction = self._trial.predict(setting)
         return (
-            _keys(setting.keep, 4) or "–",
+            _keys(setting.keep) or "–",
             words.size(prediction.peak_bytes),
             _keys(prediction.final_keys) or "no keys",
         )
@@ -68,9 +73,12 @@ class Settings:
         )
 
 
+def _shortened(line: str, most: int) -> str:
+    return line if len(line) <= max(most, 120) else f"{line[: max(most, 120) - 20]}… (y copies it all)"
+
+
 def explain_setting(page: Page, trial: Trial, *, nested: bool) -> None:
-    line = trial.line
-    page.say(printable(line if len(line) < _LINE_CHARACTERS else f"{line[:_LINE_CHARACTERS]}…"), style="hotkey")
+    page.say(printable(_shortened(trial.line, page.width * 2 - 40)), style="hotkey")
     if trial.length == 1 and not trial.origin:
         page.say("No step has run, so no read is known. Esc goes back, c runs the workflow, and a returns here.")
         return
@@ -78,8 +86,8 @@ def explain_setting(page: Page, trial: Trial, *, nested: bool) -> None:
     if safe == bare:
         _outcome(page, trial, safe, "")
     else:
-        _outcome(page, trial, safe, "With the keep list")
-        _outcome(page, trial, bare, "Without it")
+        _outcome(page, trial, safe, "With a longer list" if bare.keep else "With the keep list")
+        _outcome(page, trial, bare, "With today's list" if bare.keep else "Without it")
     page.gap()
     for caveat in _caveats(trial, nested=nested):
         page.say(printable(caveat), style="dim")
@@ -101,7 +109,7 @@ def _outcome(page: Page, trial: Trial, setting: Pruning, label: str) -> None:
     )
     size = f"peak {words.size(prediction.peak_bytes)} "
     bars = sparkline(prediction.sizes, prediction.length, max(1, min(32, page.width - 62)))
-    page.say(head, fit(Text(*result), max(24, len(result[0]) + 2)), size, (bars, "window"))
+    page.say(head, fit(Text(*result), max(24, len(result[0]) + 2)), size, (bars * chosen, "window"))
     indent = "    " if label else ""
     for read in broken[:_READS_SHOWN]:
         page.say(indent, ("! ", "error"), _broken(trial, read))
@@ -138,4 +146,4 @@ def _caveats(trial: Trial, *, nested: bool) -> list[str]:
 
 def _keys(keys: Collection[str], most: int = 8) -> str:
     shown = ", ".join(key_name(key[:60]) for key in nsmallest(most, keys))
-    return f"{shown} and {len(keys) - most:,} more" if len(keys) > most else shown
+    return f"{len(keys):,} keys: {shown}…" if len(keys) > most else shown

@@ -104,9 +104,10 @@ class Chart:
         self.columns = max(1, room // self.cell)
         self._name_lines = 0 if compact or height < 12 else min(3, -(-(longest_step + 1) // self.cell))
         body = height - self._name_lines - 2
-        self._graph_lines = 0 if body < 5 else max(2, min(body // 4, 8), min(body - keys, body // 2, 12))
+        least = max(2 if compact else 3, min(body // 4, 8))
+        self._pitch = 2 if not compact and keys * 2 <= body - least else 1
+        self._graph_lines = 0 if body < 5 else max(least, min(body - keys * self._pitch, body // 2, 14))
         self._key_lines = max(1, body - self._graph_lines + (self._graph_lines == 0))
-        self._pitch = 2 if not compact and keys * 2 <= self._key_lines else 1
         self.rows = self._key_lines // self._pitch
 
     def scroll(self, top: int, left: int) -> None:

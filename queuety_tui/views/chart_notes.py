@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from itertools import takewhile
 
+from rich.cells import cell_len
 from rich.text import Text
 
 from queuety import words
@@ -53,7 +54,8 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
 
 
 def list_largest(page: Page, largest: Sequence[tuple[str, int]]) -> None:
-    bar = max(1, (page.width - 8) // 3)
+    names = max((cell_len(key_name(key[:200])) for key, _ in largest), default=0)
+    bar = max(1, (page.width - 8) // 3, page.width - 9 - names)
 
     def draw(index: int) -> Text:
         key, size = largest[index]

@@ -147,7 +147,7 @@ class ChartExplorer(ChartView, can_focus=True):
         """The selection moved."""
 
     def select(self, row: int, frame: int) -> None:
-        """A key whose life is out of view brings the selection to its nearest event."""
+        """A key whose life is out of view brings the selection to where that life began."""
         if not (chart := self.chart):
             return
         moved_to_key = frame == chart.frame and row != chart.row
@@ -156,7 +156,11 @@ class ChartExplorer(ChartView, can_focus=True):
             story = chart.subject.story(chart.subject.key(chart.row))
             start, stop = events_from(story, chart.frames.start), events_from(story, chart.frames.stop)
             if start == stop and not (start and story[start - 1].present):
-                chart.select(chart.row, story[max(0, start - 1)].frame)
+                written = (
+                    story[place] for place in range(start - 1, -1, -1) if story[place].what in ("written", "edited")
+                )
+                chart.scroll(chart.top, (frame := next(written, story[0]).frame) - 2)
+                chart.select(chart.row, frame)
         self.refresh()
         self.post_message(self.Moved())
 

@@ -67,7 +67,10 @@ class Ui:
         await self.pilot.press(*text)
 
     async def settle(self):
-        await self.until(lambda: self.screen is None or not self.debugger.busy)
+        await self.until(lambda: not any(getattr(each, "busy", False) for each in self._workers()))
+
+    def _workers(self):
+        return [self.app.screen, None if self.screen is None else self.debugger]
 
     async def see(self, text):
         await self.until(lambda: text in self.prose(None))

@@ -133,8 +133,9 @@ def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
     prunes = {}
     if (window := pruning.window) is not None:
         frames, counted = lifetimes.counted_frames, lifetimes.counted[length - 1]
+        lasts = rule.steps_left(0, window, 0) - 1
         for life in lifetimes.lives:
-            if life.age is None or (last_reader := rule.steps_left(life.age, window, 0) - 1) >= counted:
+            if life.age is None or (last_reader := life.age + lasts) >= counted:
                 continue
             frame = frames[last_reader]
             # An edit after that frame would have brought the key in afresh, with no age.

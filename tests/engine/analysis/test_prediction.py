@@ -32,6 +32,12 @@ def test_what_if_and_replay_match_a_real_run(plan, window, pruning):
         assert prediction.pruned_at(frame.number) == frame.pruned
     missed = [(frame.number, frame.name, key) for frame in real.frames for key in frame.missed]
     assert [read[:3] for read in prediction.broken] == missed
+    told = Analysis(real.timeline).complete()
+    for key in KEYS if not any(frame.entry.reads.iterated for frame in real.frames) else ():
+        writes_alike = dict.fromkeys(["payload", "changed", "rewritten"], "written")
+        assert prediction.story(key) == [
+            each._replace(what=writes_alike.get(each.what, each.what)) for each in told.story(key)
+        ]
     assert described(Frames(replay)) == described(real.frames)
     assert Analysis(replay).complete().findings == real.findings
     assert compare(replay, real.timeline).same

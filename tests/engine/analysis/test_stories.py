@@ -1,3 +1,6 @@
+import gc
+
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -48,3 +51,20 @@ def test_reads_match_the_frames_however_often_the_story_is_asked_for(plan, windo
         assert [event.frame for event in told[key] if event.what == "read"] == [
             frame.number for frame in run.frames[1:] if key in frame.reads and key in run.frames[frame.number - 1].keys
         ]
+
+
+def test_the_largest_keys_go_by_their_largest_value():
+    steps = [writes(**{f"k{size}": "x" * size}) for size in range(30)]
+    run = flow(writes(early="x" * 99), *steps, writes(early=0), window=1).dispatch()
+
+    assert Analysis(run.timeline).complete().largest_keys[:3] == [("early", 101), ("k29", 31), ("k28", 30)]
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_analysis_leaves_the_collector_as_it_was(collecting):
+    run = flow(writes(a=1)).dispatch()
+    (gc.enable if collecting else gc.disable)()
+    try:
+        assert (run.findings, run.advice.smallest_safe_n, gc.isenabled()) == ([], 1, collecting)
+    finally:
+        gc.enable()
