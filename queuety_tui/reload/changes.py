@@ -44,6 +44,8 @@ class Changes:
         self._loaded: object = None
         self._uses: dict[tuple[Recording, int], Sequence[Use]] = {}
         self._differences: dict[tuple[Recording, int], Differences] = {}
+        self._own_files: set[str] = set()  # The user's, as the recordings name them.
+        self._in_use: set[str] = set()  # Those that the worker has loaded.
         self._notice: Notice | None = None
         self.errors: dict[str, SyntaxError] = {}
         self.files: frozenset[str] = frozenset()  # Those to watch.
@@ -96,8 +98,8 @@ class Changes:
 
     def today(self, source: Source) -> Source | None:
         """A handler as it stands in its file now, or None if it is not there."""
-        file = self._file_for(source.file)
-        if file is None:  # In an installed package.
+        file = self._file_for(source.file) if source.file in self._own_files else None
+        if file is None:  # In an installed package, say.
             return source
         if self._sound[file] == self._first[file] and _stands(source, self._sound[file]):
             return source._replace(file=file)
@@ -113,10 +115,16 @@ class Changes:
         key = (self._debugger.recording, document)
         if key not in self._differences:
             outline = key[0].outline(document)
-            if key not in self._uses:  # Only the debugger's worker records them.
-                self._uses[key] = outline.uses or uses.trace(outline, self._program.launch.file, self._first)
+            if key not in self._uses:
+                self._uses[key] = outline.uses or self._supposed_uses(outline)
+                self._own_files.update(use.file for use in self._uses[key])
             self._differences[key] = self._compare(outline, self._uses[key])
         return self._differences[key]
+
+    def _supposed_uses(self, outline: Outline) -> list[Use]:
+        """For a run made without the debugger. Its handlers are known, and the rest is taken as it was first seen."""
+        traced = uses.trace(outline, self._program.launch.file, self._first)
+        return [use._replace(digest="") if use.name == uses.WHOLE_FILE else use for use in traced]
 
     def _compare(self, outline: Outline, used: Sequence[Use]) -> Differences:
         found = Differences()

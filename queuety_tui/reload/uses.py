@@ -11,6 +11,7 @@ import builtins
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from queuety.outline import Outline, Source, Use
@@ -53,6 +54,8 @@ class _Tracer:
         self._folder = workflow_file.resolve().parent
         self._modules: dict[str, Module | None] = {}
         self._digests: dict[tuple[str, str], str] = {}
+        self._names_in = cache(lambda module, piece: set(self._named_by(module, piece)))  # Steps share helpers.
+        self._module_at = cache(self._find_module)
         # The folders that imports start from: for each file, the one above its packages.
         roots = (
             next((folder for folder in Path(file).parents if str(folder / "__init__.py") not in self.files), Path("/"))
@@ -86,7 +89,7 @@ class _Tracer:
         found: set[_Piece] = set()
         pending = [(module, node) for node in nodes]
         while pending:
-            for owner, name in self._named_by(*pending.pop()):
+            for owner, name in self._names_in(*pending.pop()):
                 if (owner.file, name) not in spared and (piece := self._piece(owner, name)) not in found:
                     found.add(piece)
                     pending += [(owner, node) for node in owner.pieces.get(name, ())]
@@ -135,15 +138,16 @@ class _Tracer:
                 case _:
                     continue
             for root, length in ((root, length) for length in reversed(range(len(path))) for root in roots):
-                if other := self._module_at(root.joinpath(*path[:length]), package=length == 0):
+                if other := self._module_at(root, *path[:length]):
                     if (other.file, path[length]) not in seen:
                         seen.add((other.file, path[length]))
                         yield other, path[length]
                         yield from self._imported(other, other.top.names, path[length:], seen)
                     break
 
-    def _module_at(self, path: Path, *, package: bool) -> Module | None:
-        for file in [str(path / "__init__.py"), *[f"{path}.py"] * (not package)]:
+    def _find_module(self, root: Path, *names: str) -> Module | None:
+        path = root.joinpath(*names)
+        for file in [str(path / "__init__.py"), *[f"{path}.py"] * bool(names)]:
             if file not in self.files and file not in self._modules and path.is_relative_to(self._folder):
                 with suppress(OSError):  # A step that imports it has yet to run.
                     self.files[file] = Path(file).read_bytes()

@@ -10,7 +10,7 @@ class Watcher:
     """`stirred` is called, from another thread, whenever one of `files` may have changed. Assign to `files` freely.
 
     The watch is set up afresh after each burst, which follows a link that was moved or a folder that was
-    replaced. `stirred` is called once it is in place, so that no save can fall between the two.
+    replaced. `stirred` is called again once it is in place, so that no save can fall between the two.
     """
 
     def __init__(self, files: frozenset[str], stirred: Callable[[], object]) -> None:
@@ -58,9 +58,11 @@ class Watcher:
             *folders,
             watch_filter=lambda _, path: path in wanted,
             debounce=300,
+            step=100,  # Milliseconds between ticks, which are all that an idle watch costs.
             stop_event=self,
             recursive=False,
             ignore_permission_denied=True,
         )
-        next(bursts, None)
+        if next(bursts, None):
+            self._stirred()
         bursts.close()

@@ -1,7 +1,7 @@
 import pytest
 
 from queuety.errors import RecordingError
-from queuety.jsonfile import parse_json, read_json
+from queuety.jsonfile import parse_json, parse_typed, read_json
 
 
 def test_a_key_given_twice_is_refused_only_on_request():
@@ -26,3 +26,26 @@ def test_progress_is_reported_while_parsing(tmp_path):
     path.write_text(f"[{','.join(['{}'] * 20_000)}]")
     assert len(read_json(path, progress=seen.append)) == 20_000
     assert seen == [0.25, 0.5, 0.75, 1]
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        (" ", "is empty. Type JSON"),
+        ('{"a": [1,', "is not finished yet"),
+        ("tru", "is not finished yet"),
+        ('"abc', 'without its closing ", at column 1'),
+        ('{\n"a": "b\n}', 'without its closing ", at line 2'),
+        ('{"a": None}', "has None at column 7. JSON spells it null"),
+        ("[1, 2, ]", "a comma too many"),
+        ("monday", "has monday at column 1. A string or a key needs double quotes"),
+        ("{'a': 1}", "needs double quotes"),
+        ("2026-03-01", "put it all in double quotes"),
+        ("[1 2]", "column 4: expecting ',' delimiter"),
+        ('{"a": 1, "a": 2}', "has the key 'a' twice"),
+    ],
+)
+def test_typed_text_is_explained_to_someone_typing(text, said):
+    with pytest.raises(RecordingError) as raised:
+        parse_typed(text, "The value")
+    assert said in str(raised.value)
