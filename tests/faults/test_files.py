@@ -17,7 +17,8 @@ from tests.faults.support import LONG, PIPELINE, assert_sound_and_resumable, cap
 from tests.support.command import queuety_command, wait_until, write_workflow
 
 
-@pytest.mark.parametrize("room", range(60_000, 1_000_000, 37_000 if LONG else 370_000))
+# With 393,000 bytes, the disk fills under two parallel branches at once.
+@pytest.mark.parametrize("room", range(60_000, 1_000_000, 37_000 if LONG else 333_000))
 def test_a_full_disk_stops_a_run_and_costs_no_frame(tmp_path, unbroken, room):
     done = run_capped("run", PIPELINE, "--record", "r.queuety", "--json", file_bytes=room)
 

@@ -170,10 +170,9 @@ class Database:
                 self._disconnect()
 
     def damaged(self, what: str) -> RecordingError:
-        self.last_error = RecordingError(
-            f"{self.path} is damaged or cut short: {what}. Use another copy of it, or record again."
+        return self._remember(
+            RecordingError(f"{self.path} is damaged or cut short: {what}. Use another copy of it, or record again.")
         )
-        return self.last_error
 
     def _inspect(self, path: Path) -> None:
         if not path.is_file():
@@ -261,7 +260,12 @@ class Database:
             self._lock = None
 
     def _explain(self, error: Exception) -> RecordingError:
-        self.last_error = self._in_words(error)
+        return self._remember(self._in_words(error))
+
+    def _remember(self, error: RecordingError) -> RecordingError:
+        """Parallel branches that meet the same fault get the same error, so each is known for ours."""
+        if self.last_error is None or self.last_error.args != error.args:
+            self.last_error = error
         return self.last_error
 
     def _in_words(self, error: Exception) -> RecordingError:
