@@ -141,9 +141,12 @@ class Run:
 
     @property
     def findings(self) -> list[Finding]:
-        from queuety.analysis import Analysis
+        from queuety.analysis.findings import Findings
 
-        return Analysis(self.timeline).complete().findings
+        findings = Findings(self.recording)  # A whole `Analysis` would take four times the memory.
+        for entry in self.timeline.entries():
+            findings.take(entry)
+        return findings.all()
 
     @property
     def advice(self) -> Advice | None:
