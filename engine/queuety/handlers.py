@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import linecache
 import os
 from collections.abc import Callable, Mapping
 from tokenize import TokenError
@@ -49,7 +50,9 @@ class Handler:
         inner = self._inner
         if not inspect.isroutine(inner):
             inner = getattr(inner, "handle", None) or type(inner).__call__
-        code = getattr(inspect.unwrap(inner), "__code__", None)
+        function = inspect.unwrap(inner)
+        if code := getattr(function, "__code__", None):
+            linecache.lazycache(code.co_filename, getattr(function, "__globals__", {}))  # For a module in a zip.
         return _source(code, code.co_filename) if code else None
 
 
@@ -127,8 +130,10 @@ def _check_call(target: AnyCallable, arguments: tuple[str, ...], message: str) -
 @functools.lru_cache(maxsize=1024)
 def _source(code: CodeType, file: str) -> Source | None:
     """`file` is part of the cache's key, since equal code objects can come from different files."""
-    try:
-        lines, line = inspect.getsourcelines(code)
-    except (OSError, SyntaxError, TokenError):  # Typed at a prompt, or the file has changed since.
+    linecache.checkcache(file)
+    line = code.co_firstlineno
+    try:  # `inspect.getsourcelines` would first look up the real path of every loaded module.
+        text = "".join(inspect.getblock(linecache.getlines(file)[line - 1 :]))
+    except (SyntaxError, TokenError):  # The file has changed since.
         return None
-    return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable("".join(lines)))
+    return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable(text)) if text else None
