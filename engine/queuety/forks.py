@@ -30,13 +30,21 @@ def fork(
     new_setting = pruning if pruning != head.state.pruning else None
     with recording.atomic():
         edit = _edit(head, encoded, delete, new_setting) if encoded or delete or new_setting else None
-        head.branch = recording.add_branch(branch, at, _reason(head, encoded, delete, new_setting))
-        if at == length - 1:
-            for note in recording.notes(branch, "signal", length, length):
-                head.note("signal", note.body)
+        head.branch = branch_off(recording, branch, at, _reason(encoded, delete, new_setting))
         if edit:
             head.append(edit._replace(branch=head.branch))
     return head
+
+
+def branch_off(recording: Recording, branch: int, at: int, reason: str = "") -> int:
+    """A new branch with no change. It needs no head, so it costs the same at any frame."""
+    reason = reason or f"re-run from {recording.entry(branch, at).next or 'the end'}"
+    with recording.atomic():
+        forked = recording.add_branch(branch, at, reason)
+        if at + 1 == recording.length(branch):
+            for note in recording.notes(branch, "signal", at + 1, at + 1):
+                recording.add_note(forked, at + 1, "signal", note.body)
+    return forked
 
 
 def encode_input(mapping: object, what: str) -> dict[str, values.Encoded]:
@@ -107,10 +115,10 @@ def compare(state: rule.State, written: Mapping[str, Value], recording: Recordin
     return added, changed
 
 
-def _reason(head: Head, assigned: Collection[str], deleted: Collection[str], pruning: Pruning | None) -> str:
+def _reason(assigned: Collection[str], deleted: Collection[str], pruning: Pruning | None) -> str:
     reasons = [
         describe_pruning(pruning) if pruning else "",
         f"deleted {words.listing(deleted, 3)}" if deleted else "",
         f"set {words.listing(assigned, 3)}" if assigned else "",
     ]
-    return "; ".join(filter(None, reasons)) or f"re-run from {head.last.next or 'the end'}"
+    return "; ".join(filter(None, reasons))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from typing import Any
 
-from queuety import rule, values
+from queuety import collector, rule, values
 from queuety.outline import Outline
 from queuety.recording import Recording
 from queuety.records import Entry, Facts, Failure, Kind, NoteKind, Pruning, Reads, Value
@@ -77,8 +77,9 @@ class Head:
         """Take in what another process has recorded, and say whether there were new frames."""
         before = self.length
         stop = self.recording.length(self.branch) if length is None else length
-        for entry in self.recording.entries(self.branch, self.length, stop):
-            self._apply(entry)
+        with collector.paused():
+            for entry in self.recording.entries(self.branch, self.length, stop):
+                self._apply(entry)
         self.recording.catch_up()
         self._signals = None
         return self.length != before

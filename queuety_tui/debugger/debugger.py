@@ -225,8 +225,11 @@ class Debugger:
         self.require_program()
         self._require_idle()
         self.recording.catch_up()
-        head = forks.fork(self.recording, self.branch, at, assign=assign, delete=delete, pruning=pruning)
-        self._show(head.branch, None)
+        if assign or delete or pruning:
+            branch = forks.fork(self.recording, self.branch, at, assign=assign, delete=delete, pruning=pruning).branch
+        else:
+            branch = forks.branch_off(self.recording, self.branch, at)
+        self._show(branch, None)
 
     def rerun(self, number: int, *, pdb: bool = False) -> None:
         """Execute the step of that outermost frame again, on a new branch. One past the last needs none."""
