@@ -8,6 +8,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
+from itertools import accumulate, zip_longest
+from operator import add
 from typing import Any, Literal
 
 import orjson
@@ -134,12 +136,9 @@ class Listing(ABC):
         for name in self.folds.chosen(self.parent):
             if (place := self.place(name)) is not None:
                 heights[place] = self._rows_inside(place)
-        places = sorted(place for place, height in heights.items() if height)
-        starts, extra = [], [0]
-        for place in places:
-            starts.append(place + extra[-1])
-            extra.append(extra[-1] + heights[place])
-        return places, starts, extra
+        places = sorted(filter(heights.get, heights))
+        extra = [0, *accumulate(map(heights.__getitem__, places))]
+        return places, list(map(add, places, extra)), extra
 
     def _rows_inside(self, place: int) -> int:
         node = self.node(place)
@@ -183,8 +182,7 @@ class ValueListing(Listing):
 
     def open_by_depth(self) -> Iterable[tuple[int, int]]:
         levels = self.folds.depth - len(self.parent) - 1
-        for place, name in enumerate(self._names):
-            yield place, _height(_member(self._value, name), _member(self._old, name), levels)
+        return enumerate(_heights(self._value, self._old, levels))
 
     @cached_property
     def _places(self) -> dict[Name, int]:
@@ -210,15 +208,19 @@ def _member(container: Any, name: Any) -> Any:
     return container[name] if name < len(container) else Nothing.ABSENT
 
 
-def _height(value: Any, old: Any, levels: int) -> int:
-    """The rows inside a value that is unfolded by that many levels."""
-    if value is Nothing.ABSENT:
-        value = old
-    if not isinstance(value, dict | list) or not value:
-        return 0
-    old = old if type(old) is type(value) else value
-    if levels == 1 and old is value:
-        return len(value)
-    names = _names(value, old)
-    deeper = (_height(_member(value, name), _member(old, name), levels - 1) for name in names)
-    return len(names) + (sum(deeper) if levels > 1 else 0)
+def _heights(container: Any, before: Any, levels: int) -> list[int]:
+    """The rows inside each member, when it is unfolded by that many levels. This loop is a long list's whole cost."""
+    absent, heights = Nothing.ABSENT, []
+    pairs: Iterable[tuple[Any, Any]] = zip_longest(container, before, fillvalue=absent)
+    if isinstance(container, dict):
+        pairs = [(container.get(name, absent), before.get(name, absent)) for name in _names(container, before)]
+    for value, old in pairs:
+        value = old if value is absent else value
+        kind, height = type(value), 0
+        if (kind is dict or kind is list) and value:
+            old = old if type(old) is kind else value
+            height = len(value | old) if kind is dict else max(len(value), len(old))
+            if levels > 1:
+                height += sum(_heights(value, old, levels - 1))
+        heights.append(height)
+    return heights

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from rich.style import Style
+from rich.segment import Segment
 from rich.text import Text
 from textual import events
 from textual.geometry import Size
@@ -18,8 +18,9 @@ from queuety_tui.views.rows import Page, fit
 def to_strip(widget: Widget, text: Text, width: int, over: str | None = None) -> Strip:
     """A row in the app's inks, on the widget's background or under the ink `over`."""
     console = widget.app.console
-    base = widget.rich_style + (console.get_style(over) if over else Style())
-    return Strip(Text.assemble(fit(text, width)).render(console), width).apply_style(base)
+    # Textual caches `visual_style`, but works `rich_style` out from every ancestor each time.
+    base = widget.visual_style.rich_style + (console.get_style(over) if over else None)
+    return Strip(Segment.apply_style(Text.assemble(fit(text, width)).render(console), base), width)
 
 
 class Line(Widget):
