@@ -28,6 +28,9 @@ class SlideScreen(DebuggerScreen):
     def redraw(self) -> None:
         super().redraw()
         self.detail.border_title = Text("What happened")
+        self.detail.border_subtitle = None
+        for chart in self.query("#glance"):
+            chart.border_title = Text("Lifetimes")
 
 
 class Slides:

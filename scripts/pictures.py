@@ -22,7 +22,7 @@ from queuety_tui.widgets.line import to_strip
 STILLS = {
     "debugger": ("etl_orders", (100, 28), "s s s s s s s G k k k k space j space k k"),
     "chart": ("etl_orders", (100, 28), "c v"),
-    "advice": ("silent_bug", (100, 28), "c c a"),
+    "advice": ("silent_bug", (100, 20), "c c a left"),
 }
 # Each frame's key, caption and seconds.
 FILM = [
@@ -87,7 +87,7 @@ async def draw(folder: Path) -> None:
         (key.split(), Text.assemble(" ", (f" {key} ", "badge.plain") if key else "   ", " ", (caption, "title")))
         for key, caption, _ in FILM
     ]
-    pictures = await shoot("silent_bug", (90, 22), shots)
+    pictures = await shoot("silent_bug", (90, 24), shots)
     film = animate("queuety: finding a pruned key, and keeping it", pictures, [seconds for *_, seconds in FILM])
     (folder / "stepping.svg").write_text(film, encoding="utf-8")
 

@@ -30,7 +30,6 @@ from queuety_tui.widgets.line import Hint, KeyBar, Line
 from queuety_tui.widgets.row_list import Reader, RowList
 
 _ROOMY_ROWS = 32
-_WIDE_COLUMNS = 150
 
 
 class Choice(NamedTuple):
@@ -122,7 +121,6 @@ class Launcher(Screen[None]):
     # Textual ignores the CSS_PATH of an app's first screen.
     DEFAULT_CSS = Path(__file__).with_suffix(".tcss").read_text(encoding="utf-8")
     AUTO_FOCUS = "#choices"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (_WIDE_COLUMNS, "-wide")]  # noqa: RUF012
     VERTICAL_BREAKPOINTS = [(0, "-short"), (_ROOMY_ROWS, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "open", priority=True),

@@ -30,7 +30,7 @@ class LessonScreen(OpenedScreen):
 
     CSS_PATH = "lesson.tcss"
     AUTO_FOCUS = "#card"
-    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (140, "-wide")]  # noqa: RUF012
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [Binding("backspace", "previous"), Binding("enter", "proceed")]
 
     def __init__(
@@ -83,12 +83,9 @@ class LessonScreen(OpenedScreen):
             self._press(key)
         elif key == "escape" and self.away:
             self._come_back()
-        elif key == "O":
-            with self.acting() as debugger:
-                debugger.say("A lesson keeps to its own run. Esc goes back to it.", "warning")
         else:
             walk.under_way = False  # The learner has taken over.
-            if key in (".", ","):  # These turn a pane that may be hidden.
+            if key in (".", ",", "x"):  # These act on a pane that may be hidden.
                 self.set_focus(self.detail)
             super().action_command(key)
 
@@ -143,6 +140,7 @@ class LessonScreen(OpenedScreen):
         scrolls = not self.away and len(self._card.page) > self._card.size.height
         self._prompt.offer([*[Hint("down", "Scroll", "↑↓")] * scrolls, *self._prompts()])
         if not self.away:
+            self.remove_class("expanded")
             self._show_key()
 
     def _press(self, key: str) -> None:

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from queuety import words
 from queuety_tui import kept
+from queuety_tui.lessons.content import read_lessons
 from queuety_tui.samples import Sample, samples
 from queuety_tui.screens.launcher import Choice, Launcher, OpenedScreen, Section
 from queuety_tui.script import Launch
@@ -46,7 +47,6 @@ class StartScreen(Launcher):
         self.launch(Launch(path), OpenedScreen, None)
 
     def _tour(self) -> None:
-        from queuety_tui.lessons.content import read_lessons
         from queuety_tui.screens.tour import TourScreen
 
         self.app.push_screen(TourScreen(read_lessons()))
@@ -61,6 +61,9 @@ def _show_tour(page: Page) -> None:
     )
     page.gap()
     page.say("Guess which keys go next, and see where they went. ", ("Enter", "hotkey"), " begins.")
+    page.gap()
+    for number, lesson in enumerate(read_lessons(), 1):
+        page.say((f"{number:>4}  ", "dim"), f"{lesson.title}. ", (lesson.summary, "dim"))
 
 
 def _show_sample(sample: Sample, page: Page) -> None:
@@ -69,9 +72,9 @@ def _show_sample(sample: Sample, page: Page) -> None:
         show_prose(page, [sample.summary, "To open one of your own: `queuety run-42.json`"])
         return
     code = sample.path.read_text(encoding="utf-8")
-    if definition := sample.definition:
-        show_code(page, "\n".join(code.split("\n")[definition.start - 1 : definition.stop - 1]), definition.start)
-        page.gap()
+    lines = sample.definition
+    show_code(page, "\n".join(code.split("\n")[lines.start - 1 : lines.stop - 1]), lines.start)
+    page.gap()
     page.say(f"All of {sample.path.name}. For a copy: queuety demo {sample.name} --copy .", style="dim")
     page.gap()
     show_code(page, code)

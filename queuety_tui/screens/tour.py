@@ -53,7 +53,7 @@ class TourScreen(Launcher):
             page.gap()
             page.say(("q", "hotkey"), " quits, and ", ("Enter", "hotkey"), " begins this lesson again.")
         else:
-            show_prose(page, lesson.cards[0].paragraphs if not lesson.summary else [lesson.summary])
+            show_prose(page, lesson.cards[0].paragraphs)
             page.gap()
             page.say(("Enter", "hotkey"), " begins it. The lesson names every key that you need.")
 

@@ -38,9 +38,9 @@ def show_picker(page: Page, choices: Sequence[str], picks: Collection[int], sele
         choice.stylize(Style(meta={"choice": place}))
         if lines[-1] and lines[-1].cell_len + choice.cell_len > page.width:
             lines.append(Text())
-        lines[-1] += choice
+        lines[-1] += choice + " "
         rows.append(len(page) + len(lines) - 1)
-    page.rows(len(lines), lines.__getitem__)
+    page.rows(len(lines), lambda index: lines[index][:-1])
     return rows
 
 

@@ -53,9 +53,11 @@ def test_a_picture_of_each_frame_that_names_no_key(recording, tmp_path):
 
 def test_an_export_at_another_size(tmp_path):
     export = samples()["php_export"].path
-    assert queuety_command("show", export, "--svg", tmp_path, "--size", "60x20").returncode == 0
+    assert queuety_command("show", export, "--svg", tmp_path, "--size", "140x20").returncode == 0
     assert len(list(tmp_path.iterdir())) == len(queuety.load(export).frames)
-    assert ElementTree.parse(tmp_path / "frame-001.svg").getroot().get("viewBox") == "0 0 560 420"
+    assert ElementTree.parse(tmp_path / "frame-001.svg").getroot().get("viewBox") == "0 0 1280 420"
+    assert "Lifetimes" in prose(tmp_path / "frame-001.svg")
+    assert not re.search("opens it|x more", prose(tmp_path / "frame-001.svg"))
 
 
 def test_the_cursor_stays_in_view_in_a_long_run(tmp_path):

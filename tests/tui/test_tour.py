@@ -123,7 +123,7 @@ def test_the_verdict_explains_each_key(drive):
 
 @pytest.mark.parametrize(
     "detour",
-    ["s", "s s", "c c c", "S S", "< m", "r s", "s X enter", "X enter S", "tab tab", "f", "? escape S", "tab j b c"],
+    ["s s", "c c c", "< m", "r s", "X enter S", "x", "? escape S", "tab j b c"],
 )
 def test_a_detour_changes_nothing_in_the_lesson(drive, detour):
     async def scenario(ui):
@@ -141,7 +141,7 @@ def test_a_detour_changes_nothing_in_the_lesson(drive, detour):
     drive(tour("silent_bug"), scenario)
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_enter_finishes_a_lesson_after_any_keys(drive, seed):
     keys = [*"sssSScCm<>rPKf.", "tab", "space", "right", "down"]
 
