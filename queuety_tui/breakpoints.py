@@ -5,10 +5,12 @@ from __future__ import annotations
 import ast
 import builtins
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from typing import Any, Literal, NamedTuple
 
-from queuety import QueuetyError
+from queuety import QueuetyError, words
+from queuety.outline import Outline
 from queuety.recording import Recording
 from queuety.records import Entry
 from queuety.rule import Slot
@@ -27,6 +29,21 @@ class Breakpoint(NamedTuple):
         if self.when == "step":
             return f"before {self.target}"
         return f"when {self.target}" if self.when == "condition" else f"when {self.target} is {self.when}"
+
+
+def before_steps(names: Collection[str], outline: Outline, others: list[Breakpoint]) -> list[Breakpoint]:
+    """The other breakpoints, and one before each of these steps, which must exist."""
+    known = _step_names(outline) if names else set()
+    for name in names:
+        if name not in known:
+            nearest = words.listing([repr(each) for each in get_close_matches(name, known, cutoff=0)])
+            raise QueuetyError(f"There is no step named {name!r} to break before. The nearest are {nearest}.")
+    return list({point[:2]: point for point in [*others, *(Breakpoint("step", name) for name in names)]}.values())
+
+
+def _step_names(outline: Outline) -> set[str]:
+    children = (outline.child(place) for place, step in enumerate(outline.steps) if "child" in step.detail)
+    return set(outline.places).union(*map(_step_names, children))
 
 
 class Condition:

@@ -14,6 +14,7 @@ import click
 
 from queuety import QueuetyError, words
 from queuety_tui import samples
+from queuety_tui.breakpoints import before_steps
 from queuety_tui.cli import progress
 from queuety_tui.cli.options import LaunchOptions, is_workflow_file, launch_options
 from queuety_tui.cli.report import say
@@ -113,7 +114,8 @@ def _open(
     def show(debugger: Debugger) -> None:
         from queuety_tui.screens.debugger import DebuggerScreen
 
-        debugger.break_before(breaks)
+        if breaks:
+            debugger.breakpoints = before_steps(breaks, debugger.root.outline, debugger.breakpoints)
         debugger.speed = speed
         if play:
             debugger.play(after=1 / speed)

@@ -1,4 +1,4 @@
-"""The cursor, and the rules of time.
+"""The rules of time.
 
 Moving over recorded frames never runs code. Only at the live end do step, continue and play execute
 steps, and a continue or a play begun in the past stops there first. Running a recorded step again
@@ -12,15 +12,14 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any, Literal
 
-from queuety import QueuetyError, forks, words
+from queuety import QueuetyError, forks
 from queuety.head import Head
-from queuety.outline import Outline
 from queuety.recording import Lock, Recording, Timeline
 from queuety.records import Pruning
 from queuety_tui.breakpoints import Breakpoint, Stops
+from queuety_tui.debugger.cursor import Cursor
 from queuety_tui.debugger.execution import Execution, Notice, Tone
 from queuety_tui.debugger.level import Level, SlotsAt
 from queuety_tui.debugger.program import Program
@@ -37,17 +36,17 @@ _TYPE_AHEAD_SECONDS = 1.0  # A press during a longer step is not taken as asking
 _SPEEDS = (0.25, 16.0)
 
 
-class Debugger:
+class Debugger(Cursor):
     """Without a `program` it is read-only. A command that cannot be obeyed raises `QueuetyError`."""
 
     def __init__(
         self, recording: Recording, program: Program | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
+        super().__init__()
         self.program = program
         self.workbench: Workbench | None = None  # What made it, if it has a program.
         self.changes: Changes | None = None  # Today's code, once the screen is watching the files.
         self.clock = clock
-        self.levels: list[Level] = []  # The run, then each sub-workflow that has been entered.
         self.breakpoints: list[Breakpoint] = []
         self.changed_steps: frozenset[str] = frozenset()  # Those whose source differs from what ran.
         self.notice: Notice | None = None
@@ -66,19 +65,7 @@ class Debugger:
         self._instead: str | None = None
         self.open(recording)
 
-    # Where we are
-
-    @property
-    def level(self) -> Level:
-        return self.levels[-1]
-
-    @property
-    def root(self) -> Level:
-        return self.levels[0]
-
-    @property
-    def branch(self) -> int:
-        return self.root.timeline.branch
+    # What is going on
 
     @property
     def moving(self) -> bool:
@@ -87,17 +74,6 @@ class Debugger:
     @property
     def busy(self) -> bool:
         return self.moving or self.level.behind or self.root.behind
-
-    @property
-    def at_live_end(self) -> bool:
-        return self.level.at_end and self.is_live(self.level)
-
-    def under_way(self) -> list[Level]:
-        """The sub-workflows that have begun and not ended, outermost first."""
-        chain = [self.root]
-        while child := chain[-1].child(chain[-1].last + 1):
-            chain.append(child)
-        return chain[1:]
 
     def running_in(self, level: Level) -> bool:
         """Whether the step after a level's last frame is being executed."""
@@ -252,15 +228,6 @@ class Debugger:
         wanted, self._signal_wanted = self._signal_wanted, False
         return wanted
 
-    def break_before(self, steps: Collection[str]) -> None:
-        known = _step_names(self.root.outline) if steps else set()
-        for name in steps:
-            if name not in known:
-                nearest = words.listing([repr(each) for each in get_close_matches(name, known, cutoff=0)])
-                raise QueuetyError(f"There is no step named {name!r} to break before. The nearest are {nearest}.")
-            self.breakpoints = [point for point in self.breakpoints if point[:2] != ("step", name)]
-            self.breakpoints.append(Breakpoint("step", name))
-
     def cancel(self) -> None:
         self._require_idle()
         del self.levels[1:]
@@ -294,18 +261,6 @@ class Debugger:
         for level in (self.level, self.root):
             while level.behind and time.monotonic() < deadline:
                 level.catch_up(200)
-
-    def follow(self) -> bool:
-        """Pick up frames that another process has recorded. The cursor follows only if it is at the end."""
-        grew = False
-        for level in self.levels:
-            following = level.at_end
-            if level.timeline.refresh():
-                grew = True
-                if following:
-                    level.move(level.last)
-            level.upcoming.refresh()
-        return grew
 
     def _beat(self) -> None:
         level = self.level
@@ -430,18 +385,6 @@ class Debugger:
         while self.program and self.program.next_event(0):
             pass
 
-    def is_live(self, level: Level) -> bool:
-        """Whether a level is where the run goes on: the outermost, or a sub-workflow under way."""
-        depth = self.levels.index(level)
-        if depth == 0:
-            return True
-        parent = self.levels[depth - 1]
-        return level.within > parent.last and self.is_live(parent)
-
-    def _pop(self) -> None:
-        child = self.levels.pop()
-        self.level.move(child.within)
-
     def _show(self, branch: int, number: int | None, *, halt: bool = True) -> None:
         if halt:
             self._halt()
@@ -456,8 +399,3 @@ class Debugger:
     def _require_idle(self) -> None:
         if self.execution:
             raise QueuetyError("A step is running. p pauses after it, and Ctrl-C interrupts it.")
-
-
-def _step_names(outline: Outline) -> set[str]:
-    children = (outline.child(place) for place, step in enumerate(outline.steps) if "child" in step.detail)
-    return set(outline.places).union(*map(_step_names, children))

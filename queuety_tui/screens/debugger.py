@@ -206,13 +206,9 @@ class DebuggerScreen(Screen[None]):
         """A paused debugger has no timer, and so uses no CPU."""
         debugger = self.debugger
         if self._timer is None and (debugger.busy or self._following):
-            delay = (
-                _FRAME_SECONDS
-                if debugger.execution or debugger.playing
-                else 0.001
-                if debugger.busy
-                else _FOLLOW_SECONDS
-            )
+            delay = _FRAME_SECONDS if debugger.busy else _FOLLOW_SECONDS
+            if debugger.busy and not (debugger.execution or debugger.playing):
+                delay = 0.001  # Work of our own, in slices between which keys are heard.
             self._timer = self.set_timer(delay, self._on_time)
 
     def _on_time(self) -> None:

@@ -3,7 +3,7 @@
 import pytest
 
 from queuety_tui import folders, kept
-from queuety_tui.breakpoints import Breakpoint, Condition
+from queuety_tui.breakpoints import Breakpoint, Condition, before_steps
 from queuety_tui.debugger.workbench import Workbench
 from queuety_tui.script import Launch
 from tests.support.command import wait_until, write_workflow
@@ -157,7 +157,7 @@ def test_a_sample_leaves_nothing(drive):
 
 def test_the_break_option_lasts_for_the_session_unless_it_is_touched(drive, tmp_path):
     async def scenario(ui):
-        ui.debugger.break_before(["same", "late"])
+        ui.debugger.breakpoints = before_steps(["same", "late"], ui.debugger.root.outline, ui.debugger.breakpoints)
         await ui.press("b", "L", "j", "space")
 
     drive(FLOW, scenario, keep=True)
