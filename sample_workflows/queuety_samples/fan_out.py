@@ -1,4 +1,4 @@
-"""Fan out over documents: a for-each, then three parallel branches.
+"""A for-each over documents, then three parallel branches.
 
 `tokenise` handles three documents at a time. The branches of `analyse`, plain and async, overlap
 and merge together. Each group counts as one step of the window. The sleeps stand in for a network.

@@ -1,4 +1,4 @@
-"""Five steps write a to e, and only the last two outputs are kept.
+"""Five steps write a to e, and only the last two stay.
 
 Each step reads the one before it, so a window of 2 is safe. The payload's `input` is never pruned.
 """

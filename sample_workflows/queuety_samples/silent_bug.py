@@ -1,4 +1,4 @@
-"""An invoice comes out wrong, because a step reads a pruned key.
+"""An invoice comes out wrong: a step reads a pruned key.
 
 `config` is written first and wanted last. By then it has left the window, `state.get` falls back to
 its default, and the discount is lost: the total is 200.0 where it should be 150.0.
