@@ -40,7 +40,11 @@ class QueuetyApp(App[None]):
         self.console.push_theme(Inks(theme.inks(self.current_theme)))
 
     def get_default_screen(self) -> Screen[Any]:
-        return self._first()
+        screen = self._first()
+        if screen.css_path:  # Textual reads this for every screen but the first.
+            self.stylesheet.read_all(screen.css_path)
+            self.stylesheet.parse()
+        return screen
 
     def on_mount(self) -> None:
         if not self.is_headless:

@@ -28,7 +28,7 @@ _SLICE_SECONDS = 0.04  # The most that a job holds up a key press.
 class SelectionList(RowList):
     """A list whose selection is explained beside it, so a click only selects."""
 
-    def clicked(self, column: int, times: int) -> None:
+    def clicked(self, times: int) -> None:
         if times > 1:
             self.action_choose()
 

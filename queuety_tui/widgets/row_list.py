@@ -84,7 +84,7 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
         if self._length:
             self.post_message(self.Chosen(self))
 
-    def clicked(self, column: int, times: int) -> None:
+    def clicked(self, times: int) -> None:
         """The selected row has just been clicked."""
         self.action_choose()
 
@@ -94,7 +94,7 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
             self.selected = self.top + offset.y
             self.refresh()
             self.moved()
-            self.clicked(offset.x, event.chain)
+            self.clicked(event.chain)
 
     def on_resize(self) -> None:
         self.select(self.selected)

@@ -67,7 +67,7 @@ class StateTree(RowList):
         self.chosen = self.node.path
         super().moved()
 
-    def clicked(self, column: int, times: int) -> None:
+    def clicked(self, times: int) -> None:
         if self.node.foldable:
             self.action_fold()
         elif times > 1:

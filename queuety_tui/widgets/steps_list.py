@@ -48,7 +48,7 @@ class StepsList(RowList):
         self.row = self.view.row(self.selected)
         super().moved()
 
-    def clicked(self, column: int, times: int) -> None:
+    def clicked(self, times: int) -> None:
         if self.row == Row("frame", self._cursor):
             self.action_fold()
         else:

@@ -60,7 +60,7 @@ _reads = st.lists(st.sampled_from(KEYS), max_size=2)
 _sizes = st.dictionaries(st.sampled_from(KEYS), st.integers(0, 300), max_size=3)
 
 
-def plans(depth=2, kinds=("step", "step", "parallel", "for_each", "repeat", "jump", "delay", "signal")):
+def plans(depth=2, kinds=("step", "step", "parallel", "for_each", "repeat", "jump", "delay", "pruner", "signal")):
     steps = st.tuples(st.sampled_from(kinds), _reads, _sizes, st.integers(0, 20))
     if depth:
         children = st.tuples(st.just("child"), _reads, _sizes, plans(depth - 1, kinds[:-1]))
@@ -82,6 +82,9 @@ def build(plan, window=None, keep=()):
             workflow.for_each("_items", _item(reads), next(iter(sizes), "d"), name=name)
         elif kind == "repeat":
             workflow.repeat_while(names[extra % place], _twice(reads), name=name)
+        elif kind == "pruner":  # A child that prunes its own scratch key.
+            child = flow(_handler(reads, {"scratch": extra}), gets("scratch"), _handler(reads, sizes), window=1)
+            workflow.run_workflow(name, child)
         elif kind == "delay":
             workflow.delay(0, name=name)
         elif kind == "signal":
