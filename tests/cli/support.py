@@ -1,6 +1,7 @@
 """What the command's tests share."""
 
 import json
+import signal
 
 from tests.support.command import queuety_command
 
@@ -12,6 +13,11 @@ LETTERS = """
         flow.then(writes(key), name=f"step_{key}")
     flow.dispatch({"input": 1})
 """
+
+
+def hear_ctrl_c():
+    """A `preexec_fn`. Tests that a shell runs in the background would pass on an ignored SIGINT."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 def frames(done):

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from queuety_samples import long_pipeline
-from tests.cli.support import LETTERS, frames, names
+from tests.cli.support import LETTERS, frames, hear_ctrl_c, names
 from tests.support.command import QUEUETY, queuety_command, wait_until, write_workflow
 
 
@@ -144,7 +144,8 @@ def test_ctrl_c_gives_130_and_the_command_to_go_on(tmp_path, ending):
         """,
     )
     command = [QUEUETY, "run", "flow.py:flow", "--record", "r.queuety", "--", "an argument"]
-    with subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=hear_ctrl_c, **pipes) as process:
         wait_until((tmp_path / "began").exists)
         process.send_signal(signal.SIGINT)
         _, said = process.communicate(timeout=30)
@@ -156,6 +157,7 @@ def test_ctrl_c_gives_130_and_the_command_to_go_on(tmp_path, ending):
 
 
 def test_ctrl_c_before_the_dispatch_gives_130(tmp_path):
-    done = queuety_command("run", write_workflow(tmp_path, "import signal; signal.raise_signal(signal.SIGINT)"))
+    file = write_workflow(tmp_path, "import signal; signal.raise_signal(signal.SIGINT)")
+    done = queuety_command("run", file, preexec_fn=hear_ctrl_c)
 
     assert (done.returncode, done.stderr) == (130, "")

@@ -81,9 +81,10 @@ def test_killing_the_worker(tmp_path, unbroken, terminal, seed):
     reported = frame_on_screen(term)
     os.kill(pid, signal.SIGKILL)
 
-    ending = wait_until(lambda: re.search("before it dispatched|SIGKILL|PAUSED|COMPLETED", term.text()), term.text)
-    if "before it dispatched" in ending.string:
+    wait_until(lambda: re.search("FAILED|PAUSED|COMPLETED", term.text()) or term.process.poll(), term.text)
+    if term.process.poll():
         assert term.exit_status() == 2
+        assert b"was ended by SIGKILL before it dispatched" in term.raw
     else:
         wait_until(lambda: not any("sleep 600" in command for command in processes(tmp_path).values()))
         term.send("q")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import queuety
-from tests.cli.support import assert_refused, frames
+from tests.cli.support import assert_refused, frames, hear_ctrl_c
 from tests.faults.support import (
     LONG,
     assert_no_process_is_left,
@@ -171,13 +171,13 @@ def peak_megabytes(pid):
 @pytest.mark.parametrize("how", ENDLESS)
 def test_a_step_that_prints_without_end_under_run(tmp_path, how):
     second_step(tmp_path, ENDLESS[how])
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-    with subprocess.Popen([*capped(**SMALL), *RECORDED], start_new_session=True, **pipes) as process:
+    command, options = [*capped(**SMALL), *RECORDED], {"start_new_session": True, "preexec_fn": hear_ctrl_c}
+    with subprocess.Popen(command, stdout=subprocess.PIPE, **options) as process:
         for _ in range(150):
             assert process.stdout.read(1_000_000)
         assert peak_megabytes(process.pid) < 100
         os.killpg(process.pid, signal.SIGINT)
-        process.communicate(timeout=30)
+        wait_until(lambda: not process.stdout.read(1_000_000))  # Not kept, in case it never ends.
 
     assert process.returncode == 130
     assert queuety.load("r.queuety").data == {"x": 1}
