@@ -34,6 +34,10 @@ class LoadError(QueuetyError):
     """The file could not be run as far as its workflow."""
 
 
+class _AnotherWorkflow(BaseException):
+    """Unwinds a script that dispatches some workflow other than the one that `FILE:NAME` asks for."""
+
+
 @dataclass(frozen=True)
 class Launch:
     """A workflow file, and the options that go with one."""
@@ -76,8 +80,9 @@ class Launch:
                 f"{definition.name!r}. Resume it with the file that made it."
             )
         self._check_signals(definition)
-        run = Run.carry_on(definition, head, host, assign=self.assign, adjust=self.adjust, instead=self.instead)
-        return self._signal(run)
+        with head.recording.atomic():  # A signal that is refused leaves no fork behind.
+            run = Run.carry_on(definition, head, host, assign=self.assign, adjust=self.adjust, instead=self.instead)
+            return self._signal(run)
 
     def _signal(self, run: Run) -> Run:
         assert run.runner
@@ -113,19 +118,34 @@ def run_script(
     # The script's folder takes the place of the command's, where Python added that.
     sys.path[: 0 if sys.flags.safe_path else 1] = [str(launch.file.resolve().parent)]
 
-    def wanted(workflow: Workflow) -> bool:
-        return launch.name in (None, workflow.name) or main.__dict__.get(launch.name or "") is workflow
+    reached = False
 
-    takeover.install(dispatcher, wanted)
+    async def first_dispatch(workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
+        nonlocal reached
+        if launch.name not in (None, workflow.name) and main.__dict__.get(launch.name or "") is not workflow:
+            raise _AnotherWorkflow(workflow.name)
+        reached = True
+        return await dispatcher(workflow, payload, inside_loop)
+
+    takeover.install(first_dispatch)
     try:
         code = compile(launch.file.read_bytes() if source is None else source, path, "exec", dont_inherit=True)
         exec(code, main.__dict__)
+    except _AnotherWorkflow as other:
+        print(f"{launch.file} was stopped where it dispatches {other.args[0]!r}, which did not run.", file=sys.stderr)
     except BaseException as error:
-        if takeover.withdraw() and not isinstance(error, KeyboardInterrupt):
-            raise LoadError(explain(launch.file, error)) from error
-        raise
-    if takeover.withdraw():
+        if reached or isinstance(error, KeyboardInterrupt):
+            raise
+        raise LoadError(explain(launch.file, error)) from error
+    finally:
+        takeover.claim()
+    if not reached:
         workflow = _only_workflow(launch, {n: v for n, v in main.__dict__.items() if isinstance(v, Workflow)})
+        if workflow.started:
+            raise LoadError(
+                f"{launch.file} ran its workflow by itself, with start() or reopen(), so it is not run again. "
+                "The command can only follow a dispatch()."
+            )
         ended()
         drive(dispatcher(workflow, None, False))
 
@@ -184,6 +204,7 @@ def _only_workflow(launch: Launch, found: dict[str, Workflow]) -> Workflow:
     if len(chosen) != 1:
         problem = "several workflows" if chosen or launch.name is None else f"no workflow named {launch.name!r}"
         raise LoadError(
-            f"{launch.file} has {problem}. Choose from {words.listing(found)}, as in {launch.file}:{next(iter(found))}."
+            f"{launch.file} has {problem}. At its top level: {words.listing(found)}. "
+            f"Name the one to run, as in {launch.file}:{next(iter(found))}."
         )
     return chosen.pop()

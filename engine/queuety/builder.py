@@ -36,6 +36,7 @@ class Workflow:
 
     def __init__(self, name: str) -> None:
         self.name = check_name(name, "A workflow's name")
+        self.started = False  # Whether it has had a run, which the command must then not repeat unasked.
         self._steps: dict[str, Step | Workflow] = {}
         self._suffixes: dict[str, int] = {}
         self._settings = Settings()
@@ -136,11 +137,12 @@ class Workflow:
 
     def start(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
         """A run paused before its first step. With `record`, its history goes to that new file."""
+        self.started = True
         return Run.begin(self.define(), payload, Host(), record)
 
     def dispatch(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
         """Run until the workflow ends or waits."""
-        if dispatcher := takeover.claim(self):
+        if dispatcher := takeover.claim():
             return drive(dispatcher(self, payload, False))
         run = self.start(payload, record=record)
         with _released_on_error(run.recording):
@@ -148,7 +150,7 @@ class Workflow:
 
     async def dispatch_async(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
         """`dispatch`, with async steps on the running event loop."""
-        if dispatcher := takeover.claim(self):
+        if dispatcher := takeover.claim():
             return await dispatcher(self, payload, True)
         run = self.start(payload, record=record)
         with _released_on_error(run.recording):
@@ -157,6 +159,7 @@ class Workflow:
     def reopen(self, record: PathLike) -> Run:
         """A recording's newest branch, ready to go on with this code. No step runs."""
         definition = self.define()
+        self.started = True
         recording = Recording(Path(record))
         recording.database.own()
         with _released_on_error(recording):

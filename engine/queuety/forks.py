@@ -77,6 +77,8 @@ def _edit(head: Head, encoded: dict[str, values.Encoded], delete: Collection[str
     for key in delete:
         if key not in after.slots:
             present = words.listing([repr(name) for name in after.slots]) or "no keys"
+            if key in after.gone:
+                raise ValueError(f"Cannot delete {key!r}: it had been pruned by frame {head.length - 1}.")
             raise ValueError(f"Cannot delete {key!r}: at frame {head.length - 1} the state has {present}.")
     restored = [key for key in after.slots if key not in before.slots and key not in delete]
     written: dict[str, Value] = {key: recording.values.put(new, after.last_value(key)) for key, new in encoded.items()}

@@ -81,11 +81,12 @@ class Run:
     ) -> Run:
         """A recorded branch with today's code. New values or another pruning setting fork it first.
 
-        The recorded setting holds, unless the code's own has changed since, or `adjust` changes it.
+        The recorded setting holds, but for what has changed in the code's own since, and what `adjust` changes.
         """
         runner = Runner(definition, head, host, instead=instead)
-        declared = definition.settings.pruning
-        pruning = adjust(head.state.pruning if declared == head.outline.declared else declared)
+        recorded, then, now = head.state.pruning, head.outline.declared, definition.settings.pruning
+        window = recorded.window if now.window == then.window else now.window
+        pruning = adjust(Pruning(window, (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)))
         if assign or pruning != head.state.pruning:
             head = forks.fork(head.recording, head.branch, head.length - 1, assign=assign, pruning=pruning)
             runner = Runner(definition, head, host, instead=instead)
@@ -189,7 +190,7 @@ class Run:
         name = check_name(name, "A signal's name")
         with self._owning() as runner:
             if self._cancelled or runner.done:
-                raise QueuetyError(f"The run has ended, so no step will take the signal {name!r}. Fork it first.")
+                raise QueuetyError(f"The run has ended, so no step will take the signal {name!r}. Start a new run.")
             runner.head.send(name, data)
         return self
 

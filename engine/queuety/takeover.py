@@ -13,23 +13,13 @@ if TYPE_CHECKING:
 # Given the workflow, the payload and whether the call is `dispatch_async`.
 Dispatcher = Callable[["Workflow", Mapping[str, Any] | None, bool], Coroutine[Any, Any, "Run"]]
 
-_waiting: list[tuple[Dispatcher, Callable[[Workflow], bool], int]] = []
+_waiting: dict[int, Dispatcher] = {}  # By process, so that a forked child's dispatch is an ordinary one.
 
 
-def install(dispatcher: Dispatcher, wants: Callable[[Workflow], bool]) -> None:
-    _waiting[:] = [(dispatcher, wants, os.getpid())]
+def install(dispatcher: Dispatcher) -> None:
+    _waiting[os.getpid()] = dispatcher
 
 
-def withdraw() -> bool:
-    """Stop waiting, and say whether the dispatcher was still unused."""
-    unused = bool(_waiting)
-    _waiting.clear()
-    return unused
-
-
-def claim(workflow: Workflow) -> Dispatcher | None:
-    """The dispatcher, once, in the process that installed it."""
-    for dispatcher, wants, pid in _waiting:
-        if pid == os.getpid() and wants(workflow) and withdraw():
-            return dispatcher
-    return None
+def claim() -> Dispatcher | None:
+    """The dispatcher, once."""
+    return _waiting.pop(os.getpid(), None)

@@ -14,7 +14,8 @@ T = TypeVar("T")
 Action = Callable[[], object]
 # A key to press, in a sentence such as "s runs parse": these stand out, as they do in the footer.
 _NAMED_KEY = (
-    r"(?:^|(?<=[.:,] )|(?<= and ))(?:[^\s\d]|Enter|Space|Tab|Esc|Ctrl-C)(?= (?:again |and . )?(?:asks|cancels|change|does"
+    r"(?:^|(?<=[.:,] )|(?<= and ))(?:[^\s\d]|Enter|Space|Tab|Esc|Ctrl-C)"
+    r"(?= (?:again |and . )?(?:asks|cancels|change|does"
     r"|finds|gives|go|goes|interrupts|keeps|kills|lets|lists|merges|opens|pauses|plays|prunes|quits|reaches|re-runs"
     r"|runs|sends|sets|shows|skips|steps|tries|turns|unfolds|works|writes)\b)"
 )

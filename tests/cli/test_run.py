@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+import queuety
 from queuety_samples import long_pipeline
 from tests.cli.support import LETTERS, frames, hear_ctrl_c, names
 from tests.support.command import QUEUETY, queuety_command, wait_until, write_workflow
@@ -161,3 +162,42 @@ def test_ctrl_c_before_the_dispatch_gives_130(tmp_path):
     done = queuety_command("run", file, preexec_fn=hear_ctrl_c)
 
     assert (done.returncode, done.stderr) == (130, "")
+
+
+TWO = """
+a = queuety.workflow("a").then(lambda state: print("RAN A"))
+b = queuety.workflow("b").then(lambda state: print("RAN B"))
+"""
+
+
+@pytest.mark.parametrize(("name", "status", "ran"), [("a", 0, ["RAN A"]), ("b", 0, ["RAN B"]), ("typo", 2, [])])
+def test_naming_a_workflow_never_runs_another(tmp_path, name, status, ran):
+    done = queuety_command("run", f"{write_workflow(tmp_path, TWO + 'a.dispatch()')}:{name}")
+    assert (done.returncode, [line for line in done.stdout.splitlines() if "RAN" in line]) == (status, ran)
+
+
+def test_a_workflow_that_the_script_started_itself_is_not_run_again(tmp_path):
+    done = queuety_command("run", f"{write_workflow(tmp_path, TWO + 'a.start().resume()')}:a")
+    assert (done.returncode, done.stdout) == (2, "RAN A\n")
+    assert "can only follow a dispatch()" in done.stderr
+
+
+WAITS = "queuety.workflow('w').then(lambda s: {'a': 1}).then(lambda s: None).then(lambda s: None).wait_for_signal('go')"
+
+
+def test_a_refused_signal_leaves_no_fork_behind(tmp_path):
+    file, recording = write_workflow(tmp_path, f"{WAITS}.dispatch()"), tmp_path / "r.queuety"
+    queuety_command("run", file, "--record", recording)
+    assert queuety_command("run", file, "--resume", recording, "--set", "x=1", "--signal", "go=5").returncode == 2
+    run = queuety.load(recording)
+    assert (run.branch, run.status) == (0, "waiting")
+
+
+def test_a_recorded_keep_survives_a_new_window_in_the_code(tmp_path):
+    recording = tmp_path / "r.queuety"
+    file = write_workflow(tmp_path, f"{WAITS}.prune_state_after(1).dispatch()")
+    queuety_command("run", file, "--record", recording, "--keep", "a")
+    write_workflow(tmp_path, f"{WAITS}.prune_state_after(2).dispatch()")
+    assert queuety_command("run", file, "--resume", recording, "--signal", "go={}").returncode == 0
+    state = queuety.load(recording).state
+    assert (state["a"], state["_prune_state_after"]) == (1, 2)

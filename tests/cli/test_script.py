@@ -171,8 +171,8 @@ def test_a_name_chooses_among_several_workflows(tmp_path):
     assert_refused(queuety_command("run", f"{file}:third"), "no workflow named 'third'", "flow and other")
     assert final_state(f"{file}:other") == final_state(f"{file}:second") == {"y": 2}
 
-    write_workflow(tmp_path, source + "other.dispatch({'from': flow.dispatch().data})")
-    assert final_state(f"{file}:other") == {"from": {"x": 1}, "y": 2}
+    write_workflow(tmp_path, source + "other.dispatch({'given': 1})")
+    assert final_state(f"{file}:other") == {"given": 1, "y": 2}
 
 
 def test_the_file_is_decoded_as_python_decodes_it(tmp_path):

@@ -97,7 +97,9 @@ def advise(timeline: Timeline) -> Advice | None:
             iterators[iterator] = None
     lower_bound = lifetimes.missed or any(_missed(recording, *child) for child in lifetimes.children.items())
     caveats = []
-    if lower_bound:
+    if lower_bound and not lifetimes.missed:
+        caveats.append("A sub-workflow read a key that it had pruned itself. Change its own setting, then check again.")
+    elif lower_bound:
         caveats.append(
             "This is a lower bound: a step asked for a pruned key, and with that key it may read others. "
             "Apply the advice, then check again."
@@ -106,6 +108,11 @@ def advise(timeline: Timeline) -> Advice | None:
         caveats.append(
             f"{words.listing(iterators, 3)} iterated the state, which reads every key and holds the window up. "
             "Ask for keys by name to allow a smaller one."
+        )
+    if blind := _iterated_after_a_prune(lifetimes):
+        caveats.append(
+            f"{blind} iterated the state after a prune, so it may have wanted a key that had gone, and no finding "
+            "can tell. Ask for keys by name, or check with pruning off."
         )
     if last.next is not None:
         caveats.append("The run has not completed, so the steps still to come may need a larger window.")
@@ -136,6 +143,12 @@ def _demands(lifetimes: Lifetimes, pruning: Pruning) -> Iterator[tuple[str, int,
         if frame and life.age is not None and rule.safety(life.key, life.age, pruning, lifetimes.payload) is None:
             needed = rule.window_needed(life.age, lifetimes.counted[frame - 1])
             yield life.key, needed, lifetimes.names[frame] if iterated > asked and needed > 1 else None
+
+
+def _iterated_after_a_prune(lifetimes: Lifetimes) -> str | None:
+    """The first step that did."""
+    first_prune = min((life.gaps[0] for life in lifetimes.lives if life.gaps), default=len(lifetimes))
+    return next((lifetimes.names[frame] for frame in lifetimes.iterations if frame > first_prune), None)
 
 
 def _missed(recording: Recording, branch: int, length: int) -> bool:

@@ -50,12 +50,16 @@ class Findings:
         self._length = 0
         self._occurrences: dict[_Identity, list[Finding]] = {}  # By first occurrence.
         self._by_frame: dict[int, dict[_Identity, Finding]] = {}
+        self._needs: dict[_Identity, tuple[int, int]] = {}  # The window that a read needed: at first, and at most.
         self._errors: set[int] = set()
         self._growth: dict[tuple[str, str], Growth] = {}
         self._children: dict[int, Findings] = {}  # Of failed sub-workflows, which a retry goes on with.
 
     def all(self) -> list[Finding]:
-        return [replace(each[0], count=len(each)) for each in self._occurrences.values()]
+        return [
+            replace(each[0], count=len(each), message=each[0].message + self._later_needs(identity))
+            for identity, each in self._occurrences.items()
+        ]
 
     def at(self, number: int) -> list[Finding]:
         found = self._by_frame.get(number, {})
@@ -70,10 +74,10 @@ class Findings:
             self._state = rule.State(pruning)
         if self._recording.outline(entry.outline).origin is None:
             self._pruned_reads(entry)
-            if entry.facts.get("copied"):
-                self._returned_input(entry)
             if "child" in entry.facts:
                 self._child(entry, *entry.facts["child"])
+            if entry.facts.get("copied") and not any(each.code == "returns-input" for each in self.at(entry.number)):
+                self._returned_input(entry)
         for given in entry.facts.get("findings", ()):
             self._add(entry, given["code"], given["severity"], given["key"], given["message"])
         if entry.kind not in ("start", "edit"):
@@ -86,6 +90,13 @@ class Findings:
             # A sub-workflow also misses what its parent pruned, which is the parent's finding.
             if gone := self._state.gone.get(key):
                 self._add(entry, "pruned-read", "error", key, explain_prune(key, gone, self._state.counted))
+                needed = rule.window_needed(gone.slot.age or 0, self._state.counted)
+                first, most = self._needs.get(("pruned-read", key, entry.name), (needed, needed))
+                self._needs["pruned-read", key, entry.name] = first, max(most, needed)
+
+    def _later_needs(self, identity: _Identity) -> str:
+        first, most = self._needs.get(identity, (0, 0))
+        return f" Later passes need a window of {most:,}, so keeping the key is the surer fix." if most > first else ""
 
     def _returned_input(self, entry: Entry) -> None:
         state = self._state

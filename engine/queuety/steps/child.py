@@ -75,5 +75,7 @@ class Child(Step):
                 continue
             found, missed, absent = ([key for key in keys if key not in own] for keys in entry.reads[:3])
             seen.append(Reads(found, missed, absent, entry.reads.iterated))
+            if entry.facts.get("copied"):
+                turn.facts["copied"] = True
             own.update(entry.written)
         turn.saw(merge_reads(seen))

@@ -148,3 +148,9 @@ def test_advice_takes_a_pruning_sub_workflows_output_as_recorded():
 
     assert run_of(parent(None)).advice.options[0].final_keys == ["a"]
     assert run_of(parent(1)).data == {}
+
+
+def test_advice_warns_of_a_step_that_iterated_after_a_prune():
+    run = run_of(flow(writes(rate=1), writes(), lambda state: {"total": dict(state).get("rate", 0)}, window=1))
+
+    assert [caveat[:38] for caveat in run.advice.caveats] == ["s3 iterated the state after a prune, s"]

@@ -186,3 +186,17 @@ def test_no_value_is_read(monkeypatch):
 
     assert {finding.code for finding in run.findings} == {"returns-input", "unbounded"}
     assert run.advice.options[-1].peak_bytes == what_if(run.timeline, Pruning(1)).peak_bytes > 3000
+
+
+def test_a_read_that_repeats_names_the_window_that_its_last_pass_needs():
+    run = run_of(loop(lambda state, turn: gets("cfg")(state), 10, before=[writes(cfg=1)], window=1))
+
+    assert "Later passes need a window of 10" in run.findings[0].message
+
+
+@pytest.mark.parametrize("window", [None, 1])
+def test_a_copy_returned_inside_a_child_renews_the_parents_keys(window):
+    child = flow(lambda state: {**state, "x": 1}, window=window)
+    run = run_of(flow(writes(a=1), window=1).run_workflow("child", child))
+
+    assert found(run) == [("returns-input", "a", 2, "child", 1)]
