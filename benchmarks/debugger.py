@@ -55,7 +55,7 @@ def report() -> str:
         rows = [*_first_frames(folder), *_continuing(folder)]
         repaints = {scene: _repaints(scene, folder) for scene in SCENES}
         rows += [*_judge_repaints(repaints, _stock_tree(folder)), _paused(folder)]
-        worst = [row[:2] for row in _worst_cases(folder)]
+        worst = [(title, duration(seconds)) for title, seconds in _worst_cases(folder)]
     cells = [
         [
             scene.title,
@@ -177,26 +177,26 @@ def _stock_tree(folder: Path) -> float:
         return min(terminal.press("s", f"step {step}", r"── 9\b") for step in (1, 2))
 
 
-def _worst_cases(folder: Path) -> Iterator[Row]:
+def _worst_cases(folder: Path) -> Iterator[tuple[str, float]]:
     """One press each, on work that must grow with the run."""
     for scene in SCENES[:2]:
         with Terminal([QUEUETY, _file(folder, scene.subject)], folder) as terminal:
             terminal.shows(_at(0))
             seconds = terminal.press(">", r"#100\d\d\d step")
-        yield Row(f"`>` straight after opening {scene.title}", duration(seconds))
+        yield f"`>` straight after opening {scene.title}", seconds
     with _resumed(folder, "pruned") as terminal:
         terminal.settle()
         terminal.press(":", "A frame's number")
         terminal.press("99990\r", _at(99_990))
-        yield Row("`r` at frame 99,990", duration(terminal.press("r", "branch 1", _at(99_990), "live end")))
+        yield "`r` at frame 99,990", terminal.press("r", "branch 1", _at(99_990), "live end")
     with _resumed(folder, "records") as terminal:
         terminal.press(">", "live end")
-        yield Row("`3`, which unfolds 100,000 rows", duration(terminal.press("3", "row 0")))
+        yield "`3`, which unfolds 100,000 rows", terminal.press("3", "row 0")
     with Terminal([QUEUETY, *arguments("items", MANY), "--no-record"], folder) as terminal:
         terminal.shows(_at(0))
-        yield Row("`c` over a for-each of 100,000 items", duration(terminal.press("c", "COMPLETED", _at(2))))
+        yield "`c` over a for-each of 100,000 items", terminal.press("c", "COMPLETED", _at(2))
         terminal.press("S", _at(1))
-        yield Row("`s` onto that frame", duration(terminal.press("s", _at(2))))
+        yield "`s` onto that frame", terminal.press("s", _at(2))
 
 
 def _resumed(folder: Path, subject: str) -> Terminal:

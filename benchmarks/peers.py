@@ -11,7 +11,7 @@ from benchmarks.table import Row, at_least, markdown, megabytes, results, times,
 from benchmarks.workloads import TITLES
 
 PYTHON = ROOT / ".venv-peers/bin/python"
-_ROUNDS = 5
+_ROUNDS = {"W1": 5, "W2": 5, "W3": 2, "W3 sliding": 2}  # A short run is the noisier.
 _CONTENDS = 1.5  # After the first round, a peer goes on only if it is within this factor of the fastest.
 _SPEED_TARGETS = {"W1": 1, "W2": 3, "W3": 1.5}
 
@@ -65,7 +65,7 @@ def _race(workload: str) -> dict[Setup, Result]:
     """Each setup's best round. They take turns, so a busy moment does not fall on one alone."""
     best: dict[Setup, Result] = {}
     entrants = [setup for setup in SETUPS if workload in setup.workloads]
-    for _ in range(_ROUNDS):
+    for _ in range(_ROUNDS[workload]):
         for setup in entrants:
             python = sys.executable if setup is OURS else PYTHON
             result = Result(**call(trial, setup.engine, setup.options, workload, python=python))

@@ -32,7 +32,7 @@ def _rows() -> Iterator[Row]:
                 yield _growth(f"{title}, {setting}: time", few["seconds"], many["seconds"], duration)
                 yield under(f"{title}, {setting}: peak memory", many["memory"], _MEMORY)
             yield _growth(f"The file, {setting}", few["file"], many["file"], megabytes)
-            few, many = _best(_analysis, subject, Path(folder))
+            few, many = _best(_analysis, subject, Path(folder), 2 * _ROUNDS)
             yield _growth(f"Findings, stories and advice, {setting}", few["seconds"], many["seconds"], duration)
         few, many = _best(_by_library, "items", Path(folder))
         yield _growth("A for-each over that many items: time", few["seconds"], many["seconds"], duration)
@@ -43,11 +43,13 @@ def _growth(measure: str, few: float, many: float, show: Callable[[float], str])
     return at_most(measure, f"{show(few)}, then {show(many)}", many / few, _GROWTH)
 
 
-def _best(measure: Callable[[str, int, Path], Figures], subject: str, folder: Path) -> list[Figures]:
+def _best(
+    measure: Callable[[str, int, Path], Figures], subject: str, folder: Path, repeats: int = _ROUNDS
+) -> list[Figures]:
     """The lowest of each figure, for few steps and for many."""
     rounds = [
         [measure(subject, steps, folder / f"{subject}-{steps}.queuety") for steps in (FEW, MANY)]
-        for _ in range(_ROUNDS)
+        for _ in range(repeats)
     ]
     return [{name: min(each[name] for each in size) for name in size[0]} for size in zip(*rounds, strict=True)]
 

@@ -17,7 +17,7 @@ from benchmarks.isolated import ROOT
 
 _COLUMNS, _LINES = 120, 36
 _QUIET_SECONDS = 0.03
-_PATIENCE_SECONDS = 30
+_PATIENCE_SECONDS = 60
 
 
 class Terminal:

@@ -14,7 +14,7 @@ from typing import Any
 
 from benchmarks.workloads import Workload
 
-_SAMPLED_STATES = 5
+_SAMPLED_STATES = 3
 
 
 class Engine(ABC):
