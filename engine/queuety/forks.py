@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from queuety import rule, values, words
@@ -20,8 +20,12 @@ def fork(
     assign: Mapping[str, Any] | None = None,
     delete: Collection[str] = (),
     pruning: Pruning | None = None,
+    reuse: bool = False,
 ) -> Head:
-    """The head of a new branch that shares frames 0 to `at`. Any change adds one edit frame."""
+    """The head of a new branch that shares frames 0 to `at`. Any change adds one edit frame.
+
+    With `reuse`, a fork that has no frame of its own yet takes the edit itself.
+    """
     encoded = encode_input(assign, "The values to set")
     length = recording.length(branch)
     if not 0 <= at < length:
@@ -30,8 +34,11 @@ def fork(
     new_setting = pruning if pruning != head.state.pruning else None
     with recording.atomic():
         edit = _edit(head, encoded, delete, new_setting) if encoded or delete or new_setting else None
-        head.branch = branch_off(recording, branch, at, _reason(encoded, delete, new_setting))
+        reason = _reason(encoded, delete, new_setting)
+        if not (reuse and at == length - 1 == recording.branch(branch).at):
+            head.branch = branch_off(recording, branch, at, reason)
         if edit:
+            edit.facts["reason"] = reason
             head.append(edit._replace(branch=head.branch))
     return head
 
@@ -40,11 +47,25 @@ def branch_off(recording: Recording, branch: int, at: int, reason: str = "") -> 
     """A new branch with no change. It needs no head, so it costs the same at any frame."""
     reason = reason or f"re-run from {recording.entry(branch, at).next or 'the end'}"
     with recording.atomic():
-        forked = recording.add_branch(branch, at, reason)
+        forked = recording.add_branch(branch, at, reason, child=branch < 0)
         if at + 1 == recording.length(branch):
             for note in recording.notes(branch, "signal", at + 1, at + 1):
                 recording.add_note(forked, at + 1, "signal", note.body)
     return forked
+
+
+def enclose(recording: Recording, child: int, parents: Sequence[tuple[int, int, str]]) -> int:
+    """Fork a sub-workflow's parents, so that they go on with `child`, a fork of its frames.
+
+    `parents` is each one's branch, its frame before the sub-workflow and that step's name, outermost
+    first. Returns the new outermost branch.
+    """
+    reason = f"in {' › '.join(step for _, _, step in parents)}: {recording.branch(child).reason}"
+    for branch, at, step in reversed(parents):
+        forked = recording.add_branch(branch, at, reason, child=branch < 0)
+        recording.add_note(forked, at + 1, "child", {"step": step, "branch": child, "outline": None})
+        child = forked
+    return child
 
 
 def encode_input(mapping: object, what: str) -> dict[str, values.Encoded]:

@@ -140,8 +140,10 @@ class Head:
         facts: Facts = {"since": self.since}
         for note in self.recording.notes(self.branch, "parts", self.since, self.length):
             facts["parts"] = note.body["total"]
-        for note in self.recording.notes(self.branch, "child", self.since, self.length):
-            facts["child"] = (note.body["branch"], self.recording.length(note.body["branch"]))
+        for note in self.recording.notes(self.branch, "child", self.since, self.length)[-1:]:
+            child = Head(self.recording, note.body["branch"])
+            child.fail(error, "", 0.0)
+            facts["child"] = (child.branch, child.length)
         entry = self.unchanged(step.kind, place, step.name, facts)
         self.append(entry._replace(error=error, printed=printed, duration=duration))
         return self.last

@@ -64,6 +64,7 @@ class Facts(TypedDict, total=False):
     copied: bool  # The step returned a copy of the whole state.
     skipped: bool  # The delay was cut short.
     # Of an edit:
+    reason: str
     deleted: list[str]
     restored: list[str]
     slots: dict[str, Sequence[Any]]  # Each key whose `Slot` it replaced, as (value, age, frame, step).
@@ -134,7 +135,7 @@ class Note(NamedTuple):
     | parts | step, total, labels (of branches) or items_key, concurrency |
     | part | step, and the fields of a `Part` |
     | reset | step: its parts so far must run again |
-    | child | step, branch |
+    | child | step, branch, outline: that of the code that began or took up the sub-workflow |
     | status | status: where another engine says that its run stands |
     """
 

@@ -78,6 +78,7 @@ class Run:
         assign: Mapping[str, Any] | None = None,
         adjust: Callable[[Pruning], Pruning] = lambda pruning: pruning,
         instead: str | None = None,
+        reuse: bool = False,
     ) -> Run:
         """A recorded branch with today's code. New values or another pruning setting fork it first.
 
@@ -88,7 +89,7 @@ class Run:
         window = recorded.window if now.window == then.window else now.window
         pruning = adjust(Pruning(window, (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)))
         if assign or pruning != head.state.pruning:
-            head = forks.fork(head.recording, head.branch, head.length - 1, assign=assign, pruning=pruning)
+            head = forks.fork(head.recording, head.branch, head.length - 1, assign=assign, pruning=pruning, reuse=reuse)
             runner = Runner(definition, head, host, instead=instead)
         return cls(head.recording, head.branch, runner)
 

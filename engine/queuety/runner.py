@@ -64,6 +64,11 @@ class Runner:
         """The signals that sub-workflows under way have used, which the root's frames do not show yet."""
         return self.head.used_signals | self.parent.used_signals() if self.parent else set()
 
+    def outline(self) -> int:
+        """The recording's document for today's definition."""
+        self._outline = self._outline or self.head.recording.add_outline(self.definition.outline)
+        return self._outline
+
     def adopt(self, definition: Definition, head: Head) -> Runner:
         self.child = Runner(definition, head, self.host, self)
         return self.child
@@ -91,14 +96,13 @@ class Runner:
             host.printed = outer
             printing.CURRENT.reset(token)
         duration = round(perf_counter() - started, 6)
-        if self._outline is None:
-            self._outline = self.head.recording.add_outline(self.definition.outline)
+        outline = self._outline or self.outline()
         self._appending = True
         if self.cause is not None:
             turn.facts.pop("jump", None)
             entry = self.head.unchanged(step.kind, self.place, step.name, turn.facts)._replace(
                 next=step.name,
-                outline=self._outline,
+                outline=outline,
                 reads=turn.reads,
                 duration=duration,
                 printed=printed.text(),
@@ -125,7 +129,7 @@ class Runner:
             last.transitions + 1,
             steps[place].name if place < len(steps) else None,
             self._loops(step, turn, place),
-            self._outline,
+            outline,
             last.pruning,
             turn.reads,
             duration,
@@ -252,7 +256,7 @@ def _find_place(definition: Definition, head: Head) -> int:
     if name is not None and name not in places:
         follows = previous is not None and previous + 1 < len(places)
         raise NoSuchStep(
-            f"The run goes on with the step {name!r}, but {definition.name!r} no longer has one of that name.",
+            f"The run's next step is {name!r}, but {definition.name!r} no longer has one of that name.",
             definition.steps[previous + 1].name if follows and previous is not None else None,
         )
     place = len(places) if name is None else places[name]

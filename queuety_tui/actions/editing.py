@@ -18,7 +18,7 @@ from queuety_tui.views.header import branch_name
 
 def edit(screen: DebuggerScreen) -> None:
     path, value, whole = _selected(screen)
-    snapshot = screen.debugger.root.snapshot
+    snapshot = screen.debugger.level.snapshot
     # What this frame pruned or removed is put back, even as it was.
     is_present = snapshot.slot(str(path[0])) is not None and screen.state.node.mark != "-"
     _with_value(whole, path, value)
@@ -26,7 +26,7 @@ def edit(screen: DebuggerScreen) -> None:
 
 
 def add(screen: DebuggerScreen) -> None:
-    snapshot = _editable(screen.debugger).root.snapshot
+    snapshot = _editable(screen.debugger).level.snapshot
 
     def read(key: str) -> Answer[str]:
         if not key:
@@ -47,7 +47,7 @@ def add(screen: DebuggerScreen) -> None:
 def delete(screen: DebuggerScreen) -> None:
     path, _, whole = _selected(screen)
     debugger, key = screen.debugger, str(path[0])
-    if debugger.root.snapshot.slot(key) is None or screen.state.node.mark == "-":
+    if debugger.level.snapshot.slot(key) is None or screen.state.node.mark == "-":
         raise QueuetyError(f"{format_path(path)} is not in the state at this frame. e puts it back.")
     _branch(debugger, f"Deleted {format_path(path)}", key, _with_value(whole, path))
 
@@ -55,10 +55,7 @@ def delete(screen: DebuggerScreen) -> None:
 def _editable(debugger: Debugger) -> Debugger:
     """Nothing may move the cursor while the user types."""
     debugger.require_program()
-    if debugger.execution:
-        raise QueuetyError("A step is running. p pauses after it, and then the state can be edited.")
-    if len(debugger.levels) > 1:
-        raise QueuetyError("Edits are made in the outermost workflow. Esc leaves this sub-workflow.")
+    debugger.require_idle()
     debugger.pause()
     return debugger
 
@@ -94,15 +91,15 @@ def _ask(screen: DebuggerScreen, path: Path, whole: dict[str, Any], text: str, u
             screen.state.go_to(path)
             screen.redraw()
 
-    entry = screen.debugger.root.entry
+    entry = screen.debugger.level.entry
     intro = f"As JSON. A new branch from #{entry.number} {entry.name[:30]} gets it, and this one is kept."
     screen.app.push_screen(JsonEditor(screen, f"Edit {label}", intro, read, text), answered)
 
 
 def _branch(debugger: Debugger, done: str, key: str, whole: Mapping[str, Any]) -> None:
     old = debugger.branch
-    debugger.fork(debugger.root.cursor, assign=whole, delete=[] if whole else [key])
-    following = debugger.root.entry.next
+    debugger.fork(debugger.level.cursor, assign=whole, delete=[] if whole else [key])
+    following = debugger.level.entry.next
     onwards = f"s runs {following} on it" if following else "No step follows this frame"
     debugger.say(f"{done} on {branch_name(debugger.branch)}; {branch_name(old)} is kept. {onwards}.", "good")
 

@@ -2,6 +2,7 @@
 
 from queuety import QueuetyError
 from queuety.analysis import Finding, builder_line
+from queuety_tui.debugger.level import Level
 from queuety_tui.screens.debugger import DebuggerScreen
 
 
@@ -10,7 +11,7 @@ def go_to_prune(screen: DebuggerScreen) -> None:
     read = _pruned_read(screen)
     gone = debugger.level.timeline.at(read.frame - 1).gone(read.key)
     if gone is None:
-        raise QueuetyError(f"{read.key} was pruned inside this sub-workflow. i steps into it.")
+        raise QueuetyError(f"The recording does not show where {read.key} went. f shows the finding.")
     debugger.go(gone.frame)
     screen.redraw()
     screen.state.go_to((read.key,))
@@ -26,21 +27,34 @@ def keep_key(screen: DebuggerScreen) -> None:
     before = debugger.level.timeline.at(read.frame - 1)
     missed = {key for key in debugger.level.timeline[read.frame].reads.missed if before.gone(key)}
     pruning = before.pruning._replace(keep=before.pruning.keep | missed | {read.key})
-    if len(debugger.levels) > 1 or not missed:
-        raise QueuetyError(f"A sub-workflow prunes by its own setting. Give it keep=[{read.key!r}]; E opens the file.")
+    whose = f"the code of {debugger.level.outline.name}" if len(debugger.levels) > 1 else "your code"
     debugger.fork(read.frame - 1, pruning=pruning)
     screen.detail.tab = "Step"
-    debugger.say(f"{read.key} is back, and no step has run again. In your code, use\n{builder_line(pruning)}", "good")
+    debugger.say(f"{read.key} is back, and no step has run again. In {whose}, use\n{builder_line(pruning)}", "good")
 
 
 def _pruned_read(screen: DebuggerScreen) -> Finding:
-    """The one at the cursor, or else the next, or else the last."""
-    level = screen.debugger.level
+    """The one at the cursor, or else the next, or else the last. This goes to the workflow that pruned its key."""
+    debugger = screen.debugger
+    while debugger.level.entry.reads.missed and not _reads(debugger.level, at_cursor=True) and debugger.levels[1:]:
+        missed = debugger.level.entry.reads.missed
+        if debugger.is_live(debugger.level):
+            raise QueuetyError(f"The parent workflow pruned {missed[0]}. o steps out to it.")
+        debugger.leave(run_on=False)
+    while True:
+        level = debugger.level
+        reads = _reads(level, at_cursor=True) + _reads(level, at_cursor=False)
+        if not reads:
+            unknown = f"{level.outline.origin} does not record reads, and none" if level.outline.origin else "No read"
+            raise QueuetyError(f"{unknown} of a pruned key has shown so far. f shows the findings.")
+        read = next((finding for finding in reads if finding.frame >= level.cursor), reads[-1])
+        child = level.child(read.frame)
+        if child is None or level.timeline.at(read.frame - 1).gone(read.key):
+            return read
+        debugger.levels.append(child)
+
+
+def _reads(level: Level, *, at_cursor: bool) -> list[Finding]:
     level.catch_up(len(level.timeline))
-    every = [*level.analysis.findings_at(level.cursor), *level.analysis.findings]
-    reads = [finding for finding in every if finding.code == "pruned-read"]
-    if not reads and level.entry.reads.missed:
-        raise QueuetyError("The parent workflow pruned that key. Esc goes out to it.")
-    if not reads:
-        raise QueuetyError("No step has read a pruned key so far. f shows the findings.")
-    return next((finding for finding in reads if finding.frame >= level.cursor), reads[-1])
+    found = level.analysis.findings_at(level.cursor) if at_cursor else level.analysis.findings
+    return [finding for finding in found if finding.code == "pruned-read"]

@@ -43,7 +43,7 @@ class Reloader:
             outdated = execution and execution.command.goal == "continue" and debugger.require_program().saved_files()
             if debugger.playing or outdated:
                 debugger.pause()
-                debugger.say(f"Pausing, since {said}. c goes on with the new code.")
+                debugger.say(f"{said}, so the run pauses. c goes on with the new code.")
             elif debugger.standing_notice:
                 debugger.notice = None
             elif not execution:
@@ -59,10 +59,9 @@ def rerun_changed(screen: DebuggerScreen) -> None:
         raise QueuetyError(
             "No step that has run has changed since. s runs the next step, and r the selected one again."
         )
-    number, name = changes.first_stale
-    old = debugger.branch
-    if number > debugger.root.last:  # A sub-workflow that has begun, which a new branch begins again.
-        debugger.fork(debugger.root.last)
+    debugger.require_idle()
+    old, number = debugger.branch, changes.go_to_stale()
+    name = debugger.level.timeline[min(number, debugger.level.last)].name
     debugger.rerun(number)
     if debugger.notice is None:
         debugger.say(

@@ -15,12 +15,12 @@ from queuety_tui.views.header import branch_name
 def rerun(screen: DebuggerScreen, *, under_pdb: bool = False) -> None:
     debugger, row = screen.debugger, screen.steps.row
     debugger.require_program()
-    inside = len(debugger.levels) > 1  # A sub-workflow is one step of its parent, and runs again whole.
-    number = debugger.levels[1].within if inside else row.number
-    if not inside and row.what in ("upcoming", "skipped") and row.place != debugger.level.upcoming.place:
+    level, number = debugger.level, row.number
+    if row.what == "skipped" or (row.what == "upcoming" and row.place != level.upcoming.place):
         raise QueuetyError("That step has not run. t runs up to it.")
-    if number == debugger.root.last and debugger.root.timeline[number].place is None and under_pdb:
-        number += 1
+    # At the live end, pdb takes up a failed step where it stands, so its parts that succeeded do not run again.
+    if under_pdb and number == level.last and (level.timeline[number].error or level.timeline[number].place is None):
+        number += debugger.is_live(level)
     old = debugger.branch
     debugger.rerun(number, pdb=under_pdb)
     if debugger.branch != old and debugger.notice is None:
@@ -44,6 +44,7 @@ def interrupt(screen: DebuggerScreen) -> None:
 
 def cancel(screen: DebuggerScreen) -> None:
     screen.debugger.require_program()
+    screen.debugger.require_idle()
 
     def confirmed(yes: bool | None) -> None:
         if yes:

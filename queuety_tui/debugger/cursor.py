@@ -1,5 +1,8 @@
 """Where the user is: a branch, the sub-workflows entered from it, and a frame of the innermost."""
 
+from itertools import pairwise
+
+from queuety.records import Status
 from queuety_tui.debugger.level import Level
 
 
@@ -48,7 +51,22 @@ class Cursor:
                 if following:
                     level.move(level.last)
             level.upcoming.refresh()
+        for parent, level in pairwise(self.levels if grew else ()):
+            if level.within == parent.last and parent.upcoming.child == level.timeline.branch:
+                level.within += 1  # Its step failed, so it is still under way.
         return grew
+
+    def status(self) -> Status:
+        """Where the run stands. A failure is over once a sub-workflow on show has gone on from it."""
+        status = self.root.timeline.status()
+        return "paused" if status == "failed" and not self.level.timeline[-1].error else status
+
+    def enter_under_way(self, depth: int | None = None) -> None:
+        """Go to the live end, inside the sub-workflows that are under way, as far as that depth."""
+        self.root.move(self.root.last)
+        for child in self.under_way()[len(self.levels) - 1 : depth]:
+            child.move(child.last)
+            self.levels.append(child)
 
     def _pop(self) -> None:
         child = self.levels.pop()

@@ -12,6 +12,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from queuety import QueuetyError, forks
@@ -62,7 +63,7 @@ class Debugger(Cursor):
         self._next_beat = 0.0
         self._steps_asked = 0
         self._signal_wanted = False
-        self._instead: str | None = None
+        self.instead: str | None = None  # The step on offer, where today's code lacks the recorded one.
         self.open(recording)
 
     # What is going on
@@ -96,7 +97,7 @@ class Debugger(Cursor):
 
     def switch(self, branch: int, number: int | None = None) -> None:
         """Show another branch, at its end unless a frame is given."""
-        self._require_idle()
+        self.require_idle()
         self._show(branch, number)
 
     def go(self, number: int) -> None:
@@ -107,7 +108,7 @@ class Debugger(Cursor):
         self._halt()
         if self.execution and self.at_live_end:
             if self.execution.command.goal != "step" or self.execution.seconds > _TYPE_AHEAD_SECONDS:
-                raise QueuetyError("A step is running. p pauses after it, and Ctrl-C interrupts it.")
+                raise self.execution.in_the_way()
             self._steps_asked += 1
         else:
             self._beat()
@@ -197,29 +198,35 @@ class Debugger(Cursor):
         delete: Collection[str] = (),
         pruning: Pruning | None = None,
     ) -> None:
-        """Make a branch at a frame of the outermost workflow, and go to its end. No step runs."""
+        """Make a branch at a frame of the level on show, and go to its end. No step runs."""
         self.require_program()
-        self._require_idle()
-        self.recording.catch_up()
-        if assign or delete or pruning:
-            branch = forks.fork(self.recording, self.branch, at, assign=assign, delete=delete, pruning=pruning).branch
-        else:
-            branch = forks.branch_off(self.recording, self.branch, at)
+        self.require_idle()
+        recording, levels = self.recording, self.levels
+        recording.catch_up()
+        with recording.atomic():
+            branch = self.level.timeline.branch
+            if assign or delete or pruning:
+                branch = forks.fork(recording, branch, at, assign=assign, delete=delete, pruning=pruning).branch
+            else:
+                branch = forks.branch_off(recording, branch, at)
+            if parents := [(outer.timeline.branch, inner.within - 1, inner.name) for outer, inner in pairwise(levels)]:
+                branch = forks.enclose(recording, branch, parents)
         self._show(branch, None)
+        self.enter_under_way(len(parents))
 
     def rerun(self, number: int, *, pdb: bool = False) -> None:
-        """Execute the step of that outermost frame again, on a new branch. One past the last needs none."""
-        if number <= self.root.last:
+        """Execute the step of that frame again, on a new branch. The next step, one past the last, needs none."""
+        level = self.level
+        if number <= level.last or not self.is_live(level):
             self.require_program().check_saved_files()
-            self.fork(number if self.root.timeline[number].place is None else number - 1)
-        del self.levels[1:]
-        self.root.move(self.root.last)
+            self.fork(number if number <= level.last and level.timeline[number].place is None else number - 1)
+        self.level.move(self.level.last)
         self._execute("step", pdb=pdb)
 
     def send_signal(self, name: str, data: Any) -> None:
         """Give a waiting run its signal, and let the waiting step take it."""
         self.require_program()
-        self._require_idle()
+        self.require_idle()
         Head(self.recording, self.branch).send(name, data)
         self._execute("step")
 
@@ -229,7 +236,7 @@ class Debugger(Cursor):
         return wanted
 
     def cancel(self) -> None:
-        self._require_idle()
+        self.require_idle()
         del self.levels[1:]
         self.root.move(self.root.last)
         self._execute("cancel")
@@ -306,16 +313,16 @@ class Debugger(Cursor):
 
     def _execute(self, goal: Literal["step", "continue", "cancel", "finish"], **options: Any) -> None:
         program = self.require_program()
-        self._require_idle()
+        self.require_idle()
         if goal != "finish":
             self._require_more_steps()
         assert self.recording.path
         begun = tuple(level.timeline.branch for level in self.under_way())
         command = Execute(self.recording.path, self.branch, goal, len(self.levels) - 1, begun)
-        command = replace(command, **{"breakpoints": tuple(self.breakpoints), "instead": self._instead, **options})
+        command = replace(command, **{"breakpoints": tuple(self.breakpoints), "instead": self.instead, **options})
         self._idle_events()
         self.execution = Execution(program, command, self.recording)
-        self._instead, self.script_finished = None, goal == "finish"
+        self.instead, self.script_finished = None, goal == "finish"
         self._watch(_PATIENCE_SECONDS)
 
     @property
@@ -363,19 +370,20 @@ class Debugger(Cursor):
         if execution.notice or execution.interrupts:
             self.notice = execution.notice
         reason = stopped.reason if stopped else None
-        if following and not self.root.timeline[-1].error and self.is_live(self.level):
-            depth = None if reason == "breakpoint" else command.depth
-            for child in self.under_way()[len(self.levels) - 1 : depth]:
-                child.move(child.last)
-                self.levels.append(child)
+        last = self.root.timeline[-1]
+        if following and self.is_live(self.level) and not (last.error and last != execution.before):
+            self.enter_under_way(None if reason == "breakpoint" else command.depth)
+        if last.pruning != execution.before.pruning and self.notice is None:
+            setting = forks.describe_pruning(self.recording.pruning(last.pruning))
+            self.say(f"The code's pruning has changed, so the run goes on with {setting}, on a new branch.")
         if following and stepped and command.goal == "step":
             self.level.move(self.level.cursor, merged=self.slow_motion)
         if stopped and reason == "no such step":
-            self._instead = stopped.instead
+            self.instead = stopped.instead
             offer = f"s goes on with {stopped.instead} instead." if stopped.instead else "r re-runs an earlier step."
             self.say(f"{stopped.message} {offer}", "warning")
         self._signal_wanted = reason == "done" and self.root.timeline.waiting_for() is not None
-        if reason != "done" or self.root.timeline.status() != "paused":
+        if reason != "done" or self.status() != "paused":
             self.playing, self._steps_asked = False, 0
         elif self._steps_asked:
             self._steps_asked -= 1
@@ -388,7 +396,7 @@ class Debugger(Cursor):
     def _show(self, branch: int, number: int | None, *, halt: bool = True) -> None:
         if halt:
             self._halt()
-        self._instead = None
+        self.instead = None
         self.levels = [Level(Timeline(self.recording, branch))]
         self.root.move(self.root.last if number is None else number)
         self.root.catch_up(200)
@@ -396,6 +404,6 @@ class Debugger(Cursor):
     def _halt(self) -> None:
         self.playing, self._travel = False, None
 
-    def _require_idle(self) -> None:
+    def require_idle(self) -> None:
         if self.execution:
-            raise QueuetyError("A step is running. p pauses after it, and Ctrl-C interrupts it.")
+            raise self.execution.in_the_way()

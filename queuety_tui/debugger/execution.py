@@ -6,6 +6,7 @@ import signal
 import time
 from typing import Literal, NamedTuple
 
+from queuety import QueuetyError
 from queuety.head import Head
 from queuety.recording import Recording
 from queuety.records import Failure
@@ -26,6 +27,7 @@ class Execution:
     def __init__(self, program: Program, command: Execute, recording: Recording) -> None:
         self.command = command
         self.newest_branch = recording.newest_branch()  # A changed pruning setting makes the worker fork.
+        self.before = recording.entry(command.branch, recording.length(command.branch) - 1)
         self.step_began = time.monotonic()
         self.sleep: tuple[float, str] | None = None  # When a delay or a backoff ends, and which it is.
         self.pausing = False
@@ -41,6 +43,11 @@ class Execution:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self.step_began
+
+    def in_the_way(self) -> QueuetyError:
+        """The refusal of a command that must wait for this one."""
+        how = "z skips its wait, and " if self.sleep else "" if self.pausing else "p pauses after it, and "
+        return QueuetyError(f"A step is running. {how}Ctrl-C interrupts it.")
 
     def poll(self, timeout: float = 0) -> None:
         """Take the worker's events, waiting up to `timeout` for the first."""

@@ -71,7 +71,12 @@ class Level:
         return entry.kind in rule.COUNTED_KINDS and not entry.error and pruning.window is not None
 
     def child(self, number: int) -> Level | None:
-        """The sub-workflow of a recorded frame or, one past the last, the one under way."""
+        """The sub-workflow of a recorded frame or, one past the last, the one under way.
+
+        A last frame that failed has not ended its sub-workflow, which is still the one under way.
+        """
+        if number == self.last and self.timeline[number].error and self.upcoming.child:
+            number += 1
         if number <= self.last:
             entry = self.timeline[number]
             timeline = self.timeline.child(entry)
@@ -95,6 +100,7 @@ class Upcoming:
         self.parts: dict[int, Part] = {}
         self.failed_attempts: list[Note] = []
         self.child: int | None = None
+        self.child_outline: int | None = None  # The definition under which that has last run.
         self._read: dict[NoteKind, int] = {}
         self.refresh()
 
@@ -104,7 +110,7 @@ class Upcoming:
         self.failed_attempts += self._new("attempt", self.number)
         if self.step.kind == "workflow":
             for note in self._new("child", self._since):
-                self.child = note.body["branch"]
+                self.child, self.child_outline = note.body["branch"], note.body["outline"]
         elif self.step.kind in ("parallel", "for_each"):
             for note in sorted(self._new("part", self._since) + self._new("parts", self.number)):
                 if note.kind == "part":

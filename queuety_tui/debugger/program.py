@@ -13,7 +13,7 @@ from pathlib import Path
 
 from queuety.outline import Outline
 from queuety_tui.debugger.process import Worker
-from queuety_tui.script import Launch, LoadError, syntax_message
+from queuety_tui.script import Launch, LoadError
 from queuety_tui.worker.protocol import Ending, Event, Execute, Exited, Load, Output, Ready, Request, Terminal
 
 
@@ -75,7 +75,7 @@ class Program:
             try:
                 compile(source, file, "exec", dont_inherit=True)
             except SyntaxError as error:
-                raise LoadError(syntax_message(Path(file), error)) from None
+                raise LoadError(f"Nothing ran: {Path(file).name} has a syntax error on line {error.lineno}.") from None
         return bool(saved)
 
     def has_more(self, recorded: Outline) -> bool:

@@ -91,8 +91,7 @@ class Workbench:
     def go_on_with(self, path: Path) -> None:
         """Change to another recording, at its end, with the same worker. If that is refused, nothing changes."""
         debugger = self.debugger()
-        if debugger.execution:
-            raise QueuetyError("A step is running. p pauses after it, and O then lists the runs.")
+        debugger.require_idle()
         old, discard = debugger.recording, self.is_untouched
         recording = None
         try:

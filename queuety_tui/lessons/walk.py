@@ -82,6 +82,7 @@ class Walk:
         # A step can go over the learner's frames as well as make its own, unless they interrupted it.
         ran_ahead = root.last > mark.last and (key not in "sSm" or root.timeline[mark.last + 1].error)
         if ran_ahead or root.timeline.status() == "cancelled":
+            del debugger.levels[1:]
             debugger.fork(mark.last)
             self._mark = mark._replace(place=mark.place._replace(branch=debugger.branch))
             self._restore()

@@ -15,6 +15,7 @@ from queuety.outline import Outline, Source, Use
 from queuety.recording import Recording
 from queuety_tui.debugger import Debugger
 from queuety_tui.debugger.execution import Notice
+from queuety_tui.debugger.level import Level
 from queuety_tui.reload import uses
 from queuety_tui.reload.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of
 from queuety_tui.reload.uses import StepPath
@@ -49,6 +50,7 @@ class Changes:
         self._notice: Notice | None = None
         self.errors: dict[str, SyntaxError] = {}
         self.files: frozenset[str] = frozenset()  # Those to watch.
+        self.redefined = False  # Whether the builder's calls differ, so that the next step may be another.
         self.first_stale: tuple[int, str] | None = None  # The first frame made by other code, and its step.
         self._note_loaded()
 
@@ -70,7 +72,7 @@ class Changes:
         debugger = self._debugger
         root, last = debugger.root, debugger.root.timeline[-1]
         root.timeline.index_to(root.cursor + 1)
-        newest = self.differences(last.outline)
+        newest = self.differences(root.upcoming.child_outline or last.outline)
         marked = dict(newest.steps)
         stale = []
         for outline, frames in root.timeline.first_frames.items():
@@ -78,8 +80,11 @@ class Changes:
                 if path[0] in frames:
                     marked[path] = causes
                     stale.append((frames[path[0]], path[0]))
-        if (last.error or root.upcoming.child) and any(path[0] == last.next for path in newest.steps):
-            stale.append((last.number + (last.error is None), last.next or ""))
+        if any(path[0] == last.next for path in newest.steps):
+            child = root.child(root.last + 1)
+            if last.error or (child and self._first_changed(child, (child.name,), newest) is not None):
+                stale.append((last.number + (last.error is None), last.next or ""))
+        self.redefined = newest.chain
         self.first_stale = min(stale, default=None)
         within = self._within()
         debugger.changed_steps = frozenset(
@@ -88,6 +93,31 @@ class Changes:
         notice = self._trouble() or self._news(marked, newest)
         if notice != self._notice:
             debugger.standing_notice = self._notice = notice
+
+    def go_to_stale(self) -> int:
+        """Enter the sub-workflows that hold the first step made by other code, and return its frame's number."""
+        assert self.first_stale
+        debugger, (number, _) = self._debugger, self.first_stale
+        root = debugger.root
+        outline = root.timeline[number].outline if number <= root.last else root.upcoming.child_outline
+        found = self.differences(outline or root.timeline[-1].outline)
+        del debugger.levels[1:]
+        while child := debugger.level.child(number):
+            inner = self._first_changed(child, (*self._within(), child.name), found)
+            if inner is None:
+                break
+            debugger.levels.append(child)
+            number = inner
+        return number
+
+    def _first_changed(self, child: Level, within: StepPath, found: Differences) -> int | None:
+        names = {path[len(within)] for path in found.steps if path[: len(within)] == within and path != within}
+        for entry in child.timeline.entries(1):
+            if entry.name in names:
+                return entry.number
+        inner = child.child(child.last + 1)
+        begun = inner and self._first_changed(inner, (*within, inner.name), found) is not None
+        return child.last + 1 if begun else None
 
     def causes(self, number: int, step: str) -> list[str] | None:
         """What has changed for a step of the level on show since that frame. None means nothing."""
@@ -180,7 +210,9 @@ class Changes:
             said.append("Its steps are matched by name at the next step.")
         if self.first_stale:
             number, name = self.first_stale
-            said.append(f"R re-runs from {name} (#{number}), on a new branch.")
+            frame = f" (#{number})" if number <= self._debugger.root.last else ""
+            inside = "there, in " * any(path[0] == name and path[1:] for path in marked)
+            said.append(f"R re-runs from {inside}{name}{frame}, on a new branch.")
         elif changed:
             said.append("The next step uses the new code.")
         return Notice(" ".join(said), "warning") if said else None

@@ -106,9 +106,7 @@ class AdviceScreen(FullScreen[Trial]):
         except QueuetyError:
             self.say("This run is read-only, so it cannot branch. y copies the line.")
             return
-        if len(self._debugger.levels) > 1:
-            self.say("A branch can change only the outermost workflow's setting. y copies the line for this one.")
-        elif trial.setting == trial.current:
+        if trial.setting == trial.current:
             self.say("The run has this setting already. ← and → change the window.")
         else:
             self.finish(trial)
@@ -144,7 +142,7 @@ class AdviceScreen(FullScreen[Trial]):
             return
         nested = len(self._debugger.levels) > 1
         hints = [Hint("right", "Window", "←→"), Hint("down", "Setting", "↑↓"), Hint("y", "Copy")]
-        hints += [Hint("enter", "Branch", "Enter")] * bool(self._debugger.program and not nested)
+        hints += [Hint("enter", "Branch", "Enter")] * bool(self._debugger.program)
         self.offer(
             hints + [Hint("space", "Keep list", "Space")] * (trial.safe(trial.window) != trial.bare(trial.window))
         )

@@ -20,7 +20,7 @@ from queuety import QueuetyError
 from queuety_tui.debugger import Debugger
 from queuety_tui.screens.commands import BY_KEY, footer
 from queuety_tui.text import printable
-from queuety_tui.views.header import header
+from queuety_tui.views.header import branch_name, header
 from queuety_tui.views.rows import sparkline
 from queuety_tui.widgets.detail import Detail
 from queuety_tui.widgets.line import Hint, KeyBar, Line
@@ -68,6 +68,7 @@ class DebuggerScreen(Screen[None]):
         self._keys = KeyBar(classes="bar")
         self._timer: Timer | None = None
         self._following = debugger.program is None  # Whether another process may yet add frames.
+        self._newest = debugger.recording.newest_branch()
         self._glance: ChartGlance | None = None
         self._drawn: tuple[object, ...] = ()
 
@@ -140,6 +141,7 @@ class DebuggerScreen(Screen[None]):
     def action_command(self, key: str) -> None:
         with self.acting() as debugger:
             had_notice, debugger.notice = debugger.notice is not None, None
+            self._follow()  # With no owner to watch there is no timer, but a --resume may have come and gone.
             if not (had_notice and key == "escape"):
                 BY_KEY[key].run(self)
 
@@ -217,10 +219,17 @@ class DebuggerScreen(Screen[None]):
 
     def _tick(self) -> None:
         with self.acting() as debugger:
-            if debugger.program is None:
-                self._following = debugger.written_elsewhere()  # Asked first, so a writer's last frames are seen.
-                debugger.follow()
+            self._follow()
             debugger.tick()
+
+    def _follow(self) -> None:
+        debugger = self.debugger
+        if debugger.program is None and debugger.recording.path:
+            self._following = debugger.written_elsewhere()  # Asked first, so a writer's last frames are seen.
+            debugger.follow()
+            if (newest := debugger.recording.newest_branch()) != self._newest:
+                self._newest = newest
+                debugger.say(f"The run has gone on in {branch_name(newest)}. B lists the branches.")
 
     def _serve_worker(self) -> None:
         debugger = self.debugger

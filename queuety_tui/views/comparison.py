@@ -75,7 +75,7 @@ def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence
     if pair.left is None or pair.right is None:
         page.say(f"Only {'B' if pair.left is None else 'A'} has this frame.", style="dim")
     elif not differences and errors[0] == errors[1]:
-        page.say("This step did the same on both sides. n goes to the next difference.", style="dim")
+        page.say("This step wrote the same on both sides. n goes to the next difference.", style="dim")
     _paths(page, differences)
     page.gap()
     page.say("The final states differ" if final else "The final states are the same", style="title")

@@ -10,7 +10,7 @@ from queuety_tui.debugger import Debugger
 from queuety_tui.text import printable
 from queuety_tui.views.rows import spread
 
-_GIVING_WAY = ("branch", "pruning", "step", "name", "unpruned", "step", "name", "pruning", "unpruned")
+_GIVING_WAY = ("branch", "pruning", "unpruned", "name", "step", "step", "name", "pruning", "unpruned")
 _BADGES = {"completed": "good", "failed": "error", "cancelled": "error", "waiting": "warning"}
 
 
@@ -32,11 +32,16 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     crumbs = " › ".join([debugger.root.outline.name, *(each.name for each in debugger.levels[1:])])
     passes = f" pass {list(entry.loops.values())[-1] + (entry.kind != 'repeat'):,}" if entry.loops else ""
     unpruned = words.size(entry.unpruned_size)
+    kept = f" +{len(pruning.keep)}" * bool(pruning.keep)
+    forked = debugger.recording.newest_branch() > 0
     forms = {
         "name": [crumbs, *(crumbs if len(crumbs) <= most else f"…{crumbs[1 - most :]}" for most in (22, 10))],
-        "branch": [f" · {branch_name(debugger.branch)}", f" · b{debugger.branch}" * bool(debugger.branch)],
+        "branch": [
+            f" · {branch_name(debugger.branch)}",
+            f" · {branch_name(debugger.branch).replace('ranch ', '')}" * forked,
+        ],
         "step": [f" {entry.name[:40]}{',' * bool(passes)}{passes}", passes, ""],
-        "pruning": [describe_pruning(pruning), f"last {pruning.window}" if pruning.window else "off", ""],
+        "pruning": [describe_pruning(pruning), f"last {pruning.window}{kept}" if pruning.window else "no window", ""],
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if entry.unpruned_size > size else [""] * 3,
     }
     badge = _badge(debugger)
@@ -66,7 +71,7 @@ def _badge(debugger: Debugger) -> Text:
     elif debugger.written_elsewhere():
         label, ink = "FOLLOWING", "running"
     else:
-        status = debugger.root.timeline.status() if debugger.at_live_end else "paused"
+        status = debugger.status() if debugger.at_live_end else "paused"
         label, ink = status.upper(), _BADGES.get(status, "plain")
     if execution and (execution.seconds >= 1 or not debugger.playing):
         label += f" {words.duration(max(0.1, round(execution.seconds, 1)))}"

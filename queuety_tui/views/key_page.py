@@ -91,7 +91,7 @@ def _explain_member(page: Page, node: Node) -> None:
     if node.mark == "~":
         page.say(name, " changed from ", brief(node.old, 30), " to ", brief(node.value, 30), ".")
     elif node.mark != " ":
-        page.say(name, " was added here." if node.mark == "+" else " went here. Enter shows its last value.")
+        page.say(name, " was added here." if node.mark == "+" else " went here.")
 
 
 def _origin(level: Level, slot: Slot) -> str:

@@ -141,8 +141,9 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
     title = Text.assemble(_name(entry.name), (f" (#{entry.number})", "dim"))
     findings = level.analysis.findings_at(entry.number)
     if entry.error:
-        part = printable(f" in {entry.facts['failed_part']}") if "failed_part" in entry.facts else ""
-        retry = "s tries again, d opens pdb." if debugger.program and entry.number == level.last else ""
+        part = printable(f" in {' › '.join(inside)}") if (inside := _failed_inside(debugger, entry)) else ""
+        live = debugger.program and entry.number == level.last and debugger.is_live(level)
+        retry = "s tries again, d opens pdb." * bool(live) + " i steps into it." * ("child" in entry.facts)
         page.say(title, f" failed{part}, and wrote nothing. ", (retry, "dim"))
         _offer_fix(page, debugger, entry)
         explain_failure(page, entry.error)
@@ -158,12 +159,14 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
         whose = "The payload " if entry.is_payload else "The earliest known state "
         page.say(whose, held, "." if outline.origin else ". Payload keys are never pruned.")
     elif entry.kind == "edit":
-        page.say(title, printable(f" made this branch: {debugger.recording.branch(entry.branch).reason}."))
+        reason = entry.facts.get("reason") or debugger.recording.branch(entry.branch).reason
+        page.say(title, printable(f" made this branch: {reason}."))
         if restored := entry.facts.get("restored"):
             page.say("That brought back ", _keys(restored, "added"), ".")
     else:
-        took = "" if outline.origin else f" in {words.duration(entry.duration)}"
-        page.say(title, " ", _what_it_did(entry), f"{took}. ", (printable(remark(entry)), "accent"))
+        took = "" if outline.origin else words.duration(entry.duration)
+        said = Text(" ").join(filter(None, [Text(printable(remark(entry)), "accent"), Text(took, "dim")]))
+        page.say(title, " ", _what_it_did(entry), ".  ", said)
     _explain_prune(page, debugger, entry, merged=at_cursor and level.merged)
     if outline.origin and entry.place is not None:
         page.say(printable(f"What it read is unknown: {outline.origin} does not record reads."), style="dim")
@@ -173,6 +176,15 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
     if debugger.attended:
         page.say(_next_keys(debugger, entry, at_cursor=at_cursor), style="dim")
     _show_printed(page, entry.printed)
+
+
+def _failed_inside(debugger: Debugger, entry: Entry) -> list[str]:
+    """The sub-workflow's steps, and then the branch or item, in which a failure began."""
+    if "child" in entry.facts:
+        branch, length = entry.facts["child"]
+        inner = debugger.recording.entry(branch, length - 1)
+        return [inner.name, *_failed_inside(debugger, inner)] if inner.error else []
+    return [entry.facts["failed_part"]] if "failed_part" in entry.facts else []
 
 
 def _show_printed(page: Page, printed: str) -> None:
@@ -265,6 +277,8 @@ def _next_keys(debugger: Debugger, entry: Entry, *, at_cursor: bool) -> str:
         hints.append("s goes forward through history, running nothing.")
     elif not debugger.is_live(level):
         hints.append("o steps out.")
+    elif entry.next is None and level is not debugger.root:
+        hints.append("s hands its output to the parent.")
     elif entry.next is None or debugger.program is None:
         finish = "c lets the script finish, and " if debugger.can_finish and entry.next is None else ""
         hints.append(
@@ -272,7 +286,10 @@ def _next_keys(debugger: Debugger, entry: Entry, *, at_cursor: bool) -> str:
         )
     elif debugger.root.timeline.waiting_for() is None:
         into = ", and i steps into it" if level.upcoming.step and level.upcoming.step.kind == "workflow" else ""
-        hints.append(f"s runs {entry.next}{into}.")
+        if debugger.changes and debugger.changes.redefined and not debugger.instead:
+            hints.append("s runs the next step of today's definition.")
+        elif not debugger.instead:
+            hints.append(f"s runs {entry.next}{into}.")
     if "child" in entry.facts:
         hints.append("i shows its steps.")
     if unfolds(entry):

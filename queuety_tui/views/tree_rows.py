@@ -119,6 +119,8 @@ class TreeRows:
             # Another engine has no keep list, and its export may begin after the payload.
             unknown = snapshot.outline.origin and (fate == "kept" or not snapshot.timeline[0].is_payload)
             return Text(_SAFE["reserved" if unknown and fate != "off" else fate], "dim")
+        if snapshot.entry.next is None and not snapshot.outline.origin:
+            return Text("in the window", "dim")
         return Text("goes next", "warning") if fate <= 1 else Text(f"{fate:,} steps left", "dim")
 
 

@@ -193,8 +193,8 @@ class Session(Host):
             if run.branch == command.branch:
                 if not run.runner.head.catch_up() and command.instead is None:
                     return run
-                return Run.carry_on(definition, run.runner.head, self, instead=command.instead)
-        return Run.carry_on(definition, Head(recording, command.branch), self, instead=command.instead)
+                return Run.carry_on(definition, run.runner.head, self, instead=command.instead, reuse=True)
+        return Run.carry_on(definition, Head(recording, command.branch), self, instead=command.instead, reuse=True)
 
     async def _execute(self, run: Run, command: Execute, inside_loop: bool) -> None:
         assert run.runner

@@ -44,7 +44,7 @@ class Ui:
         """The same without borders and line breaks, for finding a sentence."""
         return " ".join(self.text(selector).translate(dict.fromkeys(map(ord, "│▁▂▃▄▅▆▇█"), " ")).split())
 
-    def keys(self):
+    def marks(self):
         """The State pane's top-level keys, each with its mark: `input -a b +c`."""
         rows = re.findall(r"^[│┃]([ +~-]) [ ▸▾] (\w+)  ", self.text("#state"), re.M)
         return " ".join(mark.strip() + key for mark, key in rows)

@@ -70,10 +70,11 @@ def test_a_run_with_pruning_off_keeps_its_frames_under_a_safe_window(drive):
 
 def test_inside_a_sub_workflow_the_line_is_for_that_workflow(drive):
     async def scenario(ui):
-        await ui.press("c", "<", "s", "s", "i", "a", "right", "enter")
+        await ui.press("c", "<", "s", "s", "i", "a", "right")
         assert "This is for the sub-workflow" in ui.prose(None)
-        assert "only the outermost workflow's setting" in ui.prose(None)
-        assert ui.debugger.recording.newest_branch() == 0
+        await ui.press("enter")
+        assert [level.snapshot.pruning.window for level in ui.debugger.levels] == [2, 2]
+        assert (ui.debugger.branch, ui.debugger.level.entry.kind) == (1, "edit")
 
     drive("parent_child", scenario)
 

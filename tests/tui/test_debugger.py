@@ -65,7 +65,7 @@ def test_the_cursor_follows_new_frames_only_from_the_end(debug, tmp_path):
 def test_the_worker_imports_no_part_of_the_screen(debug):
     debugger = debug("""
     import sys
-    queuety.workflow("w").then(lambda state: {"seen": [m for m in ("textual", "rich", "click") if m in sys.modules]}).dispatch()
+    flow = queuety.workflow("w").then(lambda state: {"seen": sorted({"textual", "rich", "click"} & set(sys.modules))})
     """)
     debugger.step()
     assert settle(debugger) == {"seen": []}
@@ -88,7 +88,8 @@ def test_steps_run_inside_the_scripts_with_blocks_and_can_use_process_pools(debu
             def insert(state):
                 db.executemany("insert into t values (?)", [[n] for n in state["fork"]])
                 os.chdir("/")
-            queuety.workflow("w").then(pooled("fork")).then(pooled("spawn")).then(insert).then(lambda s: None).dispatch()
+            flow = queuety.workflow("w").then(pooled("fork")).then(pooled("spawn"))
+            flow.then(insert).then(lambda s: None).dispatch()
     """)
     debugger.continue_()
     assert settle(debugger) == {"fork": [1, 4, 9], "spawn": [1, 4, 9]}

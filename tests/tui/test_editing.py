@@ -133,10 +133,10 @@ def test_one_is_not_true(drive):
 
 
 @pytest.mark.parametrize("key", "eAD")
-def test_refusals_say_what_to_do(drive, tmp_path, key):
+def test_a_recording_cannot_be_edited(drive, tmp_path, key):
     async def inside(ui):
-        await ui.press("i", key)
-        assert "Esc leaves this sub-workflow" in ui.prose()
+        await ui.press("i", "D")
+        assert "a › b · branch 1 PAUSED #1 edit" in ui.header()
 
     async def read_only(ui):
         await ui.press(key)

@@ -21,7 +21,7 @@ EXPORTS = Path(__file__).parents[1] / "engine/exports/exports"
 def test_an_export_steps_like_a_recording_and_says_that_reads_are_unknown(drive):
     async def scenario(ui):
         await ui.press("s", "s", "s")
-        assert ui.keys() == "input -a b +c"
+        assert ui.marks() == "input -a b +c"
         assert "goes next" in ui.row("#state", "output of B")
         assert "What it read is unknown" in ui.prose()
 

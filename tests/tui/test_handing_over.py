@@ -71,7 +71,7 @@ def test_d_goes_post_mortem_when_the_step_fails(term):
     term.send("p zero + 777\r")
     term.see("\n777")
     term.send("c\r")
-    term.see("branch 1  FAILED")
+    term.see("main  FAILED")
 
 
 def test_E_opens_the_failing_line_and_then_a_syntax_error_and_the_saves_are_seen(term, tmp_path):

@@ -144,7 +144,7 @@ def test_a_signal_lets_the_run_go_on(drive):
         await ui.press("s", "escape")
         assert "WAITING" in ui.header()
         await ui.press("s", *'{"ok": 5}', "enter", "s")
-        assert ui.keys() == "divisor ok +paid"
+        assert ui.marks() == "divisor ok +paid"
 
     drive(WAITS, scenario)
 
@@ -183,7 +183,7 @@ def test_stepping_into_a_sub_workflow(drive):
         assert "parent › kid · main PAUSED #0" in ui.header()
         await ui.press("s", "i", "s")
         assert "parent › kid › nested" in ui.header()
-        assert ui.keys() == "a p +x"
+        assert ui.marks() == "a p +x"
 
     drive(NESTED, scenario, snapshot=True)
 

@@ -25,7 +25,7 @@ def test_a_failure_shows_the_users_line_and_can_be_tried_again(drive):
         assert "queuety" not in ui.debugger.level.entry.error.traceback.replace(
             str(ui.debugger.program.launch.file), ""
         )
-        assert ui.keys() == "token"
+        assert ui.marks() == "token"
 
     drive(second_step('raise ValueError("no price")'), scenario, snapshot=True)
 
@@ -47,7 +47,7 @@ def test_an_exit_or_a_crash_costs_no_earlier_frame(drive, tmp_path, body, said):
         (tmp_path / "mended").touch()
         await ui.press("s")
         assert "COMPLETED #3 second" in ui.header()
-        assert ui.keys() == "token +fine"
+        assert ui.marks() == "token +fine"
 
     drive(second_step(f"print('last words'); {body}"), scenario)
 
@@ -77,7 +77,7 @@ def test_a_second_interrupt_kills_a_stuck_step(drive, tmp_path):
         assert "Its in-memory objects are lost" in ui.prose()
         (tmp_path / "mended").touch()
         await ui.press("s")
-        assert ui.keys() == "token +fine"
+        assert ui.marks() == "token +fine"
 
     drive(second_step("signal.signal(signal.SIGINT, signal.SIG_IGN); print('deaf now'); time.sleep(600)"), scenario)
 
@@ -123,7 +123,7 @@ def test_a_pruned_read_stops_a_continue_and_is_fixed_in_four_keys(drive):
         assert "apply_discount (#5) read a pruned key" in ui.prose()
         assert "!" in ui.row("#steps", "5 apply")
         await ui.press("P")
-        assert "-config" in ui.keys()
+        assert "-config" in ui.marks()
         await ui.press("K")
         assert '.prune_state_after(2, keep=["config"])' in ui.prose()
         await ui.press("c")

@@ -172,7 +172,7 @@ def test_a_renamed_next_step_has_no_match_and_its_successor_is_offered(drive, tm
     drive(flow, scenario)
 
 
-def test_a_sub_workflow_under_way_is_begun_again(drive, tmp_path):
+def test_a_sub_workflow_under_way_goes_back_to_its_changed_step(drive, tmp_path):
     source = THREE.replace(
         ".then(a).then(b).then(c)", '.then(a).run_workflow("child", queuety.workflow("child").then(b).then(c))'
     )
@@ -181,9 +181,9 @@ def test_a_sub_workflow_under_way_is_begun_again(drive, tmp_path):
     async def scenario(ui):
         await ui.press("s", "i", "s")
         save(flow, '"b": 2', '"b": 22')
-        await ui.see("R re-runs from child (#2)")
+        await ui.see("R re-runs from there, in child,")
         assert "b*" in ui.text("#steps")
-        await ui.press("R")
+        await ui.press("R", "c")
         assert ui.debugger.root.snapshot.data() == {"a": 1, "b": 22, "c": 3}
 
     drive(flow, scenario)

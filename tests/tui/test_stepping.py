@@ -17,7 +17,7 @@ def test_the_contracts_example(drive):
         seen = []
         for _ in range(5):
             await ui.press("s")
-            seen.append(ui.keys())
+            seen.append(ui.marks())
         assert seen == ["input +a", "input a +b", "input -a b +c", "input -b c +d", "input -c d +e"]
         assert "COMPLETED" in ui.header()
 
@@ -51,7 +51,7 @@ def test_a_pruned_key_stays_for_its_frame_and_unfolds(drive):
 def test_rewinding(drive):
     async def scenario(ui):
         await ui.press("c", "S", "S", "S")
-        assert ui.keys() == "input a +b"
+        assert ui.marks() == "input a +b"
         assert "in the past" in ui.header()
 
     drive("long_pipeline", scenario, snapshot=True)
@@ -96,15 +96,15 @@ def test_play_runs_to_the_end_and_pause_stops_it(drive):
 def test_slow_motion_merges_and_then_prunes_both_ways(drive):
     async def scenario(ui):
         await ui.press("s", "s", "m", "s")
-        assert ui.keys() == "input a b +c"
+        assert ui.marks() == "input a b +c"
         await ui.press("s")
-        assert ui.keys() == "input -a b +c"
+        assert ui.marks() == "input -a b +c"
         await ui.press("S")
-        assert ui.keys() == "input a b +c"
+        assert ui.marks() == "input a b +c"
         assert "one too many" in ui.row("#state", " a ")
         assert "merged, not yet pruned" in ui.text("#state")
         await ui.press("S")
-        assert ui.keys() == "input a +b"
+        assert ui.marks() == "input a +b"
         await ui.press("s")
 
     drive("long_pipeline", scenario, snapshot=True)
@@ -144,7 +144,7 @@ def test_changes_are_marked_down_to_the_leaf(drive):
 
     async def scenario(ui):
         await ui.press("c")
-        assert ui.keys() == "~flag ~stats +none"
+        assert ui.marks() == "~flag ~stats +none"
         assert "1 → true" in ui.row("#state", "flag")
         assert "+1 ~1 -1" in ui.row("#state", "stats")
         await ui.press("2")
@@ -184,7 +184,7 @@ def test_the_mouse(drive):
 def test_looks(drive, monkeypatch, look):
     async def scenario(ui):
         await ui.press(*"sss", *"T" * (look == "light"))
-        assert "+rows" in ui.keys()
+        assert "+rows" in ui.marks()
         assert ui.app.current_theme.dark == (look != "light")
 
     if look == "no colour":
@@ -198,7 +198,7 @@ def test_resizing_keeps_the_place(drive):
         await ui.pilot.resize_terminal(40, 14)
         await ui.pilot.resize_terminal(120, 40)
         await ui.until(lambda: "pruned, from step_c" in ui.text("#state"))
-        assert ui.keys() == "input -c d +e"
+        assert ui.marks() == "input -c d +e"
 
     drive("long_pipeline", scenario)
 

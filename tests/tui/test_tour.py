@@ -185,7 +185,7 @@ def test_a_question_that_no_step_answers(drive, tmp_path):
     async def scenario(ui):
         await opened(ui, "[/b] Mine")
         await press(ui, "K")
-        assert "No step has read a pruned key" in ui.prose("#card")
+        assert "No read of a pruned key" in ui.prose("#card")
         await pick(ui, ["[/x]"])
         assert "✗ [/x] stayed: divide failed, and a failed step prunes nothing." in ui.prose("#card")
         await ui.see("Enter Finish")

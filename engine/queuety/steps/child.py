@@ -49,6 +49,7 @@ class Child(Step):
         parent = turn.runner
         if parent.child is None and (notes := turn.progress("child")):
             parent.adopt(self.definition, Head(parent.head.recording, notes[-1].body["branch"]))
+            turn.note("child", notes[-1].body | {"outline": parent.outline()})
         return parent.child
 
     def _begin(self, turn: Turn) -> Runner:
@@ -58,7 +59,7 @@ class Child(Step):
         outline = self.definition.outline
         with recording.atomic():
             head = Head.begin(recording, outline, outline.declared, payload, child=True)
-            turn.note("child", {"branch": head.branch})
+            turn.note("child", {"branch": head.branch, "outline": parent.outline()})
         return parent.adopt(self.definition, head)
 
     def _report(self, turn: Turn, child: Runner, first: int) -> None:

@@ -232,7 +232,7 @@ def test_inside_a_sub_workflow_its_own_step_is_marked(everything):
     everything.debugger.enter(everything.debugger.root.last)
     try:
         assert everything.marks() == {"inner"}
-        assert everything.notice == "inner changed. R re-runs from child (#21), on a new branch."
+        assert everything.notice == "inner changed. R re-runs from there, in child (#21), on a new branch."
     finally:
         everything.debugger.leave(run_on=False)
         save(everything.file, '{"inner": 2}', '{"inner": 1}')
