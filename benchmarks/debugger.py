@@ -109,7 +109,7 @@ def _continuing(folder: Path) -> Iterator[Row]:
         for _ in range(_PRESSES):
             terminal.press("c", "RUNNING")
             terminal.watch(0.5)
-            pauses.append(terminal.press("p", "PAUSED"))
+            pauses.append(terminal.press("p", "PAUSED", quiet=0.3))
     result = f"**{duration(median(pauses))}**, and {duration(max(pauses))} at worst"
     yield Row("Pause, in that Continue", result, "under 100 ms", median(pauses) < 0.1)
 

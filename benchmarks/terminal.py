@@ -48,17 +48,17 @@ class Terminal:
         cells = self._screen.buffer  # Many times quicker than `display`.
         return "\n".join("".join([cells[y][x].data for x in range(_COLUMNS)]) for y in range(_LINES))
 
-    def press(self, keys: str, *patterns: str) -> float:
-        """The seconds from sending the keys until the screen matches every pattern."""
+    def press(self, keys: str, *patterns: str, quiet: float = _QUIET_SECONDS) -> float:
+        """The seconds from sending the keys until the screen matches every pattern. `quiet` is as in `_read`."""
         self._since = time.perf_counter()
         os.write(self._descriptor, keys.encode())
-        return self.shows(*patterns)
+        return self.shows(*patterns, quiet=quiet)
 
-    def shows(self, *patterns: str) -> float:
+    def shows(self, *patterns: str, quiet: float = _QUIET_SECONDS) -> float:
         """The same, from the last key or the command's start."""
         while time.perf_counter() - self._since < _PATIENCE_SECONDS and self._process.poll() is None:
             seen = None
-            for arrived, data in self._read():
+            for arrived, data in self._read(quiet):
                 self._stream.feed(data)
                 if seen is None and all(re.search(pattern, text) for text in [self.text] for pattern in patterns):
                     seen = arrived
@@ -79,10 +79,10 @@ class Terminal:
         while self.watch(0.3) > 0.03:
             pass
 
-    def _read(self) -> list[tuple[float, bytes]]:
-        """A burst of output. The emulator is slow, so it is kept out of the way until the burst is over."""
+    def _read(self, quiet: float = _QUIET_SECONDS) -> list[tuple[float, bytes]]:
+        """The output up to a silence of `quiet` seconds. The emulator is slow, so it must not run before then."""
         burst: list[tuple[float, bytes]] = []
-        while len(burst) < 100 and select.select([self._descriptor], [], [], _QUIET_SECONDS)[0]:
+        while len(burst) < 100 and select.select([self._descriptor], [], [], quiet)[0]:
             try:
                 data = os.read(self._descriptor, 1 << 16)
             except OSError:  # The command has ended.
