@@ -53,7 +53,7 @@ def test_a_full_disk_in_the_debugger(tmp_path, unbroken, terminal):
 # Python's own files, so the child imports all that it needs first.
 _AS_NOBODY = """
 import os, sys
-import encodings.ascii, hashlib, queuety.analysis, queuety.exports, queuety_tui.cli
+import encodings.ascii, hashlib, urllib.parse, queuety.analysis, queuety.exports, queuety_tui.cli
 from queuety_tui.cli import check, debug, diff, run, show
 if os.geteuid() == 0:
     os.setgroups([]), os.setgid(65534), os.setuid(65534)
