@@ -52,8 +52,8 @@ class QueuetyApp(App[None]):
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
             signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Inherited as ignored, it would outlive its terminal.
             # A long run's index is millions of small objects, none in a cycle. By default the collector
-            # walks them all again and again, which shows as a stutter.
-            gc.set_threshold(50_000, 50, 1000)
+            # walks them all again and again, which shows as a stutter. So does a large middle generation.
+            gc.set_threshold(50_000, 2, 25_000)
 
     async def on_event(self, event: events.Event) -> None:
         if self.is_headless or not self._typeahead.holds(event):
