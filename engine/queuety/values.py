@@ -74,6 +74,8 @@ def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES) -> Encoded:
     kind = type(value)
     try:
         if kind is str or kind is int or kind is bool or value is None:
+            if kind is str and len(value) > limit:
+                check_size(len(value), limit)
             # The copy drops the spare room, many times the text, that orjson's result holds.
             return Encoded(bytes(memoryview(orjson.dumps(value))), value)
         # Shared references can make a value that is small in memory far too large to write out.
