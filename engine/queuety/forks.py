@@ -89,12 +89,12 @@ def describe_pruning(pruning: Pruning) -> str:
 
 def _edit(head: Head, encoded: dict[str, values.Encoded], delete: Collection[str], pruning: Pruning | None) -> Entry:
     recording, before = head.recording, head.state
-    after = rule.State(pruning or before.pruning)
-    for entry in recording.entries(head.branch, 0, head.length):
-        if pruning:
+    if pruning:
+        after = rule.State(pruning)
+        for entry in recording.entries(head.branch, 0, head.length):
             after.simulate(entry)
-        else:
-            after.apply(entry, recording.pruning(entry.pruning))
+    else:
+        after = rule.State.holding(before.pruning, before.payload, before.counted, before.slots, before.gone)
     for key in delete:
         if key not in after.slots:
             present = words.listing([repr(name) for name in after.slots]) or "no keys"

@@ -120,6 +120,23 @@ class State:
         self._weight = 0
         self._gone_weight = 0
 
+    @classmethod
+    def holding(
+        cls,
+        pruning: Pruning,
+        payload: frozenset[str],
+        counted: int,
+        slots: Mapping[str, Slot],
+        gone: Mapping[str, Gone],
+    ) -> "State":
+        """A state that is already known, so that its frames need no replay."""
+        state = cls(pruning)
+        state.payload, state.counted, state.gone = payload, counted, dict(gone)
+        state._gone_weight = sum(each.slot.weight for each in gone.values())
+        for key, slot in slots.items():
+            state._put(key, slot)
+        return state
+
     @property
     def size(self) -> int:
         return total_size(self._weight)

@@ -48,7 +48,7 @@ def first(screen: DebuggerScreen) -> None:
 
 
 def last(screen: DebuggerScreen) -> None:
-    screen.debugger.go(screen.debugger.level.last)
+    screen.debugger.seek(screen.debugger.level.last)
 
 
 def run_to(screen: DebuggerScreen) -> None:

@@ -1,13 +1,18 @@
 """Where the user is: a branch, the sub-workflows entered from it, and a frame of the innermost."""
 
+from collections.abc import Collection, Mapping
 from itertools import pairwise
+from typing import Any
 
-from queuety.records import Status
+from queuety import forks
+from queuety.recording import Recording, Timeline
+from queuety.records import Pruning, Status
 from queuety_tui.debugger.level import Level
 
 
 class Cursor:
-    def __init__(self) -> None:
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
         self.levels: list[Level] = []  # The run, then each sub-workflow that has been entered.
 
     @property
@@ -71,3 +76,26 @@ class Cursor:
     def _pop(self) -> None:
         child = self.levels.pop()
         self.level.move(child.within)
+
+    def _stand_on(self, branch: int, number: int | None) -> None:
+        old = self.root.timeline if self.levels else None
+        if old is not None and (old.recording, old.branch) == (self.recording, self.recording.branch(branch).parent):
+            self.levels = [Level(old.of_fork(branch))]
+        else:
+            self.levels = [Level(Timeline(self.recording, branch))]
+        self.root.move(self.root.last if number is None else number)
+        self.root.catch_up(200)
+
+    def _branch_at(self, at: int, assign: Mapping[str, Any], delete: Collection[str], pruning: Pruning | None) -> int:
+        """Fork the level on show and those around it. Returns the new outermost branch."""
+        recording, levels = self.recording, self.levels
+        recording.catch_up()
+        with recording.atomic():
+            branch = self.level.timeline.branch
+            if assign or delete or pruning:
+                branch = forks.fork(recording, branch, at, assign=assign, delete=delete, pruning=pruning).branch
+            else:
+                branch = forks.branch_off(recording, branch, at)
+            if parents := [(outer.timeline.branch, inner.within - 1, inner.name) for outer, inner in pairwise(levels)]:
+                branch = forks.enclose(recording, branch, parents)
+        return branch

@@ -12,19 +12,18 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
 from typing import TYPE_CHECKING, Any, Literal
 
 from queuety import QueuetyError, forks
 from queuety.head import Head
-from queuety.recording import Lock, Recording, Timeline
+from queuety.recording import Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.breakpoints import Breakpoint, Stops
 from queuety_tui.debugger.cursor import Cursor
 from queuety_tui.debugger.execution import Execution, Notice, Tone
 from queuety_tui.debugger.level import Level, SlotsAt
 from queuety_tui.debugger.program import Program
-from queuety_tui.debugger.travel import Position, Travel
+from queuety_tui.debugger.travel import Position, Travel, on_the_way
 from queuety_tui.worker.protocol import Execute
 
 if TYPE_CHECKING:
@@ -34,6 +33,7 @@ if TYPE_CHECKING:
 _SLICE_SECONDS = 0.02  # The most that background work holds up a key press.
 _PATIENCE_SECONDS = 0.1  # A step this quick is waited for, so that the screen is drawn once, not twice.
 _TYPE_AHEAD_SECONDS = 1.0  # A press during a longer step is not taken as asking for another.
+_FAR = 3000  # Indexing more frames than this at once would freeze the screen.
 _SPEEDS = (0.25, 16.0)
 
 
@@ -43,7 +43,7 @@ class Debugger(Cursor):
     def __init__(
         self, recording: Recording, program: Program | None = None, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        super().__init__()
+        super().__init__(recording)
         self.program = program
         self.workbench: Workbench | None = None  # What made it, if it has a program.
         self.changes: Changes | None = None  # Today's code, once the screen is watching the files.
@@ -103,6 +103,13 @@ class Debugger(Cursor):
     def go(self, number: int) -> None:
         self._halt()
         self.level.move(number)
+
+    def seek(self, number: int) -> None:
+        """Go to a frame, over several ticks if the index is far from it."""
+        if number - self.level.timeline.indexed > _FAR:
+            self.playing, self._travel = False, on_the_way(self.levels[:], number)
+        else:
+            self.go(number)
 
     def step(self) -> None:
         self._halt()
@@ -201,18 +208,9 @@ class Debugger(Cursor):
         """Make a branch at a frame of the level on show, and go to its end. No step runs."""
         self.require_program()
         self.require_idle()
-        recording, levels = self.recording, self.levels
-        recording.catch_up()
-        with recording.atomic():
-            branch = self.level.timeline.branch
-            if assign or delete or pruning:
-                branch = forks.fork(recording, branch, at, assign=assign, delete=delete, pruning=pruning).branch
-            else:
-                branch = forks.branch_off(recording, branch, at)
-            if parents := [(outer.timeline.branch, inner.within - 1, inner.name) for outer, inner in pairwise(levels)]:
-                branch = forks.enclose(recording, branch, parents)
-        self._show(branch, None)
-        self.enter_under_way(len(parents))
+        depth = len(self.levels) - 1
+        self._show(self._branch_at(at, assign or {}, delete, pruning), None)
+        self.enter_under_way(depth)
 
     def rerun(self, number: int, *, pdb: bool = False) -> None:
         """Execute the step of that frame again, on a new branch. The next step, one past the last, needs none."""
@@ -397,9 +395,7 @@ class Debugger(Cursor):
         if halt:
             self._halt()
         self.instead = None
-        self.levels = [Level(Timeline(self.recording, branch))]
-        self.root.move(self.root.last if number is None else number)
-        self.root.catch_up(200)
+        self._stand_on(branch, number)
 
     def _halt(self) -> None:
         self.playing, self._travel = False, None

@@ -66,7 +66,7 @@ class Workbench:
             self._debugger = Debugger(self._recording, self.program)
             self._debugger.workbench = self
             if self.launch.resume:
-                self._debugger.go(self._debugger.root.last)
+                self._debugger.seek(self._debugger.root.last)
             if self.keeps:
                 self._recall_breakpoints(self._debugger)
         return self._debugger
@@ -98,7 +98,7 @@ class Workbench:
             recording = Recording(path)
             recording.database.own()
             debugger.open(recording)
-            debugger.go(debugger.root.last)
+            debugger.seek(debugger.root.last)
         except QueuetyError as error:
             if recording:
                 debugger.open(old)

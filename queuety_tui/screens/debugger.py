@@ -136,7 +136,7 @@ class DebuggerScreen(Screen[None]):
 
     def go(self, number: int) -> None:
         with self.acting() as debugger:
-            debugger.go(number)
+            debugger.seek(number)
 
     def action_command(self, key: str) -> None:
         with self.acting() as debugger:

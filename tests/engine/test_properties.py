@@ -100,3 +100,17 @@ def test_forks_follow_the_model_and_never_alter_another_branch(steps, payload, w
         for (run, _, _), frames in zip(branches, recorded, strict=True):
             assert everything(run.frames) == frames
             assert everything(Frames(Timeline(loaded.recording, run.branch))) == frames
+
+
+@settings(SEEDED, max_examples=60)
+@given(plans(), st.data())
+def test_a_fork_that_takes_over_its_parents_index_equals_one_indexed_afresh(plan, data):
+    run = finish(build(plan).start({"_items": [1, 2]}))
+    at = data.draw(st.integers(0, len(run.frames) - 1))
+    run.timeline.index_to(data.draw(st.integers(0, len(run.frames))))
+    fork = finish(run.fork(at, set=data.draw(OUTPUTS), prune=data.draw(WINDOWS)))
+    taken, fresh = run.timeline.of_fork(fork.branch), Timeline(run.recording, fork.branch)
+
+    assert everything(Frames(taken)) == everything(Frames(fresh))
+    for name in ("changes", "order", "rank", "sizes", "counted_frames", "skipped", "first_frames"):
+        assert getattr(taken, name) == getattr(fresh, name), name

@@ -86,7 +86,7 @@ def test_an_output_just_under_256_mb(tmp_path):
 
 @pytest.mark.parametrize(
     ("value", "megabytes"),
-    [pytest.param("'x' * 256_000_001", 6000, marks=long_form), ("[[['x' * 1000] * 1000] * 1000] * 1000", 500)],
+    [("'x' * 300_000_000", 700), ("[[['x' * 1000] * 1000] * 1000] * 1000", 500)],
 )
 def test_an_output_over_256_mb(tmp_path, value, megabytes):
     second_step(tmp_path, f"return {{'big': {value}}}")

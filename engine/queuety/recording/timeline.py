@@ -157,6 +157,32 @@ class Timeline:
                 self._checkpoints.append((len(self._moves), list(state.slots)))
             self.indexed += 1
 
+    def of_fork(self, branch: int) -> Timeline:
+        """The timeline of a fork of this branch, with the index of the frames that they share."""
+        fork = Timeline(self.recording, branch)
+        fork.indexed = count = min(self.indexed, self.recording.branch(branch).at + 1)
+        if count == 0:
+            return fork
+        last = self[count - 1]
+        for name in ("sizes", "unpruned_sizes", "skipped", "_seen", "_moves_by_frame"):
+            setattr(fork, name, getattr(self, name)[:count])
+        fork.order = self.order[: self._seen[last.number]]
+        fork.rank = {key: rank for rank, key in enumerate(fork.order)}
+        for key in fork.order:
+            changes = self.changes[key]
+            fork.changes[key] = changes[: bisect_right(changes, last.number, key=_FRAME)]
+        fork.counted_frames = self.counted_frames[: last.counted]
+        for outline, frames in self.first_frames.items():
+            if shared := {name: number for name, number in frames.items() if number < count}:
+                fork.first_frames[outline] = shared
+        fork._first_removal = None if self.nothing_removed(last.number) else self._first_removal
+        fork._moves = self._moves[: self._moves_by_frame[last.number]]
+        fork._checkpoints = [each for each in self._checkpoints if each[0] <= len(fork._moves)]
+        gone = {key: found for key, changes in fork.changes.items() if isinstance(found := changes[-1][1], Gone)}
+        now = self.at(last.number)
+        fork._state = State.holding(now.pruning, self.payload, last.counted, now.slots(), gone)
+        return fork
+
     def jumped_over(self, entry: Entry) -> range:
         """The places of the steps that a frame's jump skipped."""
         if "jump" not in entry.facts or entry.place is None or entry.error:
