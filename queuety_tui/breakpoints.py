@@ -33,17 +33,12 @@ class Breakpoint(NamedTuple):
 
 def before_steps(names: Collection[str], outline: Outline, others: list[Breakpoint]) -> list[Breakpoint]:
     """The other breakpoints, and one before each of these steps, which must exist."""
-    known = _step_names(outline) if names else set()
+    known = {path[-1] for path, _ in outline.walk()}
     for name in names:
         if name not in known:
             nearest = words.listing([repr(each) for each in get_close_matches(name, known, cutoff=0)])
             raise QueuetyError(f"There is no step named {name!r} to break before. The nearest are {nearest}.")
     return list({point[:2]: point for point in [*others, *(Breakpoint("step", name) for name in names)]}.values())
-
-
-def _step_names(outline: Outline) -> set[str]:
-    children = (outline.child(place) for place, step in enumerate(outline.steps) if "child" in step.detail)
-    return set(outline.places).union(*map(_step_names, children))
 
 
 class Condition:
@@ -89,7 +84,7 @@ class Stops:
 
     def hit(self, recording: Recording, entry: Entry, slots: Mapping[str, Slot]) -> str | None:
         """Why to stop at this frame, in a sentence. Empty means that the frame says so itself."""
-        if entry.error or entry.reads.missed or ("child" in entry.facts and _missed_inside(recording, entry)):
+        if entry.error or entry.reads.missed or ("child" in entry.facts and recording.missed_in(*entry.facts["child"])):
             return ""
         if any(finding["severity"] == "error" for finding in entry.facts.get("findings", ())):
             return ""
@@ -149,12 +144,3 @@ class _Values(Mapping[str, Any]):
 
     def __len__(self) -> int:
         return len(self._slots)
-
-
-def _missed_inside(recording: Recording, entry: Entry) -> bool:
-    """Whether any step of this frame's sub-workflow read a pruned key."""
-    branch, length = entry.facts["child"]
-    return any(
-        inner.reads.missed or ("child" in inner.facts and _missed_inside(recording, inner))
-        for inner in recording.entries(branch, 1, length)
-    )

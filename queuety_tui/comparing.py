@@ -10,7 +10,7 @@ from queuety import QueuetyError, words
 from queuety.analysis import Difference, Pair
 from queuety.recording import Recording, Timeline
 from queuety.values import format_path
-from queuety_tui.cli.options import is_workflow_file
+from queuety_tui.script import is_workflow_file
 
 
 def split_branch(argument: str) -> tuple[str, str]:

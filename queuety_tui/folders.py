@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
@@ -31,3 +32,16 @@ def make(folder: Path) -> Path:
     except OSError as error:
         raise QueuetyError(f"Cannot create {folder}: {error.strerror}. Use --record PATH or --no-record.") from None
     return folder
+
+
+def digest_key() -> bytes:
+    """A secret for digests of the user's code, so that a short constant cannot be guessed from a recording."""
+    try:
+        return (state_folder() / "key").read_bytes()[:32]
+    except OSError:
+        return b""
+
+
+def make_digest_key() -> None:
+    with suppress(OSError, QueuetyError), (make(state_folder()) / "key").open("xb") as file:
+        file.write(os.urandom(32))

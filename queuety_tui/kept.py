@@ -69,7 +69,7 @@ def new_path(file: Path) -> Path:
         (folder / _WORKFLOW).write_bytes(os.fsencode(file.resolve()))
     stamp = time.strftime("%Y%m%d-%H%M%S")
     paths = (folder / f"{stamp}{f'-{number}' if number > 1 else ''}.queuety" for number in count(1))
-    return next(path for path in paths if not path.exists() and not Path(f"{path}-lock").exists())
+    return next(path for path in paths if not path.exists() and not Lock.is_held(path))
 
 
 def recent(limit: int | None = None, file: Path | None = None) -> list[KeptRun]:

@@ -10,6 +10,7 @@ import os
 import shlex
 import sys
 import types
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from importlib.machinery import SourceFileLoader
@@ -96,6 +97,28 @@ class Launch:
             if name not in (known := waits_for(definition.outline)):
                 signals = words.listing([repr(each) for each in known]) or "none"
                 raise LoadError(f"--signal: no step waits for {name!r}. This workflow's signals: {signals}.")
+
+
+def is_workflow_file(file: str) -> bool:
+    """Only a name that says so is run as Python. Any other file is data, whatever is in it."""
+    return split_name(file)[0].suffix.lower() in (".py", ".pyw")
+
+
+def split_name(file: str) -> tuple[Path, str | None]:
+    path, _, name = file.rpartition(":")
+    return (
+        (Path(path), name or None) if path.lower().endswith(".py") and not Path(file).exists() else (Path(file), None)
+    )
+
+
+def syntax_error(file: str, source: bytes) -> SyntaxError | None:
+    """Why a file does not compile, if it does not. Nothing is run."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(source, file, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        return error if isinstance(error, SyntaxError) else SyntaxError(str(error))
+    return None
 
 
 def run_script(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import inspect
 import linecache
 import os
+import warnings
 from collections.abc import Callable, Mapping
 from tokenize import TokenError
 from types import CodeType
@@ -133,7 +135,32 @@ def _source(code: CodeType, file: str) -> Source | None:
     linecache.checkcache(file)
     line = code.co_firstlineno
     try:  # `inspect.getsourcelines` would first look up the real path of every loaded module.
-        text = "".join(inspect.getblock(linecache.getlines(file)[line - 1 :]))
+        lines = linecache.getlines(file)
+        text = _lambda_text(code, lines) if code.co_name == "<lambda>" else "".join(inspect.getblock(lines[line - 1 :]))
     except (SyntaxError, TokenError):  # The file has changed since.
         return None
     return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable(text)) if text else None
+
+
+def _lambda_text(code: CodeType, lines: list[str]) -> str:
+    """The lambda alone. The rest of its statement may hold a secret, in a partial's arguments say."""
+    nodes = _lambdas("".join(lines)).get(code.co_firstlineno, [])
+    starts = [(line, column) for line, _, column, end in code.co_positions() if line and column and end]
+    # Of the lambdas on a line, it is the last to begin before all of its own code.
+    before = [node for node in nodes if starts and (node.lineno, node.col_offset) < min(starts)] or nodes[:1]
+    if not before:
+        return ""
+    node = max(before, key=lambda node: node.col_offset)
+    own = [line.encode() for line in lines[node.lineno - 1 : node.end_lineno]]
+    own[-1] = own[-1][: node.end_col_offset]
+    return b"".join(own)[node.col_offset :].decode() + "\n"
+
+
+@functools.lru_cache(maxsize=16)
+def _lambdas(text: str) -> dict[int, list[ast.Lambda]]:
+    by_line: dict[int, list[ast.Lambda]] = {}
+    with warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Lambda):
+                by_line.setdefault(node.lineno, []).append(node)
+    return by_line

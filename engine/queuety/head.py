@@ -39,33 +39,9 @@ class Head:
         child: bool = False,
     ) -> Head:
         """Start a branch with its frame 0."""
-        size = rule.total_size(sum(rule.weigh(key, value) for key, value in payload.items()))
         with recording.atomic():
             branch = recording.add_branch(child=child)
-            start = Entry(
-                branch=branch,
-                number=0,
-                kind="start",
-                place=None,
-                name="payload",
-                written=payload,
-                added=sorted(payload),
-                changed=(),
-                pruned=(),
-                size=size,
-                unpruned_size=size,
-                counted=0,
-                transitions=0,
-                next=outline.steps[0].name if outline.steps else None,
-                loops={},
-                outline=recording.add_outline(outline),
-                pruning=recording.add_pruning(pruning),
-                reads=Reads(),
-                duration=0.0,
-                printed="",
-                error=None,
-                facts={},
-            )
+            start = first_frame(recording, branch, outline, pruning, payload)
             recording.append(start)
         return cls(recording, branch)
 
@@ -161,6 +137,36 @@ class Head:
             self.used_signals.add(note)
             if self._signals:
                 self._signals.pop(note, None)
+
+
+def first_frame(
+    recording: Recording, branch: int, outline: Outline, pruning: Pruning, payload: dict[str, Value]
+) -> Entry:
+    size = rule.total_size(sum(rule.weigh(key, value) for key, value in payload.items()))
+    return Entry(
+        branch=branch,
+        number=0,
+        kind="start",
+        place=None,
+        name="payload",
+        written=payload,
+        added=sorted(payload),
+        changed=(),
+        pruned=(),
+        size=size,
+        unpruned_size=size,
+        counted=0,
+        transitions=0,
+        next=outline.steps[0].name if outline.steps else None,
+        loops={},
+        outline=recording.add_outline(outline),
+        pruning=recording.add_pruning(pruning),
+        reads=Reads(),
+        duration=0.0,
+        printed="",
+        error=None,
+        facts={},
+    )
 
 
 def waits_for(outline: Outline) -> dict[str, set[str | None]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -61,6 +61,13 @@ class Outline:
     def child(self, place: int) -> Outline:
         """The outline of the sub-workflow at that place."""
         return Outline.of(self.steps[place].detail["child"])
+
+    def walk(self, within: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], list[Source]]]:
+        """Every step, those of sub-workflows too: the names that lead to it, and its handlers' code."""
+        for place, step in enumerate(self.steps):
+            yield (*within, step.name), [self.sources[each] for each in step.sources]
+            if "child" in step.detail:
+                yield from self.child(place).walk((*within, step.name))
 
     def body(self) -> dict[str, Any]:
         return {

@@ -181,7 +181,7 @@ class State:
             self._prune(entry.pruned, entry)
         self.counted = entry.counted
 
-    def simulate(self, entry: Entry) -> Sequence[str]:
+    def simulate(self, entry: Entry) -> None:
         """Move on by a recorded frame's output or edit, but prune by this state's own setting."""
         pruned: Sequence[str] = ()
         if entry.kind == "edit":
@@ -192,7 +192,6 @@ class State:
             self._merge(entry)
             self._prune(pruned, entry)
         self.counted = entry.counted
-        return pruned
 
     def edit(self, delete: Iterable[str], values: Mapping[str, Value], frame: int) -> None:
         """An edited key keeps its owner and age. One that an edit brings in has none."""

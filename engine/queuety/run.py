@@ -88,7 +88,10 @@ class Run:
         recorded, then, now = head.state.pruning, head.outline.declared, definition.settings.pruning
         window = recorded.window if now.window == then.window else now.window
         pruning = adjust(Pruning(window, (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)))
-        if assign or pruning != head.state.pruning:
+        if head.recording.notes(head.branch, "cancelled", head.length, head.length):
+            if assign or adjust(recorded) != recorded:  # A fork would bring it back to life, after its cleanup.
+                raise QueuetyError("The run was cancelled, so it cannot go on with changes. Start a new run.")
+        elif assign or pruning != head.state.pruning:
             head = forks.fork(head.recording, head.branch, head.length - 1, assign=assign, pruning=pruning, reuse=reuse)
             runner = Runner(definition, head, host, instead=instead)
         return cls(head.recording, head.branch, runner)

@@ -13,7 +13,6 @@ from queuety import QueuetyError, words
 from queuety.values import ENGINE_KEYS
 from queuety_tui.breakpoints import Breakpoint, Condition, When
 from queuety_tui.debugger import Debugger, remembered
-from queuety_tui.reload.uses import steps_of
 from queuety_tui.screens.debugger import DebuggerScreen
 from queuety_tui.screens.dialog import Menu
 from queuety_tui.screens.prompt import Answer, Prompt
@@ -59,7 +58,7 @@ class _Breakpoints(Menu[Breakpoint]):
 
     def __init__(self, screen: DebuggerScreen) -> None:
         self._under = screen
-        self._steps = {path[-1] for path, _ in steps_of(screen.debugger.root.outline)}
+        self._steps = {path[-1] for path, _ in screen.debugger.root.outline.walk()}
         super().__init__("Breakpoints", [], self._row, [])
         self.update()
 

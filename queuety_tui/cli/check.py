@@ -11,8 +11,9 @@ from queuety.analysis import Advice, Finding, Option, builder_line
 from queuety.forks import describe_pruning
 from queuety_tui.cli import progress
 from queuety_tui.cli.execute import Outcome, execute
-from queuety_tui.cli.options import LaunchOptions, is_workflow_file, launch_options
+from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, keep_stdout_for_json, say, write_json
+from queuety_tui.script import is_workflow_file
 from queuety_tui.text import key_name, printable
 
 _EXAMPLES = """\b

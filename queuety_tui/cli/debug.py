@@ -16,10 +16,11 @@ from queuety import QueuetyError, words
 from queuety_tui import samples
 from queuety_tui.breakpoints import before_steps
 from queuety_tui.cli import progress
-from queuety_tui.cli.options import LaunchOptions, is_workflow_file, launch_options
+from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import say
 from queuety_tui.debugger import Debugger
 from queuety_tui.debugger.workbench import Workbench
+from queuety_tui.script import is_workflow_file
 
 if TYPE_CHECKING:
     from textual.screen import Screen

@@ -11,7 +11,7 @@ import click
 from queuety import BadValue, QueuetyError, values, words
 from queuety.forks import encode_input
 from queuety.jsonfile import parse_json, parse_typed, read_json
-from queuety_tui.script import Launch
+from queuety_tui.script import Launch, is_workflow_file, split_name
 
 _PATH = click.Path(path_type=Path, readable=False)
 _OPTIONS = {
@@ -37,7 +37,7 @@ class LaunchOptions:
     def launch(self, file: str) -> Launch:
         """The options checked and read, for the workflow file `FILE` or `FILE:NAME`."""
         given = self.given
-        path, name = _split(file)
+        path, name = split_name(file)
         if not path.is_file():
             reason = "it is a folder" if path.is_dir() else "there is no such file"
             raise QueuetyError(f"Cannot open {path}: {reason}. Check the path, or see queuety --help.")
@@ -89,18 +89,6 @@ def launch_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_OPTIONS.values()):
         decorated = option(decorated)
     return decorated
-
-
-def is_workflow_file(file: str) -> bool:
-    """Only a name that says so is run as Python. Any other file is data, whatever is in it."""
-    return _split(file)[0].suffix.lower() in (".py", ".pyw")
-
-
-def _split(file: str) -> tuple[Path, str | None]:
-    path, _, name = file.rpartition(":")
-    return (
-        (Path(path), name or None) if path.lower().endswith(".py") and not Path(file).exists() else (Path(file), None)
-    )
 
 
 def _check_new(record: Path) -> None:

@@ -7,8 +7,8 @@ import click
 
 from queuety import QueuetyError, Run, words
 from queuety_tui.cli import progress
-from queuety_tui.cli.options import is_workflow_file
 from queuety_tui.cli.report import Report, say
+from queuety_tui.script import is_workflow_file
 
 _SIZE = "100x28"
 _EXAMPLES = """\b

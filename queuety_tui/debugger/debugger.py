@@ -85,6 +85,13 @@ class Debugger(Cursor):
         """Whether another process owns this recording, so that `follow` may find more."""
         return self.program is None and self.recording.path is not None and Lock.is_held(self.recording.path)
 
+    def live_output(self) -> str:
+        """What the running step has printed so far."""
+        return self.require_program().worker.printed(self.root.last + 1)
+
+    def script_output(self) -> str:
+        return self.require_program().worker.script_output.text()
+
     def say(self, text: str, tone: Tone = "plain") -> None:
         self.notice = Notice(text, tone)
 
@@ -112,7 +119,7 @@ class Debugger(Cursor):
             self.go(number)
 
     def step(self) -> None:
-        self._halt()
+        self.playing, self._travel = False, None
         if self.execution and self.at_live_end:
             if self.execution.command.goal != "step" or self.execution.seconds > _TYPE_AHEAD_SECONDS:
                 raise self.execution.in_the_way()
@@ -140,7 +147,7 @@ class Debugger(Cursor):
         points = [*self.breakpoints, *([] if until is None else [Breakpoint("step", until)])]
         if not self.at_live_end:
             self._set_out(points, backwards=False)
-        elif self.root.timeline.status() == "completed" and not (self.program and self.program.saved_files()):
+        elif self.root.timeline.status() == "completed" and self._has_ended():
             self._finish()
         else:
             self._execute("continue", breakpoints=tuple(points))
@@ -159,7 +166,6 @@ class Debugger(Cursor):
     def pause(self) -> None:
         """It takes effect at the next step boundary."""
         self._halt()
-        self._steps_asked = 0
         if self.execution:
             self.execution.pause()
 
@@ -342,7 +348,8 @@ class Debugger(Cursor):
     def _has_ended(self) -> bool:
         status = self.root.timeline.status()
         if status == "completed":  # Unless today's code has more steps.
-            return not (self.program and (self.program.saved_files() or self.program.has_more(self.root.outline)))
+            program = self.program
+            return not (self.instead or (program and (program.saved_files() or program.has_more(self.root.outline))))
         return status == "cancelled"
 
     def _watch(self, timeout: float) -> None:
@@ -386,6 +393,8 @@ class Debugger(Cursor):
         elif self._steps_asked:
             self._steps_asked -= 1
             self._beat()
+        if self.execution is None:  # In slow motion, say: a press never waits for a later step.
+            self._steps_asked = 0
 
     def _idle_events(self) -> None:
         while self.program and self.program.next_event(0):
@@ -398,7 +407,7 @@ class Debugger(Cursor):
         self._stand_on(branch, number)
 
     def _halt(self) -> None:
-        self.playing, self._travel = False, None
+        self.playing, self._travel, self._steps_asked = False, None, 0
 
     def require_idle(self) -> None:
         if self.execution:

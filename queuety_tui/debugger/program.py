@@ -13,7 +13,7 @@ from pathlib import Path
 
 from queuety.outline import Outline
 from queuety_tui.debugger.process import Worker
-from queuety_tui.script import Launch, LoadError
+from queuety_tui.script import Launch, LoadError, syntax_error
 from queuety_tui.worker.protocol import Ending, Event, Execute, Exited, Load, Output, Ready, Request, Terminal
 
 
@@ -72,10 +72,8 @@ class Program:
         """Whether any loaded file has been saved. Raises `LoadError` if one does not compile."""
         saved = self.saved_files()
         for file, source in saved.items():
-            try:
-                compile(source, file, "exec", dont_inherit=True)
-            except SyntaxError as error:
-                raise LoadError(f"Nothing ran: {Path(file).name} has a syntax error on line {error.lineno}.") from None
+            if error := syntax_error(file, source):
+                raise LoadError(f"Nothing ran: {Path(file).name} has a syntax error on line {error.lineno}.")
         return bool(saved)
 
     def has_more(self, recorded: Outline) -> bool:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from queuety import QueuetyError, words
 from queuety.recording import Lock, Recording
-from queuety_tui import kept
+from queuety_tui import folders, kept
 from queuety_tui.debugger import remembered
 from queuety_tui.debugger.debugger import Debugger
 from queuety_tui.debugger.process import Scratch
@@ -53,6 +53,8 @@ class Workbench:
                 raise QueuetyError(f"{self.path} already exists. Choose another path, or go on with it with --resume.")
             self._lock = Lock(self.path)
         self._new_path = self.path if keep and not (launch.resume or launch.record) else None
+        if not self._scratch:
+            folders.make_digest_key()
         self.program = Program(launch, self.path, terminal=terminal)
 
     def debugger(self, echo: Callable[[bytes], None] | None = None) -> Debugger:
@@ -67,6 +69,7 @@ class Workbench:
             self._debugger.workbench = self
             if self.launch.resume:
                 self._debugger.seek(self._debugger.root.last)
+                self._debugger.instead = self.launch.instead
             if self.keeps:
                 self._recall_breakpoints(self._debugger)
         return self._debugger

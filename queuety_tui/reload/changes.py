@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import os
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,7 +18,7 @@ from queuety_tui.debugger.level import Level
 from queuety_tui.reload import uses
 from queuety_tui.reload.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of
 from queuety_tui.reload.uses import StepPath
-from queuety_tui.script import syntax_message
+from queuety_tui.script import syntax_error, syntax_message
 
 
 @dataclass
@@ -139,6 +138,9 @@ class Changes:
             return None
         node = min(nodes, key=lambda node: abs(node.lineno - source.line))
         line = min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
+        if isinstance(node, ast.Lambda):
+            text = ast.get_source_segment("\n".join(module.lines), node)
+            return Source(file, line, source.name, f"{text}\n")
         return Source(file, line, source.name, "\n".join([*module.lines[line - 1 : node.end_lineno], ""]))
 
     def differences(self, document: int) -> Differences:
@@ -146,14 +148,14 @@ class Changes:
         if key not in self._differences:
             outline = key[0].outline(document)
             if key not in self._uses:
-                self._uses[key] = outline.uses or self._supposed_uses(outline)
+                self._uses[key] = uses.comparable(outline.uses) or self._supposed_uses(outline)
                 self._own_files.update(use.file for use in self._uses[key])
             self._differences[key] = self._compare(outline, self._uses[key])
         return self._differences[key]
 
     def _supposed_uses(self, outline: Outline) -> list[Use]:
-        """For a run made without the debugger. Its handlers are known, and the rest is taken as it was first seen."""
-        traced = uses.trace(outline, self._program.launch.file, self._first)
+        """For a run with no digests of ours. Its handlers are known, and the rest is taken as it was first seen."""
+        traced = uses.comparable(uses.trace(outline, self._program.launch.file, self._first))
         return [use._replace(digest="") if use.name == uses.WHOLE_FILE else use for use in traced]
 
     def _compare(self, outline: Outline, used: Sequence[Use]) -> Differences:
@@ -168,7 +170,7 @@ class Changes:
                 files[use.file] = None
         if not any(files.values()):
             return found
-        handlers = {path: {(each.file, name_of(each)) for each in its} for path, its in uses.steps_of(outline)}
+        handlers = {path: {(each.file, name_of(each)) for each in its} for path, its in outline.walk()}
         known = {use.name for use in used}
         for use in used:
             file = files.get(use.file)
@@ -247,11 +249,8 @@ class Changes:
 
     def _take(self, file: str, source: bytes) -> None:
         self.errors.pop(file, None)
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                compile(source, file, "exec", dont_inherit=True)
-        except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-            self.errors[file] = error if isinstance(error, SyntaxError) else SyntaxError(str(error))
+        if error := syntax_error(file, source):
+            self.errors[file] = error
             return
         self._sound[file] = source
         self._modules.pop(file, None)
@@ -274,7 +273,8 @@ def _contents(file: str) -> bytes | None:
 
 def _stands(source: Source, contents: bytes) -> bool:
     """Whether a handler's text is still on its line."""
-    return contents.split(b"\n", max(0, source.line - 1))[-1].startswith(source.text.encode())
+    rest = contents.split(b"\n", max(0, source.line - 1))[-1]
+    return 0 <= rest.find(source.text.rstrip("\n").encode()) <= len(rest.partition(b"\n")[0])
 
 
 def _twin(module: Module, digest: str, known: set[str]) -> str | None:

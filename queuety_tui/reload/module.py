@@ -12,6 +12,7 @@ from importlib.util import decode_source
 from typing import NamedTuple
 
 from queuety.outline import Source
+from queuety_tui import folders
 
 LAMBDA = "<lambda>"
 ARGUMENT = "<argument>"  # Of a builder call, such as `partial(price, rate=2)`.
@@ -98,11 +99,15 @@ class Module:
         return [piece for piece in self.pieces.get(name, ()) if isinstance(piece, Definition | ast.Lambda)]
 
     def find(self, source: Source) -> list[ast.stmt | ast.expr]:
-        """A handler's code. A lambda is known by the text of its line, and a line may hold several."""
+        """A handler's code. A lambda is known by the start of its text, which several may share."""
         nodes = self.code(name_of(source))
         if source.name.endswith(LAMBDA):
             text = source.text.partition("\n")[0].strip()
-            nodes = [node for node in nodes if self.lines[node.lineno - 1].strip() == text]
+            nodes = [
+                node
+                for node in nodes
+                if self.lines[node.lineno - 1].encode()[node.col_offset :].startswith(text.encode())
+            ]
         line = min((node.lineno for node in nodes), key=lambda line: abs(line - source.line), default=0)
         return [node for node in nodes if node.lineno == line]
 
@@ -183,7 +188,7 @@ def arguments(call: ast.Call) -> list[ast.expr]:
 
 
 def fingerprint(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=8).hexdigest()
+    return hashlib.blake2b(data, digest_size=8, key=folders.digest_key()).hexdigest()
 
 
 def digest_of(nodes: Iterable[ast.AST]) -> str:

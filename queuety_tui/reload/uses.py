@@ -24,17 +24,10 @@ StepPath = tuple[str, ...]  # A step's name, after those of the sub-workflows th
 _Piece = tuple[str, str, str]  # A file, a qualified name and a digest.
 
 
-def steps_of(outline: Outline, within: StepPath = ()) -> Iterator[tuple[StepPath, list[Source]]]:
-    for place, step in enumerate(outline.steps):
-        yield (*within, step.name), [outline.sources[each] for each in step.sources]
-        if "child" in step.detail:
-            yield from steps_of(outline.child(place), (*within, step.name))
-
-
 def trace(outline: Outline, workflow_file: Path, files: Mapping[str, bytes]) -> list[Use]:
     """`files` are the user's own, as they were loaded. A handler in any other is left out."""
     tracer = _Tracer(workflow_file, files)
-    steps = [(path, [each for each in sources if each.file in tracer.files]) for path, sources in steps_of(outline)]
+    steps = [(path, [each for each in sources if each.file in tracer.files]) for path, sources in outline.walk()]
     handlers = {source for _, sources in steps for source in sources}
     builders = filter(None, map(tracer.module, {os.path.abspath(workflow_file), *(each.file for each in handlers)}))
     wiring = _Wiring(tracer, sorted(builders, key=lambda module: module.file), handlers)
@@ -45,7 +38,16 @@ def trace(outline: Outline, workflow_file: Path, files: Mapping[str, bytes]) -> 
             users.setdefault(piece, []).append(path)
     for file in {file for file, _, _ in users}:
         users[file, WHOLE_FILE, modules.fingerprint(tracer.files[file])] = []
-    return [Use(*piece, paths) for piece, paths in sorted(users.items())]
+    return [_key_check(), *(Use(*piece, paths) for piece, paths in sorted(users.items()))]
+
+
+def comparable(recorded: Sequence[Use]) -> Sequence[Use]:
+    """The recorded uses, or none if their digests were made with another user's key."""
+    return recorded[1:] if recorded and recorded[0].digest == _key_check().digest else ()
+
+
+def _key_check() -> Use:
+    return Use("", "", modules.fingerprint(b""), [])
 
 
 class _Tracer:

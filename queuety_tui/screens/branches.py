@@ -16,11 +16,9 @@ from queuety.records import Branch
 from queuety_tui.debugger import Debugger
 from queuety_tui.screens.dialog import Menu
 from queuety_tui.text import printable
-from queuety_tui.views.header import branch_name
+from queuety_tui.views.header import STATUS_INKS, branch_name
 from queuety_tui.views.rows import spread
 from queuety_tui.widgets.line import Hint
-
-_STATUS_INKS = {"completed": "good", "failed": "error", "cancelled": "error", "waiting": "warning"}
 
 
 class BranchesMenu(Menu[Branch]):
@@ -68,6 +66,6 @@ class BranchesMenu(Menu[Branch]):
         length = words.plural(len(timeline), "frame")
         return spread(
             Text.assemble(("▶ " if current else "  ", "cursor"), (name, "cursor" if current else "title"), story),
-            Text.assemble((status, _STATUS_INKS.get(status, "")), (f" {length:>10}", "dim")),
+            Text.assemble((status, STATUS_INKS.get(status, "")), (f" {length:>10}", "dim")),
             width,
         )

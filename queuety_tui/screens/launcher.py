@@ -17,12 +17,11 @@ from textual.screen import Screen
 import queuety
 from queuety import QueuetyError
 from queuety_tui.app import QueuetyApp
-from queuety_tui.cli.options import is_workflow_file
 from queuety_tui.debugger import Debugger
 from queuety_tui.debugger.workbench import Workbench
 from queuety_tui.screens.debugger import DebuggerScreen
 from queuety_tui.screens.dialog import Reading
-from queuety_tui.script import Launch
+from queuety_tui.script import Launch, is_workflow_file
 from queuety_tui.text import printable, printable_lines
 from queuety_tui.views.rows import Items, Page, fit, spread
 from queuety_tui.widgets.line import Hint, KeyBar, Line

@@ -11,7 +11,7 @@ from queuety_tui.text import printable
 from queuety_tui.views.rows import spread
 
 _GIVING_WAY = ("branch", "pruning", "unpruned", "name", "step", "step", "name", "pruning", "unpruned")
-_BADGES = {"completed": "good", "failed": "error", "cancelled": "error", "waiting": "warning"}
+STATUS_INKS = {"completed": "good", "failed": "error", "cancelled": "error", "waiting": "warning"}
 
 
 def branch_name(branch: int) -> str:
@@ -72,7 +72,7 @@ def _badge(debugger: Debugger) -> Text:
         label, ink = "FOLLOWING", "running"
     else:
         status = debugger.status() if debugger.at_live_end else "paused"
-        label, ink = status.upper(), _BADGES.get(status, "plain")
+        label, ink = status.upper(), STATUS_INKS.get(status, "plain")
     if execution and (execution.seconds >= 1 or not debugger.playing):
         label += f" {words.duration(max(0.1, round(execution.seconds, 1)))}"
     return Text(f" {label} ", f"badge.{ink}")

@@ -23,13 +23,13 @@ def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
         return contents.label(row.place), part.printed if part else ""
     at_end = row.number > level.last or (row.number == level.last and level.at_end)
     if program and at_end and debugger.running_in(level) and level.upcoming.step:
-        return level.upcoming.step.name, program.worker.printed(debugger.root.last + 1)[-_LIVE_CHARACTERS:]
+        return level.upcoming.step.name, debugger.live_output()[-_LIVE_CHARACTERS:]
     if row.what != "frame":
         step = rows.step(row)
         return step.name if step else "", ""
     entry = level.timeline[row.number]
     if program and level is debugger.root and (row.number == 0 or (at_end and debugger.script_finished)):
-        return "The script", entry.printed + program.worker.script_output.text()
+        return "The script", entry.printed + debugger.script_output()
     return entry.name, entry.printed
 
 

@@ -111,7 +111,7 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
             if each.upcoming.step
         )
         page.say(_name(step.name + inside), " is running. ", ("p pauses after it, and Ctrl-C interrupts it.", "dim"))
-        printed = debugger.require_program().worker.printed(debugger.root.last + 1)
+        printed = debugger.live_output()
         _show_printed(page, printed)
     elif cancelled := debugger.root.timeline.cancellation():
         again = "r runs a step again, on a new branch." if debugger.program else ""
@@ -277,6 +277,8 @@ def _next_keys(debugger: Debugger, entry: Entry, *, at_cursor: bool) -> str:
         hints.append("s goes forward through history, running nothing.")
     elif not debugger.is_live(level):
         hints.append("o steps out.")
+    elif debugger.instead:
+        hints.append(f"s runs {debugger.instead}.")
     elif entry.next is None and level is not debugger.root:
         hints.append("s hands its output to the parent.")
     elif entry.next is None or debugger.program is None:
@@ -286,9 +288,9 @@ def _next_keys(debugger: Debugger, entry: Entry, *, at_cursor: bool) -> str:
         )
     elif debugger.root.timeline.waiting_for() is None:
         into = ", and i steps into it" if level.upcoming.step and level.upcoming.step.kind == "workflow" else ""
-        if debugger.changes and debugger.changes.redefined and not debugger.instead:
+        if debugger.changes and debugger.changes.redefined:
             hints.append("s runs the next step of today's definition.")
-        elif not debugger.instead:
+        else:
             hints.append(f"s runs {entry.next}{into}.")
     if "child" in entry.facts:
         hints.append("i shows its steps.")

@@ -1,1 +1,1 @@
-"""Widgets draw the rows that they are given, and post messages. None knows the debugger."""
+"""Widgets draw the rows that they are given, and post messages. None changes the debugger."""

@@ -136,3 +136,16 @@ def test_step_fails_on_a_pruned_key_despite_a_default():
 
 def test_a_step_handler_can_be_tested_with_a_dict():
     assert queuety.step(increment, output="out")({"n": 1}) == {"out": 2}
+
+
+def test_a_lambda_is_recorded_without_the_rest_of_its_statement(tmp_path):
+    def send(password, state):
+        return None
+
+    flow = queuety.workflow("w")
+    flow.then(lambda s: {"é": 1}).then(functools.partial(send, "SECRET-123")).then(lambda s: None)
+    run = flow.dispatch(record=tmp_path / "r.queuety")
+
+    assert b"SECRET" not in (tmp_path / "r.queuety").read_bytes()
+    texts = [source.text for source in run.recording.outline(run.timeline[0].outline).sources]
+    assert (texts[0], texts[2]) == ('lambda s: {"é": 1}\n', "lambda s: None\n")

@@ -190,3 +190,12 @@ def test_after_a_crash_nothing_that_succeeded_is_repeated_and_the_end_is_the_sam
     resumed = python(EVERY_KIND, path, "never")
     assert crashed.stdout + resumed.stdout == unbroken, resumed.stderr
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_new_setting_in_the_code_does_not_revive_a_cancelled_run(tmp_path):
+    paid = []
+    flow = queuety.workflow("w").then(lambda state: paid.append(1))
+    flow.prune_state_after(2).start(record=tmp_path / "r.queuety").cancel()
+
+    assert flow.prune_state_after(3).reopen(tmp_path / "r.queuety").resume().status == "cancelled"
+    assert paid == []

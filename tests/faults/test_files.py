@@ -12,9 +12,10 @@ from pathlib import Path
 
 import pytest
 
+import queuety
 from tests.cli.support import assert_refused, frames
 from tests.faults.support import LONG, PIPELINE, assert_sound_and_resumable, capped, history, run_capped
-from tests.support.command import queuety_command, wait_until, write_workflow
+from tests.support.command import QUEUETY, queuety_command, wait_until, write_workflow
 
 
 # With 393,000 bytes, the disk fills under two parallel branches at once.
@@ -40,7 +41,8 @@ def test_a_full_disk_in_the_debugger(tmp_path, unbroken, terminal):
     term = terminal(*arguments, PIPELINE, "--record", "r.queuety", command=shell, size=(200, 30))
     term.see("PAUSED")
     term.send("c")
-    term.see("the disk is full")
+    term.see("Cannot write")
+    term.see("--resume.")
     term.send("<")
     term.see("State: the payload")
     term.send("q")
@@ -215,3 +217,31 @@ def test_the_debugger_survives_damage_that_it_meets_later(unbroken, terminal, da
 
     term.exit_status()
     assert b"Traceback" not in term.raw
+
+
+def test_a_step_that_reads_the_recordings_folder_costs_no_frame(tmp_path):
+    """Closing a file drops the process's SQLite locks on it, and a reader then thinks that it is alone."""
+    file = write_workflow(
+        tmp_path,
+        f"""
+        import os, pathlib, subprocess
+        def backup(state):
+            return {{"bytes": sum(len(each.read_bytes()) for each in pathlib.Path().iterdir() if each.is_file())}}
+        def others(state):
+            calls = [["show", "r.queuety"], ["run", "flow.py", "--resume", "r.queuety"]]
+            return {{"statuses": [subprocess.run([{QUEUETY!r}, *call]).returncode for call in calls]}}
+        queuety.workflow("w").then(backup).then(others).then(lambda state: os._exit(9)).dispatch()
+        """,
+    )
+    assert queuety_command("run", file, "--record", "r.queuety", cwd=tmp_path).returncode == 9
+    assert queuety.load(tmp_path / "r.queuety").data["statuses"] == [0, 2]
+
+
+def test_recording_deletes_no_file_of_the_users(tmp_path):
+    flow = queuety.workflow("w").then(lambda state: None)
+    for name in ("a-new", "a-lock", "b-journal"):
+        (tmp_path / name).write_text("mine")
+    flow.dispatch(record=tmp_path / "a")
+    with pytest.raises(queuety.RecordingError, match="b-journal"):
+        flow.dispatch(record=tmp_path / "b")
+    assert sorted(each.name for each in tmp_path.iterdir() if each.is_file()) == ["a", "a-lock", "a-new", "b-journal"]

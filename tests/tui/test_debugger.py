@@ -1,13 +1,15 @@
 """The debugger as a plain object, with a real worker and no screen."""
 
 import sqlite3
+import time
 
 import pytest
 
 from queuety import QueuetyError
+from queuety_tui import folders
 from queuety_tui.debugger.workbench import Workbench
 from queuety_tui.script import Launch
-from tests.support.command import wait_until, write_workflow
+from tests.support.command import queuety_command, wait_until, write_workflow
 
 THREE = "queuety.workflow('w').then(lambda s: {'a': 1}).then(lambda s: {'b': 2}).then(lambda s: {'c': 3}).dispatch()"
 
@@ -17,8 +19,8 @@ def debug(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     opened = []
 
-    def start(source):
-        opened.append(Workbench(Launch(write_workflow(tmp_path, source)), keep=False, terminal=False))
+    def start(source, **options):
+        opened.append(Workbench(Launch(write_workflow(tmp_path, source), **options), keep=False, terminal=False))
         return opened[-1].debugger()
 
     yield start
@@ -184,3 +186,50 @@ def test_logging_set_up_at_the_top_level_lands_in_the_steps_output(debug):
     debugger.step()
     settle(debugger)
     assert debugger.level.entry.printed == "from the step\nfrom its thread\n"
+
+
+def test_presses_typed_ahead_are_dropped_by_a_step_back(debug, tmp_path):
+    debugger = debug("""
+    import os, time
+    def slow(state):
+        while not os.path.exists("go"):
+            time.sleep(0.01)
+    flow = queuety.workflow("w").then(lambda state: None).then(slow)
+    flow.then(lambda state: {"c": 1}).then(lambda state: {"d": 1}).dispatch()
+    """)
+    debugger.step()
+    settle(debugger)
+    debugger.step()
+    for _ in range(2):
+        debugger.execution.step_began = time.monotonic()
+        debugger.step()
+    debugger.back()
+    (tmp_path / "go").touch()
+    settle(debugger)
+    debugger.go(debugger.level.last)
+    debugger.step()
+    assert settle(debugger) == {"c": 1}
+
+
+def test_a_completed_run_goes_on_from_a_named_step_or_with_a_new_one(debug, tmp_path):
+    recording = tmp_path / "r.queuety"
+    queuety_command("run", write_workflow(tmp_path, THREE), "--record", recording)
+    debugger = debug(THREE.replace(".dispatch", ".then(lambda s: {'d': 4}).dispatch"), resume=recording)
+    debugger.continue_()
+    assert settle(debugger)["d"] == 4
+    debugger.workbench.close()
+
+    debugger = debug(THREE, resume=recording, instead="step_2")
+    write_workflow(tmp_path, THREE.replace("'b': 2", "'b': 22"))
+    debugger.step()
+    assert settle(debugger)["b"] == 22
+
+
+def test_a_short_constant_cannot_be_guessed_from_a_recording(debug, tmp_path):
+    source = "PIN = '4821'\ndef use(state):\n    return {'n': len(PIN)}\nqueuety.workflow('w').then(use).dispatch()"
+    digests = []
+    for name in "ab":
+        (folders.state_folder() / "key").unlink(missing_ok=True)
+        debugger = debug(source, record=tmp_path / f"{name}.queuety")
+        digests += [use.digest for use in debugger.root.outline.uses if use.name == "PIN"]
+    assert len(set(digests)) == 2

@@ -11,7 +11,7 @@ from typing import Any
 from queuety import rule, words
 from queuety.analysis.lifetimes import Lifetimes, lifetimes_of
 from queuety.analysis.prediction import predict
-from queuety.recording import Recording, Timeline
+from queuety.recording import Timeline
 from queuety.records import Pruning
 
 
@@ -95,7 +95,7 @@ def advise(timeline: Timeline) -> Advice | None:
         needs[key] = max(needed, needs.get(key, 1))
         if iterator is not None:
             iterators[iterator] = None
-    lower_bound = lifetimes.missed or any(_missed(recording, *child) for child in lifetimes.children.items())
+    lower_bound = lifetimes.missed or any(recording.missed_in(*child) for child in lifetimes.children.items())
     caveats = []
     if lower_bound and not lifetimes.missed:
         caveats.append("A sub-workflow read a key that it had pruned itself. Change its own setting, then check again.")
@@ -149,11 +149,3 @@ def _iterated_after_a_prune(lifetimes: Lifetimes) -> str | None:
     """The first step that did."""
     first_prune = min((life.gaps[0] for life in lifetimes.lives if life.gaps), default=len(lifetimes))
     return next((lifetimes.names[frame] for frame in lifetimes.iterations if frame > first_prune), None)
-
-
-def _missed(recording: Recording, branch: int, length: int) -> bool:
-    """Whether a sub-workflow, or one inside it, asked for a pruned key."""
-    return any(
-        entry.reads.missed or ("child" in entry.facts and _missed(recording, *entry.facts["child"]))
-        for entry in recording.entries(branch, 1, length)
-    )

@@ -15,7 +15,7 @@ from queuety.exports.findings import Auditor
 from queuety.exports.history import History, Rewind, Turn
 from queuety.exports.ledger import Ledger, is_deletable
 from queuety.exports.shapes import Damaged, Members
-from queuety.head import Head
+from queuety.head import Head, first_frame
 from queuety.jsonfile import read_json
 from queuety.outline import Outline
 from queuety.recording import Recording
@@ -105,30 +105,8 @@ class _Recorder:
         if history.start_inferred:
             facts["inferred"] = history.start_inferred
         written = self._changes(history.start, history.start_position)
-        start = Entry(
-            branch=self._branch,
-            number=0,
-            kind="start",
-            place=None,
-            name=name,
-            written=written,
-            added=sorted(written),
-            changed=(),
-            pruned=(),
-            size=0,
-            unpruned_size=0,
-            counted=0,
-            transitions=0,
-            next=self._name(history.first),
-            loops={},
-            outline=recording.add_outline(outline),
-            pruning=recording.add_pruning(self._pruning),
-            reads=_NO_READS,
-            duration=0.0,
-            printed="",
-            error=None,
-            facts=facts,
-        )
+        start = first_frame(recording, self._branch, outline, self._pruning, written)
+        start = start._replace(name=name, next=self._name(history.first), facts=facts)
         self._append(start, history.first)
 
     def _step(self, turn: Turn, outline: int) -> None:

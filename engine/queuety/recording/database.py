@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from queuety.errors import RecordingError, RecordingExists
-from queuety.recording.lock import Lock
+from queuety.recording.lock import Lock, beside
 
 FORMAT_VERSION = 1
 _APPLICATION_ID = int.from_bytes(b"Qtui")
@@ -114,20 +114,23 @@ class Database:
         taken = RecordingExists(f"{path} already exists, and a recording never overwrites a file. Choose another path.")
         if os.path.lexists(path):
             raise taken
+        journals = [Path(f"{path}-{suffix}") for suffix in ("wal", "shm", "journal")]
+        for journal in filter(os.path.lexists, journals if path.suffix != ".queuety" else ()):
+            raise RecordingExists(f"SQLite would take {journal} for a journal of {path}. Record to NAME.queuety.")
         self._lock = Lock(path) if lock else None
-        draft = Path(f"{path}-new")
+        draft = beside(path, "new")
         self.path = path
         try:
             draft.unlink(missing_ok=True)
             os.close(os.open(draft, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
             with closing(sqlite3.connect(draft)) as copy:
-                copy.execute("PRAGMA journal_mode=OFF")
+                copy.execute("PRAGMA journal_mode=MEMORY")
                 self._connected().backup(copy)
             if os.path.lexists(path):
                 raise taken
             # SQLite would apply a journal that a crashed, since deleted recording of this name left behind.
-            for suffix in ("-wal", "-shm", "-journal"):
-                Path(f"{path}{suffix}").unlink(missing_ok=True)
+            for journal in journals:
+                journal.unlink(missing_ok=True)
             draft.rename(path)
         except (OSError, sqlite3.Error) as error:
             with suppress(OSError):
@@ -217,8 +220,10 @@ class Database:
             assert self._file
             # With no journal to read and no way to make one, SQLite needs telling that nothing will change.
             frozen = not os.access(self._file.parent, os.W_OK) and not os.path.exists(f"{self._file}-wal")
+            # Beside a live owner we only read: a connection that may write tidies the journal away as it closes.
+            writes = self.writable or self._lock or not Lock.is_held(self._file)
             self._connection = sqlite3.connect(
-                f"{self._file.as_uri()}?{'immutable=1' if frozen else 'mode=rw'}",
+                f"{self._file.as_uri()}?{'immutable=1' if frozen else 'mode=rw' if writes else 'mode=ro'}",
                 uri=True,
                 isolation_level=None,
                 check_same_thread=False,
@@ -232,14 +237,16 @@ class Database:
 
     def _enter_wal(self) -> None:
         with self._mutex:
+            self._disconnect()
+            self.writable = True
             try:
                 self._connected().executescript(
                     "PRAGMA synchronous=NORMAL; PRAGMA journal_mode=WAL; SELECT 1 FROM branches LIMIT 1"
                 )
             except sqlite3.Error as error:
+                self.writable = False
                 self._unlock()
                 raise self._explain(error) from None
-            self.writable = True
 
     def _leave_wal(self) -> None:
         """If this fails, say on a full disk, the journal stays and the next open tries again."""

@@ -1,36 +1,47 @@
 """Ownership of a recording: a lock that dies with its process.
 
-It is an exclusive transaction on an empty SQLite file beside the recording. That works on every
-system, excludes a second owner in the same process, and is not inherited by a step's forked workers.
+It is `flock` on a hidden file beside the recording. The record locks that SQLite uses would not do:
+a process loses those when any of its code closes the file, as a step that backs up the folder would.
 """
 
+import fcntl
 import os
-import sqlite3
+import time
+import weakref
 from contextlib import suppress
 from pathlib import Path
 
 from queuety.errors import RecordingError
 
+_held: "weakref.WeakSet[Lock]" = weakref.WeakSet()
+
+
+def beside(recording: Path, purpose: str) -> Path:
+    """The name of one of our own temporary files, which no file of the user's is likely to have."""
+    real = recording.resolve()
+    return real.with_name(f".{real.name}-{purpose}")
+
 
 class Lock:
     def __init__(self, recording: Path, patience: float = 0.3) -> None:
-        """Take the lock, or raise. A reader holds it for a moment when it folds a journal in."""
-        self._path = Path(f"{recording.resolve()}-lock")
+        """Take the lock, or raise. A reader holds it for a moment, to see whether there is an owner."""
+        self._path = beside(recording, "lock")
+        deadline = time.monotonic() + patience
         try:
-            while not self._take(patience):
-                pass
-        except (OSError, sqlite3.Error) as error:
-            if getattr(error, "sqlite_errorname", "") == "SQLITE_BUSY":
-                raise RecordingError(f"{recording} is in use by another run or debugger. End that one first.") from None
-            reason = getattr(error, "strerror", error)
+            while not self._take():
+                if time.monotonic() >= deadline:
+                    raise RecordingError(f"{recording} is in use by another run or debugger. End that one first.")
+                time.sleep(0.005)
+        except OSError as error:
             raise RecordingError(
-                f"Cannot write {recording}: {reason}. Use a folder that exists and that you can write to."
+                f"Cannot write {recording}: {error.strerror}. Use a folder that exists and that you can write to."
             ) from None
+        _held.add(self)
 
     @classmethod
     def is_held(cls, recording: Path) -> bool:
         """Whether a live process owns the recording."""
-        if not os.access(f"{recording.resolve()}-lock", os.W_OK):
+        if not os.access(beside(recording, "lock"), os.W_OK):
             return False
         try:
             cls(recording, patience=0).release()
@@ -38,30 +49,27 @@ class Lock:
             return True
         return False
 
-    def _take(self, patience: float) -> bool:
-        # An existing file is not opened here: closing it would drop this process's own lock on it.
-        with suppress(FileExistsError):
-            os.close(os.open(self._path, os.O_CREAT | os.O_EXCL | os.O_WRONLY, 0o600))
-        identity = self._identity()
-        self._connection = sqlite3.connect(self._path, timeout=patience, isolation_level=None, check_same_thread=False)
-        try:
-            self._connection.execute("PRAGMA journal_mode=OFF")
-            self._connection.execute("BEGIN EXCLUSIVE")
-        except sqlite3.Error:
-            self._connection.close()
-            raise
-        if identity is not None and identity == self._identity():
-            return True
-        self._connection.close()  # The last owner deleted the file while we waited for it.
+    def _take(self) -> bool:
+        self._file = open(self._path, "ab", 0, opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
+        with suppress(BlockingIOError, FileNotFoundError):
+            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            # The last owner may have deleted the file since it was opened here.
+            if os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+                return True
+        self._file.close()
         return False
 
-    def _identity(self) -> int | None:
-        try:
-            return self._path.stat().st_ino
-        except FileNotFoundError:
-            return None
-
     def release(self) -> None:
-        with suppress(OSError):
-            self._path.unlink()
-        self._connection.close()
+        if not self._file.closed:
+            with suppress(OSError):
+                self._path.unlink()
+            self._file.close()
+
+
+def _leave_to_parent() -> None:
+    """A step's forked workers would otherwise hold the lock after its owner had died."""
+    for lock in _held:
+        lock._file.close()
+
+
+os.register_at_fork(after_in_child=_leave_to_parent)

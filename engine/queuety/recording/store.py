@@ -81,6 +81,13 @@ class Recording:
     def entry(self, branch: int, number: int) -> Entry:
         return next(self.entries(branch, number, number + 1))
 
+    def missed_in(self, branch: int, length: int) -> bool:
+        """Whether a sub-workflow, or one inside it, asked for a pruned key."""
+        return any(
+            entry.reads.missed or ("child" in entry.facts and self.missed_in(*entry.facts["child"]))
+            for entry in self.entries(branch, 1, length)
+        )
+
     def recorded_order(self) -> list[tuple[int, int]]:
         """The branch and number of every frame outside sub-workflows, as they were recorded."""
         rows = self.database.query("SELECT id FROM frames WHERE id >= 0 ORDER BY sequence")
@@ -174,8 +181,8 @@ class Recording:
         return stretches[::-1]
 
     def _last_sequence(self) -> int:
-        last = "SELECT sequence FROM frames WHERE id >= b.id * ?1 AND id < (b.id + 1) * ?1 ORDER BY id DESC LIMIT 1"
-        [(sequence,)] = self.database.query(f"SELECT max(({last})) FROM branches b WHERE b.id >= 0", (_BRANCH,))
+        last = "SELECT sequence FROM frames WHERE id >= b.id * ? AND id < (b.id + 1) * ? ORDER BY id DESC LIMIT 1"
+        [(sequence,)] = self.database.query(f"SELECT max(({last})) FROM branches b WHERE b.id >= 0", (_BRANCH, _BRANCH))
         return int(sequence or 0)
 
     def _one(self, table: str, row: int) -> Any:
