@@ -1,5 +1,6 @@
 import asyncio
 import json
+import subprocess
 import sys
 
 import pytest
@@ -229,3 +230,16 @@ def test_a_loaded_run_is_read_only_and_runs_no_code(tmp_path):
         with pytest.raises(queuety.QueuetyError, match="read-only"):
             change()
     assert (run.status, run.waiting_for, run.name, handler.calls) == ("waiting", "go", "test", 1)
+
+
+def test_a_run_leaves_no_resource_to_warn_about(tmp_path):
+    source = """
+import gc, sys, queuety
+async def step(state): return {"a": 1}
+flow = queuety.workflow("w").then(step)
+flow.dispatch().data, flow.start().step(), flow.dispatch(record=sys.argv[1]).fork(0), queuety.load(sys.argv[1]).data
+gc.collect()
+"""
+    done = subprocess.run([sys.executable, "-X", "dev", "-c", source, tmp_path / "r.queuety"], capture_output=True)
+
+    assert (done.returncode, done.stderr) == (0, b"")

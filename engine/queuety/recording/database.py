@@ -52,7 +52,15 @@ class Database:
             self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
             self._connection.executescript(_SCHEMA)
         else:
-            self._inspect(path)
+            try:
+                self._inspect(path)
+            except BaseException:
+                self._disconnect()
+                raise
+
+    def __del__(self) -> None:
+        """A run has nothing to close, and Python 3.13 warns of a connection that is left open."""
+        self._disconnect()
 
     @property
     def locked(self) -> bool:
