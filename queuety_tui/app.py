@@ -25,7 +25,7 @@ class QueuetyApp(App[None]):
     TITLE = "queuety"
     CSS_PATH = "app.tcss"
     ALLOW_SELECT = False
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt", show=False)]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt"), Binding("ctrl+z", "suspend_process")]
 
     def __init__(self, first: Callable[[], Screen[Any]]) -> None:
         colourless = bool(os.environ.get("NO_COLOR"))

@@ -92,7 +92,7 @@ def _ask(screen: DebuggerScreen, path: Path, whole: dict[str, Any], text: str, u
             screen.redraw()
 
     entry = screen.debugger.level.entry
-    intro = f"As JSON. A new branch from #{entry.number} {entry.name[:30]} gets it, and this one is kept."
+    intro = f"Type JSON. The change goes on a new branch, after {entry.name[:30]} (#{entry.number})."
     screen.app.push_screen(JsonEditor(screen, f"Edit {label}", intro, read, text), answered)
 
 

@@ -66,7 +66,7 @@ def rerun_changed(screen: DebuggerScreen) -> None:
     if debugger.notice is None:
         debugger.say(
             f"{branch_name(debugger.branch).capitalize()} runs today's {name}; {branch_name(old)} is kept. "
-            "c continues, and B compares the two."
+            "c runs the rest, and B then compares the two."
         )
 
 

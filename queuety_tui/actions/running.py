@@ -74,5 +74,5 @@ def ask_for_signal(screen: DebuggerScreen) -> None:
             with screen.acting() as debugger:
                 debugger.send_signal(name, answer.value)
 
-    intro = 'The run is waiting. Type the signal\'s data as JSON, such as {"ok": true}.'
+    intro = 'The run is waiting. Type its data as JSON, such as {"ok": true}.'
     screen.app.push_screen(Prompt(f"Signal: {name}", intro, read, "Send"), answered)

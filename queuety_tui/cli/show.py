@@ -73,3 +73,6 @@ def _every_branch(newest: Run, report: Report) -> None:
                 report.heading(f"branch {branch}, from #{made.at}: {made.reason}" if branch else "main")
             run = Run(recording, branch)
         report.frame(run, run.timeline[number])
+    for made in recording.branches():
+        if made.parent is not None and recording.length(made.id) == made.at + 1:
+            report.heading(f"branch {made.id}, from #{made.at}: {made.reason} (no step of its own has ended yet)")

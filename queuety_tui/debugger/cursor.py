@@ -31,6 +31,12 @@ class Cursor:
     def at_live_end(self) -> bool:
         return self.level.at_end and self.is_live(self.level)
 
+    @property
+    def just_ended(self) -> bool:
+        """Whether the cursor is on a sub-workflow's last frame, and nothing has run since."""
+        ended = [(parent, level) for parent, level in pairwise(self.levels) if not self.is_live(level)]
+        return bool(ended) and self.level.at_end and all(level.within == parent.last for parent, level in ended)
+
     def is_live(self, level: Level) -> bool:
         """Whether a level is where the run goes on: the outermost, or a sub-workflow under way."""
         depth = self.levels.index(level)

@@ -144,6 +144,8 @@ class Debugger(Cursor):
         """Go on to a stop, or to just before the step `until`."""
         self._halt()
         self.level.merged = False
+        while self.just_ended:
+            self._pop()
         points = [*self.breakpoints, *([] if until is None else [Breakpoint("step", until)])]
         if not self.at_live_end:
             self._set_out(points, backwards=False)

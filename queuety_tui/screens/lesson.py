@@ -86,6 +86,7 @@ class LessonScreen(OpenedScreen):
         else:
             walk.under_way = False  # The learner has taken over.
             if key in (".", ",", "x"):  # These act on a pane that may be hidden.
+                self.detail.visible = True
                 self.set_focus(self.detail)
             super().action_command(key)
 
@@ -130,6 +131,7 @@ class LessonScreen(OpenedScreen):
             if debugger.notice and debugger.notice.tone != "error":  # The next card says it better.
                 debugger.notice = None
         fates = not walk.asking or walk.exploring
+        self.detail.visible = fates or self.away  # It would give the answer away too.
         if fates != self.state.fates:
             self.state.fates = fates
             self.forget_drawing()

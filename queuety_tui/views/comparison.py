@@ -82,6 +82,10 @@ def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence
     left, right = comparison.left.status(), comparison.right.status()
     if left != right:
         page.say(f"A is {left}, and B is {right}.", style="dim")
+    for letter, timeline in zip("AB", (comparison.left, comparison.right), strict=True):
+        if not timeline[-1].error and timeline.recording.notes(timeline.branch, "child", len(timeline), len(timeline)):
+            said = f"{letter} is part-way through {timeline[-1].next}, which is compared only once it has ended."
+            page.say(printable(said), style="warning")
     _paths(page, final)
 
 

@@ -26,13 +26,13 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     size = entry.size
     if level.merged:
         size += sum(gone.slot.weight for key in entry.pruned if (gone := level.snapshot.gone(key)))
-    where = ("live end", "good") if debugger.at_live_end else ("in the past", "warning")
+    where = ("live end", "good") if debugger.at_live_end or debugger.just_ended else ("in the past", "warning")
     if debugger.at_live_end and debugger.program is None and not debugger.written_elsewhere():
         where = ("the end", "dim")
     crumbs = " › ".join([debugger.root.outline.name, *(each.name for each in debugger.levels[1:])])
     passes = f" pass {list(entry.loops.values())[-1] + (entry.kind != 'repeat'):,}" if entry.loops else ""
     unpruned = words.size(entry.unpruned_size)
-    kept = f" +{len(pruning.keep)}" * bool(pruning.keep)
+    kept = f", {len(pruning.keep)} kept" * bool(pruning.keep)
     forked = debugger.recording.newest_branch() > 0
     forms = {
         "name": [crumbs, *(crumbs if len(crumbs) <= most else f"…{crumbs[1 - most :]}" for most in (22, 10))],

@@ -22,9 +22,9 @@ from queuety_tui.views.tree_rows import brief
 
 _GROUPS = {
     Group.EARLIER: "These keys left the state at earlier frames. No step can read them, but the recording "
-    "still has their last values. Space unfolds them.",
+    "still has their last values. Space unfolds or folds them.",
     Group.RESERVED: "These are the engine's own keys. Steps do not see them, and they are never pruned. "
-    "Space unfolds them.",
+    "Space unfolds or folds them.",
 }
 _RESERVED = {
     "_steps": "the workflow's definition",
@@ -108,7 +108,9 @@ def _readers(level: Level, story: Sequence[Event], slot: Slot) -> str:
     reads = (story[place] for place in range(start, stop) if story[place].what == "read")
     first = [f"{event.step} (#{event.frame})" for event in islice(reads, 4)]
     if not first:
-        return ", and no step has read it" + (" yet" if level.snapshot.entry.next else "")
+        return f", and no {'later ' * ('child' in level.timeline[slot.frame].facts)}step has read it" + (
+            " yet" if level.snapshot.entry.next else ""
+        )
     return f" and read by {words.listing([*first[:3], 'others'] if len(first) > 3 else first)}"
 
 

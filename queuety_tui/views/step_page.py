@@ -173,8 +173,8 @@ def _explain_frame(page: Page, debugger: Debugger, entry: Entry, *, at_cursor: b
     _explain_reads(page, entry.reads)
     for sentence in [*(outline.remarks if entry.number == 0 else ()), *filter(None, [entry.facts.get("inferred")])]:
         page.say(printable(sentence), style="warning")
-    if debugger.attended:
-        page.say(_next_keys(debugger, entry, at_cursor=at_cursor), style="dim")
+    if debugger.attended and (keys := _next_keys(debugger, entry, at_cursor=at_cursor)):
+        page.say(keys, style="dim")
     _show_printed(page, entry.printed)
 
 
@@ -276,7 +276,7 @@ def _next_keys(debugger: Debugger, entry: Entry, *, at_cursor: bool) -> str:
     elif not level.at_end:
         hints.append("s goes forward through history, running nothing.")
     elif not debugger.is_live(level):
-        hints.append("o steps out.")
+        hints.append("o steps out, and c runs on." if debugger.just_ended else "o steps out.")
     elif debugger.instead:
         hints.append(f"s runs {debugger.instead}.")
     elif entry.next is None and level is not debugger.root:

@@ -79,6 +79,8 @@ class TreeRows:
         old = Node(node.path, value=node.old, stored=node.old_stored)
         if node.foldable and old.foldable:
             inside = Text() if is_open else self._changes_inside(node)
+            if new.cell_len + inside.cell_len > width and new.style == "dim" and width < 40:
+                inside = Text(" ~", "changed")  # A count that is cut short would read as another number.
             return Text.assemble(self._brief(node, width - inside.cell_len, is_open), inside)
         was = self._brief(old, min(width // 2, 39), False)
         if was.cell_len + new.cell_len + 3 > width:

@@ -45,9 +45,9 @@ class Detail(PageView):
             self.tab = tab
 
     def arrived(self) -> None:
-        """The cursor moved. A failure or a pruned read is shown, unless the user is working in this pane."""
+        """The cursor moved. A failure is shown, and so is a pruned read unless the user is working in this pane."""
         level = self._debugger.level
-        if (level.entry.error or level.analysis.severity_at(level.cursor) == "error") and not self.has_focus:
+        if level.entry.error or (level.analysis.severity_at(level.cursor) == "error" and not self.has_focus):
             self.tab = "Step"
 
     def turn(self, by: int) -> None:

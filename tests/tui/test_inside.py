@@ -55,9 +55,29 @@ def test_r_in_a_finished_sub_workflow_keeps_its_earlier_steps(drive, tmp_path):
     assert ran(tmp_path)[5:] == ["last"]
 
 
+def test_a_sub_workflows_last_step_is_still_the_live_end(drive, tmp_path):
+    async def scenario(ui):
+        await ui.press("i", *"ssss")
+        assert "#4 last live end" in ui.header()
+        await ui.press("c")
+        assert "COMPLETED" in ui.header()
+
+    drive(SAFE, scenario)
+
+
+def test_a_comparison_says_that_a_sub_workflow_is_under_way(drive):
+    async def scenario(ui):
+        await ui.press("c", "S", "i", "s", "r", "B", "g", "c")
+        await ui.see("part-way through kid")
+
+    drive(SAFE, scenario)
+
+
 def test_a_childs_own_pruned_read_is_fixed_from_the_parent(drive, tmp_path):
     async def scenario(ui):
-        await ui.press("s", "P")
+        await ui.press("s", "o")
+        assert "In the sub-workflow child, which has its own setting, at reader (#3)" in ui.prose()
+        await ui.press("P")
         assert "-rate" in ui.marks()
         await ui.press("K")
         assert 'In the code of child, use .prune_state_after(1, keep=["rate"])' in ui.prose()

@@ -2,7 +2,7 @@
 
 import re
 
-from tests.support.command import write_workflow
+from tests.support.command import QUEUETY, wait_until, write_workflow
 
 
 def test_breakpoint_and_input_get_the_terminal(terminal, tmp_path):
@@ -112,3 +112,18 @@ def test_no_color_sends_no_colour(terminal):
 
 def test_play_and_speed_run_a_talk_unattended(terminal):
     terminal("demo", "--play", "--speed", "50").see("COMPLETED")
+
+
+def test_ctrl_z_suspends_and_fg_comes_back(terminal):
+    term = terminal("--norc", "-i", command="/bin/bash")
+    term.send(f"{QUEUETY} demo\r")
+    term.see("PAUSED")
+    term.send("\x1a")
+    term.see("Stopped")
+    drawn = len(term.raw)
+    term.send("fg\r")
+    wait_until(lambda: term.text() and b"PAUSED" in term.raw[drawn:])
+    term.send("s")
+    term.see("State after step_a")
+    term.send("q")
+    wait_until(lambda: term.text() and term.raw.rfind(b"\x1b[?1049l") > drawn)

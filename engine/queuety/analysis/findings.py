@@ -13,6 +13,7 @@ from queuety.view import explain_prune
 
 Severity = Literal["error", "warning"]
 
+_INSIDE = "In the sub-workflow"
 # Occurrences with the same code, key and step are one finding.
 _Identity = tuple[str, str, str]
 
@@ -139,7 +140,10 @@ class Findings:
             child.take(inner)
         for number in range(start, length):
             for finding in child._by_frame.get(number, {}).values():
-                message = f"In the sub-workflow, at {finding.step} (#{number}): {finding.message}"
+                message = finding.message
+                if not message.startswith(_INSIDE):  # The innermost workflow is the one to change.
+                    name = self._recording.outline(self._recording.entry(branch, number).outline).name
+                    message = f"{_INSIDE} {name}, which has its own setting, at {finding.step} (#{number}): {message}"
                 self._add(entry, finding.code, finding.severity, finding.key, message)
         if entry.error:
             self._children[branch] = child
