@@ -96,8 +96,14 @@ def require_terminal(instead: str) -> None:
 def run_app(first: Callable[[], Screen[Any]]) -> None:
     from queuety_tui.app import QueuetyApp
 
-    app = QueuetyApp(first)
-    app.run()
+    errors = os.dup(2)
+    os.dup2(1, 2)  # Textual draws on standard error, so `2>log` would leave the terminal blank.
+    try:
+        app = QueuetyApp(first)
+        app.run()
+    finally:
+        os.dup2(errors, 2)
+        os.close(errors)
     if app.return_code:
         sys.exit(app.return_code)
 

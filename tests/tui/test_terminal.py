@@ -127,3 +127,12 @@ def test_ctrl_z_suspends_and_fg_comes_back(terminal):
     term.see("State after step_a")
     term.send("q")
     wait_until(lambda: term.text() and term.raw.rfind(b"\x1b[?1049l") > drawn)
+
+
+def test_the_screen_shows_when_standard_error_goes_to_a_file(terminal, tmp_path):
+    write_workflow(tmp_path, 'queuety.workflow("w").then(lambda state: None).dispatch()')
+    term = terminal("-c", f'"{QUEUETY}" flow.py 2>log', command="/bin/sh")
+    term.see("PAUSED")
+    term.send("q")
+    assert term.exit_status() == 0
+    assert (tmp_path / "log").read_text().startswith("The rest of flow.py")
