@@ -391,11 +391,11 @@ class Debugger(Cursor):
             self.say(f"{stopped.message} {offer}", "warning")
         self._signal_wanted = reason == "done" and self.root.timeline.waiting_for() is not None
         if reason != "done" or self.status() != "paused":
-            self.playing, self._steps_asked = False, 0
+            self.playing = False
         elif self._steps_asked:
             self._steps_asked -= 1
             self._beat()
-        if self.execution is None:  # In slow motion, say: a press never waits for a later step.
+        if self.execution is None:  # Presses typed ahead never wait for a later step.
             self._steps_asked = 0
 
     def _idle_events(self) -> None:

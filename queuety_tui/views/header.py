@@ -27,24 +27,22 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     if level.merged:
         size += sum(gone.slot.weight for key in entry.pruned if (gone := level.snapshot.gone(key)))
     where = ("live end", "good") if debugger.at_live_end or debugger.just_ended else ("in the past", "warning")
-    if debugger.at_live_end and debugger.program is None and not debugger.written_elsewhere():
+    following = debugger.written_elsewhere()
+    if debugger.at_live_end and debugger.program is None and not following:
         where = ("the end", "dim")
     crumbs = " › ".join([debugger.root.outline.name, *(each.name for each in debugger.levels[1:])])
     passes = f" pass {list(entry.loops.values())[-1] + (entry.kind != 'repeat'):,}" if entry.loops else ""
     unpruned = words.size(entry.unpruned_size)
     kept = f", {len(pruning.keep)} kept" * bool(pruning.keep)
-    forked = debugger.recording.newest_branch() > 0
+    short_branch = f" · b{debugger.branch}" if debugger.branch else " · main" * (debugger.recording.newest_branch() > 0)
     forms = {
         "name": [crumbs, *(crumbs if len(crumbs) <= most else f"…{crumbs[1 - most :]}" for most in (22, 10))],
-        "branch": [
-            f" · {branch_name(debugger.branch)}",
-            f" · {branch_name(debugger.branch).replace('ranch ', '')}" * forked,
-        ],
+        "branch": [f" · {branch_name(debugger.branch)}", short_branch],
         "step": [f" {entry.name[:40]}{',' * bool(passes)}{passes}", passes, ""],
         "pruning": [describe_pruning(pruning), f"last {pruning.window}{kept}" if pruning.window else "no window", ""],
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if entry.unpruned_size > size else [""] * 3,
     }
-    badge = _badge(debugger)
+    badge = _badge(debugger, following=following)
 
     def draw(width: int) -> Text:
         for shortened in range(len(_GIVING_WAY) + 1):
@@ -59,7 +57,7 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     return draw
 
 
-def _badge(debugger: Debugger) -> Text:
+def _badge(debugger: Debugger, *, following: bool) -> Text:
     execution = debugger.execution
     if debugger.playing:
         label, ink = f"PLAYING {debugger.speed:g}/s", "running"
@@ -68,7 +66,7 @@ def _badge(debugger: Debugger) -> Text:
         ink = "running"
     elif debugger.moving:
         label, ink = "SEEKING", "running"
-    elif debugger.written_elsewhere():
+    elif following:
         label, ink = "FOLLOWING", "running"
     else:
         status = debugger.status() if debugger.at_live_end else "paused"
