@@ -13,7 +13,7 @@ from benchmarks.isolated import QUEUETY, call
 from benchmarks.scaling import MANY, SUBJECTS, arguments, by_command, verify
 from benchmarks.table import Row, at_least, at_most, duration, markdown, results
 from benchmarks.terminal import Terminal
-from queuety.host import drive
+from queuety.runtime import drive
 
 _STARTS = 5
 _PRESSES = 7
@@ -70,7 +70,7 @@ def report() -> str:
 def record(subject: str, frames: int, path: str) -> None:
     """Leave a run paused at that frame, with steps still to come."""
     run = getattr(subjects, subject).start(subjects.payload(2 * frames), record=path)
-    drive(run.advance(lambda entry: entry.number == frames))
+    drive(run.advance(lambda record: record.number == frames))
 
 
 def _first_frames(folder: Path) -> Iterator[Row]:

@@ -1,3 +1,3 @@
-from queuety_tui.cli import main
+from queuety_tui.cli.main import main
 
 main()

@@ -10,13 +10,14 @@ from unittest.mock import patch
 from rich.text import Text
 
 from queuety import words
-from queuety_tui import svg, theme
-from queuety_tui.app import QueuetyApp
-from queuety_tui.debugger.workbench import Workbench
-from queuety_tui.samples import samples
-from queuety_tui.screens.debugger import DebuggerScreen
-from queuety_tui.script import Launch
-from queuety_tui.widgets.line import to_strip
+from queuety_tui.common.samples import samples
+from queuety_tui.launch.options import Launch
+from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.tour import svg
+from queuety_tui.ui import theme
+from queuety_tui.ui.app import QueuetyApp
+from queuety_tui.ui.main.screen import DebuggerScreen
+from queuety_tui.ui.widgets.line import to_strip
 
 # Each picture's sample, size, and the keys that lead to it.
 STILLS = {
@@ -42,9 +43,9 @@ FILM = [
 
 async def shoot(sample: str, size: tuple[int, int], shots: list[tuple[list[str], Text | None]]) -> list[svg.Picture]:
     """A picture after each list of keys, with its caption below it."""
-    workbench = Workbench(Launch(samples()[sample].path), keep=False, terminal=False)
+    session = DebugSession(Launch(samples()[sample].path), save=False, terminal=False)
     try:
-        debugger = workbench.debugger()
+        debugger = session.debugger()
         app = QueuetyApp(lambda: DebuggerScreen(debugger))
         pictures = []
         async with app.run_test(size=size) as pilot:
@@ -59,12 +60,12 @@ async def shoot(sample: str, size: tuple[int, int], shots: list[tuple[list[str],
                     picture.rows.extend(["", svg.Painter(app).row(to_strip(app.screen, caption, size[0]))])
         return pictures
     finally:
-        workbench.close()
+        session.close()
 
 
 def animate(title: str, pictures: list[svg.Picture], seconds: list[float]) -> str:
     """CSS alone, so that it plays in an <img>. Each distinct row is stored once. Where CSS is off, the first shows."""
-    rows = {row: f"r{place}" for place, row in enumerate(dict.fromkeys(r for each in pictures for r in each.rows))}
+    rows = {row: f"r{index}" for index, row in enumerate(dict.fromkeys(r for each in pictures for r in each.rows))}
     total, start = sum(seconds), 0.0
     rules, frames = [f".frame{{animation:{total:g}s step-end infinite}}"], []
     for number, (picture, length) in enumerate(zip(pictures, seconds, strict=True)):

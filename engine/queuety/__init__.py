@@ -5,7 +5,7 @@
 This file is the whole public surface.
 """
 
-from queuety.builder import Workflow, workflow
+from queuety.api import Frame, Run, Workflow, WorkflowFailed, load, workflow
 from queuety.errors import (
     BadValue,
     NoSuchStep,
@@ -14,12 +14,9 @@ from queuety.errors import (
     QueuetyError,
     RecordingError,
     RuleError,
-    WorkflowFailed,
 )
-from queuety.frames import Frame
-from queuety.handlers import step
-from queuety.run import Run, load
-from queuety.view import StateView as State
+from queuety.runtime import StateView as State
+from queuety.runtime import step
 
 __all__ = [
     "BadValue",

@@ -1,12 +1,5 @@
 """What the engine raises. A wrong definition is a plain `ValueError` or `TypeError` instead."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from queuety.run import Run
-
 
 class QueuetyError(Exception):
     """An error whose message is written for the user: it names the cause and the fix."""
@@ -34,15 +27,6 @@ class NoSuchStep(QueuetyError):
     def __init__(self, message: str, instead: str | None = None) -> None:
         super().__init__(message)
         self.instead = instead
-
-
-class WorkflowFailed(QueuetyError):
-    """A step failed for good. `run` can try it again, and `cause` is what the step raised."""
-
-    def __init__(self, message: str, run: Run, cause: BaseException) -> None:
-        super().__init__(message)
-        self.run = run
-        self.cause = cause
 
 
 class MissingKeyError(KeyError):

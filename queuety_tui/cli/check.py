@@ -8,13 +8,13 @@ import click
 
 from queuety import Run, words
 from queuety.analysis import Advice, Finding, Option, builder_line
-from queuety.forks import describe_pruning
+from queuety.pruning import describe_pruning
 from queuety_tui.cli import progress
 from queuety_tui.cli.execute import Outcome, execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, keep_stdout_for_json, say, write_json
-from queuety_tui.script import is_workflow_file
-from queuety_tui.text import key_name, printable
+from queuety_tui.common.text import key_name, printable
+from queuety_tui.launch.options import is_workflow_file
 
 _EXAMPLES = """\b
 Examples:
@@ -63,7 +63,7 @@ def _recorded(file: str, options: LaunchOptions) -> Outcome:
     options.refuse(file)
     run = progress.load(file)
     last = run.timeline[-1]
-    for sentence in run.recording.outline(last.outline).remarks:
+    for sentence in run.recording.origin.remarks:
         say(sentence)
     if run.status == "failed":
         say(printable(f"{last.name} (#{last.number}) failed: {last.error}"), "red")

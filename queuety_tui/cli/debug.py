@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from queuety import QueuetyError, words
-from queuety_tui import samples
-from queuety_tui.breakpoints import before_steps
 from queuety_tui.cli import progress
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import say
-from queuety_tui.debugger import Debugger
-from queuety_tui.debugger.workbench import Workbench
-from queuety_tui.script import is_workflow_file
+from queuety_tui.common.samples import DEFAULT, samples
+from queuety_tui.launch.breakpoints import before_steps
+from queuety_tui.launch.options import is_workflow_file
+from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.session.debugger import Debugger
 
 if TYPE_CHECKING:
     from textual.screen import Screen
@@ -46,18 +46,18 @@ def debug(
         if any(options.given.values()) or no_record or breaks or play:
             raise click.UsageError("These options need a FILE.")
         require_terminal("queuety --help")
-        from queuety_tui.screens.start import StartScreen
+        from queuety_tui.tour.start_screen import StartScreen
 
         run_app(StartScreen)
         return
     _suggest_command(file)
     if no_record and (options.given["record"] or options.given["resume"]):
         raise QueuetyError("--no-record cannot go with --record or --resume. Leave one out.")
-    _open(file, options, keep=not no_record, breaks=breaks, play=play, speed=speed)
+    _open(file, options, save=not no_record, breaks=breaks, play=play, speed=speed)
 
 
 @click.command()
-@click.argument("name", default=samples.DEFAULT)
+@click.argument("name", default=DEFAULT)
 @launch_options
 @click.option("--list", "listing", is_flag=True, help="Print a line for each sample.")
 @click.option(
@@ -76,7 +76,7 @@ def demo(
     speed: float,
 ) -> None:
     """Open the debugger on a bundled sample."""
-    known = samples.samples()
+    known = samples()
     if listing:
         for sample in known.values():
             click.echo(f"{sample.name:<14} {sample.summary}")
@@ -85,7 +85,7 @@ def demo(
     elif folder:
         _copy(known[name].path, folder)
     else:
-        _open(str(known[name].path), options, keep=False, breaks=breaks, play=play, speed=speed, sample=True)
+        _open(str(known[name].path), options, save=False, breaks=breaks, play=play, speed=speed, sample=True)
 
 
 def require_terminal(instead: str) -> None:
@@ -94,7 +94,7 @@ def require_terminal(instead: str) -> None:
 
 
 def run_app(first: Callable[[], Screen[Any]]) -> None:
-    from queuety_tui.app import QueuetyApp
+    from queuety_tui.ui.app import QueuetyApp
 
     errors = os.dup(2)
     os.dup2(1, 2)  # Textual draws on standard error, so `2>log` would leave the terminal blank.
@@ -112,21 +112,21 @@ def _open(
     file: str,
     options: LaunchOptions,
     *,
-    keep: bool,
+    save: bool,
     breaks: tuple[str, ...],
     play: bool,
     speed: float,
     sample: bool = False,
 ) -> None:
-    def show(debugger: Debugger) -> None:
-        from queuety_tui.screens.debugger import DebuggerScreen
+    def show(debugger: Debugger, session: DebugSession | None = None) -> None:
+        from queuety_tui.ui.main.screen import DebuggerScreen
 
         if breaks:
-            debugger.breakpoints = before_steps(breaks, debugger.root.outline, debugger.breakpoints)
-        debugger.speed = speed
+            debugger.breakpoints.use(before_steps(breaks, debugger.root.spec, debugger.breakpoints.points))
+        debugger.playback.set_speed(speed)
         if play:
-            debugger.play(after=1 / speed)
-        run_app(lambda: DebuggerScreen(debugger))
+            debugger.playback.play(after=1 / speed)
+        run_app(lambda: DebuggerScreen(debugger, session))
 
     if not is_workflow_file(file):
         recording = progress.load(file).recording
@@ -138,15 +138,15 @@ def _open(
     if options.given["payload"] == "-":
         _reopen_terminal()
     require_terminal(f"queuety run {file}")
-    workbench = Workbench(launch, keep=keep, terminal=True)
+    session = DebugSession(launch, save=save, terminal=True)
     try:
-        import queuety_tui.screens.debugger  # noqa: F401
+        import queuety_tui.ui.main.screen  # noqa: F401
 
         with progress.Progress(lambda: f"Running the top level of {file}"):
-            debugger = workbench.debugger(_echo)
-        show(debugger)
+            debugger = session.debugger(_echo)
+        show(debugger, session)
     finally:
-        for sentence in workbench.close(about_script=not sample):
+        for sentence in session.close(about_script=not sample):
             say(sentence)
 
 

@@ -8,13 +8,13 @@ from typing import Any
 import click
 
 from queuety import words
-from queuety.analysis import Comparison, Difference, compare
+from queuety.analysis import Comparison, compare
 from queuety.recording import Timeline
-from queuety.values import format_path
+from queuety.values import Difference, format_path
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, write_json
-from queuety_tui.comparing import describe, frame_numbers, named_branch, split_branch
-from queuety_tui.text import printable
+from queuety_tui.common.text import printable
+from queuety_tui.session.comparing import describe, frame_numbers, named_branch, split_branch
 
 _EXAMPLES = """\b
 Examples:
@@ -61,7 +61,7 @@ def _show(comparison: Comparison, left: str, right: str) -> None:
     from queuety_tui.cli.debug import require_terminal, run_app
 
     require_terminal("leave out --screen")
-    from queuety_tui.screens.comparison import ComparisonScreen, Side
+    from queuety_tui.ui.compare.screen import ComparisonScreen, Side
 
     run_app(lambda: ComparisonScreen(Side(left, comparison.left), Side(right, comparison.right), comparison.ignore))
 

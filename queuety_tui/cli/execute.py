@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from queuety import NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
-from queuety.head import Head
-from queuety.host import Host
-from queuety.recording import Recording
-from queuety.records import Entry
-from queuety_tui.cli import raise_if_unread
+from queuety.recording import Head, Recording
+from queuety.records import FrameRecord
+from queuety.runtime import ChildRun, Runtime
+from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
-from queuety_tui.script import WHICH_PYTHON, Launch, define, run_script, user_traceback
-from queuety_tui.text import printable
+from queuety_tui.common.text import printable
+from queuety_tui.launch.options import Launch
+from queuety_tui.launch.script import WHICH_PYTHON, define, run_script, user_traceback
 
 
 class Outcome(NamedTuple):
@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
     exit_status: int
 
 
-class _Host(Host):
+class _CommandRuntime(Runtime):
     warns = False  # The findings say the same, once.
     no_wait = False
 
@@ -39,7 +39,7 @@ class _Execution:
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = launch.resume and Recording(launch.resume)
         if self.resumed:
-            self.resumed.database.own()
+            self.resumed.own()
 
     async def dispatch(self, workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
         try:
@@ -47,9 +47,9 @@ class _Execution:
             self.catch_up()
             with Progress(lambda: _doing(run), self.report.stream if self.report else None) as progress:
 
-                def ended(entry: Entry) -> bool:
+                def ended(record: FrameRecord) -> bool:
                     progress.restart()
-                    self._tell(run, entry)
+                    self._tell(run, record)
                     return False
 
                 await run.advance(ended, inside_loop=inside_loop)
@@ -63,28 +63,28 @@ class _Execution:
     def catch_up(self) -> None:
         """Report the frames that no step of ours made: the first, or those of the script's own `resume()`."""
         if self.run and self.report:
-            for entry in self.run.timeline.entries(self._reported):
-                self._tell(self.run, entry)
+            for record in self.run.timeline.records(self._reported):
+                self._tell(self.run, record)
 
-    def _tell(self, run: Run, entry: Entry) -> None:
+    def _tell(self, run: Run, record: FrameRecord) -> None:
         if self.report:
-            self._reported = entry.number + 1
-            if entry.printed[-1:] not in ("", "\n"):
+            self._reported = record.number + 1
+            if record.printed[-1:] not in ("", "\n"):
                 print()  # The frame gets a line of its own.
-            self.report.frame(run, entry)
+            self.report.frame(run, record)
 
     def _open(self, workflow: Workflow, payload: Mapping[str, Any] | None) -> Run:
-        launch, host = self.launch, _Host()
-        host.no_wait = launch.no_wait
+        launch, runtime = self.launch, _CommandRuntime()
+        runtime.no_wait = launch.no_wait
         definition = define(workflow, launch)
         if not self.resumed:
-            run = launch.begin(definition, payload, host)
+            run = launch.begin(definition, payload, runtime)
             if launch.record:
-                run.recording.database.move_to(launch.record)
+                run.recording.move_to(launch.record)
             return run
         head = Head(self.resumed, self.resumed.newest_branch())
         self._reported = head.length
-        run = launch.carry_on(definition, head, host)
+        run = launch.reopen(definition, head, runtime)
         if run.status in ("completed", "cancelled"):  # Nothing will run, so show where it ended.
             self._reported = min(self._reported, len(run.timeline) - 1)
         return run
@@ -119,7 +119,8 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None) -> int:
         say(f"\nInterrupted after frame #{last.number}." + (f" To go on: {again}" if again else ""))
         return 130
     if run.status == "failed" and last.error:
-        part = f", in {last.facts['failed_part']}" if "failed_part" in last.facts else ""
+        parts = last.details.parts
+        part = f", in {parts.failed}" if parts and parts.failed else ""
         say(printable(f"{last.name} (#{last.number}) failed{part}:"), "red")
         say(last.error.traceback or str(last.error))
         if last.error.type == "ModuleNotFoundError":
@@ -150,11 +151,11 @@ def _resume_command(launch: Launch, run: Run, *options: str) -> str | None:
 
 
 def _doing(run: Run) -> str:
+    """The step under way. Another thread asks this, and the run may reach its end at any moment."""
+    assert run.runner
     names = []
-    runner = run.runner
-    number = runner.head.length if runner else 0
-    while runner:
-        # This is another thread, and the run may reach its end at any moment.
-        names += [step.name for step in runner.definition.steps[runner.place :][:1]]
-        runner = runner.child
-    return f"#{number} {' › '.join(names)}"
+    inner: ChildRun | None = run.runner
+    while inner:
+        names.append(inner.next_step)
+        inner = inner.scope.child
+    return f"#{run.runner.head.length} {' › '.join(filter(None, names))}"

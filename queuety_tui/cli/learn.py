@@ -9,8 +9,8 @@ import click
 
 from queuety import QueuetyError, words
 from queuety_tui.cli.debug import require_terminal, run_app
-from queuety_tui.lessons.content import Lesson, read_lessons
-from queuety_tui.text import key_name, printable
+from queuety_tui.common.text import key_name, printable
+from queuety_tui.tour.content import Lesson, read_lessons
 
 _EXAMPLES = """\b
 Examples:
@@ -32,14 +32,14 @@ def learn(lesson: str | None, listing: bool, check: bool) -> None:
     """
     lessons, start = _choose(lesson)
     if listing or check:
-        for place, each in enumerate(lessons):
-            if start in (None, place):
-                click.echo(printable(f"{place + 1}  {each.name:<14} {each.title}"))
+        for index, each in enumerate(lessons):
+            if start in (None, index):
+                click.echo(printable(f"{index + 1}  {each.name:<14} {each.title}"))
                 if check:
                     _print_cards(each)
         return
     require_terminal("queuety learn --check")
-    from queuety_tui.screens.tour import TourScreen
+    from queuety_tui.tour.contents_screen import TourScreen
 
     run_app(lambda: TourScreen(lessons, start))
 
@@ -49,9 +49,9 @@ def _choose(wanted: str | None) -> tuple[list[Lesson], int | None]:
     tour = read_lessons()
     if wanted is None:
         return tour, None
-    for place, lesson in enumerate(tour):
-        if wanted in (str(place + 1), lesson.name):
-            return tour, place
+    for index, lesson in enumerate(tour):
+        if wanted in (str(index + 1), lesson.name):
+            return tour, index
     if not (os.path.lexists(wanted) or os.sep in wanted or "." in wanted):
         names = words.listing([lesson.name for lesson in tour])
         raise QueuetyError(f"There is no lesson {wanted!r}. Give a number from 1 to {len(tour)}, or one of {names}.")

@@ -9,9 +9,8 @@ from typing import Any, Literal
 import click
 
 from queuety import BadValue, QueuetyError, values, words
-from queuety.forks import encode_input
-from queuety.jsonfile import parse_json, parse_typed, read_json
-from queuety_tui.script import Launch, is_workflow_file, split_name
+from queuety.values import encode_input, parse_json, parse_typed, read_json
+from queuety_tui.launch.options import Launch, is_workflow_file, split_name
 
 _PATH = click.Path(path_type=Path, readable=False)
 _OPTIONS = {

@@ -1,14 +1,19 @@
-"""A status line on the terminal, for work that takes more than a moment."""
+"""A status line on the terminal, for work that takes more than a moment.
+
+The line has the terminal's last row to itself, outside the region that scrolls. So whatever else is
+written, by a step, a subprocess or a prompt, never meets it, and nothing needs to be watched.
+"""
 
 from __future__ import annotations
 
 import os
+import signal
 import stat
-import sys
+import termios
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -16,18 +21,20 @@ from rich.cells import set_cell_size
 
 import queuety
 from queuety import words
-from queuety_tui.text import printable
+from queuety_tui.common.text import printable
+from queuety_tui.common.watchdog import Watchdog
 
 _QUIET_SECONDS = 0.4
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
-# After these audit events, a prompt or another process may write to the terminal without our seeing it.
-_TAKES_THE_TERMINAL = frozenset(
-    {"builtins.input", "subprocess.Popen", "os.system", "os.posix_spawn", "os.fork", "queuety.lend_terminal"}
-)
+_SAVE_CURSOR = "\x1b7"
+_RESTORE_CURSOR = "\x1b8"
+_MAKE_ROOM = "\x1bD\x1b[A"  # Down and up again, which scrolls only if the cursor is on the last row.
+_CLEAR_LAST_ROW = "\x1b[9999;1H\x1b[K"
+_GIVE_BACK = f"{_SAVE_CURSOR}\x1b[r{_CLEAR_LAST_ROW}{_RESTORE_CURSOR}"
 
 
 class Progress:
-    """Shows `describe()` on standard error once the terminal has been quiet, and gets out of any text's way.
+    """Shows `describe()` on standard error, once the work has gone on for a moment.
 
     Nothing shows if `results`, standard output by default, is a pipe: its reader may be using the terminal.
     """
@@ -37,80 +44,96 @@ class Progress:
         self._results = results
         self._mutex = threading.RLock()
         self._done = threading.Event()
-        self._watches = ExitStack()
-        self._began = self._last_text = time.monotonic()
-        self._shown = False
-        self._half_line = False
-        self._lent = False
+        self._began = time.monotonic()
+        self._pid = os.getpid()
+        self._terminal = -1  # A descriptor of our own, which the script cannot redirect.
+        self._rows = 0  # The terminal's height when the row was taken, or 0 if it is not taken.
+        self._watchdog: Watchdog | None = None
 
     def __enter__(self) -> Progress:
         piped = stat.S_ISFIFO(os.fstat(self._results.fileno() if self._results else 1).st_mode)
         if os.isatty(2) and not piped and os.environ.get("TERM") != "dumb":
-            for stream in (sys.__stdout__, sys.__stderr__, self._results):
-                with suppress(ValueError):  # The script has closed or detached it.
-                    if stream and stream.isatty():
-                        self._watch(getattr(stream.buffer, "raw", stream.buffer))
-            sys.addaudithook(self._notice)
-            os.register_at_fork(after_in_child=self._leave_to_parent)
+            self._terminal = os.dup(2)
+            self._handle_ctrl_z(signal.SIG_DFL, self._suspend)
             threading.Thread(target=self._draw, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._done.set()
-        self._clear()
-        self._watches.close()
+        if self._terminal < 0 or os.getpid() != self._pid:
+            return
+        with self._mutex:
+            self._done.set()
+            self._give_back()
+            os.close(self._terminal)
+        self._handle_ctrl_z(self._suspend, signal.SIG_DFL)
+        if self._watchdog:
+            self._watchdog.dismiss()
 
     def restart(self) -> None:
         """The work has moved on to its next piece."""
-        self._began, self._lent = time.monotonic(), False
-
-    def _clear(self) -> None:
-        with self._mutex:
-            self._last_text = time.monotonic()
-            if self._shown:
-                self._shown = False
-                _paint("")
-
-    def _watch(self, file: Any) -> None:
-        """Replacing `sys.stderr` would miss a logging handler that already holds it, so this goes underneath."""
-        original = file.write
-
-        def write(data: bytes) -> Any:
-            with self._mutex:
-                self._clear()
-                self._half_line = data[-1:] != b"\n" if data else self._half_line
-                return original(data)
-
-        file.write = write
-        self._watches.callback(delattr, file, "write")
-
-    def _notice(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in _TAKES_THE_TERMINAL or (event == "open" and arguments[0] == "/dev/tty"):
-            self._lent = True
-            self._clear()
-
-    def _leave_to_parent(self) -> None:
-        self._mutex, self._shown = threading.RLock(), False
+        self._began = time.monotonic()
 
     def _draw(self) -> None:
+        self._done.wait(_QUIET_SECONDS)
         while not self._done.wait(0.1):
+            with self._mutex, suppress(OSError, termios.error):  # The terminal may have gone away.
+                if self._done.is_set():
+                    return
+                if self._may_draw():
+                    self._paint()
+                else:
+                    self._give_back()
+
+    def _may_draw(self) -> bool:
+        """Not from the background, nor while a program such as an editor has taken the whole terminal."""
+        local_modes = termios.tcgetattr(self._terminal)[3]
+        return bool(local_modes & termios.ICANON) and os.tcgetpgrp(self._terminal) == os.getpgrp()
+
+    def _paint(self) -> None:
+        columns, rows = os.get_terminal_size(self._terminal)
+        if rows < 3:
+            return
+        if rows != self._rows:
+            self._give_back()
+            # If this process is killed, the terminal must still get its row back.
+            self._watchdog = self._watchdog or Watchdog('printf %s "$1"', _GIVE_BACK, output=self._terminal)
+            self._rows = rows
+            self._write(f"{_MAKE_ROOM}{_SAVE_CURSOR}\x1b[1;{rows - 1}r{_RESTORE_CURSOR}")
+        now = time.monotonic()
+        took = f"  {words.duration(now - self._began)}" if now - self._began >= _QUIET_SECONDS else ""
+        line = f"{_SPINNER[int(now * 10) % 10]} {printable(self._describe())}{took}"
+        self._write(f"{_SAVE_CURSOR}\x1b[m\x1b[{rows};1H{set_cell_size(line, columns - 1)}{_RESTORE_CURSOR}")
+
+    def _give_back(self) -> None:
+        if self._rows:
+            self._rows = 0
+            self._write(_GIVE_BACK)
+
+    def _write(self, text: str) -> None:
+        with suppress(OSError):
+            os.write(self._terminal, text.encode(os.device_encoding(self._terminal) or "ascii", "replace"))
+
+    def _handle_ctrl_z(self, old: Any, new: Any) -> None:
+        """Change the handler, unless the script has one of its own."""
+        if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTSTP) == old:
+            signal.signal(signal.SIGTSTP, new)
+
+    def _suspend(self, *_: object) -> None:
+        if os.getpid() == self._pid:
             with self._mutex:
-                now = time.monotonic()
-                if now - self._last_text < _QUIET_SECONDS or self._half_line or self._lent or self._done.is_set():
-                    continue
-                took = f"  {words.duration(now - self._began)}" if now - self._began >= _QUIET_SECONDS else ""
-                _paint(f"{_SPINNER[int(now * 10) % 10]} {printable(self._describe())}{took}")
-                self._shown = True
-
-
-def _paint(line: str) -> None:
-    with suppress(OSError):  # The terminal has gone away.
-        fitted = set_cell_size(line, (os.get_terminal_size(2).columns or 80) - 1).rstrip()
-        os.write(2, f"{fitted}\x1b[K\r".encode(os.device_encoding(2) or "ascii", "replace"))
+                self._give_back()
+                os.kill(self._pid, signal.SIGSTOP)
+        else:
+            os.kill(os.getpid(), signal.SIGSTOP)
 
 
 def load(file: str | Path) -> queuety.Run:
     """`queuety.load`, with progress shown for a large export."""
-    done = [0.0]
-    with Progress(lambda: f"Reading {file}: {done[0]:.0%}"):
-        return queuety.load(file, lambda fraction: done.__setitem__(0, fraction))
+    done = 0.0
+
+    def report(fraction: float) -> None:
+        nonlocal done
+        done = fraction
+
+    with Progress(lambda: f"Reading {file}: {done:.0%}"):
+        return queuety.load(file, report)

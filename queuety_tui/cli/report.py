@@ -13,11 +13,10 @@ from rich.cells import cell_len
 
 from queuety import Frame, Run, words
 from queuety.analysis import Finding
-from queuety.outline import Outline
-from queuety.records import Entry
-from queuety_tui.cli import discard
-from queuety_tui.text import key_name, printable, printable_block, printable_json
-from queuety_tui.wording import remark
+from queuety.records import FrameRecord, WorkflowSpec
+from queuety_tui.cli.pipes import discard
+from queuety_tui.common.text import key_name, printable, printable_block, printable_json
+from queuety_tui.common.wording import remark
 
 _MARKS_SHOWN = 6
 _WIDEST_NAME = 48
@@ -56,21 +55,21 @@ class Report:
         self._json = as_json
         self._state = state
         self._colour = _coloured(self.stream)
-        self._outline: Outline | None = None
+        self._spec: WorkflowSpec | None = None
         self._name_width = 0
 
-    def frame(self, run: Run, entry: Entry) -> None:
+    def frame(self, run: Run, record: FrameRecord) -> None:
         if self._json:
-            write_json(self.stream, Frame(run.timeline, entry).as_dict(state=self._state))
+            write_json(self.stream, Frame(run.timeline, record).as_dict(state=self._state))
             return
-        outline = run.recording.outline(entry.outline)
-        if outline is not self._outline:
-            self._outline = outline
-            widths = (cell_len(self._label(step.name)) for step in outline.steps[:1000])
+        spec = run.recording.spec(record.spec)
+        if spec is not self._spec:
+            self._spec = spec
+            widths = (cell_len(self._label(step.name)) for step in spec.steps[:1000])
             self._name_width = min(_WIDEST_NAME, max([len("payload"), *widths]))
-        self.line(self._describe(entry))
+        self.line(self._describe(record))
         if self._state:
-            self._show_state(Frame(run.timeline, entry).data)
+            self._show_state(Frame(run.timeline, record).data)
 
     def end(self, run: Run) -> None:
         if not self._json:
@@ -95,18 +94,18 @@ class Report:
         encoding = self.stream.encoding
         return printable(name if name.isascii() else name.encode(encoding, "backslashreplace").decode(encoding))
 
-    def _describe(self, entry: Entry) -> str:
-        name = self._label(entry.name)
+    def _describe(self, record: FrameRecord) -> str:
+        name = self._label(record.name)
         padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
         parts = [
-            self._marks("+", [*entry.added, *entry.facts.get("restored", ())], "green"),
-            self._marks("~", entry.changed, "yellow"),
-            self._marks("-", [*entry.pruned, *entry.facts.get("deleted", ())], "red"),
-            self._paint(printable(remark(entry)), "cyan") if entry.facts else "",
-            self._paint(printable(f"FAILED {entry.error}"[:200]), "red") if entry.error else "",
+            self._marks("+", [*record.added, *record.restored], "green"),
+            self._marks("~", record.changed, "yellow"),
+            self._marks("-", [*record.pruned, *record.deleted], "red"),
+            self._paint(printable(remark(record)), "cyan"),
+            self._paint(printable(f"FAILED {record.error}"[:200]), "red") if record.error else "",
         ]
-        size = words.size(entry.size)
-        return f"{f'#{entry.number}':>4} {name}{padding} {size:>7}  {' '.join(filter(None, parts))}".rstrip()
+        size = words.size(record.size)
+        return f"{f'#{record.number}':>4} {name}{padding} {size:>7}  {' '.join(filter(None, parts))}".rstrip()
 
     def _marks(self, sign: str, keys: Sequence[str], colour: str) -> str:
         if not keys:

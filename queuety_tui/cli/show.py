@@ -8,7 +8,7 @@ import click
 from queuety import QueuetyError, Run, words
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, say
-from queuety_tui.script import is_workflow_file
+from queuety_tui.launch.options import is_workflow_file
 
 _SIZE = "100x28"
 _EXAMPLES = """\b
@@ -41,13 +41,13 @@ def show(file: str, everything: bool, as_json: bool, state: bool, folder: Path |
         _slides(run, folder, size or _SIZE)
         return
     report = Report(as_json=as_json, state=state)
-    for sentence in run.recording.outline(run.timeline[-1].outline).remarks:
+    for sentence in run.recording.origin.remarks:
         say(sentence)
     if everything:
         _every_branch(run, report)
     else:
-        for entry in run.timeline.entries():
-            report.frame(run, entry)
+        for record in run.timeline.records():
+            report.frame(run, record)
     report.end(run)
 
 
@@ -55,7 +55,7 @@ def _slides(run: Run, folder: Path, size: str) -> None:
     found = re.fullmatch(r"(\d{1,3})[xX](\d{1,3})", size)
     if not found or int(found[1]) < 40 or int(found[2]) < 12:
         raise QueuetyError(f"--size must be from 40x12 to 999x999, such as {_SIZE}, not {size!r}.")
-    from queuety_tui.slides import Slides
+    from queuety_tui.tour.slides import Slides
 
     slides = Slides(run.recording, folder, (int(found[1]), int(found[2])))
     with progress.Progress(lambda: f"Drawing frame {slides.written:,} of {slides.count:,}"):

@@ -4,13 +4,13 @@ import faulthandler
 import signal
 import sys
 
+from queuety_tui.launch.protocol import Load
 from queuety_tui.worker.channel import Channel
-from queuety_tui.worker.protocol import Load
-from queuety_tui.worker.session import Session
+from queuety_tui.worker.server import Server
 
 commands, events, output = map(int, sys.argv[1:])
 signal.signal(signal.SIGINT, signal.default_int_handler)
 faulthandler.enable(2, all_threads=False)  # A crash then shows the step's line.
 channel = Channel(commands, events)
 if isinstance(load := channel.work.get(), Load):
-    Session(channel, load, output).main()
+    Server(channel, load, output).main()

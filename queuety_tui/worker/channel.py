@@ -5,7 +5,7 @@ import queue
 import threading
 from multiprocessing.connection import Connection
 
-from queuety_tui.worker.protocol import Event, Execute, Load, Release, Request
+from queuety_tui.launch.protocol import Execute, Load, Release, Request, WorkerEvent
 
 
 class Channel:
@@ -23,7 +23,7 @@ class Channel:
         self.skip = threading.Event()
         threading.Thread(target=self._listen, daemon=True, name="queuety commands").start()
 
-    def send(self, event: Event) -> None:
+    def send(self, event: WorkerEvent) -> None:
         with self._mutex:
             try:
                 self._events.send(event)

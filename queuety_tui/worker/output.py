@@ -15,9 +15,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from queuety import printing
+from queuety.runtime import Printed
+from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.worker.channel import Channel
-from queuety_tui.worker.protocol import Output
 
 _INTERVAL = 0.05
 _SENDS_AN_INTERVAL = 40
@@ -26,8 +26,8 @@ _BACKLOG_BYTES = 64_000
 _ATOMIC_BYTES = 380
 
 
-class Capture:
-    def __init__(self, channel: Channel, pipe: int, current: Callable[[], tuple[int, printing.Printed | None]]) -> None:
+class OutputRelay:
+    def __init__(self, channel: Channel, pipe: int, current: Callable[[], tuple[int, Printed | None]]) -> None:
         self.lent = False  # Descriptors 1 and 2 are the terminal for now.
         self._channel = channel
         self._pipe = pipe
@@ -57,7 +57,7 @@ class Capture:
         if not forked:
             with self._mutex:
                 self.drain()
-                self._deliver(data, printing.CURRENT.get())
+                self._deliver(data, Printed.current())
 
     def drain(self) -> None:
         """Take in what is in the pipe now. A subprocess that prints without end cannot hold this up."""
@@ -71,7 +71,7 @@ class Capture:
             self.drain()
             self._send()
 
-    def _deliver(self, data: bytes, printed: printing.Printed | None) -> None:
+    def _deliver(self, data: bytes, printed: Printed | None) -> None:
         frame, running = self._current()
         if sink := printed or running:
             sink.write(data)
@@ -92,7 +92,7 @@ class Capture:
         if self._backlog:
             data = bytes(self._backlog)
             self._backlog.clear()
-            self._channel.send(Output(self._frame, data))
+            self._channel.send(PrintedOutput(self._frame, data))
 
     def _pump(self) -> None:
         waiting = select.poll()
@@ -109,14 +109,14 @@ class Capture:
 
 
 class _Stream(io.RawIOBase):
-    def __init__(self, capture: Capture, descriptor: int) -> None:
-        self._capture = capture
+    def __init__(self, relay: OutputRelay, descriptor: int) -> None:
+        self._relay = relay
         self._descriptor = descriptor
         self.name = "<stdout>" if descriptor == 1 else "<stderr>"
 
     def write(self, data: Any) -> int:
         data = bytes(data)
-        self._capture.write(self._descriptor, data)
+        self._relay.write(self._descriptor, data)
         return len(data)
 
     def writable(self) -> bool:

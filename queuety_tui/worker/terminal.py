@@ -13,18 +13,18 @@ from collections.abc import Callable, Collection
 from types import FrameType, TracebackType
 from typing import Any
 
-from queuety.outline import Source
+from queuety.records import Source
+from queuety_tui.launch.protocol import Terminal
 from queuety_tui.worker.channel import Channel
-from queuety_tui.worker.output import Capture
-from queuety_tui.worker.protocol import Terminal
+from queuety_tui.worker.output import OutputRelay
 
 _NOT_THE_USERS = ["queuety", "queuety.*", "queuety_tui.*", "asyncio.*", "_collections_abc", "collections.abc"]
 
 
-class Loan:
-    def __init__(self, channel: Channel, capture: Capture, terminal: tuple[int, int] | None) -> None:
+class TerminalHandoff:
+    def __init__(self, channel: Channel, relay: OutputRelay, terminal: tuple[int, int] | None) -> None:
         self._channel = channel
-        self._capture = capture
+        self._relay = relay
         self._terminal = terminal
         self._own = [os.dup(descriptor) for descriptor in range(3)]
         self._mutex = threading.RLock()
@@ -40,21 +40,21 @@ class Loan:
 
     def borrow(self) -> bool:
         with self._mutex:
-            if self._terminal and not self._capture.lent:
-                self._capture.flush()
+            if self._terminal and not self._relay.lent:
+                self._relay.flush()
                 self._channel.send(Terminal(wanted=True))
                 if self._channel.terminal.get():
                     reading, writing = self._terminal
                     self._point_at([reading, writing, writing])
-                    self._capture.lent = True
-            return self._capture.lent
+                    self._relay.lent = True
+            return self._relay.lent
 
     def give_back(self) -> None:
-        if self._capture.lent:
+        if self._relay.lent:
             if self._tracing:
                 self.stop_tracing()
             self._point_at(self._own)
-            self._capture.lent = False
+            self._relay.lent = False
             self._channel.send(Terminal(wanted=False))
 
     def break_in(self, sources: Collection[Source]) -> None:

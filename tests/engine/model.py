@@ -81,8 +81,8 @@ def build(plan):
     """The workflow of a plan. Its payload needs a list under `_items`."""
     blocks, window, keep = plan
     workflow = queuety.workflow("random").max_attempts(2)
-    for place, block in enumerate(blocks):
-        _add(workflow, f"s{place}", *block)
+    for index, block in enumerate(blocks):
+        _add(workflow, f"s{index}", *block)
     return workflow.prune_state_after(window, keep=keep) if window else workflow
 
 
@@ -117,8 +117,8 @@ def _add(workflow, name, kind, detail):
         case "delay":
             workflow.delay(name=name)
         case "loop":
-            for place, block in enumerate(detail):
-                _add(workflow, f"{name}.{place}", *block)
+            for index, block in enumerate(detail):
+                _add(workflow, f"{name}.{index}", *block)
             workflow.repeat_while(f"{name}.0", every_other_time, name=name)
         case "child":
             workflow.run_workflow(name, build(detail))

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import queuety
-from queuety.frames import Frames
+from queuety.api.frames import Frames
 from queuety.recording import Timeline
 from tests.engine.model import KEEPS, KEYS, OUTPUTS, WINDOWS, Model, build, finish, outputs, plans, text
 from tests.engine.support import everything

@@ -31,10 +31,10 @@ def run_capped(*arguments, stdout=subprocess.PIPE, stdin=subprocess.DEVNULL, **l
 def processes(folder):
     """The command line of each process that a test started in its folder, by id."""
     found = {}
-    for entry in Path("/proc").glob("[0-9]*"):
+    for record in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if int(entry.name) != os.getpid() and (entry / "cwd").readlink() == folder:
-                found[int(entry.name)] = (entry / "cmdline").read_bytes().replace(b"\0", b" ").decode()
+            if int(record.name) != os.getpid() and (record / "cwd").readlink() == folder:
+                found[int(record.name)] = (record / "cmdline").read_bytes().replace(b"\0", b" ").decode()
     return found
 
 

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 import queuety
-from tests.cli.support import assert_refused, frames
 from tests.faults.support import LONG, PIPELINE, assert_sound_and_resumable, capped, history, run_capped
 from tests.support.command import QUEUETY, queuety_command, wait_until, write_workflow
+from tests.tui.cli.support import assert_refused, frames
 
 
 # With 393,000 bytes, the disk fills under two parallel branches at once.
@@ -55,11 +55,11 @@ def test_a_full_disk_in_the_debugger(tmp_path, unbroken, terminal):
 # Python's own files, so the child imports all that it needs first.
 _AS_NOBODY = """
 import os, sys
-import encodings.ascii, hashlib, urllib.parse, queuety.analysis, queuety.exports, queuety_tui.cli
-from queuety_tui.cli import check, debug, diff, run, show
+import encodings.ascii, hashlib, urllib.parse, queuety.analysis, queuety.importers, queuety_tui.cli.main
+from queuety_tui.cli.main import check, debug, diff, run, show
 if os.geteuid() == 0:
     os.setgroups([]), os.setgid(65534), os.setuid(65534)
-queuety_tui.cli.main()
+queuety_tui.cli.main.main()
 """
 
 

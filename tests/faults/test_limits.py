@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 import queuety
-from tests.cli.support import assert_refused, frames, hear_ctrl_c
 from tests.faults.support import (
     LONG,
     assert_no_process_is_left,
@@ -21,6 +20,7 @@ from tests.faults.support import (
     run_capped,
 )
 from tests.support.command import wait_until, write_workflow
+from tests.tui.cli.support import assert_refused, frames, hear_ctrl_c
 
 SMALL = {"megabytes": 500, "cpu_seconds": 30}
 RECORDED = ("run", "flow.py", "--record", "r.queuety")
@@ -126,7 +126,7 @@ def test_a_payload_of_512_mb(tmp_path):
 
 @long_form
 def test_an_export_of_512_mb():
-    export = (Path(__file__).parents[1] / "engine/exports/exports/doc_prune2.json").read_bytes()
+    export = (Path(__file__).parents[1] / "engine/importers/php/exports/doc_prune2.json").read_bytes()
     Path("big.json").write_bytes(export.ljust(512_000_000))
     done = run_capped("show", "big.json", "--json", megabytes=2000, cpu_seconds=60)
     Path("big.json").unlink()

@@ -74,7 +74,7 @@ def test_approval_waits_then_pays_declines_or_cleans_up(main):
     assert [frame.name for frame in paid.frames[4:]] == ["decide", "cooling_off", "pay", "notify"]
     assert "paid 113.00 EUR" in paid.data["message"]
     assert "declined" in run.fork(2).signal("approval", {"approved": False}).resume().data["message"]
-    assert run.cancel().timeline.cancellation().body["result"] == "'released H-A1017'"
+    assert run.cancel().timeline.cancellation().result == "'released H-A1017'"
 
 
 def test_flaky_step_is_as_flaky_when_run_again(main):

@@ -9,12 +9,12 @@ import pytest
 
 import queuety
 from queuety import words
-from queuety_tui.app import QueuetyApp
-from queuety_tui.debugger import Debugger
-from queuety_tui.debugger.workbench import Workbench
-from queuety_tui.samples import samples
-from queuety_tui.screens.debugger import DebuggerScreen
-from queuety_tui.script import Launch
+from queuety_tui.common.samples import samples
+from queuety_tui.launch.options import Launch
+from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.app import QueuetyApp
+from queuety_tui.ui.main.screen import DebuggerScreen
 from tests.support.command import write_workflow
 
 
@@ -95,19 +95,19 @@ def drive(tmp_path, monkeypatch, snap_compare):
     def run(what, scenario, *, size=(80, 24), snapshot=False, keep=False, **options):
         if isinstance(what, str):
             what = samples()[what].path if what in samples() else write_workflow(tmp_path, what)
-        workbench = None
+        session = None
         if isinstance(what, Path) and what.suffix == ".py":
-            workbench = Workbench(Launch(what, **options), keep=keep, terminal=False)
+            session = DebugSession(Launch(what, **options), save=keep, terminal=False)
         try:
             first = what
             if isinstance(what, Path):
-                debugger = workbench.debugger() if workbench else Debugger(queuety.load(what).recording)
-                first = lambda: DebuggerScreen(debugger)  # noqa: E731
+                debugger = session.debugger() if session else Debugger(queuety.load(what).recording)
+                first = lambda: DebuggerScreen(debugger, session)  # noqa: E731
             if snapshot:
                 monkeypatch.setattr(words, "duration", lambda seconds: "2 ms")
             _run(QueuetyApp(first), scenario, size, snap_compare if snapshot else None)
         finally:
-            said = workbench.close() if workbench else []
+            said = session.close() if session else []
         return said
 
     return run

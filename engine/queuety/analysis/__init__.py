@@ -2,12 +2,12 @@
 
 from queuety.analysis.advice import Advice, Option, advise, builder_line
 from queuety.analysis.comparison import Comparison, Pair, compare
-from queuety.analysis.difference import Difference, differences
-from queuety.analysis.findings import Finding, Severity
+from queuety.analysis.findings import Finding, Findings
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
 from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis
-from queuety.analysis.stories import Event
+from queuety.analysis.stories import KeyEvent
+from queuety.values import Difference, differences
 
 __all__ = [
     "Advice",
@@ -15,11 +15,11 @@ __all__ = [
     "BrokenRead",
     "Comparison",
     "Difference",
-    "Event",
     "Finding",
+    "Findings",
+    "KeyEvent",
     "Option",
     "Pair",
-    "Severity",
     "WhatIf",
     "advise",
     "builder_line",

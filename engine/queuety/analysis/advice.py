@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from queuety import rule, words
+from queuety import words
 from queuety.analysis.lifetimes import Lifetimes, lifetimes_of
 from queuety.analysis.prediction import predict
+from queuety.pruning import safety, total_size, window_needed
 from queuety.recording import Timeline
 from queuety.records import Pruning
 
@@ -84,9 +85,9 @@ class Advice:
 
 
 def advise(timeline: Timeline) -> Advice | None:
-    """Advice for the recorded input and path. An export's reads are unknown, so it gets none."""
+    """Advice for the recorded input and path. A run whose reads are unknown gets none."""
     recording, last = timeline.recording, timeline[-1]
-    if recording.outline(last.outline).origin is not None:
+    if not recording.origin.reads_known:
         return None
     lifetimes, kept = lifetimes_of(timeline), recording.pruning(last.pruning).keep
     needs: dict[str, int] = {}
@@ -95,7 +96,7 @@ def advise(timeline: Timeline) -> Advice | None:
         needs[key] = max(needed, needs.get(key, 1))
         if iterator is not None:
             iterators[iterator] = None
-    lower_bound = lifetimes.missed or any(recording.missed_in(*child) for child in lifetimes.children.items())
+    lower_bound = lifetimes.missed or any(map(recording.missed_in, lifetimes.children.values()))
     caveats = []
     if lower_bound and not lifetimes.missed:
         caveats.append("A sub-workflow read a key that it had pruned itself. Change its own setting, then check again.")
@@ -118,7 +119,7 @@ def advise(timeline: Timeline) -> Advice | None:
         caveats.append("The run has not completed, so the steps still to come may need a larger window.")
     windows = sorted({1, *needs.values()})
     options = [Option(n, needs, kept, (lifetimes, len(timeline))) for n in windows]
-    return Advice(windows[-1], options, lower_bound, caveats, rule.total_size(max(lifetimes.weights)))
+    return Advice(windows[-1], options, lower_bound, caveats, total_size(max(lifetimes.weights)))
 
 
 def builder_line(pruning: Pruning) -> str:
@@ -140,8 +141,12 @@ def _demands(lifetimes: Lifetimes, pruning: Pruning) -> Iterator[tuple[str, int,
         asked = life.reads[-1] if life.reads else 0
         iterated = max((last for _, last in lifetimes.iterations_over(life)), default=0) if lifetimes.iterations else 0
         frame = max(asked, iterated)
-        if frame and life.age is not None and rule.safety(life.key, life.age, pruning, lifetimes.payload) is None:
-            needed = rule.window_needed(life.age, lifetimes.counted[frame - 1])
+        if (
+            frame
+            and life.written_at is not None
+            and safety(life.key, life.written_at, pruning, lifetimes.payload) is None
+        ):
+            needed = window_needed(life.written_at, lifetimes.counted[frame - 1])
             yield life.key, needed, lifetimes.names[frame] if iterated > asked and needed > 1 else None
 
 

@@ -8,14 +8,12 @@ from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
 
-from queuety import collector
 from queuety.analysis.alignment import align, matches
-from queuety.analysis.difference import ABSENT, Difference, differences
-from queuety.recording import Timeline
-from queuety.recording.timeline import Snapshot
-from queuety.records import Entry, Value
-from queuety.values import Path, format_path
+from queuety.recording import Snapshot, Timeline
+from queuety.records import FrameRecord, Value
+from queuety.values import ABSENT, Difference, Path, differences, equal_texts, format_path
 
+_LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
 
 
@@ -41,8 +39,7 @@ class Comparison:
     def pairs(self) -> list[Pair]:
         """Every frame of both sides, lined up."""
         if not self._pairs:
-            with collector.paused():
-                deque(self._line_up(), maxlen=0)
+            deque(self._line_up(), maxlen=0)
         return self._pairs
 
     def prepare(self) -> Iterator[float]:
@@ -56,7 +53,7 @@ class Comparison:
     def frames_at(self, row: int) -> tuple[int, int]:
         """Where each side stands at one of the `pairs`. A side that lacks the step is still at its frame before."""
         left, right = (
-            next(number for place in range(row, -1, -1) if (number := side(self.pairs[place])) is not None)
+            next(number for index in range(row, -1, -1) if (number := side(self.pairs[index])) is not None)
             for side in (attrgetter("left"), attrgetter("right"))
         )
         return left, right
@@ -91,12 +88,12 @@ class Comparison:
         if pair.left is None:
             assert pair.right is not None
             after = self.right.at(pair.right)
-            return self._between(self.right.at(pair.right - 1), after, _touched(after.entry))
+            return self._between(self.right.at(pair.right - 1), after, _touched(after.record))
         if pair.right is None:
             after = self.left.at(pair.left)
-            return self._between(after, self.left.at(pair.left - 1), _touched(after.entry))
+            return self._between(after, self.left.at(pair.left - 1), _touched(after.record))
         left, right = self.left[pair.left], self.right[pair.right]
-        if left.kind != "edit" and list(left.pruned) == list(right.pruned) and self._same_output(left, right):
+        if not left.details.edit and list(left.pruned) == list(right.pruned) and self._same_output(left, right):
             return iter(())  # Which spares both sides their index.
         return self._between(self.left.at(pair.left), self.right.at(pair.right), _touched(left) | _touched(right))
 
@@ -113,12 +110,12 @@ class Comparison:
         left: list[tuple[str, str]] = []
         right: list[tuple[str, str]] = []
         for labels, side in ((left, self.left), (right, self.right)):
-            for entry in side.entries():
-                labels.append(_label(entry))
-                if entry.number % _SLICE == 0:
+            for record in side.records():
+                labels.append(_label(record))
+                if record.number % _SLICE == 0:
                     yield (len(left) + len(right)) / total
         matched, pairs = [], []
-        for match in matches(left, right, {label for label in left if label[1] == "repeat"}):
+        for match in matches(left, right, {label for label in left if label[1] == _LOOP_CHECK}):
             matched.append(match)
             yield 1.0
         for i, j in align(left, right, matched):
@@ -128,7 +125,7 @@ class Comparison:
 
     def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Difference]:
         for key in sorted(keys - self.ignore):
-            before, after = old.slot(key), new.slot(key)
+            before, after = old.live_key(key), new.live_key(key)
             if not before and not after:
                 continue
             if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
@@ -140,7 +137,7 @@ class Comparison:
                 self._ignored if self.ignore else None,
             )
 
-    def _same_output(self, left: Entry, right: Entry) -> bool:
+    def _same_output(self, left: FrameRecord, right: FrameRecord) -> bool:
         return left.written.keys() == right.written.keys() and all(
             key in self.ignore or self._same(self.left, value, self.right, right.written[key])
             for key, value in left.written.items()
@@ -148,10 +145,10 @@ class Comparison:
 
     def _same(self, left: Timeline, one: Value, right: Timeline, other: Value) -> bool:
         ours, theirs = left.recording.values, right.recording.values
-        if ours is theirs or not one.blob or (one.size, one.text) != (other.size, other.text):
-            return ours.same(one, other)  # A blob's id means nothing in another recording, and none is used here.
+        if ours is theirs or not one.blob or one.size != other.size:
+            return ours.equal(one, other)  # A blob's id means nothing in another recording, and none is used here.
         if (one, other) not in self._same_blobs:
-            self._same_blobs[one, other] = ours.text(one) == theirs.text(other)
+            self._same_blobs[one, other] = equal_texts(ours.text(one), theirs.text(other))
         return self._same_blobs[one, other]
 
     def _ignored(self, path: Path) -> bool:
@@ -164,13 +161,16 @@ def compare(left: Timeline, right: Timeline, ignore: Iterable[str] = ()) -> Comp
     return Comparison(left, right, ignore)
 
 
-def _label(entry: Entry) -> tuple[str, str]:
-    """What frames are lined up by. A step may be named "edit" or "payload" too."""
-    return entry.name, entry.kind if entry.kind in ("start", "edit", "repeat") else "step"
+def _label(record: FrameRecord) -> tuple[str, str]:
+    """What frames are lined up by. The name is not enough, since a step may be named "edit" or "payload" too."""
+    if not record.is_step:
+        return record.name, record.kind
+    return record.name, "step" if record.details.passes is None else _LOOP_CHECK
 
 
-def _touched(entry: Entry) -> set[str]:
-    return {*entry.written, *entry.pruned, *entry.facts.get("deleted", ()), *entry.facts.get("slots", ())}
+def _touched(record: FrameRecord) -> set[str]:
+    edited = record.details.edit.live_keys if record.details.edit else ()
+    return {*record.written, *record.pruned, *record.deleted, *edited}
 
 
 def _error(timeline: Timeline, number: int | None) -> str | None:

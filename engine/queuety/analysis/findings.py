@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
-from queuety import rule, words
+from queuety import words
 from queuety.analysis.growth import Growth, can_grow
+from queuety.pruning import RunState, explain_prune, safety, window_needed
 from queuety.recording import Recording
-from queuety.records import Entry, Pruning
-from queuety.view import explain_prune
-
-Severity = Literal["error", "warning"]
+from queuety.records import FrameRecord, Pruning, Severity
 
 _INSIDE = "In the sub-workflow"
 # Occurrences with the same code, key and step are one finding.
@@ -47,7 +45,7 @@ class Findings:
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
-        self._state = rule.State(Pruning())
+        self._state = RunState(Pruning())
         self._length = 0
         self._occurrences: dict[_Identity, list[Finding]] = {}  # By first occurrence.
         self._by_frame: dict[int, dict[_Identity, Finding]] = {}
@@ -69,93 +67,92 @@ class Findings:
     def severity_at(self, number: int) -> Severity | None:
         return "error" if number in self._errors else "warning" if self._by_frame.get(number) else None
 
-    def take(self, entry: Entry) -> None:
-        pruning = self._recording.pruning(entry.pruning)
-        if entry.number == 0:
-            self._state = rule.State(pruning)
-        if self._recording.outline(entry.outline).origin is None:
-            self._pruned_reads(entry)
-            if "child" in entry.facts:
-                self._child(entry, *entry.facts["child"])
-            if entry.facts.get("copied") and not any(each.code == "returns-input" for each in self.at(entry.number)):
-                self._returned_input(entry)
-        for given in entry.facts.get("findings", ()):
-            self._add(entry, given["code"], given["severity"], given["key"], given["message"])
-        if entry.kind not in ("start", "edit"):
-            self._unbounded(entry)
-        self._state.apply(entry, pruning)
+    def take(self, record: FrameRecord) -> None:
+        pruning = self._recording.pruning(record.pruning)
+        if record.number == 0:
+            self._state = RunState(pruning)
+        self._pruned_reads(record)
+        if child := record.details.child:
+            self._child(record, child.branch, child.length)
+        if record.details.copied and not any(each.code == "returns-input" for each in self.at(record.number)):
+            self._returned_input(record)
+        for given in record.imported_findings:
+            self._add(record, given.code, given.severity, given.key, given.message)
+        if record.is_step:
+            self._unbounded(record)
+        self._state.apply(record, pruning)
         self._length += 1
 
-    def _pruned_reads(self, entry: Entry) -> None:
-        for key in entry.reads.missed:
+    def _pruned_reads(self, record: FrameRecord) -> None:
+        for key in record.reads.missed:
             # A sub-workflow also misses what its parent pruned, which is the parent's finding.
-            if gone := self._state.gone.get(key):
-                self._add(entry, "pruned-read", "error", key, explain_prune(key, gone, self._state.counted))
-                needed = rule.window_needed(gone.slot.age or 0, self._state.counted)
-                first, most = self._needs.get(("pruned-read", key, entry.name), (needed, needed))
-                self._needs["pruned-read", key, entry.name] = first, max(most, needed)
+            if pruned_key := self._state.pruned_keys.get(key):
+                self._add(record, "pruned-read", "error", key, explain_prune(key, pruned_key, self._state.counted))
+                needed = window_needed(pruned_key.live_key.written_at or 0, self._state.counted)
+                first, most = self._needs.get(("pruned-read", key, record.name), (needed, needed))
+                self._needs["pruned-read", key, record.name] = first, max(most, needed)
 
     def _later_needs(self, identity: _Identity) -> str:
         first, most = self._needs.get(identity, (0, 0))
         return f" Later passes need a window of {most:,}, so keeping the key is the surer fix." if most > first else ""
 
-    def _returned_input(self, entry: Entry) -> None:
+    def _returned_input(self, record: FrameRecord) -> None:
         state = self._state
         renewed = sorted(
             key
-            for key in entry.written.keys() - {*entry.added, *entry.changed}
-            if rule.safety(key, entry.counted - 1, state.pruning, state.payload) is None
+            for key in record.written.keys() - {*record.added, *record.changed}
+            if safety(key, record.counted - 1, state.pruning, state.payload) is None
         )
         if renewed:
             message = (
-                f"{entry.name} returned a copy of the whole state, which renews "
+                f"{record.name} returned a copy of the whole state, which renews "
                 f"{words.listing([repr(key) for key in renewed], 3)} with no change and keeps pruning from "
                 "removing old keys. Return only the keys that the step changes."
             )
-            self._add(entry, "returns-input", "warning", renewed[0], message)
+            self._add(record, "returns-input", "warning", renewed[0], message)
 
-    def _unbounded(self, entry: Entry) -> None:
-        changed = {*entry.added, *entry.changed}
-        for key, value in entry.written.items():
-            growth = self._growth.get((entry.name, key))
+    def _unbounded(self, record: FrameRecord) -> None:
+        changed = {*record.added, *record.changed}
+        for key, value in record.written.items():
+            growth = self._growth.get((record.name, key))
             if growth is None:
                 if key in changed and can_grow(value):
-                    self._growth[entry.name, key] = Growth(value)
+                    self._growth[record.name, key] = Growth(value)
                 continue
             was_unbounded = growth.unbounded
             if growth.write(value, key in changed) and growth.unbounded:
                 message = (
-                    f"{key!r} is larger each time {entry.name} rewrites it: {words.size(growth.first.size)} to "
+                    f"{key!r} is larger each time {record.name} rewrites it: {words.size(growth.first.size)} to "
                     f"{words.size(value.size)} in the {growth.passes:,} passes up to here. No window can bound a "
                     "key that is rewritten. Keep only its newest part, or store it elsewhere and pass a reference."
                 )
-                self._add(entry, "unbounded", "warning", key, message)
+                self._add(record, "unbounded", "warning", key, message)
             elif was_unbounded and not growth.unbounded:
-                self._withdraw(("unbounded", key, entry.name))
+                self._withdraw(("unbounded", key, record.name))
 
-    def _child(self, entry: Entry, branch: int, length: int) -> None:
+    def _child(self, record: FrameRecord, branch: int, length: int) -> None:
         child = self._children.pop(branch, None) or Findings(self._recording)
         start = child._length
-        for inner in self._recording.entries(branch, start, length):
+        for inner in self._recording.records(branch, start, length):
             child.take(inner)
         for number in range(start, length):
             for finding in child._by_frame.get(number, {}).values():
                 message = finding.message
                 if not message.startswith(_INSIDE):  # The innermost workflow is the one to change.
-                    name = self._recording.outline(self._recording.entry(branch, number).outline).name
+                    name = self._recording.spec(self._recording.record(branch, number).spec).name
                     message = f"{_INSIDE} {name}, which has its own setting, at {finding.step} (#{number}): {message}"
-                self._add(entry, finding.code, finding.severity, finding.key, message)
-        if entry.error:
+                self._add(record, finding.code, finding.severity, finding.key, message)
+        if record.error:
             self._children[branch] = child
 
-    def _add(self, entry: Entry, code: str, severity: Severity, key: str, message: str) -> None:
-        finding = Finding(code, severity, key, entry.number, entry.name, message)
+    def _add(self, record: FrameRecord, code: str, severity: Severity, key: str, message: str) -> None:
+        finding = Finding(code, severity, key, record.number, record.name, message)
         # A copy renews other keys on each pass, and is still one mistake.
-        identity = (code, "" if code == "returns-input" else key, entry.name)
+        identity = (code, "" if code == "returns-input" else key, record.name)
         self._occurrences.setdefault(identity, []).append(finding)
-        self._by_frame.setdefault(entry.number, {}).setdefault(identity, finding)
+        self._by_frame.setdefault(record.number, {}).setdefault(identity, finding)
         if severity == "error":
-            self._errors.add(entry.number)
+            self._errors.add(record.number)
 
     def _withdraw(self, warning: _Identity) -> None:
         for finding in self._occurrences.pop(warning, ()):

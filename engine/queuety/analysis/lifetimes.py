@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from operator import attrgetter
 from weakref import WeakKeyDictionary
 
-from queuety import collector, rule
+from queuety.pruning import weigh
 from queuety.recording import Timeline
-from queuety.records import Entry
+from queuety.records import ChildFrames, FrameRecord
 
 _START = attrgetter("start")
 
@@ -21,7 +21,7 @@ class Life:
     """One value of a key, from the frame that wrote it to the one that replaced or deleted it."""
 
     key: str
-    age: int | None  # As in `rule.Slot`.
+    written_at: int | None  # As in `LiveKey`.
     weight: int
     start: int
     stop: int = sys.maxsize
@@ -39,7 +39,7 @@ class Lifetimes:
         self.iterations: list[int] = []  # The frames that read every key present.
         self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
         self.missed = False
-        self.children: dict[int, int] = {}  # Each sub-workflow's branch and length.
+        self.children: dict[int, ChildFrames] = {}  # Each sub-workflow at its longest, by its branch.
         # By frame:
         self.names: list[str] = []
         self.counted: list[int] = []
@@ -50,37 +50,37 @@ class Lifetimes:
     def __len__(self) -> int:
         return len(self.names)
 
-    def take(self, entry: Entry) -> None:
-        number, current = entry.number, self._current
-        for key in (*entry.reads.found, *entry.reads.missed):
+    def take(self, record: FrameRecord) -> None:
+        number, current = record.number, self._current
+        for key in (*record.reads.found, *record.reads.missed):
             if life := current.get(key):
                 life.reads = life.reads or []
                 life.reads.append(number)
-        if entry.reads.iterated:
+        if record.reads.iterated:
             self.iterations.append(number)
-        if entry.reads.missed:
+        if record.reads.missed:
             self.missed = True
-        if child := entry.facts.get("child"):
-            self.children[child[0]] = child[1]
-        if entry.kind == "start":
-            self.payload = frozenset(entry.written)
-        if entry.counted > len(self.counted_frames):
+        if child := record.details.child:
+            self.children[child.branch] = child
+        if record.is_start:
+            self.payload = frozenset(record.written)
+        if record.counted > len(self.counted_frames):
             self.counted_frames.append(number)
-        for key in entry.facts.get("restored", ()):
+        for key in record.restored:
             current[key].gaps += (number,)
-        for key in entry.facts.get("deleted", ()):
+        for key in record.deleted:
             self._end(key, number)
-        for key, value in entry.written.items():
+        for key, value in record.written.items():
             old = self._end(key, number)
-            age = (old.age if old else None) if entry.kind in ("start", "edit") else entry.counted - 1
-            life = current[key] = Life(key, age, rule.weigh(key, value), number)
+            written_at = (old.written_at if old else None) if not record.is_step else record.counted - 1
+            life = current[key] = Life(key, written_at, weigh(key, value), number)
             self.lives.append(life)
             self.by_key.setdefault(key, []).append(life)
             self._weight += life.weight
-        for key in entry.pruned:
+        for key in record.pruned:
             current[key].gaps += (number,)
-        self.names.append(entry.name)
-        self.counted.append(entry.counted)
+        self.names.append(record.name)
+        self.counted.append(record.counted)
         self.weights.append(self._weight)
 
     def life_at(self, key: str, number: int) -> Life | None:
@@ -112,7 +112,6 @@ def lifetimes_of(timeline: Timeline, stop: int | None = None) -> Lifetimes:
     lifetimes = _known.get(timeline)
     if lifetimes is None:
         lifetimes = _known[timeline] = Lifetimes()
-    with collector.paused():
-        for entry in timeline.entries(len(lifetimes), stop):
-            lifetimes.take(entry)
+    for record in timeline.records(len(lifetimes), stop):
+        lifetimes.take(record)
     return lifetimes

@@ -9,9 +9,9 @@ from itertools import accumulate, islice
 from operator import sub
 from typing import NamedTuple
 
-from queuety import rule
 from queuety.analysis.lifetimes import Life, Lifetimes, lifetimes_of
-from queuety.analysis.stories import Event, What
+from queuety.analysis.stories import KeyEvent, What
+from queuety.pruning import safety, steps_left, total_size
 from queuety.recording import Timeline
 from queuety.records import Pruning
 
@@ -38,11 +38,11 @@ class WhatIf:
     @cached_property
     def sizes(self) -> list[int]:
         """The state's bytes after each frame."""
-        return list(map(rule.total_size, self._weights()))
+        return list(map(total_size, self._weights()))
 
     @cached_property
     def peak_bytes(self) -> int:
-        return rule.total_size(max(self._weights()))
+        return total_size(max(self._weights()))
 
     @cached_property
     def final_keys(self) -> list[str]:
@@ -78,7 +78,7 @@ class WhatIf:
             if frame < self.length
         )
 
-    def story(self, key: str) -> list[Event]:
+    def story(self, key: str) -> list[KeyEvent]:
         """The key's events under this setting. Every write is `written`, and an iteration shows only if it breaks."""
         events: list[tuple[int, What]] = []
         for life in self._lifetimes.by_key.get(key, ()):
@@ -90,11 +90,11 @@ class WhatIf:
                 events += [(frame, "missed") for frame, _ in sorted(self._late(life, pruned))]
             elif life.stop < self.length and self._lifetimes.life_at(key, life.stop) is None:
                 events.append((life.stop, "deleted"))
-        return [Event(frame, self._lifetimes.names[frame], what) for frame, what in events if frame < self.length]
+        return [KeyEvent(frame, self._lifetimes.names[frame], what) for frame, what in events if frame < self.length]
 
     @cached_property
     def unpruned_sizes(self) -> list[int]:
-        return list(map(rule.total_size, self._lifetimes.weights[: self.length]))
+        return list(map(total_size, self._lifetimes.weights[: self.length]))
 
     def _late(self, life: Life, pruned: int) -> list[tuple[int, bool]]:
         """The frames that would miss a value, and whether each only iterated."""
@@ -119,27 +119,27 @@ class WhatIf:
 
 
 def what_if(timeline: Timeline, pruning: Pruning) -> WhatIf:
-    """What this setting would have done to the run. For an export, that is what Queuety would have done."""
+    """What this setting would have done to the run, under the rule of the engine that made it."""
     lifetimes = lifetimes_of(timeline)
-    if timeline.recording.outline(timeline[0].outline).origin is None:
+    rule = timeline.recording.origin.rule
+    if rule is None:
         return predict(lifetimes, len(timeline), pruning)
-    from queuety.exports import pruned_by_frame
-
-    return WhatIf(lifetimes, len(timeline), pruning, _listed(lifetimes, pruned_by_frame(timeline, pruning.window)))
+    pruned_by_frame = rule.pruned_by_frame(timeline.branch, timeline.records(), pruning.window)
+    return WhatIf(lifetimes, len(timeline), pruning, _listed(lifetimes, pruned_by_frame))
 
 
 def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
-    """The rule, asked once for each value. Replaying the frames through a `rule.State` is many times slower."""
+    """The rule, asked once for each value. Replaying the frames through a `RunState` is many times slower."""
     prunes = {}
     if (window := pruning.window) is not None:
         frames, counted = lifetimes.counted_frames, lifetimes.counted[length - 1]
-        lasts = rule.steps_left(0, window, 0) - 1
+        lasts = steps_left(0, window, 0) - 1
         for life in lifetimes.lives:
-            if life.age is None or (last_reader := life.age + lasts) >= counted:
+            if life.written_at is None or (last_reader := life.written_at + lasts) >= counted:
                 continue
             frame = frames[last_reader]
             # An edit after that frame would have brought the key in afresh, with no age.
-            if life.start < frame < life.stop and rule.safety(life.key, life.age, pruning, lifetimes.payload) is None:
+            if life.start < frame < life.stop and safety(life.key, life.written_at, pruning, lifetimes.payload) is None:
                 prunes[life] = frame
     return WhatIf(lifetimes, length, pruning, prunes)
 

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import Self
 
-from queuety import collector
-from queuety.analysis.findings import Finding, Findings, Severity
+from queuety.analysis.findings import Finding, Findings
 from queuety.analysis.lifetimes import lifetimes_of
-from queuety.analysis.stories import Event, Stories
+from queuety.analysis.stories import KeyEvent, Stories
 from queuety.recording import Timeline
-from queuety.records import Entry
+from queuety.records import FrameRecord, Severity
 
 _LARGEST = 12
 
@@ -29,14 +28,13 @@ class Analysis:
         if stop <= self.analysed:
             return
         lifetimes = lifetimes_of(self.timeline, self.analysed)
-        with collector.paused():
-            for entry in self.timeline.entries(self.analysed, stop):
-                self._findings.take(entry)
-                self._stories.take(entry)
-                self._weigh(entry)
-                if len(lifetimes) == entry.number:
-                    lifetimes.take(entry)
-                self.analysed += 1
+        for record in self.timeline.records(self.analysed, stop):
+            self._findings.take(record)
+            self._stories.take(record)
+            self._weigh(record)
+            if len(lifetimes) == record.number:
+                lifetimes.take(record)
+            self.analysed += 1
 
     def complete(self) -> Self:
         self.advance(len(self.timeline))
@@ -54,7 +52,7 @@ class Analysis:
     def severity_at(self, number: int) -> Severity | None:
         return self._findings.severity_at(number)
 
-    def story(self, key: str) -> Sequence[Event]:
+    def story(self, key: str) -> Sequence[KeyEvent]:
         """The key's events in frame order, and within a frame the read first. Do not change the result."""
         return self._stories.of(key)
 
@@ -63,9 +61,9 @@ class Analysis:
         """The few keys that have held the largest values, with those sizes, largest first."""
         return sorted(self._largest.items(), key=lambda item: -item[1])
 
-    def _weigh(self, entry: Entry) -> None:
+    def _weigh(self, record: FrameRecord) -> None:
         largest = self._largest
-        for key, value in entry.written.items():
+        for key, value in record.written.items():
             if value.size > largest.get(key, self._large):
                 largest[key] = value.size
                 if len(largest) > _LARGEST:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Literal, NamedTuple
 
-from queuety.records import Entry
+from queuety.records import FrameRecord
 
 What = Literal[
     "payload", "earlier", "written", "rewritten", "changed", "read", "pruned", "missed", "edited", "deleted", "restored"
@@ -17,7 +17,7 @@ _STORIES_KEPT = 256
 _FRAME = itemgetter(0)
 
 
-class Event(NamedTuple):
+class KeyEvent(NamedTuple):
     """`written` added the key, `changed` gave it another JSON text, and `rewritten` an equal one.
 
     `earlier` means that the key was there when an export's events begin, and its writer is unknown.
@@ -37,7 +37,7 @@ class Event(NamedTuple):
 class _Told:
     """A story so far, and how many of the key's own events and of the iterations it has taken in."""
 
-    events: list[Event] = field(default_factory=list)
+    events: list[KeyEvent] = field(default_factory=list)
     own: int = 0
     iterations: int = 0
 
@@ -46,32 +46,32 @@ class Stories:
     """A step that iterated read every key. It is noted once, and woven into a story when that is asked for."""
 
     def __init__(self) -> None:
-        self._events: defaultdict[str, list[Event]] = defaultdict(list)
-        self._iterations: list[Event] = []
+        self._events: defaultdict[str, list[KeyEvent]] = defaultdict(list)
+        self._iterations: list[KeyEvent] = []
         self._told: dict[str, _Told] = {}  # Least recently asked for first.
 
-    def take(self, entry: Entry) -> None:
-        if entry.reads.iterated:
-            self._iterations.append(Event(entry.number, entry.name, "read"))
+    def take(self, record: FrameRecord) -> None:
+        if record.reads.iterated:
+            self._iterations.append(KeyEvent(record.number, record.name, "read"))
         else:
-            self._note(entry, "read", entry.reads.found)
-        self._note(entry, "missed", entry.reads.missed)
-        if given := entry.facts.get("findings"):  # All that is known of an export's reads.
-            self._note(entry, "missed", [each["key"] for each in given if each["code"] == "pruned-read"])
-        if entry.kind == "start":
-            self._note(entry, "payload" if entry.is_payload else "earlier", list(entry.written))
-        elif entry.kind == "edit":
-            self._note(entry, "restored", entry.facts["restored"])
-            self._note(entry, "deleted", entry.facts["deleted"])
-            self._note(entry, "edited", list(entry.written))
+            self._note(record, "read", record.reads.found)
+        self._note(record, "missed", record.reads.missed)
+        if given := record.imported_findings:  # All that is known of an export's reads.
+            self._note(record, "missed", [each.key for each in given if each.code == "pruned-read"])
+        if record.is_start:
+            self._note(record, "payload" if record.is_payload else "earlier", list(record.written))
+        elif record.details.edit:
+            self._note(record, "restored", record.restored)
+            self._note(record, "deleted", record.deleted)
+            self._note(record, "edited", list(record.written))
         else:
-            self._note(entry, "written", entry.added)
-            self._note(entry, "changed", entry.changed)
-            if len(entry.written) > len(entry.added) + len(entry.changed):
-                self._note(entry, "rewritten", list(entry.written.keys() - {*entry.added, *entry.changed}))
-        self._note(entry, "pruned", entry.pruned)
+            self._note(record, "written", record.added)
+            self._note(record, "changed", record.changed)
+            if len(record.written) > len(record.added) + len(record.changed):
+                self._note(record, "rewritten", list(record.written.keys() - {*record.added, *record.changed}))
+        self._note(record, "pruned", record.pruned)
 
-    def of(self, key: str) -> Sequence[Event]:
+    def of(self, key: str) -> Sequence[KeyEvent]:
         own = self._events.get(key, [])
         if not self._iterations:
             return own
@@ -92,8 +92,8 @@ class Stories:
             told.events += self._iterations[told.iterations : stop]
         told.iterations = stop
 
-    def _note(self, entry: Entry, what: What, keys: Sequence[str]) -> None:
+    def _note(self, record: FrameRecord, what: What, keys: Sequence[str]) -> None:
         if keys:
-            event = Event(entry.number, entry.name, what)
+            event = KeyEvent(record.number, record.name, what)
             for key in keys:
                 self._events[key].append(event)

@@ -1,8 +1,31 @@
 """Recordings: the one source of truth. Producers append to a `Recording`; readers use a `Timeline`."""
 
+from queuety.recording.blobs import Blobs
 from queuety.recording.database import NotARecording
+from queuety.recording.forks import branch_off, enclose, fork
+from queuety.recording.head import Head, added_and_changed
 from queuety.recording.lock import Lock
+from queuety.recording.origin import Origin
+from queuety.recording.secret import make_user_key, state_folder, user_key
 from queuety.recording.store import Recording
-from queuety.recording.timeline import Snapshot, Timeline
+from queuety.recording.timeline import Snapshot, Timeline, decode_state, reserved_keys
 
-__all__ = ["Lock", "NotARecording", "Recording", "Snapshot", "Timeline"]
+__all__ = [
+    "Blobs",
+    "Head",
+    "Lock",
+    "NotARecording",
+    "Origin",
+    "Recording",
+    "Snapshot",
+    "Timeline",
+    "added_and_changed",
+    "branch_off",
+    "decode_state",
+    "enclose",
+    "fork",
+    "make_user_key",
+    "reserved_keys",
+    "state_folder",
+    "user_key",
+]

@@ -14,7 +14,7 @@ import zstandard
 from queuety import words
 from queuety.recording.database import Database
 from queuety.records import Value
-from queuety.values import Encoded
+from queuety.values import Encoded, equal_texts
 
 _INLINE_BYTES = 200
 _PREVIEW_CHARACTERS = 120
@@ -75,11 +75,11 @@ class Blobs:
                 if len(self._spares) > _CACHE_AT_LEAST * 2:
                     self._spares.pop(next(iter(list(self._spares))), None)
 
-    def same(self, one: Value, other: Value) -> bool:
-        """Whether two values have the same JSON text."""
-        if one.size != other.size or one.text != other.text:
-            return False
-        return one.blob == other.blob or self.text(one) == self.text(other)
+    def equal(self, one: Value, other: Value) -> bool:
+        """Whether two stored values are equal."""
+        if one == other:
+            return True
+        return one.size == other.size and equal_texts(self.text(one), self.text(other))
 
     def _insert(self, text: bytes, previous: Value | None) -> int:
         base, version = self._choose_base(previous.blob) if previous and previous.blob else (0, 0)

@@ -1,57 +1,112 @@
-"""A recording's rows as records: frames, branches, notes and documents, each with a checksum."""
+"""A recording's rows as records: frames, branches, events and documents, each with a checksum."""
 
 from __future__ import annotations
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 from zlib import crc32
 
-import orjson
-
-from queuety.outline import Outline
 from queuety.recording.blobs import Blobs
+from queuety.recording.codec import (
+    EVENT_KINDS,
+    E,
+    decode_branch,
+    decode_event,
+    decode_frame,
+    decode_pruning,
+    decode_spec,
+    encode_branch,
+    encode_event,
+    encode_frame,
+    encode_pruning,
+    encode_spec,
+)
 from queuety.recording.database import Database
-from queuety.records import Branch, Entry, Failure, Note, NoteKind, Pruning, Reads, Value
+from queuety.recording.lock import Lock
+from queuety.recording.origin import Origin
+from queuety.records import Branch, ChildFrames, Event, FrameRecord, Pruning, SignalSent, WorkflowSpec
 
 # A frame's id is `branch * _BRANCH + number`. One branch is then one range of the table's own key,
 # and appending a frame updates no index.
 _BRANCH = 2**32
 _PAGE = 1000
 
+T = TypeVar("T")
+
 
 class Recording:
     """A run's whole history, in memory or, given a path, read from that file."""
 
     def __init__(self, path: Path | None = None) -> None:
-        self.database = Database(path)
-        self.values = Blobs(self.database)
-        self._outlines: dict[int, Outline] = {}
+        self._database = Database(path)
+        self.values = Blobs(self._database)
+        self.origin = Origin()
+        self._specs: dict[int, WorkflowSpec] = {}
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None
-        weakref.finalize(self, self.database.close)
+        weakref.finalize(self, self._database.close)
 
     @property
     def path(self) -> Path | None:
-        return self.database.path
+        return self._database.path
 
     def atomic(self) -> AbstractContextManager[None]:
-        return self.database.atomic()
+        return self._database.atomic()
+
+    def rollback(self) -> None:
+        """Drop what has been stored since the last commit."""
+        self._database.rollback()
+
+    def failed_with(self, error: BaseException) -> bool:
+        """Whether this error is about this recording, and not about a file of the user's own."""
+        return error is self._database.last_error
+
+    # Ownership
+
+    @property
+    def writable(self) -> bool:
+        return self._database.writable
+
+    @property
+    def locked(self) -> bool:
+        """Whether this process holds the file's lock."""
+        return self._database.locked
+
+    def move_to(self, path: Path, *, lock: bool = True) -> None:
+        """Go on in a new file. Without `lock`, another process holds the lock on our behalf."""
+        self._database.move_to(path, lock=lock)
+
+    def own(self, lock: Lock | None = None) -> None:
+        """Become the one writer, with a lock already taken or a new one."""
+        self._database.own(lock)
+
+    def borrow(self) -> None:
+        """Write under a lock that another process holds on our behalf."""
+        self._database.borrow()
+
+    def release(self) -> None:
+        """Stop writing, and let another owner take the file."""
+        self._database.release()
+
+    def close(self) -> None:
+        self._database.close()
 
     # Frames
 
-    def append(self, entry: Entry) -> None:
+    def append(self, record: FrameRecord) -> None:
         """Commit a frame, together with the values stored since the last commit."""
         sequence = 0
-        if entry.branch >= 0:
+        if record.branch >= 0:
             if self._sequence is None:
                 self._sequence = self._last_sequence()
             self._sequence = sequence = self._sequence + 1
-        body = orjson.dumps(entry, default=tuple)
-        row = (entry.branch * _BRANCH + entry.number, sequence, body, crc32(body) + sequence)
-        self.database.write("INSERT INTO frames VALUES (?, ?, ?, ?)", row)
+        body = encode_frame(record)
+        row = (record.branch * _BRANCH + record.number, sequence, body, crc32(body) + sequence)
+        self._database.write("INSERT INTO frames VALUES (?, ?, ?, ?)", row)
 
     def catch_up(self) -> None:
         """Call this before appending, if another process may have appended since we last did."""
@@ -60,113 +115,113 @@ class Recording:
     def length(self, branch: int) -> int:
         """How many frames a branch has, the shared ones included."""
         first = branch * _BRANCH
-        [(last,)] = self.database.query("SELECT max(id) FROM frames WHERE id >= ? AND id < ?", (first, first + _BRANCH))
+        [(last,)] = self._database.query(
+            "SELECT max(id) FROM frames WHERE id >= ? AND id < ?", (first, first + _BRANCH)
+        )
         return self.branch(branch).at + 1 if last is None else int(last) - first + 1
 
-    def entries(self, branch: int, start: int, stop: int) -> Iterator[Entry]:
+    def records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
         """Frames `start` up to `stop` of a branch, the shared ones included."""
         for maker, low, high in self._lineage(branch, stop):
             for number in range(max(start, low), high, _PAGE):
                 first = maker * _BRANCH + number
                 count = min(_PAGE, high - number)
-                rows = self.database.query(
+                rows = self._database.query(
                     "SELECT body, checksum - sequence FROM frames WHERE id >= ? AND id < ? ORDER BY id",
                     (first, first + count),
                 )
-                entries = [_entry(self._checked(*row)) for row in rows]
-                if [entry.number for entry in entries] != list(range(number, number + count)):
-                    raise self.database.damaged(f"a frame from #{number} on is missing")
-                yield from entries
+                records = [self._decoded(decode_frame, *row) for row in rows]
+                if [record.number for record in records] != list(range(number, number + count)):
+                    raise self._database.damaged(f"a frame from #{number} on is missing")
+                yield from records
 
-    def entry(self, branch: int, number: int) -> Entry:
-        return next(self.entries(branch, number, number + 1))
+    def record(self, branch: int, number: int) -> FrameRecord:
+        return next(self.records(branch, number, number + 1))
 
-    def missed_in(self, branch: int, length: int) -> bool:
+    def missed_in(self, child: ChildFrames | None) -> bool:
         """Whether a sub-workflow, or one inside it, asked for a pruned key."""
-        return any(
-            entry.reads.missed or ("child" in entry.facts and self.missed_in(*entry.facts["child"]))
-            for entry in self.entries(branch, 1, length)
-        )
+        if child is None:
+            return False
+        records = self.records(child.branch, 1, child.length)
+        return any(record.reads.missed or self.missed_in(record.details.child) for record in records)
 
     def recorded_order(self) -> list[tuple[int, int]]:
         """The branch and number of every frame outside sub-workflows, as they were recorded."""
-        rows = self.database.query("SELECT id FROM frames WHERE id >= 0 ORDER BY sequence")
+        rows = self._database.query("SELECT id FROM frames WHERE id >= 0 ORDER BY sequence")
         return [divmod(frame, _BRANCH) for (frame,) in rows]
 
     # Branches
 
     def add_branch(self, parent: int | None = None, at: int = -1, reason: str = "", *, child: bool = False) -> int:
         choice = "min(0, coalesce(min(id), 0)) - 1" if child else "coalesce(max(id), -1) + 1"
-        [(branch,)] = self.database.query(f"SELECT {choice} FROM branches")
-        body = orjson.dumps((branch, parent, at, reason))
-        return self.database.write("INSERT INTO branches VALUES (?, ?, ?)", (branch, body, crc32(body)))
+        [(branch,)] = self._database.query(f"SELECT {choice} FROM branches")
+        body = encode_branch(Branch(branch, parent, at, reason))
+        return self._database.write("INSERT INTO branches VALUES (?, ?, ?)", (branch, body, crc32(body)))
 
     def branch(self, branch: int) -> Branch:
-        return Branch(*self._one("branches", branch))
+        return self._one("branches", branch, decode_branch)
 
     def branches(self) -> list[Branch]:
         """Every branch outside sub-workflows, oldest first."""
-        rows = self.database.query("SELECT body, checksum FROM branches WHERE id >= 0 ORDER BY id")
+        rows = self._database.query("SELECT body, checksum FROM branches WHERE id >= 0 ORDER BY id")
         if not rows:
-            raise self.database.damaged("it has no branch")
-        return [Branch(*self._checked(*row)) for row in rows]
+            raise self._database.damaged("it has no branch")
+        return [self._decoded(decode_branch, *row) for row in rows]
 
     def newest_branch(self) -> int:
         return self.branches()[-1].id
 
-    # Notes
+    # Events
 
-    def add_note(self, branch: int, number: int, kind: NoteKind, body: dict[str, Any]) -> int:
-        text = orjson.dumps(body, default=tuple)
-        row = (branch * _BRANCH + number, kind, text, crc32(text))
-        return self.database.write("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?)", row)
+    def add_event(self, branch: int, number: int, event: Event) -> None:
+        """Commit an event that happened while that frame was still to come."""
+        body = encode_event(event)
+        row = (branch * _BRANCH + number, EVENT_KINDS[type(event)], body, crc32(body))
+        self._database.write("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?)", row)
 
-    def notes(self, branch: int, kind: NoteKind, first: int, last: int, after: int = 0) -> list[Note]:
-        """One branch's own notes for frames `first` to `last`, oldest first, from the id `after` on."""
+    def events(self, branch: int, kind: type[E], first: int, last: int, after: int = 0) -> list[E]:
+        """One branch's own events for frames `first` to `last`, oldest first, with ids above `after`."""
         base = branch * _BRANCH
-        rows = self.database.query(
-            "SELECT id, frame, body, checksum FROM notes"
-            " WHERE kind = ? AND frame BETWEEN ? AND ? AND id > ? ORDER BY id",
-            (kind, base + first, base + last, after),
+        rows = self._database.query(
+            "SELECT id, body, checksum FROM notes WHERE kind = ? AND frame BETWEEN ? AND ? AND id > ? ORDER BY id",
+            (EVENT_KINDS[kind], base + first, base + last, after),
         )
-        return [Note(note, frame - base, kind, self._checked(*checked)) for note, frame, *checked in rows]
+        return [self._decoded(partial(decode_event, kind, row_id), body, checksum) for row_id, body, checksum in rows]
 
-    def signals(self, branch: int, length: int) -> list[Note]:
+    def signals(self, branch: int, length: int) -> list[SignalSent]:
         """The signals sent before each of a branch's frames, and those sent to it since the last."""
-        notes = []
+        signals = []
         for maker, low, high in self._lineage(branch, length + 1):
-            notes += self.notes(maker, "signal", low, high - 1)
-        return notes
+            signals += self.events(maker, SignalSent, low, high - 1)
+        return signals
 
     # Documents
 
-    def add_outline(self, outline: Outline) -> int:
-        document = self._add_document(outline.body())
-        self._outlines[document] = outline
+    def add_spec(self, spec: WorkflowSpec) -> int:
+        document = self._add_document(encode_spec(spec))
+        self._specs[document] = spec
         return document
 
-    def outline(self, document: int) -> Outline:
-        if document not in self._outlines:
-            self._outlines[document] = Outline.of(self._one("documents", document))
-        return self._outlines[document]
+    def spec(self, document: int) -> WorkflowSpec:
+        if document not in self._specs:
+            self._specs[document] = self._one("documents", document, decode_spec)
+        return self._specs[document]
 
     def add_pruning(self, pruning: Pruning) -> int:
-        document = self._add_document((pruning.window, sorted(pruning.keep)))
+        document = self._add_document(encode_pruning(pruning))
         self._prunings[document] = pruning
         return document
 
     def pruning(self, document: int) -> Pruning:
         if document not in self._prunings:
-            window, keep = self._one("documents", document)
-            self._prunings[document] = Pruning(window, frozenset(keep))
+            self._prunings[document] = self._one("documents", document, decode_pruning)
         return self._prunings[document]
 
-    def _add_document(self, document: object) -> int:
+    def _add_document(self, body: bytes) -> int:
         """A document is stored once, however many sub-workflows or branches name it."""
-        body = orjson.dumps(document, default=tuple)
         row = (body, crc32(body))
-        known = self.database.query("SELECT id FROM documents WHERE length(body) = ? AND body = ?", (len(body), body))
-        return int(known[0][0]) if known else self.database.write("INSERT INTO documents VALUES (NULL, ?, ?)", row)
+        known = self._database.query("SELECT id FROM documents WHERE length(body) = ? AND body = ?", (len(body), body))
+        return int(known[0][0]) if known else self._database.write("INSERT INTO documents VALUES (NULL, ?, ?)", row)
 
     def _lineage(self, branch: int, stop: int) -> list[tuple[int, int, int]]:
         """Which branch made each stretch of the frames before `stop`: (branch, start, stop), in order."""
@@ -182,26 +237,21 @@ class Recording:
 
     def _last_sequence(self) -> int:
         last = "SELECT sequence FROM frames WHERE id >= b.id * ? AND id < (b.id + 1) * ? ORDER BY id DESC LIMIT 1"
-        [(sequence,)] = self.database.query(f"SELECT max(({last})) FROM branches b WHERE b.id >= 0", (_BRANCH, _BRANCH))
+        [(sequence,)] = self._database.query(
+            f"SELECT max(({last})) FROM branches b WHERE b.id >= 0", (_BRANCH, _BRANCH)
+        )
         return int(sequence or 0)
 
-    def _one(self, table: str, row: int) -> Any:
-        rows = self.database.query(f"SELECT body, checksum FROM {table} WHERE id = ?", (row,))
+    def _one(self, table: str, row: int, decode: Callable[[bytes], T]) -> T:
+        rows = self._database.query(f"SELECT body, checksum FROM {table} WHERE id = ?", (row,))
         if not rows:
-            raise self.database.damaged(f"one of its {table} is missing")
-        return self._checked(*rows[0])
+            raise self._database.damaged(f"one of its {table} is missing")
+        return self._decoded(decode, *rows[0])
 
-    def _checked(self, body: object, checksum: object) -> Any:
+    def _decoded(self, decode: Callable[[bytes], T], body: object, checksum: object) -> T:
         if not isinstance(body, bytes) or crc32(body) != checksum:
-            raise self.database.damaged("a row fails its checksum")
-        return orjson.loads(body)
-
-
-_WRITTEN, _READS, _ERROR = map(Entry._fields.index, ("written", "reads", "error"))
-
-
-def _entry(fields: list[Any]) -> Entry:
-    fields[_WRITTEN] = {key: Value._make(value) for key, value in fields[_WRITTEN].items()}
-    fields[_READS] = Reads._make(fields[_READS])
-    fields[_ERROR] = fields[_ERROR] and Failure._make(fields[_ERROR])
-    return Entry._make(fields)
+            raise self._database.damaged("a row fails its checksum")
+        try:
+            return decode(body)
+        except (ValueError, RecursionError) as error:
+            raise self._database.damaged(f"a row is not as the format has it ({error})") from None

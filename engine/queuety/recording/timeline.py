@@ -14,19 +14,30 @@ from typing import Any
 
 import orjson
 
-from queuety import rule
-from queuety.outline import Outline
+from queuety.pruning import RunState, Safety, safety, step_outputs, steps_left
 from queuety.recording.blobs import Blobs
+from queuety.recording.codec import E
 from queuety.recording.store import Recording
-from queuety.records import Entry, Note, Part, Pruning, Status
-from queuety.rule import Gone, Safety, Slot, State
+from queuety.records import (
+    Cancelled,
+    FrameRecord,
+    LiveKey,
+    PartEnded,
+    PrunedKey,
+    Pruning,
+    SignalSent,
+    Status,
+    StatusReported,
+    Waiting,
+    WorkflowSpec,
+)
 
 _PAGE = 32
 _PAGES_KEPT = 64
 _FRAME = itemgetter(0)
 
 # From this frame on, the key is in the state, is pruned, or (None) has been deleted.
-Change = tuple[int, Slot | Gone | None]
+Change = tuple[int, LiveKey | PrunedKey | None]
 
 
 class Timeline:
@@ -37,8 +48,8 @@ class Timeline:
         self.branch = branch
         self._fixed = length is not None
         self._length = recording.length(branch) if length is None else length
-        self._pages: dict[int, list[Entry]] = {}
-        self._state = State(recording.pruning(self[0].pruning))
+        self._pages: dict[int, list[FrameRecord]] = {}
+        self._state = RunState(recording.pruning(self[0].pruning))
 
         self.indexed = 0  # What follows covers this many frames.
         self.changes: dict[str, list[Change]] = {}
@@ -48,7 +59,7 @@ class Timeline:
         self.unpruned_sizes: list[int] = []
         self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
         self.skipped: list[int] = []  # How many steps have been jumped over, up to and by each frame.
-        self.first_frames: dict[int, dict[str, int]] = {}  # Where each step first completed, under each outline.
+        self.first_frames: dict[int, dict[str, int]] = {}  # Where each step first completed, under each spec.
         self._seen: list[int] = []
         self._first_removal: int | None = None
         # Which keys are present: a full list now and then, and each arrival and departure between.
@@ -59,22 +70,22 @@ class Timeline:
     def __len__(self) -> int:
         return self._length
 
-    def __getitem__(self, number: int) -> Entry:
+    def __getitem__(self, number: int) -> FrameRecord:
         if not -self._length <= number < self._length:
             raise IndexError(f"There is no frame {number}: the frames are 0 to {self._length - 1}.")
         page, offset = divmod(number % self._length, _PAGE)
-        entries = self._pages.get(page, [])
-        if offset >= len(entries):
+        records = self._pages.get(page, [])
+        if offset >= len(records):
             start = page * _PAGE
-            entries += self.entries(start + len(entries), start + _PAGE)
-            self._pages[page] = entries
+            records += self.records(start + len(records), start + _PAGE)
+            self._pages[page] = records
             if len(self._pages) > _PAGES_KEPT:
                 del self._pages[next(iter(self._pages))]
-        return entries[offset]
+        return records[offset]
 
-    def entries(self, start: int = 0, stop: int | None = None) -> Iterator[Entry]:
+    def records(self, start: int = 0, stop: int | None = None) -> Iterator[FrameRecord]:
         """A stretch of frames, streamed: the way to make a pass over many."""
-        return self.recording.entries(self.branch, start, self._length if stop is None else min(stop, self._length))
+        return self.recording.records(self.branch, start, self._length if stop is None else min(stop, self._length))
 
     def refresh(self) -> bool:
         """Pick up frames appended since, and say whether there were any."""
@@ -85,33 +96,41 @@ class Timeline:
 
     def at(self, number: int) -> Snapshot:
         """The state after a frame."""
-        entry = self[number]
-        self.index_to(entry.number + 1)
-        return Snapshot(self, entry)
+        record = self[number]
+        self.index_to(record.number + 1)
+        return Snapshot(self, record)
 
-    def child(self, entry: Entry) -> Timeline | None:
+    def child(self, record: FrameRecord) -> Timeline | None:
         """The frames of a sub-workflow, as they stood when its frame was recorded."""
-        child = entry.facts.get("child")
-        return Timeline(self.recording, *child) if child else None
+        child = record.details.child
+        return Timeline(self.recording, child.branch, child.length) if child else None
 
-    def parts(self, entry: Entry) -> list[Part]:
+    def counts(self, record: FrameRecord) -> bool:
+        """Whether a frame moved the window."""
+        return not record.is_start and record.counted > self[record.number - 1].counted
+
+    def parts(self, record: FrameRecord) -> list[PartEnded]:
         """How each branch or item of a frame last ended, in the order written."""
-        notes = self.recording.notes(entry.branch, "part", entry.facts.get("since", entry.number), entry.number)
-        parts = {note.body["place"]: Part.of(note.body) for note in notes if note.body["step"] == entry.name}
-        return [parts[place] for place in sorted(parts)]
+        ended = self.recording.events(record.branch, PartEnded, record.details.since or record.number, record.number)
+        latest = {part.index: part for part in ended if part.step == record.name}
+        return [latest[index] for index in sorted(latest)]
 
-    def cancellation(self) -> Note | None:
-        notes = self.recording.notes(self.branch, "cancelled", self._length, self._length)
-        return notes[-1] if notes else None
+    def events_at_end(self, kind: type[E], after: int = 0) -> list[E]:
+        """The events of this kind since the last frame."""
+        return self.recording.events(self.branch, kind, self._length, self._length, after)
+
+    def cancellation(self) -> Cancelled | None:
+        events = self.events_at_end(Cancelled)
+        return events[-1] if events else None
 
     def waiting_for(self) -> str | None:
         """The name of the signal that the run has stopped for, unless it has come since."""
-        waits = self.recording.notes(self.branch, "waiting", self._length, self._length)
+        waits = self.events_at_end(Waiting)
         if not waits:
             return None
-        name: str = waits[-1].body["name"]
-        since = self.recording.notes(self.branch, "signal", self._length, self._length, after=waits[-1].id)
-        return None if any(note.body["name"] == name for note in since) else name
+        wait = waits[-1]
+        has_come = any(signal.name == wait.name for signal in self.events_at_end(SignalSent, after=wait.id))
+        return None if has_come else wait.name
 
     def status(self) -> Status:
         """Where the branch stands. A recording cannot tell that a step is running."""
@@ -119,9 +138,8 @@ class Timeline:
             return "cancelled"
         if self.waiting_for() is not None:
             return "waiting"
-        if told := self.recording.notes(self.branch, "status", self._length, self._length):
-            status: Status = told[-1].body["status"]
-            return status
+        if reports := self.events_at_end(StatusReported):
+            return reports[-1].status
         last = self[-1]
         if last.error and last.branch == self.branch:  # A fork of a failed frame has yet to try.
             return "failed"
@@ -136,25 +154,25 @@ class Timeline:
         if stop <= self.indexed:
             return
         state = self._state
-        for entry in self.entries(self.indexed, stop):
-            if entry.counted > state.counted:
-                self.counted_frames.append(entry.number)
-            state.apply(entry, self.recording.pruning(entry.pruning))
-            if entry.kind == "edit":
-                for key in entry.facts["deleted"]:
-                    self._move(key, False, entry.number)
-                self._note_changes(entry.number, [*entry.facts["slots"], *entry.pruned, *entry.facts["deleted"]])
+        for record in self.records(self.indexed, stop):
+            if record.counted > state.counted:
+                self.counted_frames.append(record.number)
+            state.apply(record, self.recording.pruning(record.pruning))
+            if edit := record.details.edit:
+                for key in record.deleted:
+                    self._move(key, False, record.number)
+                self._note_changes(record.number, [*edit.live_keys, *record.pruned, *record.deleted])
             else:
-                self._note_changes(entry.number, [*entry.written, *entry.pruned])
-            if entry.place is not None and not entry.error:
-                self.first_frames.setdefault(entry.outline, {}).setdefault(entry.name, entry.number)
-            self.sizes.append(entry.size)
-            self.unpruned_sizes.append(entry.unpruned_size)
-            self.skipped.append((self.skipped[-1] if self.skipped else 0) + len(self.jumped_over(entry)))
+                self._note_changes(record.number, [*record.written, *record.pruned])
+            if record.index is not None and not record.error:
+                self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
+            self.sizes.append(record.size)
+            self.unpruned_sizes.append(record.unpruned_size)
+            self.skipped.append((self.skipped[-1] if self.skipped else 0) + len(self.jumped_over(record)))
             self._seen.append(len(self.order))
             self._moves_by_frame.append(len(self._moves))
-            if len(self._moves) - self._checkpoints[-1][0] > max(64, len(state.slots)):
-                self._checkpoints.append((len(self._moves), list(state.slots)))
+            if len(self._moves) - self._checkpoints[-1][0] > max(64, len(state.live_keys)):
+                self._checkpoints.append((len(self._moves), list(state.live_keys)))
             self.indexed += 1
 
     def of_fork(self, branch: int) -> Timeline:
@@ -164,30 +182,34 @@ class Timeline:
         if count == 0:
             return fork
         last = self[count - 1]
-        for name in ("sizes", "unpruned_sizes", "skipped", "_seen", "_moves_by_frame"):
-            setattr(fork, name, getattr(self, name)[:count])
+        fork.sizes = self.sizes[:count]
+        fork.unpruned_sizes = self.unpruned_sizes[:count]
+        fork.skipped = self.skipped[:count]
+        fork._seen = self._seen[:count]
+        fork._moves_by_frame = self._moves_by_frame[:count]
         fork.order = self.order[: self._seen[last.number]]
         fork.rank = {key: rank for rank, key in enumerate(fork.order)}
         for key in fork.order:
             changes = self.changes[key]
             fork.changes[key] = changes[: bisect_right(changes, last.number, key=_FRAME)]
         fork.counted_frames = self.counted_frames[: last.counted]
-        for outline, frames in self.first_frames.items():
+        for spec, frames in self.first_frames.items():
             if shared := {name: number for name, number in frames.items() if number < count}:
-                fork.first_frames[outline] = shared
+                fork.first_frames[spec] = shared
         fork._first_removal = None if self.nothing_removed(last.number) else self._first_removal
         fork._moves = self._moves[: self._moves_by_frame[last.number]]
         fork._checkpoints = [each for each in self._checkpoints if each[0] <= len(fork._moves)]
-        gone = {key: found for key, changes in fork.changes.items() if isinstance(found := changes[-1][1], Gone)}
+        latest = {key: changes[-1][1] for key, changes in fork.changes.items()}
+        pruned_keys = {key: found for key, found in latest.items() if isinstance(found, PrunedKey)}
         now = self.at(last.number)
-        fork._state = State.holding(now.pruning, self.payload, last.counted, now.slots(), gone)
+        fork._state = RunState.holding(now.pruning, self.payload, last.counted, now.live_keys(), pruned_keys)
         return fork
 
-    def jumped_over(self, entry: Entry) -> range:
-        """The places of the steps that a frame's jump skipped."""
-        if "jump" not in entry.facts or entry.place is None or entry.error:
+    def jumped_over(self, record: FrameRecord) -> range:
+        """The indexes of the steps that a frame's jump skipped."""
+        if record.details.jump is None or record.index is None or record.error:
             return range(0)
-        return range(entry.place + 1, self.recording.outline(entry.outline).places.get(entry.facts["jump"], 0))
+        return range(record.index + 1, self.recording.spec(record.spec).indexes.get(record.details.jump, 0))
 
     def seen(self, number: int) -> int:
         """How many keys had appeared by that frame: they are the start of `order`."""
@@ -211,14 +233,14 @@ class Timeline:
                 keys.pop(key, None)
         return list(keys)
 
-    def find(self, key: str, number: int) -> Slot | Gone | None:
+    def find(self, key: str, number: int) -> LiveKey | PrunedKey | None:
         """What had become of a key after an indexed frame."""
         changes = self.changes.get(key, ())
         position = bisect_right(changes, number, key=_FRAME)
         return changes[position - 1][1] if position else None
 
     def _note_changes(self, number: int, keys: Sequence[str]) -> None:
-        slots, gone = self._state.slots, self._state.gone
+        live_keys, pruned_keys = self._state.live_keys, self._state.pruned_keys
         for key in keys:
             changes = self.changes.get(key)
             if changes is None:
@@ -227,9 +249,9 @@ class Timeline:
                 self.order.append(key)
             elif changes[-1][0] == number:
                 continue
-            slot = slots.get(key)
-            changes.append((number, slot or gone.get(key)))
-            self._move(key, slot is not None, number)
+            live_key = live_keys.get(key)
+            changes.append((number, live_key or pruned_keys.get(key)))
+            self._move(key, live_key is not None, number)
 
     def _move(self, key: str, present: bool, number: int) -> None:
         self._moves.append((key, present))
@@ -240,71 +262,71 @@ class Timeline:
 class Snapshot:
     """The state after one frame. Making one costs nothing, whatever the state's size."""
 
-    def __init__(self, timeline: Timeline, entry: Entry) -> None:
+    def __init__(self, timeline: Timeline, record: FrameRecord) -> None:
         self.timeline = timeline
-        self.entry = entry
+        self.record = record
 
     @property
-    def outline(self) -> Outline:
-        return self.timeline.recording.outline(self.entry.outline)
+    def spec(self) -> WorkflowSpec:
+        return self.timeline.recording.spec(self.record.spec)
 
     @property
     def pruning(self) -> Pruning:
-        return self.timeline.recording.pruning(self.entry.pruning)
+        return self.timeline.recording.pruning(self.record.pruning)
 
     def keys(self) -> list[str]:
-        return self.timeline.keys_at(self.entry.number)
+        return self.timeline.keys_at(self.record.number)
 
-    def slot(self, key: str) -> Slot | None:
-        found = self.timeline.find(key, self.entry.number)
-        return found if isinstance(found, Slot) else None
+    def live_key(self, key: str) -> LiveKey | None:
+        found = self.timeline.find(key, self.record.number)
+        return found if isinstance(found, LiveKey) else None
 
-    def gone(self, key: str) -> Gone | None:
-        found = self.timeline.find(key, self.entry.number)
-        return found if isinstance(found, Gone) else None
+    def pruned_key(self, key: str) -> PrunedKey | None:
+        found = self.timeline.find(key, self.record.number)
+        return found if isinstance(found, PrunedKey) else None
 
-    def slots(self) -> dict[str, Slot]:
-        return {key: slot for key in self.keys() if (slot := self.slot(key))}
+    def live_keys(self) -> dict[str, LiveKey]:
+        return {key: live_key for key in self.keys() if (live_key := self.live_key(key))}
 
-    def fate(self, key: str) -> Safety | int:
+    def retention(self, key: str) -> Safety | int:
         """Why a present key is never pruned, or how many more steps can read it."""
-        slot = self.slot(key)
-        assert slot
+        live_key = self.live_key(key)
+        assert live_key
         pruning = self.pruning
-        safe = rule.safety(key, slot.age, pruning, self.timeline.payload)
-        if "left" in self.entry.facts:
-            left = self.entry.facts["left"].get(key)
+        safe = safety(key, live_key.written_at, pruning, self.timeline.payload)
+        if imported := self.record.details.imported:
+            left = imported.steps_left.get(key)
             return (safe or "kept") if left is None else left
         if safe:
             return safe
-        assert slot.age is not None
+        assert live_key.written_at is not None
         assert pruning.window is not None
-        return rule.steps_left(slot.age, pruning.window, self.entry.counted)
+        return steps_left(live_key.written_at, pruning.window, self.record.counted)
 
     def data(self) -> dict[str, Any]:
         """The state without the engine's keys, as a fresh plain dict."""
-        return decode(self.timeline.recording.values, self.slots())
+        return decode_state(self.timeline.recording.values, self.live_keys())
 
     def reserved(self) -> dict[str, Any]:
         """The engine's keys, as a fresh plain dict."""
-        slots = self.slots() if self.pruning.window is not None else {}
-        return reserved_keys(self.timeline.recording, self.entry, slots, self.timeline.payload)
+        live_keys = self.live_keys() if self.pruning.window is not None else {}
+        return reserved_keys(self.timeline.recording, self.record, live_keys, self.timeline.payload)
 
 
-def decode(values: Blobs, slots: Mapping[str, Slot]) -> dict[str, Any]:
-    return {key: values.load(slot.value) for key, slot in slots.items()}
+def decode_state(values: Blobs, live_keys: Mapping[str, LiveKey]) -> dict[str, Any]:
+    return {key: values.load(live_key.value) for key, live_key in live_keys.items()}
 
 
 def reserved_keys(
-    recording: Recording, entry: Entry, slots: Mapping[str, Slot], payload: frozenset[str]
+    recording: Recording, record: FrameRecord, live_keys: Mapping[str, LiveKey], payload: frozenset[str]
 ) -> dict[str, Any]:
-    outline, pruning = recording.outline(entry.outline), recording.pruning(entry.pruning)
-    reserved = {"_steps": [{"name": step.name, "type": step.kind} for step in outline.steps]}
-    given: dict[str, Any] = dict(outline.reserved)
-    if "step_outputs" in entry.facts:
-        given["_step_outputs"] = entry.facts["step_outputs"]
-    elif pruning.window is not None and outline.origin is None:
+    spec, pruning = recording.spec(record.spec), recording.pruning(record.pruning)
+    reserved = {"_steps": [{"name": step.name, "type": step.kind} for step in spec.steps]}
+    given: dict[str, Any] = dict(spec.reserved)
+    if imported := record.details.imported:
+        given.update(imported.engine_keys)
+    elif pruning.window is not None:
         given["_prune_state_after"] = pruning.window
-        given["_step_outputs"] = rule.step_outputs(slots.items(), pruning, payload, entry.counted)
+        given["_step_outputs"] = step_outputs(live_keys.items(), pruning, payload, record.counted)
     copied: dict[str, Any] = orjson.loads(orjson.dumps(given))
     return reserved | copied

@@ -10,7 +10,7 @@ import queuety
 
 KEYS = ["a", "b", "c", "d", "", "_own", "input"]
 PAYLOAD = {"input": "x"}
-EXPORTS = Path(__file__).parents[1] / "exports" / "exports"
+EXPORTS = Path(__file__).parents[1] / "importers/php/exports"
 
 
 def writes(**values):
@@ -70,9 +70,9 @@ def plans(depth=2, kinds=("step", "step", "parallel", "for_each", "repeat", "jum
 
 def build(plan, window=None, keep=()):
     workflow = queuety.workflow("random").then(writes(_items=[1, 2]), "first")
-    names = ["first", *(f"s{place}" for place in range(len(plan)))]
-    for place, (kind, reads, sizes, extra) in enumerate(plan, 1):
-        name = names[place]
+    names = ["first", *(f"s{index}" for index in range(len(plan)))]
+    for index, (kind, reads, sizes, extra) in enumerate(plan, 1):
+        name = names[index]
         if kind in ("step", "jump", "iterate"):
             target = names[extra % len(names)] if kind == "jump" else None
             workflow.then(_handler(reads, sizes, target, kind == "iterate"), name)
@@ -81,7 +81,7 @@ def build(plan, window=None, keep=()):
         elif kind == "for_each":
             workflow.for_each("_items", _item(reads), next(iter(sizes), "d"), name=name)
         elif kind == "repeat":
-            workflow.repeat_while(names[extra % place], _twice(reads), name=name)
+            workflow.repeat_while(names[extra % index], _twice(reads), name=name)
         elif kind == "pruner":  # A child that prunes its own scratch key.
             child = flow(_handler(reads, {"scratch": extra}), gets("scratch"), _handler(reads, sizes), window=1)
             workflow.run_workflow(name, child)

@@ -45,7 +45,7 @@ def test_advice_is_exact_against_real_runs(plan, window, keep):
 @given(plans(0, ("step", "step", "iterate", "repeat")), st.none() | st.integers(1, 3))
 def test_advice_is_the_smallest_window_at_which_iterating_steps_see_what_they_saw(plan, window):
     recorded = run_plan(plan, window)
-    wanted = [set(frame.reads) - set(frame.entry.reads.absent) for frame in recorded.frames]
+    wanted = [set(frame.reads) - set(frame.record.reads.absent) for frame in recorded.frames]
 
     def satisfied(n, keep=()):
         frames = run_plan(plan, n, keep).frames

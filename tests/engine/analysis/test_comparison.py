@@ -2,7 +2,7 @@ import pytest
 
 import queuety
 from queuety.analysis import Pair, compare
-from queuety.recording.blobs import Blobs
+from queuety.recording import Blobs
 from queuety.values import format_path
 from tests.engine.analysis.flows import flow, loop, run_of, writes
 

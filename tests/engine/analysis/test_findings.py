@@ -1,13 +1,12 @@
-import dataclasses
 import random
 
+import msgspec
 import pytest
 
 import queuety
 from queuety.analysis import Analysis, Finding, advise, what_if
-from queuety.recording import Recording, Timeline
-from queuety.recording.blobs import Blobs
-from queuety.records import Pruning
+from queuety.recording import Blobs, Origin, Recording, Timeline
+from queuety.records import Details, Imported, ImportedFinding, Pruning, Reads
 from tests.engine.analysis.flows import flow, gets, loop, run_of, writes
 
 
@@ -163,14 +162,18 @@ def test_a_sub_workflows_growing_key_is_found():
 def test_another_engines_run_has_the_importers_findings_and_no_advice():
     source = run_of(flow(writes(a=1), writes(), gets("a"), window=1)).timeline
     recording = Recording()
+    recording.origin = Origin("Queuety", read_only=True, reads_known=False)
     branch = recording.add_branch()
     documents = {
-        "outline": recording.add_outline(dataclasses.replace(source.at(0).outline, origin="Queuety")),
+        "spec": recording.add_spec(source.at(0).spec),
         "pruning": recording.add_pruning(Pruning(1)),
     }
     given = {"code": "lost-fresh-key", "severity": "error", "key": "a", "message": "It went early."}
-    for entry in source.entries():
-        recording.append(entry._replace(facts={"findings": [given]} if entry.pruned else {}, **documents))
+    for record in source.records():
+        imported = Imported(findings=[ImportedFinding(**given)] if record.pruned else [])
+        recording.append(
+            msgspec.structs.replace(record, details=Details(imported=imported), reads=Reads(), **documents)
+        )
     timeline = Timeline(recording, branch)
 
     assert [f.as_dict() for f in Analysis(timeline).complete().findings] == [

@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import queuety
-from queuety import rule
 from queuety.analysis import Analysis, BrokenRead, compare, replay_under, what_if
-from queuety.frames import Frames
+from queuety.api.frames import Frames
+from queuety.pruning import RunState
 from queuety.records import Pruning
 from tests.engine.analysis.flows import EXPORTS, KEYS, flow, gets, plans, run_of, run_plan, writes
 
@@ -33,7 +33,7 @@ def test_what_if_and_replay_match_a_real_run(plan, window, pruning):
     missed = [(frame.number, frame.name, key) for frame in real.frames for key in frame.missed]
     assert [read[:3] for read in prediction.broken] == missed
     told = Analysis(real.timeline).complete()
-    for key in KEYS if not any(frame.entry.reads.iterated for frame in real.frames) else ():
+    for key in KEYS if not any(frame.record.reads.iterated for frame in real.frames) else ():
         writes_alike = dict.fromkeys(["payload", "changed", "rewritten"], "written")
         assert prediction.story(key) == [
             each._replace(what=writes_alike.get(each.what, each.what)) for each in told.story(key)
@@ -63,12 +63,12 @@ def test_with_edits_what_if_matches_the_rule_that_forks_use(outputs, window, edi
     timeline = run.resume().timeline
     prediction, replay = what_if(timeline, pruning), replay_under(timeline, pruning)
 
-    state = rule.State(pruning)
-    for entry in timeline.entries():
-        state.simulate(entry)
-        assert sorted(prediction.keys_at(entry.number)) == sorted(state.slots)
-        assert prediction.sizes[entry.number] == state.size
-        assert replay.at(entry.number).slots() == state.slots
+    state = RunState(pruning)
+    for record in timeline.records():
+        state.simulate(record)
+        assert sorted(prediction.keys_at(record.number)) == sorted(state.live_keys)
+        assert prediction.sizes[record.number] == state.size
+        assert replay.at(record.number).live_keys() == state.live_keys
 
 
 def test_a_step_that_iterated_breaks_once_for_each_value():

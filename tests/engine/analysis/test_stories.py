@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from queuety.analysis import Analysis, Event
+from queuety.analysis import Analysis, KeyEvent
 from tests.engine.analysis.flows import KEYS, flow, gets, plans, run_of, run_plan, writes
 
 
@@ -26,7 +26,7 @@ def test_a_keys_whole_life():
         (5, "missed"),
         (6, "written"),
     ]
-    assert Analysis(run.timeline).complete().story("input") == [Event(0, "payload", "payload")]
+    assert Analysis(run.timeline).complete().story("input") == [KeyEvent(0, "payload", "payload")]
     assert story(run, "never") == []
 
 

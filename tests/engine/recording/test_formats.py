@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import queuety
-from queuety.frames import Frames
+from queuety.api.frames import Frames
 from queuety.recording import Timeline
 from tests.engine.recording.formats.make import workflow
 from tests.engine.support import everything

@@ -1,0 +1,237 @@
+"""The builder: `queuety.workflow(name).then(...)`. Each method checks its own arguments."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from queuety.api.run import PathLike, Run
+from queuety.pruning import check_pruning
+from queuety.recording import Head, Recording
+from queuety.runtime import (
+    Call,
+    Child,
+    Definition,
+    Delay,
+    ForEach,
+    Handler,
+    ItemHandler,
+    Parallel,
+    Repeat,
+    Runtime,
+    Settings,
+    Step,
+    StepHandler,
+    Wait,
+    check_int,
+    check_name,
+    check_time,
+    drive,
+)
+
+Payload = Mapping[str, Any] | None
+# It is given the workflow, the payload, and whether the call is `dispatch_async`.
+DispatchHook = Callable[["Workflow", Payload, bool], Coroutine[Any, Any, Run]]
+
+_hooks: dict[int, DispatchHook] = {}  # By process, so that a forked child's dispatch is an ordinary one.
+
+
+def set_dispatch_hook(hook: DispatchHook) -> None:
+    """Hand this process's next `dispatch()` to the hook. This is how the `queuety` command follows a script."""
+    _hooks[os.getpid()] = hook
+
+
+def take_dispatch_hook() -> DispatchHook | None:
+    """Remove the hook, and return it."""
+    return _hooks.pop(os.getpid(), None)
+
+
+def workflow(name: str) -> Workflow:
+    """Begin the definition of a workflow."""
+    return Workflow(name)
+
+
+class Workflow:
+    """A definition under construction. Its methods change it and return it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = check_name(name, "A workflow's name")
+        self.started = False  # Whether it has had a run, which the command must then not repeat unasked.
+        self._steps: dict[str, Step | Workflow] = {}
+        self._suffixes: dict[str, int] = {}
+        self._settings = Settings()
+
+    # Steps
+
+    def then(self, handler: StepHandler, name: str | None = None) -> Self:
+        """Add a step: a callable that takes the state, plain or async, or a class with `handle`."""
+        step = Call(handler)
+        return self._add(step, name, step.handlers[0].name or f"step_{len(self._steps) + 1}")
+
+    def parallel(self, handlers: Iterable[StepHandler], name: str | None = None) -> Self:
+        """Run the handlers concurrently on the same state, and merge their outputs together."""
+        return self._add(Parallel(handlers), name, "parallel")
+
+    def for_each(
+        self, items_key: str, handler: ItemHandler, result_key: str, *, concurrency: int = 1, name: str | None = None
+    ) -> Self:
+        """Call `handler(state, item)` for each item of a list, and write the list of results."""
+        step = ForEach(items_key, handler, result_key, concurrency)
+        return self._add(step, name, step.handlers[0].name or "for_each")
+
+    def repeat_while(
+        self,
+        target: str,
+        condition: str | StepHandler,
+        expected: object = True,
+        *,
+        max_iterations: int | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """Go back to `target` while a key equals `expected`, or a callable on the state holds."""
+        return self._add(Repeat(target, condition, expected, max_iterations, until=False), name, "repeat_while")
+
+    def repeat_until(
+        self,
+        target: str,
+        condition: str | StepHandler,
+        expected: object = True,
+        *,
+        max_iterations: int | None = None,
+        name: str | None = None,
+    ) -> Self:
+        """Go back to `target` until a key equals `expected`, or a callable on the state holds."""
+        return self._add(Repeat(target, condition, expected, max_iterations, until=True), name, "repeat_until")
+
+    def run_workflow(self, name: str, child: Workflow) -> Self:
+        """Run another workflow as one step, with the state as its payload."""
+        if not isinstance(child, Workflow):
+            raise TypeError(f"The child must be a workflow from queuety.workflow(...), not {child!r}.")
+        return self._add(child, check_name(name, "A step's name"), child.name)
+
+    def delay(
+        self,
+        seconds: float = 0,
+        minutes: float = 0,
+        hours: float = 0,
+        days: float = 0,
+        *,
+        name: str | None = None,
+    ) -> Self:
+        return self._add(Delay(seconds, minutes, hours, days), name, "delay")
+
+    def wait_for_signal(self, name: str, result_key: str | None = None, *, step_name: str | None = None) -> Self:
+        """Wait for `run.signal(name, data)`. The data is the output, under `result_key` if given."""
+        step = Wait(name, result_key)
+        return self._add(step, step_name, step.signal)
+
+    # Settings
+
+    def prune_state_after(self, n: int = 2, *, keep: Iterable[str] = ()) -> Self:
+        """After each step, remove every key whose last writer is not among the last `n` steps."""
+        return self._set(pruning=check_pruning(check_int(n, "The window"), keep))
+
+    def max_attempts(self, n: int, backoff: float = 0) -> Self:
+        """Try each step up to `n` times, `backoff` seconds apart, when its handler raises."""
+        return self._set(max_attempts=check_int(n, "max_attempts"), backoff=check_time(backoff, "backoff"))
+
+    def max_state_bytes(self, n: int) -> Self:
+        return self._set(max_state_bytes=check_int(n, "max_state_bytes"))
+
+    def max_transitions(self, n: int) -> Self:
+        return self._set(max_transitions=check_int(n, "max_transitions"))
+
+    def on_cancel(self, handler: StepHandler) -> Self:
+        """Call `handler(state)` once, when the run is cancelled."""
+        return self._set(on_cancel=Handler(handler, "A cleanup handler"))
+
+    def on_queue(self, name: str) -> Self:
+        """A label, carried in the state as `_queue`."""
+        return self._set(queue=check_name(name, "A queue's name"))
+
+    def with_priority(self, n: int) -> Self:
+        """A label, carried in the state as `_priority`."""
+        return self._set(priority=check_int(n, "The priority", least=-(2**63)))
+
+    # Running
+
+    def start(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+        """A run paused before its first step. With `record`, its history goes to that new file."""
+        self.started = True
+        return Run.begin(self.define(), payload, Runtime(), record)
+
+    def dispatch(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+        """Run until the workflow ends or waits."""
+        if hook := take_dispatch_hook():
+            return drive(hook(self, payload, False))
+        run = self.start(payload, record=record)
+        with _released_on_error(run.recording):
+            return run.resume()
+
+    async def dispatch_async(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+        """`dispatch`, with async steps on the running event loop."""
+        if hook := take_dispatch_hook():
+            return await hook(self, payload, True)
+        run = self.start(payload, record=record)
+        with _released_on_error(run.recording):
+            return await run.resume_async()
+
+    def reopen(self, record: PathLike) -> Run:
+        """A recording's newest branch, ready to go on with this code. No step runs."""
+        definition = self.define()
+        self.started = True
+        recording = Recording(Path(record))
+        recording.own()
+        with _released_on_error(recording):
+            run = Run.reopen(definition, Head(recording, recording.newest_branch()), Runtime())
+        run.settle()
+        return run
+
+    @property
+    def children(self) -> list[Workflow]:
+        """The workflows that this one runs as steps."""
+        return [step for step in self._steps.values() if isinstance(step, Workflow)]
+
+    def define(self, within: tuple[Workflow, ...] = ()) -> Definition:
+        """The workflow as it stands now, checked as a whole."""
+        if self in within:
+            raise ValueError(f"The workflow {self.name!r} runs itself as a child. Use a loop instead.")
+        steps = [
+            Child(name, step.define((*within, self))) if isinstance(step, Workflow) else step
+            for name, step in self._steps.items()
+        ]
+        return Definition(self.name, steps, self._settings)
+
+    def __repr__(self) -> str:
+        return f"<Workflow {self.name!r}: {len(self._steps)} steps>"
+
+    def _add(self, step: Step | Workflow, name: str | None, default: str) -> Self:
+        if name is None:
+            name = default
+            while name in self._steps:
+                self._suffixes[default] = self._suffixes.get(default, 1) + 1
+                name = f"{default}_{self._suffixes[default]}"
+        elif (name := check_name(name, "A step's name")) in self._steps:
+            raise ValueError(f"The workflow already has a step named {name!r}. Give this one another name.")
+        if isinstance(step, Step):
+            step.name = name
+        self._steps[name] = step
+        return self
+
+    def _set(self, **settings: Any) -> Self:
+        self._settings = replace(self._settings, **settings)
+        return self
+
+
+@contextmanager
+def _released_on_error(recording: Recording) -> Iterator[None]:
+    """Let go of the file on an error. The caller never gets the run, and a kept traceback would hold the lock."""
+    try:
+        yield
+    except BaseException:
+        recording.release()
+        raise

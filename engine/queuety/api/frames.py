@@ -1,0 +1,222 @@
+"""Frames as users of the library see them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, overload
+
+from queuety.recording import Timeline
+from queuety.records import AttemptFailed, Failure, FrameRecord, PartEnded, Reads
+
+
+class Attempt(NamedTuple):
+    """One try at a step. `error` is None for the one that succeeded."""
+
+    duration: float
+    error: Failure | None
+
+
+class FramePart(NamedTuple):
+    """A parallel branch or a for-each item that ended."""
+
+    label: str
+    status: str
+    output: Any  # A branch's mapping, or an item's result. None if it failed.
+    reads: list[str]
+    duration: float
+    printed: str
+    error: Failure | None
+
+
+class Frame:
+    """One executed step. It never changes, and each list or dict that it gives is a fresh one."""
+
+    __slots__ = ("record", "timeline")
+
+    def __init__(self, timeline: Timeline, record: FrameRecord) -> None:
+        self.timeline = timeline
+        self.record = record
+
+    @property
+    def number(self) -> int:
+        return self.record.number
+
+    @property
+    def branch(self) -> int:
+        return self.record.branch
+
+    @property
+    def kind(self) -> str:
+        return self.record.kind
+
+    @property
+    def index(self) -> int | None:
+        return self.record.index
+
+    @property
+    def name(self) -> str:
+        return self.record.name
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.record.error else "completed"
+
+    @property
+    def written(self) -> list[str]:
+        return sorted(self.record.written)
+
+    @property
+    def added(self) -> list[str]:
+        return list(self.record.added)
+
+    @property
+    def changed(self) -> list[str]:
+        return list(self.record.changed)
+
+    @property
+    def pruned(self) -> list[str]:
+        return list(self.record.pruned)
+
+    @property
+    def deleted(self) -> list[str]:
+        return list(self.record.deleted)
+
+    @property
+    def restored(self) -> list[str]:
+        return list(self.record.restored)
+
+    @property
+    def keys(self) -> list[str]:
+        return sorted(self.timeline.at(self.number).keys())
+
+    @property
+    def bytes(self) -> int:
+        return self.record.size
+
+    @property
+    def state(self) -> dict[str, Any]:
+        snapshot = self.timeline.at(self.number)
+        return snapshot.data() | snapshot.reserved()
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The state without the engine's keys."""
+        return self.timeline.at(self.number).data()
+
+    @property
+    def reads(self) -> list[str] | None:
+        """Every key that the step asked for, found or not. None where reads are unknown: in an export."""
+        if not self.timeline.recording.origin.reads_known:
+            return None
+        return self._asked(self.record.reads)
+
+    @property
+    def missed(self) -> list[str]:
+        """The keys that the step asked for after they had been pruned."""
+        return list(self.record.reads.missed)
+
+    @property
+    def duration(self) -> float:
+        return self.record.duration
+
+    @property
+    def printed(self) -> str:
+        return self.record.printed
+
+    @property
+    def error(self) -> Failure | None:
+        return self.record.error
+
+    @property
+    def attempts(self) -> list[Attempt]:
+        record = self.record
+        if record.index is None:
+            return []
+        failed = self.timeline.recording.events(record.branch, AttemptFailed, record.number, record.number)
+        earlier = [Attempt(event.duration, event.error) for event in failed if event.step == record.name]
+        before = sum(attempt.duration for attempt in earlier)
+        if retries := record.details.retries:
+            before += retries.backoff
+        return [*earlier, Attempt(max(0.0, record.duration - before), record.error)]
+
+    @property
+    def parts(self) -> list[FramePart]:
+        """The parallel branches or for-each items that have ended, in the order written."""
+        return [self._part(part) for part in self.timeline.parts(self.record)]
+
+    @property
+    def children(self) -> Sequence[Frame]:
+        """A sub-workflow's frames."""
+        child = self.timeline.child(self.record)
+        return Frames(child) if child else ()
+
+    def as_dict(self, *, state: bool = False) -> dict[str, Any]:
+        """The frame as `--json` prints it."""
+        names = ["number", "branch", "kind", "index", "name", "status", "written", "added", "changed", "pruned"]
+        names += ["keys", "bytes", "reads", "missed", "duration", "printed"]
+        if self.record.details.edit:
+            names += ["deleted", "restored"]
+        fields = {name: getattr(self, name) for name in names}
+        fields["error"] = self.error._asdict() if self.error else None
+        if self.record.inferred:
+            fields["inferred"] = self.record.inferred
+        if state:
+            fields["state"] = self.state
+        return fields
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Frame) and self.as_dict(state=True) == other.as_dict(state=True)
+
+    def __hash__(self) -> int:
+        return hash((self.branch, self.number, self.name))
+
+    def __repr__(self) -> str:
+        return f"<Frame #{self.number} {self.name} {self.status}>"
+
+    def _asked(self, reads: Reads) -> list[str]:
+        present = self.timeline.at(self.number - 1).keys() if reads.iterated else []
+        return sorted({*reads.found, *reads.missed, *reads.absent, *present})
+
+    def _has_items(self) -> bool:
+        assert self.record.index is not None
+        return "items_key" in self.timeline.recording.spec(self.record.spec).steps[self.record.index].options
+
+    def _part(self, part: PartEnded) -> FramePart:
+        output: Any = None
+        if not part.error:
+            output = {key: self.timeline.recording.values.load(value) for key, value in part.written.items()}
+            if self._has_items():
+                output = next(iter(output.values()), None)
+        reads = self._asked(part.reads)
+        return FramePart(part.label, part.status, output, reads, part.duration, part.printed, part.error)
+
+
+class Frames(Sequence[Frame]):
+    """A branch's frames so far, read from the recording as they are asked for."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._numbers = range(len(timeline))
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, number: int) -> Frame: ...
+    @overload
+    def __getitem__(self, number: slice) -> list[Frame]: ...
+    def __getitem__(self, number: int | slice) -> Frame | list[Frame]:
+        if isinstance(number, slice):
+            return [self[each] for each in self._numbers[number]]
+        if not -len(self) <= number < len(self):
+            raise IndexError(f"There is no frame {number}: the frames are 0 to {len(self) - 1}.")
+        return Frame(self._timeline, self._timeline[self._numbers[number]])
+
+    def __iter__(self) -> Iterator[Frame]:
+        return (Frame(self._timeline, record) for record in self._timeline.records(0, len(self)))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Sequence) and list(self) == list(other)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} frames>"

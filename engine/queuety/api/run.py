@@ -1,0 +1,330 @@
+"""A run: one branch of a recording and, unless it is read-only, the runner that extends it."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from enum import Enum
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from queuety import values
+from queuety.api.frames import Frame, Frames
+from queuety.errors import QueuetyError
+from queuety.pruning import check_pruning
+from queuety.recording import Head, NotARecording, Recording, Timeline, decode_state, fork, reserved_keys
+from queuety.records import Cancelled, FrameRecord, Pruning, Status, Waiting
+from queuety.runtime import Definition, Runner, Runtime, Scope, Suspended, check_name, drive
+
+if TYPE_CHECKING:  # Analysis is imported when it is first used, which most runs never do.
+    from queuety.analysis import Advice, Finding
+
+PathLike = str | os.PathLike[str]
+
+
+class WorkflowFailed(QueuetyError):
+    """A step failed for good. `run` can try it again, and `cause` is what the step raised."""
+
+    def __init__(self, message: str, run: Run, cause: BaseException) -> None:
+        super().__init__(message)
+        self.run = run
+        self.cause = cause
+
+
+class _Default(Enum):
+    INHERIT = "inherit"
+
+
+# The paused and running runs on each recording. While there is one, this process owns the file.
+_holders: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
+
+
+class Run:
+    """Made by `Workflow.dispatch`, `start` or `reopen`, by `Run.fork` and by `queuety.load`."""
+
+    def __init__(self, recording: Recording, branch: int, runner: Runner | None = None) -> None:
+        self.recording = recording
+        self.branch = branch
+        self.runner = runner
+        self._busy = False
+        self._unstarted = False  # A new fork, which is paused even if it shares the workflow's end.
+        self._cancelled = self.timeline.cancellation() is not None
+        if runner:
+            _holders.setdefault(recording, weakref.WeakSet()).add(self)
+
+    @classmethod
+    def begin(
+        cls,
+        definition: Definition,
+        payload: Mapping[str, Any] | None,
+        runtime: Runtime,
+        record: PathLike | None = None,
+        pruning: Pruning | None = None,
+    ) -> Run:
+        """A new run, paused at frame 0."""
+        recording = Recording()
+        stored = {key: recording.values.put(new) for key, new in values.encode_input(payload, "The payload").items()}
+        head = Head.begin(recording, definition.spec, pruning or definition.settings.pruning, stored)
+        run = cls(recording, head.branch, Runner(definition, Scope(head, runtime)))
+        if record is not None:
+            recording.move_to(Path(record))
+        return run
+
+    @classmethod
+    def reopen(
+        cls,
+        definition: Definition,
+        head: Head,
+        runtime: Runtime,
+        *,
+        assign: Mapping[str, Any] | None = None,
+        adjust: Callable[[Pruning], Pruning] = lambda pruning: pruning,
+        instead: str | None = None,
+        reuse: bool = False,
+    ) -> Run:
+        """A recorded branch with today's code. New values or another pruning setting fork it first.
+
+        The recorded setting holds, but for what has changed in the code's own since, and what `adjust` changes.
+        """
+        runner = Runner(definition, Scope(head, runtime), instead=instead)
+        recorded, then, now = head.state.pruning, head.spec.declared, definition.settings.pruning
+        window = recorded.window if now.window == then.window else now.window
+        pruning = adjust(Pruning(window, (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)))
+        if head.recording.events(head.branch, Cancelled, head.length, head.length):
+            if assign or adjust(recorded) != recorded:  # A fork would bring it back to life, after its cleanup.
+                raise QueuetyError("The run was cancelled, so it cannot go on with changes. Start a new run.")
+        elif assign or pruning != head.state.pruning:
+            head = fork(head.recording, head.branch, head.length - 1, assign=assign, pruning=pruning, reuse=reuse)
+            runner = Runner(definition, Scope(head, runtime), instead=instead)
+        return cls(head.recording, head.branch, runner)
+
+    # Reading
+
+    @cached_property
+    def _timeline(self) -> Timeline:
+        return Timeline(self.recording, self.branch)
+
+    @property
+    def timeline(self) -> Timeline:
+        if self.runner and len(self._timeline) != self.runner.head.length:
+            self._timeline.refresh()
+        return self._timeline
+
+    @property
+    def name(self) -> str:
+        return self.recording.spec(self.timeline[-1].spec).name
+
+    @property
+    def status(self) -> Status:
+        if self._busy:
+            return "running"
+        status = self.timeline.status()
+        # Today's code may have steps after the last recorded one.
+        goes_on = self._unstarted or (self.runner and not self.runner.done)
+        return "paused" if status == "completed" and goes_on else status
+
+    @property
+    def waiting_for(self) -> str | None:
+        """The name of the signal that a waiting run needs."""
+        return self.timeline.waiting_for()
+
+    @property
+    def frames(self) -> Frames:
+        return Frames(self.timeline)
+
+    @property
+    def data(self) -> dict[str, Any]:
+        """The state without the engine's keys, as a fresh plain dict."""
+        if self.runner is None:
+            return self.frames[-1].data
+        return decode_state(self.recording.values, self.runner.head.state.live_keys)
+
+    @property
+    def state(self) -> dict[str, Any]:
+        if self.runner is None:
+            return self.frames[-1].state
+        head = self.runner.head
+        return self.data | reserved_keys(self.recording, head.last, head.state.live_keys, head.state.payload)
+
+    @property
+    def findings(self) -> list[Finding]:
+        from queuety.analysis import Findings
+
+        findings = Findings(self.recording)  # A whole `Analysis` would take four times the memory.
+        for record in self.timeline.records():
+            findings.take(record)
+        return findings.all()
+
+    @property
+    def advice(self) -> Advice | None:
+        from queuety.analysis import advise
+
+        return advise(self.timeline)
+
+    def __repr__(self) -> str:
+        return f"<Run {self.name!r} {self.status} at frame {len(self.timeline) - 1}>"
+
+    # Running
+
+    def step(self) -> Frame | None:
+        """Execute one step and return its frame. None means that the run has ended or is waiting."""
+        return self._frame(drive(self.advance(lambda record: True)))
+
+    def resume(self) -> Run:
+        """Run until the workflow ends or waits."""
+        drive(self.advance())
+        return self
+
+    def cancel(self) -> Run:
+        """End the run, calling its `on_cancel` handler. A run that has already ended is left alone."""
+        drive(self.end())
+        return self
+
+    async def step_async(self) -> Frame | None:
+        return self._frame(await self.advance(lambda record: True, inside_loop=True))
+
+    async def resume_async(self) -> Run:
+        await self.advance(inside_loop=True)
+        return self
+
+    async def cancel_async(self) -> Run:
+        await self.end(inside_loop=True)
+        return self
+
+    def signal(self, name: str, data: Any = None) -> Run:
+        """Send a signal. It is kept until a step waits for it, and the run does not move."""
+        name = check_name(name, "A signal's name")
+        with self._owning() as runner:
+            if self._cancelled or runner.done:
+                raise QueuetyError(f"The run has ended, so no step will take the signal {name!r}. Start a new run.")
+            runner.head.send(name, data)
+        return self
+
+    def fork(
+        self,
+        at: int,
+        *,
+        set: Mapping[str, Any] | None = None,
+        delete: Iterable[str] = (),
+        prune: int | _Default | None = _Default.INHERIT,
+        keep: Iterable[str] | _Default = _Default.INHERIT,
+    ) -> Run:
+        """A paused run on a new branch that shares frames 0 to `at`. No step runs."""
+        if isinstance(at, bool) or not isinstance(at, int):
+            raise TypeError(f"at must be a frame's number, not {at!r}.")
+        if isinstance(delete, str):
+            raise TypeError(f"delete must be a list of key names, such as [{delete!r}].")
+        if not 0 <= at < len(self.timeline):
+            raise ValueError(f"There is no frame {at} to fork at: the frames are 0 to {len(self.timeline) - 1}.")
+        old = self.recording.pruning(self.timeline[at].pruning)
+        pruning = check_pruning(
+            old.window if prune is _Default.INHERIT else prune, old.keep if keep is _Default.INHERIT else keep
+        )
+        with self._owning() as runner:
+            with self.recording.atomic():  # No branch is left behind if today's code cannot go on from there.
+                head = fork(self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning)
+                forked = Runner(runner.definition, Scope(head, Runtime()))
+            run = Run(self.recording, head.branch, forked)
+            run._unstarted = True
+            run.settle()
+            return run
+
+    def settle(self) -> None:
+        """Keep the file only while a run on it is paused, so that any other has nothing to close."""
+        if self.runner and self.recording.locked:
+            holders = _holders[self.recording]
+            if self.status == "paused" and not self.runner.done:
+                holders.add(self)
+            else:
+                holders.discard(self)
+            if not holders:
+                self.recording.release()
+
+    async def advance(
+        self, stop: Callable[[FrameRecord], bool] | None = None, *, inside_loop: bool = False
+    ) -> FrameRecord | None:
+        """Execute steps until the run ends or waits, or `stop` accepts a frame. Returns the last frame."""
+        record = None
+        with self._executing(inside_loop) as runner:
+            try:
+                while not runner.done and not self._cancelled:
+                    record = await runner.step()
+                    if (stop and stop(record)) or runner.cause is not None:
+                        break
+            except Suspended as suspended:
+                if suspended.signal is not None and suspended.signal != self.waiting_for:
+                    step = runner.definition.steps[runner.index]
+                    runner.head.add_event(Waiting(step.name, suspended.signal))
+                return None
+        if record and runner.cause is not None:
+            message = f"Step {record.name} (#{record.number}) failed: {record.error}"
+            raise WorkflowFailed(message, self, runner.cause) from runner.cause
+        return record
+
+    async def end(self, *, inside_loop: bool = False) -> None:
+        with self._executing(inside_loop) as runner:
+            if runner.done or self._cancelled:
+                return
+            self._cancelled = True
+            await runner.cancel()
+        if runner.cause is not None:
+            message = f"The run was cancelled, but its cleanup handler failed: {runner.cause!r}"
+            raise WorkflowFailed(message, self, runner.cause) from runner.cause
+
+    def _frame(self, record: FrameRecord | None) -> Frame | None:
+        return Frame(self.timeline, record) if record else None
+
+    @contextmanager
+    def _executing(self, inside_loop: bool) -> Iterator[Runner]:
+        with self._owning() as runner, runner.runtime.capturing():
+            runner.runtime.inside_loop = inside_loop
+            self._busy, self._unstarted = True, False
+            try:
+                yield runner
+            except BaseException:
+                # An interrupt can land between a commit and the head's update. The recording is right.
+                self.recording.rollback()
+                self._reload(runner)
+                raise
+            finally:
+                self._busy = False
+            if runner.done or self._cancelled:
+                runner.runtime.close()
+
+    @contextmanager
+    def _owning(self) -> Iterator[Runner]:
+        """Own the file for the length of a change, and afterwards if the run is paused."""
+        if self.runner is None:
+            raise QueuetyError("A loaded run is read-only. To go on with a recording, use workflow.reopen(path).")
+        if self._busy:
+            raise QueuetyError("This run is in the middle of a step. Wait for that step to end.")
+        stale = not self.recording.writable  # Another owner may have recorded more since we let go.
+        self.recording.own()
+        _holders[self.recording].add(self)
+        try:
+            if stale:
+                self._reload(self.runner)
+            yield self.runner
+        finally:
+            self.settle()
+
+    def _reload(self, runner: Runner) -> None:
+        self.runner = runner.reloaded()
+        self._cancelled = self.timeline.cancellation() is not None
+
+
+def load(path: PathLike, progress: Callable[[float], None] | None = None) -> Run:
+    """Open a recording or a Queuety export as a read-only run, on its newest branch. No code runs.
+
+    `progress` is called with the fraction done while an export is read.
+    """
+    try:
+        recording = Recording(Path(path))
+    except NotARecording:
+        from queuety.importers import read_export
+
+        recording = read_export(Path(path), progress)
+    return Run(recording, recording.newest_branch())

@@ -1,0 +1,158 @@
+"""Where Queuety lost or leaked data, each with a way round it that works in Queuety."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from msgspec import Struct
+
+from queuety.importers.php.ledger import Ledger, is_integer
+from queuety.pruning import RunState
+from queuety.records import Failure, ImportedFinding, LiveKey, Value, WorkflowSpec
+
+_RELIST = "To have it pruned, return it again from a later plain step, as false if nothing needs it."
+
+
+class StepOutcome(Struct, frozen=True):
+    """What a step did, as the frame that is about to be written will say it."""
+
+    number: int
+    index: int
+    name: str
+    written: dict[str, Value]
+    pruned: Sequence[str]
+    merges: list[list[str]]
+    counts: bool
+    error: Failure | None
+
+
+class Auditor:
+    """Sees every frame in the order recorded, with the state before it and the ledger after it."""
+
+    def __init__(self, spec: WorkflowSpec, ledger: Ledger, *, payload_known: bool) -> None:
+        self._spec = spec
+        self._ledger = ledger
+        self._payload_known = payload_known
+        self._lowest: dict[str, int] = {}  # The lowest index that each key has been listed under.
+        self._highest = 0  # The highest index after which Queuety has pruned.
+        self.rewound_at = -1  # The last frame that the current branch shares.
+        for index, keys in ledger.lists.items():
+            self._note_listed(index, keys)
+
+    def audit(self, outcome: StepOutcome, before: RunState) -> list[ImportedFinding]:
+        window, index = self._ledger.window, outcome.index
+        if window is None:
+            return []
+        found = [ImportedFinding("pruned-read", "error", *read) for read in self._reads(outcome, index, before)]
+        for keys in outcome.merges:
+            self._note_listed(index, keys)
+            self._highest = max(self._highest, index)
+        for key in outcome.pruned:
+            if self._payload_known and key in before.payload:
+                found.append(ImportedFinding("lost-payload-key", "error", key, self._lost_payload(key, outcome)))
+            live_key = None if key in outcome.written else before.live_keys[key]
+            if window > 0 and (live_key is None or (live_key.frame > 0 and outcome.number - live_key.frame < window)):
+                found.append(
+                    ImportedFinding(
+                        "lost-fresh-key", "error", key, self._lost_fresh(key, live_key, outcome, index, window)
+                    )
+                )
+        if outcome.counts:
+            for key in sorted(set(before.plan(outcome.written).pruned).difference(outcome.pruned)):
+                found.append(
+                    ImportedFinding("never-pruned", "warning", key, self._leaked(key, before.live_keys[key], window))
+                )
+        return found
+
+    def _note_listed(self, index: int, keys: Sequence[str]) -> None:
+        for key in keys:
+            if self._lowest.setdefault(key, index) > index:
+                self._lowest[key] = index
+
+    def _reads(self, outcome: StepOutcome, index: int, before: RunState) -> Iterator[tuple[str, str]]:
+        step = self._spec.steps[index]
+        defined = [key for key in step.options["reads"] if key in before.pruned_keys]
+        named = [key for key in before.pruned_keys if _names(outcome.error.message, key)] if outcome.error else []
+        for key in dict.fromkeys(defined + named):
+            pruned = before.pruned_keys[key]
+            last = pruned.live_key
+            written = f"{last.step} (#{last.frame}) wrote and " if last.frame else ""
+            story = f"which {written}Queuety deleted after {pruned.step} (#{pruned.frame})"
+            if key not in defined:
+                cause = f"The error of {outcome.name} names {key!r}, {story}, so the step probably needed it."
+            elif step.kind == "for_each" and not outcome.error:
+                cause = f"{outcome.name} takes its items from {key!r}, {story}, so it succeeded with no items."
+            elif step.kind == "repeat":
+                cause = f"{outcome.name} tests {key!r}, {story}, so the loop decided without it."
+            else:
+                cause = f"{outcome.name} reads {key!r}, {story}."
+            yield key, f"{cause} {self._keep_longer(key)}"
+
+    def _lost_payload(self, key: str, outcome: StepOutcome) -> str:
+        writer = self._first_writer(key) or "a step"
+        return (
+            f"Queuety deleted the payload key {key!r} after {outcome.name}: {writer} returned it, and Queuety "
+            f"prunes every key that a step returns. Leave {key!r} out of every output, and return a changed "
+            "value under another name."
+        )
+
+    def _lost_fresh(self, key: str, live_key: LiveKey | None, outcome: StepOutcome, index: int, window: int) -> str:
+        writer = self._spec.indexes[live_key.step] if live_key else index
+        if live_key is None:
+            lost = f"Queuety deleted {key!r} as soon as {outcome.name} wrote it"
+        else:
+            written_by = f"{live_key.step} (#{live_key.frame})"
+            lost = f"Queuety deleted {key!r} after {outcome.name}, though {written_by} had just written it"
+        earlier = self._lowest.get(key, writer) < writer
+        if live_key is None or earlier:
+            first = self._first_writer(key) if earlier else None
+            return (
+                f"{lost}: {first or 'an earlier step'} wrote it too, and Queuety counts from that write. "
+                "Have each step write a key of its own."
+            )
+        skipped = index - writer - (outcome.number - live_key.frame)
+        return (
+            f"{lost}: Queuety counts places in the definition, so the steps that a jump skips use up the window. "
+            f"Allow for them with prune_state_after({window + skipped}), or move the jump's target closer."
+        )
+
+    def _leaked(self, key: str, live_key: LiveKey, window: int) -> str:
+        kind = self._spec.steps[self._spec.indexes[live_key.step]].kind
+        if is_integer(key):
+            cause, fix = "Queuety never prunes a key whose name is an integer", "Start its name with a letter."
+        elif live_key.value.text == "null":
+            cause, fix = "Queuety never prunes a null", "Return false instead, or leave the key out."
+        elif any(key in keys for keys in self._ledger.lists.values()):
+            cause = "Queuety prunes it only later, since neither a loop's passes nor a sub-workflow move its window"
+            fix = "If it is large, return it as false from the last step that needs it."
+        elif kind == "parallel":
+            cause, fix = "Queuety tracks only the keys of the last branch to end", _RELIST
+        elif kind == "workflow":
+            cause, fix = "Queuety does not track the keys of a sub-workflow", _RELIST
+        elif live_key.frame <= self.rewound_at:
+            cause, fix = "Queuety does not track a key that a rewind brings back", _RELIST
+        elif kind == "signal":
+            cause, fix = "Queuety did not track this signal's keys", _RELIST
+        else:
+            cause = "Queuety tracks only the keys of a step's latest pass"
+            fix = "Have every pass write the same keys, such as one list that grows."
+        written_by = f"{live_key.step} (#{live_key.frame})"
+        return f"{key!r}, written by {written_by}, has outlived the window of {window}: {cause}. {fix}"
+
+    def _first_writer(self, key: str) -> str | None:
+        index = self._lowest.get(key, -1)
+        return self._spec.steps[index].name if 0 <= index < len(self._spec.steps) else None
+
+    def _keep_longer(self, key: str) -> str:
+        """The window named is one at which no list with this key would have been dropped so far."""
+        window = self._highest - self._lowest.get(key, self._highest) + 1
+        if window <= (self._ledger.window or 0):
+            return "Move the step that writes it closer."
+        return f"Use prune_state_after({window}), or move the step that writes it closer."
+
+
+def _names(message: str, key: str) -> bool:
+    """Whether an error's text names the key. One as short as `a` must be set off, or prose would match."""
+    if not key or key not in message:
+        return False
+    lead = r"(?<![\w-])" if len(key) > 2 else r"""(?:['"`\[$]|(?:key|index|[Mm]issing):? |: (?=\S+$))"""
+    return re.search(rf"{lead}{re.escape(key)}(?![\w-])", message) is not None

@@ -1,0 +1,266 @@
+"""The pruning rule. It does no I/O, and the runner, forks, the countdown and what-if all come through it.
+
+When a step completes, each key of its output replaces that key in the state. Then every key whose
+last writer is not among the `window` most recent steps is removed.
+
+- Steps are counted from 0 as they are executed. A key is `written_at` the count of its last writer.
+- A key that no step has written is not pruned. Nor are `_` keys, payload keys and keys in `keep`,
+  whoever wrote them last.
+- A key is live or pruned, never both. A deleted key is neither.
+- The cost of a step grows with its output and with what it prunes, never with the state.
+
+`RunState.plan` decides, and changes nothing. `RunState.apply` carries out a recorded decision, and
+decides nothing, which is why a run that another engine pruned replays as it really happened.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple, Self
+
+import orjson
+
+from queuety import words
+from queuety.records import EDIT, Edit, FrameRecord, LiveKey, PrunedKey, Pruning, Value
+
+Safety = Literal["reserved", "payload", "kept", "edited", "off"]
+
+
+class Plan(NamedTuple):
+    """What completing a step would do. The sizes are of the state after it."""
+
+    pruned: Sequence[str]
+    size: int
+    unpruned_size: int
+
+
+def check_pruning(window: object, keep: object) -> Pruning:
+    """The setting that a user's arguments describe. A window of None is off."""
+    if window is not None:
+        if isinstance(window, bool) or not isinstance(window, int):
+            raise TypeError(f"The window must be an int of 1 or more, not {window!r}.")
+        if not 1 <= window < 2**63:
+            raise ValueError(f"The window must be an int of 1 or more, within 64 bits, not {window}.")
+    if isinstance(keep, Iterable) and not isinstance(keep, str):
+        names = list(keep)
+        if all(isinstance(name, str) for name in names):
+            return Pruning(window, frozenset(map(str.__str__, names)))
+    raise TypeError(f'keep must be a list of key names, such as ["config"], not {keep!r}.')
+
+
+def describe_pruning(pruning: Pruning) -> str:
+    """The setting in a few words, such as `keep last 2 + config`."""
+    if pruning.window is None:
+        return "pruning off"
+    kept = f" + {words.listing(sorted(pruning.keep), 3)}" if pruning.keep else ""
+    return f"keep last {pruning.window}{kept}"
+
+
+def explain_prune(key: str, pruned: PrunedKey, counted: int) -> str:
+    """Why a step that runs after `counted` others cannot read this key, and the fix."""
+    last = pruned.live_key
+    needed = window_needed(last.written_at or 0, counted)
+    return (
+        f"{key!r} was written by {last.step} (#{last.frame}) and pruned after {pruned.step} "
+        f"(#{pruned.frame}). The smallest window that keeps it until here is {needed}: "
+        f"use prune_state_after({needed}), or add keep=[{key!r}]."
+    )
+
+
+def safety(key: str, written_at: int | None, pruning: Pruning, payload: frozenset[str]) -> Safety | None:
+    """Why this key is never pruned, or None if it will be."""
+    if key.startswith("_"):
+        return "reserved"
+    if key in payload:
+        return "payload"
+    if key in pruning.keep:
+        return "kept"
+    if written_at is None:
+        return "edited"
+    return "off" if pruning.window is None else None
+
+
+def steps_left(written_at: int, window: int, counted: int) -> int:
+    """How many more steps can read a prunable key, once `counted` steps have completed."""
+    return written_at + window - counted + 1
+
+
+def window_needed(written_at: int, counted: int) -> int:
+    """The smallest window at which a key is still there once `counted` steps have completed."""
+    return counted - written_at
+
+
+def weigh(key: str, value: Value) -> int:
+    return len(orjson.dumps(key)) + value.size + 2
+
+
+def total_size(weight: int) -> int:
+    """The size of a JSON object whose members weigh this much: two braces, and one comma fewer."""
+    return weight + 1 if weight else 2
+
+
+def step_outputs(
+    live_keys: Iterable[tuple[str, LiveKey]], pruning: Pruning, payload: frozenset[str], counted: int
+) -> dict[str, list[str]]:
+    """The value of `_step_outputs`: each step in the window, and the prunable keys that it owns."""
+    owned: dict[str, list[str]] = {
+        str(written_at): [] for written_at in range(max(0, counted - (pruning.window or 0)), counted)
+    }
+    for key, live_key in live_keys:
+        if safety(key, live_key.written_at, pruning, payload) is None:
+            owned[str(live_key.written_at)].append(key)
+    return {written_at: sorted(keys) for written_at, keys in owned.items()}
+
+
+class RunState:
+    """The keys of a run at one frame. It holds references to values, never the values."""
+
+    def __init__(self, pruning: Pruning) -> None:
+        self.pruning = pruning
+        self.live_keys: dict[str, LiveKey] = {}
+        self.pruned_keys: dict[str, PrunedKey] = {}
+        self.payload: frozenset[str] = frozenset()
+        self.counted = 0
+        self._owned: dict[int, set[str]] = {}  # Prunable keys by when they were written.
+        self._weight = 0
+        self._pruned_weight = 0
+
+    @classmethod
+    def holding(
+        cls,
+        pruning: Pruning,
+        payload: frozenset[str],
+        counted: int,
+        live_keys: Mapping[str, LiveKey],
+        pruned_keys: Mapping[str, PrunedKey],
+    ) -> Self:
+        """A state that is already known, so that its frames need no replay."""
+        state = cls(pruning)
+        state.payload = payload
+        state.counted = counted
+        state.pruned_keys = dict(pruned_keys)
+        state._pruned_weight = sum(pruned.live_key.weight for pruned in pruned_keys.values())
+        for key, live_key in live_keys.items():
+            state._put(key, live_key)
+        return state
+
+    @property
+    def size(self) -> int:
+        return total_size(self._weight)
+
+    @property
+    def unpruned_size(self) -> int:
+        return total_size(self._weight + self._pruned_weight)
+
+    def last_value(self, key: str) -> Value | None:
+        """The key's value now, or when it was pruned."""
+        if live_key := self.live_keys.get(key):
+            return live_key.value
+        pruned_key = self.pruned_keys.get(key)
+        return pruned_key.live_key.value if pruned_key else None
+
+    def plan(self, written: Mapping[str, Value], pruned: Sequence[str] | None = None) -> Plan:
+        """What the next counted step would prune if this were its output, or what pruning these keys would leave."""
+        live_keys = self.live_keys
+        weight = self._weight
+        pruned_weight = self._pruned_weight
+        for key, value in written.items():
+            weight += weigh(key, value)
+            if key in live_keys:
+                weight -= live_keys[key].weight
+            elif key in self.pruned_keys:
+                pruned_weight -= self.pruned_keys[key].live_key.weight
+        unpruned_size = total_size(weight + pruned_weight)
+        if pruned is None:
+            pruned = self._leaving_the_window(written)
+        for key in pruned:
+            weight -= weigh(key, written[key]) if key in written else live_keys[key].weight
+        return Plan(pruned, total_size(weight), unpruned_size)
+
+    def apply(self, record: FrameRecord, pruning: Pruning) -> None:
+        """Move on to a recorded frame. `pruning` is the setting that the frame names."""
+        if edit := record.details.edit:
+            self._apply_edit(record, edit, pruning)
+        else:
+            self._merge(record)
+            self._prune(record.pruned, record)
+        self.counted = record.counted
+
+    def simulate(self, record: FrameRecord) -> None:
+        """Move on by a recorded frame's output or edit, but prune by this state's own setting."""
+        pruned: Sequence[str] = ()
+        if record.details.edit:
+            self.edit(record.deleted, record.written, record.number)
+        else:
+            if record.counted > self.counted:
+                pruned = self.plan(record.written).pruned
+            self._merge(record)
+            self._prune(pruned, record)
+        self.counted = record.counted
+
+    def edit(self, delete: Iterable[str], values: Mapping[str, Value], frame: int) -> None:
+        """Delete and set keys by hand. An edited key keeps its owner, and one that the edit brings in has none."""
+        for key in delete:
+            self._remove(key)
+        for key, value in values.items():
+            if old := self.live_keys.get(key):
+                self._put(key, LiveKey(value, old.written_at, old.frame, old.step, weigh(key, value)))
+            else:
+                self._put(key, LiveKey(value, None, frame, EDIT, weigh(key, value)))
+
+    def _leaving_the_window(self, written: Mapping[str, Value]) -> list[str]:
+        if self.pruning.window is None:
+            return []
+        oldest = self._owned.get(self.counted - self.pruning.window)
+        return sorted(oldest.difference(written)) if oldest else []
+
+    def _merge(self, record: FrameRecord) -> None:
+        written_at = None
+        if record.is_start:
+            self.payload = frozenset(record.written)
+        else:
+            written_at = record.counted - 1
+        for key, value in record.written.items():
+            self._put(key, LiveKey(value, written_at, record.number, record.name, weigh(key, value)))
+
+    def _prune(self, keys: Iterable[str], record: FrameRecord) -> None:
+        for key in keys:
+            live_key = self.live_keys[key]
+            self._remove(key)
+            self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name)
+            self._pruned_weight += live_key.weight
+
+    def _apply_edit(self, record: FrameRecord, edit: Edit, pruning: Pruning) -> None:
+        for key in record.deleted:
+            self._remove(key)
+        for key, live_key in edit.live_keys.items():
+            self._put(key, live_key)
+        self._prune(record.pruned, record)
+        if pruning != self.pruning:
+            self.pruning = pruning
+            self._owned.clear()
+            for key, live_key in self.live_keys.items():
+                self._own(key, live_key.written_at)
+
+    def _put(self, key: str, live_key: LiveKey) -> None:
+        self._forget(key)
+        self.live_keys[key] = live_key
+        self._weight += live_key.weight
+        self._own(key, live_key.written_at)
+
+    def _own(self, key: str, written_at: int | None) -> None:
+        if written_at is not None and safety(key, written_at, self.pruning, self.payload) is None:
+            self._owned.setdefault(written_at, set()).add(key)
+
+    def _remove(self, key: str) -> None:
+        self._forget(key)
+        self.live_keys.pop(key, None)
+
+    def _forget(self, key: str) -> None:
+        """Take a key out of the books, but leave its place in `live_keys`, which is the state's key order."""
+        if live_key := self.live_keys.get(key):
+            self._weight -= live_key.weight
+            if live_key.written_at is not None and (owned := self._owned.get(live_key.written_at)):
+                owned.discard(key)
+                if not owned:
+                    del self._owned[live_key.written_at]
+        elif pruned_key := self.pruned_keys.pop(key, None):
+            self._pruned_weight -= pruned_key.live_key.weight

@@ -1,0 +1,241 @@
+"""The live end of a branch, and the one writer of frames: the runner, forks and importers all come through here.
+
+A head is rebuilt from its frames, so everything here works without the user's code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from queuety import values
+from queuety.pruning import Plan, RunState
+from queuety.recording.blobs import Blobs
+from queuety.recording.codec import E
+from queuety.recording.store import Recording
+from queuety.records import (
+    NO_READS,
+    START,
+    ChildBegan,
+    ChildFrames,
+    Details,
+    Event,
+    Failure,
+    FrameRecord,
+    PartCount,
+    PartsBegan,
+    Pruning,
+    Reads,
+    SignalSent,
+    Value,
+    WorkflowSpec,
+)
+
+
+class Head:
+    """A branch after its last frame, or after its first `length`."""
+
+    def __init__(self, recording: Recording, branch: int, length: int | None = None) -> None:
+        self.recording = recording
+        self.branch = branch
+        self.length = 0
+        self.since = 0  # The frame after the last one that did not fail.
+        self.previous: str | None = None  # The last step that completed.
+        self.jumped = False  # Whether that step chose the next one by name.
+        self.used_signals: set[int] = set()
+        self.last = recording.record(branch, 0)
+        self.state = RunState(recording.pruning(self.last.pruning))
+        self._signals: dict[int, SignalSent] | None = None  # Those not yet used, once they have been asked for.
+        self.catch_up(length)
+
+    @classmethod
+    def begin(
+        cls,
+        recording: Recording,
+        spec: WorkflowSpec,
+        pruning: Pruning,
+        payload: dict[str, Value],
+        *,
+        child: bool = False,
+        name: str = "payload",
+        first_step: int = 0,
+        details: Details | None = None,
+    ) -> Head:
+        """Start a branch with its frame 0."""
+        plan = RunState(pruning).plan(payload, pruned=())
+        with recording.atomic():
+            branch = recording.add_branch(child=child)
+            start = FrameRecord(
+                branch=branch,
+                number=0,
+                kind=START,
+                index=None,
+                name=name,
+                written=payload,
+                added=sorted(payload),
+                changed=(),
+                pruned=(),
+                size=plan.size,
+                unpruned_size=plan.unpruned_size,
+                counted=0,
+                transitions=0,
+                next=spec.steps[first_step].name if first_step < len(spec.steps) else None,
+                loops={},
+                spec=recording.add_spec(spec),
+                pruning=recording.add_pruning(pruning),
+                reads=NO_READS,
+                duration=0.0,
+                printed="",
+                error=None,
+                details=details or Details(),
+            )
+            recording.append(start)
+        return cls(recording, branch)
+
+    @property
+    def spec(self) -> WorkflowSpec:
+        return self.recording.spec(self.last.spec)
+
+    def catch_up(self, length: int | None = None) -> bool:
+        """Take in what another process has recorded, and say whether there were new frames."""
+        before = self.length
+        stop = self.recording.length(self.branch) if length is None else length
+        for record in self.recording.records(self.branch, self.length, stop):
+            self._apply(record)
+        self.recording.catch_up()
+        self._signals = None
+        return self.length != before
+
+    def write(
+        self,
+        kind: str,
+        index: int | None,
+        name: str,
+        *,
+        next: str | None,
+        details: Details,
+        written: dict[str, Value] | None = None,
+        plan: Plan | None = None,
+        counts: bool = False,
+        loops: dict[str, int] | None = None,
+        spec: int | None = None,
+        pruning: int | None = None,
+        reads: Reads = NO_READS,
+        duration: float = 0.0,
+        printed: str = "",
+        error: Failure | None = None,
+    ) -> FrameRecord:
+        """Record the next frame. What is left out stays as the last frame had it.
+
+        `plan` says what is pruned after `written` is merged, and `counts` that the frame moves the window.
+        """
+        last = self.last
+        written = written or {}
+        plan = plan or self.state.plan(written, pruned=())
+        added, changed = added_and_changed(self.state, written, self.recording.values)
+        completes_a_step = index is not None and error is None
+        record = FrameRecord(
+            branch=self.branch,
+            number=self.length,
+            kind=kind,
+            index=index,
+            name=name,
+            written=written,
+            added=added,
+            changed=changed,
+            pruned=plan.pruned,
+            size=plan.size,
+            unpruned_size=plan.unpruned_size,
+            counted=last.counted + 1 if counts else last.counted,
+            transitions=last.transitions + 1 if completes_a_step else last.transitions,
+            next=next,
+            loops=last.loops if loops is None else loops,
+            spec=spec or last.spec,
+            pruning=pruning or last.pruning,
+            reads=reads,
+            duration=duration,
+            printed=printed,
+            error=error,
+            details=details,
+        )
+        self.recording.append(record)
+        self._apply(record)
+        return record
+
+    def write_interruption(self, error: Failure, printed: str, duration: float) -> None:
+        """Record that the next step was interrupted, or took its process down."""
+        if self.last.next is None:
+            return
+        index = self.spec.indexes[self.last.next]
+        step = self.spec.steps[index]
+        details = Details(since=self.since)
+        if attempts := self.progress(PartsBegan):
+            details.parts = PartCount(attempts[-1].total)
+        if children := self.progress(ChildBegan):
+            child = Head(self.recording, children[-1].branch)
+            child.write_interruption(error, "", 0.0)
+            details.child = ChildFrames(child.branch, child.length)
+        self.write(
+            step.kind,
+            index,
+            step.name,
+            next=step.name,
+            details=details,
+            error=error,
+            printed=printed,
+            duration=duration,
+        )
+
+    def add_event(self, event: Event) -> None:
+        self.recording.add_event(self.branch, self.length, event)
+
+    def progress(self, kind: type[E]) -> list[E]:
+        """The events of this kind since the last frame that completed, on this branch."""
+        return self.recording.events(self.branch, kind, self.since, self.length)
+
+    def send(self, name: str, data: object) -> None:
+        """Keep a signal until a step waits for it. Data that the step would refuse is refused now."""
+        encoded = values.encode((name,), data)
+        values.check_size(len(encoded.text))
+        result_keys = self.spec.signals().get(name)
+        if result_keys and len(result_keys) == 1:
+            values.encode_signal(name, data, *result_keys)
+        self.add_event(SignalSent(name, self.recording.values.put(encoded)))
+        self._signals = None
+
+    def pending_signal(self, name: str, used: Collection[int] = ()) -> SignalSent | None:
+        """The oldest signal of that name that no frame has used."""
+        if self._signals is None:
+            sent = self.recording.signals(self.branch, self.length)
+            self._signals = {signal.id: signal for signal in sent if signal.id not in self.used_signals}
+        for signal in self._signals.values():
+            if signal.name == name and signal.id not in used:
+                return signal
+        return None
+
+    def _apply(self, record: FrameRecord) -> None:
+        self.state.apply(record, self.recording.pruning(record.pruning))
+        self.last = record
+        self.length = record.number + 1
+        if record.error is None:
+            self.since = self.length
+            if record.index is not None:
+                self.previous = record.name
+                self.jumped = record.details.jump is not None
+        for signal in record.details.signals:
+            self.used_signals.add(signal)
+            if self._signals:
+                self._signals.pop(signal, None)
+
+
+def added_and_changed(state: RunState, written: Mapping[str, Value], blobs: Blobs) -> tuple[list[str], list[str]]:
+    """Which of the written keys are new to the state, and which had another value."""
+    added, changed = [], []
+    for key, value in written.items():
+        live_key = state.live_keys.get(key)
+        if live_key is None:
+            added.append(key)
+        elif not blobs.equal(live_key.value, value):
+            changed.append(key)
+    added.sort()
+    changed.sort()
+    return added, changed

@@ -1,0 +1,27 @@
+"""A secret that only this user can read. It stays in their state folder, and is never recorded."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+
+def state_folder() -> Path:
+    import platformdirs  # Most runs never need it.
+
+    return platformdirs.user_state_path("queuety")
+
+
+def user_key() -> bytes:
+    """The key, or no bytes if there is none. Digests made with it give away nothing, however short their input."""
+    try:
+        return (state_folder() / "key").read_bytes()[:32]
+    except OSError:
+        return b""
+
+
+def make_user_key() -> None:
+    """Make the key, unless there is one or the folder cannot be written."""
+    with suppress(OSError):
+        state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with (state_folder() / "key").open("xb") as file:
+            file.write(os.urandom(32))

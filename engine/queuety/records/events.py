@@ -1,0 +1,86 @@
+"""What happens on a branch between two frames. An event belongs to the frame that was still to come."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from queuety.records.branches import Status
+from queuety.records.frames import Failure, Reads, Value
+
+
+class Event(Struct, frozen=True, kw_only=True, gc=False):
+    id: int = 0  # The recording numbers its events in the order that they happened.
+
+
+class SignalSent(Event, frozen=True):
+    name: str
+    value: Value
+
+
+class Cancelled(Event, frozen=True):
+    """The run was cancelled. A second event then says how its cleanup handler ended."""
+
+    result: str | None = None
+    printed: str = ""
+    error: Failure | None = None
+
+
+class StatusReported(Event, frozen=True):
+    """Another engine says that its run stands here."""
+
+    status: Status
+
+
+class StepEvent(Event, frozen=True):
+    """The progress of the step that is under way."""
+
+    step: str
+
+
+class Waiting(StepEvent, frozen=True):
+    """The run has stopped until the signal of this name comes."""
+
+    name: str
+
+
+class AttemptFailed(StepEvent, frozen=True):
+    """An attempt failed, and the step was tried again."""
+
+    error: Failure
+    duration: float
+
+
+class PartsBegan(StepEvent, frozen=True):
+    """An attempt at a step's parts began. Branches have `labels`, and items an `items_key`."""
+
+    total: int
+    labels: Sequence[str] | None
+    items_key: str | None
+    concurrency: int
+
+
+class PartEnded(StepEvent, frozen=True):
+    """A parallel branch or a for-each item ended. An item's result is its only written value."""
+
+    index: int
+    label: str
+    written: dict[str, Value]
+    reads: Reads
+    duration: float
+    printed: str
+    error: Failure | None
+
+    @property
+    def status(self) -> str:
+        return "failed" if self.error else "completed"
+
+
+class PartsReset(StepEvent, frozen=True):
+    """The parts that have ended so far must run again."""
+
+
+class ChildBegan(StepEvent, frozen=True):
+    """A sub-workflow was begun or taken up on this branch, by the code that `spec` describes."""
+
+    branch: int
+    spec: int | None

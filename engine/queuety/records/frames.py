@@ -1,0 +1,202 @@
+"""A frame as it is recorded, and the pieces that it is made of.
+
+`gc=False` keeps these objects out of the cycle collector's sight. A long run makes millions of them,
+and none is ever part of a cycle.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal, NamedTuple
+
+from msgspec import Struct
+
+Severity = Literal["error", "warning"]
+
+START = "start"  # The kind of frame 0.
+EDIT = "edit"  # The kind of a frame that a fork adds. Every other kind is a step's.
+
+
+class Value(Struct, frozen=True, gc=False):
+    """A stored value. A small one is its JSON `text`. A large one is a `blob`, and `text` previews it."""
+
+    size: int
+    text: str
+    blob: int = 0
+
+
+class LiveKey(Struct, frozen=True, gc=False):
+    """A key in the state, with the frame and the step that wrote it last."""
+
+    value: Value
+    written_at: int | None  # How many counted steps came before that step. None if no step wrote the key.
+    frame: int
+    step: str
+    weight: int  # What it adds to the state's JSON: its name, a colon, its value and a comma.
+
+
+class PrunedKey(Struct, frozen=True, gc=False):
+    """A pruned key as it last was, with the frame and the step after which it went."""
+
+    live_key: LiveKey
+    frame: int
+    step: str
+
+
+class Failure(NamedTuple):
+    """An error as text, with the user's line that raised it where there is one."""
+
+    type: str
+    message: str
+    traceback: str = ""
+    file: str = ""
+    line: int = 0
+    source: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.type, self.message)))
+
+
+class Reads(Struct, frozen=True, gc=False):
+    """The keys that a step asked for: those that were present, pruned, and never written.
+
+    A step that `iterated` also read every key that was present. Those are not listed, so that a frame's
+    size does not grow with the state.
+    """
+
+    found: Sequence[str] = ()
+    missed: Sequence[str] = ()
+    absent: Sequence[str] = ()
+    iterated: bool = False
+
+
+NO_READS = Reads()
+
+
+def merge_reads(all_reads: Iterable[Reads]) -> Reads:
+    found: set[str] = set()
+    missed: set[str] = set()
+    absent: set[str] = set()
+    iterated = False
+    for reads in all_reads:
+        found.update(reads.found)
+        missed.update(reads.missed)
+        absent.update(reads.absent)
+        iterated = iterated or reads.iterated
+    return Reads(sorted(found), sorted(missed), sorted(absent), iterated)
+
+
+class Retries(Struct, gc=False):
+    """The details of a step that was tried more than once."""
+
+    attempts: int
+    backoff: float = 0.0  # The seconds spent waiting between them.
+
+
+class PartCount(Struct, gc=False):
+    """The details of a step that has branches or items."""
+
+    total: int
+    failed: str | None = None  # The label of the part whose error is the frame's.
+
+
+class ChildFrames(Struct, frozen=True, gc=False):
+    """A sub-workflow's branch, and how many frames it had when its parent's frame was recorded."""
+
+    branch: int
+    length: int
+
+
+class Edit(Struct, gc=False):
+    """The details of a frame that a fork added."""
+
+    reason: str
+    restored: Sequence[str]  # The pruned keys that a new setting brought back.
+    live_keys: dict[str, LiveKey]  # Each key that it set or gave another owner, as that key now stands.
+
+
+class ImportedFinding(Struct, frozen=True, gc=False):
+    code: str
+    severity: Severity
+    key: str
+    message: str
+
+
+class Imported(Struct, gc=False):
+    """What an importer knows of a frame that another engine made, where our rule cannot derive it."""
+
+    steps_left: dict[str, int] = {}  # A key that is left out is never pruned.
+    engine_keys: dict[str, Any] = {}  # Those of the engine's own keys that change from frame to frame.
+    findings: Sequence[ImportedFinding] = ()
+    inferred: str = ""  # What in this frame was inferred, and from what.
+
+
+class Details(Struct, kw_only=True, gc=False):
+    """What only some frames have. A step fills it in while it runs."""
+
+    jump: str | None = None  # The step that `_next_step` or a loop's check went to.
+    passes: int | None = None  # The passes so far of the loop that this frame checks.
+    since: int | None = None  # The failed frame at which this step's work began, if not this one.
+    signals: Sequence[int] = ()  # The events of the signals that were used up.
+    deleted: Sequence[str] = ()
+    copied: bool = False  # The step returned a copy of the whole state.
+    skipped: bool = False  # The step's wait was cut short.
+    retries: Retries | None = None
+    parts: PartCount | None = None
+    child: ChildFrames | None = None
+    edit: Edit | None = None
+    imported: Imported | None = None
+
+
+class FrameRecord(Struct, frozen=True, kw_only=True, gc=False):
+    """One frame: what changed, and where the run stands after it."""
+
+    branch: int
+    number: int
+    kind: str
+    index: int | None  # The step's place in the workflow. The start and an edit have none.
+    name: str
+    written: dict[str, Value]
+    added: Sequence[str]
+    changed: Sequence[str]
+    pruned: Sequence[str]
+    size: int
+    unpruned_size: int
+    counted: int  # How many steps so far count towards the window.
+    transitions: int
+    next: str | None  # None at the end of the workflow.
+    loops: dict[str, int]  # How often each loop that is under way has gone back, by the name of its check.
+    spec: int  # The ids of two documents, which `Recording.spec` and `Recording.pruning` read.
+    pruning: int
+    reads: Reads
+    duration: float
+    printed: str
+    error: Failure | None
+    details: Details
+
+    @property
+    def is_start(self) -> bool:
+        return self.number == 0
+
+    @property
+    def is_step(self) -> bool:
+        return self.index is not None
+
+    @property
+    def is_payload(self) -> bool:
+        """Whether this frame holds the payload. An import that begins mid-run starts with a later state."""
+        return self.is_start and self.name == "payload"
+
+    @property
+    def deleted(self) -> Sequence[str]:
+        return self.details.deleted
+
+    @property
+    def restored(self) -> Sequence[str]:
+        return self.details.edit.restored if self.details.edit else ()
+
+    @property
+    def imported_findings(self) -> Sequence[ImportedFinding]:
+        return self.details.imported.findings if self.details.imported else ()
+
+    @property
+    def inferred(self) -> str:
+        return self.details.imported.inferred if self.details.imported else ""

@@ -1,0 +1,87 @@
+"""A workflow's definition as data, so that a recording can be read and forked without its code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from msgspec import Struct
+
+StepPath = tuple[str, ...]  # A step's name, after those of the sub-workflows that it is in.
+
+
+class Pruning(NamedTuple):
+    """The pruning setting. `window` is None when pruning is off."""
+
+    window: int | None = None
+    keep: frozenset[str] = frozenset()
+
+
+class Source(NamedTuple):
+    """A handler's own code. The rest of its file, which may hold secrets, is not recorded."""
+
+    file: str
+    line: int
+    name: str  # Qualified, as in `__qualname__`.
+    text: str
+
+
+class Use(NamedTuple):
+    """A digest of some named code, such as a helper or a constant, and the paths of the steps that use it."""
+
+    file: str
+    name: str
+    digest: str
+    steps: Sequence[Sequence[str]]
+
+
+class StepSpec(Struct, frozen=True):
+    """One step. `options` holds the builder's arguments, by their names there."""
+
+    name: str
+    kind: str
+    sources: Sequence[int]  # Indexes into `WorkflowSpec.sources`.
+    options: dict[str, Any]
+    child: WorkflowSpec | None = None  # The workflow that this step runs.
+
+    @property
+    def signal(self) -> str | None:
+        """The name of the signal that this step waits for."""
+        return self.options.get("signal")
+
+
+@dataclass(frozen=True)
+class WorkflowSpec:
+    name: str
+    steps: Sequence[StepSpec]
+    sources: Sequence[Source] = ()
+    # The engine's keys that do not depend on the frame. `_steps` is derived unless it is given.
+    reserved: dict[str, Any] = field(default_factory=dict)
+    # The setting in the code, which a fork or an option may have overridden.
+    declared: Pruning = field(default_factory=Pruning)
+    uses: Sequence[Use] = ()  # Only the debugger records them, to tell later which steps' code has changed.
+
+    @cached_property
+    def indexes(self) -> dict[str, int]:
+        return {step.name: index for index, step in enumerate(self.steps)}
+
+    def walk(self, within: StepPath = ()) -> Iterator[tuple[StepPath, list[Source]]]:
+        """Every step, those of sub-workflows too: the names that lead to it, and its handlers' code."""
+        for step in self.steps:
+            path = (*within, step.name)
+            yield path, [self.sources[index] for index in step.sources]
+            if step.child:
+                yield from step.child.walk(path)
+
+    def signals(self) -> dict[str, set[str | None]]:
+        """Each signal that this workflow or its children wait for, with the result keys of those steps."""
+        signals: dict[str, set[str | None]] = {}
+        for step in self.steps:
+            if step.signal is not None:
+                signals.setdefault(step.signal, set()).add(step.options["result_key"])
+            if step.child:
+                for name, keys in step.child.signals().items():
+                    signals.setdefault(name, set()).update(keys)
+        return signals

@@ -1,0 +1,61 @@
+"""Executing steps: the runner, the step kinds, the state that handlers see, and fingerprints of code."""
+
+from queuety.runtime.arguments import check_int, check_name, check_time
+from queuety.runtime.context import Suspended
+from queuety.runtime.definition import Definition, Settings
+from queuety.runtime.environment import Runtime, drive
+from queuety.runtime.failures import describe_error
+from queuety.runtime.fingerprints.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of
+from queuety.runtime.fingerprints.uses import WHOLE_FILE, comparable_uses, trace_uses
+from queuety.runtime.handlers import Handler, ItemHandler, StepHandler, step
+from queuety.runtime.kinds.call import Call
+from queuety.runtime.kinds.child import Child
+from queuety.runtime.kinds.delay import Delay
+from queuety.runtime.kinds.for_each import ForEach
+from queuety.runtime.kinds.parallel import Parallel
+from queuety.runtime.kinds.repeat import Repeat
+from queuety.runtime.kinds.signal import Wait
+from queuety.runtime.printing import Printed
+from queuety.runtime.runner import Runner
+from queuety.runtime.scope import ChildRun, Scope
+from queuety.runtime.state import StateView
+from queuety.runtime.step import Step
+
+__all__ = [
+    "ARGUMENT",
+    "CHAIN",
+    "LAMBDA",
+    "WHOLE_FILE",
+    "Call",
+    "Child",
+    "ChildRun",
+    "Definition",
+    "Delay",
+    "ForEach",
+    "Handler",
+    "ItemHandler",
+    "Module",
+    "Parallel",
+    "Printed",
+    "Repeat",
+    "Runner",
+    "Runtime",
+    "Scope",
+    "Settings",
+    "StateView",
+    "Step",
+    "StepHandler",
+    "Suspended",
+    "Wait",
+    "check_int",
+    "check_name",
+    "check_time",
+    "comparable_uses",
+    "describe_error",
+    "digest_of",
+    "drive",
+    "fingerprint",
+    "name_of",
+    "step",
+    "trace_uses",
+]

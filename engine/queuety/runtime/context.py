@@ -1,0 +1,151 @@
+"""All that a step can reach while it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from inspect import isawaitable
+from typing import Any, TypeVar
+
+from queuety.errors import RuleError
+from queuety.recording import Head
+from queuety.records import (
+    NO_READS,
+    ChildBegan,
+    Details,
+    Reads,
+    SignalSent,
+    StepEvent,
+    Value,
+    WorkflowSpec,
+    merge_reads,
+)
+from queuety.runtime.handlers import Handler
+from queuety.runtime.scope import ChildRun, Scope
+from queuety.runtime.state import StateTracker
+from queuety.values import Encoded
+
+Output = dict[str, Value]
+T = TypeVar("T")
+S = TypeVar("S", bound=StepEvent)
+
+
+class Suspended(BaseException):
+    """The step cannot end yet, and leaves no frame. It awaits this signal or, with None, was paused."""
+
+    def __init__(self, signal: str | None) -> None:
+        self.signal = signal
+
+
+class StepContext:
+    """One execution of a step, over all its attempts. Its `reads` and `details` go into the frame."""
+
+    __slots__ = ("_scope", "_spec", "details", "last_attempt", "name", "reads")
+
+    def __init__(self, scope: Scope, name: str, spec: Callable[[], int]) -> None:
+        self._scope = scope
+        self._spec = spec  # Gives the recording's document for today's code.
+        self.name = name
+        self.reads: Reads = NO_READS
+        self.details = Details()
+        self.last_attempt = True
+
+    # The state
+
+    def tracker(self, reader: str | None = None, copies: dict[str, Any] | None = None) -> StateTracker:
+        """The state for one call of a handler. See `StateTracker` for the arguments."""
+        return StateTracker(self._scope, reader, copies)
+
+    def add_reads(self, reads: Reads) -> None:
+        self.reads = reads if self.reads is NO_READS else merge_reads((self.reads, reads))
+
+    def require(self, key: str, what: str) -> Value | None:
+        """Read a key on the step kind's own behalf. A pruned one fails the step."""
+        tracker = self.tracker()
+        found = tracker.has(key)
+        self.add_reads(tracker.close())
+        if found:
+            return tracker.live_keys[key].value
+        if why := self._scope.why_pruned(key):
+            raise RuleError(f"{what} is gone. {why}")
+        return None
+
+    def load(self, value: Value) -> Any:
+        return self._scope.blobs.load(value)
+
+    def equal(self, one: Value, other: Value) -> bool:
+        return self._scope.blobs.equal(one, other)
+
+    def store(self, output: Mapping[str, Encoded]) -> Output:
+        """Store the values of some keys, each against that key's last value."""
+        state, blobs = self._scope.state, self._scope.blobs
+        return {key: blobs.put(encoded, state.last_value(key)) for key, encoded in output.items()}
+
+    def store_item(self, encoded: Encoded) -> Value:
+        """Store a value that is no key's."""
+        return self._scope.blobs.put(encoded)
+
+    def loop_count(self) -> int:
+        """How often this step has sent the run back since its loop was entered."""
+        return self._scope.head.last.loops.get(self.name, 0)
+
+    # Calling and waiting
+
+    async def call(self, handler: Handler, tracker: StateTracker) -> Any:
+        """Call a handler on this thread, and wait for it if it is async."""
+        result = handler.call(tracker.view())
+        if type(result) is not dict and isawaitable(result):
+            result = await self.finish(result)
+        return result
+
+    async def finish(self, awaitable: Awaitable[T]) -> T:
+        """Await something on the run's event loop."""
+        return await self._scope.runtime.finish(awaitable)
+
+    async def sleep(self, seconds: float, why: str) -> bool:
+        """Wait. False means that the wait was cut short."""
+        return await self._scope.runtime.sleep(seconds, why)
+
+    def pending_signal(self, name: str) -> SignalSent | None:
+        return self._scope.pending_signal(name)
+
+    def is_engine_error(self, error: BaseException) -> bool:
+        return self._scope.is_engine_error(error)
+
+    # Progress
+
+    def record(self, event: StepEvent) -> None:
+        """Record progress at once, so that neither a retry nor a resume repeats the work."""
+        self._scope.head.add_event(event)
+
+    def progress(self, kind: type[S]) -> list[S]:
+        """What this step has recorded since the last frame that completed, on this branch."""
+        head = self._scope.head
+        if head.since < head.length:
+            self.details.since = head.since
+        return [event for event in head.progress(kind) if event.step == self.name]
+
+    # Sub-workflows. `make` gives the runner for a scope, which the step then keeps until it completes.
+
+    def begin_child(self, spec: WorkflowSpec, make: Callable[[Scope], ChildRun]) -> ChildRun:
+        """Begin a sub-workflow, with the state as its payload."""
+        scope = self._scope
+        recording = scope.head.recording
+        payload = {key: live_key.value for key, live_key in scope.state.live_keys.items()}
+        with recording.atomic():
+            head = Head.begin(recording, spec, spec.declared, payload, child=True)
+            self.record(ChildBegan(self.name, head.branch, self._spec()))
+        scope.child = make(Scope(head, scope.runtime, scope))
+        return scope.child
+
+    def child_under_way(self, make: Callable[[Scope], ChildRun]) -> ChildRun | None:
+        """The sub-workflow as an earlier attempt, a pause or a crash left it."""
+        scope = self._scope
+        if scope.child is None and (begun := self.progress(ChildBegan)):
+            head = Head(scope.head.recording, begun[-1].branch)
+            scope.child = make(Scope(head, scope.runtime, scope))
+            self.record(ChildBegan(self.name, head.branch, self._spec()))
+        return scope.child
+
+    def pauses_in(self, child: ChildRun) -> bool:
+        """Whether a debugger wants to stop before the sub-workflow's next step."""
+        return self._scope.runtime.pauses_in(child.scope.head, child.scope.depth)

@@ -1,0 +1,68 @@
+"""A finished workflow: its steps with their code, checked as a whole and safe from later changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
+from typing import Any
+
+from queuety import words
+from queuety.records import Pruning, Source, StepSpec, WorkflowSpec
+from queuety.runtime.handlers import Handler
+from queuety.runtime.step import Step
+
+MAX_TRANSITIONS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    pruning: Pruning = field(default_factory=Pruning)
+    max_attempts: int = 1
+    backoff: float = 0
+    on_cancel: Handler | None = None
+    queue: str = "default"
+    priority: int = 0
+    max_state_bytes: int | None = None
+    max_transitions: int = MAX_TRANSITIONS
+
+
+class Definition:
+    def __init__(self, name: str, steps: Sequence[Step], settings: Settings) -> None:
+        if not steps:
+            raise ValueError(f"The workflow {name!r} has no steps. Add one with .then(handler).")
+        self.name = name
+        self.steps = steps
+        self.settings = settings
+        self.indexes = {step.name: index for index, step in enumerate(steps)}
+        # The indexes that each loop covers, by the name of its last step.
+        self.loops: dict[str, range] = {}
+        for index, step in enumerate(steps):
+            if (target := step.goes_back_to) is not None:
+                if target not in self.indexes:
+                    raise ValueError(f"{step.name} goes back to {self.no_such_step(target)}")
+                if self.indexes[target] >= index:
+                    raise ValueError(f"{step.name} must go back to an earlier step, and {target!r} is not one.")
+                self.loops[step.name] = range(self.indexes[target], index + 1)
+
+    def no_such_step(self, name: object) -> str:
+        """The end of a sentence about an unknown name, with the nearest real ones."""
+        nearest = get_close_matches(str(name), self.indexes, n=3, cutoff=0)
+        return f"{name!r}, which is not a step. The nearest names are {words.listing([repr(n) for n in nearest])}."
+
+    @cached_property
+    def spec(self) -> WorkflowSpec:
+        sources: dict[Source, int] = {}
+        steps = []
+        for step in self.steps:
+            found = filter(None, (handler.source() for handler in step.handlers))
+            indexes = [sources.setdefault(source, len(sources)) for source in found]
+            steps.append(StepSpec(step.name, step.kind, indexes, step.options(), step.child_spec()))
+        settings = self.settings
+        reserved: dict[str, Any] = {
+            "_queue": settings.queue,
+            "_priority": settings.priority,
+            "_max_attempts": settings.max_attempts,
+        }
+        if settings.on_cancel:
+            reserved["_on_cancel"] = settings.on_cancel.name or "cleanup"
+        return WorkflowSpec(self.name, steps, list(sources), reserved, settings.pruning)

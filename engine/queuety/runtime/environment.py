@@ -1,0 +1,131 @@
+"""Where a run meets the world: the event loop, the clock and the output streams.
+
+The runner is written once, as coroutines. `dispatch_async` awaits it. `dispatch` calls `drive`,
+under which it never really suspends, because the runtime then finishes each awaitable on the spot.
+Plain handlers therefore run on the calling thread with no event loop around them.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import threading
+import time
+import weakref
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from concurrent.futures import Future
+from contextlib import AbstractContextManager, suppress
+from typing import Any, TypeVar
+
+from queuety.recording import Head
+from queuety.runtime.printing import Printed, capturing
+
+T = TypeVar("T")
+
+# How long cancelled tasks get to clean up. An interrupt inside asyncio can leave one that never ends.
+_GRACE_SECONDS = 5
+
+
+def drive(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine whose runtime is not `inside_loop`."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    raise AssertionError("The runner suspended outside an event loop.")
+
+
+def in_thread(function: Callable[[], T]) -> Future[T]:
+    """Call a function on a new thread, which does not keep an interrupted program from ending."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
+    return future
+
+
+class Runtime:
+    """The library's runtime. The command and the debugger's worker override parts of it."""
+
+    warns = True  # Whether a silent read of a pruned key issues a warning.
+
+    def __init__(self) -> None:
+        self.inside_loop = False
+        self._loop: asyncio.AbstractEventLoop | None = None
+
+    def capturing(self) -> AbstractContextManager[None]:
+        return capturing()
+
+    def step_began(self, printed: Printed) -> None:
+        """Called when a step or a cleanup handler begins, with what will take its output."""
+
+    def step_ended(self) -> None:
+        """Called when that has ended, before its output is read."""
+
+    def pauses_in(self, child: Head, depth: int) -> bool:
+        """Whether to stop before the next step of a sub-workflow, which is `depth` levels down."""
+        return False
+
+    async def sleep(self, seconds: float, why: str) -> bool:
+        """Wait out a "delay" or a "backoff". False means that the wait was cut short."""
+        if self.inside_loop:
+            await asyncio.sleep(seconds)
+        else:
+            time.sleep(seconds)
+        return True
+
+    async def finish(self, awaitable: Awaitable[T]) -> T:
+        """Await something on the run's event loop."""
+        if self.inside_loop:
+            return await awaitable
+        if self._loop is None:
+            self._loop = asyncio.new_event_loop()
+            weakref.finalize(self, self._loop.close)
+        return self._complete(self._loop, awaitable)
+
+    def close(self) -> None:
+        """End the tasks that steps left behind, as `asyncio.run` does. A later step gets a new loop."""
+        loop, self._loop = self._loop, None
+        if loop:
+            self._complete(loop, _wind_down())
+            loop.close()
+
+    def _complete(self, loop: asyncio.AbstractEventLoop, awaitable: Awaitable[T]) -> T:
+        task = asyncio.ensure_future(awaitable, loop=loop)
+        try:
+            if _loop_is_running():  # A plain `dispatch()` in a notebook, or in an async step.
+                return in_thread(lambda: loop.run_until_complete(task)).result()
+            return loop.run_until_complete(task)
+        except asyncio.CancelledError as error:
+            raise RuntimeError("The step's task was cancelled.") from error
+        except (KeyboardInterrupt, SystemExit):
+            if not loop.is_running():
+                with suppress(BaseException):
+                    loop.run_until_complete(_cancel([task]))
+            raise
+
+
+def _loop_is_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
+
+
+async def _cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=_GRACE_SECONDS)
+
+
+async def _wind_down() -> None:
+    await _cancel([task for task in asyncio.all_tasks() if task is not asyncio.current_task()])
+    await asyncio.get_running_loop().shutdown_asyncgens()

@@ -1,0 +1,53 @@
+"""Exceptions as recorded text, showing the user's frames and none of the engine's."""
+
+import os
+import sysconfig
+import traceback
+from collections.abc import Iterator
+
+from queuety import words
+from queuety.errors import RuleError
+from queuety.records import Failure
+
+_ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+_LIBRARY = tuple(sysconfig.get_paths()[name] + os.sep for name in ("stdlib", "purelib", "platlib"))
+_PLUMBING = (os.path.dirname(traceback.__file__) + os.sep + "asyncio" + os.sep, "<frozen ")
+_MAX_CHARACTERS = 100_000
+
+
+def original_error(error: BaseException) -> BaseException:
+    """What the handler raised. Python replaces a `StopIteration` that passes through our coroutines."""
+    if isinstance(error.__cause__, StopIteration) and error.args == ("coroutine raised StopIteration",):
+        return error.__cause__
+    return error
+
+
+def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
+    """The error as a recording holds it. `hide` names more folders whose frames are not the user's."""
+    report = traceback.TracebackException.from_exception(error)
+    for one in _chain(report):
+        one.stack[:] = [frame for frame in one.stack if not frame.filename.startswith((_ENGINE, *_PLUMBING, *hide))]
+    message = _cut(str(report))
+    if isinstance(error, SystemExit):
+        message = f"the step called sys.exit({'' if error.code is None else repr(error.code)})"
+    # A broken rule's message says it all; its class name would only be noise.
+    name = "" if isinstance(error, RuleError) else type(error).__name__
+    if not report.stack:
+        return Failure(name, message)
+    own = [frame for frame in report.stack if not frame.filename.startswith(_LIBRARY)]
+    place = (own or report.stack)[-1]
+    text = _cut("".join(report.format()))
+    return Failure(name, message, text, _cut(place.filename), place.lineno or 0, _cut(place.line or ""))
+
+
+def _chain(report: traceback.TracebackException) -> Iterator[traceback.TracebackException]:
+    pending = [report]
+    while pending:
+        one = pending.pop()
+        yield one
+        pending += filter(None, [one.__cause__, one.__context__, *(one.exceptions or ())])
+
+
+def _cut(text: str) -> str:
+    half = _MAX_CHARACTERS // 2
+    return words.storable(text if len(text) <= _MAX_CHARACTERS else f"{text[:half]}\n[…]\n{text[-half:]}")

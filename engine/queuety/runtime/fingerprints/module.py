@@ -1,0 +1,210 @@
+"""One Python file as a syntax tree: where each name is given its value, and a digest of that code."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from importlib.util import decode_source
+from typing import NamedTuple
+
+from queuety.recording import user_key
+from queuety.records import Source
+
+LAMBDA = "<lambda>"
+ARGUMENT = "<argument>"  # Of a builder call, such as `partial(price, rate=2)`.
+CHAIN = "<chain>"  # All of a file's builder calls.
+
+STEP_METHODS = {"then", "parallel", "for_each", "repeat_while", "repeat_until"}
+_BUILDER_METHODS = STEP_METHODS | {"run_workflow", "delay", "wait_for_signal", "prune_state_after", "max_attempts"}
+_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"}
+_COMPREHENSION = re.compile(r"<(?:listcomp|setcomp|dictcomp|genexpr)>\.")
+
+DefinitionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+
+
+class NameScope:
+    """`names` holds the pieces of code that give each name its value. `prefix` is as in `__qualname__`."""
+
+    def __init__(self, node: ast.AST, parent: NameScope | None = None, prefix: str = "") -> None:
+        self.node = node
+        self.parent = parent
+        self.prefix = prefix
+        self.names: dict[str, list[ast.AST]] = {}
+        self.borrowed: set[str] = set()  # Declared global or nonlocal.
+
+    def owner(self, name: str) -> NameScope:
+        """The scope that a name belongs to, by Python's rules. The outermost has those never bound."""
+        scope = self
+        while scope.parent and (name not in scope.names or (scope is not self and scope.is_class)):
+            scope = scope.parent
+        return scope
+
+    @property
+    def is_class(self) -> bool:
+        return isinstance(self.node, ast.ClassDef)
+
+    @property
+    def enclosing_class(self) -> NameScope | None:
+        return self if self.is_class else self.parent and self.parent.enclosing_class
+
+
+class _Place(NamedTuple):
+    """Where a node stands: its scope, its statement, and the tests that decide whether that runs."""
+
+    scope: NameScope
+    statement: ast.AST
+    guards: tuple[ast.AST, ...] = ()
+
+
+class Module:
+    """Raises `SyntaxError`."""
+
+    def __init__(self, file: str, source: bytes) -> None:
+        self.file = file
+        self._source = source
+        self.scope_of: dict[ast.AST, NameScope] = {}  # For each name and each definition.
+        self.pieces: dict[str, list[ast.AST]] = {}  # By qualified name.
+        self.calls: list[ast.Call] = []  # To a workflow's builder, in the order written.
+        self._digests: dict[str, frozenset[str]] = {}
+        tree = parse(source, file)
+        self.top = NameScope(tree)
+        pending: list[tuple[ast.AST, _Place]] = [(tree, _Place(self.top, tree))]
+        while pending:  # Not by recursion, since a long builder chain is a deep tree.
+            pending += reversed(list(self._index(*pending.pop())))
+        self.calls.sort(key=lambda call: (call.end_lineno, call.end_col_offset))
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return decode_source(self._source).split("\n")
+
+    def digest(self, name: str) -> str:
+        """Of all the code that gives a qualified name its value."""
+        if name == CHAIN:
+            return digest_of(part for call in self.calls for part in _without_handlers(call))
+        return digest_of(self.pieces.get(name, ()))
+
+    def digests(self, name: str) -> frozenset[str]:
+        """Those that count as unchanged. Lambdas and arguments have no name, so any one of them may match."""
+        if name not in self._digests:
+            nodes = [each for call in self.calls for each in arguments(call)] if name == ARGUMENT else self.code(name)
+            self._digests[name] = frozenset({self.digest(name), *(digest_of([node]) for node in nodes)})
+        return self._digests[name]
+
+    def code(self, name: str) -> list[ast.stmt | ast.expr]:
+        """The functions, classes or lambdas of a qualified name."""
+        return [piece for piece in self.pieces.get(name, ()) if isinstance(piece, DefinitionNode | ast.Lambda)]
+
+    def find(self, source: Source) -> list[ast.stmt | ast.expr]:
+        """A handler's code. A lambda is known by the start of its text, which several may share."""
+        nodes = self.code(name_of(source))
+        if source.name.endswith(LAMBDA):
+            text = source.text.partition("\n")[0].strip()
+            nodes = [
+                node
+                for node in nodes
+                if self.lines[node.lineno - 1].encode()[node.col_offset :].startswith(text.encode())
+            ]
+        line = min((node.lineno for node in nodes), key=lambda line: abs(line - source.line), default=0)
+        return [node for node in nodes if node.lineno == line]
+
+    def _index(self, node: ast.AST, index: _Place) -> Iterator[tuple[ast.AST, _Place]]:
+        """Note what a node binds, and yield its children with their places."""
+        if isinstance(node, ast.stmt | ast.withitem):
+            index = index._replace(statement=node)
+        scope = self.scope_of[node] = index.scope
+        inside: Iterable[ast.AST] = ()  # The children that stand in another place, `inner`.
+        inner = index
+        match node:
+            case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.Lambda():
+                name = getattr(node, "name", LAMBDA)
+                self._bind(scope, name, index._replace(statement=node))
+                suffix = "." if isinstance(node, ast.ClassDef) else ".<locals>."
+                inner = _Place(NameScope(node, scope, f"{scope.prefix}{name}{suffix}"), node)
+                inside = node.body if isinstance(node.body, list) else [node.body]
+                for each in () if isinstance(node, ast.ClassDef) else ast.iter_child_nodes(node.args):
+                    if isinstance(each, ast.arg):
+                        self._bind(inner.scope, each.arg, _Place(scope, node.args))  # type: ignore[union-attr]
+            case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
+                inner = index._replace(scope=NameScope(node, scope, scope.prefix))
+                inside = ast.iter_child_nodes(node)
+            case ast.If() | ast.While():
+                inner, inside = index._replace(guards=(*index.guards, node.test)), [*node.body, *node.orelse]
+                index = index._replace(statement=node.test)
+            case ast.For() | ast.AsyncFor():
+                inner, inside = index._replace(guards=(*index.guards, node.iter)), node.body
+                index = index._replace(statement=node.iter)
+            case ast.Global(names) | ast.Nonlocal(names):
+                scope.borrowed.update(names)
+            case ast.Import(names) | ast.ImportFrom(names=names):
+                for alias in names:  # One by one, so that importing another name changes nothing.
+                    alone = type(node)(**{**dict(ast.iter_fields(node)), "names": [alias]})
+                    self._bind(scope, alias.asname or alias.name.partition(".")[0], index._replace(statement=alone))
+            case ast.Name(name, ast.Store()) if name not in scope.borrowed:
+                self._bind(scope, name, index)
+            case ast.Attribute(ast.Name("self"), name, ast.Store()) if scope.prefix.endswith("init__.<locals>."):
+                self._bind(scope.enclosing_class or scope, name, index)
+            case ast.Attribute(changed, ctx=ast.Store()) | ast.Subscript(changed, ctx=ast.Store()):
+                self._mutate(changed, index)
+            case ast.Call(ast.Attribute(changed, method)) if method in _MUTATORS:
+                self._mutate(changed, index)
+            case ast.Call(ast.Attribute(attr=method)) if method in _BUILDER_METHODS:
+                self.calls.append(node)
+        moved = set(inside)
+        return ((child, inner if child in moved else index) for child in ast.iter_child_nodes(node))
+
+    def _bind(self, scope: NameScope, name: str, index: _Place) -> None:
+        pieces = [index.statement] if name == LAMBDA else [*index.guards, index.statement]
+        scope.names.setdefault(name, []).extend(pieces)
+        if not isinstance(scope.node, ast.expr) or name == LAMBDA:  # A comprehension's names are its own affair.
+            self.pieces.setdefault(scope.prefix + name, []).extend(pieces)
+
+    def _mutate(self, changed: ast.expr, index: _Place) -> None:
+        """`RATES["eu"] = 2` is part of `RATES`, where it stands beside it."""
+        while isinstance(changed, ast.Attribute | ast.Subscript):
+            changed = changed.value
+        if isinstance(changed, ast.Name) and changed.id in index.scope.names:
+            self._bind(index.scope, changed.id, index)
+
+
+def parse(source: bytes | str, file: str = "") -> ast.Module:
+    with warnings.catch_warnings(action="ignore"):  # Running the file gives them, once.
+        try:
+            return ast.parse(source, file)
+        except (ValueError, RecursionError, MemoryError) as error:
+            raise SyntaxError(str(error)) from None
+
+
+def name_of(source: Source) -> str:
+    """A handler's qualified name, as every version of Python would give it."""
+    return _COMPREHENSION.sub("", source.name)
+
+
+def arguments(call: ast.Call) -> list[ast.expr]:
+    return [*call.args, *(keyword.value for keyword in call.keywords)]
+
+
+def fingerprint(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8, key=user_key()).hexdigest()
+
+
+def digest_of(nodes: Iterable[ast.AST]) -> str:
+    """It ignores comments, layout, and a function's own name."""
+    texts = []
+    for node in nodes:
+        try:
+            text = ast.unparse(node)
+        except RecursionError:
+            text = ""
+        texts.append(text.replace(f"def {node.name}", "def", 1) if isinstance(node, DefinitionNode) else text)
+    return fingerprint("\n".join(texts).encode(errors="replace"))
+
+
+def _without_handlers(call: ast.Call) -> list[ast.AST]:
+    """A builder call's method and arguments. What a lambda does is its step's affair."""
+    assert isinstance(call.func, ast.Attribute)
+    plain = (each for each in arguments(call) if not any(isinstance(node, ast.Lambda) for node in ast.walk(each)))
+    return [ast.Name(call.func.attr), *plain]

@@ -1,0 +1,179 @@
+"""Users' callables as handlers: what they are called, where their code is, and how to call them."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import linecache
+import os
+import warnings
+from collections.abc import Callable, Mapping
+from tokenize import TokenError
+from types import CodeType
+from typing import Any, Protocol
+
+from queuety import words
+from queuety.records import Source
+from queuety.runtime.state import StateView
+from queuety.values import ENGINE_KEYS
+
+AnyCallable = Callable[..., Any]
+
+
+class _HandlesState(Protocol):
+    def handle(self, state: Any, /) -> object: ...
+
+
+class _HandlesItem(Protocol):
+    def handle(self, state: Any, item: Any, /) -> object: ...
+
+
+# What the builder takes. The state is `Any`, so that a handler may call it a `State`, a mapping or a dict.
+StepHandler = Callable[[Any], object] | _HandlesState | type[_HandlesState]
+ItemHandler = Callable[[Any, Any], object] | _HandlesItem | type[_HandlesItem]
+
+
+class Handler:
+    """A function, a partial, a callable object, or a class or object with a `handle` method."""
+
+    def __init__(self, target: Any, role: str = "A handler", takes: tuple[str, ...] = ("state",)) -> None:
+        self._inner = inner = _unwrap(target)
+        self.call: AnyCallable = target
+        checked, given = target, takes
+        method = getattr(target, "handle", None)
+        if inspect.isclass(target):
+            if not callable(method):
+                raise TypeError(f"{role} that is a class needs a handle method, and {target.__name__} has none.")
+            _check_call(target, (), f"{target.__name__} cannot be made without arguments. Pass an instance of it.")
+            make: AnyCallable = target
+            self.call = lambda *arguments: make().handle(*arguments)
+            checked = method
+            if inspect.isfunction(inspect.getattr_static(target, "handle", None)):
+                given = ("self", *takes)
+        elif callable(method):
+            self.call = checked = method
+        elif not callable(target):
+            raise TypeError(f"{role} must be callable, not {target!r}. Pass the function itself, without calling it.")
+        name = getattr(inner, "__name__", type(inner).__name__)
+        self.name: str | None = None if name == "<lambda>" else str(name)
+        self.is_async = inspect.iscoroutinefunction(method or target)
+        hint = " queuety.step(fn) fills a function's parameters from the state." if len(takes) == 1 else ""
+        _check_call(checked, given, f"{role} is called with ({', '.join(takes)}), which {name} does not take.{hint}")
+
+    def source(self) -> Source | None:
+        inner = self._inner
+        if not inspect.isroutine(inner):
+            inner = getattr(inner, "handle", None) or type(inner).__call__
+        function = inspect.unwrap(inner)
+        if code := getattr(function, "__code__", None):
+            linecache.lazycache(code.co_filename, getattr(function, "__globals__", {}))  # For a module in a zip.
+        return _source(code, code.co_filename) if code else None
+
+
+def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, Any]], Any]:
+    """Make a handler of an ordinary function.
+
+    Each parameter is filled from the state key of its name, and the result is stored under `output`.
+    Without `output`, the result is the step's output mapping. A pruned key fails the step even where
+    the parameter has a default.
+    """
+    if not callable(fn):
+        raise TypeError(f"queuety.step takes a function, not {fn!r}.")
+    if output is not None and not isinstance(output, str):
+        raise TypeError(f"output must be the name of a key, not {output!r}.")
+    if output in ENGINE_KEYS:
+        raise ValueError(f"output cannot be {output!r}, which is one of the engine's own keys.")
+    bound = fn.keywords if isinstance(fn, functools.partial) else {}
+    parameters = [
+        parameter
+        for parameter in inspect.signature(fn).parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound
+    ]
+
+    def shape(result: Any) -> Any:
+        return result if output is None else {output: result}
+
+    async def shape_later(result: Any) -> Any:
+        return shape(await result)
+
+    def handler(state: Mapping[str, Any]) -> Any:
+        arguments = _arguments(parameters, state)
+        positional = [arguments.pop(each.name) for each in parameters if each.kind is each.POSITIONAL_ONLY]
+        result = fn(*positional, **arguments)
+        return shape_later(result) if inspect.isawaitable(result) else shape(result)
+
+    handler.__dict__["_adapts"] = fn
+    return handler
+
+
+def _arguments(parameters: list[inspect.Parameter], state: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(state, StateView):  # A test is calling the handler with a dict.
+        return {p.name: state[p.name] if p.default is p.empty else state.get(p.name, p.default) for p in parameters}
+    tracker = state._tracker
+    # All are asked for before any fails, so that one run reports every pruned parameter.
+    found = {parameter.name for parameter in parameters if tracker.has(parameter.name)}
+    for parameter in parameters:
+        if parameter.name not in found and (
+            parameter.default is parameter.empty or tracker.scope.why_pruned(parameter.name)
+        ):
+            raise tracker.missing(parameter.name)
+    return {p.name: tracker.value(p.name) if p.name in found else p.default for p in parameters}
+
+
+def _unwrap(target: Any) -> Any:
+    while True:
+        if isinstance(target, functools.partial):
+            target = target.func
+        elif inspect.isfunction(target) and "_adapts" in target.__dict__:
+            target = target.__dict__["_adapts"]
+        else:
+            return target
+
+
+def _check_call(target: AnyCallable, arguments: tuple[str, ...], message: str) -> None:
+    try:
+        signature = inspect.signature(target, follow_wrapped=False)
+    except ValueError:  # Some built-in functions do not say what they take.
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        raise TypeError(message) from None
+
+
+@functools.lru_cache(maxsize=1024)
+def _source(code: CodeType, file: str) -> Source | None:
+    """`file` is part of the cache's key, since equal code objects can come from different files."""
+    linecache.checkcache(file)
+    line = code.co_firstlineno
+    try:  # `inspect.getsourcelines` would first look up the real path of every loaded module.
+        lines = linecache.getlines(file)
+        text = _lambda_text(code, lines) if code.co_name == "<lambda>" else "".join(inspect.getblock(lines[line - 1 :]))
+    except (SyntaxError, TokenError):  # The file has changed since.
+        return None
+    return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable(text)) if text else None
+
+
+def _lambda_text(code: CodeType, lines: list[str]) -> str:
+    """The lambda alone. The rest of its statement may hold a secret, in a partial's arguments say."""
+    nodes = _lambdas("".join(lines)).get(code.co_firstlineno, [])
+    starts = [(line, column) for line, _, column, end in code.co_positions() if line and column and end]
+    # Of the lambdas on a line, it is the last to begin before all of its own code.
+    before = [node for node in nodes if starts and (node.lineno, node.col_offset) < min(starts)] or nodes[:1]
+    if not before:
+        return ""
+    node = max(before, key=lambda node: node.col_offset)
+    own = [line.encode() for line in lines[node.lineno - 1 : node.end_lineno]]
+    own[-1] = own[-1][: node.end_col_offset]
+    return b"".join(own)[node.col_offset :].decode() + "\n"
+
+
+@functools.lru_cache(maxsize=16)
+def _lambdas(text: str) -> dict[int, list[ast.Lambda]]:
+    by_line: dict[int, list[ast.Lambda]] = {}
+    with warnings.catch_warnings(action="ignore"):
+        for node in ast.walk(ast.parse(text)):
+            if isinstance(node, ast.Lambda):
+                by_line.setdefault(node.lineno, []).append(node)
+    return by_line

@@ -1,0 +1,24 @@
+"""`then`: one handler."""
+
+from queuety.runtime.context import Output, StepContext
+from queuety.runtime.handlers import Handler
+from queuety.runtime.step import Step
+
+
+class Call(Step):
+    kind = "step"
+
+    def __init__(self, handler: object) -> None:
+        self.handlers = (Handler(handler),)
+
+    async def run(self, context: StepContext) -> Output:
+        tracker = context.tracker()
+        try:
+            result = await context.call(self.handlers[0], tracker)
+            output = tracker.output(result)
+            if tracker.copied_all(result):
+                context.details.copied = True
+            del result  # It may be the view, which `close` would take for one that the handler kept.
+        finally:
+            context.add_reads(tracker.close())
+        return context.store(output)

@@ -1,0 +1,146 @@
+"""The branches of a parallel group and the items of a for-each: run, and recorded as each ends."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from inspect import isawaitable
+from typing import Any
+
+from queuety.errors import RuleError
+from queuety.records import PartCount, PartEnded, PartsBegan, PartsReset, Reads, merge_reads
+from queuety.runtime.context import Output, StepContext
+from queuety.runtime.environment import in_thread
+from queuety.runtime.failures import describe_error, original_error
+from queuety.runtime.handlers import Handler
+from queuety.runtime.printing import Printed
+from queuety.runtime.state import StateTracker
+
+
+class Parts(ABC):
+    """One attempt at a step's parts. Those that have succeeded before are not run again.
+
+    Branches are known by their `labels`, and items by their index in the list at `items_key`.
+    """
+
+    def __init__(
+        self, context: StepContext, total: int, labels: Sequence[str] | None = None, items_key: str | None = None
+    ) -> None:
+        self.context = context
+        self._total = total
+        self._labels = labels
+        self._items_key = items_key
+        self._done: dict[str, PartEnded] = {}
+        self._reads: list[Reads] = []
+        self._errors: dict[int, BaseException] = {}
+
+    @abstractmethod
+    def prepare(self, index: int) -> tuple[Handler, StateTracker, tuple[Any, ...]]:
+        """A part's handler, its access to the state, and its further arguments."""
+
+    @abstractmethod
+    def output(self, index: int, tracker: StateTracker, result: Any) -> Output:
+        """What to record of a part's result."""
+
+    def label(self, index: int) -> str:
+        return self._labels[index] if self._labels else f"item {index}"
+
+    async def run(self, concurrency: int, *, in_order: bool, stop_at_failure: bool) -> list[PartEnded]:
+        """Every part, in the order written. `in_order` calls plain handlers on this thread."""
+        context = self.context
+        self._recall()
+        count = context.details.parts = PartCount(self._total)
+        context.record(PartsBegan(context.name, self._total, self._labels, self._items_key, concurrency))
+        pending = self._pending(stop_at_failure)
+        try:
+            if in_order:
+                await self._work(pending, threaded=False)
+            else:
+                await context.finish(self._work_together(pending, concurrency))
+        finally:
+            context.add_reads(merge_reads(self._reads))
+        if self._errors:
+            # A broken rule comes first, since no retry can mend it.
+            index = min(self._errors, key=lambda index: (not isinstance(self._errors[index], RuleError), index))
+            count.failed = self.label(index)
+            raise self._errors[index]
+        return [self._done[self.label(index)] for index in range(self._total)]
+
+    def start_over(self) -> None:
+        self.context.record(PartsReset(self.context.name))
+
+    def _recall(self) -> None:
+        earlier = self.context.progress(PartsBegan)
+        if not earlier:
+            return
+        if earlier[-1].items_key != self._items_key:  # Today's code goes over another list.
+            self.start_over()
+        reset = max((event.id for event in self.context.progress(PartsReset)), default=0)
+        for part in self.context.progress(PartEnded):
+            if part.id > reset and not part.error and (not self._labels or part.label in self._labels):
+                self._done[part.label] = part
+                self._reads.append(part.reads)
+
+    def _pending(self, stop_at_failure: bool) -> Iterator[int]:
+        for index in range(self._total):
+            if self._errors and stop_at_failure:
+                return
+            if self.label(index) not in self._done:
+                yield index
+
+    async def _work_together(self, pending: Iterator[int], concurrency: int) -> None:
+        workers = [
+            asyncio.create_task(self._work(pending, threaded=True)) for _ in range(min(concurrency, self._total))
+        ]
+        try:
+            await asyncio.gather(*workers)
+        finally:
+            for worker in workers:
+                worker.cancel()
+
+    async def _work(self, pending: Iterator[int], *, threaded: bool) -> None:
+        for index in pending:
+            part = await self._run_part(index, threaded)
+            self._reads.append(part.reads)
+            self.context.record(part)
+            if not part.error:
+                self._done[part.label] = part
+
+    async def _run_part(self, index: int, threaded: bool) -> PartEnded:
+        handler, tracker, arguments = self.prepare(index)
+        written: Output = {}
+        failure = None
+        started = time.perf_counter()
+        with Printed() as printed:
+            try:
+                written = self.output(index, tracker, await self._call(handler, tracker, arguments, threaded))
+            except (Exception, SystemExit) as error:
+                if self.context.is_engine_error(error):
+                    raise
+                self._errors[index] = original_error(error)
+                failure = describe_error(self._errors[index])
+        return PartEnded(
+            step=self.context.name,
+            index=index,
+            label=self.label(index),
+            written=written,
+            duration=round(time.perf_counter() - started, 6),
+            reads=tracker.close(),
+            printed=printed.text(),
+            error=failure,
+        )
+
+    async def _call(self, handler: Handler, tracker: StateTracker, arguments: tuple[Any, ...], threaded: bool) -> Any:
+        def call() -> tuple[Any, Exception | None]:
+            # A future would hang on a StopIteration, and strip a TimeoutError of its traceback.
+            try:
+                return handler.call(tracker.view(), *arguments), None
+            except Exception as error:
+                return None, error
+
+        result, error = await asyncio.wrap_future(in_thread(call)) if threaded and not handler.is_async else call()
+        if error is not None:
+            raise error
+        if isawaitable(result):
+            return await (result if threaded else self.context.finish(result))
+        return result

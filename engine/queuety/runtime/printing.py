@@ -1,0 +1,112 @@
+"""What a step prints: kept for its frame, and still written where it was going."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TextIO
+
+MAX_PRINTED_BYTES = 1_000_000
+_HALF = MAX_PRINTED_BYTES // 2
+
+
+class Printed:
+    """The start and the end of some output.
+
+    Inside `with Printed()`, it takes what this thread or task prints. What a part or a child prints
+    is taken by the step around it too.
+    """
+
+    __slots__ = ("_dropped", "_kept", "_outer", "_token")
+
+    def __init__(self) -> None:
+        self._outer: Printed | None = None
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def __enter__(self) -> Printed:
+        self._outer = _current.get()
+        self._token = _current.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _current.reset(self._token)
+
+    @staticmethod
+    def current() -> Printed | None:
+        """The one that takes what this thread or task prints."""
+        return _current.get()
+
+    def write(self, data: bytes) -> None:
+        self._kept += data
+        if len(self._kept) > 2 * MAX_PRINTED_BYTES:
+            self._trim()
+        if self._outer:
+            self._outer.write(data)
+
+    def text(self) -> str:
+        if not self._kept:
+            return ""
+        if not self._dropped and len(self._kept) <= MAX_PRINTED_BYTES:
+            return self._kept.decode(errors="replace")
+        room = 50  # For the mark, so that the whole stays within the limit.
+        start, end = self._kept[: _HALF - room], self._kept[-_HALF:]
+        gap = self._dropped + len(self._kept) - len(start) - len(end)
+        return f"{start.decode(errors='ignore')}\n[… {gap:,} bytes left out …]\n{end.decode(errors='ignore')}"
+
+    def _trim(self) -> None:
+        self._dropped += len(self._kept) - 2 * _HALF
+        del self._kept[_HALF:-_HALF]
+
+
+# Each thread and task of a parallel step has its own.
+_current: ContextVar[Printed | None] = ContextVar("printed", default=None)
+
+
+class _Tee:
+    def __init__(self, stream: TextIO) -> None:
+        self.stream = stream
+
+    def write(self, text: str) -> int:
+        count = self.stream.write(text)
+        if printed := _current.get():
+            printed.write(text.encode(errors="backslashreplace"))
+        return count
+
+    def writelines(self, lines: Iterable[str]) -> None:
+        for line in lines:
+            self.write(line)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.stream, name)
+
+
+_mutex = threading.Lock()
+_users = 0
+# `print` in another thread borrows the stream without a reference, so a tee must outlive its use.
+_tees: dict[str, _Tee] = {}
+
+
+@contextmanager
+def capturing() -> Iterator[None]:
+    """Copy `sys.stdout` and `sys.stderr` to the current `Printed`, for as long as any run is inside this."""
+    global _users
+    with _mutex:
+        _users += 1
+        for name in ("stdout", "stderr"):
+            stream = getattr(sys, name)
+            if _users == 1 and stream is not None and not isinstance(stream, _Tee):
+                if name not in _tees or _tees[name].stream is not stream:
+                    _tees[name] = _Tee(stream)
+                setattr(sys, name, _tees[name])
+    try:
+        yield
+    finally:
+        with _mutex:
+            _users -= 1
+            for name, tee in _tees.items():
+                if _users == 0 and getattr(sys, name) is tee:
+                    setattr(sys, name, tee.stream)

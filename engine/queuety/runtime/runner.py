@@ -1,0 +1,205 @@
+"""The one runner: it executes a head's next step, applies the rule, and records the frame."""
+
+from __future__ import annotations
+
+from time import perf_counter
+
+from queuety import values, words
+from queuety.errors import NoSuchStep, RuleError
+from queuety.pruning import Plan
+from queuety.recording import Head
+from queuety.records import AttemptFailed, Cancelled, FrameRecord, PartsReset, Retries
+from queuety.runtime.context import Output, StepContext
+from queuety.runtime.definition import Definition
+from queuety.runtime.failures import describe_error, original_error
+from queuety.runtime.handlers import Handler
+from queuety.runtime.printing import Printed
+from queuety.runtime.resuming import next_index
+from queuety.runtime.scope import Scope
+from queuety.runtime.step import Step
+
+
+class Runner:
+    """Today's code on a recorded head. `instead` names the step to go on with, if not the recorded one."""
+
+    def __init__(self, definition: Definition, scope: Scope, instead: str | None = None) -> None:
+        self.definition = definition
+        self.scope = scope
+        self.head = scope.head
+        self.runtime = scope.runtime
+        self.cause: BaseException | None = None  # Why the last step failed.
+        try:
+            self.index = next_index(definition, self.head, instead)
+        except NoSuchStep as error:
+            scope.outermost.refusal = error  # In a sub-workflow, this is no failure of the step around it.
+            raise
+        self._spec: int | None = None
+        self._chosen = (self.head.length, instead)
+        self._writing = False  # If an interrupt leaves this set, the head may be half updated.
+
+    @property
+    def done(self) -> bool:
+        return self.index == len(self.definition.steps)
+
+    @property
+    def next_step(self) -> str | None:
+        return self._name_at(self.index)
+
+    def reloaded(self) -> Runner:
+        """A runner that stands where the recording says, after an interrupt or another owner's work."""
+        self.scope.child = None
+        if not self._writing and self.head.recording.length(self.head.branch) == self.head.length:
+            self.head.catch_up()
+            return self
+        head = Head(self.head.recording, self.head.branch)
+        length, instead = self._chosen
+        return Runner(self.definition, Scope(head, self.runtime), instead if head.length == length else None)
+
+    def spec(self) -> int:
+        """The recording's document for today's definition."""
+        if self._spec is None:
+            self._spec = self.head.recording.add_spec(self.definition.spec)
+        return self._spec
+
+    async def step(self) -> FrameRecord:
+        """Execute the next step and return its frame, completed or failed. It may raise `Suspended`."""
+        step = self.definition.steps[self.index]
+        context = StepContext(self.scope, step.name, self.spec)
+        self.cause = None
+        started = perf_counter()
+        with Printed() as printed:
+            self.runtime.step_began(printed)
+            try:
+                output = await self._attempts(step, context)
+                following = self._following(output, context)
+                plan = self._plan(step, output)
+            except (Exception, SystemExit) as error:
+                if self.scope.is_engine_error(error):
+                    raise
+                self.cause = original_error(error)
+                context.details.jump = None
+                output, following, plan = {}, self.index, None
+            finally:
+                self.runtime.step_ended()
+        duration = round(perf_counter() - started, 6)
+        completed = self.cause is None
+        spec = self.spec()
+        self._writing = True
+        record = self.head.write(
+            step.kind,
+            self.index,
+            step.name,
+            next=self._name_at(following),
+            details=context.details,
+            written=output,
+            plan=plan,
+            counts=step.counts and completed,
+            loops=self._loops(context, following) if completed else None,
+            spec=spec,
+            reads=context.reads,
+            duration=duration,
+            printed=printed.text(),
+            error=None if self.cause is None else describe_error(self.cause),
+        )
+        if completed:
+            self.index = following
+            self.scope.child = None
+        self._writing = False
+        return record
+
+    async def cancel(self) -> None:
+        """Run the cleanup handlers, a sub-workflow's first, and record how each ended."""
+        step = self.definition.steps[self.index]
+        self.head.add_event(Cancelled())  # This comes first, so that not even a crash makes a cleanup run twice.
+        self.cause = await step.cancel(StepContext(self.scope, step.name, self.spec))
+        if handler := self.definition.settings.on_cancel:
+            self.head.add_event(await self._clean_up(handler))
+
+    async def _clean_up(self, handler: Handler) -> Cancelled:
+        context = StepContext(self.scope, "cleanup", self.spec)
+        result = failure = None
+        with Printed() as printed:
+            self.runtime.step_began(printed)
+            try:
+                tracker = context.tracker("A cleanup handler")
+                returned = await context.call(handler, tracker)
+                tracker.close()
+                tracker.check_unchanged()
+                if returned is not None:
+                    result = words.storable(repr(returned)[:10_000])
+            except (Exception, SystemExit) as error:
+                self.cause = original_error(error)
+                failure = describe_error(self.cause)
+            finally:
+                self.runtime.step_ended()
+        return Cancelled(result, printed.text(), failure)
+
+    async def _attempts(self, step: Step, context: StepContext) -> Output:
+        settings = self.definition.settings
+        if self.head.last.transitions >= settings.max_transitions:
+            raise RuleError(
+                f"The run has made {words.plural(settings.max_transitions, 'transition')}, which is its limit. "
+                "Look for a loop that never ends, or raise max_transitions."
+            )
+        attempt = 1
+        waited = 0.0
+        while True:
+            context.last_attempt = attempt == settings.max_attempts
+            started = perf_counter()
+            try:
+                return await step.run(context)
+            except Exception as error:
+                if context.last_attempt or isinstance(error, RuleError) or self.scope.is_engine_error(error):
+                    raise
+                duration = round(perf_counter() - started, 6)
+                context.record(AttemptFailed(step.name, describe_error(original_error(error)), duration))
+            if settings.backoff:
+                started = perf_counter()
+                await self.runtime.sleep(settings.backoff, "backoff")
+                waited += perf_counter() - started
+            attempt += 1
+            context.details.retries = Retries(attempt, round(waited, 6))
+
+    def _following(self, output: Output, context: StepContext) -> int:
+        """The index of the step after this one. `_next_step` is taken out of the output."""
+        details, indexes = context.details, self.definition.indexes
+        if values.NEXT_STEP in output:
+            target = context.load(output.pop(values.NEXT_STEP))
+            if isinstance(target, str) and target in indexes:
+                details.jump = target
+            elif target is not None:
+                if details.parts:
+                    context.record(PartsReset(context.name))  # Or a resume would only meet the same jump again.
+                raise RuleError(f"_next_step is {self.definition.no_such_step(target)}")
+        return self.index + 1 if details.jump is None else indexes[details.jump]
+
+    def _plan(self, step: Step, output: Output) -> Plan:
+        state = self.head.state
+        if not step.counts:
+            return state.plan(output, pruned=())
+        plan = state.plan(output)
+        budget = self.definition.settings.max_state_bytes
+        if budget is not None and plan.size > budget:
+            left = {key: live_key.value for key, live_key in state.live_keys.items()} | output
+            largest = sorted(left.keys() - set(plan.pruned), key=lambda key: (-left[key].size, key))[:3]
+            raise RuleError(
+                f"The state would be {plan.size:,} bytes after pruning, over its max_state_bytes of {budget:,}. "
+                f"The largest keys are {words.listing([f'{key!r} ({words.size(left[key].size)})' for key in largest])}."
+            )
+        return plan
+
+    def _loops(self, context: StepContext, following: int) -> dict[str, int]:
+        """The loops' counts after this step. Leaving a loop, at its end or by a jump, resets it."""
+        loops, details = self.head.last.loops, context.details
+        if details.passes is not None:
+            counts = {name: jumps for name, jumps in loops.items() if name != context.name}
+            if details.jump is not None:
+                counts[context.name] = details.passes
+            return counts
+        if loops and details.jump is not None:
+            return {name: jumps for name, jumps in loops.items() if following in self.definition.loops.get(name, ())}
+        return loops
+
+    def _name_at(self, index: int) -> str | None:
+        steps = self.definition.steps
+        return steps[index].name if index < len(steps) else None

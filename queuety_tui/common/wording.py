@@ -1,0 +1,32 @@
+"""Phrases that the screen and the plain output share."""
+
+from queuety import words
+from queuety.records import FrameRecord
+from queuety_tui.common.kind_views import view_of
+
+
+def branch_name(branch: int) -> str:
+    return f"branch {branch}" if branch else "main"
+
+
+def remark(record: FrameRecord) -> str:
+    """What is particular about a frame, in a few words: its jump, its pass, its parts, its attempts."""
+    details = record.details
+    said = []
+    if details.passes is not None and details.jump is not None:
+        said.append(f"pass {details.passes:,}")
+    elif details.passes is not None:
+        said.append(f"done in {words.plural(details.passes, 'pass', 'passes')}")
+    if details.jump is not None:
+        said.append(f"→ {details.jump}")
+    if details.parts:
+        said.append(words.plural(details.parts.total, *view_of(record.kind).part_nouns))
+    if details.child:
+        said.append(words.plural(details.child.length - 1, "step"))
+    if details.retries:
+        said.append(words.plural(details.retries.attempts, "attempt"))
+    if details.skipped:
+        said.append("cut short")
+    if record.inferred:
+        said.append("inferred")
+    return f"({', '.join(said)})" if said else ""

@@ -1,0 +1,89 @@
+"""A workflow file, the options that go with it, and the run that they make."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from queuety import BadValue, QueuetyError, Run, words
+from queuety.recording import Head
+from queuety.records import Pruning
+from queuety.runtime import Definition, Runtime
+
+
+class LoadError(QueuetyError):
+    """The file could not be run as far as its workflow."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A workflow file, and the options that go with one."""
+
+    file: Path
+    name: str | None = None
+    arguments: tuple[str, ...] = ()
+    payload: dict[str, Any] | None = None
+    assign: dict[str, Any] = field(default_factory=dict)
+    window: int | Literal["off"] | None = None
+    keep: frozenset[str] = frozenset()
+    signals: tuple[tuple[str, Any], ...] = ()
+    no_wait: bool = False
+    record: Path | None = None
+    resume: Path | None = None
+    instead: str | None = None
+
+    def adjust(self, pruning: Pruning) -> Pruning:
+        """The setting under `--prune` and `--keep`."""
+        window = pruning.window if self.window is None else None if self.window == "off" else self.window
+        return Pruning(window, pruning.keep | self.keep)
+
+    def begin(self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime) -> Run:
+        """A new run in memory, from the script's payload under these options."""
+        if self.payload is not None:
+            payload = self.payload
+        if self.assign and isinstance(payload, Mapping | None):
+            payload = {**(payload or {}), **self.assign}
+        try:
+            run = Run.begin(definition, payload, runtime, None, self.adjust(definition.settings.pruning))
+        except BadValue as error:
+            raise LoadError(f"{self.file} dispatched a payload that cannot be used. {error}") from None
+        return self._signal(run)
+
+    def reopen(self, definition: Definition, head: Head, runtime: Runtime) -> Run:
+        """The recorded run that `--resume` names, under these options."""
+        if head.spec.name != definition.name:
+            raise LoadError(
+                f"{self.resume} is a run of {head.spec.name!r}, but {self.file} has the workflow "
+                f"{definition.name!r}. Resume it with the file that made it."
+            )
+        self._check_signals(definition)
+        with head.recording.atomic():  # A signal that is refused leaves no fork behind.
+            run = Run.reopen(definition, head, runtime, assign=self.assign, adjust=self.adjust, instead=self.instead)
+            return self._signal(run)
+
+    def _signal(self, run: Run) -> Run:
+        assert run.runner
+        self._check_signals(run.runner.definition)
+        for name, data in self.signals:
+            run.signal(name, data)
+        return run
+
+    def _check_signals(self, definition: Definition) -> None:
+        for name, _ in self.signals:
+            if name not in (known := definition.spec.signals()):
+                signals = words.listing([repr(each) for each in known]) or "none"
+                raise LoadError(f"--signal: no step waits for {name!r}. This workflow's signals: {signals}.")
+
+
+def is_workflow_file(file: str) -> bool:
+    """Only a name that says so is run as Python. Any other file is data, whatever is in it."""
+    return split_name(file)[0].suffix.lower() in (".py", ".pyw")
+
+
+def split_name(file: str) -> tuple[Path, str | None]:
+    path, _, name = file.rpartition(":")
+    return (
+        (Path(path), name or None) if path.lower().endswith(".py") and not Path(file).exists() else (Path(file), None)
+    )

@@ -1,0 +1,109 @@
+"""What the debugger and its worker say to each other. Frames are not sent: they are in the recording."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.launch.breakpoints import Breakpoint
+from queuety_tui.launch.options import Launch
+
+# Commands
+
+
+@dataclass(frozen=True)
+class Load:
+    """Run the file as far as its `dispatch()`. With `first`, also begin or resume the run in `recording`."""
+
+    launch: Launch
+    recording: Path
+    first: bool
+    terminal: tuple[int, int] | None  # Spare descriptors, to read and to write.
+
+
+@dataclass(frozen=True)
+class Execute:
+    """Execute steps from the live end of a branch."""
+
+    recording: Path
+    branch: int
+    goal: Literal["step", "continue", "cancel", "finish"]
+    depth: int = 0  # How far inside sub-workflows the user is: a "step" at that depth or above.
+    under_way: tuple[int, ...] = ()  # The branches of the sub-workflows that have begun.
+    breakpoints: tuple[Breakpoint, ...] = ()
+    instead: str | None = None
+    pdb: bool = False
+
+
+@dataclass(frozen=True)
+class Request:
+    what: Literal["pause", "skip", "quit", "terminal granted", "terminal refused"]
+
+
+@dataclass(frozen=True)
+class Release:
+    """Close the recording, since the debugger is going on with another."""
+
+
+WorkerCommand = Load | Execute | Release | Request
+
+# Events
+
+
+@dataclass(frozen=True)
+class Sources:
+    """Local files that the worker has loaded, as they were then."""
+
+    files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Ready:
+    dispatched: bool  # False if the script had ended, so that there is no rest of it to run.
+    last_step: str
+
+
+@dataclass(frozen=True)
+class Stopped:
+    """The worker is idle again."""
+
+    reason: Literal["done", "breakpoint", "refused", "no such step"] = "done"
+    message: Phrase | str = ""
+    instead: str | None = None
+
+
+@dataclass(frozen=True)
+class Ending:
+    """The script has ended, or never reached its workflow. `problem` is empty if all went well."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
+class PrintedOutput:
+    """Printed text, for the frame with this number. -1 is the script's own."""
+
+    frame: int
+    data: bytes
+
+
+@dataclass(frozen=True)
+class Sleeping:
+    seconds: float  # 0 when the wait is over.
+    why: str
+
+
+@dataclass(frozen=True)
+class Terminal:
+    wanted: bool  # False gives it back.
+
+
+@dataclass(frozen=True)
+class Exited:
+    """Made by the debugger's side, when the process is gone."""
+
+    status: int
+    last_words: str  # What was still in its output pipe, such as where it crashed.
+
+
+WorkerEvent = Sources | Ready | Stopped | Ending | PrintedOutput | Sleeping | Terminal | Exited

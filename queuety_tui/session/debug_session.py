@@ -1,0 +1,134 @@
+"""A debugger on a workflow file, and the recording, lock and worker that go with it."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+from queuety import QueuetyError
+from queuety.recording import Lock, Recording, make_user_key
+from queuety_tui.common import saved_runs
+from queuety_tui.common.phrases import Action, Refusal
+from queuety_tui.launch.options import Launch
+from queuety_tui.launch.protocol import Release
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.process import Scratch
+from queuety_tui.session.program import Program
+
+_RUNS_OFFERED = 20  # Each has to be opened. `queuety list` has them all.
+
+
+class DebugSession:
+    """Making one starts the worker, and `debugger` waits for it, so the two can load side by side.
+
+    With neither `save` nor a path in `launch`, the recording is in a scratch folder that `close` deletes.
+    `source` is written there too, as the workflow file.
+    """
+
+    def __init__(self, launch: Launch, *, save: bool, terminal: bool, source: str | None = None) -> None:
+        self.launch = launch
+        self.saves = save  # Whether the user's folder holds this file's runs and breakpoints.
+        self._debugger: Debugger | None = None
+        self._recording: Recording | None = None
+        self._lock: Lock | None = None
+        self._scratch: Scratch | None = None
+        if launch.resume:
+            self.path = launch.resume
+            self._recording = Recording(self.path)
+            self._recording.own()
+        else:
+            if launch.record is None and not save:
+                self._scratch = Scratch()
+                if source is not None:
+                    self.launch = launch = replace(launch, file=self._scratch.path / launch.file.name)
+                    launch.file.write_text(source, encoding="utf-8")
+            self.path = launch.record or (
+                self._scratch.path / "run.queuety" if self._scratch else saved_runs.new_path(launch.file)
+            )
+            if os.path.lexists(self.path):
+                raise QueuetyError(f"{self.path} already exists. Choose another path, or go on with it with --resume.")
+            self._lock = Lock(self.path)
+        self._new_path = self.path if save and not (launch.resume or launch.record) else None
+        if not self._scratch:
+            make_user_key()
+        self.program = Program(launch, self.path, terminal=terminal)
+
+    def debugger(
+        self, echo: Callable[[bytes], None] | None = None, clock: Callable[[], float] = time.monotonic
+    ) -> Debugger:
+        """Raises `QueuetyError` if the file does not get as far as a workflow. `echo` gets what it prints."""
+        if self._debugger is None:
+            self.program.wait_until_ready(echo)
+            if self._recording is None:
+                self._recording = Recording(self.path)
+                self._recording.own(self._lock)
+                self._lock = None
+            remember_for = self.launch.file if self.saves else None
+            self._debugger = Debugger(self._recording, self.program, remember_for=remember_for, clock=clock)
+            if self.launch.resume:
+                self._debugger.playback.seek(self._debugger.root.last)
+                self._debugger.link.offer(self.launch.instead)
+        return self._debugger
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether no option says what kind of run the user wants."""
+        return self.saves and self.launch == Launch(self.launch.file, self.launch.name, no_wait=self.launch.no_wait)
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether the recording is the one made on opening, and holds only its payload."""
+        recording = self.debugger().recording
+        return self.path == self._new_path and len(recording.branches()) == recording.length(0) == 1
+
+    def earlier_runs(self) -> list[saved_runs.SavedRun]:
+        """This workflow's other saved runs that have steps, newest first. A file may hold several workflows."""
+        name = self.debugger().root.spec.name
+        others = (run for run in saved_runs.recent(file=self.launch.file) if run.path.resolve() != self.path.resolve())
+        return list(islice((run for run in others if run.has_steps and run.workflow == name), _RUNS_OFFERED))
+
+    def resume(self, path: Path) -> None:
+        """Change to another recording, at its end, with the same worker. If that is refused, nothing changes."""
+        debugger = self.debugger()
+        debugger.link.require_idle()
+        old, discard = debugger.recording, self.is_untouched
+        recording = None
+        try:
+            recording = Recording(path)
+            recording.own()
+            debugger.open(recording)
+            debugger.playback.seek(debugger.root.last)
+        except QueuetyError as error:
+            if recording:
+                debugger.open(old)
+                recording.close()
+            raise Refusal("{} {} lists the runs again.", error, Action.SAVED_RUNS) from None
+        self.program.worker.send(Release())
+        old.close()
+        if discard:
+            with suppress(QueuetyError):
+                saved_runs.delete(self.path)
+        self.path, self._new_path = path, None
+
+    def close(self, *, about_script: bool = True) -> list[str]:
+        """End the worker and let go of the recording. Returns what to tell the user."""
+        debugger = self._debugger
+        self.program.close(busy=debugger is None or debugger.link.execution is not None)
+        if self._lock:
+            self._lock.release()
+        recording = debugger.recording if debugger else self._recording
+        if recording:
+            recording.close()
+        said = []
+        if about_script and debugger and debugger.link.can_finish:
+            said.append(f"The rest of {self.launch.file.name}, after its dispatch(), did not run.")
+        if self._scratch:
+            self._scratch.delete()
+        elif debugger:
+            said.append(f"The recording is in {debugger.recording.path}")
+        return said

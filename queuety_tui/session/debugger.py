@@ -1,0 +1,145 @@
+"""The debugger as a plain object. It holds the parts together, and makes the changes that need several.
+
+`navigation` is where the user is, `playback` moves them, and `link` talks to the worker. Commands return
+at once. Whoever drives this calls `tick` while it is `busy`, and when the program wakes it.
+"""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Collection, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from queuety.recording import Head, Lock, Recording
+from queuety.records import Pruning
+from queuety_tui.common.jobs import run_slice
+from queuety_tui.session.breakpoint_list import BreakpointList
+from queuety_tui.session.navigation import Navigation
+from queuety_tui.session.notices import Notices
+from queuety_tui.session.playback import Playback
+from queuety_tui.session.program import Program
+from queuety_tui.session.stack_level import StackLevel
+from queuety_tui.session.worker_link import WorkerLink
+
+if TYPE_CHECKING:
+    from queuety_tui.session.code_changes import Changes
+
+
+class Debugger:
+    """Without a `program` it is read-only. A command that cannot be obeyed raises `QueuetyError`.
+
+    Breakpoints are remembered for the workflow file `remember_for`. Nobody can press a key on a
+    debugger that is not `attended`, as on a slide.
+    """
+
+    def __init__(
+        self,
+        recording: Recording,
+        program: Program | None = None,
+        *,
+        remember_for: Path | None = None,
+        attended: bool = True,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.program = program
+        self.attended = attended
+        self.notices = Notices()
+        self.breakpoints = BreakpointList(remember_for, self.notices)
+        self.navigation = Navigation(recording)
+        self.link = WorkerLink(program, self.navigation, self.notices)
+        self.playback = Playback(self.navigation, self.link, self.breakpoints, self.notices, clock)
+        self.changes: Changes | None = None  # Today's code, once `watch_code` has been called.
+
+    @property
+    def recording(self) -> Recording:
+        return self.navigation.recording
+
+    @property
+    def branch(self) -> int:
+        return self.navigation.branch
+
+    @property
+    def root(self) -> StackLevel:
+        return self.navigation.root
+
+    @property
+    def level(self) -> StackLevel:
+        return self.navigation.level
+
+    @property
+    def busy(self) -> bool:
+        return self.playback.moving or self.level.behind or self.root.behind
+
+    @property
+    def changed_steps(self) -> frozenset[str]:
+        """The steps of the level on show whose code differs from what ran."""
+        return self.changes.changed_steps if self.changes else frozenset()
+
+    def written_elsewhere(self) -> bool:
+        """Whether another process owns this recording, so that more frames may come."""
+        return self.program is None and self.recording.path is not None and Lock.is_held(self.recording.path)
+
+    def tick(self) -> None:
+        self.playback.tick()
+        run_slice(self.navigation.analyse())
+
+    def watch_code(self) -> Changes:
+        """Begin to compare the user's files with the code that ran."""
+        from queuety_tui.session.code_changes import Changes  # The first frame is drawn without it.
+
+        self.changes = Changes(self.navigation, self.link.require_program())
+        return self.changes
+
+    def open(self, recording: Recording) -> None:
+        """Show another recording, at frame 0 of its newest branch."""
+        self._leave_branch()
+        self.navigation.open(recording)
+
+    def switch(self, branch: int, number: int | None = None) -> None:
+        """Show another branch, at its end unless a frame is given."""
+        self._leave_branch()
+        self.navigation.show_branch(branch, number)
+
+    def fork(
+        self,
+        at: int,
+        *,
+        assign: Mapping[str, Any] | None = None,
+        delete: Collection[str] = (),
+        pruning: Pruning | None = None,
+    ) -> None:
+        """Make a branch at a frame of the level on show, and go to its end. No step runs."""
+        self.link.require_program()
+        self.link.require_idle()
+        depth = self.navigation.depth
+        self.switch(self.navigation.fork(at, assign or {}, delete, pruning))
+        self.navigation.enter_under_way(depth)
+
+    def rerun(self, number: int, *, pdb: bool = False) -> None:
+        """Execute the step of that frame again, on a new branch. The next step, one past the last, needs none."""
+        level = self.level
+        is_recorded = number <= level.last
+        if is_recorded or not self.navigation.is_live(level):
+            self.link.require_program().check_saved_files()
+            is_step = not is_recorded or level.timeline[number].is_step
+            self.fork(number - 1 if is_step else number)
+        self.level.move(self.level.last)
+        self.playback.execute("step", pdb=pdb)
+
+    def send_signal(self, name: str, data: Any) -> None:
+        """Give a waiting run its signal, and let the waiting step take it."""
+        self.link.require_program()
+        self.link.require_idle()
+        Head(self.recording, self.branch).send(name, data)
+        self.playback.execute("step")
+
+    def cancel(self) -> None:
+        self.link.require_idle()
+        self.navigation.jump([self.root], self.root.last)
+        self.playback.execute("cancel")
+
+    def _leave_branch(self) -> None:
+        self.link.require_idle()
+        self.playback.halt()
+        self.link.offer(None)

@@ -1,0 +1,240 @@
+"""Stepping, continuing and playing.
+
+Moving over recorded frames never runs code. Only at the live end do step, continue and play execute
+steps, and a continue or a play that is begun in the past stops there first.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from queuety import QueuetyError
+from queuety_tui.common.jobs import Job, run_slice
+from queuety_tui.common.phrases import Action, Phrase, Refusal
+from queuety_tui.launch.breakpoints import Breakpoint, Stops
+from queuety_tui.session.breakpoint_list import BreakpointList
+from queuety_tui.session.navigation import Navigation
+from queuety_tui.session.notices import Notices
+from queuety_tui.session.stack_level import LiveKeysAt
+from queuety_tui.session.travel import Position, Travel, on_the_way
+from queuety_tui.session.worker_link import Goal, WorkerLink
+
+_PATIENCE_SECONDS = 0.1  # A step this quick is waited for, so that the screen is drawn once, not twice.
+_TYPE_AHEAD_SECONDS = 1.0  # A press during a longer step is not taken as asking for another.
+_FAR = 3000  # Indexing more frames than this at once would freeze the screen.
+_SLOWEST = 0.25
+_FASTEST = 16.0
+
+
+class Playback:
+    def __init__(
+        self,
+        navigation: Navigation,
+        link: WorkerLink,
+        breakpoints: BreakpointList,
+        notices: Notices,
+        clock: Callable[[], float],
+    ) -> None:
+        self.playing = False
+        self.speed = 1.0
+        self._navigation = navigation
+        self._link = link
+        self._breakpoints = breakpoints
+        self._notices = notices
+        self._clock = clock
+        self._travel: Job | None = None
+        self._played_from_past = False
+        self._next_beat = 0.0
+        self._steps_asked = 0
+
+    @property
+    def moving(self) -> bool:
+        return self.playing or self._link.execution is not None or self._travel is not None
+
+    # Commands
+
+    def go(self, number: int) -> None:
+        self.halt()
+        self._navigation.level.move(number)
+
+    def seek(self, number: int) -> None:
+        """Go to a frame, over several ticks if the index is far from it."""
+        if number - self._navigation.level.timeline.indexed > _FAR:
+            self.playing = False
+            self._travel = self._travel_over(on_the_way(self._navigation.levels[:], number))
+        else:
+            self.go(number)
+
+    def step(self) -> None:
+        self.playing = False
+        self._travel = None
+        execution = self._link.execution
+        if execution and self._navigation.at_live_end:
+            if execution.command.goal != "step" or execution.seconds > _TYPE_AHEAD_SECONDS:
+                raise execution.in_the_way()
+            self._steps_asked += 1
+        else:
+            self._beat()
+
+    def back(self) -> None:
+        self.halt()
+        if not self._navigation.back():
+            self._notices.say(Phrase("This is the first frame. {} steps forward.", Action.STEP))
+
+    def continue_(self, until: str | None = None) -> None:
+        """Go on to a stop, or to just before the step `until`."""
+        navigation = self._navigation
+        self.go(navigation.level.cursor)
+        while navigation.just_ended:
+            navigation.leave()
+        points = list(self._breakpoints.points)
+        if until is not None:
+            points.append(Breakpoint("step", until))
+        if not navigation.at_live_end:
+            self._set_out(points, backwards=False)
+        elif navigation.root.timeline.status() != "completed" or not self._link.has_ended():
+            self.execute("continue", points=points)
+        elif self._link.can_finish:
+            self.execute("finish")
+        else:
+            raise Refusal(
+                "The run is completed. {} goes back to the start, and {} one step.", Action.REVERSE, Action.BACK
+            )
+
+    def reverse(self) -> None:
+        self.halt()
+        self._set_out(self._breakpoints.points, backwards=True)
+
+    def play(self, after: float = 0) -> None:
+        self._travel = None
+        at_live_end = self._navigation.at_live_end
+        if at_live_end and not self._link.execution:
+            self._link.require_more_steps()
+        self.playing = True
+        self._played_from_past = not at_live_end
+        self._next_beat = self._clock() + after
+        self.tick()
+
+    def set_speed(self, speed: float) -> None:
+        self.speed = speed
+        self._next_beat = min(self._next_beat, self._clock() + 1 / speed)
+
+    def change_speed(self, factor: float) -> None:
+        self.set_speed(min(max(self.speed * factor, _SLOWEST), _FASTEST))
+
+    def halt(self) -> None:
+        """Stop moving the cursor. A step that is running goes on."""
+        self.playing = False
+        self._travel = None
+        self._steps_asked = 0
+
+    def pause(self) -> None:
+        """Halt, and have the worker stop after the step that it is running."""
+        self.halt()
+        if self._link.execution:
+            self._link.execution.pause()
+
+    def interrupt(self) -> None:
+        self.pause()
+        if self._link.execution:
+            self._link.execution.interrupt()
+            said = Phrase("Interrupting the step. If it is stuck, {} again kills the worker.", Action.INTERRUPT)
+            self._notices.say(said, "warning")
+        else:
+            self._notices.say(Phrase("No step is running. {} quits.", Action.QUIT))
+
+    def step_into(self, number: int) -> None:
+        """Go into the sub-workflow of that frame. One past the last frame, that may begin it."""
+        self.halt()
+        level = self._navigation.level
+        if child := level.child(number):
+            self._navigation.enter(child)
+            child.move(child.last if number > level.last else 0)
+        else:
+            level.move(level.last)
+            self.execute("step", deeper=True)
+
+    def step_out(self, *, run_on: bool = True) -> None:
+        """Step out of a sub-workflow. At its live end, `run_on` runs the rest of it."""
+        self.halt()
+        navigation = self._navigation
+        if navigation.depth == 0:
+            raise Refusal("This is the outermost workflow. {} steps into a sub-workflow.", Action.STEP_INTO)
+        can_run = self._link.program is not None and self._link.execution is None
+        has_more = navigation.at_live_end and not navigation.level.record.error
+        navigation.leave()
+        if run_on and can_run and has_more:
+            self.execute("step")
+
+    def execute(
+        self, goal: Goal, *, points: Sequence[Breakpoint] | None = None, deeper: bool = False, pdb: bool = False
+    ) -> None:
+        """Have the worker go on from the live end. With `deeper`, a step stops inside the next sub-workflow."""
+        depth = self._navigation.depth + 1 if deeper else self._navigation.depth
+        self._link.start(goal, self._breakpoints.points if points is None else points, depth=depth, pdb=pdb)
+        self._watch(_PATIENCE_SECONDS)
+
+    # Time passing
+
+    def tick(self) -> None:
+        """Take in what has happened, and do a slice of whatever is under way."""
+        try:
+            if self._link.execution:
+                self._watch(0)
+            else:
+                self._link.drop_idle_events()
+            if self._travel and run_slice(self._travel) is None:
+                self._travel = None
+            if self.playing and not self._link.execution and self._clock() >= self._next_beat:
+                self._play_beat()
+        except QueuetyError:
+            self.halt()
+            raise
+
+    def _beat(self) -> None:
+        if not self._navigation.forward():
+            self.execute("step")
+
+    def _play_beat(self) -> None:
+        navigation = self._navigation
+        executes, level = navigation.at_live_end, navigation.level
+        if executes and (self._played_from_past or self._link.program is None or self._link.has_ended()):
+            self.playing = False
+            return
+        self._next_beat = self._clock() + 1 / self.speed
+        self._beat()
+        if not executes and level is navigation.level and not level.merged:
+            live_keys = LiveKeysAt(level.timeline, level.cursor)
+            reason = Stops(self._breakpoints.points).hit(navigation.recording, level.record, live_keys)
+            if reason is not None:
+                self._stop_for(reason)
+
+    def _set_out(self, points: Sequence[Breakpoint], *, backwards: bool) -> None:
+        travel = Travel(Stops(points), backwards=backwards, look_inside=any(point.enabled for point in points))
+        self._travel = self._travel_over(travel.after(self._navigation.levels[:]))
+        self.tick()
+
+    def _travel_over(self, positions: Iterator[Position]) -> Job:
+        for position in positions:
+            self._navigation.jump(position.levels, position.number)
+            if position.stop is not None:
+                self._stop_for(position.stop)
+                return
+            yield "Seeking"
+
+    def _stop_for(self, reason: Phrase) -> None:
+        self.halt()
+        if reason:
+            self._notices.say(reason, "warning")
+
+    def _watch(self, timeout: float) -> None:
+        ended = self._link.poll(timeout)
+        if ended is None:
+            return
+        if ended.reason != "done" or self._navigation.status() != "paused":
+            self.playing = False
+        elif self._steps_asked:
+            self._steps_asked -= 1
+            self._beat()
+        if self._link.execution is None:  # Presses typed ahead never wait for a later step.
+            self._steps_asked = 0

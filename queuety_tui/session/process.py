@@ -1,0 +1,141 @@
+"""One worker process, from the debugger's side."""
+
+import fcntl
+import os
+import queue
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from queuety.runtime import Printed
+from queuety_tui.common.watchdog import Watchdog
+from queuety_tui.launch.protocol import Exited, PrintedOutput, Request, Sources, WorkerCommand, WorkerEvent
+
+_SECONDS_TO_UNWIND = 1.0
+
+
+class Scratch:
+    """A temporary folder that is deleted however this process ends."""
+
+    def __init__(self) -> None:
+        self.path = Path(tempfile.gettempdir(), f"queuety-{secrets.token_hex(8)}")
+        # Watched before it exists. A worker that is being killed can still add a file, hence the second try.
+        self._watchdog = Watchdog('rm -rf -- "$1" || { sleep 1; rm -rf -- "$1"; }', self.path)
+        self.path.mkdir(mode=0o700)
+
+    def delete(self) -> None:
+        shutil.rmtree(self.path, ignore_errors=True)
+        self._watchdog.dismiss()
+
+
+class Worker:
+    """Its events queue up in `events`, and `wake` is called, from another thread, for each."""
+
+    def __init__(self, terminal: tuple[int, ...], wake: Callable[[], object]) -> None:
+        self.events: queue.SimpleQueue[WorkerEvent] = queue.SimpleQueue()
+        self.sources: dict[str, bytes] = {}
+        self.script_output = Printed()
+        self._step_output = (-1, Printed())
+        self._wake = wake
+        their_commands, commands = os.pipe()
+        events, their_events = os.pipe()
+        self._output, their_output = os.pipe()
+        if hasattr(fcntl, "F_SETPIPE_SZ"):
+            with suppress(OSError):  # Room for C code that prints while it holds the interpreter's lock.
+                fcntl.fcntl(their_output, fcntl.F_SETPIPE_SZ, 1 << 20)
+        descriptors = (their_commands, their_events, self._output)
+        # In a session of its own, Ctrl-C does not reach it, and it may read the terminal when lent.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "queuety_tui.worker", *map(str, descriptors)],
+            stdin=subprocess.DEVNULL,
+            stdout=their_output,
+            stderr=their_output,
+            pass_fds=(*descriptors, *terminal),
+            start_new_session=True,
+        )
+        self._watchdog = Watchdog('kill -s KILL -- "-$1"', self._process.pid)
+        for descriptor in (their_commands, their_events, their_output):
+            os.close(descriptor)
+        self._commands = Connection(commands, readable=False)
+        self._gone = threading.Event()
+        threading.Thread(target=self._reap, daemon=True).start()
+        threading.Thread(target=self._listen, args=(Connection(events, writable=False),), daemon=True).start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def printed(self, frame: int) -> str:
+        """What has been printed so far for the frame with this number."""
+        number, printed = self._step_output
+        return printed.text() if number == frame else ""
+
+    def forget_printed(self) -> None:
+        """Another branch has a frame of the same number."""
+        self._step_output = (-1, Printed())
+
+    def send(self, command: WorkerCommand) -> None:
+        with suppress(OSError):  # It has died, and `Exited` is on its way.
+            self._commands.send(command)
+
+    def signal(self, number: signal.Signals) -> None:
+        """Signal the worker and whatever it started, as a terminal would."""
+        if not self._gone.is_set():
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.pid, number)
+
+    def stop(self, *, busy: bool) -> None:
+        """Let the script unwind, but not for long."""
+        self.send(Request("quit"))
+        if busy:
+            self.signal(signal.SIGINT)
+        if not self._gone.wait(_SECONDS_TO_UNWIND):
+            self.signal(signal.SIGKILL)
+            self._gone.wait(_SECONDS_TO_UNWIND / 2)
+        self._commands.close()
+
+    def _reap(self) -> None:
+        self._process.wait()
+        self.signal(signal.SIGKILL)
+        self._watchdog.dismiss()
+        self._gone.set()
+
+    def _listen(self, events: Connection) -> None:
+        with events, suppress(EOFError, OSError):
+            while True:
+                match event := events.recv():
+                    case PrintedOutput(frame, data):
+                        self._take(frame, data)
+                        if frame < 0:
+                            self._post(event)
+                    case Sources(files):
+                        self.sources = self.sources | files
+                    case _:
+                        self._post(event)
+        self._gone.wait()
+        os.set_blocking(self._output, False)
+        last_words = ""
+        with suppress(BlockingIOError):
+            last_words = os.read(self._output, 1 << 20).decode(errors="replace")
+        os.close(self._output)
+        self._post(Exited(self._process.returncode, last_words))
+
+    def _take(self, frame: int, data: bytes) -> None:
+        if frame < 0:
+            self.script_output.write(data)
+            return
+        if frame != self._step_output[0]:
+            self._step_output = (frame, Printed())
+        self._step_output[1].write(data)
+
+    def _post(self, event: WorkerEvent) -> None:
+        self.events.put(event)
+        self._wake()

@@ -1,0 +1,155 @@
+"""A line of frames and a cursor on it: the run itself, or a sub-workflow that the user has entered."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from queuety.analysis import Analysis
+from queuety.recording import Snapshot, Timeline
+from queuety.records import (
+    AttemptFailed,
+    ChildBegan,
+    FrameRecord,
+    LiveKey,
+    PartEnded,
+    PartsBegan,
+    StepEvent,
+    StepSpec,
+    WorkflowSpec,
+)
+
+S = TypeVar("S", bound=StepEvent)
+
+
+class StackLevel:
+    """`within` is the number of the parent's frame that holds this sub-workflow, or will."""
+
+    def __init__(self, timeline: Timeline, name: str = "", within: int = 0) -> None:
+        self.timeline = timeline
+        self.name = name
+        self.within = within
+        self.analysis = Analysis(timeline)
+        self.cursor = 0
+        self.merged = False  # In slow motion: the cursor's frame has been merged, and not yet pruned.
+        self._upcoming: Upcoming | None = None
+
+    @property
+    def record(self) -> FrameRecord:
+        return self.timeline[self.cursor]
+
+    @property
+    def last(self) -> int:
+        return len(self.timeline) - 1
+
+    @property
+    def at_end(self) -> bool:
+        return self.cursor == self.last and not self.merged
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self.timeline.at(self.cursor)
+
+    @property
+    def spec(self) -> WorkflowSpec:
+        """The definition as the newest frame knew it."""
+        return self.timeline.recording.spec(self.timeline[-1].spec)
+
+    @property
+    def upcoming(self) -> Upcoming:
+        if self._upcoming is None or self._upcoming.number != len(self.timeline):
+            self._upcoming = Upcoming(self)
+        return self._upcoming
+
+    @property
+    def behind(self) -> bool:
+        return self.analysis.analysed < len(self.timeline)
+
+    def catch_up(self, frames: int) -> None:
+        """Index and analyse some more frames."""
+        stop = self.analysis.analysed + frames
+        self.timeline.index_to(stop)
+        self.analysis.advance(stop)
+
+    def move(self, number: int, *, merged: bool = False) -> None:
+        self.cursor = max(0, min(number, self.last))
+        self.merged = merged and self.has_two_beats()
+
+    def has_two_beats(self) -> bool:
+        record = self.record
+        pruning = self.timeline.recording.pruning(record.pruning)
+        return self.timeline.counts(record) and pruning.window is not None
+
+    def child(self, number: int) -> StackLevel | None:
+        """The sub-workflow of a recorded frame or, one past the last, the one under way.
+
+        A last frame that failed has not ended its sub-workflow, which is still the one under way.
+        """
+        if number == self.last and self.timeline[number].error and self.upcoming.child:
+            number += 1
+        if number <= self.last:
+            record = self.timeline[number]
+            timeline = self.timeline.child(record)
+            return None if timeline is None else StackLevel(timeline, record.name, number)
+        step, branch = self.upcoming.step, self.upcoming.child
+        return StackLevel(Timeline(self.timeline.recording, branch), step.name, number) if step and branch else None
+
+
+class Upcoming:
+    """The step after a level's last frame, and what it has recorded so far."""
+
+    def __init__(self, level: StackLevel) -> None:
+        self._timeline = timeline = level.timeline
+        self.number = self._since = len(timeline)
+        while timeline[self._since - 1].error:
+            self._since -= 1
+        name = timeline[-1].next
+        self.index = None if name is None else level.spec.indexes.get(name)
+        self.step: StepSpec | None = None if self.index is None else level.spec.steps[self.index]
+        self.plan: PartsBegan | None = None
+        self.parts: dict[int, PartEnded] = {}
+        self.failed_attempts: list[AttemptFailed] = []
+        self.child: int | None = None
+        self.child_spec: int | None = None  # The definition under which that has last run.
+        self._read: dict[type[StepEvent], int] = {}  # The id of the last event read, of each kind.
+        self.refresh()
+
+    def refresh(self) -> None:
+        if self.step is None:
+            return
+        self.failed_attempts += self._new(AttemptFailed, self.number)
+        for begun in self._new(ChildBegan, self._since):
+            self.child, self.child_spec = begun.branch, begun.spec
+        events: list[PartEnded | PartsBegan] = [*self._new(PartEnded, self._since), *self._new(PartsBegan, self.number)]
+        for event in sorted(events, key=lambda event: event.id):
+            if isinstance(event, PartEnded):
+                self.parts[event.index] = event
+            else:  # A new attempt, which runs the failed parts again.
+                self.plan = event
+                self.parts = {index: part for index, part in self.parts.items() if not part.error}
+
+    def _new(self, kind: type[S], first: int) -> list[S]:
+        timeline = self._timeline
+        events = timeline.recording.events(timeline.branch, kind, first, self.number, self._read.get(kind, 0))
+        if events:
+            self._read[kind] = events[-1].id
+        return [event for event in events if self.step and event.step == self.step.name]
+
+
+class LiveKeysAt(Mapping[str, LiveKey]):
+    """The keys after a frame, looked up only if a breakpoint asks."""
+
+    def __init__(self, timeline: Timeline, number: int) -> None:
+        self._timeline = timeline
+        self._number = number
+
+    def __getitem__(self, key: str) -> LiveKey:
+        if live_key := self._timeline.at(self._number).live_key(key):
+            return live_key
+        raise KeyError(key)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._timeline.at(self._number).keys())
+
+    def __len__(self) -> int:
+        return len(self._timeline.at(self._number).keys())

@@ -1,0 +1,72 @@
+"""Trying windows on a recorded run: the settings worth listing, and what the chosen one would do. No step runs."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from functools import lru_cache
+
+from queuety.analysis import WhatIf, advise, builder_line, what_if
+from queuety.records import Pruning
+from queuety_tui.session.stack_level import StackLevel
+
+_USUAL_WINDOW = 2
+
+
+class WhatIfChoice:
+    """A `window` of None is pruning off. An export has no advice, so it lists every window, and has no keep lists."""
+
+    def __init__(self, level: StackLevel) -> None:
+        self.level = level
+        self.timeline = timeline = level.timeline
+        self.length = len(timeline)
+        self.origin = timeline.recording.origin
+        self.current = timeline.recording.pruning(timeline[-1].pruning)
+        self.advice = advise(timeline)
+        self.predict = lru_cache(maxsize=4)(self._predict)
+        now = self.current.window
+        listed = [option.n for option in self.advice.options] if self.advice else range(1, len(level.spec.steps) + 1)
+        self.windows = sorted({*listed, *([] if now is None else [now])}) or [1]
+        # A window as long as the run prunes nothing, so past it comes "off".
+        self._largest = max(self.windows[-1], timeline[-1].counted if self.advice else 0, _USUAL_WINDOW)
+        self._smallest = 1 if self.advice else min(0, self.windows[0])
+        self.window: int | None = self.advice.smallest_safe_n if self.advice else _USUAL_WINDOW if now is None else now
+        self.keeping = True  # Whether the chosen setting has the keep list that makes it safe.
+
+    @property
+    def setting(self) -> Pruning:
+        return self.safe(self.window) if self.keeping else self.bare(self.window)
+
+    @property
+    def row(self) -> int:
+        """The place in `windows` of the chosen one, or of the next larger. One past the last is "off"."""
+        return len(self.windows) if self.window is None else bisect_left(self.windows, self.window)
+
+    @property
+    def line(self) -> str:
+        """What to paste into the workflow's definition."""
+        if rule := self.origin.rule:
+            return rule.builder_line(self.window)
+        return builder_line(self.setting)
+
+    def bare(self, window: int | None) -> Pruning:
+        """A window, with only the keys that the run keeps already."""
+        return Pruning() if window is None else Pruning(window, self.current.keep)
+
+    def safe(self, window: int | None) -> Pruning:
+        return self.advice.option_at(window).pruning if self.advice and window else self.bare(window)
+
+    def widen(self, by: int) -> None:
+        window = (self._largest + 1 if self.window is None else self.window) + by
+        self.window = None if window > self._largest else max(self._smallest, window)
+
+    def first_affected(self) -> int | None:
+        """The first frame that asked for a pruned key, or that would under the chosen setting."""
+        missed = [
+            finding.frame
+            for finding in self.level.analysis.findings
+            if finding.code == "pruned-read" and self.timeline[finding.frame].reads.missed
+        ]
+        return min([*missed, *(read.frame for read in self.predict(self.setting).broken[:1])], default=None)
+
+    def _predict(self, pruning: Pruning) -> WhatIf:
+        return what_if(self.timeline, pruning)

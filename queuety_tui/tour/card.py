@@ -1,0 +1,84 @@
+"""A lesson's card, with the picker of its question."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+
+from queuety_tui.tour.lesson_page import show_picker, show_prose, show_verdict
+from queuety_tui.tour.walk import Walk
+from queuety_tui.ui.widgets.row_list import Reader
+from queuety_tui.ui.widgets.rows import Page
+
+
+class CardView(Reader):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,h", "point(-1)"),
+        Binding("right,l", "point(1)"),
+        Binding("space", "pick"),
+        Binding("enter", "screen.proceed"),
+    ]
+
+    class Resized(Message):
+        """What fits may have changed."""
+
+    def __init__(self, walk: Walk, *, id: str) -> None:
+        super().__init__(id=id)
+        self._walk = walk
+        self._subject: tuple[object, ...] = ()
+        self._choices: list[str] = []
+        self._rows: list[int] = []  # Of each choice, and of "none", which comes last.
+        self._pointed = 0
+        self._picked: set[int] = set()
+
+    @property
+    def picks(self) -> frozenset[str]:
+        """With nothing ticked, the choice under the pointer is the answer."""
+        indexes = self._picked or {self._pointed}
+        return frozenset(key for index, key in enumerate(self._choices) if index in indexes)
+
+    def update(self) -> None:
+        walk = self._walk
+        subject = (walk.number, walk.verdict)
+        if turned := subject != self._subject:
+            self._subject, self._pointed, self._picked = subject, 0, set()
+        self._choices = walk.choices if walk.asking else []
+        self.write(self._fill, rewind=turned)
+
+    def action_point(self, by: int) -> None:
+        if self._rows:
+            self._pointed = (self._pointed + by) % len(self._rows)
+            self.update()
+            row = self._rows[self._pointed]
+            self.action_move(min(0, row - self.top) or max(0, row + 1 - self.size.height - self.top))
+            self.moved()
+
+    def action_pick(self) -> None:
+        if self._rows and not self._walk.exploring:
+            none = len(self._choices)
+            self._picked &= {none} if self._pointed == none else set(range(none))
+            self._picked ^= {self._pointed}
+            self.action_point(0)
+
+    def on_resize(self) -> None:
+        self.post_message(self.Resized())
+
+    def on_click(self, event: events.Click) -> None:
+        event.prevent_default()
+        if self._rows and "choice" in event.style.meta:
+            self._pointed = event.style.meta["choice"]
+            self.action_pick()
+
+    def _fill(self, page: Page) -> None:
+        walk, self._rows = self._walk, []
+        if (notice := walk.debugger.notices.latest) and not walk.exploring:
+            page.say(notice.phrase, style=notice.tone)
+        if walk.verdict:
+            show_verdict(page, walk.verdict)
+            return
+        show_prose(page, walk.card.paragraphs)
+        if walk.asking:
+            self._rows = show_picker(page, self._choices, self._picked, self._pointed)

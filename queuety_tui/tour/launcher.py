@@ -1,0 +1,224 @@
+"""What the start screen and the tour's contents share: a list of things to open, and a preview of each."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Container
+from textual.screen import Screen
+
+import queuety
+from queuety import QueuetyError
+from queuety_tui.common.text import printable, printable_lines
+from queuety_tui.launch.options import Launch, is_workflow_file
+from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.app import QueuetyApp
+from queuety_tui.ui.dialogs.dialog import Reading
+from queuety_tui.ui.main.screen import DebuggerScreen
+from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
+from queuety_tui.ui.widgets.row_list import Reader, RowList
+from queuety_tui.ui.widgets.rows import Items, Page, fit, spread
+
+_ROOMY_ROWS = 32
+
+
+class Choice(NamedTuple):
+    name: str
+    line: str
+    preview: Callable[[Page], None]
+    open: Callable[[], object]
+
+
+class Section(NamedTuple):
+    title: str
+    choices: Sequence[Choice]
+    if_empty: str = ""
+
+
+class OpenedScreen(DebuggerScreen):
+    """A debugger above a launcher. `resources` holds its worker and recording, which end with it."""
+
+    def __init__(self, debugger: Debugger, resources: ExitStack) -> None:
+        super().__init__(debugger)
+        self._resources = resources
+
+    def hints(self) -> list[Hint]:
+        *hints, leave = super().hints()
+        back = [Hint("escape", "Start screen", "Esc")] * (self.debugger.navigation.depth == 0)
+        return [*hints[:3], *back, *hints[3:], leave]
+
+    def on_unmount(self) -> None:
+        self._resources.close()
+
+
+class Choices(RowList):
+    """The selection passes over headings."""
+
+    def __init__(self) -> None:
+        super().__init__(id="choices")
+        self._entries: list[Choice | Text] = []
+        self._places: list[int] = []
+        self._name_width = 0
+
+    @property
+    def choice(self) -> Choice:
+        choice = self._entries[self.selected]
+        assert isinstance(choice, Choice)
+        return choice
+
+    @property
+    def number(self) -> int:
+        """Of the selected choice, counting choices alone."""
+        return self._places.index(self.selected) if self._places else 0
+
+    def offer(self, sections: Sequence[Section], number: int, *, roomy: bool) -> None:
+        self._entries = []
+        for title, choices, if_empty in sections:
+            self._entries += [Text()] * (roomy and bool(self._entries))
+            self._entries += [Text.assemble(" ", (title, "title"))] * bool(title)
+            self._entries += choices or [Text(f"   {if_empty}", "dim")]
+        named = {place: entry.name for place, entry in enumerate(self._entries) if isinstance(entry, Choice)}
+        self._places = list(named)
+        self._name_width = min(30, max(Text(printable(name)).cell_len for name in named.values()))
+        self.show(Items(range(len(self._entries)), self._draw), self._places[min(number, len(named) - 1)])
+        self.select(self.selected)
+
+    def action_move(self, rows: int) -> None:
+        self.select(self._places[max(0, min(self.number + rows, len(self._places) - 1))])
+        self.moved()
+
+    def on_click(self, event: events.Click) -> None:
+        """One click previews, and another opens."""
+        event.prevent_default()
+        offset = event.get_content_offset(self)
+        if offset and self.top + offset.y == self.selected:
+            self.action_choose()
+        elif offset and self.top + offset.y in self._places:
+            self.selected = self.top + offset.y
+            self.refresh()
+            self.moved()
+
+    def _draw(self, place: int, width: int) -> Text:
+        entry = self._entries[place]
+        if isinstance(entry, Text):
+            return entry
+        name = fit(Text(printable(entry.name), "plain"), self._name_width)
+        pointer = (" ▶ " if place == self.selected else "   ", "cursor")
+        return Text.assemble(pointer, name, "  ", (printable(entry.line), "" if place == self.selected else "dim"))
+
+
+class Launcher(Screen[None]):
+    CSS_PATH = "launcher.tcss"
+    AUTO_FOCUS = "#choices"
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (_ROOMY_ROWS, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "open", priority=True),
+        Binding("escape", "back"),
+        Binding("T", "theme"),
+        Binding("q", "app.quit"),
+        Binding("ctrl+p", "", priority=True),  # The palette would be empty.
+    ]
+
+    def __init__(self, title: str, aside: Text) -> None:
+        super().__init__()
+        self.choices = Choices()
+        self._heading = Line(lambda width: spread(Text(f" {title}", "hotkey"), aside, width), classes="bar")
+        self._preview = Reader(id="preview", classes="pane")
+        self._keys = KeyBar(classes="bar")
+        self._resources = ExitStack()
+        self._opening = False
+
+    def sections(self) -> list[Section]:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        yield self._heading
+        yield Container(self.choices, self._preview, id="launcher")
+        yield self._keys
+
+    def fill(self, number: int | None = None) -> None:
+        number = self.choices.number if number is None else number
+        self.choices.offer(self.sections(), number, roomy=self.app.size.height >= _ROOMY_ROWS)
+        self.choices.styles.height = len(self.choices.rows)
+        self.on_row_list_moved()
+        self._offer_keys()
+
+    def launch(self, launch: Launch, screen: Callable[[Debugger, ExitStack], OpenedScreen], source: str | None) -> None:
+        """Open a debugger on a workflow file or recorded data, in place of any that is open. It leaves no file."""
+        if not self._opening:
+            self._opening = True
+            self._offer_keys()
+            self.run_worker(self._launch(launch, screen, source))
+
+    def on_mount(self) -> None:
+        self.fill()
+
+    def on_resize(self) -> None:
+        self.fill()
+
+    def on_screen_resume(self) -> None:
+        self.fill()
+
+    def on_unmount(self) -> None:
+        self._resources.close()
+
+    def on_row_list_moved(self) -> None:
+        self._preview.border_title = Text(printable(self.choices.choice.name))
+        self._preview.write(self.choices.choice.preview, rewind=True)
+
+    def on_row_list_chosen(self) -> None:
+        self.action_open()
+
+    def action_open(self) -> None:
+        if self.is_active:
+            self.choices.choice.open()
+
+    def action_back(self) -> None:
+        if self.is_active and len(self.app.screen_stack) > 1:
+            self.dismiss()
+
+    def action_theme(self) -> None:
+        assert isinstance(self.app, QueuetyApp)
+        if not self.app.no_color:
+            self.app.switch_theme()
+
+    def _offer_keys(self) -> None:
+        hints = [Hint("enter", "Opening…" if self._opening else "Open", "Enter"), Hint("down", "Choose", "↑↓")]
+        hints += [Hint("tab", "Scroll the preview", "Tab")]
+        hints += [Hint("escape", "Start screen", "Esc")] * (self.app.screen_stack[0] is not self)
+        self._keys.offer([*hints, *[Hint("T", "Theme")] * (not self.app.no_color), Hint("q", "Quit")])
+
+    async def _launch(
+        self, launch: Launch, screen: Callable[[Debugger, ExitStack], OpenedScreen], source: str | None
+    ) -> None:
+        app, origin = self.app, self.app.screen
+        try:
+            with ExitStack() as resources:
+                debugger = await self._load(launch, source, resources)
+                if app.screen is origin:  # Otherwise the user has moved on.
+                    self._resources = resources.pop_all()
+                    (app.push_screen if origin is self else app.switch_screen)(screen(debugger, self._resources))
+        except QueuetyError as error:
+            said = "\n".join(printable_lines(str(error)))
+            app.push_screen(Reading("It cannot be opened", lambda page: page.say(said)))
+        finally:
+            self._opening = False
+        self._offer_keys()
+
+    async def _load(self, launch: Launch, source: str | None, resources: ExitStack) -> Debugger:
+        if not is_workflow_file(str(launch.file)):
+            recording = queuety.load(launch.file).recording
+            resources.callback(recording.close)
+            return Debugger(recording)
+        session = DebugSession(launch, save=False, terminal=not self.app.is_headless, source=source)
+        resources.callback(session.close)
+        await asyncio.to_thread(session.program.wait_until_ready, lend=False)
+        return session.debugger()

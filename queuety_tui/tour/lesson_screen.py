@@ -1,0 +1,196 @@
+"""A lesson: the real debugger, with a card below it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import takewhile
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.widget import Widget
+
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.text import printable
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.tour.card import CardView
+from queuety_tui.tour.content import KEYS, Lesson
+from queuety_tui.tour.launcher import OpenedScreen
+from queuety_tui.tour.lesson_page import names
+from queuety_tui.tour.walk import Walk
+from queuety_tui.ui.main.keymap import BY_KEY
+from queuety_tui.ui.widgets.line import Hint, KeyBar
+
+_BACK = Hint("escape", "Back to the lesson", "Esc")
+
+
+class LessonScreen(OpenedScreen):
+    """`place` is the lesson's number and how many there are. `turn(1)` opens the next, and `turn(-1)` goes back."""
+
+    CSS_PATH = "lesson.tcss"
+    AUTO_FOCUS = "#card"
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("backspace", "previous"), Binding("enter", "proceed")]
+
+    def __init__(
+        self,
+        lesson: Lesson,
+        place: tuple[int, int],
+        turn: Callable[[int], None],
+        debugger: Debugger,
+        resources: ExitStack,
+    ) -> None:
+        super().__init__(debugger, resources)
+        self.walk = Walk(lesson, debugger)
+        self._place = place
+        self._turn = turn
+        self._card = CardView(self.walk, id="card")
+        self._prompt = KeyBar()
+        self._panel = Vertical(self._card, self._prompt, id="lesson", classes="pane")
+        self._panel.border_title = Text(printable(f"Lesson {place[0]} of {place[1]}: {lesson.title}"))
+        self._shown: tuple[object, ...] = ()
+        self._obeyed = False  # The card's key was not refused.
+
+    @property
+    def away(self) -> bool:
+        """Whether the learner is using the debugger for themselves, so that its own lower pane is wanted."""
+        return self.walk.exploring or self.focused in (self.steps, self.state, self.detail)
+
+    def lower_panes(self) -> list[Widget]:
+        return [self._panel, self.detail]
+
+    def on_descendant_focus(self) -> None:
+        self.redraw()
+
+    def on_card_view_resized(self) -> None:
+        self._shown = ()
+        self.redraw()
+
+    def on_screen_resume(self) -> None:
+        self.redraw()
+
+    def hints(self) -> list[Hint]:
+        if self.away:
+            return [_BACK, *(hint for hint in super().hints() if hint.key != "escape")]
+        hints = [BY_KEY["?"].hint(), Hint("backspace", "Previous", "Backspace"), Hint("escape", "Lessons", "Esc")]
+        hints += [BY_KEY["ctrl+c"].hint()] * (self.debugger.link.execution is not None)
+        return [*hints, BY_KEY["tab"].hint("Look around"), BY_KEY["q"].hint()]
+
+    def action_command(self, key: str) -> None:
+        walk = self.walk
+        if key == walk.wanted and not walk.exploring:
+            self._press(key)
+        elif key == "escape" and self.away:
+            self._come_back()
+        else:
+            walk.under_way = False  # The learner has taken over.
+            if key in (".", ",", "x"):  # These act on a pane that may be hidden.
+                self.detail.visible = True
+                self.set_focus(self.detail)
+            super().action_command(key)
+
+    def go(self, number: int) -> None:
+        self.walk.under_way = False
+        super().go(number)
+
+    def action_proceed(self) -> None:
+        """Enter does whatever the card asks, so that a presenter needs no other key."""
+        walk = self.walk
+        if walk.under_way:
+            return
+        if self.away:
+            self._come_back()
+        elif walk.wanted:
+            self._press(walk.wanted)
+        elif walk.on_last_card and not walk.asking:
+            self._turn(1)
+        else:
+            with self.acting() as debugger:
+                debugger.notices.clear()
+                if walk.asking:
+                    walk.answer(self._card.picks)
+                else:
+                    walk.next_card()
+
+    def action_previous(self) -> None:
+        if self.away or self.walk.previous_card():
+            self._come_back()
+        elif self._place[0] > 1:
+            self._turn(-1)
+        else:
+            with self.acting() as debugger:
+                debugger.notices.say(Phrase("This is the first card. `Esc` lists the lessons."))
+
+    def redraw(self) -> None:
+        walk, debugger = self.walk, self.debugger
+        if self.is_active:  # What is done in a dialog is part of the key that opened it.
+            walk.settle()
+        if self._obeyed and not walk.under_way:
+            self._obeyed = False
+            if debugger.notices.latest and debugger.notices.latest.tone != "error":  # The next card says it better.
+                debugger.notices.clear()
+        shows_retention = not walk.asking or walk.exploring
+        self.detail.visible = shows_retention or self.away  # It would give the answer away too.
+        if shows_retention != self.state.shows_retention:
+            self.state.shows_retention = shows_retention
+            self.forget_drawing()
+        super().redraw()
+        self.set_class(self.away, "away")
+        self._panel.border_subtitle = Text(f"card {walk.number + 1} of {len(walk.lesson.cards)}")
+        self._card.update()
+        scrolls = not self.away and len(self._card.page) > self._card.size.height
+        self._prompt.offer([*[Hint("down", "Scroll", "↑↓")] * scrolls, *self._prompts()])
+        if not self.away:
+            self.remove_class("expanded")
+            self._show_key()
+
+    def _press(self, key: str) -> None:
+        if self.walk.under_way:
+            return
+        self.set_focus(self._card)
+        with self.acting() as debugger:
+            debugger.notices.clear()
+            self.walk.begin(key)
+            BY_KEY[key].run(self)
+            self._obeyed = True
+
+    def _come_back(self) -> None:
+        self.set_focus(self._card)
+        with self.acting() as debugger:
+            debugger.notices.clear()
+            self._shown = ()
+            self.walk.come_back()
+
+    def _show_key(self) -> None:
+        """Bring the card's key into view, with the rest folded away."""
+        walk, state = self.walk, self.state
+        subject = (walk.number, walk.pressed, walk.verdict)
+        if subject != self._shown and not walk.under_way:
+            self._shown = subject
+            state.view.folds.to_depth(1)
+            state.chosen = None
+            state.display_state(state.view.snapshot, merged=state.view.merged)
+            if key := walk.card.show:
+                state.view.folds.set((key,), unfolded=True)
+                state.go_to((key,))
+            state.show(state.rows, top=state.selected - 1 if key and len(state.rows) > state.size.height else 0)
+
+    def _prompts(self) -> list[Hint]:
+        """What to do next. The bar keeps its last hint, however narrow it is."""
+        walk = self.walk
+        if self.away:
+            return [_BACK]
+        if key := walk.wanted:
+            times = len(list(takewhile(key.__eq__, walk.card.press[walk.pressed :])))
+            again = " again" if walk.card.press[: walk.pressed][-1:] == (key,) else ""
+            often = {1: again, 2: " twice"}.get(times, f" {times} times")
+            switch = (" off" if self.debugger.navigation.slow_motion else " on") * (key == "m")
+            return [Hint(key, f"to {KEYS[key]}{switch}", f"Press {key}{often}")]
+        if walk.asking:
+            answer = names([key for key in walk.choices if key in self._card.picks], 2) or "none"
+            picking = [Hint("right", "Move", "←→"), Hint("space", "Pick", "Space")]
+            return [*picking, Hint("enter", f"Answer: {answer}", "Enter")]
+        onward = "Finish" if self._place[0] == self._place[1] else "Next lesson"
+        return [Hint("enter", onward if walk.on_last_card else "Go on", "Enter")]

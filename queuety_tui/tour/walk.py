@@ -1,0 +1,149 @@
+"""A learner's way through one lesson, on a real debugger.
+
+The lesson keeps a mark: the frame on which its card stands. The card's own keys move the mark with
+them. Any other key is free to move the debugger off it, which is exploring, and `come_back` undoes
+that. So a lesson file holds no frame numbers, and nothing that the learner does can strand it.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.tour.content import Card, Lesson
+from queuety_tui.tour.verdict import Verdict, judge
+
+
+class Place(NamedTuple):
+    branch: int
+    frame: int
+    merged: bool
+    slow_motion: bool
+
+
+class Mark(NamedTuple):
+    place: Place
+    last: int  # The furthest that the lesson itself has gone on this branch. The learner may have run ahead.
+    keys: list[str]
+
+
+class Walk:
+    """Whoever drives this carries out the key that `begin` announces, and calls `settle` after any change."""
+
+    def __init__(self, lesson: Lesson, debugger: Debugger) -> None:
+        self.lesson = lesson
+        self.debugger = debugger
+        self.pressed = 0  # Of the card's keys.
+        self.verdict: Verdict | None = None
+        self.under_way = False  # The debugger is carrying out the card's key.
+        self._mark = self._here(0)
+        self._starts = [self._mark]  # Of this card, and of each before it.
+        self._picks: frozenset[str] = frozenset()
+        self._returning = False
+
+    @property
+    def number(self) -> int:
+        """The card's, from 0."""
+        return len(self._starts) - 1
+
+    @property
+    def card(self) -> Card:
+        return self.lesson.cards[self.number]
+
+    @property
+    def on_last_card(self) -> bool:
+        return self.number + 1 == len(self.lesson.cards)
+
+    @property
+    def exploring(self) -> bool:
+        debugger = self.debugger
+        away = debugger.playback.moving or debugger.navigation.depth > 0 or self._place() != self._mark.place
+        return away and not self.under_way
+
+    @property
+    def asking(self) -> bool:
+        return self.card.ask and self.verdict is None
+
+    @property
+    def wanted(self) -> str | None:
+        """The key that the card asks for now."""
+        return next(iter(self.card.press[self.pressed :]), None)
+
+    @property
+    def choices(self) -> list[str]:
+        """The keys that are in the state at the mark, in the order of its rows."""
+        return self._mark.keys
+
+    def begin(self, key: str) -> None:
+        """Make the key do what it would have done had the learner never explored."""
+        debugger, mark = self.debugger, self._mark
+        debugger.breakpoints.use([])
+        root = debugger.root
+        # A step can go over the learner's frames as well as make its own, unless they interrupted it.
+        ran_ahead = root.last > mark.last and (key not in "sSm" or root.timeline[mark.last + 1].error)
+        if ran_ahead or root.timeline.status() == "cancelled":
+            debugger.navigation.leave_all()
+            debugger.fork(mark.last)
+            self._mark = mark._replace(place=mark.place._replace(branch=debugger.branch))
+            self._restore()
+        self.under_way = True
+
+    def answer(self, picks: frozenset[str]) -> None:
+        """Take the guess, and let the engine answer."""
+        self._picks = picks
+        self.begin("s")
+        self.debugger.playback.step()
+
+    def next_card(self) -> None:
+        self._starts.append(self._mark)
+        self.pressed, self.verdict = 0, None
+
+    def previous_card(self) -> bool:
+        """Go back to the start of this card if it is begun, or else of the one before. False if there is none."""
+        if not (self.pressed or self.verdict):
+            if self.number == 0:
+                return False
+            self._starts.pop()
+        self._mark, self.pressed, self.verdict = self._starts[-1], 0, None
+        self.come_back()
+        return True
+
+    def come_back(self) -> None:
+        """Return to the mark, once any step that is running has ended."""
+        self.under_way, self._returning = False, True
+        self.debugger.playback.pause()
+
+    def settle(self) -> None:
+        debugger = self.debugger
+        if debugger.playback.moving:
+            return
+        if self._returning:
+            self._returning = False
+            self._restore()
+        elif self.under_way:
+            self.under_way = False
+            debugger.navigation.leave_all()
+            if self.asking:
+                debugger.root.move(debugger.root.cursor)
+                moved = self._place() != self._mark.place
+                self.verdict = judge(self.choices, self._picks, debugger.root.snapshot if moved else None)
+            same_branch = debugger.branch == self._mark.place.branch
+            self._mark = self._here(self._mark.last if same_branch else 0)
+            if self.card.press:
+                self.pressed += 1
+                if self.wanted is None and not self.on_last_card:
+                    self.next_card()
+
+    def _place(self) -> Place:
+        debugger = self.debugger
+        return Place(debugger.branch, debugger.root.cursor, debugger.root.merged, debugger.navigation.slow_motion)
+
+    def _here(self, last: int) -> Mark:
+        root = self.debugger.root
+        keys = [*root.snapshot.keys(), *(root.record.pruned if root.merged else ())]
+        return Mark(self._place(), max(last, root.cursor), sorted(keys, key=root.timeline.rank.__getitem__))
+
+    def _restore(self) -> None:
+        place = self._mark.place
+        self.debugger.switch(place.branch, place.frame)
+        self.debugger.navigation.set_slow_motion(place.slow_motion, merged=place.merged)

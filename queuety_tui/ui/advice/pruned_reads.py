@@ -1,0 +1,70 @@
+"""From a pruned read to its cause and its fix."""
+
+from queuety.analysis import Finding, builder_line
+from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.session.stack_level import StackLevel
+from queuety_tui.ui.state.pane import state_pane
+from queuety_tui.ui.workspace import Workspace
+
+
+def go_to_prune(screen: Workspace) -> None:
+    debugger = screen.debugger
+    read = _pruned_read(screen)
+    pruned_key = debugger.level.timeline.at(read.frame - 1).pruned_key(read.key)
+    if pruned_key is None:
+        raise Refusal("The recording does not show where {} went. `f` shows the finding.", read.key)
+    debugger.playback.go(pruned_key.frame)
+    screen.redraw()
+    state_pane(screen).go_to((read.key,))
+    screen.show_tab("Key")
+    fix = Phrase(" `K` keeps it, on a new branch.") if debugger.program else ""
+    debugger.notices.say(
+        Phrase("{} went here, and {} (#{}) asked for it later.{}", read.key, read.step, read.frame, fix), "warning"
+    )
+
+
+def keep_key(screen: Workspace) -> None:
+    debugger = screen.debugger
+    debugger.link.require_program()
+    read = _pruned_read(screen)
+    before = debugger.level.timeline.at(read.frame - 1)
+    missed = {key for key in debugger.level.timeline[read.frame].reads.missed if before.pruned_key(key)}
+    pruning = before.pruning._replace(keep=before.pruning.keep | missed | {read.key})
+    whose = f"the code of {debugger.level.spec.name}" if debugger.navigation.depth > 0 else "your code"
+    debugger.fork(read.frame - 1, pruning=pruning)
+    screen.show_tab("Step")
+    debugger.notices.say(
+        f"{read.key} is back, and no step has run again. In {whose}, use\n{builder_line(pruning)}", "good"
+    )
+
+
+def _pruned_read(screen: Workspace) -> Finding:
+    """The one at the cursor, or else the next, or else the last. This goes to the workflow that pruned its key."""
+    debugger = screen.debugger
+    while (
+        debugger.level.record.reads.missed
+        and not _reads(debugger.level, at_cursor=True)
+        and debugger.navigation.levels[1:]
+    ):
+        missed = debugger.level.record.reads.missed
+        if debugger.navigation.is_live(debugger.level):
+            raise Refusal("The parent workflow pruned {}. `o` steps out to it.", missed[0])
+        debugger.playback.step_out(run_on=False)
+    while True:
+        level = debugger.level
+        reads = _reads(level, at_cursor=True) + _reads(level, at_cursor=False)
+        if not reads:
+            origin = debugger.recording.origin
+            unknown = "No read" if origin.reads_known else f"{origin.engine} does not record reads, and none"
+            raise Refusal("{} of a pruned key has shown so far. `f` shows the findings.", unknown)
+        read = next((finding for finding in reads if finding.frame >= level.cursor), reads[-1])
+        child = level.child(read.frame)
+        if child is None or level.timeline.at(read.frame - 1).pruned_key(read.key):
+            return read
+        debugger.navigation.enter(child)
+
+
+def _reads(level: StackLevel, *, at_cursor: bool) -> list[Finding]:
+    level.catch_up(len(level.timeline))
+    found = level.analysis.findings_at(level.cursor) if at_cursor else level.analysis.findings
+    return [finding for finding in found if finding.code == "pruned-read"]

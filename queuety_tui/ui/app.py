@@ -1,0 +1,90 @@
+"""The Textual app: themes, and the first screen. Everything else belongs to a screen."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import os
+import signal
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from rich.theme import Theme as Styles
+from textual import events
+from textual.app import App, SystemCommand
+from textual.binding import Binding, BindingType
+from textual.screen import Screen
+
+from queuety import QueuetyError
+from queuety.recording import state_folder
+from queuety_tui.common import folders
+from queuety_tui.ui import theme
+from queuety_tui.ui.typeahead import TypeAhead
+
+
+class QueuetyApp(App[None]):
+    TITLE = "queuety"
+    CSS_PATH = "app.tcss"
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt"), Binding("ctrl+z", "suspend_process")]
+
+    def __init__(self, first: Callable[[], Screen[Any]]) -> None:
+        colourless = bool(os.environ.get("NO_COLOR"))
+        super().__init__(ansi_color=True if colourless else None)
+        self._first = first
+        self._typeahead = TypeAhead(self)
+        self.animation_level = "none"
+        self.register_theme(theme.DARK)
+        self.register_theme(theme.LIGHT)
+        chosen = theme.NO_COLOUR if colourless else os.environ.get("TEXTUAL_THEME") or _remembered_theme()
+        self.theme = chosen if chosen in self.available_themes else theme.DARK.name
+        self.console.push_theme(Styles(theme.styles(self.current_theme)))
+
+    def get_default_screen(self) -> Screen[Any]:
+        screen = self._first()
+        if screen.css_path:  # Textual reads this for every screen but the first.
+            self.stylesheet.read_all(screen.css_path)
+            self.stylesheet.parse()
+        return screen
+
+    def on_mount(self) -> None:
+        if not self.is_headless:
+            self.run_worker(self._typeahead.run())
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Inherited as ignored, it would outlive its terminal.
+            # A long run's index is millions of small objects, none in a cycle. By default the collector
+            # walks them all again and again, which shows as a stutter. So does a large middle generation.
+            gc.set_threshold(50_000, 2, 25_000)
+
+    async def on_event(self, event: events.Event) -> None:
+        if self.is_headless or not self._typeahead.holds(event):
+            await super().on_event(event)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        """Each screen offers its own commands to the palette."""
+        return ()
+
+    def action_interrupt(self) -> None:
+        """Ctrl-C quits, but on the debugger's screen, where it interrupts a step."""
+        if self.screen.is_modal:
+            self.screen.dismiss()
+        else:
+            self.exit(return_code=130)
+
+    def switch_theme(self) -> None:
+        if self.no_color:
+            raise QueuetyError("NO_COLOR is set, so there is only one theme.")
+        chosen = theme.LIGHT if self.current_theme.dark else theme.DARK
+        self.console.pop_theme()
+        self.console.push_theme(Styles(theme.styles(chosen)))
+        self.theme = chosen.name
+        with suppress(OSError, QueuetyError):
+            (folders.make(state_folder()) / "theme").write_text(chosen.name)
+
+
+def _remembered_theme() -> str:
+    try:
+        return (state_folder() / "theme").read_text(errors="replace")
+    except OSError:
+        return ""

@@ -1,0 +1,29 @@
+"""The lifetimes chart, and the way back from one of its cells."""
+
+from functools import partial
+
+from queuety_tui.ui.chart.pane import ChartGlance, ChartView
+from queuety_tui.ui.state.pane import state_pane
+from queuety_tui.ui.workspace import Workspace
+
+
+def show(screen: Workspace) -> None:
+    from queuety_tui.ui.chart.screen import ChartScreen
+
+    chosen = state_pane(screen).chosen
+    key = chosen[0] if chosen else None
+    chart = ChartScreen(screen.debugger, key if isinstance(key, str) else None)
+    screen.app.push_screen(chart, lambda cell: _go_to_cell(screen, cell) if cell else None)
+
+
+def glance(screen: Workspace) -> ChartGlance:
+    return ChartGlance(partial(_go_to_cell, screen))
+
+
+def _go_to_cell(screen: Workspace, cell: ChartView.Chosen) -> None:
+    screen.go(cell.frame)
+    if cell.key is not None:
+        with screen.acting():
+            state_pane(screen).go_to((cell.key,))
+            state_pane(screen).focus()
+            screen.show_tab("Key")

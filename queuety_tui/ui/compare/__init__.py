@@ -1,0 +1,1 @@
+"""Branches, and two runs side by side."""

@@ -1,0 +1,77 @@
+"""The list of a recording's branches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+
+from queuety import words
+from queuety.pruning import describe_pruning
+from queuety.recording import Timeline
+from queuety.records import Branch
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.text import printable
+from queuety_tui.common.wording import branch_name
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.dialogs.dialog import Menu
+from queuety_tui.ui.theme import STATUS_STYLES
+from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.widgets.rows import spread
+
+
+class BranchesMenu(Menu[Branch]):
+    """It ends with the branch to switch to. `compare` is given the two to compare, the older first."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "compare"), Binding("f", "file"), Binding("q,B", "close")]
+
+    def __init__(self, debugger: Debugger, compare: Callable[[int, int], None], with_file: Callable[[], None]) -> None:
+        self._debugger = debugger
+        self._compare = compare
+        self._with_file = with_file
+        self._timeline = cache(lambda branch: Timeline(debugger.recording, branch))
+        branches = debugger.recording.branches()
+        hints = [Hint("enter", "Switch", "Enter"), Hint("c", "Compare with current")] * (len(branches) > 1)
+        makers = (
+            Phrase("`r`, `e` or `a`, in the debugger, makes another.")
+            if debugger.program
+            else Phrase("`f` compares it with another run.")
+        )
+        super().__init__(
+            "Branches",
+            branches,
+            self._row,
+            [*hints, Hint("f", "Compare with a file")],
+            intro="" if hints else Phrase("This run has one branch. {}", makers),
+            selected=[branch.id for branch in branches].index(debugger.branch),
+        )
+
+    def action_compare(self) -> None:
+        """The current branch itself is compared with its parent or, if it has none, with the newest."""
+        chosen, current = self.items[self.list.selected], self._debugger.branch
+        other = chosen.id if chosen.id != current else self.items[-1].id if chosen.parent is None else chosen.parent
+        if other != current:
+            self.finish(None)
+            self._compare(min(other, current), max(other, current))
+
+    def action_file(self) -> None:
+        self.finish(None)
+        self._with_file()
+
+    def _row(self, branch: Branch, width: int) -> Text:
+        timeline, current = self._timeline(branch.id), branch.id == self._debugger.branch
+        if branch.parent is None:
+            story = Text(printable(describe_pruning(timeline.recording.pruning(timeline[0].pruning))), "dim")
+        else:
+            story = Text.assemble((f"{branch_name(branch.parent)} #{branch.at}: ", "dim"), printable(branch.reason))
+        name = branch_name(branch.id).ljust(len(branch_name(self.items[-1].id)) + 2)
+        status = timeline.status()
+        length = words.plural(len(timeline), "frame")
+        return spread(
+            Text.assemble(("▶ " if current else "  ", "cursor"), (name, "cursor" if current else "title"), story),
+            Text.assemble((status, STATUS_STYLES.get(status, "")), (f" {length:>10}", "dim")),
+            width,
+        )

@@ -1,0 +1,232 @@
+"""Two runs, stepping together: their steps lined up, then the differences or the two states."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import ClassVar, NamedTuple
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal, Vertical
+from textual.widget import Widget
+
+from queuety import QueuetyError, words
+from queuety.analysis import Comparison, Pair, compare
+from queuety.recording import Timeline
+from queuety.values import Difference
+from queuety_tui.common.jobs import Job
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.text import key_name, printable
+from queuety_tui.session.comparing import frame_numbers
+from queuety_tui.ui.compare.view import PairRows, explain_pair, first_paths
+from queuety_tui.ui.dialogs.full import FullScreen, SelectionList
+from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.widgets.line import Hint, Line
+from queuety_tui.ui.widgets.row_list import Reader, RowList
+from queuety_tui.ui.widgets.rows import Page, fit
+
+_TALL = 40  # From this height on, the states and the differences both show.
+
+
+class Side(NamedTuple):
+    name: str
+    timeline: Timeline
+
+
+class ComparisonScreen(FullScreen[Pair]):
+    """With `goes`, Enter ends it with the selected pair."""
+
+    AUTO_FOCUS = "#pairs RowList"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("s", "step(1)", "Step both sides forward"),
+        Binding("S", "step(-1)", "Step both sides back"),
+        Binding("n", "difference(1)", "The next difference"),
+        Binding("N", "difference(-1)", "The previous difference"),
+        Binding("<", f"step({-(10**9)})", "The first frames", key_display="<"),
+        Binding(">", f"step({10**9})", "The last frames", key_display=">"),
+        Binding("full_stop,comma", "turn", "Show the two states, or the differences", key_display="."),
+        Binding("x", "ignore", "Ignore a key, or stop ignoring it"),
+        Binding("tab", "app.focus_next", "Move to the next pane", key_display="Tab"),
+    ]
+
+    def __init__(
+        self, left: Side, right: Side, ignore: Collection[str] = (), *, goes: bool = False, title: str = "Compare"
+    ) -> None:
+        super().__init__(title, [])
+        self.left, self.right = left, right
+        self.showing_states = False
+        self.comparison: Comparison | None = None  # Once its steps are lined up.
+        self.pairs = SelectionList()
+        self._ignore = frozenset(ignore)
+        self._goes = goes
+        self._differs = bytearray()
+        self._final: Sequence[Difference] = ()
+        self._moved = False
+        self._names = left.name, right.name  # Of the sides on show, which a job replaces when it is ready.
+        self._heading = Line(self._draw_heading)
+        self._box = Vertical(self._heading, self.pairs, id="pairs", classes="pane")
+        self._trees = [StateTree(id="left", classes="pane"), StateTree(id="right", classes="pane")]
+        self._states = Horizontal(*self._trees, id="states")
+        self._paths = Reader(id="paths", classes="pane")
+
+    def body(self) -> Iterable[Widget]:
+        return self._box, self._states, self._paths
+
+    def subject(self) -> tuple[Text, Text]:
+        ignored = words.listing([key_name(key) for key in sorted(self._ignore)], 3)
+        count = self._differs.count(1)
+        tally = (
+            Text(f"{words.plural(count, 'step differs', 'steps differ')}", "changed")
+            if count
+            else Text("no step differs", "good")
+        )
+        name = self.left.timeline.recording.spec(self.left.timeline[0].spec).name
+        return Text.assemble((printable(name), "title"), (f" · ignoring {ignored}" * bool(ignored), "dim")), tally
+
+    def hints(self) -> list[Hint]:
+        go = [Hint("enter", "Go there", "Enter")] * self._goes
+        return [
+            Hint("n", "Next difference"),
+            *self.turn_hint(),
+            Hint("x", "Ignore"),
+            Hint("s", "Step"),
+            Hint("S", "Back"),
+            *go,
+        ]
+
+    def turn_hint(self) -> list[Hint]:
+        return [Hint(".", "Differences" if self.showing_states else "States")] * (self.app.size.height < _TALL)
+
+    def job(self) -> Job:
+        return self.compare(None)
+
+    def compare(self, row: int | None) -> Job:
+        """Line the sides up and compare them. With no row, the selection goes to the first difference."""
+        comparison = compare(self.left.timeline, self.right.timeline, self._ignore)
+        for done in comparison.prepare():
+            yield f"Lining up the steps: {done:.0%}"
+        self.comparison, self._moved = comparison, row is not None
+        self._names = self.left.name, self.right.name
+        self._differs = differs = bytearray()
+        self._final = first_paths(comparison.final())
+        self.pairs.show(PairRows(comparison, differs))
+        self.select(row or 0)
+        for index, pair in enumerate(comparison.pairs):
+            differs.append(comparison.differs(pair))
+            if differs[index] and not self._moved:
+                self._moved = True
+                self.select(index)
+            if index % 50 == 0:
+                self.pairs.refresh()
+                yield f"Comparing: {index / len(comparison.pairs):.0%}"
+        self.pairs.refresh()
+
+    def select(self, row: int) -> None:
+        self.pairs.select(row)
+        self.say()
+        self._draw()
+
+    def on_mount(self) -> None:
+        self._box.border_title = Text("Steps")
+        self._arrange()
+        self.work(self.job())
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_row_list_moved(self, message: RowList.Moved) -> None:
+        if message.rows is self.pairs:
+            self.action_step(0)
+
+    def on_row_list_chosen(self, message: RowList.Chosen) -> None:
+        if isinstance(message.rows, StateTree):
+            message.rows.action_fold()
+        elif self.comparison and self._goes:
+            self.finish(self.comparison.pairs[self.pairs.selected])
+
+    def action_step(self, by: int) -> None:
+        before, self._moved = self.pairs.selected, True
+        self.select(before + by)
+        if by == 1 and self.pairs.selected == before:
+            self.say(Phrase("No more is recorded, and nothing runs here. `S` steps back, and `Esc` closes."))
+
+    def action_difference(self, direction: int) -> None:
+        here = self.pairs.selected
+        row = self._differs.find(1, here + 1) if direction > 0 else self._differs.rfind(1, 0, here)
+        if row >= 0:
+            self.select(row)
+        elif self.busy:
+            self.say("The comparison is still under way. Press it again in a moment.")
+        else:
+            self.say(
+                Phrase("No later step differs. `N` goes back.")
+                if direction > 0
+                else Phrase("No earlier step differs. `n` goes on.")
+            )
+
+    def action_turn(self) -> None:
+        self.showing_states = not self.showing_states
+        self._arrange()
+
+    def action_ignore(self) -> None:
+        if not (comparison := self.comparison):
+            return
+
+        def read(text: str) -> Answer[frozenset[str]]:
+            if not text:
+                raise QueuetyError("Give a key's name, or a path.")
+            return Answer(self._ignore ^ {text}, f"{'Compare' if text in self._ignore else 'Ignore'} {text}")
+
+        def answered(answer: Answer[frozenset[str]] | None) -> None:
+            if answer:
+                self._ignore = answer.value
+                self.work(self.job())
+
+        first = next(comparison.differences(comparison.pairs[self.pairs.selected]), None)
+        names = [name for name in first.path if isinstance(name, str)] if first else [""]
+        intro = "A key, at any depth, or a path such as meta.at. One that is ignored already is compared again."
+        self.app.push_screen(Prompt("Ignore", intro, read, "Apply", names[-1]), answered)
+
+    def _arrange(self) -> None:
+        tall = self.app.size.height >= _TALL
+        self._states.display, self._paths.display = tall or self.showing_states, tall or not self.showing_states
+        if self.focused and not all(
+            node.display for node in self.focused.ancestors_with_self if isinstance(node, Widget)
+        ):
+            self.pairs.focus()
+        self.offer(self.hints())
+        self._draw()
+
+    def _draw(self) -> None:
+        if not (comparison := self.comparison):
+            for tree in self._trees:
+                tree.can_focus = False
+            return
+        row, final = self.pairs.selected, self._final
+        pair = comparison.pairs[row]
+        self._heading.refresh()
+        if self._paths.display:
+            self._paths.border_title = Text(printable(f"{pair.name} ({frame_numbers(pair)})"))
+
+            def write(page: Page) -> None:
+                explain_pair(page, comparison, pair, final)
+
+            self._paths.write(write, rewind=True)
+        if self._states.display:
+            sides = zip("AB", self._trees, (comparison.left, comparison.right), comparison.frames_at(row), strict=True)
+            for letter, tree, timeline, number in sides:
+                record = timeline[number]
+                tree.can_focus = True
+                tree.display_state(timeline.at(number))
+                tree.border_title = Text(
+                    printable(f"{letter} after {record.name}" if number else f"{letter}: {record.name}")
+                )
+                tree.border_subtitle = Text(words.size(record.size), "title")
+
+    def _draw_heading(self, width: int) -> Text:
+        left, right = (
+            Text.assemble((f" {letter} ", "badge.plain"), " ", (printable(name), "title"))
+            for letter, name in zip("AB", self._names, strict=True)
+        )
+        return Text.assemble(fit(left, (width - 5) // 2 + 3), " ", right)

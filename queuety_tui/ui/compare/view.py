@@ -1,0 +1,104 @@
+"""Two runs as rows: their steps lined up, and how a pair of them differs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from itertools import islice
+
+from rich.text import Text
+
+from queuety import words
+from queuety.analysis import Comparison, Pair
+from queuety.recording import Timeline
+from queuety.records import ChildBegan
+from queuety.values import Difference
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.text import printable
+from queuety_tui.session.comparing import describe
+from queuety_tui.ui.theme import MARK_STYLES
+from queuety_tui.ui.widgets.rows import Page, fit, spread
+
+_PATHS_SHOWN = 200
+
+
+class PairRows:
+    """`differs` says, of as many pairs as have been compared so far, whether each does."""
+
+    def __init__(self, comparison: Comparison, differs: Sequence[int]) -> None:
+        self._comparison = comparison
+        self._differs = differs
+
+    def __len__(self) -> int:
+        return len(self._comparison.pairs)
+
+    def draw(self, index: int, width: int) -> Text:
+        comparison, half = self._comparison, (width - 5) // 2
+        pair = comparison.pairs[index]
+        if pair.left is None or pair.right is None:
+            mark = ("+", "added") if pair.left is None else ("-", "pruned")
+        elif index >= len(self._differs):
+            mark = ("?", "faint")
+        else:
+            mark = ("≠", "changed") if self._differs[index] else ("=", "faint")
+        style = "" if mark[1] == "faint" else mark[1]
+        left, right = _frame(comparison.left, pair.left, half, style), _frame(comparison.right, pair.right, half, style)
+        return Text.assemble(left, "  ", mark, " ", right)
+
+
+def _frame(timeline: Timeline, number: int | None, width: int, style: str) -> Text:
+    if number is None:
+        return fit(Text(), width)
+    record = timeline[number]
+    name = Text.assemble((f"{number:>{len(str(len(timeline))) + 1}} ", "dim"), (printable(record.name), style))
+    marks = [("✗ " if record.error else "", "error"), ("! " if record.reads.missed else "", "error")]
+    counts = zip("+~-", map(len, (record.added, record.changed, record.pruned)), strict=True)
+    marks += [(f"{mark}{count} ", MARK_STYLES[mark]) for mark, count in counts if count]
+    return spread(name, Text.assemble(*marks, (words.size(record.size).rjust(6), "dim")), width)
+
+
+def first_paths(differences: Iterable[Difference]) -> list[Difference]:
+    """As many as are shown, and one more to tell that there are others."""
+    return list(islice(differences, _PATHS_SHOWN + 1))
+
+
+def missed_reads(comparison: Comparison, pair: Pair) -> list[str]:
+    """A sentence for each side whose step asks for a pruned key."""
+    sides = (("A", comparison.left, pair.left), ("B", comparison.right, pair.right))
+    missed = [(letter, timeline[number].reads.missed) for letter, timeline, number in sides if number is not None]
+    return [f"In {letter}, {pair.name} asks for {words.listing(keys, 3)} too late." for letter, keys in missed if keys]
+
+
+def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence[Difference]) -> None:
+    errors, differences = comparison.errors(pair), first_paths(comparison.differences(pair))
+    for letter, error in zip("AB", errors, strict=True):
+        if error:
+            page.say(printable(f"{letter} failed: {error[:300]}"), style="error")
+    for sentence in missed_reads(comparison, pair):
+        page.say(printable(sentence), style="error")
+    if pair.left is None or pair.right is None:
+        page.say(f"Only {'B' if pair.left is None else 'A'} has this frame.", style="dim")
+    elif not differences and errors[0] == errors[1]:
+        page.say(Phrase("This step wrote the same on both sides. `n` goes to the next difference."), style="dim")
+    _paths(page, differences)
+    page.gap()
+    page.say("The final states differ" if final else "The final states are the same", style="title")
+    left, right = comparison.left.status(), comparison.right.status()
+    if left != right:
+        page.say(f"A is {left}, and B is {right}.", style="dim")
+    for letter, timeline in zip("AB", (comparison.left, comparison.right), strict=True):
+        if not timeline[-1].error and timeline.events_at_end(ChildBegan):
+            said = f"{letter} is part-way through {timeline[-1].next}, which is compared only once it has ended."
+            page.say(printable(said), style="warning")
+    _paths(page, final)
+
+
+def _paths(page: Page, differences: Sequence[Difference]) -> None:
+    def draw(index: int) -> Text:
+        mark, path, _ = describe(differences[index], 1)
+        room = (page.width - len(path) - 4 - 3 * (mark == "~")) // (1 + (mark == "~"))
+        values = describe(differences[index], max(12, room))[2]
+        return Text.assemble((f"{mark} {printable(path)}", MARK_STYLES[mark]), "  ", printable(values))
+
+    page.rows(min(len(differences), _PATHS_SHOWN), draw)
+    if len(differences) > _PATHS_SHOWN:
+        page.say("More paths differ: queuety diff --json has them all.", style="dim")

@@ -1,0 +1,1 @@
+"""The lower pane, which explains whatever is selected."""

@@ -1,0 +1,147 @@
+"""The Key tab: where the selected key came from, where it goes, and its whole story."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import islice
+
+from rich.text import Text
+
+from queuety import words
+from queuety.analysis import KeyEvent
+from queuety.records import LiveKey, PrunedKey
+from queuety.values import format_path
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.text import key_name, printable
+from queuety_tui.session.stack_level import StackLevel
+from queuety_tui.ui.state.listing import Group, Node, Path, data_path
+from queuety_tui.ui.state.tree import Tree
+from queuety_tui.ui.state.view import brief
+from queuety_tui.ui.widgets.rows import Page, fit
+
+_GROUPS = {
+    Group.EARLIER: Phrase(
+        "These keys left the state at earlier frames. No step can read them, but the recording "
+        "still has their last values. `Space` unfolds or folds them."
+    ),
+    Group.RESERVED: Phrase(
+        "These are the engine's own keys. Steps do not see them, and they are never pruned. "
+        "`Space` unfolds or folds them."
+    ),
+}
+_RESERVED = {
+    "_steps": "the workflow's definition",
+    "_queue": "a label, from on_queue",
+    "_priority": "a label, from with_priority",
+    "_max_attempts": "how many times a step is tried",
+    "_on_cancel": "the cleanup handler",
+    "_prune_state_after": "the window",
+    "_step_outputs": "each step in the window, with the keys that will go when it leaves",
+}
+_SAFE: dict[str, str | Phrase] = {
+    "reserved": "Its name starts with _, so it is never pruned.",
+    "payload": "It is a payload key, so it is never pruned.",
+    "kept": "It is in the keep list, so it is never pruned.",
+    "edited": "An edit brought it in, so it is safe until a step writes it.",
+    "off": Phrase("Pruning is off, so it stays. `a` shows what a window would do."),
+}
+_EVENTS = {
+    "payload": ("+ in the payload", "added"),
+    "earlier": ("+ there when the export begins", "added"),
+    "written": ("+ wrote it", "added"),
+    "changed": ("~ changed it", "changed"),
+    "rewritten": ("= wrote the same value", "dim"),
+    "read": ("· read it", ""),
+    "pruned": ("- pruned after this", "pruned"),
+    "missed": ("! asked for it too late", "error"),
+    "edited": ("~ set by hand", "changed"),
+    "deleted": ("- deleted by hand", "pruned"),
+    "restored": ("+ restored by a new setting", "added"),
+}
+
+
+def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Callable[[int], None]) -> None:
+    key = path[0]
+    if not isinstance(key, str):
+        page.say(_GROUPS[key] if isinstance(key, Group) else "")
+        return
+    name = (key_name(key[:200]), "key")
+    if tree.group_of(key) is Group.RESERVED:
+        meaning = f": {_RESERVED[key]}" if key in _RESERVED else ""
+        page.say(name, f" is one of the engine's keys{meaning}. Steps do not see it, and it is never pruned.")
+        return
+    row = tree.find(path)
+    if row is not None and len(path) > 1 and (node := tree.row(row)).path == path:
+        _explain_member(page, node)
+    story = level.analysis.story(key)
+    found = level.timeline.find(key, level.cursor)
+    if found is None:
+        page.say(name, Phrase(" is not in the state at this frame. `[` and `]` go to its changes."))
+    else:
+        live_key = found if isinstance(found, LiveKey) else found.live_key
+        page.say(name, printable(f" {_origin(level, live_key)}{_readers(level, story, live_key)}."))
+        page.say(Phrase.of(_retention(level, key, found)), style="pruned" if isinstance(found, PrunedKey) else "")
+    if story:
+        page.rows(len(story), partial(_event, story, level.cursor), lambda index: partial(go, story[index].frame))
+
+
+def _explain_member(page: Page, node: Node) -> None:
+    name = (printable(format_path(data_path(node.path))[:200]), "key")
+    if node.mark == "~":
+        page.say(name, " changed from ", brief(node.old, 30), " to ", brief(node.value, 30), ".")
+    elif node.mark != " ":
+        page.say(name, " was added here." if node.mark == "+" else " went here.")
+
+
+def _origin(level: StackLevel, live_key: LiveKey) -> str:
+    if live_key.frame == 0:
+        return "came with the payload" if level.timeline[0].is_payload else "was there when the export begins"
+    return f"was {'set by an' if live_key.written_at is None else 'written by'} {live_key.step} (#{live_key.frame})"
+
+
+def _readers(level: StackLevel, story: Sequence[KeyEvent], live_key: LiveKey) -> str:
+    origin = level.timeline.recording.origin
+    if not origin.reads_known:
+        return f"; {origin.engine} does not record reads"
+    start = bisect_right(story, live_key.frame, key=lambda event: event.frame)
+    stop = bisect_right(story, level.cursor, key=lambda event: event.frame)
+    reads = (story[index] for index in range(start, stop) if story[index].what == "read")
+    first = [f"{event.step} (#{event.frame})" for event in islice(reads, 4)]
+    if not first:
+        later = "later " if level.timeline[live_key.frame].details.child else ""
+        yet = " yet" if level.snapshot.record.next else ""
+        return f", and no {later}step has read it{yet}"
+    return f" and read by {words.listing([*first[:3], 'others'] if len(first) > 3 else first)}"
+
+
+def _retention(level: StackLevel, key: str, found: LiveKey | PrunedKey) -> str | Phrase:
+    snapshot, origin = level.snapshot, level.timeline.recording.origin
+    if isinstance(found, LiveKey):
+        retention = snapshot.retention(key)
+        if isinstance(retention, str):
+            if origin.rule and retention != "off":
+                return f"{origin.engine} will not prune it, unless a step writes it."
+            return _SAFE[retention]
+        if snapshot.record.next is None:
+            return "It is within the window, so the run ends with it."
+        steps = "The next step is the last that" if retention <= 1 else f"The next {retention:,} steps"
+        return f"{steps} can read it. Then it is pruned, unless a step writes it again."
+    pruner = level.timeline[found.frame]
+    window = level.timeline.recording.pruning(pruner.pruning).window or 0
+    why = "only the last step's output is kept" if window == 1 else f"only the last {window:,} steps' outputs are kept"
+    if origin.rule:
+        why = f"{origin.engine} deleted it, at a window of {window}"
+    if level.merged and found.frame == level.cursor:
+        return f"It is about to be pruned: {why}."
+    return Phrase("It was pruned after {} (#{}): {}. `Enter` shows its last value.", found.step, found.frame, why)
+
+
+def _event(story: Sequence[KeyEvent], cursor: int, index: int) -> Text:
+    event = story[index]
+    said, style = _EVENTS[event.what]
+    here = ("▶" if event.frame == cursor else " ", "cursor")
+    number = f"#{event.frame}".rjust(len(str(story[-1].frame)) + 2)
+    step = fit(Text(printable(event.step), "dim" if event.frame > cursor else ""), 20)
+    return Text.assemble(here, (number, "dim"), " ", step, " ", (said, style))

@@ -1,0 +1,105 @@
+"""The lower pane, which explains whatever is selected."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from rich.style import Style
+from rich.text import Text
+
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.detail.key_page import explain_key
+from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_output
+from queuety_tui.ui.detail.step_page import explain_step
+from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.steps.pane import StepsList
+from queuety_tui.ui.widgets.phrases import phrase_text
+from queuety_tui.ui.widgets.row_list import PageView
+from queuety_tui.ui.widgets.rows import Page
+
+TABS = ("Key", "Step", "Output", "Source", "Findings")
+
+
+class Detail(PageView):
+    def __init__(
+        self,
+        debugger: Debugger,
+        steps: StepsList,
+        state: StateTree,
+        go: Callable[[int], None],
+        *,
+        id: str,
+        classes: str,
+    ) -> None:
+        super().__init__(id=id, classes=classes)
+        self.tab = "Step"
+        self._debugger = debugger
+        self._steps = steps
+        self._state = state
+        self._go = go
+        self._subject: tuple[object, ...] = ()
+
+    def explain(self, tab: str) -> None:
+        """The selection moved in the pane that this tab is about. A tab that follows the steps stays."""
+        if tab == "Key" or self.tab not in ("Output", "Source"):
+            self.tab = tab
+
+    def arrived(self) -> None:
+        """The cursor moved. A failure is shown, and so is a pruned read unless the user is working in this pane."""
+        level = self._debugger.level
+        if level.record.error or (level.analysis.severity_at(level.cursor) == "error" and not self.has_focus):
+            self.tab = "Step"
+
+    def turn(self, by: int) -> None:
+        self.action_tab(TABS[(TABS.index(self.tab) + by) % len(TABS)])
+
+    def action_tab(self, tab: str) -> None:
+        self.tab = tab
+        self.update()
+
+    def update(self) -> None:
+        debugger = self._debugger
+        selected = {"Key": self._state.chosen, "Findings": None}.get(self.tab, self._steps.row)
+        subject = (self.tab, debugger.level, debugger.notices.latest, selected)
+        at_bottom = self.top + self.size.height >= len(self.page)
+        self.write(self._fill, rewind=subject != self._subject)
+        if self.tab == "Output" and debugger.link.execution and (at_bottom or subject != self._subject):
+            self.select(len(self.page))
+        self._subject = subject
+        self.border_title = self._tabs()
+        cramped = len(self.page) > self.size.height and not self.screen.has_class("expanded")
+        self.border_subtitle = Text.assemble(("x", "hotkey"), " more") if cramped and self.size.height else None
+
+    def on_resize(self) -> None:
+        self.update()
+
+    def _fill(self, page: Page) -> None:
+        debugger, rows, row = self._debugger, self._steps.view, self._steps.row
+        about_code = debugger.changes.notice if debugger.changes else None
+        for notice in filter(None, [debugger.notices.latest, about_code]):
+            page.say(phrase_text(notice.phrase, lines=True), style=notice.tone)
+        match self.tab:
+            case "Key":
+                explain_key(page, debugger.level, self._state.view, self._state.path, self._go)
+            case "Step":
+                explain_step(page, debugger, rows, row)
+            case "Output":
+                show_output(page, *printed_by(debugger, rows, row))
+            case "Source":
+                from queuety_tui.ui.detail.source_page import show_source
+
+                show_source(page, debugger, rows, row)
+            case "Findings":
+                show_findings(page, debugger, self._go)
+
+    def _tabs(self) -> Text:
+        findings = self._debugger.level.analysis.findings
+        worst = "error" if any(finding.severity == "error" for finding in findings) else "warning"
+        labels = []
+        for tab in TABS:
+            label = Text(tab, "hotkey" if tab == self.tab else "tab")
+            if tab == "Findings":
+                label.append(f" ({len(findings):,})", worst if findings else "")
+            label.stylize(Style(meta={"@click": f"tab({tab!r})"}))
+            labels.append(Text.assemble("[", label, "]") if tab == self.tab and self.app.no_color else label)
+        return Text(" · ", "tab").join(labels)

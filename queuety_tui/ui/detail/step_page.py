@@ -1,0 +1,312 @@
+"""The Step tab: what the selected step did, or is doing, or will do, and which key to press next."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+
+from rich.text import Text
+
+from queuety import words
+from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads
+from queuety_tui.common.kind_views import view_of
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
+from queuety_tui.common.wording import remark
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.steps.view import Row, StepRows, countdown, unfolds
+from queuety_tui.ui.widgets.phrases import phrase_text
+from queuety_tui.ui.widgets.rows import Page, hard_wrap
+
+_KEYS_NAMED = 6
+_LINES_SHOWN = 4
+
+
+def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> None:
+    level = debugger.level
+    at_cursor = row == Row("frame", level.cursor)
+    is_next = row == Row("upcoming", level.last + 1, level.upcoming.index or 0)
+    if (
+        (is_next or (at_cursor and level.at_end))
+        and debugger.navigation.is_live(level)
+        and _explain_now(page, debugger)
+    ):
+        return
+    step = rows.step(row)
+    if row.what == "frame":
+        _explain_frame(page, debugger, level.timeline[row.number], at_cursor=at_cursor)
+    elif row.what == "attempt":
+        attempt = rows.contents(row.number).attempts[row.index]
+        page.say(
+            f"Attempt {row.index + 1} {'failed' if attempt.error else 'worked'} in {words.duration(attempt.duration)}."
+        )
+        if attempt.error:
+            explain_failure(page, attempt.error)
+    elif row.what == "part":
+        contents = rows.contents(row.number)
+        if part := contents.parts.get(row.index):
+            _explain_part(page, debugger, part)
+        else:
+            page.say((printable(contents.label(row.index)), "key"), " has not ended.")
+    elif step and row.what == "skipped":
+        jumper = level.timeline[row.number]
+        page.say(
+            _name(step.name), printable(f" was skipped: {jumper.name} (#{jumper.number}) jumped to {jumper.next}.")
+        )
+        page.say("A skipped step does not count towards the window.", style="dim")
+    elif step:
+        page.say(_name(step.name), " has not run yet. ", view_of(step.kind).describe(step))
+        page.say(
+            Phrase("`s` runs it.") if is_next else Phrase("`t` runs up to it, and `b` sets a breakpoint before it."),
+            style="dim",
+        )
+
+
+def explain_failure(page: Page, error: Failure) -> None:
+    for line in printable_lines(str(error)[:2000]):
+        page.say(line, style="error")
+    if error.file:
+        index = f"{error.file.rpartition('/')[2]}:{error.line}"
+        page.say((printable(index), "dim"), "  ", printable(error.source[:500]))
+    if error.traceback:
+        page.lines(hard_wrap(printable_lines(_shortened(error.traceback)), page.width), "dim")
+
+
+def _shortened(traceback: str) -> str:
+    """Paths under the working folder, relative to it."""
+    with suppress(OSError):
+        return traceback.replace(f'File "{os.getcwd()}{os.sep}', 'File "')
+    return traceback
+
+
+def _explain_now(page: Page, debugger: Debugger) -> bool:
+    """What is going on at the live end. True if that is all there is to say."""
+    level, execution = debugger.level, debugger.link.execution
+    step = level.upcoming.step
+    if execution and execution.command.goal == "finish":
+        page.say(Phrase("The rest of the script is running. `Ctrl-C` interrupts it."), style="running")
+    elif execution and step and execution.sleep:
+        what = "waits" if execution.sleep[1] == "delay" else "failed, and is tried again in"
+        page.say(
+            _name(step.name), f" {what} ", (countdown(execution.sleep[0]), "warning"), Phrase(". `z` skips the wait.")
+        )
+        for attempt in level.upcoming.failed_attempts[-1:]:
+            page.say(printable(str(attempt.error)[:300]), style="error")
+    elif execution and step and (execution.seconds > 0.3 or not debugger.playback.playing):
+        inside = "".join(
+            f" › {each.upcoming.step.name}"
+            for each in debugger.navigation.under_way()[debugger.navigation.depth :]
+            if each.upcoming.step
+        )
+        page.say(
+            _name(step.name + inside),
+            " is running. ",
+            phrase_text(Phrase("`p` pauses after it, and `Ctrl-C` interrupts it."), "dim"),
+        )
+        printed = debugger.link.live_output()
+        _show_printed(page, printed)
+    elif cancelled := debugger.root.timeline.cancellation():
+        again = Phrase("`r` runs a step again, on a new branch." if debugger.program else "")
+        page.say("The run was cancelled. ", phrase_text(again, "dim"))
+        _explain_cancellation(page, cancelled)
+    else:
+        if (signal := debugger.root.timeline.waiting_for()) is not None:
+            keys = Phrase(" `s` sends it, and `X` cancels the run." if debugger.program else "")
+            page.say("The run is waiting for the signal ", _name(signal), ".", keys, style="warning")
+        return False
+    return True
+
+
+def _explain_cancellation(page: Page, cancelled: Cancelled) -> None:
+    if cancelled.error:
+        page.say("Its cleanup handler failed:")
+        explain_failure(page, cancelled.error)
+    elif cancelled.result:
+        page.say("Its cleanup handler returned ", (printable(cancelled.result), "value"))
+    if cancelled.printed:
+        page.lines(hard_wrap(output_lines(cancelled.printed), page.width))
+
+
+def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> None:
+    level = debugger.level
+    origin = debugger.recording.origin
+    title = Text.assemble(_name(record.name), (f" (#{record.number})", "dim"))
+    findings = level.analysis.findings_at(record.number)
+    if record.error:
+        part = printable(f" in {' › '.join(inside)}") if (inside := _failed_inside(debugger, record)) else ""
+        live = debugger.program and record.number == level.last and debugger.navigation.is_live(level)
+        hints = [Phrase("`s` tries again, `d` opens pdb.")] if live else []
+        if record.details.child:
+            hints.append(Phrase("`i` steps into it."))
+        page.say(title, f" failed{part}, and wrote nothing. ", phrase_text(Phrase.join(hints), "dim"))
+        _offer_fix(page, debugger, record)
+        explain_failure(page, record.error)
+        _explain_reads(page, record.reads)
+        _show_printed(page, record.printed)
+        return
+    for finding in findings[:3]:
+        verb = " read a pruned key. " if finding.code == "pruned-read" else f": {finding.code}. "
+        page.say(title, verb, printable(finding.message), style=finding.severity)
+    _offer_fix(page, debugger, record)
+    if record.is_start:
+        held = Text.assemble("has ", _keys(record.added, "added")) if record.added else Text("is empty")
+        whose = "The payload " if record.is_payload else "The earliest known state "
+        page.say(whose, held, "." if origin.rule else ". Payload keys are never pruned.")
+    elif record.details.edit:
+        reason = record.details.edit.reason or debugger.recording.branch(record.branch).reason
+        page.say(title, printable(f" made this branch: {reason}."))
+        if restored := record.restored:
+            page.say("That brought back ", _keys(restored, "added"), ".")
+    else:
+        took = "" if origin.engine else words.duration(record.duration)
+        said = Text(" ").join(filter(None, [Text(printable(remark(record)), "accent"), Text(took, "dim")]))
+        page.say(title, " ", _what_it_did(record), ".  ", said)
+    _explain_prune(page, debugger, record, merged=at_cursor and level.merged)
+    if record.is_step and not origin.reads_known:
+        page.say(printable(f"What it read is unknown: {origin.engine} does not record reads."), style="dim")
+    _explain_reads(page, record.reads)
+    for sentence in origin.remarks if record.is_start else ():
+        page.say(printable(sentence), style="warning")
+    if record.inferred:
+        page.say(printable(record.inferred), style="warning")
+    if debugger.attended and (keys := _next_keys(debugger, record, at_cursor=at_cursor)):
+        page.say(keys, style="dim")
+    _show_printed(page, record.printed)
+
+
+def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
+    """The sub-workflow's steps, and then the branch or item, in which a failure began."""
+    if child := record.details.child:
+        inner = debugger.recording.record(child.branch, child.length - 1)
+        return [inner.name, *_failed_inside(debugger, inner)] if inner.error else []
+    parts = record.details.parts
+    return [parts.failed] if parts and parts.failed else []
+
+
+def _show_printed(page: Page, printed: str) -> None:
+    """The end of what a step printed."""
+    lines = output_lines(printed[-2000:]) if printed else []
+    shown = lines[-_LINES_SHOWN:]
+    page.rows(len(shown), lambda index: Text.assemble(("│ ", "faint"), shown[index]))
+    if len(lines) > _LINES_SHOWN or any(len(line) > page.width - 2 for line in shown):
+        page.say(Phrase("`.` shows all that it printed."), style="dim")
+
+
+def _offer_fix(page: Page, debugger: Debugger, record: FrameRecord) -> None:
+    if not debugger.attended:
+        return
+    if any(finding.code == "pruned-read" for finding in debugger.level.analysis.findings_at(record.number)):
+        keep = ("  ", (" K ", "hotkey"), "keep the key, on a new branch") if debugger.program else ()
+        page.say((" P ", "hotkey"), "go to the prune", *keep, "  ", (" a ", "hotkey"), "advice")
+
+
+def _what_it_did(record: FrameRecord) -> Text:
+    if own_words := view_of(record.kind).what_it_did(record):
+        return Text(own_words)
+    same = sorted(record.written.keys() - {*record.added, *record.changed})
+    said = [
+        Text.assemble(verb, _keys(keys, style))
+        for verb, keys, style in (
+            ("added ", record.added, "added"),
+            ("changed ", record.changed, "changed"),
+            ("renewed ", same, "key"),
+        )
+        if keys
+    ]
+    return Text("; ").join(said) if said else Text("wrote nothing")
+
+
+def _explain_prune(page: Page, debugger: Debugger, record: FrameRecord, *, merged: bool) -> None:
+    window = debugger.recording.pruning(record.pruning).window
+    our_rule = debugger.recording.origin.rule is None
+    if merged:
+        too_old = Text.assemble("The prune comes next, and takes ", _keys(record.pruned, "pruned"), ".")
+        page.say(
+            "Its output is merged. ", too_old if record.pruned else "The prune comes next, and finds nothing too old."
+        )
+    elif record.pruned:
+        timeline = debugger.level.timeline
+        pruned_key = timeline.at(record.number).pruned_key(record.pruned[0])
+        why = f"the window is {window}"
+        if pruned_key and record.is_step and our_rule:
+            why = f"{pruned_key.live_key.step} (#{pruned_key.live_key.frame}) left the window of {window}"
+        page.say("Pruned ", _keys(record.pruned, "pruned"), printable(f": {why}."))
+    elif record.is_step and window and our_rule and not debugger.level.timeline.counts(record):
+        page.say("It does not count towards the window.")
+
+
+def _explain_reads(page: Page, reads: Reads) -> None:
+    said = [
+        Text.assemble(verb, _keys(keys, style), ending)
+        for verb, keys, style, ending in (
+            ("Read ", () if reads.iterated else reads.found, "key", "."),
+            ("Missed ", reads.missed, "error", ": pruned."),
+            ("Did not find ", reads.absent, "key", ": never written."),
+        )
+        if keys
+    ]
+    if reads.iterated:
+        said.insert(0, Text("Read every key, by iterating the state."))
+    if said:
+        page.say(Text(" ").join(said))
+
+
+def _explain_part(page: Page, debugger: Debugger, part: PartEnded) -> None:
+    page.say(_name(part.label), f" {part.status} in {words.duration(part.duration)}.")
+    for key, value in list(part.written.items())[:50]:
+        page.say(_name(key), " ", (printable(value.text), "value"))
+    _explain_reads(page, part.reads)
+    if part.error:
+        explain_failure(page, part.error)
+    _show_printed(page, part.printed)
+
+
+def _next_keys(debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> Phrase:
+    level = debugger.level
+    hints: list[str | Phrase] = []
+    if not at_cursor:
+        hints.append(Phrase("`Enter` goes to this frame."))
+    elif level.merged:
+        hints.append(Phrase("`s` prunes."))
+    elif not level.at_end:
+        hints.append(Phrase("`s` goes forward through history, running nothing."))
+    elif not debugger.navigation.is_live(level):
+        hints.append(
+            Phrase("`o` steps out, and `c` runs on.") if debugger.navigation.just_ended else Phrase("`o` steps out.")
+        )
+    elif debugger.link.instead:
+        hints.append(Phrase("`s` runs {}.", debugger.link.instead))
+    elif record.next is None and level is not debugger.root:
+        hints.append(Phrase("`s` hands its output to the parent."))
+    elif record.next is None or debugger.program is None:
+        finish = Phrase("`c` lets the script finish, and ") if debugger.link.can_finish and record.next is None else ""
+        hints.append(
+            Phrase(
+                "{}: {}`S` steps back.",
+                "The run is completed" if record.next is None else "This is the last frame",
+                finish,
+            )
+        )
+    elif debugger.root.timeline.waiting_for() is None:
+        into = Phrase(", and `i` steps into it") if level.upcoming.step and level.upcoming.step.child else ""
+        if debugger.changes and debugger.changes.redefined:
+            hints.append(Phrase("`s` runs the next step of today's definition."))
+        else:
+            hints.append(Phrase("`s` runs {}{}.", record.next, into))
+    if record.details.child:
+        hints.append(Phrase("`i` shows its steps."))
+    if unfolds(record):
+        hints.append(Phrase("`Space` unfolds it in the Steps pane."))
+    return Phrase.join(hints)
+
+
+def _name(name: str) -> tuple[str, str]:
+    return printable(name[:200]), "key"
+
+
+def _keys(keys: Sequence[str], style: str) -> Text:
+    named = [Text(key_name(key[:60]), style) for key in keys[:_KEYS_NAMED]]
+    if len(keys) > _KEYS_NAMED:
+        named.append(Text(f"{len(keys) - _KEYS_NAMED:,} more"))
+    return Text.assemble(*named) if len(named) < 2 else Text.assemble(Text(", ").join(named[:-1]), " and ", named[-1])

@@ -1,0 +1,1 @@
+"""The dialogs and full screens that features build on."""

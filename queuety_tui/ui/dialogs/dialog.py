@@ -1,0 +1,106 @@
+"""What the dialogs share: a box with a title, and a row of keys. Esc closes one, with None."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import ClassVar, TypeVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widget import Widget
+
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.text import printable
+from queuety_tui.ui.widgets.line import Hint, KeyBar, Paragraphs
+from queuety_tui.ui.widgets.row_list import Reader, RowList
+from queuety_tui.ui.widgets.rows import Items, Page
+
+T = TypeVar("T")
+
+
+class Dialog(ModalScreen[T | None]):
+    """With `large`, the box fills most of the terminal."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close")]
+
+    def __init__(self, title: str, hints: Sequence[Hint] = (), *, large: bool = False) -> None:
+        super().__init__(classes="large" if large else "")
+        self._title = title
+        self.keys = KeyBar([*hints, Hint("escape", "Close", "Esc")])
+
+    def body(self) -> Iterable[Widget]:
+        return ()
+
+    def compose(self) -> ComposeResult:
+        box = Vertical(*self.body(), self.keys, id="box", classes="pane")
+        box.border_title = Text(printable(self._title))
+        yield box
+
+    def action_close(self) -> None:
+        self.finish(None)
+
+    def finish(self, result: T | None) -> None:
+        if self.is_current:  # Two quick presses must not close the screen beneath as well.
+            self.dismiss(result)
+
+
+class Reading(Dialog[None]):
+    """A page to scroll through."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("q", "close")]
+
+    def __init__(self, title: str, write: Callable[[Page], None], hints: Sequence[Hint] = ()) -> None:
+        super().__init__(title, [Hint("down", "Scroll", "↑↓"), *hints], large=True)
+        self._write = write
+
+    def body(self) -> Iterable[Widget]:
+        yield Reader(self._write)
+
+
+class Confirm(Dialog[bool]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("enter,y", "confirm"), Binding("n", "close")]
+
+    def __init__(self, title: str, question: str, verb: str) -> None:
+        super().__init__(title, [Hint("enter", verb, "Enter")])
+        self._question = question
+
+    def body(self) -> Iterable[Widget]:
+        yield Paragraphs(lambda page: page.say(printable(self._question), "\n"))
+
+    def action_confirm(self) -> None:
+        self.finish(True)
+
+
+class Menu(Dialog[T]):
+    """A list to choose from. `draw` gives an item's row at a width."""
+
+    def __init__(
+        self,
+        title: str,
+        items: Sequence[T],
+        draw: Callable[[T, int], Text],
+        hints: Sequence[Hint],
+        *,
+        intro: str | Phrase = "",
+        selected: int = 0,
+    ) -> None:
+        super().__init__(title, hints)
+        self.intro = Paragraphs(lambda page: page.say(Phrase.of(intro), "\n") if intro else None)
+        self.list = RowList(id="menu")
+        self._draw = draw
+        self.offer(items)
+        self.list.selected = selected
+
+    def offer(self, items: Sequence[T]) -> None:
+        self.items = items
+        self.list.styles.height = min(max(1, len(items)), 12)
+        self.list.show(Items(items, self._draw))
+
+    def body(self) -> Iterable[Widget]:
+        return self.intro, self.list
+
+    def on_row_list_chosen(self) -> None:
+        self.finish(self.items[self.list.selected])

@@ -1,0 +1,1 @@
+"""Changing the state by hand, on a new branch."""

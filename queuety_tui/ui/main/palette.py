@@ -1,0 +1,34 @@
+"""The command palette: every command that applies now."""
+
+from functools import partial
+
+from textual.command import DiscoveryHit, Hit, Hits, Provider
+from textual.content import Content
+
+from queuety_tui.ui.main.command import Command
+from queuety_tui.ui.main.keymap import BY_KEY
+from queuety_tui.ui.workspace import Workspace
+
+
+class Commands(Provider):
+    async def discover(self) -> Hits:
+        for command, run in self._applicable():
+            yield DiscoveryHit(_row(command), run, command.label)
+
+    async def search(self, query: str) -> Hits:
+        matcher = self.matcher(query)
+        for command, run in self._applicable():
+            if score := max(2 * matcher.match(command.label), float(query.casefold() in command.help.casefold())):
+                yield Hit(score, _row(command), run, command.label)
+
+    def _applicable(self) -> list[tuple[Command, partial[None]]]:
+        screen = self.screen
+        assert isinstance(screen, Workspace)
+        offered = [command for command in BY_KEY.values() if command.applies(screen.debugger)]
+        return [
+            (command, partial(screen.action_command, command.key)) for command in offered if command.key != "ctrl+p"
+        ]
+
+
+def _row(command: Command) -> Content:
+    return Content.assemble((f"{command.shown:<7}", "$primary bold"), f"{command.label:<16} ", (command.help, "dim"))

@@ -1,0 +1,1 @@
+"""Following saves of the user's code."""

@@ -1,0 +1,116 @@
+"""Live reload: hearing of saves, re-running what changed, and opening the editor."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from queuety import words
+from queuety_tui.common import editor
+from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.wording import branch_name
+from queuety_tui.session.watcher import Watcher
+from queuety_tui.ui.detail.source_page import listings
+from queuety_tui.ui.steps.pane import steps_pane
+from queuety_tui.ui.workspace import Workspace
+
+if TYPE_CHECKING:
+    from queuety_tui.session.code_changes import Changes
+
+
+class Reloader:
+    """Keeps the marks in step with the files, for as long as a screen is open."""
+
+    def __init__(self, screen: Workspace) -> None:
+        self._screen = screen
+        self.changes = screen.debugger.watch_code()
+        self._watcher = Watcher(self.changes.files, lambda: screen.call_later(self._look))
+
+    def mark(self) -> None:
+        self.changes.mark()
+        self._watcher.files = self.changes.files
+
+    def stop(self) -> None:
+        self._watcher.stop()
+
+    def _look(self) -> None:
+        with self._screen.acting() as debugger:
+            if error := self._watcher.error:
+                self._watcher.error = None
+                debugger.notices.say(
+                    f"Saves cannot be watched: {error}. The next step still uses the new code.", "warning"
+                )
+            take_in_saves(self._screen)
+
+
+def take_in_saves(screen: Workspace) -> None:
+    """Look at the files again. Nothing runs, and whatever is running pauses after its step."""
+    debugger, changes = screen.debugger, screen.debugger.changes
+    if changes is None:
+        return
+    saved = changes.read()
+    changes.mark()
+    if not saved:
+        return
+    said = f"{words.listing([os.path.basename(file) for file in saved], 3)} was saved"
+    execution = debugger.link.execution
+    # A worker that was started after the save has the new code already.
+    outdated = execution and execution.command.goal == "continue" and debugger.link.require_program().saved_files()
+    if debugger.playback.playing or outdated:
+        debugger.playback.pause()
+        debugger.notices.say(Phrase("{}, so the run pauses. `c` goes on with the new code.", said))
+    elif changes.notice:
+        debugger.notices.clear()
+    elif not execution:
+        debugger.notices.say(f"{said}, and no step's code differs from what ran.")
+
+
+def rerun_changed(screen: Workspace) -> None:
+    debugger = screen.debugger
+    debugger.link.require_program().check_saved_files()
+    debugger.root.timeline.index_to(debugger.root.last + 1)
+    changes = _up_to_date(screen)
+    if changes is None or changes.first_stale is None:
+        raise Refusal("No step that has run has changed since. `s` runs the next step, and `r` the selected one again.")
+    debugger.link.require_idle()
+    old, number = debugger.branch, changes.go_to_stale()
+    name = debugger.level.timeline[min(number, debugger.level.last)].name
+    debugger.rerun(number)
+    if debugger.notices.latest is None:
+        debugger.notices.say(
+            Phrase(
+                "{} runs today's {}; {} is kept. `c` runs the rest, and `B` then compares the two.",
+                branch_name(debugger.branch).capitalize(),
+                name,
+                branch_name(old),
+            )
+        )
+
+
+def open_editor(screen: Workspace) -> None:
+    screen.run_editor(editor.command(*_place_to_open(screen)))
+    take_in_saves(screen)
+
+
+def _place_to_open(screen: Workspace) -> tuple[Path, int]:
+    debugger, rows, row = screen.debugger, steps_pane(screen).view, steps_pane(screen).row
+    changes = _up_to_date(screen)
+    for file, error in changes.errors.items() if changes else ():
+        return Path(file), error.lineno or 1
+    found = listings(debugger, rows, row)
+    if row.what == "part" and row.index < len(found):
+        found = [found[row.index]]
+    for listing in sorted(found, key=lambda each: each.failed_line is None):
+        return Path(listing.source.file), listing.failed_line or listing.source.line
+    if debugger.program:
+        return debugger.program.launch.file.absolute(), 1
+    raise Refusal("This frame has no code to open. Select a step in the Steps pane, which `Tab` reaches.")
+
+
+def _up_to_date(screen: Workspace) -> Changes | None:
+    """The watcher may not have reported the very last save yet."""
+    if changes := screen.debugger.changes:
+        changes.read()
+        changes.mark()
+    return changes

@@ -1,0 +1,80 @@
+"""Acting on the run: re-running, interrupting, signals and cancelling."""
+
+from typing import Any
+
+from queuety import values
+from queuety.values import parse_typed
+from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.wording import branch_name
+from queuety_tui.ui.dialogs.dialog import Confirm
+from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.steps.pane import steps_pane
+from queuety_tui.ui.workspace import Workspace
+
+
+def rerun(screen: Workspace, *, under_pdb: bool = False) -> None:
+    debugger, row = screen.debugger, steps_pane(screen).row
+    debugger.link.require_program()
+    level, number = debugger.level, row.number
+    if row.what == "skipped" or (row.what == "upcoming" and row.index != level.upcoming.index):
+        raise Refusal("That step has not run. `t` runs up to it.")
+    # At the live end, pdb takes up a failed step where it stands, so its parts that succeeded do not run again.
+    if under_pdb and number == level.last and (level.timeline[number].error or level.timeline[number].index is None):
+        number += debugger.navigation.is_live(level)
+    old = debugger.branch
+    debugger.rerun(number, pdb=under_pdb)
+    if debugger.branch != old and debugger.notices.latest is None:
+        debugger.notices.say(
+            Phrase("This is {}; {} is kept. `B` lists the branches.", branch_name(debugger.branch), branch_name(old))
+        )
+
+
+def pdb(screen: Workspace) -> None:
+    rerun(screen, under_pdb=True)
+
+
+def skip(screen: Workspace) -> None:
+    execution = screen.debugger.link.execution
+    if not (execution and execution.sleep):
+        raise Refusal("`z` skips a delay or a backoff, and none is counting down.")
+    execution.skip()
+
+
+def interrupt(screen: Workspace) -> None:
+    screen.debugger.playback.interrupt()
+
+
+def cancel(screen: Workspace) -> None:
+    screen.debugger.link.require_program()
+    screen.debugger.link.require_idle()
+
+    def confirmed(yes: bool | None) -> None:
+        if yes:
+            with screen.acting() as debugger:
+                screen.show_tab("Step")
+                debugger.cancel()
+
+    question = "This branch will end, and the workflow's on_cancel handler, if it has one, will run. Its frames stay."
+    screen.app.push_screen(Confirm("Cancel the run?", question, "Cancel the run"), confirmed)
+
+
+def ask_for_signal(screen: Workspace) -> None:
+    root = screen.debugger.root
+    name = root.timeline.waiting_for()
+    if name is None or not screen.is_current:
+        return
+    keys = root.spec.signals().get(name, set())
+
+    def read(text: str) -> Answer[Any]:
+        data = parse_typed(text, "The data")
+        values.encode((name,), data)
+        written = [list(values.encode_signal(name, data, key)) for key in keys] if len(keys) == 1 else []
+        return Answer(data, f"It writes {', '.join(written[0]) or 'nothing'}." if written else "It is valid JSON.")
+
+    def answered(answer: Answer[Any] | None) -> None:
+        if answer:
+            with screen.acting() as debugger:
+                debugger.send_signal(name, answer.value)
+
+    intro = 'The run is waiting. Type its data as JSON, such as {"ok": true}.'
+    screen.app.push_screen(Prompt(f"Signal: {name}", intro, read, "Send"), answered)

@@ -1,0 +1,58 @@
+"""Going on with a run that the debugger saved."""
+
+from rich.text import Text
+
+from queuety import words
+from queuety_tui.common import saved_runs
+from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.saved_runs import SavedRun
+from queuety_tui.common.text import printable
+from queuety_tui.ui.dialogs.dialog import Menu
+from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.widgets.rows import spread
+from queuety_tui.ui.workspace import Workspace
+
+
+def offer(screen: Workspace) -> None:
+    """On opening a workflow file, unless the user has said what they want or has begun already."""
+    debugger, session = screen.debugger, screen.session
+    if not (session and session.is_plain and session.is_untouched) or debugger.playback.moving or not screen.is_current:
+        return
+    if runs := session.earlier_runs():
+        _choose(screen, runs, "Start afresh")
+
+
+def show(screen: Workspace) -> None:
+    program, session = screen.debugger.link.require_program(), screen.session
+    if not (session and session.saves):
+        raise Refusal("Runs of a sample, or under --no-record, are not saved. `B` lists this run's branches.")
+    if not (runs := session.earlier_runs()):
+        raise Refusal("{} has no other saved run. `B` lists this run's branches.", program.launch.file.name)
+    _choose(screen, runs, "Close")
+
+
+def _choose(screen: Workspace, runs: list[SavedRun], escape: str) -> None:
+    session = screen.session
+    assert session
+    in_use = {run for run in runs if run.in_use}
+
+    def draw(run: SavedRun, width: int) -> Text:
+        left = Text.assemble(printable(run.summary), (" (in use)" * (run in in_use), "warning"))
+        return spread(left, Text(f"{saved_runs.when(run.modified)} {words.size(run.size):>7}", "dim"), width)
+
+    def chosen(run: SavedRun | None) -> None:
+        if run:
+            with screen.acting() as debugger:
+                session.resume(run.path)
+                debugger.notices.say(
+                    Phrase(
+                        "This is the run of {}. `s` goes on from its end with today's code, and r from any step.",
+                        saved_runs.when(run.modified),
+                    )
+                )
+
+    intro = Phrase("No step runs again unless you ask for it. `O` opens this list at any time.")
+    first_free = next((index for index, run in enumerate(runs) if run not in in_use), 0)
+    menu = Menu("Go on with an earlier run?", runs, draw, [], intro=intro, selected=first_free)
+    menu.keys.offer([Hint("enter", "Go on with it", "Enter"), Hint("escape", escape, "Esc")])
+    screen.app.push_screen(menu, chosen)

@@ -1,0 +1,1 @@
+"""Finding text, a frame, or a key's other changes."""

@@ -1,0 +1,125 @@
+"""Finding text, a frame, or a key's other changes."""
+
+from bisect import bisect_left, bisect_right
+
+from queuety import QueuetyError
+from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.search.matches import MOST_MATCHES, find_in_state, find_in_steps
+from queuety_tui.ui.state.pane import state_pane
+from queuety_tui.ui.steps.pane import steps_pane
+from queuety_tui.ui.steps.view import Row
+from queuety_tui.ui.workspace import Workspace
+
+
+def find(screen: Workspace) -> None:
+    def read(text: str) -> Answer[str]:
+        if not text:
+            raise QueuetyError("Type something to find.")
+        return Answer(text)
+
+    def answered(answer: Answer[str] | None) -> None:
+        if answer:
+            with screen.acting():
+                screen.sought = answer.value
+                _seek(screen, 0)
+
+    where = (
+        "a step's name"
+        if screen.focused is steps_pane(screen)
+        else "a key or a value, folded or not, or a pruned key's name"
+    )
+    screen.app.push_screen(Prompt("Find", f"Find {where}.", read, "Find", screen.sought), answered)
+
+
+def next_match(screen: Workspace) -> None:
+    _seek(screen, 1)
+
+
+def previous_match(screen: Workspace) -> None:
+    _seek(screen, -1)
+
+
+def jump(screen: Workspace) -> None:
+    level = screen.debugger.level
+
+    def read(text: str) -> Answer[Row]:
+        text = text.strip()
+        number = text.removeprefix("#")
+        if number.isascii() and number.isdigit() and len(number) < 12:
+            if int(number) > level.last:
+                raise QueuetyError(f"The frames so far are 0 to {level.last}.")
+            return Answer(Row("frame", int(number)), f"#{int(number)} {level.timeline[int(number)].name}")
+        names = [name for name in level.spec.indexes if text.casefold() in name.casefold()]
+        name = text if text in names else names[0] if names and text else None
+        row = name and find_in_steps(level, lambda each: each == name, Row("frame", level.cursor), backwards=False)
+        if not row:
+            raise QueuetyError("No frame has that number, and no step that name.")
+        return Answer(row, f"#{row.number} {name}" if row.what == "frame" else f"{name}, which has not run")
+
+    def answered(answer: Answer[Row] | None) -> None:
+        if answer and answer.value.what == "frame":
+            screen.go(answer.value.number)
+        elif answer:
+            steps_pane(screen).go_to(answer.value)
+
+    screen.app.push_screen(Prompt("Jump", "A frame's number, or a step's name.", read, "Go"), answered)
+
+
+def previous_change(screen: Workspace) -> None:
+    _change(screen, backwards=True)
+
+
+def next_change(screen: Workspace) -> None:
+    _change(screen, backwards=False)
+
+
+def selected_key(screen: Workspace) -> str:
+    """The user's top-level key that is selected in the tree."""
+    key = state_pane(screen).path[0]
+    if not isinstance(key, str) or key not in screen.debugger.level.timeline.changes:
+        raise QueuetyError("Select one of the workflow's keys in the State pane first.")
+    return key
+
+
+def _change(screen: Workspace, *, backwards: bool) -> None:
+    key, level = selected_key(screen), screen.debugger.level
+    state_pane(screen).chosen = state_pane(screen).path
+    screen.show_tab("Key")
+    level.catch_up(len(level.timeline))
+    story = level.analysis.story(key)
+    if backwards:
+        indexes = range(bisect_left(story, level.cursor, key=lambda event: event.frame) - 1, -1, -1)
+    else:
+        indexes = range(bisect_right(story, level.cursor, key=lambda event: event.frame), len(story))
+    found = next((story[index] for index in indexes if story[index].what not in ("read", "missed", "rewritten")), None)
+    if found is None:
+        if backwards:
+            raise Refusal("{} has no earlier change. `]` goes the other way.", key)
+        raise Refusal("{} has no later change. `[` goes the other way.", key)
+    screen.debugger.playback.go(found.frame)
+
+
+def _seek(screen: Workspace, direction: int) -> None:
+    text, debugger = screen.sought, screen.debugger
+    if not text:
+        raise Refusal("There is nothing to find yet. `/` asks what.")
+    if screen.focused is steps_pane(screen):
+        wanted = text.casefold()
+        row = find_in_steps(
+            debugger.level, lambda name: wanted in name.casefold(), steps_pane(screen).row, backwards=direction < 0
+        )
+        if row is None:
+            raise Refusal("No step's name has {!r}. `/` finds something else.", text)
+        steps_pane(screen).go_to(row)
+        return
+    matches = find_in_state(state_pane(screen).view, text)
+    if not matches:
+        raise Refusal("Nothing in the state at this frame has {!r}. `/` finds something else.", text)
+    here = state_pane(screen).chosen
+    index = (matches.index(here) + direction) % len(matches) if here in matches and here else 0
+    state_pane(screen).go_to(matches[index])
+    screen.show_tab("Key")
+    more = " or more" if len(matches) == MOST_MATCHES else ""
+    others = Phrase(" `n` and `N` go to the others.") if len(matches) > 1 else ""
+    debugger.notices.say(Phrase("Match {:,} of {:,}{}.{}", index + 1, len(matches), more, others))

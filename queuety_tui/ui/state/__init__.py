@@ -1,0 +1,1 @@
+"""The State pane, and what can be done with the selected value."""

@@ -1,0 +1,106 @@
+"""The selected value: in full, on the clipboard, or in a file."""
+
+import os
+from pathlib import Path
+from typing import Any, ClassVar
+
+import orjson
+from textual.binding import Binding, BindingType
+
+from queuety import QueuetyError, words
+from queuety.values import format_path
+from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.text import printable_json, printable_lines
+from queuety_tui.ui.dialogs.dialog import Reading
+from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.state.listing import Group, data_path
+from queuety_tui.ui.state.pane import state_pane
+from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.widgets.rows import Page, hard_wrap
+from queuety_tui.ui.workspace import Workspace
+
+_CLIPBOARD_BYTES = 1_000_000  # Terminals drop or choke on more.
+
+
+def selected_value(screen: Workspace) -> tuple[tuple[str | int, ...], Any]:
+    """The selected row's path and value. The value is shared, and must not be changed."""
+    node = state_pane(screen).node
+    if isinstance(node.path[0], Group):
+        raise Refusal("Select a key first. `Space` unfolds this group.")
+    return data_path(node.path), state_pane(screen).view.value(node)
+
+
+def pretty(value: Any) -> str:
+    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+
+
+def open_value(screen: Workspace) -> None:
+    if isinstance(state_pane(screen).node.path[0], Group):
+        state_pane(screen).action_fold()
+    else:
+        screen.app.push_screen(_FullValue(screen))
+
+
+def copy_value(screen: Workspace) -> None:
+    path, value = selected_value(screen)
+    text = value if isinstance(value, str) else pretty(value)
+    if len(text) > _CLIPBOARD_BYTES:
+        raise Refusal("{} is too much for a terminal's clipboard. `W` writes it to a file.", words.size(len(text)))
+    screen.app.copy_to_clipboard(text)
+    screen.debugger.notices.say(
+        Phrase("Copied {}. If your terminal has no clipboard, `W` writes it to a file.", format_path(path)), "good"
+    )
+
+
+def copy_path(screen: Workspace) -> None:
+    path, _ = selected_value(screen)
+    code = "state" + "".join(f"[{name!r}]" for name in path)
+    screen.app.copy_to_clipboard(code)
+    screen.debugger.notices.say(f"Copied {code}", "good")
+
+
+def save(screen: Workspace) -> None:
+    path, value = selected_value(screen)
+
+    def read(text: str) -> Answer[Path]:
+        file = Path(os.path.expanduser(text.strip()))
+        if os.path.lexists(file):
+            raise QueuetyError("That exists already. Choose another name.")
+        return Answer(file, str(file.absolute()))
+
+    def answered(answer: Answer[Path] | None) -> None:
+        if answer:
+            with screen.acting() as debugger:
+                try:
+                    # Private, like the recording that it comes from.
+                    with open(answer.value, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+                        file.write(f"{pretty(value)}\n".encode())
+                except (OSError, ValueError) as error:
+                    raise Refusal("Cannot write that file: {}. `W` tries another.", error) from None
+                debugger.notices.say(f"Wrote {answer.value.absolute()}", "good")
+
+    stem = "".join(letter if letter.isalnum() else "_" for letter in str(path[0]))[:40] or "value"
+    screen.app.push_screen(
+        Prompt("Save", f"Write {format_path(path)[:100]} as JSON to:", read, "Save", f"{stem}.json"), answered
+    )
+
+
+class _FullValue(Reading):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding(key, f"command({key!r})") for key in "yWe"]
+
+    def __init__(self, screen: Workspace) -> None:
+        path, value = selected_value(screen)
+        lines = printable_lines(value) if isinstance(value, str) else printable_json(pretty(value)).split("\n")
+
+        def write(page: Page) -> None:
+            page.lines(hard_wrap(lines, page.width))
+
+        was_pruned = screen.debugger.level.snapshot.pruned_key(str(path[0]))
+        title = f"{format_path(path)[:60]} · {words.size(len(orjson.dumps(value)))}"
+        hints = [Hint("y", "Copy"), Hint("W", "Save to a file"), *[Hint("e", "Edit")] * bool(screen.debugger.program)]
+        super().__init__(title + (" · its last value, before it was pruned" if was_pruned else ""), write, hints)
+        self._under = screen
+
+    def action_command(self, key: str) -> None:
+        self.finish(None)
+        self._under.call_later(self._under.action_command, key)

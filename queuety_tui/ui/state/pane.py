@@ -1,0 +1,116 @@
+"""The State pane. Folds, selection and scroll are remembered by path."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from textual.binding import Binding, BindingType
+
+from queuety.recording import Snapshot
+from queuety_tui.ui.state.listing import Node, Path
+from queuety_tui.ui.state.tree import Tree, TreeMemory
+from queuety_tui.ui.state.view import TreeRows
+from queuety_tui.ui.widgets.row_list import RowList
+from queuety_tui.ui.workspace import Workspace
+
+
+class StateTree(RowList):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "fold", "Fold or unfold", key_display="Space"),
+        Binding("right,l", "inwards", "Unfold, or move inside", key_display="→ l"),
+        Binding("left,h", "outwards", "Fold, or move out", key_display="← h"),
+        Binding("1", "depth(1)", "Fold the state to that depth", key_display="1-9"),
+        *(Binding(str(depth), f"depth({depth})") for depth in range(2, 10)),
+    ]
+
+    def __init__(self, *, id: str | None = None, classes: str = "") -> None:
+        super().__init__(id=id, classes=classes)
+        self.chosen: Path | None = None  # Until the user chooses a row, the selection follows each output.
+        self.shows_retention = True  # A lesson's question hides how long each key has left.
+        self._memory = TreeMemory()
+        self._view: Tree | None = None
+
+    @property
+    def view(self) -> Tree:
+        assert self._view is not None
+        return self._view
+
+    @property
+    def node(self) -> Node:
+        """The selected row."""
+        return self.view.row(self.selected)
+
+    @property
+    def path(self) -> Path:
+        """What the user is looking at, which at this frame may be folded away or absent."""
+        return self.chosen or self.node.path
+
+    def display_state(self, snapshot: Snapshot, *, merged: bool = False) -> None:
+        old = self._view
+        top_path = old.row(self.top).path if old is not None and 0 < self.top < len(old) else None
+        was_visible = self.top <= self.selected < self.top + self.size.height
+        tree = Tree(snapshot, self._memory, merged=merged)
+        record = snapshot.record
+        path = self.chosen or next(((key,) for key in (*record.added[:1], *record.changed[:1])), None)
+        self.show(
+            TreeRows(tree, shows_retention=self.shows_retention),
+            *(tree.find(each) if each else None for each in (path, top_path)),
+        )
+        self._view = tree
+        if was_visible or self.chosen is None:
+            self.select(self.selected)
+
+    def go_to(self, path: Path) -> None:
+        """Select a path, unfolding whatever holds it."""
+        self.view.reveal(path)
+        self.chosen = path
+        self._rebuild()
+        self.select(self.selected)
+
+    def moved(self) -> None:
+        self.chosen = self.node.path
+        super().moved()
+
+    def clicked(self, times: int) -> None:
+        if self.node.foldable:
+            self.action_fold()
+        elif times > 1:
+            self.action_choose()
+
+    def action_fold(self) -> None:
+        node = self.node
+        path = node.path if node.foldable else node.path[:-1]
+        if path:
+            self._fold(path, unfolded=not self.view.folds.is_open(path))
+
+    def action_inwards(self) -> None:
+        node = self.node
+        if node.foldable and self.view.folds.is_open(node.path):
+            self.action_move(1)
+        elif node.foldable:
+            self._fold(node.path, unfolded=True)
+
+    def action_outwards(self) -> None:
+        node = self.node
+        parent = node.path[:-1] or ((node.group,) if node.group else ())
+        if node.foldable and self.view.folds.is_open(node.path):
+            self._fold(node.path, unfolded=False)
+        elif parent:
+            self.action_move((self.view.find(parent) or 0) - self.selected)
+
+    def action_depth(self, depth: int) -> None:
+        self.view.folds.to_depth(depth)
+        self._rebuild()
+
+    def _fold(self, path: Path, *, unfolded: bool) -> None:
+        self.view.folds.set(path, unfolded=unfolded)
+        self.chosen = path
+        self._rebuild()
+        self.moved()
+
+    def _rebuild(self) -> None:
+        self.display_state(self.view.snapshot, merged=self.view.merged)
+
+
+def state_pane(screen: Workspace) -> StateTree:
+    return screen.query_one(StateTree)

@@ -1,0 +1,1 @@
+"""The Steps pane, and moving through time."""

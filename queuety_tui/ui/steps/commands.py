@@ -1,0 +1,101 @@
+"""Moving through time."""
+
+from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.ui.steps.pane import steps_pane
+from queuety_tui.ui.steps.view import Row
+from queuety_tui.ui.workspace import Workspace
+
+
+def step(screen: Workspace) -> None:
+    screen.debugger.playback.step()
+
+
+def back(screen: Workspace) -> None:
+    screen.debugger.playback.back()
+
+
+def continue_(screen: Workspace) -> None:
+    screen.debugger.playback.continue_()
+    if screen.debugger.link.script_finished and screen.debugger.navigation.at_live_end:
+        screen.show_tab("Output")
+
+
+def reverse(screen: Workspace) -> None:
+    screen.debugger.playback.reverse()
+
+
+def play_or_pause(screen: Workspace) -> None:
+    debugger = screen.debugger
+    if debugger.playback.moving:
+        debugger.playback.pause()
+    else:
+        debugger.playback.play()
+
+
+def faster(screen: Workspace) -> None:
+    _change_speed(screen, 2)
+
+
+def slower(screen: Workspace) -> None:
+    _change_speed(screen, 0.5)
+
+
+def slow_motion(screen: Workspace) -> None:
+    debugger = screen.debugger
+    debugger.navigation.set_slow_motion(not debugger.navigation.slow_motion)
+    if debugger.navigation.slow_motion:
+        debugger.notices.say(
+            Phrase("Slow motion is on: `s` merges a step's output, and `s` again prunes. `m` turns it off.")
+        )
+    else:
+        debugger.notices.say("Slow motion is off.")
+
+
+def first(screen: Workspace) -> None:
+    screen.debugger.playback.go(0)
+
+
+def last(screen: Workspace) -> None:
+    screen.debugger.playback.seek(screen.debugger.level.last)
+
+
+def run_to(screen: Workspace) -> None:
+    debugger, row = screen.debugger, steps_pane(screen).row
+    level = debugger.level
+    if row == Row("frame", level.cursor):
+        raise Refusal("Select a step to run to first: `Tab` reaches the Steps pane.")
+    debugger.playback.go(row.number)
+    if row.what == "upcoming" and row.index != level.upcoming.index:
+        debugger.playback.continue_(until=level.spec.steps[row.index].name)
+    elif row.what == "upcoming":
+        debugger.notices.say(Phrase("That is the next step. `s` runs it."))
+
+
+def into(screen: Workspace) -> None:
+    """The selected step if the user has chosen one, else the next step, else the cursor's own."""
+    level, row = screen.debugger.level, steps_pane(screen).row
+    is_next = row.what != "upcoming" or row.index == level.upcoming.index
+    candidates = [row.number] if is_next else []
+    if row == Row("frame", level.cursor):
+        candidates = [level.cursor + 1, level.cursor]
+    for number in candidates:
+        if number <= level.last:
+            found = level.timeline[number].details.child is not None
+        else:
+            step = level.upcoming.step
+            found = step is not None and step.child is not None and screen.debugger.navigation.is_live(level)
+        if found:
+            screen.debugger.playback.step_into(number)
+            return
+    raise Refusal("There is no sub-workflow to step into here. `i` works on one, or just before it.")
+
+
+def out(screen: Workspace) -> None:
+    screen.debugger.playback.step_out()
+
+
+def _change_speed(screen: Workspace, factor: float) -> None:
+    debugger = screen.debugger
+    debugger.playback.change_speed(factor)
+    if not debugger.playback.playing:
+        debugger.notices.say(Phrase("`p` plays at {:g} steps a second.", debugger.playback.speed))

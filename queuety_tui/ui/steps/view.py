@@ -1,0 +1,237 @@
+"""The steps list: what ran, then what is still to come."""
+
+from __future__ import annotations
+
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+from rich.text import Text
+
+from queuety import Frame, words
+from queuety.api import Attempt
+from queuety.records import Failure, FrameRecord, PartEnded, StepSpec
+from queuety_tui.common.kind_views import view_of
+from queuety_tui.common.text import printable
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.widgets.rows import spread
+
+
+class Row(Struct, frozen=True):
+    """`number` is the frame that the row is or belongs to: one past the last, for what is to come.
+
+    `index` is in the definition, or among the frame's parts or attempts.
+    """
+
+    what: Literal["frame", "attempt", "part", "skipped", "upcoming"]
+    number: int
+    index: int = 0
+
+
+class Contents(NamedTuple):
+    """What a step unfolds into. A part that is missing from `parts` has not ended."""
+
+    attempts: Sequence[Attempt]
+    total: int
+    parts: dict[int, PartEnded]
+    labels: Sequence[str] | None = None
+
+    @classmethod
+    def of(cls, frame: Frame) -> Contents:
+        parts = {part.index: part for part in frame.timeline.parts(frame.record)}
+        attempts = frame.attempts if frame.record.details.retries else []
+        count = frame.record.details.parts
+        return cls(attempts, max(count.total if count else 0, max(parts, default=-1) + 1), parts)
+
+    @property
+    def height(self) -> int:
+        return len(self.attempts) + self.total
+
+    def label(self, index: int) -> str:
+        return (
+            self.parts[index].label if index in self.parts else self.labels[index] if self.labels else f"item {index}"
+        )
+
+
+def unfolds(record: FrameRecord) -> bool:
+    details = record.details
+    return details.retries is not None or (details.parts is not None and details.parts.total > 0)
+
+
+class StepRows:
+    """`unfolded` holds the contents of the frames that the user has unfolded, by number."""
+
+    def __init__(self, debugger: Debugger, unfolded: dict[int, Contents]) -> None:
+        self._debugger = debugger
+        self.level = level = debugger.level
+        self._timeline = level.timeline
+        self._unfolded = unfolded
+        self._snapshot = level.snapshot
+        self._frames = len(level.timeline)
+        self._skipped = level.timeline.skipped
+        self._indexed = level.timeline.indexed
+        self._upcoming = level.upcoming
+        self._steps = level.spec.steps
+        self._first_upcoming = len(self._steps) if self._upcoming.index is None else self._upcoming.index
+        self._breaks = {point.target for point in debugger.breakpoints.points if point.when == "step" and point.enabled}
+        self._running = debugger.link.running_in(level)
+
+    def __len__(self) -> int:
+        return self.row_of(self._frames) + len(self._steps) - self._first_upcoming + self.contents(self._frames).height
+
+    def row_of(self, number: int) -> int:
+        """The row of a frame."""
+        skipped = self._skipped[min(number, self._indexed) - 1] if number else 0
+        return number + skipped + sum(each.height for frame, each in self._unfolded.items() if frame < number)
+
+    def index(self, row: Row) -> int:
+        """Where a row is now, or the nearest that still exists."""
+        start = self.row_of(min(row.number, self._frames))
+        if row.what == "upcoming":
+            ahead = row.index - self._first_upcoming
+            return self.row_of(self._frames) + (ahead + self.contents(self._frames).height if ahead > 0 else 0)
+        contents = self.contents(row.number)
+        if row.what == "skipped":
+            return (
+                start + 1 + contents.height + row.index - self._timeline.jumped_over(self._timeline[row.number]).start
+            )
+        offset = {"frame": 0, "attempt": 1 + row.index, "part": 1 + len(contents.attempts) + row.index}[row.what]
+        return start + min(offset, contents.height)
+
+    def row(self, index: int) -> Row:
+        number = bisect_right(range(self._frames + 1), index, key=self.row_of) - 1
+        offset = index - self.row_of(number) - 1
+        contents = self.contents(number)
+        if 0 <= offset < contents.height:
+            attempts = len(contents.attempts)
+            return Row("attempt", number, offset) if offset < attempts else Row("part", number, offset - attempts)
+        if number == self._frames:
+            return Row("upcoming", number, self._first_upcoming + max(0, offset + 1 - contents.height))
+        if offset < 0:
+            return Row("frame", number)
+        return Row("skipped", number, self._timeline.jumped_over(self._timeline[number])[offset - contents.height])
+
+    def contents(self, number: int) -> Contents:
+        return self._live if number >= self._frames else self._unfolded.get(number) or Contents((), 0, {})
+
+    def step(self, row: Row) -> StepSpec | None:
+        """The step of the definition that a row is about."""
+        if row.number >= self._frames:
+            return self._steps[row.index] if row.what == "upcoming" else self._upcoming.step
+        record = self._timeline[row.number]
+        index = row.index if row.what == "skipped" else record.index
+        steps = self._timeline.recording.spec(record.spec).steps
+        return None if index is None or index >= len(steps) else steps[index]
+
+    def draw(self, index: int, width: int) -> Text:
+        row = self.row(index)
+        digits = len(str(self._frames))
+        if row.what in ("attempt", "part"):
+            name, tail = self._attempt(row) if row.what == "attempt" else self._part(row)
+            return spread(Text.assemble(" " * (digits + 7), name), tail, width)
+        step = self.step(row)
+        gutter = Text("●", "error") if step and step.name in self._breaks else Text(" ")
+        edited = Text("*", "changed") if step and step.name in self._debugger.changed_steps else Text()
+        if row.what == "frame":
+            record = self._timeline[row.number]
+            here = row.number == self.level.cursor
+            later = row.number > self.level.cursor
+            fold = ("▾" if row.number in self._unfolded else "▸") if unfolds(record) else " "
+            style = "error" if record.error else "cursor" if here else "dim" if later else ""
+            left = Text.assemble(gutter, ("▶" if here else " ", "cursor"), self._bar(record), " ")
+            left += Text.assemble(
+                (f"{row.number:>{digits}}", "dim"), (fold, "dim"), (printable(record.name), style), edited
+            )
+            return spread(left, self._tail(record, width), width)
+        assert step
+        is_next = row.what == "upcoming" and row.index == self._first_upcoming
+        style = "skipped" if row.what == "skipped" else "running" if is_next and self._running else "faint"
+        left = Text.assemble(gutter, " " * (digits + 4), (printable(step.name), style), edited)
+        hint = Text("skipped" if row.what == "skipped" else view_of(step.kind).hint, "faint")
+        return spread(left, (self._progress() if is_next else None) or hint, width)
+
+    @cached_property
+    def _live(self) -> Contents:
+        """The step that is running shows its attempts and parts as they end."""
+        upcoming = self._upcoming
+        if not self._running:
+            return Contents((), 0, {})
+        attempts = [Attempt(failed.duration, failed.error) for failed in upcoming.failed_attempts]
+        plan = upcoming.plan
+        return Contents(attempts, plan.total if plan else 0, upcoming.parts, plan.labels if plan else None)
+
+    def _bar(self, record: FrameRecord) -> Text:
+        """The window, at the cursor: the steps whose outputs are kept."""
+        window, now = self._snapshot.pruning.window, self._snapshot.record
+        if window is None or record.number > now.number or self._timeline.recording.origin.rule:
+            return Text(" ")
+        steps_ago = now.counted - record.counted
+        counts = self._timeline.counts(record)
+        if counts and steps_ago == window and self.level.merged:
+            return Text("┃", "pruned")
+        return Text(("┃" if counts else "╎") if steps_ago < window and record.counted else " ", "window")
+
+    def _tail(self, record: FrameRecord, width: int) -> Text:
+        details = record.details
+        parts: list[tuple[str, str]] = []
+        if severity := self.level.analysis.severity_at(record.number):
+            parts.append(("!", severity))
+        if record.error:
+            parts.append(("✗", "error"))
+        elif details.passes is not None:
+            parts.append((f"{'✓' if details.jump is None else '↻'} {details.passes:,}", "accent"))
+        elif details.jump is not None:
+            parts.append((f"→{printable(details.jump)[: max(4, width // 5)]}", "accent"))
+        elif kind_mark := view_of(record.kind).mark(record):
+            parts.append(kind_mark)
+        if details.retries:
+            parts.append((f"×{details.retries.attempts}", "warning"))
+        if record.inferred:
+            parts.append(("?", "dim"))
+        unpruned = self.level.merged and record.number == self.level.cursor
+        added = len(record.added) + len(record.restored)
+        gone = 0 if unpruned else len(record.pruned) + len(record.deleted)
+        counts = [("+", added, "added"), ("~", len(record.changed), "changed"), ("-", gone, "pruned")]
+        parts += [(f"{mark}{count}", style) for mark, count, style in counts if count]
+        if width >= 40:
+            parts.append((f"{words.size(record.size):>7}", "dim"))
+        return Text(" ").join(Text(*part) for part in parts)
+
+    def _progress(self) -> Text | None:
+        execution = self._debugger.link.execution
+        if not self._running or execution is None:
+            waiting = self._debugger.root.timeline.waiting_for() is not None and self._debugger.navigation.is_live(
+                self.level
+            )
+            return Text("waiting", "warning") if waiting else Text("begun", "dim") if self._upcoming.child else None
+        if execution.sleep:
+            return Text(f"{countdown(execution.sleep[0])} left", "warning")
+        if self._live.total:
+            return Text(f"{len(self._live.parts):,}/{self._live.total:,}", "running")
+        return Text(words.duration(round(execution.seconds, 1)) if execution.seconds >= 1 else "…", "running")
+
+    def _attempt(self, row: Row) -> tuple[Text, Text]:
+        attempt = self.contents(row.number).attempts[row.index]
+        return Text(f"attempt {row.index + 1}", "dim"), _outcome(attempt.error)
+
+    def _part(self, row: Row) -> tuple[Text, Text]:
+        contents = self.contents(row.number)
+        name = printable(contents.label(row.index))
+        if part := contents.parts.get(row.index):
+            return Text(name), _outcome(part.error)
+        plan = self._upcoming.plan
+        # Parts start in order, so those that are running are the first few that have not ended.
+        if row.number >= self._frames and plan and row.index < len(contents.parts) + plan.concurrency:
+            return Text(name, "running"), Text("…", "running")
+        return Text(name, "faint"), Text("" if row.number >= self._frames else "not run", "faint")
+
+
+def countdown(until: float) -> str:
+    return words.duration(max(0.1, round(until - time.monotonic(), 1)))
+
+
+def _outcome(error: Failure | None) -> Text:
+    return Text("✗", "error") if error else Text("✓", "added")

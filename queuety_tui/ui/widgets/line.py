@@ -1,0 +1,103 @@
+"""Text that is laid out for whatever width it gets: one line, a row of keys, or a few paragraphs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.geometry import Size
+from textual.strip import Strip
+from textual.widget import Widget
+
+from queuety_tui.ui.widgets.rows import Page, fit
+
+
+def to_strip(widget: Widget, text: Text, width: int, over: str | None = None) -> Strip:
+    """A row in the app's inks, on the widget's background or under the ink `over`."""
+    console = widget.app.console
+    # Textual caches `visual_style`, but works `rich_style` out from every ancestor each time.
+    base = widget.visual_style.rich_style + (console.get_style(over) if over else None)
+    return Strip(Segment.apply_style(Text.assemble(fit(text, width)).render(console), base), width)
+
+
+class Line(Widget):
+    def __init__(self, draw: Callable[[int], Text] = lambda width: Text(), *, classes: str = "") -> None:
+        super().__init__(classes=classes)
+        self._draw = draw
+
+    def show(self, draw: Callable[[int], Text]) -> None:
+        self._draw = draw
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        return to_strip(self, self._draw(self.size.width), self.size.width)
+
+
+class Hint(NamedTuple):
+    """`key` is Textual's name for it, and `shown` ours if that differs."""
+
+    key: str
+    label: str
+    shown: str = ""
+
+
+class KeyBar(Line):
+    """The keys that apply now. The last always shows, and those before it give way from the right."""
+
+    def __init__(self, hints: Sequence[Hint] = (), *, classes: str = "") -> None:
+        super().__init__(self._lay_out, classes=classes)
+        self._hints = hints
+        self._ends: list[tuple[int, str]] = []
+
+    def offer(self, hints: Sequence[Hint]) -> None:
+        if hints != self._hints:
+            self._hints = hints
+            self.refresh()
+
+    def on_click(self, event: events.Click) -> None:
+        if key := next((key for end, key in self._ends if event.x < end), None):
+            self.app.simulate_key(key)
+
+    def _lay_out(self, width: int) -> Text:
+        items = [
+            (hint.key, Text.assemble(" ", (hint.shown or hint.key, "hotkey"), f" {hint.label} "))
+            for hint in self._hints
+        ]
+        while len(items) > 1 and sum(text.cell_len for _, text in items) > width + 1:
+            del items[-2]
+        line, self._ends = Text(), []
+        for key, text in items:
+            line += text
+            self._ends.append((line.cell_len, key))
+        line.rstrip()
+        return line
+
+
+class Paragraphs(Widget):
+    """A short page that is as tall as its text."""
+
+    def __init__(self, write: Callable[[Page], None] = lambda page: None, *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._write = write
+        self._page: Page | None = None
+
+    def show(self, write: Callable[[Page], None]) -> None:
+        self._write, self._page = write, None
+        self.refresh(layout=True)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        return len(self._laid_out(width))
+
+    def render_line(self, y: int) -> Strip:
+        width = self.size.width
+        page = self._laid_out(width)
+        return to_strip(self, page.draw(y, width) if y < len(page) else Text(), width)
+
+    def _laid_out(self, width: int) -> Page:
+        if self._page is None or self._page.width != width:
+            self._page = Page(width)
+            self._write(self._page)
+        return self._page

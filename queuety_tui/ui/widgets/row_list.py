@@ -1,0 +1,162 @@
+"""The one list widget. It draws only the rows that are visible, so its length costs nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from queuety import QueuetyError
+from queuety_tui.common.text import printable
+from queuety_tui.ui.widgets.line import to_strip
+from queuety_tui.ui.widgets.rows import Page, Rows
+
+_FAR = 10**9
+
+
+class RowList(ScrollView, can_focus=True, inherit_bindings=False):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)", "Up", key_display="↑ k"),
+        Binding("down,j", "move(1)", "Down", key_display="↓ j"),
+        Binding("pageup", "page(-1)", "A page up", key_display="PgUp"),
+        Binding("pagedown", "page(1)", "A page down", key_display="PgDn"),
+        Binding("home,g", f"move({-_FAR})", "To the top", key_display="g"),
+        Binding("end,G", f"move({_FAR})", "To the bottom", key_display="G"),
+        Binding("enter", "choose", "Open a value, or go to a step or an event", key_display="Enter"),
+    ]
+
+    @dataclass
+    class Moved(Message):
+        """The user moved the selection."""
+
+        rows: RowList
+
+    @dataclass
+    class Chosen(Message):
+        """The user pressed Enter on the selected row, or clicked it."""
+
+        rows: RowList
+
+    def __init__(self, rows: Rows | None = None, *, id: str | None = None, classes: str = "") -> None:
+        super().__init__(id=id, classes=classes)
+        self.rows: Rows = Page(1) if rows is None else rows
+        self.selected = 0
+        self._length = len(self.rows)
+        self.virtual_size = Size(0, self._length)
+
+    @property
+    def top(self) -> int:
+        return round(self.scroll_y)
+
+    def show(self, rows: Rows, selected: int | None = None, top: int | None = None) -> None:
+        self.rows, self._length = rows, len(rows)
+        self.virtual_size = Size(0, self._length)
+        self.selected = max(0, min(self.selected if selected is None else selected, self._length - 1))
+        self._scroll(self.top if top is None else top)
+
+    def select(self, index: int) -> None:
+        """Move the selection, and scroll to keep it in view with a little around it."""
+        self.selected = max(0, min(index, self._length - 1))
+        height = self.size.height
+        if height:
+            margin = min(2, (height - 1) // 3)
+            self._scroll(min(max(self.top, self.selected + margin + 1 - height), self.selected - margin))
+
+    def moved(self) -> None:
+        self.post_message(self.Moved(self))
+
+    def action_move(self, rows: int) -> None:
+        self.select(self.selected + rows)
+        self.moved()
+
+    def action_page(self, pages: int) -> None:
+        self.action_move(pages * max(1, self.size.height - 1))
+
+    def action_choose(self) -> None:
+        if self._length:
+            self.post_message(self.Chosen(self))
+
+    def clicked(self, times: int) -> None:
+        """The selected row has just been clicked."""
+        self.action_choose()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and self.top + offset.y < self._length:
+            self.selected = self.top + offset.y
+            self.refresh()
+            self.moved()
+            self.clicked(event.chain)
+
+    def on_resize(self) -> None:
+        self.select(self.selected)
+
+    def selected_row_style(self) -> str | None:
+        return "selected" if self.has_focus else "selected.blurred"
+
+    def render_line(self, y: int) -> Strip:
+        index, width = self.top + y, self.scrollable_content_region.width
+        try:
+            text = self.rows.draw(index, width) if index < self._length else Text()
+        except QueuetyError as error:  # A damaged recording.
+            text = Text(printable(str(error)), "error")
+        return to_strip(self, text, width, self.selected_row_style() if index == self.selected < self._length else None)
+
+    def _scroll(self, top: int) -> None:
+        top = max(0, min(top, self._length - self.size.height))
+        if top != self.top:
+            self.scroll_to(y=top, animate=False, force=True)
+        self.refresh()
+
+
+class PageView(RowList):
+    """A page that is written again whenever the width changes. Enter or a click runs a row's action."""
+
+    def __init__(
+        self, write: Callable[[Page], None] = lambda page: None, *, id: str | None = None, classes: str = ""
+    ) -> None:
+        super().__init__(id=id, classes=classes)
+        self.page = Page(1)
+        self._write = write
+
+    def write(self, write: Callable[[Page], None], *, rewind: bool = False) -> None:
+        self._write = write
+        if self.size.width:
+            self.page = Page(self.size.width - 1)  # One column is left for a scrollbar.
+            try:
+                write(self.page)
+            except QueuetyError as error:
+                self.page.say(printable(str(error)), style="error")
+            self.show(self.page, *((0, 0) if rewind else ()))
+
+    def on_resize(self) -> None:
+        if self.page.width != self.size.width - 1:
+            self.write(self._write)
+
+    def action_choose(self) -> None:
+        if action := self.page.action(self.selected):
+            action()
+
+    def selected_row_style(self) -> str | None:
+        return "selected" if self.has_focus else None
+
+
+class Reader(PageView):
+    """A page with nothing to select, so the arrow keys scroll it."""
+
+    def action_move(self, rows: int) -> None:
+        self._scroll(self.top + rows)
+
+    def select(self, index: int) -> None:
+        self.refresh()
+
+    def selected_row_style(self) -> str | None:
+        return None

@@ -1,1 +1,0 @@
-"""Widgets draw the rows that they are given, and post messages. None changes the debugger."""

@@ -1,0 +1,276 @@
+"""The worker's life: it runs the script, and serves the debugger from inside its `dispatch()`."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import signal
+import threading
+import time
+from bdb import BdbQuit
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from queuety import NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
+from queuety.recording import Head, Recording
+from queuety.records import Source
+from queuety.runtime import Definition, Printed, Runner, Runtime, describe_error, trace_uses
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.launch.breakpoints import Stops
+from queuety_tui.launch.protocol import Ending, Execute, Load, Ready, Sleeping, Sources, Stopped
+from queuety_tui.launch.script import OUR_FOLDERS, define, run_script, user_traceback
+from queuety_tui.worker.channel import Channel
+from queuety_tui.worker.imports import watch_imports
+from queuety_tui.worker.output import OutputRelay
+from queuety_tui.worker.terminal import TerminalHandoff
+
+
+class Quit(SystemExit):
+    """Raised from `dispatch()` when the debugger quits or reloads, so that the script unwinds."""
+
+
+class Server(Runtime):
+    warns = False  # The debugger stops at a pruned read instead.
+
+    def __init__(self, channel: Channel, load: Load, output: int) -> None:
+        super().__init__()
+        self._channel = channel
+        self._load = load
+        self._file = load.launch.file.absolute()  # Now, since the script may change the working folder.
+        self._relay = OutputRelay(channel, output, self._printing)
+        self._handoff = TerminalHandoff(channel, self._relay, load.terminal)
+        self._run: Run | None = None
+        self._command: Execute | None = None
+        self._stops = Stops(())
+        self._entered: set[int] = set()
+        self._hit: Phrase | None = None
+        self._running: list[Printed] = []  # The output of each step under way, the innermost last.
+        self._last_printed: Printed | None = None
+        self._began = 0.0
+        self._serving = False
+        self._task: asyncio.Task[Any] | None = None  # The script's, under `dispatch_async`.
+        self._script_ended = False
+        self._files: dict[str, bytes] = {}
+
+    def main(self) -> None:
+        launch, pid = self._load.launch, os.getpid()
+        watch_imports(lambda file, source: self._loaded(file, source) if os.getpid() == pid else None)
+        problem = ""
+        try:
+            source = launch.file.read_bytes()
+            self._loaded(str(launch.file.absolute()), source)
+            run_script(launch, self._serve, source, self._note_script_ended)
+        except Quit:
+            pass
+        except SystemExit as error:
+            problem = f"The script exited with {error.code!r}." if error.code else ""
+        except QueuetyError as error:
+            problem = str(error)
+        except BaseException as error:
+            problem = user_traceback(error)
+        self._relay.flush()
+        self._handoff.give_back()
+        self._channel.send(Ending(problem))
+
+    # As the run's runtime
+
+    def capturing(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def step_began(self, printed: Printed) -> None:
+        self._running.append(printed)
+
+    def step_ended(self) -> None:
+        self._relay.drain()
+        self._handoff.give_back()
+        self._last_printed = self._running.pop()
+
+    def close(self) -> None:
+        """The event loop outlives the run, since a branch may need the clients that are bound to it."""
+
+    async def sleep(self, seconds: float, why: str) -> bool:
+        if self._load.launch.no_wait:
+            return False
+        skip = self._channel.skip
+        skip.clear()
+        self._channel.send(Sleeping(seconds, why))
+        try:
+            return not (await asyncio.to_thread(skip.wait, seconds) if self.inside_loop else skip.wait(seconds))
+        finally:
+            skip.set()
+            self._channel.send(Sleeping(0, why))
+
+    def pauses_in(self, child: Head, depth: int) -> bool:
+        command = self._command
+        if command is None:
+            return False
+        first_look = child.branch not in self._entered
+        self._entered.add(child.branch)
+        if (first_look and child.branch in command.under_way) or child.last.error:
+            return False  # This is where the run had stopped, or where a retry goes on.
+        return self._stop_after(child) or (command.goal != "continue" and depth <= command.depth)
+
+    # Serving
+
+    def _loaded(self, file: str, source: bytes) -> None:
+        self._files[file] = source
+        self._channel.send(Sources({file: source}))
+
+    def _note_script_ended(self) -> None:
+        self._script_ended = True
+
+    async def _serve(self, workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
+        load = self._load
+        try:
+            definition = define(workflow, load.launch)
+            uses = trace_uses(definition.spec, self._file, self._files)
+            definition.spec = replace(definition.spec, uses=uses)
+            if load.first:
+                self._run = self._first_run(definition, payload)
+        except QueuetyError as error:
+            self._channel.send(Ending(str(error)))  # Now, since the script may catch it.
+            raise Quit(2) from None
+        self._relay.flush()
+        self._handoff.give_back()
+        handler = signal.signal(signal.SIGINT, self._interrupt) if _on_main_thread() else None
+        self._serving, self._task = True, asyncio.current_task() if inside_loop else None
+        self._channel.send(Ready(not self._script_ended, definition.steps[-1].name))
+        try:
+            while command := self._channel.work.get():
+                if not isinstance(command, Execute):
+                    self._release()
+                    continue
+                stopped = await self._obey(definition, command, inside_loop)
+                if command.goal == "finish" and self._run and self._run.status == "completed":
+                    return self._run
+                self._channel.send(stopped)
+        finally:
+            self._serving = False
+            if handler is not None:
+                signal.signal(signal.SIGINT, handler)
+        raise Quit(1)
+
+    def _release(self) -> None:
+        if self._run:
+            self._run.recording.close()
+            self._run = None
+
+    def _first_run(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run:
+        launch = self._load.launch
+        if launch.resume:
+            recording = _borrow(self._load.recording)
+            return launch.reopen(definition, Head(recording, recording.newest_branch()), self)
+        run = launch.begin(definition, payload, self)
+        run.recording.move_to(self._load.recording, lock=False)
+        return run
+
+    async def _obey(self, definition: Definition, command: Execute, inside_loop: bool) -> Stopped:
+        try:
+            self._run = run = self._run_for(definition, command)
+            self._stops, self._hit, self._entered = Stops(command.breakpoints), None, set()
+            if command.goal != "finish" and not self._channel.paused:
+                await self._execute(run, command, inside_loop)
+        except NoSuchStep as error:
+            return Stopped("no such step", str(error), error.instead)
+        except QueuetyError as error:
+            return Stopped("refused", str(error))
+        return Stopped() if self._hit is None else Stopped("breakpoint", self._hit)
+
+    def _run_for(self, definition: Definition, command: Execute) -> Run:
+        run = self._run
+        if run is None or run.recording.path != command.recording:
+            recording = _borrow(command.recording)
+        else:
+            recording = run.recording
+            assert run.runner
+            if run.branch == command.branch:
+                if not run.runner.head.catch_up() and command.instead is None:
+                    return run
+                return Run.reopen(definition, run.runner.head, self, instead=command.instead, reuse=True)
+        return Run.reopen(definition, Head(recording, command.branch), self, instead=command.instead, reuse=True)
+
+    async def _execute(self, run: Run, command: Execute, inside_loop: bool) -> None:
+        assert run.runner
+        head = run.runner.head
+
+        def stop(_: object) -> bool:
+            self._began, self._last_printed = time.perf_counter(), None
+            return self._stop_after(head) or command.goal != "continue"
+
+        self._began, self._last_printed = time.perf_counter(), None
+        try:
+            try:
+                self._running.clear()  # An interrupt may have left one behind.
+                self._command = command
+                if command.goal == "cancel":
+                    await run.end(inside_loop=inside_loop)
+                    return
+                if command.pdb and not run.runner.done:
+                    self._handoff.break_in(_sources(run.runner))
+                await run.advance(stop, inside_loop=inside_loop)
+            finally:
+                self._command = None
+                if command.pdb:
+                    self._handoff.stop_tracing()
+        except WorkflowFailed as failure:
+            if command.pdb and not isinstance(failure.cause, BdbQuit):
+                self._handoff.post_mortem(failure.cause)
+        except QueuetyError:
+            raise
+        except BaseException as error:
+            self._record_interruption(run, command, error)
+            if self._task and isinstance(error, asyncio.CancelledError):
+                if not self._channel.paused:
+                    raise  # Not by us: the script's own event loop is shutting down.
+                self._task.uncancel()
+        finally:
+            self._handoff.give_back()
+
+    def _record_interruption(self, run: Run, command: Execute, error: BaseException) -> None:
+        """A frame that shows where the step was, which is what one wants to know of a hang."""
+        assert run.runner
+        if command.goal != "cancel" and self._last_printed:  # Otherwise it came between two steps.
+            failure = describe_error(error, hide=OUR_FOLDERS)
+            if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
+                failure = failure._replace(type="Interrupted", message="")
+            run.runner.head.write_interruption(failure, self._last_printed.text(), time.perf_counter() - self._began)
+
+    def _stop_after(self, head: Head) -> bool:
+        assert self._command
+        self._hit = self._stops.hit(head.recording, head.last, head.state.live_keys)
+        return self._hit is not None or self._channel.paused
+
+    def _interrupt(self, *_: object) -> None:
+        if self._command:
+            self._channel.paused = True
+            if self._task and asyncio.current_task(self._task.get_loop()) is not self._task:
+                # Raised here, in the script's own event loop, it would end the script and not the step.
+                self._task.cancel()
+                self._task.get_loop().call_soon_threadsafe(int)  # Wakes the loop.
+                return
+            self._command = None
+            raise KeyboardInterrupt
+
+    def _printing(self) -> tuple[int, Printed | None]:
+        runner = self._run.runner if self._serving and self._run else None
+        running = self._running[-1:]  # A copy, since another thread may be asking.
+        return (runner.head.length if runner else -1), (running[0] if running else None)
+
+
+def _borrow(path: Path) -> Recording:
+    recording = Recording(path)
+    recording.borrow()
+    return recording
+
+
+def _on_main_thread() -> bool:
+    return threading.current_thread() is threading.main_thread()
+
+
+def _sources(runner: Runner) -> list[Source]:
+    """The code of the next step. A sub-workflow's is that of all its steps."""
+    handlers = runner.definition.steps[runner.index].all_handlers()
+    return [source for handler in handlers if (source := handler.source())]

@@ -1,0 +1,163 @@
+import asyncio
+import signal
+import sys
+import threading
+
+import pytest
+
+import queuety
+from tests.engine.support import PATIENCE, chain, fails, failure, names
+
+
+def on_every_kind(loops):
+    async def note(state, *item):
+        loops.append(asyncio.get_running_loop())
+
+    return (
+        chain(note)
+        .parallel([note, note])
+        .for_each("items", note, "one_by_one")
+        .for_each("items", note, "together", concurrency=2)
+        .run_workflow("child", chain(note))
+        .wait_for_signal("go")
+        .repeat_while("note", note)
+    )
+
+
+def test_a_runs_async_steps_share_one_loop_which_is_closed_at_the_end():
+    loops = []
+    run = on_every_kind(loops).start({"items": [1]})
+    run.step()
+    run.resume().signal("go").resume()
+    assert len(loops) == 7
+    assert len(set(loops)) == 1
+    assert loops[0].is_closed()
+
+
+def test_dispatch_async_uses_the_running_loop():
+    async def main():
+        loops = []
+        run = await on_every_kind(loops).dispatch_async({"items": [1]})
+        await run.signal("go").resume_async()
+        assert loops == [asyncio.get_running_loop()] * 7
+
+    asyncio.run(main())
+
+
+def test_plain_dispatch_works_inside_a_running_loop():
+    async def main():
+        loops = []
+        assert on_every_kind(loops).dispatch({"items": [1]}).signal("go").resume().status == "completed"
+        assert len(set(loops)) == 1
+
+    asyncio.run(main())
+
+
+def test_a_plain_step_may_call_asyncio_run():
+    assert chain(lambda state: asyncio.run(asyncio.sleep(0, {"x": 1}))).dispatch().data == {"x": 1}
+
+
+def test_two_runs_on_one_loop_overlap_and_keep_their_own_prints():
+    async def main():
+        barrier = asyncio.Barrier(2)
+
+        async def meet(state):
+            await asyncio.wait_for(barrier.wait(), PATIENCE)
+            print(state["who"])
+
+        return await asyncio.gather(*(chain(meet).dispatch_async({"who": who}) for who in "ab"))
+
+    assert [run.frames[1].printed for run in asyncio.run(main())] == ["a\n", "b\n"]
+
+
+def test_a_step_that_awaits_a_cancelled_task_fails():
+    async def cancelled(state):
+        raise asyncio.CancelledError
+
+    assert "cancelled" in str(failure(chain(cancelled)))
+    assert "cancelled" in str(failure(queuety.workflow("w").parallel([cancelled])))
+
+
+def test_cancelling_dispatch_async_leaves_a_recording_that_goes_on(tmp_path):
+    async def main():
+        started = asyncio.Event()
+
+        async def hang(state):
+            started.set()
+            await asyncio.Event().wait()
+
+        task = asyncio.create_task(chain("a", hang).dispatch_async(record=tmp_path / "run.queuety"))
+        await started.wait()
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        return names(chain("a").then(fails(0), "hang").reopen(tmp_path / "run.queuety").resume())
+
+    assert asyncio.run(main()) == ["a", "hang"]
+
+
+@pytest.mark.parametrize(
+    "add",
+    [
+        lambda workflow, handler: workflow.then(handler),
+        lambda workflow, handler: workflow.parallel([handler]),
+        lambda workflow, handler: workflow.for_each("items", handler, "out"),
+        lambda workflow, handler: workflow.run_workflow("child", chain(handler)),
+    ],
+)
+@pytest.mark.parametrize("is_async", [False, True])
+def test_an_interrupt_leaves_the_run_paused_before_that_step(add, is_async):
+    plain = fails(1, KeyboardInterrupt)
+
+    async def awaited(state, *item):
+        plain(state)
+
+    run = add(chain("a"), awaited if is_async else plain).max_attempts(3).start({"items": [1]})
+    stdout = sys.stdout
+    with pytest.raises(KeyboardInterrupt):
+        run.resume()
+    assert (run.status, names(run), plain.calls) == ("paused", ["a"], 1)
+    assert sys.stdout is stdout
+    assert run.resume().status == "completed"
+
+
+def test_ctrl_c_does_not_wait_for_a_stuck_branch_and_frees_the_file(tmp_path):
+    release = threading.Event()
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+
+    def stuck(state):
+        if not release.is_set():
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            release.wait(PATIENCE)
+
+    workflow = chain("a").parallel([stuck])
+    try:
+        with pytest.raises(KeyboardInterrupt) as kept:
+            workflow.dispatch(record=tmp_path / "run.queuety")
+    finally:
+        release.set()
+        signal.signal(signal.SIGINT, previous)
+    assert kept.traceback  # It holds the run, as a prompt's last traceback would.
+    assert names(workflow.reopen(tmp_path / "run.queuety").resume()) == ["a", "parallel"]
+
+
+@pytest.mark.parametrize("stubborn", [False, True])
+def test_tasks_left_behind_are_cancelled_and_cannot_hang_the_end(stubborn, monkeypatch):
+    if stubborn:
+        monkeypatch.setattr("queuety.runtime.environment._GRACE_SECONDS", 0.01)
+    tasks, cancelled = [], []
+
+    async def background():
+        try:
+            await asyncio.Event().wait()
+        except asyncio.CancelledError:
+            cancelled.append(True)
+            if stubborn:
+                await asyncio.Event().wait()
+
+    async def start(state):
+        tasks.append(asyncio.create_task(background()))
+        await asyncio.sleep(0)
+
+    assert chain(start).dispatch().status == "completed"
+    assert cancelled == [True]

@@ -1,0 +1,115 @@
+"""Branches, the comparison screen, and a run beside itself."""
+
+import pytest
+
+from queuety_samples import long_pipeline
+from tests.engine.analysis.flows import flow, writes
+from tests.engine.importers.php.support import path_of
+from tests.support.command import queuety_command
+
+FIXED = ("c", "c", "K", "c")  # silent_bug to its wrong end, then to the right one on a branch.
+
+
+def test_branches_are_listed_and_enter_switches(drive):
+    async def scenario(ui):
+        await ui.press("B")
+        assert "This run has one branch" in ui.text()
+        await ui.press("escape", *FIXED, "B")
+        assert "main keep last 2 completed 7 frames" in ui.prose("#box")
+        assert "▶ branch 1 main #4: keep last 2 + config completed 8 frames" in ui.prose("#box")
+        await ui.press("up", "enter")
+        assert (ui.debugger.branch, ui.debugger.level.snapshot.data()["total"]) == (0, 200.0)
+
+    drive("silent_bug", scenario)
+
+
+def test_a_comparison_opens_on_the_first_difference(drive):
+    async def scenario(ui):
+        await ui.press(*FIXED, "B", "c")
+        assert "edit (only in B, #5)" in ui.text("#paths")
+        await ui.press("n", "n", "n")
+        assert "No later step differs" in ui.text()
+        await ui.press("N", "enter")
+        assert (ui.debugger.branch, ui.debugger.level.cursor) == (1, 6)
+        await ui.press("B", "up", "c", "s")
+        assert "apply_discount (A #5, B #6)" in ui.text("#paths")
+        assert "~ total 200.0 → 150.0" in ui.prose("#paths")
+        assert "The final states differ" in ui.text()
+
+    drive("silent_bug", scenario, snapshot=True)
+
+
+def test_comparing_with_a_file_and_ignoring_a_key(drive, tmp_path):
+    for name, at in (("a", 1), ("b", 2)):
+        flow(writes(meta={"at": at}), writes(x=1)).dispatch(record=tmp_path / f"{name}.queuety")
+
+    async def scenario(ui):
+        await ui.press("B", "f")
+        await ui.type("b.queuety@7")
+        await ui.press("enter")
+        assert "has no branch '7'" in ui.prose(None)
+        await ui.type("b.queuety@main")
+        await ui.press("enter")
+        assert "~ meta.at 1 → 2" in ui.prose("#paths")
+        await ui.press("x", "enter")
+        assert "ignoring at" in ui.header()
+        assert "no step differs" in ui.header()
+        assert "The final states are the same" in ui.text()
+
+    drive(tmp_path / "a.queuety", scenario)
+
+
+def test_side_by_side_steps_together_and_runs_nothing(drive):
+    async def scenario(ui):
+        await ui.press("s", "s", "s", "s", "S", "=")
+        assert "what if: pruning off" in ui.text()
+        assert "pruned" in ui.row("#left", " a ")
+        assert "pruned" not in ui.text("#right")
+        await ui.press("s", "s")
+        assert "A after step_d" in ui.text("#left")
+        assert "B after step_d" in ui.text("#right")
+        assert "nothing runs here" in ui.text()
+        assert len(ui.debugger.root.timeline) == 5
+        await ui.press("left")
+        assert "what if: keep last 1" in ui.text()
+        assert "pruned" in ui.row("#right", " c ")
+
+    drive("long_pipeline", scenario, snapshot=True)
+
+
+@pytest.mark.parametrize(
+    ("export", "other"), [("doc_no_prune", "keep last 2"), ("doc_prune0", "pruning off"), ("rewound", "pruning off")]
+)
+def test_side_by_side_on_an_export(drive, export, other):
+    async def scenario(ui):
+        await ui.press("=", ">")
+        assert f"what if: {other}" in ui.text()
+        assert ("pruned" in ui.text("#right")) == (other != "pruning off")
+        await ui.press("enter")
+        assert ui.debugger.level.at_end
+
+    drive(path_of(export), scenario)
+
+
+def test_an_unpruned_run_stands_beside_its_smallest_safe_window(drive, tmp_path):
+    flow(writes(a=1), writes(b=1), writes(c=1), lambda state: {"d": state["a"]}).dispatch(record=tmp_path / "r.queuety")
+
+    async def scenario(ui):
+        await ui.press(">", "=")
+        assert "what if: keep last 3" in ui.text()
+        await ui.press("left")
+        assert "asks for a too late" in ui.prose(None)
+
+    drive(tmp_path / "r.queuety", scenario)
+
+
+def test_diff_opens_the_screen_in_a_terminal_alone(terminal, tmp_path):
+    long_pipeline.workflow.dispatch({"input": "x"}, record=tmp_path / "a.queuety")
+    arguments = "diff", tmp_path / "a.queuety", path_of("doc_prune2"), "--screen"
+    refused = queuety_command(*arguments)
+    assert (refused.returncode, "leave out --screen" in refused.stderr) == (2, True)
+
+    term = terminal(*map(str, arguments))
+    term.see('"x" → "data"')
+    term.send("q")
+    assert term.exit_status() == 0

@@ -1,0 +1,61 @@
+"""The tree's rows, which are computed one at a time, against a plain walk of the whole state."""
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import queuety
+from queuety_tui.ui.state.listing import Group
+from queuety_tui.ui.state.tree import Tree, TreeMemory
+from queuety_tui.ui.state.view import TreeRows
+
+NAMES = st.sampled_from("abcde")
+VALUES = st.recursive(
+    st.sampled_from([0, 1, True, None, "x" * 150]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
+    max_leaves=8,
+)
+GONE = object()
+
+
+def members(value):
+    return value if isinstance(value, dict) else dict(enumerate(value)) if isinstance(value, list) else {}
+
+
+def walk(path, new, old, folds, forced=None):
+    mark = "-" if new is GONE else "+" if old is GONE else " " if repr(new) == repr(old) else "~"
+    yield path, forced or mark
+    shown = old if new is GONE else new
+    if members(shown) and folds.is_open(path):
+        before = members(old) if type(old) is type(shown) else {}
+        for name in members(shown) | before:
+            inside = forced or (mark if mark in "+-" else None)
+            yield from walk((*path, name), members(shown).get(name, GONE), before.get(name, GONE), folds, inside)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.lists(st.dictionaries(NAMES, VALUES, max_size=3), min_size=1, max_size=6), st.integers(1, 4), st.data())
+def test_rows_match_a_walk_whatever_is_unfolded(outputs, depth, data):
+    flow = queuety.workflow("w").prune_state_after(2)
+    for output in outputs:
+        flow.then(lambda state, output=output: output)
+    run = flow.dispatch()
+    memory = TreeMemory()
+    memory.folds.to_depth(depth)
+    memory.folds.set((Group.EARLIER,), unfolded=True)
+    last = {}
+    for frame in run.frames[1:]:
+        new, old = frame.data, run.frames[frame.number - 1].data
+        last |= new
+        shown = [key for key in last if key in new or key in old]
+        expected = [row for key in shown for row in walk((key,), new.get(key, GONE), old.get(key, GONE), memory.folds)]
+        if earlier := [key for key in last if key not in shown]:
+            expected.append(((Group.EARLIER,), " "))
+            expected += [row for key in earlier for row in walk((key,), last[key], last[key], memory.folds)]
+        tree = Tree(run.timeline.at(frame.number), memory)
+        rows = [tree.row(index) for index in range(len(tree) - 1)]
+        assert [(row.path, row.mark) for row in rows] == expected
+        assert [tree.find(row.path) for row in rows] == list(range(len(rows)))
+        assert all(TreeRows(tree).draw(index, 50).cell_len <= 50 for index in range(len(tree)))
+        if foldable := [row.path for row in rows if row.foldable and row.path != (Group.EARLIER,)]:
+            path = data.draw(st.sampled_from(foldable))
+            memory.folds.set(path, unfolded=not memory.folds.is_open(path))
