@@ -3,6 +3,7 @@
 from queuety.analysis.advice import Advice, Option, advise, builder_line
 from queuety.analysis.comparison import Comparison, Pair, compare
 from queuety.analysis.findings import Finding, Findings
+from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
 from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis
@@ -17,14 +18,20 @@ __all__ = [
     "Difference",
     "Finding",
     "Findings",
+    "Flow",
     "KeyEvent",
+    "Link",
     "Option",
     "Pair",
+    "Pass",
+    "Trace",
     "WhatIf",
     "advise",
     "builder_line",
     "compare",
     "differences",
+    "finish",
+    "flow_of",
     "replay_under",
     "what_if",
 ]
