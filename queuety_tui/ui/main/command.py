@@ -15,7 +15,7 @@ def _always(debugger: Debugger) -> bool:
 
 
 class Command(NamedTuple):
-    key: str  # As it is typed, or Textual's name for it.
+    key: str | None  # As it is typed, or Textual's name for it. A command with no key is found in the palette.
     run: Callable[[Workspace], None]  # It may raise `QueuetyError`, to say why it cannot be obeyed.
     label: str  # A word or two, for the footer and the palette.
     help: str
@@ -27,7 +27,8 @@ class Command(NamedTuple):
 
     @property
     def shown(self) -> str:
-        return _SHOWN_KEYS.get(self.key, self.key)
+        return _SHOWN_KEYS.get(self.key, self.key) if self.key else ""
 
     def hint(self, label: str = "") -> Hint:
+        assert self.key
         return Hint(self.key, label or self.label, self.shown)

@@ -38,7 +38,8 @@ def show_help(screen: Workspace, groups: Mapping[str, Sequence[Command]]) -> Non
 
     def write(page: Page) -> None:
         for title, commands in groups.items():
-            _section(page, title, (Text.assemble((f"{each.shown:>7}  ", "hotkey"), each.help) for each in commands))
+            keyed = [each for each in commands if each.key]
+            _section(page, title, (Text.assemble((f"{each.shown:>7}  ", "hotkey"), each.help) for each in keyed))
         _section(
             page,
             "In a pane",

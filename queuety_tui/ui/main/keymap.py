@@ -116,7 +116,8 @@ GROUPS: dict[str, list[Command]] = {
     ],
 }
 # fmt: on
-BY_KEY = {command.key: command for group in GROUPS.values() for command in group}
+BY_ID = {command.id: command for group in GROUPS.values() for command in group}
+BY_KEY = {command.key: command for command in BY_ID.values() if command.key}
 
 
 def footer(debugger: Debugger) -> list[Hint]:

@@ -6,7 +6,7 @@ from textual.command import DiscoveryHit, Hit, Hits, Provider
 from textual.content import Content
 
 from queuety_tui.ui.main.command import Command
-from queuety_tui.ui.main.keymap import BY_KEY
+from queuety_tui.ui.main.keymap import BY_ID
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -24,10 +24,8 @@ class Commands(Provider):
     def _applicable(self) -> list[tuple[Command, partial[None]]]:
         screen = self.screen
         assert isinstance(screen, Workspace)
-        offered = [command for command in BY_KEY.values() if command.applies(screen.debugger)]
-        return [
-            (command, partial(screen.action_command, command.key)) for command in offered if command.key != "ctrl+p"
-        ]
+        offered = [command for command in BY_ID.values() if command.applies(screen.debugger)]
+        return [(command, partial(screen.action_command, command.id)) for command in offered if command.key != "ctrl+p"]
 
 
 def _row(command: Command) -> Content:

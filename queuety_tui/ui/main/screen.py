@@ -23,7 +23,7 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.chart import commands as chart
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.header import header
-from queuety_tui.ui.main.keymap import BY_KEY, footer
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, footer
 from queuety_tui.ui.reloading.commands import Reloader
 from queuety_tui.ui.running import commands as running
 from queuety_tui.ui.running import saved_runs
@@ -108,12 +108,14 @@ class DebuggerScreen(Workspace):
             self.redraw()
 
     def action_command(self, key: str) -> None:
+        """Obey the command that has this key or this id."""
+        command = BY_KEY.get(key) or BY_ID[key]
         with self.acting() as debugger:
             had_notice = debugger.notices.latest is not None
             debugger.notices.clear()
             self._follow()  # With no owner to watch there is no timer, but a --resume may have come and gone.
-            if not (had_notice and key == "escape"):
-                BY_KEY[key].run(self)
+            if not (had_notice and command.key == "escape"):
+                command.run(self)
 
     def on_debugger_screen_woken(self) -> None:
         self._tick()

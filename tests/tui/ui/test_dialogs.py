@@ -3,7 +3,7 @@
 import json
 
 from queuety_tui.common.phrases import Action
-from queuety_tui.ui.main.keymap import BY_KEY, GROUPS
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, GROUPS
 from queuety_tui.ui.widgets.phrases import ACTION_KEYS
 
 NESTED = """
@@ -91,8 +91,8 @@ def test_help_names_every_key(drive):
 
 
 def test_every_command_has_its_own_key_and_its_code():
-    assert len(BY_KEY) == sum(map(len, GROUPS.values()))
-    assert len({each.id for each in BY_KEY.values()}) == len(BY_KEY)
+    assert len(BY_ID) == sum(map(len, GROUPS.values()))
+    assert len(BY_KEY) == len([each for each in BY_ID.values() if each.key])
 
 
 def test_a_message_names_the_key_that_its_action_is_bound_to():
