@@ -7,12 +7,13 @@ BIN := $(VENV)/bin
 demo: $(VENV)/.installed
 	@$(BIN)/queuety demo
 
+# TESTS=--long adds the tests that are marked as long.
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto $(TESTS)
 
 # The long form of tests/faults: 200 kills, and the limits that take gigabytes or minutes to reach.
 faults: $(VENV)/.dev
-	QUEUETY_FAULTS=long $(BIN)/pytest -q tests/faults
+	QUEUETY_FAULTS=long $(BIN)/pytest -q --long tests/faults
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -1,9 +1,40 @@
+import compileall
+import gc
+
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support import quick_textual  # noqa: E402
 from tests.support.terminal import terminal  # noqa: E402, F401
 from tests.support.ui import drive  # noqa: E402, F401
+
+
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="also run the tests that are marked as long")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: takes more than about 2 s, so it runs only with --long or -m long")
+    quick_textual.install()
+    if not hasattr(config, "workerinput"):
+        # Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile the source again.
+        for folder in ("engine", "queuety_tui", "sample_workflows"):
+            compileall.compile_dir(config.rootpath / folder, quiet=2)
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("long") or config.getoption("markexpr"):
+        return
+    for item in items:
+        if item.get_closest_marker("long"):
+            item.add_marker(pytest.mark.skip(reason="This test is long. Run it with --long."))
+
+
+def pytest_collection_finish():
+    # By default the collector walks every imported module again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)

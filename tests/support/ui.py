@@ -79,7 +79,7 @@ class Ui:
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, f"Gave up waiting.\n{self.text()}"
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.005)
         await self.pilot.pause()
 
 
