@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+# One more than the cores, because tests often wait for a process.
+JOBS ?= $(shell expr $$(getconf _NPROCESSORS_ONLN) + 1)
 
 .PHONY: faults demo test lint check pictures bench
 
@@ -9,7 +11,7 @@ demo: $(VENV)/.installed
 
 # TESTS=--long adds the tests that are marked as long.
 test: $(VENV)/.dev
-	$(BIN)/pytest -q -n auto $(TESTS)
+	$(BIN)/pytest -q -n $(JOBS) --dist worksteal $(TESTS)
 
 # The long form of tests/faults: 200 kills, and the limits that take gigabytes or minutes to reach.
 faults: $(VENV)/.dev

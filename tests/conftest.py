@@ -1,5 +1,7 @@
 import compileall
 import gc
+import tempfile
+from pathlib import Path
 
 import pytest
 
@@ -37,10 +39,16 @@ def pytest_collection_finish():
     gc.set_threshold(20_000)
 
 
+@pytest.fixture(scope="session")
+def _homes(tmp_path_factory):
+    """One folder for every test's home, since `mktemp` gets slower with each folder that it has made."""
+    return tmp_path_factory.mktemp("homes")
+
+
 @pytest.fixture(autouse=True)
-def _own_world(monkeypatch, tmp_path_factory):
+def _own_world(monkeypatch, _homes):
     """No test touches the real home folder, or depends on the caller's terminal settings."""
-    home = tmp_path_factory.mktemp("home")
+    home = Path(tempfile.mkdtemp(dir=_homes))
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))
     for name in (

@@ -2,6 +2,7 @@ import json
 import tempfile
 from pathlib import Path
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -60,6 +61,7 @@ def replay(payload, window, keep, history):
     return model
 
 
+@pytest.mark.long
 @SEEDED
 @given(st.lists(OUTPUTS, min_size=1, max_size=7), OUTPUTS, WINDOWS, KEEPS, st.data())
 def test_forks_follow_the_model_and_never_alter_another_branch(steps, payload, window, keep, data):

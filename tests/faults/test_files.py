@@ -112,6 +112,7 @@ def test_files_that_may_not_be_read_or_written(read_only, unbroken):
     assert_refused(as_nobody(read_only, "run", "pipeline.py"), "pipeline.py", "permissions")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("owner", ["run", "debug"])
 def test_a_second_writer_is_refused_and_a_reader_is_not(tmp_path, terminal, owner):
     write_workflow(
@@ -169,6 +170,7 @@ SPOILED = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("fault", SPOILED)
 def test_a_file_that_is_no_sound_recording_is_refused_and_left_alone(tmp_path, unbroken, terminal, fault):
     spoil, said = SPOILED[fault]
@@ -206,6 +208,7 @@ def test_a_damaged_value_is_never_shown_as_a_good_one(unbroken, true_frames, see
         assert true_frames.startswith(done.stdout)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("damage", ["UPDATE blobs SET data = x'00'", "DELETE FROM frames WHERE id = 200"])
 def test_the_debugger_survives_damage_that_it_meets_later(unbroken, terminal, damage):
     run_sql(damage)(Path(shutil.copy(unbroken, "r.queuety")))

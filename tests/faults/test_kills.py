@@ -61,6 +61,7 @@ def frame_on_screen(term):
     return re.findall(r"(?:RUNNING|PAUSED|COMPLETED).* #(\d+)", term.text().partition("\n")[0])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 5 in (0, 1)])
 def test_killing_a_run(tmp_path, unbroken, seed):
     with (
@@ -73,6 +74,7 @@ def test_killing_a_run(tmp_path, unbroken, seed):
     check_recording(tmp_path, unbroken, re.findall(r"^ *#(\d+) ", Path("printed").read_text(), re.MULTILINE))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 5 == 2])
 def test_killing_the_worker(tmp_path, unbroken, terminal, seed):
     term = terminal(PIPELINE, "--record", "r.queuety", "--", "child")
@@ -92,6 +94,7 @@ def test_killing_the_worker(tmp_path, unbroken, terminal, seed):
     check_recording(tmp_path, unbroken, reported)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 5 == 3])
 def test_killing_the_debugger(tmp_path, unbroken, terminal, seed):
     term = terminal(PIPELINE, "--record", "r.queuety", "--", "child")
@@ -102,6 +105,7 @@ def test_killing_the_debugger(tmp_path, unbroken, terminal, seed):
     check_recording(tmp_path, unbroken, frame_on_screen(term))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 5 == 4])
 def test_killing_the_debugger_under_no_record(tmp_path, terminal, seed):
     term = terminal(PIPELINE, "--no-record", "--", "child")
@@ -132,6 +136,7 @@ STUCK = {
 }
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("how", ["hang up", "hang up under nohup", "SIGTERM"])
 @pytest.mark.parametrize("stuck", STUCK)
 def test_the_app_and_its_worker_end_together(tmp_path, terminal, how, stuck):

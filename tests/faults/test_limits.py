@@ -167,6 +167,7 @@ def peak_megabytes(pid):
     return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1000
 
 
+@pytest.mark.long
 @needs_proc
 @pytest.mark.parametrize("how", ENDLESS)
 def test_a_step_that_prints_without_end_under_run(tmp_path, how):
@@ -184,6 +185,7 @@ def test_a_step_that_prints_without_end_under_run(tmp_path, how):
     assert_no_process_is_left(tmp_path)
 
 
+@pytest.mark.long
 @needs_proc
 @pytest.mark.parametrize("interrupted", [True, False])
 @pytest.mark.parametrize("how", ENDLESS)

@@ -23,6 +23,7 @@ class Terminal:
     def __init__(self, command, size=(80, 24), cwd=None, env=None):
         self.descriptor, theirs = pty.openpty()
         self.raw = b""
+        self._text = ""
         self._screen = pyte.Screen(*size)
         self._stream = pyte.ByteStream(self._screen)
         self.resize(*size)
@@ -39,7 +40,10 @@ class Terminal:
 
     def text(self):
         self._read()
-        return "\n".join(line.rstrip() for line in self._screen.display)
+        if self._screen.dirty:  # Reading the emulator's screen is slow, and tests poll it.
+            self._text = "\n".join(line.rstrip() for line in self._screen.display)
+            self._screen.dirty.clear()
+        return self._text
 
     def see(self, text):
         wait_until(lambda: text in self.text(), lambda: f"for {text!r} in\n{self.text()}")

@@ -118,6 +118,10 @@ def _run(app, scenario, size, snap_compare):
         ui = Ui(pilot)
         await ui.settle()
         await scenario(ui)
+        if snap_compare:
+            # If `text` was the first to draw a dialog, it left out the screen behind it.
+            app.screen.refresh()
+            await pilot.pause()
 
     async def alone():
         async with app.run_test(size=size) as pilot:

@@ -18,6 +18,7 @@ def settings_of(advice):
     return [(option.n, option.keep) for option in advice.options]
 
 
+@pytest.mark.long
 @settings(max_examples=120, deadline=None, derandomize=True, database=None)
 @given(plans(), st.none() | st.integers(1, 3), st.lists(st.sampled_from(KEYS), max_size=1))
 def test_advice_is_exact_against_real_runs(plan, window, keep):

@@ -192,6 +192,7 @@ def test_the_engine_never_imports_the_screen_or_the_command():
     assert result.stdout == "[]\n", result.stderr
 
 
+@pytest.mark.long
 def test_a_users_mypy_refuses_what_is_no_handler(tmp_path):
     source = """
 import queuety

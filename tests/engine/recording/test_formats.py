@@ -54,6 +54,7 @@ def test_format_1_can_be_carried_on(path):
     assert (run.status, run.data["answer"]) == ("completed", False)
 
 
+@pytest.mark.long
 def test_a_flipped_byte_gives_an_error_or_the_right_answer(path):
     good, data, noticed = read_all(path), V1.read_bytes(), 0
     # Every byte of each page's header and index, and a spread of the rest.

@@ -108,6 +108,7 @@ def test_version():
     assert queuety_command("--version").stdout == f"queuety-tui {version('queuety-tui')}\n"
 
 
+@pytest.mark.long
 def test_help_has_examples_and_every_command():
     done = queuety_command("--help")
 

@@ -55,6 +55,7 @@ def test_an_awkward_error_cannot_act_on_the_terminal(tmp_path):
         assert "\x1b" not in text
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("locale", LOCALES)
 def test_any_locale_will_do_and_json_stays_utf_8(locale):
     env = os.environ | locale
@@ -76,6 +77,7 @@ def into(target, command, **options):
     return subprocess.run(arguments, stdout=target, stderr=subprocess.PIPE, text=True, timeout=60, **options)
 
 
+@pytest.mark.long
 def test_every_command_ends_quietly_when_its_reader_has_gone(tmp_path):
     write_workflow(tmp_path, LETTERS)
     write_workflow(tmp_path, "print('x' * 100_000)\nflow = queuety.workflow('w').then(print)", "loud.py")

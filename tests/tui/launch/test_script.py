@@ -49,6 +49,7 @@ POOL = """
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("method", ["fork", "spawn"])
 def test_process_pools_pickle_the_scripts_functions_and_classes(tmp_path, terminal, method):
     assert final_state(write_workflow(tmp_path, POOL), "--", method) == {"total": 2500}

@@ -108,6 +108,7 @@ def test_a_refusal_writes_nothing(recording, tmp_path, arguments, said):
     assert old.read_text() == "mine"
 
 
+@pytest.mark.long
 def test_the_script_draws_every_picture_in_the_docs(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts" / "pictures.py", tmp_path], check=True, timeout=300)
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (ROOT / "docs" / "images").iterdir()}

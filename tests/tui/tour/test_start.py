@@ -36,6 +36,7 @@ def test_the_tour_opens_and_esc_comes_back(drive):
     drive(StartScreen, scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", samples())
 def test_every_sample_runs_to_its_end_and_leaves_nothing(drive, name, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

@@ -121,6 +121,7 @@ def test_the_verdict_explains_each_key(drive):
     drive(tour("rewritten"), scenario, snapshot=True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "detour",
     ["s s", "c c c", "< m", "r s", "X enter S", "x", "? escape S", "tab j b c"],
@@ -141,6 +142,7 @@ def test_a_detour_changes_nothing_in_the_lesson(drive, detour):
     drive(tour("silent_bug"), scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(2))
 def test_enter_finishes_a_lesson_after_any_keys(drive, seed):
     keys = [*"sssSScCm<>rPKf.", "tab", "space", "right", "down"]

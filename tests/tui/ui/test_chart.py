@@ -86,6 +86,7 @@ def test_an_exports_pruned_read_is_marked(drive):
     drive(path_of("for_each_items_pruned"), scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(1, 1), (20, 7), (160, 48)])
 @pytest.mark.parametrize("steps", ["", "c"])
 def test_every_screen_bears_odd_keys_no_keys_and_any_size(drive, size, steps):

@@ -32,6 +32,7 @@ KEYS = [*COMMANDS, *"ssssscSi", *"jjkhlgG123", *["enter", "escape", "space", "ta
 SIZES = [(80, 24), (160, 48), (1, 1), (5, 3), (20, 8), (40, 12), (200, 5), (12, 60)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(int(os.environ.get("QUEUETY_ROUNDS", "1"))))
 @pytest.mark.parametrize("name", [*samples(), "awkward"])
 def test_random_input(drive, monkeypatch, name, seed):

@@ -26,7 +26,7 @@ def earlier(drive):
 
 
 async def opened(ui):
-    await ui.until(lambda: ui.screen.reloader)
+    await ui.until(lambda: ui.screen._reloader)
 
 
 def test_taking_the_offer_goes_on_in_that_recording_and_leaves_no_other(drive, earlier, tmp_path):
@@ -71,7 +71,7 @@ def test_runs_without_steps_or_unreadable_are_not_offered(drive):
     async def scenario(ui):
         await opened(ui)
         await ui.press("O")
-        assert "flow.py has no other kept run" in ui.prose()
+        assert "flow.py has no other saved run" in ui.prose()
 
     drive(FLOW, scenario, keep=True)
     saved_runs.recent()[0].path.with_name("broken.queuety").write_text("not a recording")
