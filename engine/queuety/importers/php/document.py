@@ -4,26 +4,25 @@ From 0.20 an event has the state before and after it. Up to 0.19 it has a snapsh
 after, and no job. `queuety_version` can be wrong, so the shape is told by the event's own keys.
 """
 
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import UNSET, Struct
 
 from queuety import values
 from queuety.errors import BadValue
 from queuety.importers.php.definition import ExportDefinition
 from queuety.importers.php.shapes import (
-    INT,
-    LIST,
-    MAP,
-    NULL,
-    OBJECT,
-    OPTIONAL,
-    TEXT,
     Damaged,
+    Document,
+    EventRow,
+    JobRow,
     Members,
-    Shape,
+    PhpError,
+    PhpMap,
+    Settings,
     as_map,
-    expect,
     public,
+    read_as,
     text,
 )
 from queuety.records import Failure
@@ -42,27 +41,11 @@ _KINDS: dict[str, EventKind] = {
 _STATE = ("workflow", "state")
 _LARGEST = 2**53
 
-_EXPORT = Shape(workflow=OBJECT, events=LIST, logs=LIST, jobs=LIST, queuety_version=TEXT + OPTIONAL)
-_WORKFLOW = Shape(name=TEXT, status=TEXT, state=OBJECT, current_step=INT, error_message=TEXT + OPTIONAL)
-_SETTINGS = Shape(_steps=LIST, _prune_state_after=INT + OPTIONAL, _step_outputs=MAP + OPTIONAL)
-_COMMON = {"event": TEXT, "step_index": INT, "handler": TEXT, "duration_ms": INT + NULL}
-_EVENT = Shape(
-    **_COMMON,
-    state_after=MAP + NULL,
-    output=MAP + NULL,
-    state_before=MAP + NULL,
-    job_id=INT + NULL,
-    context=MAP + NULL,
-    error=MAP + NULL,
-)
-_OLD_EVENT = Shape(**_COMMON, state_snapshot=MAP + NULL, step_output=MAP + NULL, error_message=TEXT + NULL)
-_ERROR = Shape(**{"class": TEXT + OPTIONAL, "message": TEXT + OPTIONAL, "trace": TEXT + OPTIONAL})
-_LOG = Shape(event=TEXT, job_id=INT + NULL, step_index=INT + NULL, context=MAP + OPTIONAL)
-_JOB = Shape(id=INT, payload=MAP + NULL)
+_EVENT_FIELDS = ("state_after", "output", "state_before", "job_id", "context", "error")
+_OLD_EVENT_FIELDS = ("state_snapshot", "step_output", "error_message")
 
 
-@dataclass(slots=True)
-class ExportEvent:
+class ExportEvent(Struct, gc=False):
     position: int  # In the export's `events`.
     kind: EventKind
     index: int
@@ -77,127 +60,149 @@ class ExportEvent:
 
 
 class Export:
-    def __init__(self, document: Any) -> None:
-        workflow, events, logs, jobs, version = _EXPORT.read(document)
-        name, self.status, state, self.current_step, error = _WORKFLOW.read(workflow, "workflow")
-        steps, self.window, listed = _SETTINGS.read(state, *_STATE)
-        self.name, self.error, self.version = text(name), text(error), text(version)
+    def __init__(self, document: Document) -> None:
+        workflow = document.workflow
+        state = workflow.state
+        settings = read_as(Settings, state, *_STATE)
+        steps = settings.steps
+        self.name = text(workflow.name)
+        self.status = workflow.status
+        self.current_step = workflow.current_step
+        self.error = text(workflow.error_message)
+        self.version = text(document.queuety_version)
+        self.window = settings.window
         self.state = public(state)
         for key in state.keys() - self.state.keys():
             encode(key, state[key], *_STATE)
         self.reserved = {key: value for key, value in state.items() if key not in self.state}
-        self.step_outputs = _step_outputs(listed)
+        self.step_outputs = _step_outputs(settings.step_outputs)
         self.definition = ExportDefinition(steps, *_STATE, "_steps")
         if not steps:
             raise Damaged((*_STATE, "_steps"), "is empty")
         if not 0 <= self.current_step <= len(steps):
             raise self._no_such_step(self.current_step, "workflow", "current_step")
 
-        self.old = any(isinstance(event, dict) and "state_snapshot" in event for event in events[:2])
-        self.replayed = False
-        self.events = [event for position, row in enumerate(events) if (event := self._event(row, position))]
-        self._logs = [_LOG.read(log, "logs", position) for position, log in enumerate(logs)]
-        self._jobs = dict(_JOB.read(job, "jobs", position) for position, job in enumerate(jobs))
+        self.old = any(row.state_snapshot is not UNSET for row in document.events[:2])
+        self.replayed = any(row.event == "workflow_replayed" for row in document.events)
+        self.events: list[ExportEvent] = []
+        for position, row in enumerate(document.events):
+            if row.event in _KINDS:
+                self.events.append(self._event(row, position))
+        self._logs = document.logs
+        self._first_job = min((job.id for job in document.jobs), default=_LARGEST)
         if self.old:
-            self._find_jobs()
+            self._find_jobs(document.jobs)
 
     def has_lost_its_start(self) -> bool:
         """Whether steps ran before the first event: the run is a fork, or old events were deleted."""
-        logged = {log[0] for log in self._logs}
+        logged = {log.event for log in self._logs}
         if "workflow_forked" in logged and "workflow_started" not in logged:
             return True
         if self.old or self.replayed:
             return False
-        return min(self._jobs, default=_LARGEST) < min((event.job for event in self.events if event.job), default=0)
+        return self._first_job < min((event.job for event in self.events if event.job), default=0)
 
     def rewinds(self) -> dict[int, list[int | None]]:
         """The steps that the run was rewound to, by how many of `events` came first. Old logs omit the step."""
-        first_events = {event.job: count for count, event in reversed(list(enumerate(self.events)))}
+        first_events: dict[int | None, int] = {}
+        for count, event in enumerate(self.events):
+            first_events.setdefault(event.job, count)
         rewinds: dict[int, list[int | None]] = {}
         pending: list[int | None] = []
         seen = set()
-        for position, (event, job, _, context) in enumerate(self._logs):
-            if event == "workflow_rewound":
-                step = as_map(context).get("rewound_to_step")
-                expect(step, INT + NULL, "logs", position, "context", "rewound_to_step")
+        for position, log in enumerate(self._logs):
+            job = log.job_id
+            if log.event == "workflow_rewound":
+                step = as_map(log.context).get("rewound_to_step")
+                if step is not None:
+                    read_as(int, step, "logs", position, "context", "rewound_to_step")
                 pending.append(step)
-            elif event == "started" and (job is None or job not in seen):
-                # Where the job does not place it, `history` still sees the index go back.
+            elif log.event == "started" and (job is None or job not in seen):
+                # If no event has this job, `history` still sees the index go back.
                 if pending and job is not None and job in first_events:
                     rewinds[first_events[job]] = pending
                 pending = []
                 seen.add(job)
         return rewinds | {len(self.events): pending}
 
-    def _event(self, row: Any, position: int) -> ExportEvent | None:
-        before = job = context = error = message = None
-        if self.old:
-            name, index, handler, took, after, output, message = _OLD_EVENT.read(row, "events", position)
-        else:
-            name, index, handler, took, after, output, before, job, context, error = _EVENT.read(
-                row, "events", position
-            )
-        kind = _KINDS.get(name)
-        if kind is None:
-            self.replayed |= name == "workflow_replayed"
-            return None
-        if not 0 <= index < len(self.definition.steps):
-            raise self._no_such_step(index, "events", position, "step_index")
-        if after is not None:
-            after = as_map(after)
-        elif kind == "completed" or kind == "branch":
-            expect(after, MAP, "events", position, "state_snapshot" if self.old else "state_after")
-        duration = took / 1000 if took and 0 < took < _LARGEST else 0.0
-        event = ExportEvent(position, kind, index, handler, duration, after, as_map(output), None, job)
+    def _event(self, row: EventRow, position: int) -> ExportEvent:
+        for name in _OLD_EVENT_FIELDS if self.old else _EVENT_FIELDS:
+            if getattr(row, name) is UNSET:
+                raise Damaged(("events", position, name), "is missing")
+        if not 0 <= row.step_index < len(self.definition.steps):
+            raise self._no_such_step(row.step_index, "events", position, "step_index")
+
+        kind = _KINDS[row.event]
+        duration = 0.0
+        if row.duration_ms and 0 < row.duration_ms < _LARGEST:
+            duration = row.duration_ms / 1000
+        after = row.state_snapshot if self.old else row.state_after
+        output = row.step_output if self.old else row.output
+        event = ExportEvent(position, kind, row.step_index, row.handler, duration, None, as_map(output or None))
+        if after is not None and after is not UNSET:
+            event.after = as_map(after)
+        elif kind in ("completed", "branch"):
+            name = "state_snapshot" if self.old else "state_after"
+            raise Damaged(("events", position, name), "is null, where Queuety writes an object")
+        if not self.old:
+            event.job = None if row.job_id is UNSET else row.job_id
+            event.item = _item_index(row.context)
+            if row.state_before is not None and row.state_before is not UNSET:
+                event.before = as_map(row.state_before)
         if kind == "waiting":
-            event.before, event.output = after, {}
-        elif before is not None:
-            event.before = as_map(before)
-        if context:
-            event.item = _item_index(context)
-        if kind == "failed":
-            php_class, reason, trace = map(text, _ERROR.read(as_map(error), "events", position, "error"))
-            event.error = Failure(php_class, reason or text(message) or "The step failed.", trace)
+            event.before = event.after
+            event.output = {}
+        elif kind == "failed":
+            event.error = self._failure(row, position)
         return event
 
-    def _find_jobs(self) -> None:
+    def _failure(self, row: EventRow, position: int) -> Failure:
+        if self.old:
+            error = PhpError(message=row.error_message or None)
+        else:
+            error = read_as(PhpError, as_map(row.error or None), "events", position, "error")
+        return Failure(text(error.php_class), text(error.message) or "The step failed.", text(error.trace))
+
+    def _find_jobs(self, jobs: list[JobRow]) -> None:
         """Old events name no job, but each start has a log row that does. The oldest rows may be gone."""
+        payloads: dict[int | None, PhpMap | None] = {job.id: job.payload for job in jobs}
         starts = [event for event in self.events if event.kind == "started"]
-        rows = [(job, index) for event, job, index, _ in self._logs if event == "started"]
-        for event, (job, index) in zip(reversed(starts), reversed(rows), strict=False):
-            if index != event.index:
+        logs = [log for log in self._logs if log.event == "started"]
+        for event, log in zip(reversed(starts), reversed(logs), strict=False):
+            if log.step_index != event.index:
                 break
-            event.job = job
-            payload = as_map(self._jobs.get(job))
+            event.job = log.job_id
+            payload = as_map(payloads.get(log.job_id))
             event.item = _item_index(payload.get("__for_each") or payload.get("__fan_out"))
         latest: dict[str, ExportEvent] = {}
         for event in self.events:
             if event.kind == "started":
                 latest[event.handler] = event
             elif start := latest.get(event.handler):
-                event.job, event.item = start.job, start.item
+                event.job = start.job
+                event.item = start.item
 
-    def _no_such_step(self, index: int, *place: str | int) -> Damaged:
-        return Damaged(place, f"is {index}, but the definition has steps 0 to {len(self.definition.steps) - 1}")
+    def _no_such_step(self, index: int, *path: str | int) -> Damaged:
+        return Damaged(path, f"is {index}, but the definition has steps 0 to {len(self.definition.steps) - 1}")
 
 
-def encode(key: str, value: Any, *place: str | int) -> values.Encoded:
-    """A member of the object at that place, held to what a recording can store."""
+def encode(key: str, value: Any, *path: str | int) -> values.Encoded:
+    """Encode a member of the object at that path, or refuse it if a recording cannot store it."""
     try:
         values.encode((key,), key)
         return values.encode((key,), value, values.MAX_FILE_BYTES)
     except BadValue as error:
         # The rest of the message is advice for a Python handler.
-        raise Damaged(place, f"holds a value that cannot be shown: {str(error).rpartition('. ')[0]}") from None
+        raise Damaged(path, f"holds a value that cannot be shown: {str(error).rpartition('. ')[0]}") from None
 
 
-def _step_outputs(listed: Any) -> dict[int, list[str]]:
+def _step_outputs(listed: PhpMap | None) -> dict[int, list[str]]:
     outputs = {}
     for index, keys in as_map(listed).items():
-        place = (*_STATE, "_step_outputs", index)
-        expect(keys, LIST, *place)
+        path = (*_STATE, "_step_outputs", index)
+        read_as(list, keys, *path)
         if not (index.isascii() and index.isdigit() and len(index) < 10):
-            raise Damaged(place, "is not under a step's index")
+            raise Damaged(path, "is not under a step's index")
         outputs[int(index)] = list(map(str, keys))
     return outputs
 

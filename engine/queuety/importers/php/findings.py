@@ -36,25 +36,24 @@ class Auditor:
         self._highest = 0  # The highest index after which Queuety has pruned.
         self.rewound_at = -1  # The last frame that the current branch shares.
         for index, keys in ledger.lists.items():
-            self._note_listed(index, keys)
+            self._remember_listed(index, keys)
 
     def audit(self, outcome: StepOutcome, before: RunState) -> list[ImportedFinding]:
-        window, index = self._ledger.window, outcome.index
+        window = self._ledger.window
+        index = outcome.index
         if window is None:
             return []
         found = [ImportedFinding("pruned-read", "error", *read) for read in self._reads(outcome, index, before)]
         for keys in outcome.merges:
-            self._note_listed(index, keys)
+            self._remember_listed(index, keys)
             self._highest = max(self._highest, index)
         for key in outcome.pruned:
             if self._payload_known and key in before.payload:
                 found.append(ImportedFinding("lost-payload-key", "error", key, self._lost_payload(key, outcome)))
-            live_key = None if key in outcome.written else before.live_keys[key]
-            if window > 0 and (live_key is None or (live_key.frame > 0 and outcome.number - live_key.frame < window)):
+            live = None if key in outcome.written else before.live_keys[key]
+            if window > 0 and (live is None or (live.frame > 0 and outcome.number - live.frame < window)):
                 found.append(
-                    ImportedFinding(
-                        "lost-fresh-key", "error", key, self._lost_fresh(key, live_key, outcome, index, window)
-                    )
+                    ImportedFinding("lost-fresh-key", "error", key, self._lost_fresh(key, live, outcome, index, window))
                 )
         if outcome.counts:
             for key in sorted(set(before.plan(outcome.written).pruned).difference(outcome.pruned)):
@@ -63,7 +62,7 @@ class Auditor:
                 )
         return found
 
-    def _note_listed(self, index: int, keys: Sequence[str]) -> None:
+    def _remember_listed(self, index: int, keys: Sequence[str]) -> None:
         for key in keys:
             if self._lowest.setdefault(key, index) > index:
                 self._lowest[key] = index
@@ -95,47 +94,53 @@ class Auditor:
             "value under another name."
         )
 
-    def _lost_fresh(self, key: str, live_key: LiveKey | None, outcome: StepOutcome, index: int, window: int) -> str:
-        writer = self._spec.indexes[live_key.step] if live_key else index
-        if live_key is None:
+    def _lost_fresh(self, key: str, live: LiveKey | None, outcome: StepOutcome, index: int, window: int) -> str:
+        writer = self._spec.indexes[live.step] if live else index
+        if live is None:
             lost = f"Queuety deleted {key!r} as soon as {outcome.name} wrote it"
         else:
-            written_by = f"{live_key.step} (#{live_key.frame})"
+            written_by = f"{live.step} (#{live.frame})"
             lost = f"Queuety deleted {key!r} after {outcome.name}, though {written_by} had just written it"
         earlier = self._lowest.get(key, writer) < writer
-        if live_key is None or earlier:
+        if live is None or earlier:
             first = self._first_writer(key) if earlier else None
             return (
                 f"{lost}: {first or 'an earlier step'} wrote it too, and Queuety counts from that write. "
                 "Have each step write a key of its own."
             )
-        skipped = index - writer - (outcome.number - live_key.frame)
+        skipped = index - writer - (outcome.number - live.frame)
         return (
             f"{lost}: Queuety counts places in the definition, so the steps that a jump skips use up the window. "
             f"Allow for them with prune_state_after({window + skipped}), or move the jump's target closer."
         )
 
-    def _leaked(self, key: str, live_key: LiveKey, window: int) -> str:
-        kind = self._spec.steps[self._spec.indexes[live_key.step]].kind
+    def _leaked(self, key: str, live: LiveKey, window: int) -> str:
+        kind = self._spec.steps[self._spec.indexes[live.step]].kind
         if is_integer(key):
-            cause, fix = "Queuety never prunes a key whose name is an integer", "Start its name with a letter."
-        elif live_key.value.text == "null":
-            cause, fix = "Queuety never prunes a null", "Return false instead, or leave the key out."
+            cause = "Queuety never prunes a key whose name is an integer"
+            fix = "Start its name with a letter."
+        elif live.value.text == "null":
+            cause = "Queuety never prunes a null"
+            fix = "Return false instead, or leave the key out."
         elif any(key in keys for keys in self._ledger.lists.values()):
             cause = "Queuety prunes it only later, since neither a loop's passes nor a sub-workflow move its window"
             fix = "If it is large, return it as false from the last step that needs it."
         elif kind == "parallel":
-            cause, fix = "Queuety tracks only the keys of the last branch to end", _RELIST
+            cause = "Queuety tracks only the keys of the last branch to end"
+            fix = _RELIST
         elif kind == "workflow":
-            cause, fix = "Queuety does not track the keys of a sub-workflow", _RELIST
-        elif live_key.frame <= self.rewound_at:
-            cause, fix = "Queuety does not track a key that a rewind brings back", _RELIST
+            cause = "Queuety does not track the keys of a sub-workflow"
+            fix = _RELIST
+        elif live.frame <= self.rewound_at:
+            cause = "Queuety does not track a key that a rewind brings back"
+            fix = _RELIST
         elif kind == "signal":
-            cause, fix = "Queuety did not track this signal's keys", _RELIST
+            cause = "Queuety did not track this signal's keys"
+            fix = _RELIST
         else:
             cause = "Queuety tracks only the keys of a step's latest pass"
             fix = "Have every pass write the same keys, such as one list that grows."
-        written_by = f"{live_key.step} (#{live_key.frame})"
+        written_by = f"{live.step} (#{live.frame})"
         return f"{key!r}, written by {written_by}, has outlived the window of {window}: {cause}. {fix}"
 
     def _first_writer(self, key: str) -> str | None:

@@ -6,8 +6,9 @@ from where the run went next, and what that takes is marked as inferred.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import NamedTuple
+
+from msgspec import Struct, field
 
 from queuety import words
 from queuety.importers.php.document import Export, ExportEvent
@@ -15,8 +16,7 @@ from queuety.importers.php.shapes import Members, public
 from queuety.records import Failure
 
 
-@dataclass(slots=True)
-class ExecutedStep:
+class ExecutedStep(Struct, gc=False):
     """One execution of a step, over all its attempts."""
 
     index: int
@@ -24,7 +24,7 @@ class ExecutedStep:
     after: Members = field(default_factory=dict)
     # The events after which Queuety merged an output and pruned: one, or one a parallel branch.
     merges: list[ExportEvent] = field(default_factory=list)
-    attempts: list[ExportEvent] = field(default_factory=list)  # The failures that are not a part's last word.
+    attempts: list[ExportEvent] = field(default_factory=list)  # The failures that were followed by a retry.
     parts: dict[int, ExportEvent] = field(default_factory=dict)
     duration: float = 0.0
     error: Failure | None = None
@@ -36,7 +36,7 @@ class ExecutedStep:
 
 
 class Rewind(NamedTuple):
-    """The run went back to just after that execution, or (None) to before the first that we have."""
+    """The run went back to just after the execution `to`. None means before the first one in the export."""
 
     to: ExecutedStep | None
     step: int
@@ -68,9 +68,9 @@ class History:
         rewinds = export.rewinds()
         for count, event in enumerate(events):
             if count in rewinds:
-                self._note_rewinds(rewinds[count])
+                self._expect_rewinds(rewinds[count])
             self._take(event)
-        self._note_rewinds(rewinds[len(events)])
+        self._expect_rewinds(rewinds[len(events)])
         self._finish()
 
     def is_silent(self, index: int) -> bool:
@@ -98,7 +98,8 @@ class History:
         kind = event.kind
         # A start's state is the worker's and can be stale. A merge's is the database's.
         if not execution.merges and event.before is not None:
-            execution.before, execution.position = event.before, event.position
+            execution.before = event.before
+            execution.position = event.position
         if kind == "completed":
             self._complete(execution, event)
             return
@@ -107,7 +108,7 @@ class History:
             execution.merges.append(event)
         if kind == "started" and not self.export.old:  # In old exports, a start is all that a part leaves.
             return
-        index = self._place_of_part(execution, event)
+        index = self._part_index(execution, event)
         if index is not None:
             earlier = execution.parts.get(index)
             if earlier and earlier.error:
@@ -116,15 +117,19 @@ class History:
         elif event.error:
             execution.attempts.append(event)
 
-    def _place_of_part(self, execution: ExecutedStep, event: ExportEvent) -> int | None:
+    def _part_index(self, execution: ExecutedStep, event: ExportEvent) -> int | None:
         step = self._steps[execution.index]
         if step.kind != "parallel":
             return event.item if step.kind == "for_each" else None
         # One class can be several branches, each with its own job.
         indexes = [index for index, handler in enumerate(step.options["handlers"]) if handler == event.handler]
-        own = (index for index in indexes if index in execution.parts and execution.parts[index].job == event.job)
-        free = (index for index in indexes if index not in execution.parts)
-        return next(own, next(free, indexes[-1] if indexes else None))
+        for index in indexes:
+            if index in execution.parts and execution.parts[index].job == event.job:
+                return index
+        for index in indexes:
+            if index not in execution.parts:
+                return index
+        return indexes[-1] if indexes else None
 
     def _complete(self, execution: ExecutedStep, event: ExportEvent) -> None:
         assert event.after is not None
@@ -134,19 +139,25 @@ class History:
                 execution.duration += event.duration
         if self.export.old and self._steps[execution.index].kind == "parallel":
             execution.inferred = "The keys of all but the last branch are inferred from the state after the step."
-            if (index := self._place_of_part(execution, event)) is not None:
+            if (index := self._part_index(execution, event)) is not None:
                 execution.parts[index] = event
         self._arrive(execution)
-        execution.after, execution.position = event.after, event.position
-        name = event.output.get("_next_step", event.output.get("_goto") if self.export.old else None)
-        self._add(execution, self.export.definition.indexes.get(name) if isinstance(name, str) else None)
+        execution.after = event.after
+        execution.position = event.position
+        name = event.output.get("_next_step")
+        if self.export.old and "_next_step" not in event.output:
+            name = event.output.get("_goto")
+        target = self.export.definition.indexes.get(name) if isinstance(name, str) else None
+        self._add(execution, target)
         self._open.clear()
 
     def _add(self, execution: ExecutedStep, target: int | None = None) -> None:
         self._due = [execution.index + 1] if target is None else [target, execution.index + 1]
-        execution.next, execution.jumped = self._due[0], target is not None
+        execution.next = self._due[0]
+        execution.jumped = target is not None
         self.moves.append(execution)
-        self.state, self._last = execution.after, execution
+        self.state = execution.after
+        self._last = execution
 
     # What lies between events
 
@@ -168,7 +179,8 @@ class History:
             return
         start = index if start is None else start
         if self._last:
-            self._last.next, self._last.jumped = start, start != self._last.index + 1
+            self._last.next = start
+            self._last.jumped = start != self._last.index + 1
         self._unseen = []
         for silent in range(start, index):
             self._infer(silent, execution)
@@ -185,7 +197,8 @@ class History:
         what = "sub-workflow" if self._steps[index].kind == "workflow" else "signal"
         source = "so this frame is inferred from the state that the next step found"
         if following and following.before is not None:
-            execution.after, execution.position = following.before, following.position
+            execution.after = following.before
+            execution.position = following.position
         elif following is arrived and arrived.merges:
             merge = arrived.merges[0]
             execution.after = self.state | {k: v for k, v in (merge.after or {}).items() if k not in merge.output}
@@ -200,7 +213,7 @@ class History:
             execution.inferred += f" Some of its keys may be those of {words.listing(self._unseen)}."
         self._add(execution)
 
-    def _note_rewinds(self, steps: list[int | None]) -> None:
+    def _expect_rewinds(self, steps: list[int | None]) -> None:
         if steps:
             self._abandon(list(self._open))
             self._open.clear()
@@ -222,17 +235,22 @@ class History:
             for move in reversed(self.moves)
             if isinstance(move, ExecutedStep) and move.index == step and not move.error
         ]
-        to = next((execution for execution in passes if execution.after == state), passes[0] if passes else None)
+        candidates = [execution for execution in passes if execution.after == state] or passes
+        to = candidates[0] if candidates else None
         self.moves.append(Rewind(to, step))
-        self.state, self._last, self._due = to.after if to else self.start, None, [max(0, step + 1)]
+        self.state = to.after if to else self.start
+        self._last = None
+        self._due = [max(0, step + 1)]
 
     def _finish(self) -> None:
         export = self.export
         failed = export.status == "failed"
-        index = min(export.current_step, len(self._steps) - failed)
+        last_index = len(self._steps) - 1 if failed else len(self._steps)
+        index = min(export.current_step, last_index)
         execution = self._open.get(index) or ExecutedStep(index)
         if not execution.merges:
-            execution.before, execution.position = export.state, None
+            execution.before = export.state
+            execution.position = None
         self._arrive(execution)
         if failed:
             self._fail(execution, export.error)
@@ -255,16 +273,19 @@ class History:
             execution.error = last.error
             execution.attempts = [each for each in execution.attempts if each is not last]
             execution.failed_part = next((index for index, each in execution.parts.items() if each is last), None)
-        execution.after, execution.next = self.state, execution.index
+        execution.after = self.state
+        execution.next = execution.index
         if execution.merges:
-            execution.after, execution.position = execution.merges[-1].after or {}, execution.merges[-1].position
+            execution.after = execution.merges[-1].after or {}
+            execution.position = execution.merges[-1].position
         self.moves.append(execution)
         self.state = execution.after
 
     # For the user
 
     def remarks(self) -> list[str]:
-        export, remarks = self.export, []
+        export = self.export
+        remarks = []
         if not export.events and not self.mid_run and export.status != "failed":
             remarks.append("The export has no events, because no step had run yet. This is the payload.")
         elif not export.events:
@@ -293,7 +314,8 @@ class History:
                 f"The run had not come back from the sub-workflow {self._steps[self.pending.index].name}, "
                 "which may have failed. It is a run of its own: export that one to see it."
             )
-        state, final = public(self.state), export.state
+        state = public(self.state)
+        final = export.state
         if later := [repr(key) for key in final | state if state.get(key, ...) != final.get(key, ...)]:
             remarks.append(
                 f"The export's final state differs from the last frame in {words.listing(later)}, "
@@ -303,6 +325,6 @@ class History:
 
 
 def _failures(execution: ExecutedStep) -> list[ExportEvent]:
-    """Newest first."""
+    """Return the events of its failed attempts and parts, newest first."""
     events = [*execution.attempts, *execution.parts.values()]
     return sorted((event for event in events if event.error), key=lambda event: -event.position)

@@ -1,6 +1,5 @@
-"""An export as a recording. Each frame says what happened, never what a rule would have done."""
+"""Records an export as frames. Each frame says what happened, never what a rule would have done."""
 
-import json
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,6 +15,7 @@ from queuety.importers.php.document import Export, encode
 from queuety.importers.php.findings import Auditor, StepOutcome
 from queuety.importers.php.history import ExecutedStep, History, Rewind
 from queuety.importers.php.ledger import Ledger, Merges, QueuetyRule, is_deletable
+from queuety.importers.php.parsing import read_document
 from queuety.importers.php.shapes import Damaged, Members
 from queuety.recording import Head, Origin, Recording
 from queuety.records import (
@@ -35,59 +35,29 @@ from queuety.records import (
     Waiting,
     WorkflowSpec,
 )
-from queuety.values import read_json
 
-# Queuety's working notes. The export has them only as they were at its end.
+# Queuety's own working keys. The export has them only as they were at its end.
 _RUNNING_KEYS = re.compile(r"_wait.*|_compensat(ed|ion_.*)|_\w+_steps|_workflow_counters")
-_PHP_NOTICE = re.compile(r"(?:PHP |<b>)?(?:Notice|Warning|Deprecated|Fatal error|Strict Standards)(?:</b>)?: ")
-_NOTICE_REACH = 80
 _STATUSES: dict[str, Status] = {"completed": "completed", "failed": "failed", "paused": "paused"}
-_PARSED = 0.5  # About the share of the time that parsing takes.
+_PARSED = 0.25  # About the share of the time that parsing takes.
 
 
 def read_export(path: Path, progress: Callable[[float], None] | None = None) -> Recording:
-    """A recording in memory. `progress` is called with the fraction done."""
+    """Read an export into a recording in memory. `progress` is called with the fraction done."""
     report = progress or (lambda done: None)
     report(0.0)
-    recording = _read(path, report)
-    report(1.0)
-    return recording
-
-
-def _read(path: Path, report: Callable[[float], None]) -> Recording:
     try:
-        document = read_json(path, progress=lambda done: report(done * _PARSED))
-    except RecordingError as error:
-        if isinstance(error.__cause__, json.JSONDecodeError) and (notice := _php_notice(error.__cause__)):
-            raise RecordingError(f"{path} {notice}") from None
-        raise
-    report(_PARSED)
-    if not isinstance(document, dict) or not {"workflow", "events", "queuety_version"} & document.keys():
-        raise RecordingError(
-            f'{path} is JSON, but not a Queuety export: it has no "workflow" and no "events" at its top level. '
-            "Make one with: wp queuety workflow export ID"
-        )
-    try:
-        return _Recorder(History(Export(document))).record(report)
+        export = Export(read_document(path, lambda done: report(done * _PARSED)))
+        report(_PARSED)
+        recording = _Recorder(History(export)).record(report)
     except Damaged as error:
         problem = str(error)
     except RecursionError:
         problem = f"a value is nested more than {values.MAX_DEPTH} levels deep"
+    else:
+        report(1.0)
+        return recording
     raise RecordingError(f"{path} is not a whole Queuety export: {problem}. Export the run again, and do not edit it.")
-
-
-def _php_notice(error: json.JSONDecodeError) -> str | None:
-    """What to say if PHP printed a notice into the export, where the JSON goes wrong."""
-    text, at = error.doc, error.pos
-    notice = _PHP_NOTICE.search(text, at, at + _NOTICE_REACH)  # PHP may put a time or a <br /> first.
-    if notice is None or '"' in text[at : notice.start()]:
-        return None
-    side = "after" if error.msg == "Extra data" else "before"
-    line = text[notice.start() : notice.start() + _NOTICE_REACH].partition("\n")[0].rstrip()
-    return (
-        f"has a PHP notice {side} the JSON, at line {error.lineno:,}, column {error.colno:,}: {line!r}. "
-        "Delete those lines, or export again with PHP's display_errors off."
-    )
 
 
 class _Recorder:
@@ -122,16 +92,19 @@ class _Recorder:
         self._auditor = Auditor(self._spec, self._ledger, payload_known=not (history.mid_run or muddled))
 
     def record(self, report: Callable[[float], None]) -> Recording:
-        recording, moves = self._recording, self._history.moves
+        recording = self._recording
+        moves = self._history.moves
         frames: dict[int, tuple[int, int]] = {}
         every = len(moves) // 50 + 1
         with recording.atomic():
             self._head = self._begin(self._spec if moves else self._final)
             for done, move in enumerate(moves, 1):
                 if isinstance(move, Rewind):
-                    self._rewind(*frames.get(id(move.to), (0, 0)), move.step)
+                    branch, number = frames.get(id(move.to), (0, 0))
+                    self._rewind(branch, number, move.step)
                 else:
-                    self._step(move, recording.add_spec(self._final) if done == len(moves) else None)
+                    new_spec = recording.add_spec(self._final) if done == len(moves) else None
+                    self._step(move, new_spec)
                     frames[id(move)] = (self._head.branch, self._head.last.number)
                 if done % every == 0:
                     report(_PARSED + (1 - _PARSED) * done / (len(moves) + 1))
@@ -152,7 +125,8 @@ class _Recorder:
         )
 
     def _step(self, execution: ExecutedStep, spec: int | None) -> None:
-        step, head = self._steps[execution.index], self._head
+        step = self._steps[execution.index]
+        head = self._head
         details = self._inside(execution)
         written, merges = self._written(execution)
         self._rule.merges.append(Merges(head.branch, head.length, execution.index, merges))
@@ -215,7 +189,8 @@ class _Recorder:
         self._passes = {self._spec.indexes[name]: passes for name, passes in head.last.loops.items()}
 
     def _end(self) -> None:
-        export, pending = self._export, self._history.pending
+        export = self._export
+        pending = self._history.pending
         if pending:
             self._inside(pending)
         status = "waiting" if export.status.startswith("waiting") else export.status
@@ -229,18 +204,22 @@ class _Recorder:
 
     def _inside(self, execution: ExecutedStep) -> Details:
         """Record the attempts and parts of the frame to come."""
-        step, details = self._steps[execution.index], Details()
+        step = self._steps[execution.index]
+        details = Details()
         for event in execution.attempts:
             assert event.error
             self._head.add_event(AttemptFailed(step.name, event.error, event.duration))
             details.retries = Retries(len(execution.attempts) + 1)
         if step.kind not in ("parallel", "for_each"):
             return details
-        labels, items_key = step.options.get("branches"), step.options.get("items_key")
+        labels = step.options.get("branches")
+        items_key = step.options.get("items_key")
         items = labels
         if items_key is not None and (live_key := self._head.state.live_keys.get(items_key)):
             items = self._recording.values.load(live_key.value)
-        total = max(len(items) if isinstance(items, list) else 0, max(execution.parts, default=-1) + 1)
+        total = max(execution.parts, default=-1) + 1
+        if isinstance(items, list):
+            total = max(total, len(items))
         details.parts = PartCount(total)
         self._head.add_event(PartsBegan(step.name, total, labels, items_key, concurrency=1))
         for index, event in execution.parts.items():
@@ -282,15 +261,17 @@ class _Recorder:
         return output | changes
 
     def _changes(self, state: Members, position: int | None) -> dict[str, Value]:
-        known = self._texts.get
-        return {
-            key: self._store(key, value, position)
-            for key, value in state.items()
-            if ((text := known(key)) is None or text != _text(value)) and not key.startswith("_")
-        }
+        """Store and return the values in that state which are new or different."""
+        changes = {}
+        for key, value in state.items():
+            known = self._texts.get(key)
+            if (known is None or known != _text(value)) and not key.startswith("_"):
+                changes[key] = self._store(key, value, position)
+        return changes
 
     def _store(self, key: str, value: Any, position: int | None) -> Value:
-        encoded = encode(key, value, *(("workflow", "state") if position is None else ("events", position)))
+        path = ("workflow", "state") if position is None else ("events", position)
+        encoded = encode(key, value, *path)
         self._texts[key] = encoded.text
         self._values[key] = self._recording.values.put(encoded, self._values.get(key))
         return self._values[key]
@@ -316,7 +297,7 @@ def _text(value: Any) -> bytes | None:
 
 
 def _first_lists(history: History) -> dict[int, list[str]]:
-    """`_step_outputs` before the first event: what the end still lists, and what was seen to go."""
+    """Rebuild `_step_outputs` as it was before the first event, from the final lists and the keys later deleted."""
     export = history.export
     if not export.events:
         return export.step_outputs

@@ -1,71 +1,125 @@
-"""Checking an export's fields, so that a wrong one is reported with its place."""
+"""The fields of an export that we use, with their types. A wrong one is reported with its path."""
 
-from itertools import repeat
-from types import EllipsisType, NoneType
-from typing import Any
+import re
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import UNSET, Struct, UnsetType, field
 
 from queuety import values, words
 
+T = TypeVar("T")
 Members = dict[str, Any]
+PhpMap = Members | list[Any]  # PHP writes an empty map, or one keyed 0 to n-1, as a list.
 
-TEXT: tuple[type, ...] = (str,)
-INT: tuple[type, ...] = (int,)
-LIST: tuple[type, ...] = (list,)
-OBJECT: tuple[type, ...] = (dict,)
-MAP: tuple[type, ...] = (dict, list)  # PHP writes an empty map, or one keyed 0 to n-1, as a list.
-NULL: tuple[type, ...] = (NoneType,)
-OPTIONAL: tuple[type, ...] = (NoneType, EllipsisType)  # An absent field is read as `...`.
 
-_NAMES = {
-    dict: "an object",
-    list: "a list",
-    str: "a string",
-    int: "a whole number",
-    float: "a decimal number",
-    bool: "true or false",
-    NoneType: "null",
-}
+# An export can have 100,000 rows of each kind. They form no cycles, so `gc=False` spares the collector them.
+class EventRow(Struct, gc=False):
+    event: str
+    step_index: int
+    handler: str
+    duration_ms: int | None
+    # Queuety writes these from 0.20.
+    state_after: PhpMap | UnsetType | None = UNSET
+    output: PhpMap | UnsetType | None = UNSET
+    state_before: PhpMap | UnsetType | None = UNSET
+    job_id: int | UnsetType | None = UNSET
+    context: PhpMap | UnsetType | None = UNSET
+    error: PhpMap | UnsetType | None = UNSET
+    # It wrote these up to 0.19.
+    state_snapshot: PhpMap | UnsetType | None = UNSET
+    step_output: PhpMap | UnsetType | None = UNSET
+    error_message: str | UnsetType | None = UNSET
+
+
+class LogRow(Struct, gc=False):
+    event: str
+    job_id: int | None
+    step_index: int | None
+    context: PhpMap | None = None
+
+
+class JobRow(Struct, gc=False):
+    id: int
+    payload: PhpMap | None
+
+
+class WorkflowRow(Struct):
+    name: str
+    status: str
+    state: Members
+    current_step: int
+    error_message: str | None = None
+
+
+class Document(Struct):
+    workflow: WorkflowRow
+    events: list[EventRow]
+    logs: list[LogRow]
+    jobs: list[JobRow]
+    queuety_version: str | None = None
+
+
+class Settings(Struct):
+    """The keys that Queuety keeps for itself in a workflow's state."""
+
+    steps: list[Any] = field(name="_steps")
+    window: int | None = field(name="_prune_state_after", default=None)
+    step_outputs: PhpMap | None = field(name="_step_outputs", default=None)
+
+
+class PhpError(Struct):
+    php_class: str | None = field(name="class", default=None)
+    message: str | None = None
+    trace: str | None = None
 
 
 class Damaged(Exception):
     """What is wrong with an export, and where."""
 
-    def __init__(self, place: values.Path, problem: str) -> None:
-        super().__init__(f"{values.format_path(place) or 'the JSON'} {problem}")
+    def __init__(self, path: values.Path, problem: str) -> None:
+        super().__init__(f"{values.format_path(path) or 'the JSON'} {problem}")
 
 
-class Shape:
-    """The fields that we use of one kind of object, and the types that each may have."""
-
-    def __init__(self, **fields: tuple[type, ...]) -> None:
-        self._fields = fields
-        # An export can have 100,000 rows, and only a few combinations of types.
-        self._passed: set[tuple[type, ...]] = set()
-
-    def read(self, record: Any, *place: str | int) -> list[Any]:
-        """The fields' values, in order, with None for an optional one that is absent."""
-        if type(record) is not dict:
-            expect(record, OBJECT, *place)
-        types = tuple(map(type, map(record.get, self._fields, repeat(...))))
-        if types not in self._passed:
-            for name, allowed in self._fields.items():
-                expect(record.get(name, ...), allowed, *place, name)
-            self._passed.add(types)
-        return list(map(record.get, self._fields))
+_TYPE_NAMES = {
+    "object": "an object",
+    "array": "a list",
+    "str": "a string",
+    "int": "a whole number",
+    "float": "a decimal number",
+    "bool": "true or false",
+    "null": "null",
+}
 
 
-def expect(value: Any, allowed: tuple[type, ...], *place: str | int) -> None:
-    if type(value) in allowed:
-        return
-    if value is ...:
-        raise Damaged(place, "is missing")
-    raise Damaged(place, f"is {_NAMES[type(value)]}, where Queuety writes {_NAMES[allowed[0]]}")
+def read_as(shape: type[T], value: Any, *path: str | int) -> T:
+    """Check and convert the value at that path in the export."""
+    try:
+        return msgspec.convert(value, shape)
+    except msgspec.ValidationError as error:
+        raise _in_plain_words(error, path) from None
+    except UnicodeEncodeError:
+        raise Damaged(path, "holds a field whose name is not valid Unicode") from None
 
 
-def as_map(value: Members | list[Any] | None) -> Members:
+def _in_plain_words(error: msgspec.ValidationError, path: values.Path) -> Damaged:
+    """Reword a message such as "Expected `int | null`, got `str` - at `$.events[3].job_id`"."""
+    problem, _, location = str(error).partition(" - at ")
+    for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", location):
+        path = (*path, name or int(index))
+    if missing := re.fullmatch(r"Object missing required field `(\w+)`", problem):
+        return Damaged((*path, missing[1]), "is missing")
+    if wrong := re.fullmatch(r"Expected `(\w+).*`, got `(\w+)`", problem):
+        return Damaged(path, f"is {_TYPE_NAMES[wrong[2]]}, where Queuety writes {_TYPE_NAMES[wrong[1]]}")
+    return Damaged(path, f"cannot be read ({problem})")
+
+
+def as_map(value: PhpMap | None) -> Members:
     if isinstance(value, dict):
         return value
-    return {str(place): item for place, item in enumerate(value or ())}
+    if not value:
+        return {}
+    return {str(index): item for index, item in enumerate(value)}
 
 
 def public(members: Members) -> Members:
