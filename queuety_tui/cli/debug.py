@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import difflib
+import functools
 import os
+import queue
 import shutil
 import sys
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,13 +21,18 @@ from queuety_tui.cli import progress
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import say
 from queuety_tui.common.samples import DEFAULT, samples
+from queuety_tui.common.text import printable
 from queuety_tui.launch.breakpoints import before_steps
 from queuety_tui.launch.options import is_workflow_file
-from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.launch.protocol import PrintedOutput
+from queuety_tui.session.debug_session import DebugSession, wait_briefly
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.process import Worker
 
 if TYPE_CHECKING:
     from textual.screen import Screen
+
+_SECONDS_UNANNOUNCED = 0.3
 
 _play = click.option("--play", is_flag=True, help="Start playing at once.")
 _speed = click.option(
@@ -93,7 +102,8 @@ def require_terminal(instead: str) -> None:
         raise QueuetyError(f"The debugger needs a terminal, and its input or output is not one. Without one: {instead}")
 
 
-def run_app(first: Callable[[], Screen[Any]]) -> None:
+def run_app(first: Callable[[], Screen[Any]]) -> bool:
+    """Returns whether the user is still there, as they are not after SIGTERM."""
     from queuety_tui.ui.app import QueuetyApp
 
     errors = os.dup(2)
@@ -106,6 +116,7 @@ def run_app(first: Callable[[], Screen[Any]]) -> None:
         os.close(errors)
     if app.return_code:
         sys.exit(app.return_code)
+    return not app.terminated
 
 
 def _open(
@@ -118,7 +129,7 @@ def _open(
     speed: float,
     sample: bool = False,
 ) -> None:
-    def show(debugger: Debugger, session: DebugSession | None = None) -> None:
+    def show(debugger: Debugger, session: DebugSession | None = None) -> bool:
         from queuety_tui.ui.main.screen import DebuggerScreen
 
         if breaks:
@@ -126,7 +137,7 @@ def _open(
         debugger.playback.set_speed(speed)
         if play:
             debugger.playback.play(after=1 / speed)
-        run_app(lambda: DebuggerScreen(debugger, session))
+        return run_app(lambda: DebuggerScreen(debugger, session))
 
     if not is_workflow_file(file):
         recording = progress.load(file).recording
@@ -139,15 +150,34 @@ def _open(
         _reopen_terminal()
     require_terminal(f"queuety run {file}")
     session = DebugSession(launch, save=save, terminal=True)
+    wait: Callable[[Worker], None] = wait_briefly
     try:
         import queuety_tui.ui.main.screen  # noqa: F401
 
         with progress.Progress(lambda: f"Running the top level of {file}"):
             debugger = session.debugger(_echo)
-        show(debugger, session)
+        if show(debugger, session):
+            wait = functools.partial(_wait_for_cleanup, launch.file.name)
     finally:
-        for sentence in session.close(about_script=not sample):
+        for sentence in session.close(about_script=not sample, wait=wait):
             say(sentence)
+
+
+def _wait_for_cleanup(file: str, worker: Worker) -> None:
+    """Let the script's `finally` blocks and exit handlers take as long as they need, and show what they print."""
+    began = time.monotonic()
+    told = False
+    try:
+        while not (worker.wait(0) and worker.events.empty()):
+            if not told and time.monotonic() - began > _SECONDS_UNANNOUNCED:
+                told = True
+                say(f"Waiting for {printable(file)} to finish cleaning up. Ctrl-C forces it to quit.")
+            with suppress(queue.Empty):
+                event = worker.events.get(timeout=0.05)
+                if isinstance(event, PrintedOutput):
+                    _echo(event.data)
+    except KeyboardInterrupt:
+        say(f"\n{printable(file)} was killed before it had cleaned up.")
 
 
 def _echo(data: bytes) -> None:

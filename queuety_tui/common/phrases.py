@@ -21,6 +21,7 @@ class Action(Enum):
     STEP_INTO = "Into"
     RERUN = "Re-run"
     RERUN_CHANGED = "Re-run changed"
+    RESTART = "Restart"
     SKIP_WAIT = "Skip wait"
     INTERRUPT = "Interrupt"
     SAVED_RUNS = "Saved runs"

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 from queuety import BadValue, QueuetyError, Run, words
-from queuety.recording import Head
-from queuety.records import Pruning
+from queuety.recording import Head, Recording
+from queuety.records import Pruning, Value
 from queuety.runtime import Definition, Runtime
+from queuety.values import encode_input
 
 
 class LoadError(QueuetyError):
@@ -41,15 +42,28 @@ class Launch:
 
     def begin(self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime) -> Run:
         """A new run in memory, from the script's payload under these options."""
-        if self.payload is not None:
-            payload = self.payload
-        if self.assign and isinstance(payload, Mapping | None):
-            payload = {**(payload or {}), **self.assign}
+        payload = self._payload(payload)
         try:
             run = Run.begin(definition, payload, runtime, None, self.adjust(definition.settings.pruning))
         except BadValue as error:
             raise LoadError(f"{self.file} dispatched a payload that cannot be used. {error}") from None
         return self._signal(run)
+
+    def begin_again(
+        self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime, recording: Recording
+    ) -> Run:
+        """The same on a new branch of a recording, which shares no frame with the others."""
+        with recording.atomic():
+            pruning = self.adjust(definition.settings.pruning)
+            head = Head.begin(recording, definition.spec, pruning, self._stored(payload, recording))
+            return self._signal(Run.reopen(definition, head, runtime))
+
+    def has_payload(self, head: Head, payload: Mapping[str, Any] | None) -> bool:
+        """Whether a branch began with this payload of the script's, under these options."""
+        recorded = head.recording.record(head.branch, 0).written
+        stored = self._stored(payload, head.recording)
+        equal = head.recording.values.equal
+        return stored.keys() == recorded.keys() and all(equal(stored[key], recorded[key]) for key in stored)
 
     def reopen(self, definition: Definition, head: Head, runtime: Runtime) -> Run:
         """The recorded run that `--resume` names, under these options."""
@@ -62,6 +76,17 @@ class Launch:
         with head.recording.atomic():  # A signal that is refused leaves no fork behind.
             run = Run.reopen(definition, head, runtime, assign=self.assign, adjust=self.adjust, instead=self.instead)
             return self._signal(run)
+
+    def _payload(self, payload: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
+        if self.payload is not None:
+            payload = self.payload
+        if self.assign and isinstance(payload, Mapping | None):
+            return {**(payload or {}), **self.assign}
+        return payload
+
+    def _stored(self, payload: Mapping[str, Any] | None, recording: Recording) -> dict[str, Value]:
+        encoded = encode_input(self._payload(payload), "The payload")
+        return {key: recording.values.put(value) for key, value in encoded.items()}
 
     def _signal(self, run: Run) -> Run:
         assert run.runner

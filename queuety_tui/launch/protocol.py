@@ -8,6 +8,9 @@ from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
 
+# "finish" lets the script go on after its dispatch(), and "load" runs no step.
+Goal = Literal["step", "continue", "cancel", "finish", "load"]
+
 # Commands
 
 
@@ -27,12 +30,21 @@ class Execute:
 
     recording: Path
     branch: int
-    goal: Literal["step", "continue", "cancel", "finish"]
+    goal: Goal
     depth: int = 0  # How far inside sub-workflows the user is: a "step" at that depth or above.
     under_way: tuple[int, ...] = ()  # The branches of the sub-workflows that have begun.
     breakpoints: tuple[Breakpoint, ...] = ()
     instead: str | None = None
     pdb: bool = False
+    # Whether to begin again with the script's payload, on a new branch.
+    from_start: Literal["yes", "if the payload is new"] | None = None
+
+
+@dataclass(frozen=True)
+class Swap:
+    """Put these saved files' function bodies in place of the old. It is sent only to an idle worker."""
+
+    files: dict[str, bytes]
 
 
 @dataclass(frozen=True)
@@ -45,7 +57,7 @@ class Release:
     """Close the recording, since the debugger is going on with another."""
 
 
-WorkerCommand = Load | Execute | Release | Request
+WorkerCommand = Load | Execute | Swap | Release | Request
 
 # Events
 
@@ -55,6 +67,14 @@ class Sources:
     """Local files that the worker has loaded, as they were then."""
 
     files: dict[str, bytes]
+
+
+@dataclass(frozen=True)
+class Swapped:
+    """The answer to `Swap`."""
+
+    refusal: str | None  # Why only a restart can take the files in.
+    code_changed: bool = False  # False if only comments and layout did.
 
 
 @dataclass(frozen=True)
@@ -106,4 +126,4 @@ class Exited:
     last_words: str  # What was still in its output pipe, such as where it crashed.
 
 
-WorkerEvent = Sources | Ready | Stopped | Ending | PrintedOutput | Sleeping | Terminal | Exited
+WorkerEvent = Sources | Swapped | Ready | Stopped | Ending | PrintedOutput | Sleeping | Terminal | Exited

@@ -43,12 +43,7 @@ def syntax_error(file: str, source: bytes) -> SyntaxError | None:
     return None
 
 
-def run_script(
-    launch: Launch,
-    dispatcher: DispatchHook,
-    source: bytes | None = None,
-    ended: Callable[[], None] = lambda: None,
-) -> None:
+def run_script(launch: Launch, dispatcher: DispatchHook, ended: Callable[[], None] = lambda: None) -> None:
     """Raises `LoadError` if the dispatcher was never reached, and otherwise whatever the script raises.
 
     `ended` is called if the script ends without dispatching, before its workflow is dispatched for it.
@@ -74,7 +69,7 @@ def run_script(
 
     set_dispatch_hook(first_dispatch)
     try:
-        code = compile(launch.file.read_bytes() if source is None else source, path, "exec", dont_inherit=True)
+        code = compile(launch.file.read_bytes(), path, "exec", dont_inherit=True)
         exec(code, main.__dict__)
     except _AnotherWorkflow as other:
         print(f"{launch.file} was stopped where it dispatches {other.args[0]!r}, which did not run.", file=sys.stderr)

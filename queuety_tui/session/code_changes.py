@@ -53,6 +53,7 @@ class Changes:
         self._sound: dict[str, bytes] = {}  # and as it last compiled.
         self._modules: dict[str, Module | None] = {}
         self._loaded: object = None
+        self._unoffered = False  # Whether there is a save that the worker has yet to hear of.
         self._uses: dict[tuple[Recording, int], Sequence[Use]] = {}
         self._differences: dict[tuple[Recording, int], Differences] = {}
         self._own_files: set[str] = set()  # The user's, as the recordings name them.
@@ -76,6 +77,7 @@ class Changes:
                 if source is not None:
                     saved.append(file)
                     self._take(file, source)
+                    self._unoffered = True
         return saved
 
     def mark(self) -> None:
@@ -101,6 +103,9 @@ class Changes:
         self.changed_steps = frozenset(
             path[len(within)] for path in marked if path[: len(within)] == within and path != within
         )
+        if self._unoffered and self._program.is_idle:
+            self._unoffered = False
+            self._program.take_in_saves()
         self.notice = self._trouble() or self._news(marked, newest)
 
     def go_to_stale(self) -> int:
@@ -210,6 +215,7 @@ class Changes:
 
     def _news(self, marked: dict[StepPath, list[str]], newest: Differences) -> Notice | None:
         said: list[str | Phrase] = []
+        refusal = self._program.last_swap.refusal
         if changed := {path[-1]: causes for path, causes in marked.items() if path[-1] not in newest.gone}:
             causes = dict.fromkeys(cause for each in changed.values() for cause in each)
             said.append(f"{words.listing(changed, 3)} changed{f' ({words.listing(causes, 2)})' if causes else ''}.")
@@ -225,8 +231,10 @@ class Changes:
             frame = f" (#{number})" if number <= self._navigation.root.last else ""
             inside = "there, in " if any(path[0] == name and path[1:] for path in marked) else ""
             said.append(Phrase("{} re-runs from {}{}{}, on a new branch.", Action.RERUN_CHANGED, inside, name, frame))
-        elif changed:
+        elif changed and not refusal:
             said.append("The next step uses the new code.")
+        if refusal:
+            said.append(Phrase("{} That needs a restart, which {} offers.", refusal, Action.RESTART))
         return Notice(Phrase.join(said), "warning") if said else None
 
     def _within(self) -> StepPath:

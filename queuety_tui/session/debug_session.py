@@ -17,10 +17,16 @@ from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.options import Launch
 from queuety_tui.launch.protocol import Release
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.process import Scratch
+from queuety_tui.session.process import Scratch, Worker
 from queuety_tui.session.program import Program
 
 _RUNS_OFFERED = 20  # Each has to be opened. `queuety list` has them all.
+_SECONDS_TO_UNWIND = 2
+
+
+def wait_briefly(worker: Worker) -> None:
+    """For when nobody is there to say how long a script's cleanup may take."""
+    worker.wait(_SECONDS_TO_UNWIND)
 
 
 class DebugSession:
@@ -115,10 +121,13 @@ class DebugSession:
                 saved_runs.delete(self.path)
         self.path, self._new_path = path, None
 
-    def close(self, *, about_script: bool = True) -> list[str]:
-        """End the worker and let go of the recording. Returns what to tell the user."""
+    def close(self, *, about_script: bool = True, wait: Callable[[Worker], object] = wait_briefly) -> list[str]:
+        """End the worker and let go of the recording. Returns what to tell the user.
+
+        `wait` gives the script time to clean up.
+        """
         debugger = self._debugger
-        self.program.close(busy=debugger is None or debugger.link.execution is not None)
+        self.program.close(busy=debugger is None or debugger.link.execution is not None, wait=wait)
         if self._lock:
             self._lock.release()
         recording = debugger.recording if debugger else self._recording

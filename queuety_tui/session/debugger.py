@@ -20,7 +20,7 @@ from queuety_tui.session.notices import Notices
 from queuety_tui.session.playback import Playback
 from queuety_tui.session.program import Program
 from queuety_tui.session.stack_level import StackLevel
-from queuety_tui.session.worker_link import WorkerLink
+from queuety_tui.session.worker_link import RestartNeeded, WorkerLink
 
 if TYPE_CHECKING:
     from queuety_tui.session.code_changes import Changes
@@ -121,11 +121,21 @@ class Debugger:
         level = self.level
         is_recorded = number <= level.last
         if is_recorded or not self.navigation.is_live(level):
-            self.link.require_program().check_saved_files()
+            self.link.require_current_code("step", lambda: self.rerun(number, pdb=pdb))
             is_step = not is_recorded or level.timeline[number].is_step
             self.fork(number - 1 if is_step else number)
         self.level.move(self.level.last)
         self.playback.execute("step", pdb=pdb)
+
+    def restart(self, needed: RestartNeeded, *, from_start: bool) -> None:
+        """Start a new worker, and carry out the command that was held back for it."""
+        with self.link.restarting(from_start=from_start):
+            if from_start:
+                self.navigation.jump([self.root], self.root.last)
+            if needed.again and not from_start:
+                needed.again()
+            else:
+                self.playback.execute(needed.goal)
 
     def send_signal(self, name: str, data: Any) -> None:
         """Give a waiting run its signal, and let the waiting step take it."""

@@ -14,8 +14,9 @@ from queuety_tui.session.program import Program, ending
 
 
 class Execution:
-    def __init__(self, program: Program, command: Execute, recording: Recording) -> None:
+    def __init__(self, program: Program, command: Execute, recording: Recording, *, restart: bool) -> None:
         self.command = command
+        self.restarts = restart
         self.newest_branch = recording.newest_branch()  # A changed pruning setting makes the worker fork.
         self.before = recording.record(command.branch, recording.length(command.branch) - 1)
         self.step_began = time.monotonic()
@@ -28,7 +29,7 @@ class Execution:
         self.notice: Notice | None = None
         self._program = program
         self._recording = recording
-        program.execute(command)
+        program.execute(command, restart=restart)
 
     @property
     def seconds(self) -> float:
@@ -56,7 +57,7 @@ class Execution:
 
     def pause(self) -> None:
         self.pausing = True
-        self._program.worker.send(Request("pause"))
+        self._program.send(Request("pause"))
 
     def skip(self) -> None:
         self._program.worker.send(Request("skip"))
@@ -96,7 +97,7 @@ class Execution:
 
     def _died(self, exited: Exited) -> None:
         how = "was killed" if self.interrupts > 1 else ending(exited.status)
-        lost = "Its in-memory objects are lost, and the next step starts a new one. Every earlier frame is safe."
+        lost = "Its in-memory objects are lost, and the next step offers a restart. Every earlier frame is safe."
         self.notice = Notice(Phrase("The worker {}. {}", how, lost), "error")
         if self._program.ready and self.command.goal in ("step", "continue"):
             newest = self._recording.newest_branch()

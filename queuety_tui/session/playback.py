@@ -12,12 +12,13 @@ from queuety import QueuetyError
 from queuety_tui.common.jobs import Job, run_slice
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint, Stops
+from queuety_tui.launch.protocol import Goal
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.stack_level import LiveKeysAt
 from queuety_tui.session.travel import Position, Travel, on_the_way
-from queuety_tui.session.worker_link import Goal, WorkerLink
+from queuety_tui.session.worker_link import WorkerLink
 
 _PATIENCE_SECONDS = 0.1  # A step this quick is waited for, so that the screen is drawn once, not twice.
 _TYPE_AHEAD_SECONDS = 1.0  # A press during a longer step is not taken as asking for another.
@@ -170,8 +171,13 @@ class Playback:
         self, goal: Goal, *, points: Sequence[Breakpoint] | None = None, deeper: bool = False, pdb: bool = False
     ) -> None:
         """Have the worker go on from the live end. With `deeper`, a step stops inside the next sub-workflow."""
+        link = self._link
+        link.require_idle()
+        if goal not in ("finish", "load"):
+            link.require_more_steps()
+        restart = link.require_current_code(goal, lambda: self.execute(goal, points=points, deeper=deeper, pdb=pdb))
         depth = self._navigation.depth + 1 if deeper else self._navigation.depth
-        self._link.start(goal, self._breakpoints.points if points is None else points, depth=depth, pdb=pdb)
+        link.start(goal, self._breakpoints.points if points is None else points, depth=depth, pdb=pdb, restart=restart)
         self._watch(_PATIENCE_SECONDS)
 
     # Time passing

@@ -17,9 +17,19 @@ from pathlib import Path
 
 from queuety.runtime import Printed
 from queuety_tui.common.watchdog import Watchdog
-from queuety_tui.launch.protocol import Exited, PrintedOutput, Request, Sources, WorkerCommand, WorkerEvent
+from queuety_tui.launch.protocol import (
+    Exited,
+    PrintedOutput,
+    Request,
+    Sources,
+    Swap,
+    Swapped,
+    WorkerCommand,
+    WorkerEvent,
+)
 
-_SECONDS_TO_UNWIND = 1.0
+_SECONDS_TO_ANSWER = 10
+_SECONDS_TO_DIE = 0.5
 
 
 class Scratch:
@@ -45,6 +55,7 @@ class Worker:
         self.script_output = Printed()
         self._step_output = (-1, Printed())
         self._wake = wake
+        self._answers: queue.SimpleQueue[Swapped] = queue.SimpleQueue()
         their_commands, commands = os.pipe()
         events, their_events = os.pipe()
         self._output, their_output = os.pipe()
@@ -92,14 +103,30 @@ class Worker:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, number)
 
-    def stop(self, *, busy: bool) -> None:
-        """Let the script unwind, but not for long."""
+    def swap(self, files: dict[str, bytes]) -> Swapped:
+        """Offer saved files to the worker, which is idle, and wait for its answer."""
+        while not self._answers.empty():  # One that came too late.
+            self._answers.get()
+        self.send(Swap(files))
+        try:
+            return self._answers.get(timeout=_SECONDS_TO_ANSWER)
+        except queue.Empty:
+            return Swapped("The worker is too busy to take in the saved code.")
+
+    def ask_to_quit(self, *, busy: bool) -> None:
+        """Have the script unwind, through its `finally` blocks and exit handlers."""
         self.send(Request("quit"))
         if busy:
             self.signal(signal.SIGINT)
-        if not self._gone.wait(_SECONDS_TO_UNWIND):
-            self.signal(signal.SIGKILL)
-            self._gone.wait(_SECONDS_TO_UNWIND / 2)
+
+    def wait(self, seconds: float) -> bool:
+        """Whether the process ended in that time."""
+        return self._gone.wait(seconds)
+
+    def close(self) -> None:
+        """Kill the process, if it is still there."""
+        self.signal(signal.SIGKILL)
+        self._gone.wait(_SECONDS_TO_DIE)
         self._commands.close()
 
     def _reap(self) -> None:
@@ -118,9 +145,12 @@ class Worker:
                             self._post(event)
                     case Sources(files):
                         self.sources = self.sources | files
+                    case Swapped():
+                        self._answers.put(event)
                     case _:
                         self._post(event)
         self._gone.wait()
+        self._answers.put(Swapped("The worker has ended."))
         os.set_blocking(self._output, False)
         last_words = ""
         with suppress(BlockingIOError):

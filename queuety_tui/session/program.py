@@ -1,4 +1,4 @@
-"""A workflow file and the worker that runs it. New code is a new worker."""
+"""A workflow file and the worker that runs it. Saved code is swapped into that worker where it can be."""
 
 from __future__ import annotations
 
@@ -20,7 +20,10 @@ from queuety_tui.launch.protocol import (
     PrintedOutput,
     Ready,
     Request,
+    Stopped,
+    Swapped,
     Terminal,
+    WorkerCommand,
     WorkerEvent,
 )
 from queuety_tui.launch.script import syntax_error
@@ -36,10 +39,18 @@ class Program:
         self.ready = False
         self.dispatched = False  # The script is inside its `dispatch()`, with the rest still to run.
         self.exited = False
+        self.has_run_steps = False  # In this worker, which may therefore hold what they made.
+        self.last_swap = Swapped(None)
+        self._busy = False
+        self._runs_steps = False  # Whether the latest command does.
+        self._why_exited = ""
+        self._offered: dict[str, bytes] = {}  # The saved files that `last_swap` is the answer to.
+        self._queued: list[WorkerCommand] = []  # For the next worker, while the old one unwinds.
         self._last_step = ""
         self._terminal = (os.dup(0), os.dup(1)) if terminal else None
         self._held: list[WorkerEvent] = []
-        self.worker = self._start(recording, first=True)
+        self.worker = self._new_worker()
+        self.worker.send(Load(launch, recording, True, self._terminal))
 
     def wait_until_ready(self, echo: Callable[[bytes], None] | None = None, *, lend: bool = True) -> None:
         """Wait for the first worker. With `lend`, its top level may ask for input meanwhile."""
@@ -59,44 +70,91 @@ class Program:
     def next_event(self, timeout: float | None) -> WorkerEvent | None:
         try:
             event = self._held.pop() if self._held else self.worker.events.get(timeout=timeout)
+            while self._queued:  # Only the old worker's end matters now.
+                if isinstance(event, Exited):
+                    self._start_next()
+                event = self.worker.events.get(timeout=timeout)
         except queue.Empty:
             return None
         if isinstance(event, Ready):
             self.ready, self.dispatched, self._last_step = True, event.dispatched, event.last_step
-        elif isinstance(event, Ending | Exited):
+            self.has_run_steps |= self._runs_steps
+        elif isinstance(event, Stopped):
+            self._busy = False
+        elif isinstance(event, Ending | Exited) and not self.exited:
             self.exited = True
+            self._busy = False
+            self._why_exited = "The script has ended."
+            if isinstance(event, Exited):
+                self._why_exited = f"The worker {ending(event.status)}."
         return event
 
+    @property
+    def is_idle(self) -> bool:
+        return self.ready and not self._busy and not self.exited
+
+    @property
+    def is_unwinding(self) -> bool:
+        """Whether a restart is waiting for the old script's cleanup."""
+        return bool(self._queued)
+
     def saved_files(self) -> dict[str, bytes]:
-        """The loaded files whose contents differ from what the worker runs. A missing one is empty."""
+        """The loaded files whose contents differ from what the worker runs."""
         saved = {}
         for file, loaded in self.worker.sources.items():
-            today = b""
-            with suppress(OSError):
-                today = Path(file).read_bytes()
-            if today != loaded:
-                saved[file] = today
+            with suppress(OSError):  # Without its file, the code that was loaded goes on.
+                if (today := Path(file).read_bytes()) != loaded:
+                    saved[file] = today
         return saved
 
-    def check_saved_files(self) -> bool:
-        """Whether any loaded file has been saved. Raises `LoadError` if one does not compile."""
+    def take_in_saves(self) -> None:
+        """Have an idle worker swap in what has been saved. No step runs. `last_swap` says how that went."""
+        if not self.is_idle:
+            return
         saved = self.saved_files()
-        for file, source in saved.items():
+        if not saved or any(syntax_error(file, source) for file, source in saved.items()):
+            self._offered = {}
+            self.last_swap = Swapped(None, self.last_swap.code_changed)
+        elif saved != self._offered or self.last_swap.refusal is None:
+            self._offered = saved
+            self.last_swap = self.worker.swap(saved)
+
+    def restart_reason(self) -> str | None:
+        """Why only a new worker can run today's code, if that is so."""
+        self.take_in_saves()
+        return self._why_exited if self.exited else self.last_swap.refusal
+
+    def check_saved_files(self) -> None:
+        """Raises `LoadError` if a saved file does not compile."""
+        for file, source in self.saved_files().items():
             if error := syntax_error(file, source):
                 raise LoadError(f"Nothing ran: {Path(file).name} has a syntax error on line {error.lineno}.")
-        return bool(saved)
 
     def has_more(self, recorded: WorkflowSpec) -> bool:
         """Whether the worker's code ends with a step that a recorded definition lacks."""
         return self._last_step not in recorded.indexes
 
-    def execute(self, command: Execute) -> None:
-        """Send a command, to a new worker if the old one is gone or out of date."""
-        if self.check_saved_files() or self.exited:
-            self.worker.stop(busy=False)
-            self.worker = self._start(command.recording, first=False)
+    def execute(self, command: Execute, *, restart: bool) -> None:
+        """Send a command. With `restart` it goes to a new worker, once the old script has cleaned up."""
+        self._busy = True
+        self._runs_steps = command.goal != "load"
         self.worker.forget_printed()
-        self.worker.send(command)
+        if restart:
+            self.ready = self.exited = self.has_run_steps = False
+            self.last_swap = Swapped(None)
+            self._queued = [Load(self.launch, command.recording, False, self._terminal), command]
+            self.worker.ask_to_quit(busy=False)
+            if self.worker.wait(0):
+                self._start_next()
+        else:
+            self.has_run_steps |= self._runs_steps
+            self.worker.send(command)
+
+    def send(self, request: Request) -> None:
+        if self._queued:
+            self._queued.append(request)
+        else:
+            self.worker.send(request)
 
     def lend_terminal(self) -> None:
         """Block until the worker gives the terminal back, or ends. The caller has let go of it."""
@@ -107,18 +165,28 @@ class Program:
                     self._held.append(event)
                     return
 
-    def close(self, *, busy: bool) -> None:
+    def close(self, *, busy: bool, wait: Callable[[Worker], object]) -> None:
+        """End the script. It is killed if it is still there when `wait` returns."""
         self.wake = lambda: None
-        self.worker.stop(busy=busy)
-        for descriptor in self._terminal or ():
-            os.close(descriptor)
-        self._terminal = None
+        try:
+            self.worker.ask_to_quit(busy=busy and not self._queued)
+            wait(self.worker)
+        finally:
+            self.worker.close()
+            for descriptor in self._terminal or ():
+                os.close(descriptor)
+            self._terminal = None
 
-    def _start(self, recording: Path, *, first: bool) -> Worker:
-        self.ready = self.exited = False
-        worker = Worker(self._terminal or (), lambda: self.wake())
-        worker.send(Load(self.launch, recording, first, self._terminal))
-        return worker
+    def _start_next(self) -> None:
+        self.worker.close()
+        self._held.clear()
+        self.worker = self._new_worker()
+        for command in self._queued:
+            self.worker.send(command)
+        self._queued = []
+
+    def _new_worker(self) -> Worker:
+        return Worker(self._terminal or (), lambda: self.wake())
 
 
 def ending(status: int) -> str:

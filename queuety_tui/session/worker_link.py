@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 from queuety.pruning import describe_pruning
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint
-from queuety_tui.launch.protocol import Execute
+from queuety_tui.launch.protocol import Ending, Execute, Goal
 from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.program import Program
 from queuety_tui.session.stack_level import StackLevel
 
-Goal = Literal["step", "continue", "cancel", "finish"]
+
+class RestartNeeded(Refusal):
+    """A command has been held back, since only a new worker can obey it. The user must choose how to restart.
+
+    `again` repeats the command. `goal` is what stands in for it when the run begins again from its start.
+    """
+
+    def __init__(self, reason: str, goal: Goal = "load", again: Callable[[], None] | None = None) -> None:
+        super().__init__("{} That needs a restart, which {} offers.", reason, Action.RESTART)
+        self.reason = reason
+        self.goal: Goal = goal if goal in ("step", "continue") else "load"
+        self.again = again
 
 
 class WorkerLink:
@@ -30,6 +42,8 @@ class WorkerLink:
         self._navigation = navigation
         self._notices = notices
         self._signal_wanted = False
+        self._restart_agreed = False
+        self._from_start = False  # It stands until a new worker has obeyed it, since the top level may fail.
 
     # What is going on
 
@@ -46,7 +60,10 @@ class WorkerLink:
             return status == "cancelled"
         if self.instead:
             return False
-        return self.program is None or not (self.program.saved_files() or self.program.has_more(root.spec))
+        if self.program is None:
+            return True
+        self.program.take_in_saves()
+        return not (self.program.saved_files() or self.program.has_more(root.spec))
 
     def running_in(self, level: StackLevel) -> bool:
         """Whether the step after a level's last frame is being executed."""
@@ -82,7 +99,7 @@ class WorkerLink:
 
     def require_more_steps(self) -> None:
         self.require_program()
-        if self.has_ended():
+        if not self._from_start and self.has_ended():
             raise Refusal(
                 "The run is {}. {} goes to its start, and {} runs a step again on a new branch.",
                 self._navigation.root.timeline.status(),
@@ -90,17 +107,40 @@ class WorkerLink:
                 Action.RERUN,
             )
 
+    def require_current_code(self, goal: Goal, again: Callable[[], None]) -> bool:
+        """Bring the worker up to date, and return whether that takes a restart.
+
+        Raises `RestartNeeded` if it does, steps have run in this worker, and the user has not agreed.
+        """
+        program = self.require_program()
+        self.require_idle()
+        self.drop_idle_events()
+        program.check_saved_files()
+        if self._restart_agreed:
+            return True
+        reason = program.restart_reason()
+        if reason and program.has_run_steps:
+            raise RestartNeeded(reason, goal, again)
+        return reason is not None
+
     # Commands
+
+    @contextmanager
+    def restarting(self, *, from_start: bool) -> Iterator[None]:
+        """The command that is started inside this goes to a new worker."""
+        self._restart_agreed = True
+        self._from_start = from_start
+        try:
+            yield
+        finally:
+            self._restart_agreed = False
 
     def offer(self, step: str | None) -> None:
         """Have the next command go on with this step, and not with the recorded one."""
         self.instead = step
 
-    def start(self, goal: Goal, breakpoints: Sequence[Breakpoint], *, depth: int, pdb: bool) -> None:
+    def start(self, goal: Goal, breakpoints: Sequence[Breakpoint], *, depth: int, pdb: bool, restart: bool) -> None:
         program = self.require_program()
-        self.require_idle()
-        if goal != "finish":
-            self.require_more_steps()
         navigation = self._navigation
         assert navigation.recording.path
         command = Execute(
@@ -112,15 +152,25 @@ class WorkerLink:
             breakpoints=tuple(breakpoints),
             instead=self.instead,
             pdb=pdb,
+            from_start=self._how_to_start() if restart else None,
         )
-        self.drop_idle_events()
-        self.execution = Execution(program, command, navigation.recording)
+        self.execution = Execution(program, command, navigation.recording, restart=restart)
         self.instead = None
         self.script_finished = goal == "finish"
 
+    def _how_to_start(self) -> Literal["yes", "if the payload is new"] | None:
+        """A run that has not begun takes the new script's payload, which may name a new temporary folder."""
+        if self._from_start:
+            return "yes"
+        navigation, program = self._navigation, self.require_program()
+        is_fork = navigation.recording.branch(navigation.branch).parent is not None
+        has_begun = is_fork or navigation.root.last > 0 or program.has_run_steps or program.launch.resume
+        return None if has_begun else "if the payload is new"
+
     def drop_idle_events(self) -> None:
-        while self.program and self.program.next_event(0):
-            pass
+        while self.program and (event := self.program.next_event(0)):
+            if isinstance(event, Ending) and event.problem:
+                self._notices.say(event.problem, "error")
 
     def poll(self, timeout: float) -> Execution | None:
         """Take in what the worker has done, and move the cursor with it. Returns the execution if it has ended."""
@@ -141,6 +191,8 @@ class WorkerLink:
         if not execution.ended:
             return None
         self.execution = None
+        if execution.stopped:
+            self._from_start = False
         if following:
             self._come_to_rest(execution, stepped=before != (navigation.level, navigation.level.last))
         self._report(execution)
@@ -161,9 +213,16 @@ class WorkerLink:
             notices.say(*execution.notice)
         elif execution.interrupts:
             notices.clear()
-        if timeline[-1].pruning != execution.before.pruning and notices.latest is None:
+        if (
+            timeline[-1].pruning != execution.before.pruning
+            and not execution.command.from_start
+            and notices.latest is None
+        ):
             setting = describe_pruning(timeline.recording.pruning(timeline[-1].pruning))
             notices.say(f"The code's pruning has changed, so the run goes on with {setting}, on a new branch.")
+        if execution.restarts and notices.latest is None:
+            payload = "its new payload" if execution.command.from_start else "the recorded state"
+            notices.say(f"The script has restarted, with {payload}.")
         if (stopped := execution.stopped) and stopped.reason == "no such step":
             self.instead = stopped.instead
             offer = Phrase("{} re-runs an earlier step.", Action.RERUN)

@@ -33,6 +33,7 @@ class QueuetyApp(App[None]):
         colourless = bool(os.environ.get("NO_COLOR"))
         super().__init__(ansi_color=True if colourless else None)
         self._first = first
+        self.terminated = False  # By SIGTERM.
         self._typeahead = TypeAhead(self)
         self.animation_level = "none"
         self.register_theme(theme.DARK)
@@ -51,11 +52,15 @@ class QueuetyApp(App[None]):
     def on_mount(self) -> None:
         if not self.is_headless:
             self.run_worker(self._typeahead.run())
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self.exit)
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._terminate)
             signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Inherited as ignored, it would outlive its terminal.
             # A long run's index is millions of small objects, none in a cycle. By default the collector
             # walks them all again and again, which shows as a stutter. So does a large middle generation.
             gc.set_threshold(50_000, 2, 25_000)
+
+    def _terminate(self) -> None:
+        self.terminated = True
+        self.exit()
 
     async def on_event(self, event: events.Event) -> None:
         if self.is_headless or not self._typeahead.holds(event):

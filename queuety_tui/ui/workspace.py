@@ -12,6 +12,7 @@ from queuety import QueuetyError
 from queuety_tui.common import editor
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.worker_link import RestartNeeded
 
 
 class Workspace(Screen[None]):
@@ -42,12 +43,17 @@ class Workspace(Screen[None]):
         """Give the worker what it is waiting for: the terminal, or a signal."""
         raise NotImplementedError
 
+    def ask_to_restart(self, needed: RestartNeeded) -> None:
+        raise NotImplementedError
+
     @contextmanager
     def acting(self) -> Iterator[Debugger]:
         """Surround anything that changes the debugger. A refusal becomes a notice, and the screen follows."""
         try:
             yield self.debugger
             self.serve_worker()
+        except RestartNeeded as needed:
+            self.ask_to_restart(needed)
         except QueuetyError as error:
             self.debugger.notices.say(error, "warning")
         self.redraw()

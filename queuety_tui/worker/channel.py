@@ -1,11 +1,14 @@
 """The worker's end of the two pipes to the debugger."""
 
+import asyncio
 import os
 import queue
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from queuety_tui.launch.protocol import Execute, Load, Release, Request, WorkerEvent
+from queuety_tui.launch.protocol import Execute, Load, Release, Request, Swap, Swapped, WorkerEvent
 
 
 class Channel:
@@ -19,6 +22,9 @@ class Channel:
         self._mutex = threading.RLock()
         self.work: queue.SimpleQueue[Load | Execute | Release | None] = queue.SimpleQueue()  # None means quit.
         self.terminal: queue.SimpleQueue[bool] = queue.SimpleQueue()
+        self.swap: Callable[[Swap], Swapped] = lambda _: Swapped("The script has not begun.")
+        self.quitting = False
+        self._wake: Callable[[], object] = lambda: None
         self.paused = False
         self.skip = threading.Event()
         threading.Thread(target=self._listen, daemon=True, name="queuety commands").start()
@@ -29,6 +35,21 @@ class Channel:
                 self._events.send(event)
             except OSError:  # The debugger is gone, and the watchdog is about to end this process.
                 self.paused = True
+
+    async def next_work(self, *, inside_loop: bool) -> Load | Execute | Release | None:
+        """Wait for a command. Inside the script's event loop, its other tasks run meanwhile."""
+        if inside_loop:
+            loop, arrived = asyncio.get_running_loop(), asyncio.Event()
+            self._wake = lambda: loop.call_soon_threadsafe(arrived.set)
+            while self.work.empty():
+                await arrived.wait()
+                arrived.clear()
+        return self.work.get()
+
+    def _put(self, command: Load | Execute | Release | None) -> None:
+        self.work.put(command)
+        with suppress(RuntimeError):  # The script has closed its loop.
+            self._wake()
 
     def _listen(self) -> None:
         while True:
@@ -43,11 +64,14 @@ class Channel:
                     self.skip.set()
                 case Request("quit"):
                     self.paused = True
-                    self.work.put(None)
+                    self.quitting = True
+                    self._put(None)
                     self.terminal.put(False)
                     return
                 case Request(answer):
                     self.terminal.put(answer == "terminal granted")
+                case Swap():  # On this thread, since a task of the script's may be keeping the main one busy.
+                    self.send(self.swap(command))
                 case _:
                     self.paused = False
-                    self.work.put(command)
+                    self._put(command)

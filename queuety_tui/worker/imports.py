@@ -1,41 +1,55 @@
-"""The user's own modules: compiled from source, and reported so that the debugger can watch them.
-
-A save of the same size within one second would otherwise run a stale `.pyc`.
-"""
+"""The user's own files, however they are loaded: compiled from source, and reported so that they can be watched."""
 
 import os
 import site
 import sys
 import sysconfig
-from collections.abc import Callable, Sequence
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from types import CodeType, ModuleType
+from collections.abc import Callable
+from contextlib import suppress
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType
+from typing import Any
 
-_INSTALLED = tuple(
+import queuety
+from queuety_tui.launch.script import OUR_FOLDERS
+
+_NOT_THE_USERS = tuple(
     os.path.join(folder, "")
-    for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+        *queuety.__path__,
+        *OUR_FOLDERS,
+    )
 )
 
 
-def watch_imports(loaded: Callable[[str, bytes], None]) -> None:
-    class FromSource(SourceFileLoader):
-        def get_code(self, fullname: str) -> CodeType:
-            source = self.get_data(self.path)
-            loaded(self.path, source)
-            return self.source_to_code(source, self.path)
+def watch_imports(script: str, loaded: Callable[[CodeType, bytes], None]) -> None:
+    """`loaded` is given a local file's code and source, just before it runs. `script` counts wherever it is."""
+    pid = os.getpid()
+    cached_code = SourceFileLoader.get_code
+    compiled: dict[str, bytes] = {}
 
-    class Finder(PathFinder):
-        @classmethod
-        def find_spec(
-            cls, fullname: str, path: Sequence[str] | None = None, target: ModuleType | None = None
-        ) -> ModuleSpec | None:
-            spec = super().find_spec(fullname, path, target)
-            if spec and spec.origin and type(spec.loader) is SourceFileLoader and _is_local(fullname, spec.origin):
-                spec.loader = FromSource(fullname, spec.origin)
-            return spec
+    def get_code(loader: SourceFileLoader, fullname: str) -> CodeType | None:
+        """A save of the same size within one second would otherwise run a stale `.pyc`."""
+        if not _is_local(loader.path):
+            return cached_code(loader, fullname)
+        source = compiled[loader.path] = loader.get_data(loader.path)
+        return loader.source_to_code(source, loader.path)
 
-    sys.meta_path[sys.meta_path.index(PathFinder)] = Finder
+    def audit(event: str, arguments: tuple[Any, ...]) -> None:
+        """Every way of loading ends in `exec`: an import hook, `runpy`, or the user's own call."""
+        if event == "exec" and isinstance(code := arguments[0], CodeType) and os.getpid() == pid:
+            file = code.co_filename
+            if file == script or _is_local(file):
+                with suppress(OSError):
+                    loaded(code, compiled.pop(file) if file in compiled else Path(file).read_bytes())
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]
+    sys.addaudithook(audit)
 
 
-def _is_local(module: str, file: str) -> bool:
-    return not file.startswith(_INSTALLED) and module.partition(".")[0] not in ("queuety", "queuety_tui")
+def _is_local(file: str) -> bool:
+    return file.lower().endswith((".py", ".pyw")) and not file.startswith(_NOT_THE_USERS)

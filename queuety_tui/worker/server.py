@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import os
 import signal
 import threading
 import time
@@ -20,16 +19,22 @@ from queuety.records import Source
 from queuety.runtime import Definition, Printed, Runner, Runtime, describe_error, trace_uses
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Stops
-from queuety_tui.launch.protocol import Ending, Execute, Load, Ready, Sleeping, Sources, Stopped
+from queuety_tui.launch.protocol import Ending, Execute, Load, Ready, Sleeping, Sources, Stopped, Swap, Swapped
 from queuety_tui.launch.script import OUR_FOLDERS, define, run_script, user_traceback
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.imports import watch_imports
+from queuety_tui.worker.live_code import LiveCode, NeedsRestart
 from queuety_tui.worker.output import OutputRelay
 from queuety_tui.worker.terminal import TerminalHandoff
 
+_CANCELLED = (
+    "The script cancelled its own dispatch_async(), as its asyncio.timeout or wait_for does when time runs out. "
+    "Time spent paused counts."
+)
+
 
 class Quit(SystemExit):
-    """Raised from `dispatch()` when the debugger quits or reloads, so that the script unwinds."""
+    """Raised from `dispatch()` when the debugger quits or restarts, so that the script unwinds."""
 
 
 class Server(Runtime):
@@ -53,16 +58,16 @@ class Server(Runtime):
         self._serving = False
         self._task: asyncio.Task[Any] | None = None  # The script's, under `dispatch_async`.
         self._script_ended = False
-        self._files: dict[str, bytes] = {}
+        self._why_left = ""  # If the script left its dispatch() of its own accord.
+        self._code = LiveCode(lambda files: channel.send(Sources(files)))
+        channel.swap = self._swap
 
     def main(self) -> None:
-        launch, pid = self._load.launch, os.getpid()
-        watch_imports(lambda file, source: self._loaded(file, source) if os.getpid() == pid else None)
+        watch_imports(str(self._file), self._code.loaded)
         problem = ""
         try:
-            source = launch.file.read_bytes()
-            self._loaded(str(launch.file.absolute()), source)
-            run_script(launch, self._serve, source, self._note_script_ended)
+            self._code.top_level.leave_dispatch()
+            run_script(self._load.launch, self._serve, self._note_script_ended)
         except Quit:
             pass
         except SystemExit as error:
@@ -73,7 +78,7 @@ class Server(Runtime):
             problem = user_traceback(error)
         self._relay.flush()
         self._handoff.give_back()
-        self._channel.send(Ending(problem))
+        self._channel.send(Ending(f"{self._why_left}\n{problem}".strip()))
 
     # As the run's runtime
 
@@ -86,6 +91,7 @@ class Server(Runtime):
     def step_ended(self) -> None:
         self._relay.drain()
         self._handoff.give_back()
+        self._code.top_level.step_ended()
         self._last_printed = self._running.pop()
 
     def close(self) -> None:
@@ -115,19 +121,31 @@ class Server(Runtime):
 
     # Serving
 
-    def _loaded(self, file: str, source: bytes) -> None:
-        self._files[file] = source
-        self._channel.send(Sources({file: source}))
+    def _swap(self, command: Swap) -> Swapped:
+        if self._run and self._run.runner:
+            self._run.runner.cause = None  # Its traceback holds what the failed step left half done.
+        try:
+            return Swapped(None, self._code.swap(command.files))
+        except NeedsRestart as refusal:
+            return Swapped(str(refusal))
+        except (SyntaxError, RecursionError) as error:
+            return Swapped(f"The saved code cannot be compared with the old: {error}.")
+
+    def _define(self, workflow: Workflow) -> Definition:
+        """The workflow with a spec of the code that this process has now."""
+        definition = define(workflow, self._load.launch)
+        uses = trace_uses(definition.spec, self._file, self._code.files)
+        definition.spec = replace(definition.spec, uses=uses)
+        return definition
 
     def _note_script_ended(self) -> None:
         self._script_ended = True
 
     async def _serve(self, workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
         load = self._load
+        self._code.top_level.enter_dispatch()
         try:
-            definition = define(workflow, load.launch)
-            uses = trace_uses(definition.spec, self._file, self._files)
-            definition.spec = replace(definition.spec, uses=uses)
+            definition, swaps = self._define(workflow), self._code.swaps
             if load.first:
                 self._run = self._first_run(definition, payload)
         except QueuetyError as error:
@@ -139,14 +157,20 @@ class Server(Runtime):
         self._serving, self._task = True, asyncio.current_task() if inside_loop else None
         self._channel.send(Ready(not self._script_ended, definition.steps[-1].name))
         try:
-            while command := self._channel.work.get():
+            while command := await self._channel.next_work(inside_loop=inside_loop):
                 if not isinstance(command, Execute):
                     self._release()
                     continue
-                stopped = await self._obey(definition, command, inside_loop)
+                if swaps != self._code.swaps:
+                    definition, swaps = self._define(workflow), self._code.swaps
+                stopped = await self._obey(definition, payload, command, inside_loop)
                 if command.goal == "finish" and self._run and self._run.status == "completed":
                     return self._run
                 self._channel.send(stopped)
+        except asyncio.CancelledError:
+            self._why_left = _CANCELLED
+            self._channel.send(Ending(_CANCELLED))  # Now, since the script may catch it and go on for long.
+            raise
         finally:
             self._serving = False
             if handler is not None:
@@ -167,17 +191,28 @@ class Server(Runtime):
         run.recording.move_to(self._load.recording, lock=False)
         return run
 
-    async def _obey(self, definition: Definition, command: Execute, inside_loop: bool) -> Stopped:
+    async def _obey(
+        self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute, inside_loop: bool
+    ) -> Stopped:
         try:
-            self._run = run = self._run_for(definition, command)
+            if command.from_start:
+                self._run = run = self._run_from_start(definition, payload, command)
+            else:
+                self._run = run = self._run_for(definition, command)
             self._stops, self._hit, self._entered = Stops(command.breakpoints), None, set()
-            if command.goal != "finish" and not self._channel.paused:
+            if command.goal not in ("finish", "load") and not self._channel.paused:
                 await self._execute(run, command, inside_loop)
         except NoSuchStep as error:
             return Stopped("no such step", str(error), error.instead)
         except QueuetyError as error:
             return Stopped("refused", str(error))
         return Stopped() if self._hit is None else Stopped("breakpoint", self._hit)
+
+    def _run_from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
+        launch, recording = self._load.launch, _borrow(command.recording)
+        if command.from_start != "yes" and launch.has_payload(Head(recording, command.branch), payload):
+            return Run.reopen(definition, Head(recording, command.branch), self, reuse=True)
+        return launch.begin_again(definition, payload, self, recording)
 
     def _run_for(self, definition: Definition, command: Execute) -> Run:
         run = self._run
@@ -187,7 +222,8 @@ class Server(Runtime):
             recording = run.recording
             assert run.runner
             if run.branch == command.branch:
-                if not run.runner.head.catch_up() and command.instead is None:
+                is_current = run.runner.definition is definition and command.instead is None
+                if not run.runner.head.catch_up() and is_current:
                     return run
                 return Run.reopen(definition, run.runner.head, self, instead=command.instead, reuse=True)
         return Run.reopen(definition, Head(recording, command.branch), self, instead=command.instead, reuse=True)
@@ -224,7 +260,7 @@ class Server(Runtime):
             self._record_interruption(run, command, error)
             if self._task and isinstance(error, asyncio.CancelledError):
                 if not self._channel.paused:
-                    raise  # Not by us: the script's own event loop is shutting down.
+                    raise  # Not by us, but by the script's own timeout, say.
                 self._task.uncancel()
         finally:
             self._handoff.give_back()
@@ -235,7 +271,8 @@ class Server(Runtime):
         if command.goal != "cancel" and self._last_printed:  # Otherwise it came between two steps.
             failure = describe_error(error, hide=OUR_FOLDERS)
             if isinstance(error, KeyboardInterrupt | asyncio.CancelledError):
-                failure = failure._replace(type="Interrupted", message="")
+                by_script = isinstance(error, asyncio.CancelledError) and not self._channel.paused
+                failure = failure._replace(type="Interrupted", message="the script cancelled it" if by_script else "")
             run.runner.head.write_interruption(failure, self._last_printed.text(), time.perf_counter() - self._began)
 
     def _stop_after(self, head: Head) -> bool:

@@ -40,7 +40,7 @@ class TerminalHandoff:
 
     def borrow(self) -> bool:
         with self._mutex:
-            if self._terminal and not self._relay.lent:
+            if self._terminal and not self._relay.lent and not self._channel.quitting:
                 self._relay.flush()
                 self._channel.send(Terminal(wanted=True))
                 if self._channel.terminal.get():

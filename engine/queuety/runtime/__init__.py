@@ -7,7 +7,7 @@ from queuety.runtime.environment import Runtime, drive
 from queuety.runtime.failures import describe_error
 from queuety.runtime.fingerprints.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of
 from queuety.runtime.fingerprints.uses import WHOLE_FILE, comparable_uses, trace_uses
-from queuety.runtime.handlers import Handler, ItemHandler, StepHandler, step
+from queuety.runtime.handlers import Handler, ItemHandler, StepHandler, forget_sources, step
 from queuety.runtime.kinds.call import Call
 from queuety.runtime.kinds.child import Child
 from queuety.runtime.kinds.delay import Delay
@@ -55,6 +55,7 @@ __all__ = [
     "digest_of",
     "drive",
     "fingerprint",
+    "forget_sources",
     "name_of",
     "step",
     "trace_uses",

@@ -58,7 +58,13 @@ class Runtime:
 
     def __init__(self) -> None:
         self.inside_loop = False
-        self._loop: asyncio.AbstractEventLoop | None = None
+        self._loop: _SharedLoop | None = None
+
+    def for_fork(self) -> Runtime:
+        """The runtime of a fork. It shares the event loop, to which the clients that steps opened are bound."""
+        runtime = Runtime()
+        runtime._loop = self._loop
+        return runtime
 
     def capturing(self) -> AbstractContextManager[None]:
         return capturing()
@@ -85,20 +91,39 @@ class Runtime:
         """Await something on the run's event loop."""
         if self.inside_loop:
             return await awaitable
-        if self._loop is None:
-            self._loop = asyncio.new_event_loop()
-            weakref.finalize(self, self._loop.close)
-        return self._complete(self._loop, awaitable)
+        if self._loop is None or not self._loop.turn.acquire(blocking=False):  # A fork is using it this moment.
+            self._loop = _SharedLoop()
+            self._loop.turn.acquire()
+        context = contextvars.copy_context()
+        try:
+            self._loop.users.add(self)
+            return self._loop.complete(awaitable, context)
+        finally:
+            self._loop.turn.release()
+            _adopt(context)
 
     def close(self) -> None:
-        """End the tasks that steps left behind, as `asyncio.run` does. A later step gets a new loop."""
-        loop, self._loop = self._loop, None
-        if loop:
-            self._complete(loop, _wind_down())
-            loop.close()
+        """End the tasks that steps left behind, as `asyncio.run` does, unless a fork still needs them."""
+        loop = self._loop
+        if loop and self in loop.users:
+            loop.users.remove(self)
+            if not loop.users:
+                with loop.turn:
+                    loop.complete(_cancel_the_rest(), contextvars.copy_context())
 
-    def _complete(self, loop: asyncio.AbstractEventLoop, awaitable: Awaitable[T]) -> T:
-        task = asyncio.ensure_future(awaitable, loop=loop)
+
+class _SharedLoop:
+    """The event loop of a run and its forks. It is closed when the last of them is gone."""
+
+    def __init__(self) -> None:
+        self.turn = threading.Lock()  # Held by whoever is running the loop.
+        self.users: weakref.WeakSet[Runtime] = weakref.WeakSet()  # Those whose runs have not ended.
+        self._loop = asyncio.new_event_loop()
+        weakref.finalize(self, _close, self._loop)
+
+    def complete(self, awaitable: Awaitable[T], context: contextvars.Context) -> T:
+        loop = self._loop
+        task = loop.create_task(awaitable if asyncio.iscoroutine(awaitable) else _awaited(awaitable), context=context)
         try:
             if _loop_is_running():  # A plain `dispatch()` in a notebook, or in an async step.
                 return in_thread(lambda: loop.run_until_complete(task)).result()
@@ -110,6 +135,26 @@ class Runtime:
                 with suppress(BaseException):
                     loop.run_until_complete(_cancel([task]))
             raise
+
+
+def _adopt(context: contextvars.Context) -> None:
+    """Keep the variables that an async step set, as they would be kept had the caller awaited it."""
+    current = contextvars.copy_context()
+    for variable, value in context.items():
+        if variable not in current or current[variable] is not value:
+            variable.set(value)
+
+
+def _close(loop: asyncio.AbstractEventLoop) -> None:
+    if loop.is_running():  # The program is ending, and an interrupted step's thread still has it.
+        return
+    if not _loop_is_running():
+        loop.run_until_complete(loop.shutdown_asyncgens())
+    loop.close()
+
+
+async def _awaited(awaitable: Awaitable[T]) -> T:
+    return await awaitable
 
 
 def _loop_is_running() -> bool:
@@ -126,6 +171,5 @@ async def _cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
     await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=_GRACE_SECONDS)
 
 
-async def _wind_down() -> None:
+async def _cancel_the_rest() -> None:
     await _cancel([task for task in asyncio.all_tasks() if task is not asyncio.current_task()])
-    await asyncio.get_running_loop().shutdown_asyncgens()

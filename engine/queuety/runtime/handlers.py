@@ -155,6 +155,12 @@ def _source(code: CodeType, file: str) -> Source | None:
     return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable(text)) if text else None
 
 
+def forget_sources() -> None:
+    """For after a save. Equal code objects can then have another text, with another comment say."""
+    _source.cache_clear()
+    linecache.clearcache()
+
+
 def _lambda_text(code: CodeType, lines: list[str]) -> str:
     """The lambda alone. The rest of its statement may hold a secret, in a partial's arguments say."""
     nodes = _lambdas("".join(lines)).get(code.co_firstlineno, [])

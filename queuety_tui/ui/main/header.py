@@ -66,6 +66,8 @@ def _badge(debugger: Debugger, *, following: bool) -> Text:
         label, style = f"PLAYING {debugger.playback.speed:g}/s", "running"
     elif execution:
         label = "PAUSING" if execution.pausing else "RUNNING" if debugger.link.require_program().ready else "LOADING"
+        if debugger.link.require_program().is_unwinding:
+            label = "CLEANING UP"
         style = "running"
     elif debugger.playback.moving:
         label, style = "SEEKING", "running"

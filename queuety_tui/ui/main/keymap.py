@@ -15,6 +15,7 @@ from queuety_tui.ui.editing import commands as editing
 from queuety_tui.ui.main import commands as main
 from queuety_tui.ui.main.command import Command
 from queuety_tui.ui.reloading import commands as reloading
+from queuety_tui.ui.reloading import restart
 from queuety_tui.ui.running import commands as running
 from queuety_tui.ui.running import saved_runs
 from queuety_tui.ui.search import commands as search
@@ -69,6 +70,7 @@ GROUPS: dict[str, list[Command]] = {
     "The run": [
         Command("r", running.rerun, "Re-run", "Run the selected step again, on a new branch", _has_code),
         Command("R", reloading.rerun_changed, "Re-run changed", "Re-run from the first step whose code changed", _has_code),
+        Command("ctrl+r", restart.restart, "Restart", "Restart the script, to pick up changed data files", _has_code),
         Command("d", running.pdb, "pdb", "Run the selected step under pdb", _has_code),
         Command("z", running.skip, "Skip wait", "Skip a delay or a backoff", _is_sleeping),
         Command("ctrl+c", running.interrupt, "Interrupt", "Interrupt the step; again kills the worker", _is_running),

@@ -20,10 +20,12 @@ from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.ui.chart import commands as chart
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.header import header
 from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, footer
+from queuety_tui.ui.reloading import restart
 from queuety_tui.ui.reloading.commands import Reloader
 from queuety_tui.ui.running import commands as running
 from queuety_tui.ui.running import saved_runs
@@ -203,6 +205,10 @@ class DebuggerScreen(Workspace):
             if (newest := debugger.recording.newest_branch()) != self._newest:
                 self._newest = newest
                 debugger.notices.say(Phrase("The run has gone on in {}. `B` lists the branches.", branch_name(newest)))
+
+    def ask_to_restart(self, needed: RestartNeeded) -> None:
+        self.debugger.playback.halt()
+        restart.ask(self, needed)
 
     def serve_worker(self) -> None:
         debugger = self.debugger

@@ -11,6 +11,7 @@ from queuety_tui.common import editor
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.watcher import Watcher
+from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.ui.detail.source_page import listings
 from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.workspace import Workspace
@@ -54,16 +55,18 @@ def take_in_saves(screen: Workspace) -> None:
     if not saved:
         return
     said = f"{words.listing([os.path.basename(file) for file in saved], 3)} was saved"
-    execution = debugger.link.execution
+    execution, program = debugger.link.execution, debugger.link.require_program()
     # A worker that was started after the save has the new code already.
-    outdated = execution and execution.command.goal == "continue" and debugger.link.require_program().saved_files()
+    outdated = execution and execution.command.goal == "continue" and program.saved_files()
     if debugger.playback.playing or outdated:
         debugger.playback.pause()
         debugger.notices.say(Phrase("{}, so the run pauses. `c` goes on with the new code.", said))
     elif changes.notice:
         debugger.notices.clear()
-    elif not execution:
+    elif program.is_idle and not program.last_swap.code_changed:
         debugger.notices.say(f"{said}, and no step's code differs from what ran.")
+    elif not execution:
+        debugger.notices.say(f"{said}. The next step uses the new code.")
 
 
 def rerun_changed(screen: Workspace) -> None:
@@ -72,6 +75,8 @@ def rerun_changed(screen: Workspace) -> None:
     debugger.root.timeline.index_to(debugger.root.last + 1)
     changes = _up_to_date(screen)
     if changes is None or changes.first_stale is None:
+        if refusal := debugger.link.require_program().last_swap.refusal:
+            raise RestartNeeded(refusal)
         raise Refusal("No step that has run has changed since. `s` runs the next step, and `r` the selected one again.")
     debugger.link.require_idle()
     old, number = debugger.branch, changes.go_to_stale()

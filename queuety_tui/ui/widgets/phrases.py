@@ -14,6 +14,7 @@ ACTION_KEYS = {
     Action.STEP_INTO: "i",
     Action.RERUN: "r",
     Action.RERUN_CHANGED: "R",
+    Action.RESTART: "Ctrl-R",
     Action.SKIP_WAIT: "z",
     Action.INTERRUPT: "Ctrl-C",
     Action.SAVED_RUNS: "O",

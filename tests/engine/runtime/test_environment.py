@@ -1,4 +1,6 @@
 import asyncio
+import contextvars
+import gc
 import signal
 import sys
 import threading
@@ -24,14 +26,31 @@ def on_every_kind(loops):
     )
 
 
-def test_a_runs_async_steps_share_one_loop_which_is_closed_at_the_end():
+def test_a_runs_async_steps_share_one_loop_which_is_closed_with_the_run():
     loops = []
     run = on_every_kind(loops).start({"items": [1]})
     run.step()
     run.resume().signal("go").resume()
     assert len(loops) == 7
     assert len(set(loops)) == 1
+    del run
+    gc.collect()
     assert loops[0].is_closed()
+
+
+@pytest.mark.parametrize("awaited", [False, True])
+def test_a_context_variable_that_an_async_step_sets_reaches_the_next_steps(awaited):
+    tenant = contextvars.ContextVar("tenant", default="nobody")
+
+    async def choose(state):
+        tenant.set("acme")
+
+    async def later(state):
+        return {"later": tenant.get()}
+
+    workflow = chain(choose, lambda state: {"plain": tenant.get()}, later)
+    run = asyncio.run(workflow.dispatch_async()) if awaited else workflow.dispatch()
+    assert run.data == {"plain": "acme", "later": "acme"}
 
 
 def test_dispatch_async_uses_the_running_loop():

@@ -4,6 +4,7 @@ import pytest
 
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.ui.widgets.phrases import phrase_text
 from tests.support.command import queuety_command, wait_until, write_workflow
 from tests.support.saving import save
@@ -143,7 +144,10 @@ class Project:
 
     def do(self, command, *arguments):
         owner = self.debugger if hasattr(self.debugger, command) else self.debugger.playback
-        getattr(owner, command)(*arguments)
+        try:
+            getattr(owner, command)(*arguments)
+        except RestartNeeded as needed:
+            self.debugger.restart(needed, from_start=False)
         wait_until(lambda: self.debugger.tick() or not self.debugger.busy)
 
     def marks(self):
@@ -222,7 +226,7 @@ def test_a_save_marks_the_steps_that_use_what_changed_and_undoing_it_clears_them
     try:
         save(path, old, new)
         assert everything.marks() == set(marked.split())
-        assert bool(everything.notice) == bool(marked)
+        assert ("re-runs" in (everything.notice or "")) == bool(marked)
     finally:
         path.write_text(original)
     assert (everything.marks(), everything.notice) == (set(), None)
@@ -255,7 +259,7 @@ def test_marks_belong_to_the_branch_on_show(project):
     three = project(THREE)
     three.do("continue_")
     save(three.file, "RATE = 1", "RATE = 2")
-    assert three.notice == "b changed (RATE in flow.py). R re-runs from b (#2), on a new branch."
+    assert three.notice.startswith("b changed (RATE in flow.py). R re-runs from b (#2), on a new branch.")
     three.do("rerun", 2)
     assert (three.marks(), three.notice) == (set(), None)
     three.do("switch", 0)

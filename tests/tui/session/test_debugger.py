@@ -9,6 +9,7 @@ from queuety import QueuetyError
 from queuety_tui.common import folders
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.session.worker_link import RestartNeeded
 from tests.support.command import queuety_command, wait_until, write_workflow
 
 THREE = "queuety.workflow('w').then(lambda s: {'a': 1}).then(lambda s: {'b': 2}).then(lambda s: {'c': 3}).dispatch()"
@@ -32,6 +33,13 @@ def debug(tmp_path, monkeypatch):
 def settle(debugger):
     wait_until(lambda: debugger.tick() or not debugger.link.execution)
     return debugger.level.snapshot.data()
+
+
+def restart_and_step(debugger):
+    with pytest.raises(RestartNeeded, match="The worker") as needed:
+        debugger.playback.step()
+    debugger.restart(needed.value, from_start=False)
+    return settle(debugger)
 
 
 def test_play_keeps_time_by_its_clock(debug):
@@ -138,9 +146,9 @@ def test_a_new_worker_keeps_the_recorded_payload(debug):
     queuety.workflow("w").then(crash_once).dispatch({"pid": os.getpid()})
     """)
     first = debugger.program.worker.pid
-    for _ in range(2):
-        debugger.playback.step()
-        data = settle(debugger)
+    debugger.playback.step()
+    settle(debugger)
+    data = restart_and_step(debugger)
     assert data == {"pid": first, "copy": first}
 
 
@@ -155,9 +163,9 @@ def test_a_crash_does_not_repeat_the_items_that_succeeded(debug, tmp_path):
         return item
     queuety.workflow("w").for_each("items", work, "done").dispatch({"items": ["a", "b", "c"]})
     """)
-    for _ in range(2):
-        debugger.playback.step()
-        data = settle(debugger)
+    debugger.playback.step()
+    settle(debugger)
+    data = restart_and_step(debugger)
     assert data["done"] == ["a", "b", "c"]
     assert (tmp_path / "calls").read_text() == "abbc"
 
@@ -168,6 +176,7 @@ def test_a_worker_that_dies_while_paused_is_replaced(debug):
     settle(debugger)
     debugger.program.worker.signal(9)
     wait_until(lambda: debugger.tick() or debugger.program.exited)
+    restart_and_step(debugger)
     debugger.playback.continue_()
     assert settle(debugger) == {"a": 1, "b": 2, "c": 3}
     assert debugger.level.last == 3

@@ -46,6 +46,9 @@ def test_an_exit_or_a_crash_costs_no_earlier_frame(drive, tmp_path, body, said):
         assert ("in second" in ui.debugger.level.record.printed) == ("ctypes" in body)
         (tmp_path / "mended").touch()
         await ui.press("s")
+        if "worker" in said:
+            await ui.see("Restart flow.py?")
+            await ui.press("enter")
         assert "COMPLETED #3 second" in ui.header()
         assert ui.marks() == "token +fine"
 
@@ -76,7 +79,7 @@ def test_a_second_interrupt_kills_a_stuck_step(drive, tmp_path):
         await ui.press("ctrl+c")
         assert "Its in-memory objects are lost" in ui.prose()
         (tmp_path / "mended").touch()
-        await ui.press("s")
+        await ui.press("s", "enter")
         assert ui.marks() == "token +fine"
 
     drive(second_step("signal.signal(signal.SIGINT, signal.SIG_IGN); print('deaf now'); time.sleep(600)"), scenario)

@@ -61,9 +61,9 @@ def test_step_8_is_fixed_today_and_tomorrow_and_step_2_runs_once(drive, tmp_path
         await ui.see("orders: completed after #9 send, 3 branches")
         await ui.press("enter")
         await ui.see("bill changed (VAT in rates.py). R re-runs from bill (#8)")
-        assert (tmp_path / "top.txt").read_text() == "xxxx"
+        assert (tmp_path / "top.txt").read_text() == "xx"
         await ui.press("R", "c")
-        assert (tmp_path / "top.txt").read_text() == "xxxx"
+        assert (tmp_path / "top.txt").read_text() == "xx"
         assert ui.row("#state", "sent").startswith("+ sent 125")
 
     said = drive(flow, today, keep=True)
@@ -161,9 +161,7 @@ def test_a_renamed_next_step_has_no_match_and_its_successor_is_offered(drive, tm
         await ui.press("s")
         save(flow, "then(b)", 'then(b, "bee")')
         await ui.see("The workflow's definition changed.")
-        await ui.press("R")
-        assert "No step that has run has changed" in ui.prose()
-        await ui.press("s")
+        await ui.press("s", "enter")
         assert "no longer has one of that name. s goes on with bee instead." in ui.prose()
         await ui.press("s")
         assert "#2 bee" in ui.header()

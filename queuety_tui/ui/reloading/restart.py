@@ -1,0 +1,42 @@
+"""Asking before a restart, since it loses all that lives in the worker."""
+
+from rich.text import Text
+
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.session.worker_link import RestartNeeded
+from queuety_tui.ui.dialogs.dialog import Menu
+from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.workspace import Workspace
+
+_CHOICES = {
+    False: "Restart, and go on from here with the recorded state",
+    True: "Restart, and run from the start with the script's new payload",
+}
+_LOST = "what the script holds in memory: connections and their uncommitted work, temporary folders and loaded models"
+
+
+def restart(screen: Workspace) -> None:
+    debugger = screen.debugger
+    program = debugger.link.require_program()
+    debugger.link.require_idle()
+    program.check_saved_files()
+    if program.has_run_steps:
+        ask(screen, RestartNeeded(program.restart_reason() or ""))
+    else:
+        debugger.restart(RestartNeeded(""), from_start=False)
+
+
+def ask(screen: Workspace, needed: RestartNeeded) -> None:
+    program = screen.debugger.link.require_program()
+    loss = "A restart cannot bring back {}." if program.exited else "A restart loses {}."
+    intro = Phrase.join([needed.reason, Phrase(loss, _LOST), "The top level runs again. Every frame is kept."])
+
+    def chosen(from_start: bool | None) -> None:
+        if from_start is not None:
+            with screen.acting() as debugger:
+                debugger.restart(needed, from_start=from_start)
+
+    title = f"Restart {program.launch.file.name}?"
+    menu = Menu(title, list(_CHOICES), lambda choice, width: Text(_CHOICES[choice]), [], intro=intro)
+    menu.keys.offer([Hint("enter", "Restart", "Enter"), Hint("down", "Choose", "↑↓"), Hint("escape", "Not now", "Esc")])
+    screen.app.push_screen(menu, chosen)
