@@ -93,31 +93,31 @@ def _lesson(file: Path, data: bytes) -> Lesson:
     )
 
 
-def _check(index: str, table: Any, fields: dict[str, type], *, needed: tuple[str, ...]) -> None:
+def _check(where: str, table: Any, fields: dict[str, type], *, needed: tuple[str, ...]) -> None:
     if not isinstance(table, dict):
-        raise QueuetyError(f"{index} is not a table. Begin each card with a line [[card]].")
+        raise QueuetyError(f"{where} is not a table. Begin each card with a line [[card]].")
     for name, value in table.items():
         if name not in fields:
             near = difflib.get_close_matches(name.lower(), fields, n=1)
             fix = f"Did you mean {near[0]}?" if near else f"The fields here are {words.listing(fields)}."
-            raise QueuetyError(f"{index} has an unknown field, {name!r}. {fix}")
+            raise QueuetyError(f"{where} has an unknown field, {name!r}. {fix}")
         if not isinstance(value, fields[name]):
-            raise QueuetyError(f"{index}: {name} must be {_TYPES[fields[name]]}.")
+            raise QueuetyError(f"{where}: {name} must be {_TYPES[fields[name]]}.")
         if value == [] or (isinstance(value, str) and not value.strip()):
-            raise QueuetyError(f"{index}: {name} is empty. Fill it in.")
+            raise QueuetyError(f"{where}: {name} is empty. Fill it in.")
     for name in needed:
         if name not in table:
-            raise QueuetyError(f"{index} has no {name}. Add one, as {_TYPES[fields[name]]}.")
+            raise QueuetyError(f"{where} has no {name}. Add one, as {_TYPES[fields[name]]}.")
 
 
-def _card(index: str, table: Any) -> Card:
-    _check(index, table, {"text": str, "press": str, "ask": bool, "show": str}, needed=("text",))
+def _card(where: str, table: Any) -> Card:
+    _check(where, table, {"text": str, "press": str, "ask": bool, "show": str}, needed=("text",))
     press = tuple("".join(table.get("press", "").split()))
     for key in press:
         if key not in KEYS:
-            raise QueuetyError(f"{index}: press has {key!r}. Use these keys, with spaces between: {' '.join(KEYS)}")
+            raise QueuetyError(f"{where}: press has {key!r}. Use these keys, with spaces between: {' '.join(KEYS)}")
     if press and table.get("ask"):
-        raise QueuetyError(f"{index} has both press and ask. Make it two cards.")
+        raise QueuetyError(f"{where} has both press and ask. Make it two cards.")
     paragraphs = tuple(" ".join(each.split()) for each in re.split(r"\n\s*\n", table["text"].strip()))
     return Card(paragraphs, press, table.get("ask", False), table.get("show"))
 

@@ -26,16 +26,17 @@ def show_prose(page: Page, paragraphs: Sequence[str]) -> None:
 
 
 def show_picker(page: Page, choices: Sequence[str], picks: Collection[int], selected: int | None) -> list[int]:
-    """The place after the last key is "none". Returns the row of each choice, whose text has its place as meta."""
+    """Show the keys and then "none", and return the row of each. A choice's text has its index as meta."""
     page.gap()
     page.say("Which keys will be pruned next?", style="title")
-    lines, rows = [Text()], []
-    for position, label in enumerate([*(Text(_name(key)) for key in choices), Text("none", "italic")]):
-        box = Text.assemble("[x] " if position in picks else "[ ] ", label, style="hotkey" if position in picks else "")
-        choice = Text.assemble(("▶" if position == selected else " ", "cursor"), box, " ")
-        if position == selected:
+    lines = [Text()]
+    rows = []
+    for number, label in enumerate([*(Text(_name(key)) for key in choices), Text("none", "italic")]):
+        box = Text.assemble("[x] " if number in picks else "[ ] ", label, style="hotkey" if number in picks else "")
+        choice = Text.assemble(("▶" if number == selected else " ", "cursor"), box, " ")
+        if number == selected:
             choice.stylize("selected")
-        choice.stylize(Style(meta={"choice": position}))
+        choice.stylize(Style(meta={"choice": number}))
         if lines[-1] and lines[-1].cell_len + choice.cell_len > page.width:
             lines.append(Text())
         lines[-1] += choice + " "

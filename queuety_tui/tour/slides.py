@@ -34,7 +34,7 @@ class SlideScreen(DebuggerScreen):
 
 
 class Slides:
-    """Of the newest branch. `written` counts them as they are made."""
+    """The slides of the newest branch. `written` counts them as they are made."""
 
     def __init__(self, recording: Recording, folder: Path, size: tuple[int, int]) -> None:
         self._debugger = Debugger(recording, attended=False)
@@ -46,7 +46,7 @@ class Slides:
     def write(self) -> None:
         try:
             self._folder.mkdir(parents=True, exist_ok=True)
-            # Any at all, since those left from a longer run would pass for the end of this one.
+            # Refuse any old picture, since those left from a longer run would pass for the end of this one.
             if old := min(self._folder.glob("frame-*.svg"), default=None):
                 raise QueuetyError(f"{old} already exists. Delete the old pictures, or choose another folder.")
             asyncio.run(self._draw())
@@ -54,7 +54,8 @@ class Slides:
             raise QueuetyError(f"Cannot write to {self._folder}: {error.strerror}. Choose another folder.") from None
 
     async def _draw(self) -> None:
-        debugger, root = self._debugger, self._debugger.root
+        debugger = self._debugger
+        root = self._debugger.root
         root.catch_up(self.count)
         digits = max(3, len(str(self.count - 1)))
         app = QueuetyApp(lambda: SlideScreen(debugger))

@@ -48,7 +48,7 @@ _PIECE = re.compile(f"─+|━+|[{_SHAPES}]|{_ASCII_WORD}(?: {_ASCII_WORD})*|{_W
 
 
 class Pen(NamedTuple):
-    ink: str
+    colour: str
     paper: str
     bold: bool
     italic: bool
@@ -69,7 +69,8 @@ class Picture(NamedTuple):
 
 
 def document(title: str, columns: int, rows: int, paper: str, body: Iterable[str]) -> str:
-    width, height = columns * CELL + 2 * MARGIN, rows * ROW + 2 * MARGIN
+    width = columns * CELL + 2 * MARGIN
+    height = rows * ROW + 2 * MARGIN
     lines = [
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" viewBox="0 0 {width} {height}">',
         f"<title>{escape(printable(title))}</title>",
@@ -112,10 +113,11 @@ class Painter:
 
     def _pen(self, style: Style | None) -> Pen:
         style = style or Style.null()
-        ink, paper = self._colour(style.color, is_text=True), self._colour(style.bgcolor, is_text=False)
+        colour = self._colour(style.color, is_text=True)
+        paper = self._colour(style.bgcolor, is_text=False)
         if style.reverse:
-            ink, paper = paper, ink
-        return Pen(ink, paper, bool(style.bold), bool(style.italic), bool(style.strike), bool(style.underline))
+            colour, paper = paper, colour
+        return Pen(colour, paper, bool(style.bold), bool(style.italic), bool(style.strike), bool(style.underline))
 
     def _colour(self, colour: Color | None, *, is_text: bool) -> str:
         return (colour or Color.default()).get_truecolor(self._theme, foreground=is_text).hex
@@ -124,21 +126,24 @@ class Painter:
 def _draw(text: str, x: int, pen: Pen) -> Iterator[str]:
     for found in _PIECE.finditer(text):
         piece = found[0]
-        left, width = x + cell_len(text[: found.start()]) * CELL, cell_len(piece) * CELL
+        left = x + cell_len(text[: found.start()]) * CELL
+        width = cell_len(piece) * CELL
         if piece[0] in _LINES:
             path, weight = _LINES[piece[0]]
-            heavy = f' stroke-width="{weight}"' * (weight > 1)
-            yield f'<path d="M{left} 0{path.format(width)}" fill="none" stroke="{pen.ink}"{heavy}/>'
+            heavy = f' stroke-width="{weight}"' if weight > 1 else ""
+            yield f'<path d="M{left} 0{path.format(width)}" fill="none" stroke="{pen.colour}"{heavy}/>'
         elif piece[0] in _BARS:
             height = (_BARS.index(piece) + 1) * ROW / len(_BARS)
-            yield _rectangle(left, ROW - height, width, height, pen.ink)
+            yield _rectangle(left, ROW - height, width, height, pen.colour)
         elif width:
-            font = ' font-weight="bold"' * pen.bold + ' font-style="italic"' * pen.italic
-            index = f'x="{left}" y="{_BASELINE}" textLength="{width}" lengthAdjust="spacingAndGlyphs"'
-            yield f'<text {index} fill="{pen.ink}"{font}>{escape(printable(piece))}</text>'
+            font = ' font-weight="bold"' if pen.bold else ""
+            if pen.italic:
+                font += ' font-style="italic"'
+            geometry = f'x="{left}" y="{_BASELINE}" textLength="{width}" lengthAdjust="spacingAndGlyphs"'
+            yield f'<text {geometry} fill="{pen.colour}"{font}>{escape(printable(piece))}</text>'
     for wanted, y in ((pen.struck, ROW // 2), (pen.underlined, _BASELINE + 2)):
         if wanted:
-            yield _rectangle(x, y, cell_len(text) * CELL, 1, pen.ink)
+            yield _rectangle(x, y, cell_len(text) * CELL, 1, pen.colour)
 
 
 def _rectangle(x: float, y: float, width: float, height: float, colour: str) -> str:

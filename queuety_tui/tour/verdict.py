@@ -17,7 +17,7 @@ _SAFE = {
 
 
 class Reason(NamedTuple):
-    """Keys that met the same fate for the same cause, and whether the learner foresaw it."""
+    """Keys that went or stayed for the same reason, and whether the learner foresaw it."""
 
     keys: list[str]
     went: bool
@@ -51,9 +51,8 @@ def _why(key: str, after: Snapshot) -> str:
     record = after.record
     window = after.pruning.window
     if pruned_key := after.pruned_key(key):
-        return (
-            f"written by {pruned_key.live_key.step} (#{pruned_key.live_key.frame}), which left the window of {window}"
-        )
+        last = pruned_key.live_key
+        return f"written by {last.step} (#{last.frame}), which left the window of {window}"
     if record.error:
         return f"{record.name} failed, and a failed step prunes nothing"
     retention = after.retention(key)

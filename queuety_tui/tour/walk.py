@@ -14,7 +14,7 @@ from queuety_tui.tour.content import Card, Lesson
 from queuety_tui.tour.verdict import Verdict, judge
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     branch: int
     frame: int
     merged: bool
@@ -22,7 +22,7 @@ class Place(NamedTuple):
 
 
 class Mark(NamedTuple):
-    place: Place
+    position: Position
     last: int  # The furthest that the lesson itself has gone on this branch. The learner may have run ahead.
     keys: list[str]
 
@@ -33,17 +33,17 @@ class Walk:
     def __init__(self, lesson: Lesson, debugger: Debugger) -> None:
         self.lesson = lesson
         self.debugger = debugger
-        self.pressed = 0  # Of the card's keys.
+        self.pressed = 0  # How many of the card's keys have been pressed.
         self.verdict: Verdict | None = None
         self.under_way = False  # The debugger is carrying out the card's key.
         self._mark = self._here(0)
-        self._starts = [self._mark]  # Of this card, and of each before it.
+        self._starts = [self._mark]  # The mark at which each card so far began.
         self._picks: frozenset[str] = frozenset()
         self._returning = False
 
     @property
     def number(self) -> int:
-        """The card's, from 0."""
+        """The index of the current card."""
         return len(self._starts) - 1
 
     @property
@@ -57,7 +57,7 @@ class Walk:
     @property
     def exploring(self) -> bool:
         debugger = self.debugger
-        away = debugger.playback.moving or debugger.navigation.depth > 0 or self._place() != self._mark.place
+        away = debugger.playback.moving or debugger.navigation.depth > 0 or self._position() != self._mark.position
         return away and not self.under_way
 
     @property
@@ -67,7 +67,9 @@ class Walk:
     @property
     def wanted(self) -> str | None:
         """The key that the card asks for now."""
-        return next(iter(self.card.press[self.pressed :]), None)
+        if self.pressed < len(self.card.press):
+            return self.card.press[self.pressed]
+        return None
 
     @property
     def choices(self) -> list[str]:
@@ -76,7 +78,8 @@ class Walk:
 
     def begin(self, key: str) -> None:
         """Make the key do what it would have done had the learner never explored."""
-        debugger, mark = self.debugger, self._mark
+        debugger = self.debugger
+        mark = self._mark
         debugger.breakpoints.use([])
         root = debugger.root
         # A step can go over the learner's frames as well as make its own, unless they interrupted it.
@@ -84,7 +87,7 @@ class Walk:
         if ran_ahead or root.timeline.status() == "cancelled":
             debugger.navigation.leave_all()
             debugger.fork(mark.last)
-            self._mark = mark._replace(place=mark.place._replace(branch=debugger.branch))
+            self._mark = mark._replace(position=mark.position._replace(branch=debugger.branch))
             self._restore()
         self.under_way = True
 
@@ -96,7 +99,8 @@ class Walk:
 
     def next_card(self) -> None:
         self._starts.append(self._mark)
-        self.pressed, self.verdict = 0, None
+        self.pressed = 0
+        self.verdict = None
 
     def previous_card(self) -> bool:
         """Go back to the start of this card if it is begun, or else of the one before. False if there is none."""
@@ -104,13 +108,16 @@ class Walk:
             if self.number == 0:
                 return False
             self._starts.pop()
-        self._mark, self.pressed, self.verdict = self._starts[-1], 0, None
+        self._mark = self._starts[-1]
+        self.pressed = 0
+        self.verdict = None
         self.come_back()
         return True
 
     def come_back(self) -> None:
         """Return to the mark, once any step that is running has ended."""
-        self.under_way, self._returning = False, True
+        self.under_way = False
+        self._returning = True
         self.debugger.playback.pause()
 
     def settle(self) -> None:
@@ -125,25 +132,25 @@ class Walk:
             debugger.navigation.leave_all()
             if self.asking:
                 debugger.root.move(debugger.root.cursor)
-                moved = self._place() != self._mark.place
+                moved = self._position() != self._mark.position
                 self.verdict = judge(self.choices, self._picks, debugger.root.snapshot if moved else None)
-            same_branch = debugger.branch == self._mark.place.branch
+            same_branch = debugger.branch == self._mark.position.branch
             self._mark = self._here(self._mark.last if same_branch else 0)
             if self.card.press:
                 self.pressed += 1
                 if self.wanted is None and not self.on_last_card:
                     self.next_card()
 
-    def _place(self) -> Place:
+    def _position(self) -> Position:
         debugger = self.debugger
-        return Place(debugger.branch, debugger.root.cursor, debugger.root.merged, debugger.navigation.slow_motion)
+        return Position(debugger.branch, debugger.root.cursor, debugger.root.merged, debugger.navigation.slow_motion)
 
     def _here(self, last: int) -> Mark:
         root = self.debugger.root
         keys = [*root.snapshot.keys(), *(root.record.pruned if root.merged else ())]
-        return Mark(self._place(), max(last, root.cursor), sorted(keys, key=root.timeline.rank.__getitem__))
+        return Mark(self._position(), max(last, root.cursor), sorted(keys, key=root.timeline.rank.__getitem__))
 
     def _restore(self) -> None:
-        place = self._mark.place
-        self.debugger.switch(place.branch, place.frame)
-        self.debugger.navigation.set_slow_motion(place.slow_motion, merged=place.merged)
+        position = self._mark.position
+        self.debugger.switch(position.branch, position.frame)
+        self.debugger.navigation.set_slow_motion(position.slow_motion, merged=position.merged)

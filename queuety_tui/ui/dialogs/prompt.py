@@ -66,7 +66,7 @@ class Asking(Dialog[Answer[T]]):
 
 
 class Prompt(Asking[T]):
-    """One line."""
+    """Asks for one line of text."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("enter", "submit")]
 

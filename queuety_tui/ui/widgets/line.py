@@ -16,7 +16,7 @@ from queuety_tui.ui.widgets.rows import Page, fit
 
 
 def to_strip(widget: Widget, text: Text, width: int, over: str | None = None) -> Strip:
-    """A row in the app's inks, on the widget's background or under the ink `over`."""
+    """Render a row in the app's styles, on the widget's background or on the style `over`."""
     console = widget.app.console
     # Textual caches `visual_style`, but works `rich_style` out from every ancestor each time.
     base = widget.visual_style.rich_style + (console.get_style(over) if over else None)
@@ -68,7 +68,8 @@ class KeyBar(Line):
         ]
         while len(items) > 1 and sum(text.cell_len for _, text in items) > width + 1:
             del items[-2]
-        line, self._ends = Text(), []
+        line = Text()
+        self._ends = []
         for key, text in items:
             line += text
             self._ends.append((line.cell_len, key))
@@ -85,7 +86,8 @@ class Paragraphs(Widget):
         self._page: Page | None = None
 
     def show(self, write: Callable[[Page], None]) -> None:
-        self._write, self._page = write, None
+        self._write = write
+        self._page = None
         self.refresh(layout=True)
 
     def get_content_height(self, container: Size, viewport: Size, width: int) -> int:

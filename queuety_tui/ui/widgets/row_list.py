@@ -57,7 +57,8 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
         return round(self.scroll_y)
 
     def show(self, rows: Rows, selected: int | None = None, top: int | None = None) -> None:
-        self.rows, self._length = rows, len(rows)
+        self.rows = rows
+        self._length = len(rows)
         self.virtual_size = Size(0, self._length)
         self.selected = max(0, min(self.selected if selected is None else selected, self._length - 1))
         self._scroll(self.top if top is None else top)
@@ -103,12 +104,14 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
         return "selected" if self.has_focus else "selected.blurred"
 
     def render_line(self, y: int) -> Strip:
-        index, width = self.top + y, self.scrollable_content_region.width
+        index = self.top + y
+        width = self.scrollable_content_region.width
         try:
             text = self.rows.draw(index, width) if index < self._length else Text()
         except QueuetyError as error:  # A damaged recording.
             text = Text(printable(str(error)), "error")
-        return to_strip(self, text, width, self.selected_row_style() if index == self.selected < self._length else None)
+        is_selected = index == self.selected and index < self._length
+        return to_strip(self, text, width, self.selected_row_style() if is_selected else None)
 
     def _scroll(self, top: int) -> None:
         top = max(0, min(top, self._length - self.size.height))
@@ -135,7 +138,10 @@ class PageView(RowList):
                 write(self.page)
             except QueuetyError as error:
                 self.page.say(printable(str(error)), style="error")
-            self.show(self.page, *((0, 0) if rewind else ()))
+            if rewind:
+                self.show(self.page, selected=0, top=0)
+            else:
+                self.show(self.page)
 
     def on_resize(self) -> None:
         if self.page.width != self.size.width - 1:

@@ -39,7 +39,7 @@ class Items(Generic[T]):
 
 
 def fit(text: Text, width: int) -> Text:
-    """Exactly this many cells: padded, or cut with an ellipsis."""
+    """Pad the text to this many cells, or cut it with an ellipsis."""
     if width <= 0:
         return Text()
     text = text[: width * 4] if len(text) > width * 4 else text.copy()
@@ -48,9 +48,11 @@ def fit(text: Text, width: int) -> Text:
 
 
 def spread(left: Text, right: Text, width: int) -> Text:
-    """One at each edge. The left gives way."""
-    room = width - right.cell_len - bool(right)
-    return Text.assemble(fit(left, room), " " * bool(right), right) if room > 0 else fit(left, width)
+    """Put one text at each edge. The left one is cut if both do not fit."""
+    room = width - right.cell_len - 1
+    if not right or room <= 0:
+        return fit(left, width)
+    return Text.assemble(fit(left, room), " ", right)
 
 
 def sparkline(values: Sequence[int], length: int, width: int) -> str:
@@ -112,10 +114,12 @@ class Page:
 
     def draw(self, index: int, width: int) -> Text:
         block = bisect_right(self._starts, index) - 1
-        return self._blocks[block][0](index - self._starts[block])
+        draw, _ = self._blocks[block]
+        return draw(index - self._starts[block])
 
     def action(self, index: int) -> RowAction | None:
         if not 0 <= index < len(self):
             return None
         block = bisect_right(self._starts, index) - 1
-        return self._blocks[block][1](index - self._starts[block])
+        _, action = self._blocks[block]
+        return action(index - self._starts[block])

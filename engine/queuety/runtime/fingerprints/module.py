@@ -49,10 +49,12 @@ class NameScope:
 
     @property
     def enclosing_class(self) -> NameScope | None:
-        return self if self.is_class else self.parent and self.parent.enclosing_class
+        if self.is_class:
+            return self
+        return self.parent.enclosing_class if self.parent else None
 
 
-class _Place(NamedTuple):
+class _Context(NamedTuple):
     """Where a node stands: its scope, its statement, and the tests that decide whether that runs."""
 
     scope: NameScope
@@ -61,7 +63,7 @@ class _Place(NamedTuple):
 
 
 class Module:
-    """Raises `SyntaxError`."""
+    """A parsed file. Making one raises `SyntaxError` if the file is not valid Python."""
 
     def __init__(self, file: str, source: bytes) -> None:
         self.file = file
@@ -72,9 +74,11 @@ class Module:
         self._digests: dict[str, frozenset[str]] = {}
         tree = parse(source, file)
         self.top = NameScope(tree)
-        pending: list[tuple[ast.AST, _Place]] = [(tree, _Place(self.top, tree))]
+        pending: list[tuple[ast.AST, _Context]] = [(tree, _Context(self.top, tree))]
         while pending:  # Not by recursion, since a long builder chain is a deep tree.
-            pending += reversed(list(self._index(*pending.pop())))
+            node, context = pending.pop()
+            children = list(self._visit(node, context))
+            pending += reversed(children)
         self.calls.sort(key=lambda call: (call.end_lineno, call.end_col_offset))
 
     @cached_property
@@ -82,13 +86,13 @@ class Module:
         return decode_source(self._source).split("\n")
 
     def digest(self, name: str) -> str:
-        """Of all the code that gives a qualified name its value."""
+        """Return a digest of all the code that gives a qualified name its value."""
         if name == CHAIN:
             return digest_of(part for call in self.calls for part in _without_handlers(call))
         return digest_of(self.pieces.get(name, ()))
 
     def digests(self, name: str) -> frozenset[str]:
-        """Those that count as unchanged. Lambdas and arguments have no name, so any one of them may match."""
+        """Return the digests that count as unchanged. Lambdas and arguments have no name, so any may match."""
         if name not in self._digests:
             nodes = [each for call in self.calls for each in arguments(call)] if name == ARGUMENT else self.code(name)
             self._digests[name] = frozenset({self.digest(name), *(digest_of([node]) for node in nodes)})
@@ -111,63 +115,66 @@ class Module:
         line = min((node.lineno for node in nodes), key=lambda line: abs(line - source.line), default=0)
         return [node for node in nodes if node.lineno == line]
 
-    def _index(self, node: ast.AST, index: _Place) -> Iterator[tuple[ast.AST, _Place]]:
-        """Note what a node binds, and yield its children with their places."""
+    def _visit(self, node: ast.AST, context: _Context) -> Iterator[tuple[ast.AST, _Context]]:
+        """Record the names that a node binds, and return its children with their contexts."""
         if isinstance(node, ast.stmt | ast.withitem):
-            index = index._replace(statement=node)
-        scope = self.scope_of[node] = index.scope
-        inside: Iterable[ast.AST] = ()  # The children that stand in another place, `inner`.
-        inner = index
+            context = context._replace(statement=node)
+        scope = self.scope_of[node] = context.scope
+        inside: Iterable[ast.AST] = ()  # The children whose context is `inner`.
+        inner = context
         match node:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.Lambda():
                 name = getattr(node, "name", LAMBDA)
-                self._bind(scope, name, index._replace(statement=node))
+                self._bind(scope, name, context._replace(statement=node))
                 suffix = "." if isinstance(node, ast.ClassDef) else ".<locals>."
-                inner = _Place(NameScope(node, scope, f"{scope.prefix}{name}{suffix}"), node)
+                inner = _Context(NameScope(node, scope, f"{scope.prefix}{name}{suffix}"), node)
                 inside = node.body if isinstance(node.body, list) else [node.body]
-                for each in () if isinstance(node, ast.ClassDef) else ast.iter_child_nodes(node.args):
-                    if isinstance(each, ast.arg):
-                        self._bind(inner.scope, each.arg, _Place(scope, node.args))  # type: ignore[union-attr]
+                if not isinstance(node, ast.ClassDef):
+                    for each in ast.iter_child_nodes(node.args):
+                        if isinstance(each, ast.arg):
+                            self._bind(inner.scope, each.arg, _Context(scope, node.args))
             case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-                inner = index._replace(scope=NameScope(node, scope, scope.prefix))
+                inner = context._replace(scope=NameScope(node, scope, scope.prefix))
                 inside = ast.iter_child_nodes(node)
             case ast.If() | ast.While():
-                inner, inside = index._replace(guards=(*index.guards, node.test)), [*node.body, *node.orelse]
-                index = index._replace(statement=node.test)
+                inner = context._replace(guards=(*context.guards, node.test))
+                inside = [*node.body, *node.orelse]
+                context = context._replace(statement=node.test)
             case ast.For() | ast.AsyncFor():
-                inner, inside = index._replace(guards=(*index.guards, node.iter)), node.body
-                index = index._replace(statement=node.iter)
+                inner = context._replace(guards=(*context.guards, node.iter))
+                inside = node.body
+                context = context._replace(statement=node.iter)
             case ast.Global(names) | ast.Nonlocal(names):
                 scope.borrowed.update(names)
             case ast.Import(names) | ast.ImportFrom(names=names):
                 for alias in names:  # One by one, so that importing another name changes nothing.
                     alone = type(node)(**{**dict(ast.iter_fields(node)), "names": [alias]})
-                    self._bind(scope, alias.asname or alias.name.partition(".")[0], index._replace(statement=alone))
+                    self._bind(scope, alias.asname or alias.name.partition(".")[0], context._replace(statement=alone))
             case ast.Name(name, ast.Store()) if name not in scope.borrowed:
-                self._bind(scope, name, index)
+                self._bind(scope, name, context)
             case ast.Attribute(ast.Name("self"), name, ast.Store()) if scope.prefix.endswith("init__.<locals>."):
-                self._bind(scope.enclosing_class or scope, name, index)
+                self._bind(scope.enclosing_class or scope, name, context)
             case ast.Attribute(changed, ctx=ast.Store()) | ast.Subscript(changed, ctx=ast.Store()):
-                self._mutate(changed, index)
+                self._mutate(changed, context)
             case ast.Call(ast.Attribute(changed, method)) if method in _MUTATORS:
-                self._mutate(changed, index)
+                self._mutate(changed, context)
             case ast.Call(ast.Attribute(attr=method)) if method in _BUILDER_METHODS:
                 self.calls.append(node)
         moved = set(inside)
-        return ((child, inner if child in moved else index) for child in ast.iter_child_nodes(node))
+        return ((child, inner if child in moved else context) for child in ast.iter_child_nodes(node))
 
-    def _bind(self, scope: NameScope, name: str, index: _Place) -> None:
-        pieces = [index.statement] if name == LAMBDA else [*index.guards, index.statement]
+    def _bind(self, scope: NameScope, name: str, context: _Context) -> None:
+        pieces = [context.statement] if name == LAMBDA else [*context.guards, context.statement]
         scope.names.setdefault(name, []).extend(pieces)
-        if not isinstance(scope.node, ast.expr) or name == LAMBDA:  # A comprehension's names are its own affair.
+        if not isinstance(scope.node, ast.expr) or name == LAMBDA:  # A comprehension's names stay inside it.
             self.pieces.setdefault(scope.prefix + name, []).extend(pieces)
 
-    def _mutate(self, changed: ast.expr, index: _Place) -> None:
-        """`RATES["eu"] = 2` is part of `RATES`, where it stands beside it."""
+    def _mutate(self, changed: ast.expr, context: _Context) -> None:
+        """Count `RATES["eu"] = 2` as part of the code of `RATES`, if both are in one scope."""
         while isinstance(changed, ast.Attribute | ast.Subscript):
             changed = changed.value
-        if isinstance(changed, ast.Name) and changed.id in index.scope.names:
-            self._bind(index.scope, changed.id, index)
+        if isinstance(changed, ast.Name) and changed.id in context.scope.names:
+            self._bind(context.scope, changed.id, context)
 
 
 def parse(source: bytes | str, file: str = "") -> ast.Module:
@@ -192,7 +199,7 @@ def fingerprint(data: bytes) -> str:
 
 
 def digest_of(nodes: Iterable[ast.AST]) -> str:
-    """It ignores comments, layout, and a function's own name."""
+    """Return a digest that ignores comments, layout, and a function's own name."""
     texts = []
     for node in nodes:
         try:
@@ -204,7 +211,7 @@ def digest_of(nodes: Iterable[ast.AST]) -> str:
 
 
 def _without_handlers(call: ast.Call) -> list[ast.AST]:
-    """A builder call's method and arguments. What a lambda does is its step's affair."""
+    """A builder call's method and arguments. A lambda is left out, since it belongs to its step."""
     assert isinstance(call.func, ast.Attribute)
     plain = (each for each in arguments(call) if not any(isinstance(node, ast.Lambda) for node in ast.walk(each)))
     return [ast.Name(call.func.attr), *plain]

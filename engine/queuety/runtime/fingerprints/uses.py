@@ -82,11 +82,14 @@ class _Tracer:
         return self._modules[file]
 
     def handler(self, source: Source) -> set[_Piece]:
-        module, name = self.module(source.file), name_of(source)
+        module = self.module(source.file)
+        name = name_of(source)
         nodes = module.find(source) if module else []
         if name.endswith(LAMBDA):
-            own = {(source.file, name, digest) for digest in [digest_of([node]) for node in nodes] or [""]}
-            return own | self.reach(module, nodes, set()) if module else own
+            if module is None or not nodes:
+                return {(source.file, name, "")}
+            own = {(source.file, name, digest_of([node])) for node in nodes}
+            return own | self.reach(module, nodes, set())
         own = set()
         with suppress(SyntaxError, IndexError):  # The recorded text, since the file may be newer than the run.
             tree = parse(f"if 1:\n{source.text}" if source.text[0].isspace() else source.text).body[0]
@@ -96,7 +99,7 @@ class _Tracer:
         return own
 
     def reach(self, module: Module, nodes: Sequence[ast.AST], spared: set[tuple[str, str]]) -> set[_Piece]:
-        """Every piece that this code names, and that those name in turn, but for the `spared` names."""
+        """Return every piece that this code names, directly or not. Names in `spared` are left out."""
         found: set[_Piece] = set()
         pending = [(module, node) for node in nodes]
         while pending:
@@ -117,13 +120,16 @@ class _Tracer:
         for node in within:
             if not (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)):
                 continue
-            names, outer = [node.id], attributes.get(node)
+            names = [node.id]
+            outer = attributes.get(node)
             while outer:
-                names, outer = [*names, outer.attr], attributes.get(outer)
+                names = [*names, outer.attr]
+                outer = attributes.get(outer)
             scope = module.scope_of[node]
-            owner, cls = scope.owner(node.id), scope.enclosing_class
+            owner = scope.owner(node.id)
+            cls = scope.enclosing_class
             if node.id in ("self", "cls", "super") and cls and isinstance(cls.node, ast.ClassDef):
-                if cls.node not in within and names[1:] and names[1] in cls.names:
+                if cls.node not in within and len(names) > 1 and names[1] in cls.names:
                     yield module, cls.prefix + names[1]  # That member alone: another may be another step.
                 elif cls.node not in within:
                     for base in cls.node.bases:
@@ -158,7 +164,10 @@ class _Tracer:
 
     def _find_module(self, root: Path, *names: str) -> Module | None:
         path = root.joinpath(*names)
-        for file in [str(path / "__init__.py"), *[f"{path}.py"] * bool(names)]:
+        candidates = [str(path / "__init__.py")]
+        if names:
+            candidates.append(f"{path}.py")
+        for file in candidates:
             if file not in self.files and file not in self._modules and path.is_relative_to(self._folder):
                 with suppress(OSError):  # A step that imports it has yet to run.
                     self.files[file] = Path(file).read_bytes()
@@ -168,7 +177,7 @@ class _Tracer:
 
 
 class _Wiring:
-    """What the builder hands a step: `.then(partial(price, rate=RATE))`, where its call can be told from the rest."""
+    """Traces the arguments of the builder call that made a step, as in `.then(partial(price, rate=RATE))`."""
 
     def __init__(self, tracer: _Tracer, builders: list[Module], handlers: set[Source]) -> None:
         self.modules = builders
@@ -184,8 +193,9 @@ class _Wiring:
                         self._mentions.setdefault(word, {})[call] = module
 
     def pieces(self, step: str, sources: Sequence[Source]) -> set[_Piece]:
-        clues = [step, *(part for source in sources for part in reversed(source.name.split(".")))] if sources else []
-        calls = next(filter(None, map(self._mentions.get, clues)), {})
+        if not sources:
+            return set()
+        calls = self._calls_that_mention(step, sources)
         if len(calls) != 1:
             return set()
         [(call, module)] = calls.items()
@@ -196,13 +206,25 @@ class _Wiring:
             self._pieces[call] |= self._tracer.reach(module, given, self._spared)
         return self._pieces[call]
 
+    def _calls_that_mention(self, step: str, sources: Sequence[Source]) -> dict[ast.Call, Module]:
+        """Return the builder calls that have the step's name, or failing that a part of a handler's name."""
+        clues = [step]
+        for source in sources:
+            clues += reversed(source.name.split("."))
+        for clue in clues:
+            if clue in self._mentions:
+                return self._mentions[clue]
+        return {}
+
 
 def _words(call: ast.Call) -> Iterator[str]:
     """The names in a builder call's arguments, outside lambdas, and the name that it gives its step."""
     assert isinstance(call.func, ast.Attribute)
     pending: list[ast.AST] = [*arguments(call)]
     named = [each.value for each in call.keywords if each.arg == "name"]
-    for name in named or call.args[1:] * (call.func.attr in ("then", "parallel")):
+    if not named and call.func.attr in ("then", "parallel"):
+        named = call.args[1:]
+    for name in named:
         if isinstance(name, ast.Constant):
             yield str(name.value)
     while pending:
