@@ -41,8 +41,8 @@ class MissingKeyError(KeyError):
 
 
 class PrunedKeyError(MissingKeyError):
-    """A step asked for a key that had been pruned."""
+    """A step, or the caller, asked for a key that had been pruned. It is never retried."""
 
 
 class PrunedKeyWarning(UserWarning):
-    """`.get()` or `in` found nothing, because the key had been pruned."""
+    """Under `strict=False`, a step found a key absent because it had been pruned."""

@@ -6,6 +6,7 @@ last writer is not among the `window` most recent steps is removed.
 - Steps are counted from 0 as they are executed. A key is `written_at` the count of its last writer.
 - A key that no step has written is not pruned. Nor are `_` keys, payload keys and keys in `keep`,
   whoever wrote them last.
+- A key that a sub-workflow pruned leaves its parent at once too, unless the parent never prunes that key.
 - A key is live or pruned, never both. A deleted key is neither.
 - The cost of a step grows with its output and with what it prunes, never with the state.
 
@@ -13,7 +14,7 @@ last writer is not among the `window` most recent steps is removed.
 decides nothing, which is why a run that another engine pruned replays as it really happened.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
 import orjson
@@ -32,17 +33,19 @@ class Plan(NamedTuple):
     unpruned_size: int
 
 
-def check_pruning(window: object, keep: object) -> Pruning:
+def check_pruning(window: object, keep: object, strict: object = True) -> Pruning:
     """The setting that a user's arguments describe. A window of None is off."""
     if window is not None:
         if isinstance(window, bool) or not isinstance(window, int):
             raise TypeError(f"The window must be an int of 1 or more, not {window!r}.")
         if not 1 <= window < 2**63:
             raise ValueError(f"The window must be an int of 1 or more, within 64 bits, not {window}.")
+    if not isinstance(strict, bool):
+        raise TypeError(f"strict must be True or False, not {strict!r}.")
     if isinstance(keep, Iterable) and not isinstance(keep, str):
         names = list(keep)
         if all(isinstance(name, str) for name in names):
-            return Pruning(window, frozenset(map(str.__str__, names)))
+            return Pruning(window, frozenset(map(str.__str__, names)), strict)
     raise TypeError(f'keep must be a list of key names, such as ["config"], not {keep!r}.')
 
 
@@ -56,6 +59,12 @@ def describe_pruning(pruning: Pruning) -> str:
 
 def explain_prune(key: str, pruned: PrunedKey, counted: int) -> str:
     """Why a step that runs after `counted` others cannot read this key, and the fix."""
+    if inside := pruned.inside:
+        return (
+            f"{key!r} was written by {inside.writer} and pruned after {inside.pruner}, in the sub-workflow "
+            f"{inside.workflow} (#{pruned.frame}), whose window is {inside.window}. Add keep=[{key!r}] to "
+            "prune_state_after, in that workflow or in this one."
+        )
     last = pruned.live_key
     needed = window_needed(last.written_at or 0, counted)
     return (
@@ -76,6 +85,11 @@ def safety(key: str, written_at: int | None, pruning: Pruning, payload: frozense
     if written_at is None:
         return "edited"
     return "off" if pruning.window is None else None
+
+
+def leaves_with_child(key: str, pruning: Pruning, payload: frozenset[str]) -> bool:
+    """Whether a key that a sub-workflow pruned is pruned in its parent, which has this setting and payload."""
+    return safety(key, 0, pruning, payload) in (None, "off")
 
 
 def steps_left(written_at: int, window: int, counted: int) -> int:
@@ -157,20 +171,31 @@ class RunState:
         pruned_key = self.pruned_keys.get(key)
         return pruned_key.live_key.value if pruned_key else None
 
-    def plan(self, written: Mapping[str, Value], pruned: Sequence[str] | None = None) -> Plan:
+    def plan(
+        self,
+        written: Mapping[str, Value],
+        pruned: Sequence[str] | None = None,
+        *,
+        deleted: Collection[str] = (),
+        child_pruned: Iterable[str] | None = None,
+    ) -> Plan:
         """What the next counted step would prune if this were its output, or what pruning these keys would leave."""
         live_keys = self.live_keys
         weight = self._weight
         pruned_weight = self._pruned_weight
         for key, value in written.items():
             weight += weigh(key, value)
+        for key in (*written, *deleted):
             if key in live_keys:
                 weight -= live_keys[key].weight
             elif key in self.pruned_keys:
                 pruned_weight -= self.pruned_keys[key].live_key.weight
         unpruned_size = total_size(weight + pruned_weight)
         if pruned is None:
-            pruned = self._leaving_the_window(written)
+            pruned = self._leaving_the_window(written, deleted)
+            if child_pruned:
+                leaving = [key for key in child_pruned if leaves_with_child(key, self.pruning, self.payload)]
+                pruned = sorted([*pruned, *leaving])
         for key in pruned:
             weight -= weigh(key, written[key]) if key in written else live_keys[key].weight
         return Plan(pruned, total_size(weight), unpruned_size)
@@ -191,7 +216,9 @@ class RunState:
             self.edit(record.deleted, record.written, record.number)
         else:
             if record.counted > self.counted:
-                pruned = self.plan(record.written).pruned
+                pruned = self.plan(
+                    record.written, deleted=record.deleted, child_pruned=record.details.child_pruned
+                ).pruned
             self._merge(record)
             self._prune(pruned, record)
         self.counted = record.counted
@@ -206,11 +233,11 @@ class RunState:
             else:
                 self._put(key, LiveKey(value, None, frame, EDIT, weigh(key, value)))
 
-    def _leaving_the_window(self, written: Mapping[str, Value]) -> list[str]:
+    def _leaving_the_window(self, written: Mapping[str, Value], deleted: Collection[str]) -> list[str]:
         if self.pruning.window is None:
             return []
         oldest = self._owned.get(self.counted - self.pruning.window)
-        return sorted(oldest.difference(written)) if oldest else []
+        return sorted(oldest.difference(written, deleted)) if oldest else []
 
     def _merge(self, record: FrameRecord) -> None:
         written_at = None
@@ -218,14 +245,18 @@ class RunState:
             self.payload = frozenset(record.written)
         else:
             written_at = record.counted - 1
+        for key in record.deleted:
+            self._remove(key)
         for key, value in record.written.items():
             self._put(key, LiveKey(value, written_at, record.number, record.name, weigh(key, value)))
 
     def _prune(self, keys: Iterable[str], record: FrameRecord) -> None:
+        child_pruned = record.details.child_pruned
         for key in keys:
             live_key = self.live_keys[key]
             self._remove(key)
-            self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name)
+            inside = child_pruned.get(key) if child_pruned else None
+            self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name, inside)
             self._pruned_weight += live_key.weight
 
     def _apply_edit(self, record: FrameRecord, edit: Edit, pruning: Pruning) -> None:

@@ -50,7 +50,7 @@ class WhatIfChoice:
 
     def bare(self, window: int | None) -> Pruning:
         """A window, with only the keys that the run keeps already."""
-        return Pruning() if window is None else Pruning(window, self.current.keep)
+        return Pruning(window, frozenset() if window is None else self.current.keep, self.current.strict)
 
     def safe(self, window: int | None) -> Pruning:
         return self.advice.option_at(window).pruning if self.advice and window else self.bare(window)

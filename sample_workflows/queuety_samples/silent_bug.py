@@ -1,7 +1,8 @@
 """An invoice comes out wrong: a step reads a pruned key.
 
-`config` is written first and wanted last. By then it has left the window, `state.get` falls back to
-its default, and the discount is lost: the total is 200.0 where it should be 150.0.
+`config` is written first and wanted last. By then it has left the window. Under `strict=False`,
+`state.get` falls back to its default, and the discount is lost: the total is 200.0 where it should be
+150.0. Without `strict=False` the step would fail and say why.
 To fix it, use `.prune_state_after(2, keep=["config"])`.
 """
 
@@ -43,7 +44,7 @@ workflow = (
     .then(add_up)
     .then(apply_discount)
     .then(write_invoice)
-    .prune_state_after(2)
+    .prune_state_after(2, strict=False)
 )
 
 if __name__ == "__main__":

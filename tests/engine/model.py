@@ -27,6 +27,7 @@ class Model:
     keep: list
     writers: dict = field(default_factory=dict)
     count: int = 0
+    gone: dict = field(default_factory=dict)
 
     def __post_init__(self):
         self.data = dict(self.payload)
@@ -43,7 +44,8 @@ class Model:
         self.count += 1
         for key in list(self.data):
             if self.window and self.prunable(key) and self.writers[key] not in self.recent():
-                del self.data[key], self.writers[key]
+                self.gone[key] = self.data.pop(key)
+                del self.writers[key]
 
     def edit(self, delete, assign):
         for key in delete:
@@ -143,7 +145,9 @@ def outputs(blocks, model):
                 for output in outputs(detail[0], child):
                     if output is not None:
                         child.step(output)
-                yield {key: child.data[key] for key in child.writers}
+                model.gone |= child.gone
+                kept = {key: value for key, value in child.gone.items() if model.window and key in model.keep}
+                yield kept | {key: child.data[key] for key in child.writers}
             case "for_each":
                 yield {detail: [item * 2 for item in model.data["_items"]]}
             case "jump":

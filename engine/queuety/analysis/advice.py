@@ -19,15 +19,16 @@ from queuety.records import Pruning
 class Option:
     """A safe setting. There can be thousands, so each is worked out when it is looked at."""
 
-    def __init__(self, n: int, needs: Mapping[str, int], kept: frozenset[str], run: tuple[Lifetimes, int]) -> None:
+    def __init__(self, n: int, needs: Mapping[str, int], current: Pruning, run: tuple[Lifetimes, int]) -> None:
         self.n = n
         self._needs = needs
-        self._kept = kept
+        self._current = current
         self._run = run
 
     @cached_property
     def pruning(self) -> Pruning:
-        return Pruning(self.n, self._kept.union(key for key, needed in self._needs.items() if needed > self.n))
+        keep = self._current.keep.union(key for key, needed in self._needs.items() if needed > self.n)
+        return Pruning(self.n, keep, self._current.strict)
 
     @property
     def keep(self) -> list[str]:
@@ -74,7 +75,7 @@ class Advice:
     def option_at(self, n: int) -> Option:
         """The safe setting with any window, listed or not."""
         first = self.options[0]
-        return Option(n, first._needs, first._kept, first._run)
+        return Option(n, first._needs, first._current, first._run)
 
     def as_dict(self) -> dict[str, Any]:
         options = [option.as_dict() for option in self.options]
@@ -89,10 +90,10 @@ def advise(timeline: Timeline) -> Advice | None:
     recording, last = timeline.recording, timeline[-1]
     if not recording.origin.reads_known:
         return None
-    lifetimes, kept = lifetimes_of(timeline), recording.pruning(last.pruning).keep
+    lifetimes, current = lifetimes_of(timeline), recording.pruning(last.pruning)
     needs: dict[str, int] = {}
     iterators: dict[str, None] = {}
-    for key, needed, iterator in _demands(lifetimes, Pruning(1, kept)):
+    for key, needed, iterator in _demands(lifetimes, Pruning(1, current.keep)):
         needs[key] = max(needed, needs.get(key, 1))
         if iterator is not None:
             iterators[iterator] = None
@@ -118,7 +119,7 @@ def advise(timeline: Timeline) -> Advice | None:
     if last.next is not None:
         caveats.append("The run has not completed, so the steps still to come may need a larger window.")
     windows = sorted({1, *needs.values()})
-    options = [Option(n, needs, kept, (lifetimes, len(timeline))) for n in windows]
+    options = [Option(n, needs, current, (lifetimes, len(timeline))) for n in windows]
     return Advice(windows[-1], options, lower_bound, caveats, total_size(max(lifetimes.weights)))
 
 
@@ -127,7 +128,8 @@ def builder_line(pruning: Pruning) -> str:
     if pruning.window is None:
         return "# Pruning is off: leave out .prune_state_after(...)"
     keep = f", keep=[{', '.join(map(_literal, sorted(pruning.keep)))}]" if pruning.keep else ""
-    return f".prune_state_after({pruning.window}{keep})"
+    strict = "" if pruning.strict else ", strict=False"
+    return f".prune_state_after({pruning.window}{keep}{strict})"
 
 
 def _literal(key: str) -> str:

@@ -121,9 +121,10 @@ class Findings:
                 continue
             was_unbounded = growth.unbounded
             if growth.write(value, key in changed) and growth.unbounded:
+                first_size, passes = growth.rise
                 message = (
-                    f"{key!r} is larger each time {record.name} rewrites it: {words.size(growth.first.size)} to "
-                    f"{words.size(value.size)} in the {growth.passes:,} passes up to here. No window can bound a "
+                    f"{key!r} keeps growing as {record.name} rewrites it: {words.size(first_size)} to "
+                    f"{words.size(value.size)} in the {passes:,} passes up to here. No window can bound a "
                     "key that is rewritten. Keep only its newest part, or store it elsewhere and pass a reference."
                 )
                 self._add(record, "unbounded", "warning", key, message)

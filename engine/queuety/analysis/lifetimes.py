@@ -27,6 +27,7 @@ class Life:
     stop: int = sys.maxsize
     reads: list[int] | None = None  # The frames that asked for it by name, whether or not they found it.
     gaps: tuple[int, ...] = ()  # The frames at which the recorded run pruned it and restored it, in turn.
+    pruned_by_child: bool = False  # The sub-workflow that wrote it had pruned it by its end.
 
 
 class Lifetimes:
@@ -77,6 +78,8 @@ class Lifetimes:
             self.lives.append(life)
             self.by_key.setdefault(key, []).append(life)
             self._weight += life.weight
+        for key in record.details.child_pruned or ():
+            current[key].pruned_by_child = True
         for key in record.pruned:
             current[key].gaps += (number,)
         self.names.append(record.name)

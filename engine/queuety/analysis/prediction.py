@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from queuety.analysis.lifetimes import Life, Lifetimes, lifetimes_of
 from queuety.analysis.stories import KeyEvent, What
-from queuety.pruning import safety, steps_left, total_size
+from queuety.pruning import leaves_with_child, safety, steps_left, total_size
 from queuety.recording import Timeline
 from queuety.records import Pruning
 
@@ -141,6 +141,10 @@ def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
             # An edit after that frame would have brought the key in afresh, with no age.
             if life.start < frame < life.stop and safety(life.key, life.written_at, pruning, lifetimes.payload) is None:
                 prunes[life] = frame
+    if lifetimes.children:
+        for life in lifetimes.lives:
+            if life.pruned_by_child and life.start < length and leaves_with_child(life.key, pruning, lifetimes.payload):
+                prunes[life] = life.start
     return WhatIf(lifetimes, length, pruning, prunes)
 
 

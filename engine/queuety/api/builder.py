@@ -92,7 +92,7 @@ class Workflow:
         max_iterations: int | None = None,
         name: str | None = None,
     ) -> Self:
-        """Go back to `target` while a key equals `expected`, or a callable on the state holds."""
+        """Go back to `target` while a key or a callable on the state gives `expected`. A bool goes by truth."""
         return self._add(Repeat(target, condition, expected, max_iterations, until=False), name, "repeat_while")
 
     def repeat_until(
@@ -104,7 +104,7 @@ class Workflow:
         max_iterations: int | None = None,
         name: str | None = None,
     ) -> Self:
-        """Go back to `target` until a key equals `expected`, or a callable on the state holds."""
+        """Go back to `target` until a key or a callable on the state gives `expected`. A bool goes by truth."""
         return self._add(Repeat(target, condition, expected, max_iterations, until=True), name, "repeat_until")
 
     def run_workflow(self, name: str, child: Workflow) -> Self:
@@ -131,9 +131,12 @@ class Workflow:
 
     # Settings
 
-    def prune_state_after(self, n: int = 2, *, keep: Iterable[str] = ()) -> Self:
-        """After each step, remove every key whose last writer is not among the last `n` steps."""
-        return self._set(pruning=check_pruning(check_int(n, "The window"), keep))
+    def prune_state_after(self, n: int = 2, *, keep: Iterable[str] = (), strict: bool = True) -> Self:
+        """After each step, remove every key whose last writer is not among the last `n` steps.
+
+        Asking for a pruned key fails the step. With `strict=False` the key reads as absent, with a warning.
+        """
+        return self._set(pruning=check_pruning(check_int(n, "The window"), keep, strict))
 
     def max_attempts(self, n: int, backoff: float = 0) -> Self:
         """Try each step up to `n` times, `backoff` seconds apart, when its handler raises."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, overload
 
+from queuety.api.data import explaining
 from queuety.recording import Timeline
 from queuety.records import AttemptFailed, Failure, FrameRecord, PartEnded, Reads
 
@@ -63,11 +64,11 @@ class Frame:
 
     @property
     def written(self) -> list[str]:
-        return sorted(self.record.written)
+        return self._own(sorted(self.record.written))
 
     @property
     def added(self) -> list[str]:
-        return list(self.record.added)
+        return self._own(self.record.added)
 
     @property
     def changed(self) -> list[str]:
@@ -75,7 +76,7 @@ class Frame:
 
     @property
     def pruned(self) -> list[str]:
-        return list(self.record.pruned)
+        return self._own(self.record.pruned)
 
     @property
     def deleted(self) -> list[str]:
@@ -96,12 +97,12 @@ class Frame:
     @property
     def state(self) -> dict[str, Any]:
         snapshot = self.timeline.at(self.number)
-        return snapshot.data() | snapshot.reserved()
+        return explaining(snapshot.data() | snapshot.reserved(), self.timeline, self.record)
 
     @property
     def data(self) -> dict[str, Any]:
         """The state without the engine's keys."""
-        return self.timeline.at(self.number).data()
+        return explaining(self.timeline.at(self.number).data(), self.timeline, self.record)
 
     @property
     def reads(self) -> list[str] | None:
@@ -156,6 +157,8 @@ class Frame:
         names += ["keys", "bytes", "reads", "missed", "duration", "printed"]
         if self.record.details.edit:
             names += ["deleted", "restored"]
+        elif self.record.deleted:
+            names.append("deleted")
         fields = {name: getattr(self, name) for name in names}
         fields["error"] = self.error._asdict() if self.error else None
         if self.record.inferred:
@@ -172,6 +175,14 @@ class Frame:
 
     def __repr__(self) -> str:
         return f"<Frame #{self.number} {self.name} {self.status}>"
+
+    def _own(self, keys: Sequence[str]) -> list[str]:
+        """The keys, less those that a sub-workflow wrote and pruned. Its own frames list them."""
+        child_pruned = self.record.details.child_pruned
+        if not child_pruned:
+            return list(keys)
+        gone = child_pruned.keys() & self.record.pruned
+        return [key for key in keys if key not in gone]
 
     def _asked(self, reads: Reads) -> list[str]:
         present = self.timeline.at(self.number - 1).keys() if reads.iterated else []

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from queuety import values
+from queuety.api.data import explaining
 from queuety.api.frames import Frame, Frames
 from queuety.errors import QueuetyError
 from queuety.pruning import check_pruning
@@ -92,7 +93,9 @@ class Run:
         runner = Runner(definition, Scope(head, runtime), instead=instead)
         recorded, then, now = head.state.pruning, head.spec.declared, definition.settings.pruning
         window = recorded.window if now.window == then.window else now.window
-        pruning = adjust(Pruning(window, (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)))
+        keep = (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)
+        strict = recorded.strict if now.strict == then.strict else now.strict
+        pruning = adjust(Pruning(window, keep, strict))
         if head.recording.events(head.branch, Cancelled, head.length, head.length):
             if assign or adjust(recorded) != recorded:  # A fork would bring it back to life, after its cleanup.
                 raise QueuetyError("The run was cancelled, so it cannot go on with changes. Start a new run.")
@@ -137,17 +140,20 @@ class Run:
 
     @property
     def data(self) -> dict[str, Any]:
-        """The state without the engine's keys, as a fresh plain dict."""
+        """The state without the engine's keys, as a fresh dict. Indexing it with a pruned key says why that went."""
         if self.runner is None:
             return self.frames[-1].data
-        return decode_state(self.recording.values, self.runner.head.state.live_keys)
+        head = self.runner.head
+        return explaining(decode_state(self.recording.values, head.state.live_keys), self.timeline, head.last)
 
     @property
     def state(self) -> dict[str, Any]:
         if self.runner is None:
             return self.frames[-1].state
         head = self.runner.head
-        return self.data | reserved_keys(self.recording, head.last, head.state.live_keys, head.state.payload)
+        state = self.data
+        state.update(reserved_keys(self.recording, head.last, head.state.live_keys, head.state.payload))
+        return state
 
     @property
     def findings(self) -> list[Finding]:
@@ -221,7 +227,9 @@ class Run:
             raise ValueError(f"There is no frame {at} to fork at: the frames are 0 to {len(self.timeline) - 1}.")
         old = self.recording.pruning(self.timeline[at].pruning)
         pruning = check_pruning(
-            old.window if prune is _Default.INHERIT else prune, old.keep if keep is _Default.INHERIT else keep
+            old.window if prune is _Default.INHERIT else prune,
+            old.keep if keep is _Default.INHERIT else keep,
+            old.strict,
         )
         with self._owning() as runner:
             with self.recording.atomic():  # No branch is left behind if today's code cannot go on from there.

@@ -19,6 +19,7 @@ from queuety.records import (
     Cancelled,
     ChildBegan,
     ChildFrames,
+    ChildPrune,
     Details,
     Edit,
     Event,
@@ -119,6 +120,14 @@ class _LiveKey(_List):
     step: str
 
 
+class _ChildPrune(_List):
+    workflow: str
+    window: int
+    strict: bool
+    writer: str
+    pruner: str
+
+
 class _Details(Struct, omit_defaults=True, gc=False):
     """Stored as a JSON object of the fields that are set."""
 
@@ -137,6 +146,8 @@ class _Details(Struct, omit_defaults=True, gc=False):
     reason: str = ""
     restored: Sequence[str] = ()
     slots: dict[str, _LiveKey] | None = None
+    left_out: Sequence[str] = ()
+    child_pruned: dict[str, _ChildPrune] | None = None
     imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
 
 
@@ -232,6 +243,7 @@ def _store_details(details: Details) -> _Details:
         signals=details.signals,
         deleted=details.deleted,
         copied=details.copied,
+        left_out=details.left_out,
         skipped=details.skipped,
         imported=details.imported,
     )
@@ -243,6 +255,8 @@ def _store_details(details: Details) -> _Details:
         stored.failed_part = parts.failed
     if child := details.child:
         stored.child = (child.branch, child.length)
+    if pruned := details.child_pruned:
+        stored.child_pruned = {key: _ChildPrune(**msgspec.structs.asdict(how)) for key, how in pruned.items()}
     if edit := details.edit:
         stored.reason = edit.reason
         stored.restored = edit.restored
@@ -261,6 +275,7 @@ def _read_details(stored: _Details) -> Details:
         signals=stored.signals,
         deleted=stored.deleted,
         copied=stored.copied,
+        left_out=stored.left_out,
         skipped=stored.skipped,
         imported=stored.imported,
     )
@@ -271,6 +286,8 @@ def _read_details(stored: _Details) -> Details:
     if stored.child is not None:
         branch, length = stored.child
         details.child = ChildFrames(branch=branch, length=length)
+    if pruned := stored.child_pruned:
+        details.child_pruned = {key: ChildPrune(**msgspec.structs.asdict(how)) for key, how in pruned.items()}
     if stored.slots is not None:
         live_keys = {key: _read_live_key(key, live) for key, live in stored.slots.items()}
         details.edit = Edit(reason=stored.reason, restored=stored.restored, live_keys=live_keys)
@@ -346,6 +363,7 @@ class _Branch(_List):
 class _Pruning(_List):
     window: int | None
     keep: list[str]
+    strict: bool = True
 
 
 class _Source(_List):
@@ -406,11 +424,11 @@ def decode_spec(body: bytes) -> WorkflowSpec:
 
 
 def _store_pruning(pruning: Pruning) -> _Pruning:
-    return _Pruning(pruning.window, sorted(pruning.keep))
+    return _Pruning(pruning.window, sorted(pruning.keep), pruning.strict)
 
 
 def _read_pruning(stored: _Pruning) -> Pruning:
-    return Pruning(window=stored.window, keep=frozenset(stored.keep))
+    return Pruning(window=stored.window, keep=frozenset(stored.keep), strict=stored.strict)
 
 
 def _store_spec(spec: WorkflowSpec) -> _Spec:

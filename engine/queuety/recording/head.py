@@ -42,6 +42,7 @@ class Head:
         self.previous: str | None = None  # The last step that completed.
         self.jumped = False  # Whether that step chose the next one by name.
         self.used_signals: set[int] = set()
+        self.deleted: set[str] = set()  # Every key that a frame has deleted, though a later one may have written it.
         self.last = recording.record(branch, 0)
         self.state = RunState(recording.pruning(self.last.pruning))
         self._signals: dict[int, SignalSent] | None = None  # Those not yet used, once they have been asked for.
@@ -214,6 +215,7 @@ class Head:
 
     def _apply(self, record: FrameRecord) -> None:
         self.state.apply(record, self.recording.pruning(record.pruning))
+        self.deleted.update(record.deleted)
         self.last = record
         self.length = record.number + 1
         if record.error is None:

@@ -158,12 +158,10 @@ class Timeline:
             if record.counted > state.counted:
                 self.counted_frames.append(record.number)
             state.apply(record, self.recording.pruning(record.pruning))
-            if edit := record.details.edit:
-                for key in record.deleted:
-                    self._move(key, False, record.number)
-                self._note_changes(record.number, [*edit.live_keys, *record.pruned, *record.deleted])
-            else:
-                self._note_changes(record.number, [*record.written, *record.pruned])
+            for key in record.deleted:
+                self._move(key, False, record.number)
+            written = record.details.edit.live_keys if record.details.edit else record.written
+            self._note_changes(record.number, [*written, *record.pruned, *record.deleted])
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
             self.sizes.append(record.size)

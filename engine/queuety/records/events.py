@@ -69,6 +69,7 @@ class PartEnded(StepEvent, frozen=True):
     duration: float
     printed: str
     error: Failure | None
+    deleted: Sequence[str] = ()
 
     @property
     def status(self) -> str:

@@ -33,12 +33,23 @@ class LiveKey(Struct, frozen=True, gc=False):
     weight: int  # What it adds to the state's JSON: its name, a colon, its value and a comma.
 
 
+class ChildPrune(Struct, frozen=True, gc=False):
+    """How a sub-workflow pruned a key: its name and setting, and its steps that wrote and outlasted the key."""
+
+    workflow: str
+    window: int
+    strict: bool
+    writer: str
+    pruner: str
+
+
 class PrunedKey(Struct, frozen=True, gc=False):
     """A pruned key as it last was, with the frame and the step after which it went."""
 
     live_key: LiveKey
     frame: int
     step: str
+    inside: ChildPrune | None = None  # Set if that step is a sub-workflow, whose own window pruned the key.
 
 
 class Failure(NamedTuple):
@@ -58,8 +69,8 @@ class Failure(NamedTuple):
 class Reads(Struct, frozen=True, gc=False):
     """The keys that a step asked for: those that were present, pruned, and never written.
 
-    A step that `iterated` also read every key that was present. Those are not listed, so that a frame's
-    size does not grow with the state.
+    A step that `iterated`, or read the whole state in another way, also read every key that was present.
+    Those are not listed, so that a frame's size does not grow with the state.
     """
 
     found: Sequence[str] = ()
@@ -136,8 +147,10 @@ class Details(Struct, kw_only=True, gc=False):
     passes: int | None = None  # The passes so far of the loop that this frame checks.
     since: int | None = None  # The failed frame at which this step's work began, if not this one.
     signals: Sequence[int] = ()  # The events of the signals that were used up.
-    deleted: Sequence[str] = ()
+    deleted: Sequence[str] = ()  # By the step, or by the edit.
     copied: bool = False  # The step returned a copy of the whole state.
+    left_out: Sequence[str] = ()  # The step returned a copy of the state without these keys, which stay.
+    child_pruned: dict[str, ChildPrune] | None = None  # The written keys that the sub-workflow had pruned.
     skipped: bool = False  # The step's wait was cut short.
     retries: Retries | None = None
     parts: PartCount | None = None

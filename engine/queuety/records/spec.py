@@ -13,10 +13,11 @@ StepPath = tuple[str, ...]  # A step's name, after those of the sub-workflows th
 
 
 class Pruning(NamedTuple):
-    """The pruning setting. `window` is None when pruning is off."""
+    """The pruning setting. `window` is None when pruning is off. If `strict`, asking for a pruned key fails."""
 
     window: int | None = None
     keep: frozenset[str] = frozenset()
+    strict: bool = True
 
 
 class Source(NamedTuple):

@@ -65,9 +65,26 @@ class StepContext:
         self.add_reads(tracker.close())
         if found:
             return tracker.live_keys[key].value
-        if why := self._scope.why_pruned(key):
-            raise RuleError(f"{what} is gone. {why}")
+        if prune := self._scope.why_pruned(key):
+            raise RuleError(f"{what} is gone. {prune.explanation}")
         return None
+
+    def note_copy(self, tracker: StateTracker, result: object) -> None:
+        """Note in the frame if a handler returned a copy of the state, whole or with keys left out."""
+        left_out = tracker.left_out(result)
+        if left_out:
+            self.details.left_out = sorted({*self.details.left_out, *left_out})
+        elif left_out is not None:
+            self.details.copied = True
+
+    def knows(self, key: str) -> bool:
+        """Whether the key is in the state, or would be if nothing had been pruned."""
+        return key in self._scope.state.live_keys or self._scope.why_pruned(key) is not None
+
+    def holds(self, key: str, value: Value) -> bool:
+        """Whether the key has this value already."""
+        live_key = self._scope.state.live_keys.get(key)
+        return live_key is not None and self.equal(live_key.value, value)
 
     def load(self, value: Value) -> Any:
         return self._scope.blobs.load(value)
@@ -92,9 +109,10 @@ class StepContext:
 
     async def call(self, handler: Handler, tracker: StateTracker) -> Any:
         """Call a handler on this thread, and wait for it if it is async."""
-        result = handler.call(tracker.view())
-        if type(result) is not dict and isawaitable(result):
-            result = await self.finish(result)
+        with tracker:
+            result = handler.call(tracker.view())
+            if type(result) is not dict and isawaitable(result):
+                result = await self.finish(result)
         return result
 
     async def finish(self, awaitable: Awaitable[T]) -> T:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from inspect import isawaitable
 from typing import Any
 
-from queuety.errors import RuleError
+from queuety.errors import PrunedKeyError, RuleError
 from queuety.records import PartCount, PartEnded, PartsBegan, PartsReset, Reads, merge_reads
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.environment import in_thread
@@ -61,7 +61,9 @@ class Parts(ABC):
             context.add_reads(merge_reads(self._reads))
         if self._errors:
             # A broken rule comes first, since no retry can mend it.
-            index = min(self._errors, key=lambda index: (not isinstance(self._errors[index], RuleError), index))
+            index = min(
+                self._errors, key=lambda index: (not isinstance(self._errors[index], RuleError | PrunedKeyError), index)
+            )
             count.failed = self.label(index)
             raise self._errors[index]
         return [self._done[self.label(index)] for index in range(self._total)]
@@ -113,7 +115,10 @@ class Parts(ABC):
         started = time.perf_counter()
         with Printed() as printed:
             try:
-                written = self.output(index, tracker, await self._call(handler, tracker, arguments, threaded))
+                with tracker:
+                    result = await self._call(handler, tracker, arguments, threaded)
+                written = self.output(index, tracker, result)
+                del result  # It may be the view, which `close` would take for one that the handler kept.
             except (Exception, SystemExit) as error:
                 if self.context.is_engine_error(error):
                     raise
@@ -128,6 +133,7 @@ class Parts(ABC):
             reads=tracker.close(),
             printed=printed.text(),
             error=failure,
+            deleted=() if failure else sorted(tracker.deleted - written.keys()),
         )
 
     async def _call(self, handler: Handler, tracker: StateTracker, arguments: tuple[Any, ...], threaded: bool) -> Any:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import AsyncIterator
+from inspect import isasyncgen, isgenerator
 from time import perf_counter
 
 from queuety import values, words
-from queuety.errors import NoSuchStep, RuleError
+from queuety.errors import NoSuchStep, PrunedKeyError, RuleError
 from queuety.pruning import Plan
 from queuety.recording import Head
-from queuety.records import AttemptFailed, Cancelled, FrameRecord, PartsReset, Retries
+from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartsReset, Retries
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
 from queuety.runtime.failures import describe_error, original_error
@@ -72,12 +74,14 @@ class Runner:
             try:
                 output = await self._attempts(step, context)
                 following = self._following(output, context)
-                plan = self._plan(step, output)
+                plan = self._plan(step, output, context.details)
             except (Exception, SystemExit) as error:
                 if self.scope.is_engine_error(error):
                     raise
                 self.cause = original_error(error)
                 context.details.jump = None
+                context.details.deleted = ()
+                context.details.child_pruned = None
                 output, following, plan = {}, self.index, None
             finally:
                 self.runtime.step_ended()
@@ -122,7 +126,12 @@ class Runner:
             self.runtime.step_began(printed)
             try:
                 tracker = context.tracker("A cleanup handler")
+                tracker.live_keys = self.scope.unpruned_keys()  # It must not fail at the worst moment.
                 returned = await context.call(handler, tracker)
+                if isgenerator(returned):
+                    returned = list(returned) or None
+                elif isasyncgen(returned):
+                    returned = await context.finish(_collect(returned)) or None
                 tracker.close()
                 tracker.check_unchanged()
                 if returned is not None:
@@ -149,7 +158,11 @@ class Runner:
             try:
                 return await step.run(context)
             except Exception as error:
-                if context.last_attempt or isinstance(error, RuleError) or self.scope.is_engine_error(error):
+                if (
+                    context.last_attempt
+                    or isinstance(error, RuleError | PrunedKeyError)
+                    or self.scope.is_engine_error(error)
+                ):
                     raise
                 duration = round(perf_counter() - started, 6)
                 context.record(AttemptFailed(step.name, describe_error(original_error(error)), duration))
@@ -173,15 +186,15 @@ class Runner:
                 raise RuleError(f"_next_step is {self.definition.no_such_step(target)}")
         return self.index + 1 if details.jump is None else indexes[details.jump]
 
-    def _plan(self, step: Step, output: Output) -> Plan:
+    def _plan(self, step: Step, output: Output, details: Details) -> Plan:
         state = self.head.state
         if not step.counts:
             return state.plan(output, pruned=())
-        plan = state.plan(output)
+        plan = state.plan(output, deleted=details.deleted, child_pruned=details.child_pruned)
         budget = self.definition.settings.max_state_bytes
         if budget is not None and plan.size > budget:
             left = {key: live_key.value for key, live_key in state.live_keys.items()} | output
-            largest = sorted(left.keys() - set(plan.pruned), key=lambda key: (-left[key].size, key))[:3]
+            largest = sorted(left.keys() - {*plan.pruned, *details.deleted}, key=lambda key: (-left[key].size, key))[:3]
             raise RuleError(
                 f"The state would be {plan.size:,} bytes after pruning, over its max_state_bytes of {budget:,}. "
                 f"The largest keys are {words.listing([f'{key!r} ({words.size(left[key].size)})' for key in largest])}."
@@ -203,3 +216,7 @@ class Runner:
     def _name_at(self, index: int) -> str | None:
         steps = self.definition.steps
         return steps[index].name if index < len(steps) else None
+
+
+async def _collect(items: AsyncIterator[object]) -> list[object]:
+    return [item async for item in items]

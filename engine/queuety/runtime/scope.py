@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from queuety.pruning import explain_prune
 from queuety.recording import Head
-from queuety.records import FrameRecord, SignalSent
+from queuety.records import FrameRecord, LiveKey, SignalSent
 from queuety.runtime.environment import Runtime
 
 
@@ -25,6 +25,13 @@ class ChildRun(Protocol):
     async def cancel(self) -> None: ...
 
 
+class Prune(NamedTuple):
+    """Where a key went, and whether the setting that pruned it makes asking for it an error."""
+
+    explanation: str
+    strict: bool
+
+
 class Scope:
     def __init__(self, head: Head, runtime: Runtime, outer: Scope | None = None) -> None:
         self.head = head
@@ -40,12 +47,21 @@ class Scope:
     def outermost(self) -> Scope:
         return self.outer.outermost if self.outer else self
 
-    def why_pruned(self, key: str) -> str | None:
-        """Where a key went, if this workflow or one around it pruned the key."""
+    def why_pruned(self, key: str) -> Prune | None:
+        """Where a key went, if this workflow, one inside it or one around it pruned the key."""
         if pruned := self.state.pruned_keys.get(key):
-            return explain_prune(key, pruned, self.state.counted)
-        why = self.outer.why_pruned(key) if self.outer else None
-        return why and f"In the parent workflow, {why}"
+            strict = pruned.inside.strict if pruned.inside else self.state.pruning.strict
+            return Prune(explain_prune(key, pruned, self.state.counted), strict)
+        if self.outer and key not in self.head.deleted and (prune := self.outer.why_pruned(key)):
+            return Prune(f"In the parent workflow, {prune.explanation}", prune.strict)
+        return None
+
+    def unpruned_keys(self) -> dict[str, LiveKey]:
+        """The state as it would be if nothing had been pruned, here or in the workflows around."""
+        around = self.outer.unpruned_keys() if self.outer else {}
+        inherited = {key: live_key for key, live_key in around.items() if key not in self.head.deleted}
+        pruned = {key: pruned_key.live_key for key, pruned_key in self.state.pruned_keys.items()}
+        return inherited | pruned | self.state.live_keys
 
     def pending_signal(self, name: str) -> SignalSent | None:
         """The oldest signal of that name that no step has used. Signals are sent to the outermost workflow."""

@@ -1,26 +1,43 @@
-"""The state as one call of a handler sees it: its own mutable mapping, which records what it does."""
+"""The state as one call of a handler sees it: its own dict, which records what it does."""
 
 from __future__ import annotations
 
 import warnings
 import weakref
 from collections.abc import Iterator, Mapping, MutableMapping
-from typing import Any
+from types import TracebackType
+from typing import Any, Self
 
 from queuety import values, words
 from queuety.errors import BadValue, MissingKeyError, PrunedKeyError, PrunedKeyWarning, RuleError
 from queuety.records import NO_READS, LiveKey, Reads
+from queuety.runtime.dicts import TRIPWIRES, StateCopy
 from queuety.runtime.scope import Scope
 from queuety.values import Encoded
+
+_NO_DEFAULT: Any = object()
 
 
 class StateTracker:
     """One handler's reads and writes. A value is decoded when it is first asked for.
 
     `reader` names a handler that may not change the state. Such handlers can share their `copies`.
+    The handler is called inside `with tracker:`, which fails it for a pruned key even if it caught the error.
     """
 
-    __slots__ = ("_asked", "_view", "assigned", "copies", "iterated", "live_keys", "reader", "scope")
+    __slots__ = (
+        "_asked",
+        "_closed",
+        "_refused",
+        "_view",
+        "assigned",
+        "copies",
+        "deleted",
+        "iterated",
+        "live_keys",
+        "reader",
+        "scope",
+    )
 
     def __init__(self, scope: Scope, reader: str | None = None, copies: dict[str, Any] | None = None) -> None:
         self.scope = scope
@@ -28,17 +45,32 @@ class StateTracker:
         self.live_keys: Mapping[str, LiveKey] = scope.state.live_keys
         self.copies: dict[str, Any] = {} if copies is None else copies
         self.assigned: dict[Any, Any] = {}
+        self.deleted: set[str] = set()
         self.iterated = False
+        self._closed = False
+        self._refused: PrunedKeyError | None = None
         self._asked: set[str] = set()
         self._view: weakref.ref[StateView] | None = None
 
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
+        if self._refused is None or error is self._refused:
+            return
+        if error is None or isinstance(error, Exception | SystemExit):  # An interrupt stays an interrupt.
+            raise self._refused from None
+
     def view(self) -> StateView:
-        view = StateView(self)
+        view = dict.__new__(StateView)
+        dict.update(view, TRIPWIRES)
+        view._tracker = self
         self._view = weakref.ref(view)
         return view
 
     def close(self) -> Reads:
         """End the call, and say what it read."""
+        self._closed = True
         if self._view and self._view() is not None:
             self.live_keys = dict(self.live_keys)  # The handler kept its view, which must not see later steps.
         if not self._asked:
@@ -56,6 +88,8 @@ class StateTracker:
     def has(self, key: object) -> bool:
         if key in self.assigned:
             return True
+        if key in self.deleted:
+            return False
         if isinstance(key, str) and not (self.iterated and key in self.live_keys):
             self._asked.add(str.__str__(key))
         return key in self.live_keys
@@ -68,10 +102,52 @@ class StateTracker:
             return self.copies[key]
         return self.copies.setdefault(str.__str__(key), self.scope.blobs.load(self.live_keys[key].value))
 
+    def keys(self) -> list[str]:
+        """Every key, which is a read of the whole state."""
+        self.iterated = True
+        kept = [key for key in self.live_keys if key not in self.deleted]
+        return kept + [key for key in self.assigned if key not in self.live_keys]
+
+    def count(self) -> int:
+        """How many keys there are, which is a read of the whole state too."""
+        self.iterated = True
+        added = sum(key not in self.live_keys for key in self.assigned)
+        removed = sum(key in self.live_keys for key in self.deleted)
+        return len(self.live_keys) + added - removed
+
+    def assign(self, key: str, value: Any) -> None:
+        if self.reader:
+            raise self.refusal(key)
+        self.assigned[key] = value
+        self.deleted.discard(key)
+
+    def delete(self, key: str) -> None:
+        """Remove a key that `has` found."""
+        if self.reader:
+            raise self.refusal(key)
+        self.assigned.pop(key, None)
+        self.copies.pop(key, None)
+        if key in self.live_keys or self.scope.why_pruned(key):
+            self.deleted.add(str.__str__(key))
+
+    def report_missing(self, key: Any) -> None:
+        """The handler asked for a key and did not find it. If it was pruned, fail or warn as the setting says."""
+        if self._closed or self.has(key) or key in self.deleted:
+            return
+        prune = self.scope.why_pruned(key)
+        if prune is None:
+            return
+        if prune.strict:
+            error = PrunedKeyError(key, prune.explanation)
+            self._refused = self._refused or error
+            raise error
+        if self.scope.runtime.warns or _warning_may_be_an_error():
+            warnings.warn(prune.explanation, PrunedKeyWarning, stacklevel=4)
+
     def missing(self, key: Any) -> MissingKeyError:
-        if why := self.scope.why_pruned(key):
-            return PrunedKeyError(key, why)
-        present = words.listing([repr(name) for name in self.live_keys]) or "no keys"
+        if key not in self.deleted and (prune := self.scope.why_pruned(key)):
+            return PrunedKeyError(key, prune.explanation)
+        present = words.listing([repr(name) for name in self.live_keys if name not in self.deleted]) or "no keys"
         return MissingKeyError(key, f"{key!r} is not in the state, which has {present}.")
 
     def output(self, result: object) -> dict[str, Encoded]:
@@ -91,9 +167,14 @@ class StateTracker:
             values.check_size(sum(len(encoded.text) for encoded in output.values()))
         return output
 
-    def copied_all(self, result: object) -> bool:
-        """Whether the handler returned something like `{**state, ...}`."""
-        return self.iterated and isinstance(result, dict) and all(key in result for key in self.live_keys)
+    def left_out(self, result: object) -> list[str] | None:
+        """If the handler returned a copy of the state, such as `{**state, ...}`, the keys that the copy lacks."""
+        if not self.iterated or not isinstance(result, dict) or isinstance(result, StateView):
+            return None
+        returned = result.keys()
+        lacking = sorted(key for key in self.live_keys if key not in returned and key not in self.deleted)
+        carried = sum(key in returned and result[key] is value for key, value in self.copies.items())
+        return lacking if isinstance(result, StateCopy) or carried >= len(lacking) else None
 
     def check_unchanged(self) -> None:
         for key in self._changed_in_place({}):
@@ -121,16 +202,32 @@ class StateTracker:
         return changed
 
 
-class StateView(MutableMapping[str, Any]):
-    """The `state` that a handler is given. `dict(state)` makes a plain dict of it."""
+def _warning_may_be_an_error() -> bool:
+    return any(action == "error" and issubclass(PrunedKeyWarning, kind) for action, _, kind, _, _ in warnings.filters)
+
+
+class StateView(dict[str, Any]):
+    """The `state` that a handler is given. `dict(state)` makes a plain dict of it.
+
+    It is a dict so that libraries take it for one, but every method goes to the tracker.
+    """
 
     __slots__ = ("__weakref__", "_tracker")
+    _tracker: StateTracker
 
-    def __init__(self, tracker: StateTracker) -> None:
-        self._tracker = tracker
+    def __new__(cls, *contents: Any, **named: Any) -> Any:
+        """A library that rebuilds a dict with `type(state)(...)` gets a plain one."""
+        return dict(*contents, **named)
+
+    # These are written in terms of the methods below, where a dict's own would go to the dict underneath.
+    keys: Any = MutableMapping.keys
+    values: Any = MutableMapping.values
+    items: Any = MutableMapping.items
+    update: Any = MutableMapping.update
+    __eq__: Any = MutableMapping.__eq__
 
     def __getitem__(self, key: str) -> Any:
-        if self._tracker.has(key):
+        if self._finds(key):
             return self._tracker.value(key)
         raise self._tracker.missing(key)
 
@@ -146,50 +243,70 @@ class StateView(MutableMapping[str, Any]):
         return self._tracker.value(key)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        if self._tracker.reader:
-            raise self._tracker.refusal(key)
-        self._tracker.assigned[key] = value
+        self._tracker.assign(key, value)
 
     def __delitem__(self, key: str) -> None:
-        raise RuleError(f"A step cannot delete {key!r}: only pruning removes keys. Set it to None instead.")
+        if not self._finds(key):
+            raise self._tracker.missing(key)
+        self._tracker.delete(key)
+
+    def pop(self, key: str, default: Any = _NO_DEFAULT) -> Any:
+        if self._finds(key):
+            value = self._tracker.value(key)
+            self._tracker.delete(key)
+            return value
+        if default is _NO_DEFAULT:
+            raise self._tracker.missing(key)
+        return default
+
+    def popitem(self) -> tuple[str, Any]:
+        for key in reversed(self):
+            return key, self.pop(key)
+        raise KeyError("popitem(): the state is empty")
+
+    def clear(self) -> None:
+        for key in self:
+            self._tracker.delete(key)
 
     def __iter__(self) -> Iterator[str]:
-        self._tracker.iterated = True
-        return iter(self._keys())
+        return iter(self._tracker.keys())
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._tracker.keys())
 
     def __len__(self) -> int:
-        live_keys = self._tracker.live_keys
-        return len(live_keys) + sum(key not in live_keys for key in self._tracker.assigned)
+        return self._tracker.count()
 
-    def copy(self) -> dict[str, Any]:
-        return dict(self)
+    def __ne__(self, other: object) -> bool:
+        return not self == other
 
-    def __or__(self, other: Mapping[str, Any]) -> dict[str, Any]:
-        return {**self, **other}
+    def copy(self) -> StateCopy:
+        return StateCopy(self, on_missing=self._tracker.report_missing)
 
-    def __ror__(self, other: Mapping[str, Any]) -> dict[str, Any]:
-        return {**other, **self}
+    __copy__ = copy
 
-    def __ior__(self, other: Mapping[str, Any]) -> StateView:
+    def __deepcopy__(self, memo: dict[int, Any]) -> StateCopy:
+        return self.copy().__deepcopy__(memo)
+
+    def __or__(self, other: Any) -> Any:
+        return self.copy() | other
+
+    def __ror__(self, other: Any) -> Any:
+        return self.copy().__ror__(other)
+
+    def __ior__(self, other: Any) -> Any:
         self.update(other)
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Copying or pickling the state, say for a process pool, gives a plain dict."""
-        return dict, (self.copy(),)
+        """Pickling the state, say for a process pool, gives a plain dict."""
+        return dict, (dict(self),)
 
     def __repr__(self) -> str:
-        """Looking at the state, in a log line or in pdb, is not a read."""
-        return repr({key: self._tracker.value(key) for key in self._keys()})
-
-    def _keys(self) -> list[str]:
-        live_keys = self._tracker.live_keys
-        return [*live_keys, *(key for key in self._tracker.assigned if key not in live_keys)]
+        return repr(dict(self))
 
     def _finds(self, key: Any) -> bool:
         if self._tracker.has(key):
             return True
-        scope = self._tracker.scope
-        if scope.runtime.warns and (why := scope.why_pruned(key)):
-            warnings.warn(why, PrunedKeyWarning, stacklevel=3)
+        self._tracker.report_missing(key)
         return False

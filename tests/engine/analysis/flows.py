@@ -30,7 +30,7 @@ def flow(*handlers, window=None, keep=()):
     workflow = queuety.workflow("flow")
     for number, handler in enumerate(handlers, 1):
         workflow.then(handler, f"s{number}")
-    return workflow.prune_state_after(window, keep=keep) if window else workflow
+    return workflow.prune_state_after(window, keep=keep, strict=False) if window else workflow
 
 
 def loop(handler, passes, *, before=(), window=None):
@@ -91,7 +91,7 @@ def build(plan, window=None, keep=()):
             workflow.wait_for_signal("go", next(iter(sizes), "c"), step_name=name)
         else:
             workflow.run_workflow(name, build(extra))
-    return workflow.prune_state_after(window, keep=keep) if window else workflow
+    return workflow.prune_state_after(window, keep=keep, strict=False) if window else workflow
 
 
 def run_plan(plan, window=None, keep=()):

@@ -10,7 +10,9 @@ from queuety.records import Pruning
 from tests.engine.analysis.flows import EXPORTS, KEYS, flow, gets, plans, run_of, run_plan, writes
 
 windows = st.none() | st.integers(1, 4)
-prunings = st.builds(Pruning, st.integers(1, 4), st.frozensets(st.sampled_from(KEYS), max_size=2)) | st.just(Pruning())
+prunings = st.builds(
+    Pruning, st.integers(1, 4), st.frozensets(st.sampled_from(KEYS), max_size=2), st.just(False)
+) | st.just(Pruning())
 seeded = settings(max_examples=80, deadline=None, derandomize=True, database=None)
 
 
@@ -22,14 +24,14 @@ def described(frames):
 @given(plans(), windows, prunings)
 def test_what_if_and_replay_match_a_real_run(plan, window, pruning):
     timeline = run_plan(plan, window).timeline
-    real = run_plan(plan, *pruning)
+    real = run_plan(plan, pruning.window, pruning.keep)
     prediction, replay = what_if(timeline, pruning), replay_under(timeline, pruning)
 
     assert prediction.sizes == [frame.bytes for frame in real.frames]
     assert (prediction.peak_bytes, prediction.final_keys) == (max(prediction.sizes), sorted(real.data))
     for frame in real.frames:
         assert sorted(prediction.keys_at(frame.number)) == frame.keys
-        assert prediction.pruned_at(frame.number) == frame.pruned
+        assert prediction.pruned_at(frame.number) == list(frame.record.pruned)
     missed = [(frame.number, frame.name, key) for frame in real.frames for key in frame.missed]
     assert [read[:3] for read in prediction.broken] == missed
     told = Analysis(real.timeline).complete()

@@ -65,13 +65,6 @@ def test_looking_writes_nothing():
     assert run.frames[1].written == []
 
 
-@pytest.mark.parametrize("delete", [lambda s: s.__delitem__("x"), lambda s: s.pop("x"), lambda s: s.clear()])
-def test_deleting_is_an_error(delete):
-    failed = failure(chain(delete), {"x": 1})
-    assert "cannot delete 'x'" in str(failed)
-    assert failed.run.data == {"x": 1}
-
-
 @pytest.mark.parametrize("result", [[1], "text", 0, False])
 def test_a_result_must_be_a_mapping_or_none(result):
     assert "not a mapping or None" in str(failure(chain(lambda state: result)))
@@ -132,8 +125,8 @@ def test_steps_see_the_users_underscore_keys_and_not_the_engines():
         (lambda state: list(state.values()), ["a", "b"]),
         (pickle.dumps, ["a", "b"]),
         (copy.deepcopy, ["a", "b"]),
-        (len, []),
-        (repr, []),
+        (len, ["a", "b"]),
+        (repr, ["a", "b"]),
     ],
 )
 def test_reads_are_recorded(look, reads):
@@ -162,9 +155,9 @@ def test_indexing_a_pruned_key_says_where_it_went():
 
 
 @pytest.mark.parametrize("read", [lambda s: {"got": s.get("token", False)}, lambda s: {"got": "token" in s}])
-def test_a_quiet_read_of_a_pruned_key_warns_at_the_users_line(read):
+def test_when_not_strict_a_pruned_key_is_absent_and_warns_at_the_users_line(read):
     with pytest.warns(queuety.PrunedKeyWarning) as caught:
-        run = late_reader(read).dispatch()
+        run = late_reader(read).prune_state_after(2, strict=False).dispatch()
     assert WHY in str(caught[0].message)
     assert caught[0].filename == __file__
     assert run.data["got"] is False

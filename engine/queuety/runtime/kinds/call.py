@@ -16,9 +16,10 @@ class Call(Step):
         try:
             result = await context.call(self.handlers[0], tracker)
             output = tracker.output(result)
-            if tracker.copied_all(result):
-                context.details.copied = True
+            context.note_copy(tracker, result)
             del result  # It may be the view, which `close` would take for one that the handler kept.
         finally:
             context.add_reads(tracker.close())
+        if tracker.deleted:
+            context.details.deleted = sorted(tracker.deleted - output.keys())
         return context.store(output)

@@ -2,7 +2,7 @@
 
 from queuety import values
 from queuety.recording import Head
-from queuety.records import ChildFrames, Reads, WorkflowSpec, merge_reads
+from queuety.records import ChildFrames, ChildPrune, Reads, WorkflowSpec, merge_reads
 from queuety.runtime.context import Output, StepContext, Suspended
 from queuety.runtime.definition import Definition
 from queuety.runtime.handlers import Handler
@@ -42,7 +42,13 @@ class Child(Step):
         context.details.signals = sorted(head.used_signals)
         output = {key: live.value for key, live in head.state.live_keys.items() if live.written_at is not None}
         values.check_size(sum(value.size for value in output.values()))
-        return output
+        # What the child pruned is part of its output, so that the parent knows those keys as pruned ones.
+        pruned = {key: pruned_key.live_key.value for key, pruned_key in head.state.pruned_keys.items()}
+        context.details.child_pruned = _prunes(head) or None
+        context.details.deleted = sorted(
+            filter(context.knows, head.deleted - head.state.live_keys.keys() - pruned.keys())
+        )
+        return pruned | output
 
     async def cancel(self, context: StepContext) -> BaseException | None:
         child = context.child_under_way(self._runner)
@@ -53,6 +59,16 @@ class Child(Step):
 
     def _runner(self, scope: Scope) -> Runner:
         return Runner(self._definition, scope)
+
+
+def _prunes(child: Head) -> dict[str, ChildPrune]:
+    """How each key that the child lacks at its end was pruned, by the child or by one of its own children."""
+    pruning = child.state.pruning
+    return {
+        key: pruned.inside
+        or ChildPrune(child.spec.name, pruning.window or 0, pruning.strict, pruned.live_key.step, pruned.step)
+        for key, pruned in child.state.pruned_keys.items()
+    }
 
 
 def _report(context: StepContext, child: Head, first: int) -> None:
@@ -73,5 +89,5 @@ def _report(context: StepContext, child: Head, first: int) -> None:
         seen.append(Reads(found, missed, absent, reads.iterated))
         if record.details.copied:
             context.details.copied = True
-        own.update(record.written)
+        own.update(record.written, record.deleted)
     context.add_reads(merge_reads(seen))

@@ -5,6 +5,7 @@ from typing import Any
 
 from queuety import values
 from queuety.errors import RuleError
+from queuety.records import PartEnded
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.handlers import Handler
 from queuety.runtime.parts import Parts
@@ -34,19 +35,38 @@ class Parallel(Step):
 
     async def run(self, context: StepContext) -> Output:
         branches = _Branches(context, self.handlers, self._labels)
-        merged: Output = {}
-        writers: dict[str, str] = {}
-        for part in await branches.run(len(self.handlers), in_order=False, stop_at_failure=False):
-            for key, value in part.written.items():
-                if key in merged and not context.equal(merged[key], value):
-                    branches.start_over()
-                    raise RuleError(
-                        f"The branches {writers[key]} and {part.label} wrote different values to {key!r}. "
-                        "Give each its own key, and combine them in the next step."
-                    )
-                merged[key], writers[key] = value, part.label
+        parts = await branches.run(len(self.handlers), in_order=False, stop_at_failure=False)
+        if conflict := _conflict(context, parts):
+            branches.start_over()
+            raise RuleError(f"{conflict} Give each its own key, and combine them in the next step.")
+        merged = {key: value for part in parts for key, value in part.written.items()}
         values.check_size(sum(value.size for value in merged.values()))
+        context.details.deleted = sorted({key for part in parts for key in part.deleted})
         return merged
+
+
+def _conflict(context: StepContext, parts: Sequence[PartEnded]) -> str | None:
+    """Why the branches cannot be merged, if they cannot."""
+    writers: dict[str, PartEnded] = {}
+    updaters: dict[str, PartEnded] = {}
+    for part in parts:
+        asked = {*part.reads.found, *part.reads.missed, *part.reads.absent}
+        for key in (*part.written, *part.deleted):
+            first = writers.setdefault(key, part)
+            both = f"The branches {first.label} and {part.label}"
+            if (key in first.written) != (key in part.written):
+                return f"{both} disagree: one deleted {key!r}, and the other wrote it."
+            if key not in part.written:
+                continue
+            if not context.equal(first.written[key], part.written[key]):
+                return f"{both} wrote different values to {key!r}."
+            # A copy of the whole state hands most keys back as they were, which updates nothing.
+            if key in asked or (part.reads.iterated and not context.holds(key, part.written[key])):
+                other = updaters.setdefault(key, part)
+                if other is not part:
+                    both = f"The branches {other.label} and {part.label}"
+                    return f"{both} both read and wrote {key!r}, so one update would be lost."
+    return None
 
 
 class _Branches(Parts):
@@ -58,6 +78,5 @@ class _Branches(Parts):
         return self._handlers[index], self.context.tracker(), ()
 
     def output(self, index: int, tracker: StateTracker, result: Any) -> Output:
-        if tracker.copied_all(result):
-            self.context.details.copied = True
+        self.context.note_copy(tracker, result)
         return self.context.store(tracker.output(result))

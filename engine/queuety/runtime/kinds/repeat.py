@@ -48,7 +48,11 @@ class Repeat(Step):
     async def _holds(self, context: StepContext) -> bool:
         if self.key is not None:
             value = context.require(self.key, "The loop's key")
-            return value is not None and values.equal(context.load(value), self.expected)
+            if value is None:
+                return False
+            if isinstance(self.expected, bool):
+                return bool(context.load(value)) == self.expected
+            return values.equal(context.load(value), self.expected)
         tracker = context.tracker(_READER)
         try:
             result = await context.call(self.handlers[0], tracker)

@@ -17,7 +17,7 @@ def test_a_child_gets_the_state_prunes_by_its_own_setting_and_counts_as_one():
 def test_what_a_child_reads_of_its_parent_is_read_by_the_step():
     child = chain("own", lambda state: {"got": [state["own"], state["b"], state.get("a")]})
     with pytest.warns(queuety.PrunedKeyWarning, match="In the parent workflow, 'a' was written by a"):
-        run = chain("a", "b").run_workflow("sub", child).prune_state_after(1).dispatch()
+        run = chain("a", "b").run_workflow("sub", child).prune_state_after(1, strict=False).dispatch()
     assert (run.frames[3].reads, run.frames[3].missed) == (["a", "b"], ["a"])
     assert [(finding.key, finding.frame, finding.count) for finding in run.findings] == [("a", 3, 1)]
 

@@ -47,8 +47,8 @@ def test_a_loop_goes_back_and_its_check_does_not_count(loop):
     assert run.frames[2].reads == ["n"]
 
 
-@pytest.mark.parametrize("payload", [{}, {"more": 1}, {"more": "yes"}])
-def test_a_key_never_written_or_of_another_type_does_not_match(payload):
+@pytest.mark.parametrize("payload", [{}, {"more": 0}, {"more": ""}])
+def test_a_key_never_written_or_false_does_not_match(payload):
     assert names(chain("a").repeat_while("a", "more").dispatch(payload)) == ["a", "repeat_while"]
 
 
