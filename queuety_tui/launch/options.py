@@ -38,7 +38,7 @@ class Launch:
     def adjust(self, pruning: Pruning) -> Pruning:
         """The setting under `--prune` and `--keep`."""
         window = pruning.window if self.window is None else None if self.window == "off" else self.window
-        return Pruning(window, pruning.keep | self.keep)
+        return Pruning(window, pruning.keep | self.keep, pruning.strict)
 
     def begin(self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime) -> Run:
         """A new run in memory, from the script's payload under these options."""
