@@ -13,6 +13,7 @@ from queuety_tui.cli import progress
 from queuety_tui.cli.execute import Outcome, execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, keep_stdout_for_json, say, write_json
+from queuety_tui.cli.sigterm import sigterm_interrupts
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.launch.options import is_workflow_file
 
@@ -32,6 +33,7 @@ _WIDTH = 80
 @click.argument("file")
 @launch_options
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object: status, findings and advice.")
+@sigterm_interrupts()
 def check(file: str, options: LaunchOptions, as_json: bool) -> None:
     """Give findings, and advice on the window.
 

@@ -1,5 +1,6 @@
 """Runs a workflow file to its end in this process, for `run` and `check`."""
 
+import asyncio
 import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -35,6 +36,7 @@ class _Execution:
         self.report = report
         self.run: Run | None = None
         self.refusal: Exception | None = None  # Ours, so it counts even if the script catches it.
+        self.cancelled = False  # By the script, as when its own timeout fires.
         self._reported = 0
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = launch.resume and Recording(launch.resume)
@@ -54,6 +56,9 @@ class _Execution:
 
                 await run.advance(ended, inside_loop=inside_loop)
         except WorkflowFailed:
+            raise
+        except asyncio.CancelledError:
+            self.cancelled = True
             raise
         except (QueuetyError, OSError) as error:
             self.refusal = error
@@ -108,16 +113,19 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
     flush_script_output()
     execution.catch_up()
     assert execution.run
-    return Outcome(execution.run, _conclude(launch, execution.run, escaped))
+    return Outcome(execution.run, _conclude(launch, execution.run, escaped, cancelled=execution.cancelled))
 
 
-def _conclude(launch: Launch, run: Run, escaped: BaseException | None) -> int:
+def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancelled: bool) -> int:
     last, status = run.timeline[-1], 0
-    # A run is left paused when the script catches the interrupt, or cancels the task that dispatched.
-    if isinstance(escaped, KeyboardInterrupt) or (run.status == "paused" and escaped is None):
-        again = _resume_command(launch, run)
-        say(f"\nInterrupted after frame #{last.number}." + (f" To go on: {again}" if again else ""))
+    again = _resume_command(launch, run)
+    go_on = f" To go on: {again}" if again else ""
+    # A run is left paused when the script catches the interrupt.
+    if isinstance(escaped, KeyboardInterrupt) or (run.status == "paused" and escaped is None and not cancelled):
+        say(f"\nInterrupted after frame #{last.number}.{go_on}")
         return 130
+    if cancelled:
+        say(f"{launch.file} cancelled its own dispatch_async() after frame #{last.number}, as a timeout does.{go_on}")
     if run.status == "failed" and last.error:
         parts = last.details.parts
         part = f", in {parts.failed}" if parts and parts.failed else ""
@@ -139,6 +147,8 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None) -> int:
         how = f"To go on: {again}" if again else f"Add {shlex.join(signal)}, or --record PATH to go on later."
         say(printable(f"Waiting for the signal {run.waiting_for!r}. {how}"))
         return 3
+    if cancelled:
+        return status
     return {"failed": 1, "cancelled": 1, "paused": status or 130}.get(run.status, status)
 
 

@@ -7,6 +7,7 @@ import click
 from queuety_tui.cli.execute import execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, say_findings
+from queuety_tui.cli.sigterm import sigterm_interrupts
 
 _EXAMPLES = """\b
 Examples:
@@ -22,6 +23,7 @@ Examples:
 @launch_options
 @click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
 @click.option("--state", is_flag=True, help="Print each frame's state too.")
+@sigterm_interrupts()
 def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
     """Run a workflow without the UI: a line a step, then the final state."""
     launch = options.launch(file)
