@@ -103,7 +103,7 @@ def require_terminal(instead: str) -> None:
 
 
 def run_app(first: Callable[[], Screen[Any]]) -> bool:
-    """Returns whether the user is still there, as they are not after SIGTERM."""
+    """Run the app, and return whether the user is still there. After SIGTERM they are not."""
     from queuety_tui.ui.app import QueuetyApp
 
     errors = os.dup(2)

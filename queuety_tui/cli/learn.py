@@ -45,7 +45,7 @@ def learn(lesson: str | None, listing: bool, check: bool) -> None:
 
 
 def _choose(wanted: str | None) -> tuple[list[Lesson], int | None]:
-    """The lessons, and the place of the one to open at once."""
+    """The lessons, and the index of the one to open at once."""
     tour = read_lessons()
     if wanted is None:
         return tour, None
@@ -60,7 +60,12 @@ def _choose(wanted: str | None) -> tuple[list[Lesson], int | None]:
 
 def _print_cards(lesson: Lesson) -> None:
     for number, card in enumerate(lesson.cards, 1):
-        task = "ask" if card.ask else f"press {' '.join(card.press)}" if card.press else "read"
+        if card.ask:
+            task = "ask"
+        elif card.press:
+            task = f"press {' '.join(card.press)}"
+        else:
+            task = "read"
         click.echo(f"   card {number}: {task}" + (f", show {key_name(card.show)}" if card.show else ""))
         for paragraph in card.paragraphs:
             click.echo(f"      {printable(paragraph)}")

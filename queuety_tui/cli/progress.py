@@ -85,7 +85,7 @@ class Progress:
                     self._give_back()
 
     def _may_draw(self) -> bool:
-        """Not from the background, nor while a program such as an editor has taken the whole terminal."""
+        """We may not draw from the background, or while a program such as an editor has the terminal."""
         local_modes = termios.tcgetattr(self._terminal)[3]
         return bool(local_modes & termios.ICANON) and os.tcgetpgrp(self._terminal) == os.getpgrp()
 

@@ -33,9 +33,13 @@ def command(file: Path, line: int = 1) -> list[str]:
         raise QueuetyError(f"There is no file {file} here. The Source tab shows the recorded code.")
     line = max(1, line) if type(line) is int else 1
     name = Path(program).stem
-    if name in _GOTO | _FILE_COLON_LINE:
-        return [found, *options, *["--goto"] * (name in _GOTO), f"{file}:{line}"]
-    return [found, *options, *(["--line", str(line)] if name in _LINE_OPTION else [f"+{line}"]), str(file)]
+    if name in _GOTO:
+        return [found, *options, "--goto", f"{file}:{line}"]
+    if name in _FILE_COLON_LINE:
+        return [found, *options, f"{file}:{line}"]
+    if name in _LINE_OPTION:
+        return [found, *options, "--line", str(line), str(file)]
+    return [found, *options, f"+{line}", str(file)]
 
 
 def run(arguments: list[str]) -> int:

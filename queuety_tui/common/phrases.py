@@ -44,8 +44,8 @@ class Phrase:
     def __init__(self, template: str = "", *values: object) -> None:
         self.parts: list[str | Key | Action] = []
         remaining = iter(values)
-        for position, piece in enumerate(template.split("`")):
-            if position % 2:
+        for index, piece in enumerate(template.split("`")):
+            if index % 2:
                 self.parts.append(Key(piece))
                 continue
             for literal, field, specification, conversion in Formatter().parse(piece):

@@ -28,7 +28,7 @@ class Sample(NamedTuple):
 
 
 def samples() -> dict[str, Sample]:
-    """By name, the default first."""
+    """Return the samples by name, with the default first."""
     files = [path for path in Path(queuety_samples.__file__).parent.glob("[a-z]*") if path.suffix in (".py", ".json")]
     files.sort(key=lambda path: (path.stem != DEFAULT, path.stem))
     return {path.stem: Sample(path.stem, path) for path in files}

@@ -73,7 +73,7 @@ def new_path(file: Path) -> Path:
 
 
 def recent(limit: int | None = None, file: Path | None = None) -> list[SavedRun]:
-    """The kept runs, of one workflow file or of all, newest first. None is opened until it is asked about."""
+    """The saved runs, of one workflow file or of all, newest first. None is opened until it is asked about."""
     runs = []
     for folder in [folders.folder_for(file)] if file else folders.runs_folder().glob("*/"):
         workflow = _workflow_file(folder)
@@ -97,7 +97,7 @@ def delete(path: Path) -> None:
 
 
 def when(modified: float) -> str:
-    """`today 14:05`, `yesterday 09:30`, `2026-03-01 17:42`."""
+    """Spell a time as `today 14:05`, `yesterday 09:30` or `2026-03-01 17:42`."""
     moment = datetime.fromtimestamp(modified)
     day = {0: "today", 1: "yesterday"}.get((datetime.now().date() - moment.date()).days, moment.date().isoformat())
     return f"{day} {moment:%H:%M}"
@@ -111,7 +111,7 @@ def _workflow_file(folder: Path) -> Path:
 
 
 def _stats(path: Path) -> list[os.stat_result]:
-    """Of a recording and its journal, either of which another process may be deleting."""
+    """Stat a recording and its journal, either of which another process may be deleting."""
     found = []
     for part in (path, Path(f"{path}-wal")):
         with suppress(OSError):
@@ -122,7 +122,8 @@ def _stats(path: Path) -> list[os.stat_result]:
 def _read(recording: Recording) -> _Contents:
     branches = recording.branches()
     timeline = Timeline(recording, branches[-1].id)
-    last, status = timeline[-1], timeline.status()
+    last = timeline[-1]
+    status = timeline.status()
     standing = f"{status} {'at' if status == 'failed' else 'after'} #{last.number} {last.name}"
     if status == "paused" and last.number == 0:
         standing = "not begun"

@@ -16,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def printable_lines(text: str) -> list[str]:
-    """The same for text that has lines of its own: a traceback, source code, a message."""
+    """Make printable a text that has lines of its own: a traceback, source code, a message."""
     return [printable(line.removesuffix("\r").expandtabs(4)) for line in text.removesuffix("\n").split("\n")]
 
 

@@ -37,7 +37,10 @@ def before_steps(names: Collection[str], spec: WorkflowSpec, others: Sequence[Br
         if name not in known:
             nearest = words.listing([repr(each) for each in get_close_matches(name, known, cutoff=0)])
             raise QueuetyError(f"There is no step named {name!r} to break before. The nearest are {nearest}.")
-    return list({point[:2]: point for point in [*others, *(Breakpoint("step", name) for name in names)]}.values())
+    points = {(point.when, point.target): point for point in others}
+    for name in names:
+        points["step", name] = Breakpoint("step", name)
+    return list(points.values())
 
 
 class Condition:
@@ -51,7 +54,9 @@ class Condition:
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise QueuetyError(f"That is not a Python expression: {getattr(error, 'msg', error)}.") from None
         self._names: set[str] = set()
-        usable, bound, quoted = set(_PASSED_AROUND), {"state"}, set()
+        usable = set(_PASSED_AROUND)
+        bound = {"state"}
+        quoted = set()
         for node in ast.walk(tree):
             match node:
                 case ast.Name(name, ast.Load()):

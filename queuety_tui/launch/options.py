@@ -37,7 +37,12 @@ class Launch:
 
     def adjust(self, pruning: Pruning) -> Pruning:
         """The setting under `--prune` and `--keep`."""
-        window = pruning.window if self.window is None else None if self.window == "off" else self.window
+        if self.window is None:
+            window = pruning.window
+        elif self.window == "off":
+            window = None
+        else:
+            window = self.window
         return Pruning(window, pruning.keep | self.keep, pruning.strict)
 
     def begin(self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime) -> Run:

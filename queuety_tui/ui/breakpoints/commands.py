@@ -32,8 +32,9 @@ _WATCHES: dict[When, str] = {
 
 
 def on_step(screen: Workspace) -> None:
-    row = steps_pane(screen).row
-    step = steps_pane(screen).view.step(row)
+    steps = steps_pane(screen)
+    row = steps.row
+    step = steps.view.step(row)
     name = step.name if step else screen.debugger.level.timeline[row.number].next
     if name is None:
         raise Refusal("No step follows this frame. Select one in the Steps pane, which `Tab` reaches.")
@@ -74,7 +75,7 @@ class _Breakpoints(Menu[Breakpoint]):
             "There are none. On the main screen, `b` breaks before a step, and `w` watches the selected key."
         )
         self.intro.show(lambda page: page.say(intro if points else empty, "\n", style="dim"))
-        hints = [Hint("space", "On/off", "Space"), Hint("D", "Delete")] * bool(points)
+        hints = [Hint("space", "On/off", "Space"), Hint("D", "Delete")] if points else []
         self.keys.offer(
             [*hints, Hint("c", "Add a condition"), Hint("w", "Watch a key"), Hint("escape", "Close", "Esc")]
         )
@@ -131,7 +132,9 @@ class _Breakpoints(Menu[Breakpoint]):
     def _row(self, point: Breakpoint, width: int) -> Text:
         mark = ("● ", "error") if point.enabled else ("○ ", "dim")
         is_lost = point.when == "step" and point.target not in self._steps
-        remark = "no such step" if is_lost else "" if point.enabled else "off"
+        remark = "" if point.enabled else "off"
+        if is_lost:
+            remark = "no such step"
         left = Text.assemble(mark, (printable(str(point)), "" if point.enabled else "dim"))
         return spread(left, Text(remark, "warning" if is_lost else "dim"), width)
 

@@ -24,7 +24,7 @@ from queuety_tui.ui.widgets.rows import spread
 
 
 class BranchesMenu(Menu[Branch]):
-    """It ends with the branch to switch to. `compare` is given the two to compare, the older first."""
+    """A menu whose result is the branch to switch to. `compare` is given two branches, the older first."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "compare"), Binding("f", "file"), Binding("q,B", "close")]
 
@@ -34,7 +34,9 @@ class BranchesMenu(Menu[Branch]):
         self._with_file = with_file
         self._timeline = cache(lambda branch: Timeline(debugger.recording, branch))
         branches = debugger.recording.branches()
-        hints = [Hint("enter", "Switch", "Enter"), Hint("c", "Compare with current")] * (len(branches) > 1)
+        hints = []
+        if len(branches) > 1:
+            hints = [Hint("enter", "Switch", "Enter"), Hint("c", "Compare with current")]
         makers = (
             Phrase("`r`, `e` or `a`, in the debugger, makes another.")
             if debugger.program
@@ -51,8 +53,14 @@ class BranchesMenu(Menu[Branch]):
 
     def action_compare(self) -> None:
         """The current branch itself is compared with its parent or, if it has none, with the newest."""
-        chosen, current = self.items[self.list.selected], self._debugger.branch
-        other = chosen.id if chosen.id != current else self.items[-1].id if chosen.parent is None else chosen.parent
+        chosen = self.items[self.list.selected]
+        current = self._debugger.branch
+        if chosen.id != current:
+            other = chosen.id
+        elif chosen.parent is not None:
+            other = chosen.parent
+        else:
+            other = self.items[-1].id
         if other != current:
             self.finish(None)
             self._compare(min(other, current), max(other, current))
@@ -62,7 +70,8 @@ class BranchesMenu(Menu[Branch]):
         self._with_file()
 
     def _row(self, branch: Branch, width: int) -> Text:
-        timeline, current = self._timeline(branch.id), branch.id == self._debugger.branch
+        timeline = self._timeline(branch.id)
+        current = branch.id == self._debugger.branch
         if branch.parent is None:
             story = Text(printable(describe_pruning(timeline.recording.pruning(timeline[0].pruning))), "dim")
         else:

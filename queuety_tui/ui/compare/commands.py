@@ -75,7 +75,7 @@ def _side(screen: Workspace, branch: int) -> Side:
 
 def _compare(screen: Workspace, left: Side, right: Side) -> None:
     def go(pair: Pair | None) -> None:
-        """To the current branch's frame or, if only the other branch has the step, to that one."""
+        """Go to the current branch's frame, or to the other branch's if only that has the step."""
         with screen.acting() as debugger:
             frames = [
                 (side.timeline.branch, number)

@@ -35,7 +35,7 @@ class Side(NamedTuple):
 
 
 class ComparisonScreen(FullScreen[Pair]):
-    """With `goes`, Enter ends it with the selected pair."""
+    """Two runs side by side. With `goes`, Enter closes it, and its result is the selected pair."""
 
     AUTO_FOCUS = "#pairs RowList"
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -45,7 +45,7 @@ class ComparisonScreen(FullScreen[Pair]):
         Binding("N", "difference(-1)", "The previous difference"),
         Binding("<", f"step({-(10**9)})", "The first frames", key_display="<"),
         Binding(">", f"step({10**9})", "The last frames", key_display=">"),
-        Binding("full_stop,comma", "turn", "Show the two states, or the differences", key_display="."),
+        Binding("full_stop,comma", "switch_view", "Show the two states, or the differences", key_display="."),
         Binding("x", "ignore", "Ignore a key, or stop ignoring it"),
         Binding("tab", "app.focus_next", "Move to the next pane", key_display="Tab"),
     ]
@@ -54,7 +54,8 @@ class ComparisonScreen(FullScreen[Pair]):
         self, left: Side, right: Side, ignore: Collection[str] = (), *, goes: bool = False, title: str = "Compare"
     ) -> None:
         super().__init__(title, [])
-        self.left, self.right = left, right
+        self.left = left
+        self.right = right
         self.showing_states = False
         self.comparison: Comparison | None = None  # Once its steps are lined up.
         self.pairs = SelectionList()
@@ -82,21 +83,24 @@ class ComparisonScreen(FullScreen[Pair]):
             else Text("no step differs", "good")
         )
         name = self.left.timeline.recording.spec(self.left.timeline[0].spec).name
-        return Text.assemble((printable(name), "title"), (f" · ignoring {ignored}" * bool(ignored), "dim")), tally
+        ignoring = f" · ignoring {ignored}" if ignored else ""
+        return Text.assemble((printable(name), "title"), (ignoring, "dim")), tally
 
     def hints(self) -> list[Hint]:
-        go = [Hint("enter", "Go there", "Enter")] * self._goes
+        go = [Hint("enter", "Go there", "Enter")] if self._goes else []
         return [
             Hint("n", "Next difference"),
-            *self.turn_hint(),
+            *self.switch_hint(),
             Hint("x", "Ignore"),
             Hint("s", "Step"),
             Hint("S", "Back"),
             *go,
         ]
 
-    def turn_hint(self) -> list[Hint]:
-        return [Hint(".", "Differences" if self.showing_states else "States")] * (self.app.size.height < _TALL)
+    def switch_hint(self) -> list[Hint]:
+        if self.app.size.height >= _TALL:
+            return []
+        return [Hint(".", "Differences" if self.showing_states else "States")]
 
     def job(self) -> Job:
         return self.compare(None)
@@ -106,7 +110,8 @@ class ComparisonScreen(FullScreen[Pair]):
         comparison = compare(self.left.timeline, self.right.timeline, self._ignore)
         for done in comparison.prepare():
             yield f"Lining up the steps: {done:.0%}"
-        self.comparison, self._moved = comparison, row is not None
+        self.comparison = comparison
+        self._moved = row is not None
         self._names = self.left.name, self.right.name
         self._differs = differs = bytearray()
         self._final = first_paths(comparison.final())
@@ -146,7 +151,8 @@ class ComparisonScreen(FullScreen[Pair]):
             self.finish(self.comparison.pairs[self.pairs.selected])
 
     def action_step(self, by: int) -> None:
-        before, self._moved = self.pairs.selected, True
+        before = self.pairs.selected
+        self._moved = True
         self.select(before + by)
         if by == 1 and self.pairs.selected == before:
             self.say(Phrase("No more is recorded, and nothing runs here. `S` steps back, and `Esc` closes."))
@@ -165,7 +171,7 @@ class ComparisonScreen(FullScreen[Pair]):
                 else Phrase("No earlier step differs. `n` goes on.")
             )
 
-    def action_turn(self) -> None:
+    def action_switch_view(self) -> None:
         self.showing_states = not self.showing_states
         self._arrange()
 
@@ -190,7 +196,8 @@ class ComparisonScreen(FullScreen[Pair]):
 
     def _arrange(self) -> None:
         tall = self.app.size.height >= _TALL
-        self._states.display, self._paths.display = tall or self.showing_states, tall or not self.showing_states
+        self._states.display = tall or self.showing_states
+        self._paths.display = tall or not self.showing_states
         if self.focused and not all(
             node.display for node in self.focused.ancestors_with_self if isinstance(node, Widget)
         ):
@@ -203,7 +210,8 @@ class ComparisonScreen(FullScreen[Pair]):
             for tree in self._trees:
                 tree.can_focus = False
             return
-        row, final = self.pairs.selected, self._final
+        row = self.pairs.selected
+        final = self._final
         pair = comparison.pairs[row]
         self._heading.refresh()
         if self._paths.display:

@@ -44,7 +44,7 @@ class SideBySideScreen(ComparisonScreen):
 
     def hints(self) -> list[Hint]:
         steps = [Hint("s", "Step"), Hint("S", "Back"), Hint("left", "B's window", "←→"), Hint("u", "Off/on")]
-        return [*steps, *self.turn_hint(), Hint("enter", "Go there", "Enter"), Hint("n", "Next difference")]
+        return [*steps, *self.switch_hint(), Hint("enter", "Go there", "Enter"), Hint("n", "Next difference")]
 
     def job(self) -> Job:
         yield from self._debugger.navigation.analyse()

@@ -22,7 +22,7 @@ _PATHS_SHOWN = 200
 
 
 class PairRows:
-    """`differs` says, of as many pairs as have been compared so far, whether each does."""
+    """`differs` has a flag for each pair that has been compared so far."""
 
     def __init__(self, comparison: Comparison, differs: Sequence[int]) -> None:
         self._comparison = comparison
@@ -32,7 +32,8 @@ class PairRows:
         return len(self._comparison.pairs)
 
     def draw(self, index: int, width: int) -> Text:
-        comparison, half = self._comparison, (width - 5) // 2
+        comparison = self._comparison
+        half = (width - 5) // 2
         pair = comparison.pairs[index]
         if pair.left is None or pair.right is None:
             mark = ("+", "added") if pair.left is None else ("-", "pruned")
@@ -41,7 +42,8 @@ class PairRows:
         else:
             mark = ("≠", "changed") if self._differs[index] else ("=", "faint")
         style = "" if mark[1] == "faint" else mark[1]
-        left, right = _frame(comparison.left, pair.left, half, style), _frame(comparison.right, pair.right, half, style)
+        left = _frame(comparison.left, pair.left, half, style)
+        right = _frame(comparison.right, pair.right, half, style)
         return Text.assemble(left, "  ", mark, " ", right)
 
 
@@ -57,7 +59,7 @@ def _frame(timeline: Timeline, number: int | None, width: int, style: str) -> Te
 
 
 def first_paths(differences: Iterable[Difference]) -> list[Difference]:
-    """As many as are shown, and one more to tell that there are others."""
+    """Return as many differences as are shown, and one more to tell whether there are others."""
     return list(islice(differences, _PATHS_SHOWN + 1))
 
 
@@ -69,7 +71,8 @@ def missed_reads(comparison: Comparison, pair: Pair) -> list[str]:
 
 
 def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence[Difference]) -> None:
-    errors, differences = comparison.errors(pair), first_paths(comparison.differences(pair))
+    errors = comparison.errors(pair)
+    differences = first_paths(comparison.differences(pair))
     for letter, error in zip("AB", errors, strict=True):
         if error:
             page.say(printable(f"{letter} failed: {error[:300]}"), style="error")
@@ -82,7 +85,8 @@ def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence
     _paths(page, differences)
     page.gap()
     page.say("The final states differ" if final else "The final states are the same", style="title")
-    left, right = comparison.left.status(), comparison.right.status()
+    left = comparison.left.status()
+    right = comparison.right.status()
     if left != right:
         page.say(f"A is {left}, and B is {right}.", style="dim")
     for letter, timeline in zip("AB", (comparison.left, comparison.right), strict=True):
@@ -95,8 +99,10 @@ def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence
 def _paths(page: Page, differences: Sequence[Difference]) -> None:
     def draw(index: int) -> Text:
         mark, path, _ = describe(differences[index], 1)
-        room = (page.width - len(path) - 4 - 3 * (mark == "~")) // (1 + (mark == "~"))
-        values = describe(differences[index], max(12, room))[2]
+        room = page.width - len(path) - 4
+        if mark == "~":  # Two values share the room, with an arrow between them.
+            room = (room - 3) // 2
+        _, _, values = describe(differences[index], max(12, room))
         return Text.assemble((f"{mark} {printable(path)}", MARK_STYLES[mark]), "  ", printable(values))
 
     page.rows(min(len(differences), _PATHS_SHOWN), draw)

@@ -16,8 +16,9 @@ _FINDINGS_SHOWN = 100
 
 
 def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
-    """Whose output the selected row has to show, and that output."""
-    level, program = debugger.level, debugger.program
+    """Return the name of the step or part on the selected row, and its output."""
+    level = debugger.level
+    program = debugger.program
     if row.what == "part":
         contents = rows.contents(row.number)
         part = contents.parts.get(row.index)

@@ -74,7 +74,9 @@ class Detail(PageView):
         self.update()
 
     def _fill(self, page: Page) -> None:
-        debugger, rows, row = self._debugger, self._steps.view, self._steps.row
+        debugger = self._debugger
+        rows = self._steps.view
+        row = self._steps.row
         about_code = debugger.changes.notice if debugger.changes else None
         for notice in filter(None, [debugger.notices.latest, about_code]):
             page.say(phrase_text(notice.phrase, lines=True), style=notice.tone)

@@ -38,8 +38,10 @@ class Listing(NamedTuple):
 
 
 def listings(debugger: Debugger, rows: StepRows, row: Row) -> list[Listing]:
-    """One for each handler of the selected step."""
-    step, timeline, changes = rows.step(row), debugger.level.timeline, debugger.changes
+    """Return the code of each handler of the selected step."""
+    step = rows.step(row)
+    timeline = debugger.level.timeline
+    changes = debugger.changes
     if step is None:
         return []
     record = timeline[min(row.number, len(timeline) - 1)]
@@ -49,7 +51,9 @@ def listings(debugger: Debugger, rows: StepRows, row: Row) -> list[Listing]:
     for index in step.sources:
         recorded = debugger.recording.spec(record.spec).sources[index]
         today = changes.today(recorded) if changes else recorded
-        source, remark, failed_line = today or recorded, "", None
+        source = today or recorded
+        remark = ""
+        failed_line = None
         if today is None:
             remark = "It is no longer in the file under this name. This is the recorded code."
         elif causes is not None and today.text != recorded.text:
@@ -64,16 +68,17 @@ def listings(debugger: Debugger, rows: StepRows, row: Row) -> list[Listing]:
 
 
 def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> None:
-    found, step = listings(debugger, rows, row), rows.step(row)
+    found = listings(debugger, rows, row)
+    step = rows.step(row)
     if not found:
         said = Phrase("This frame is not a step.")
         if step:
             said = Phrase.join([f"{step.name} has no recorded code.", view_of(step.kind).describe(step)])
         page.say(said, Phrase(" Choose another in the Steps pane, which `Tab` reaches."), style="dim")
     for source, remark, failed_line in found:
-        place = printable(f"{source.file.rpartition('/')[2]}:{source.line}")
+        location = printable(f"{source.file.rpartition('/')[2]}:{source.line}")
         page.say(
-            place,
+            location,
             "  ",
             (printable(remark), "changed") if remark else Phrase("`E` opens it in your editor"),
             style="dim",

@@ -13,14 +13,18 @@ from queuety_tui.ui.workspace import Workspace
 
 
 def rerun(screen: Workspace, *, under_pdb: bool = False) -> None:
-    debugger, row = screen.debugger, steps_pane(screen).row
+    debugger = screen.debugger
+    row = steps_pane(screen).row
     debugger.link.require_program()
-    level, number = debugger.level, row.number
+    level = debugger.level
+    number = row.number
     if row.what == "skipped" or (row.what == "upcoming" and row.index != level.upcoming.index):
         raise Refusal("That step has not run. `t` runs up to it.")
     # At the live end, pdb takes up a failed step where it stands, so its parts that succeeded do not run again.
-    if under_pdb and number == level.last and (level.timeline[number].error or level.timeline[number].index is None):
-        number += debugger.navigation.is_live(level)
+    if under_pdb and number == level.last and debugger.navigation.is_live(level):
+        record = level.timeline[number]
+        if record.error or record.index is None:
+            number += 1
     old = debugger.branch
     debugger.rerun(number, pdb=under_pdb)
     if debugger.branch != old and debugger.notices.latest is None:

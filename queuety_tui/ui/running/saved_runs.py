@@ -1,4 +1,4 @@
-"""Going on with a run that the debugger saved."""
+"""Resuming a run that the debugger saved."""
 
 from rich.text import Text
 
@@ -14,8 +14,9 @@ from queuety_tui.ui.workspace import Workspace
 
 
 def offer(screen: Workspace) -> None:
-    """On opening a workflow file, unless the user has said what they want or has begun already."""
-    debugger, session = screen.debugger, screen.session
+    """Offer the saved runs of a file just opened, unless the user gave options or has already begun."""
+    debugger = screen.debugger
+    session = screen.session
     if not (session and session.is_plain and session.is_untouched) or debugger.playback.moving or not screen.is_current:
         return
     if runs := session.earlier_runs():
@@ -23,7 +24,8 @@ def offer(screen: Workspace) -> None:
 
 
 def show(screen: Workspace) -> None:
-    program, session = screen.debugger.link.require_program(), screen.session
+    program = screen.debugger.link.require_program()
+    session = screen.session
     if not (session and session.saves):
         raise Refusal("Runs of a sample, or under --no-record, are not saved. `B` lists this run's branches.")
     if not (runs := session.earlier_runs()):
@@ -37,7 +39,7 @@ def _choose(screen: Workspace, runs: list[SavedRun], escape: str) -> None:
     in_use = {run for run in runs if run.in_use}
 
     def draw(run: SavedRun, width: int) -> Text:
-        left = Text.assemble(printable(run.summary), (" (in use)" * (run in in_use), "warning"))
+        left = Text.assemble(printable(run.summary), (" (in use)" if run in in_use else "", "warning"))
         return spread(left, Text(f"{saved_runs.when(run.modified)} {words.size(run.size):>7}", "dim"), width)
 
     def chosen(run: SavedRun | None) -> None:
