@@ -83,7 +83,8 @@ class Changes:
     def mark(self) -> None:
         self._note_loaded()
         navigation = self._navigation
-        root, last = navigation.root, navigation.root.timeline[-1]
+        root = navigation.root
+        last = navigation.root.timeline[-1]
         root.timeline.index_to(root.cursor + 1)
         newest = self.differences(root.upcoming.child_spec or last.spec)
         marked = dict(newest.steps)
@@ -96,7 +97,8 @@ class Changes:
         if any(path[0] == last.next for path in newest.steps):
             child = root.child(root.last + 1)
             if last.error or (child and self._first_changed(child, (child.name,), newest) is not None):
-                stale.append((last.number + (last.error is None), last.next or ""))
+                number = last.number if last.error else last.number + 1
+                stale.append((number, last.next or ""))
         self.redefined = newest.chain
         self.first_stale = min(stale, default=None)
         within = self._within()

@@ -82,7 +82,8 @@ class Execution:
             case Terminal(wanted):
                 self.wants_terminal = wanted
             case Stopped(reason, message):
-                self.ended, self.stopped = True, event
+                self.ended = True
+                self.stopped = event
                 if message:
                     self.notice = Notice(Phrase.of(message), "warning" if reason == "breakpoint" else "error")
             case Ending(problem):

@@ -164,7 +164,8 @@ class Navigation:
 
     def fork(self, at: int, assign: Mapping[str, Any], delete: Collection[str], pruning: Pruning | None) -> int:
         """Fork the level on show and those around it. Returns the new outermost branch."""
-        recording, levels = self.recording, self.levels
+        recording = self.recording
+        levels = self.levels
         recording.catch_up()
         with recording.atomic():
             branch = self.level.timeline.branch

@@ -203,7 +203,8 @@ class Playback:
 
     def _play_beat(self) -> None:
         navigation = self._navigation
-        executes, level = navigation.at_live_end, navigation.level
+        executes = navigation.at_live_end
+        level = navigation.level
         if executes and (self._played_from_past or self._link.program is None or self._link.has_ended()):
             self.playing = False
             return

@@ -77,7 +77,9 @@ class Program:
         except queue.Empty:
             return None
         if isinstance(event, Ready):
-            self.ready, self.dispatched, self._last_step = True, event.dispatched, event.last_step
+            self.ready = True
+            self.dispatched = event.dispatched
+            self._last_step = event.last_step
             self.has_run_steps |= self._runs_steps
         elif isinstance(event, Stopped):
             self._busy = False

@@ -91,7 +91,8 @@ class StackLevel:
             record = self.timeline[number]
             timeline = self.timeline.child(record)
             return None if timeline is None else StackLevel(timeline, record.name, number)
-        step, branch = self.upcoming.step, self.upcoming.child
+        step = self.upcoming.step
+        branch = self.upcoming.child
         return StackLevel(Timeline(self.timeline.recording, branch), step.name, number) if step and branch else None
 
 
@@ -119,7 +120,8 @@ class Upcoming:
             return
         self.failed_attempts += self._new(AttemptFailed, self.number)
         for begun in self._new(ChildBegan, self._since):
-            self.child, self.child_spec = begun.branch, begun.spec
+            self.child = begun.branch
+            self.child_spec = begun.spec
         events: list[PartEnded | PartsBegan] = [*self._new(PartEnded, self._since), *self._new(PartsBegan, self.number)]
         for event in sorted(events, key=lambda event: event.id):
             if isinstance(event, PartEnded):

@@ -48,7 +48,8 @@ class Watcher:
     def _watch(self) -> None:
         from watchfiles import watch
 
-        self._watched, self._in_place = self.files, False
+        self._watched = self.files
+        self._in_place = False
         given = [Path(file) for file in self._watched]
         files = {*(Path(os.path.realpath(file.parent), file.name) for file in given)}
         files |= {Path(os.path.realpath(file)) for file in given}

@@ -29,7 +29,9 @@ class WhatIfChoice:
         # A window as long as the run prunes nothing, so past it comes "off".
         self._largest = max(self.windows[-1], timeline[-1].counted if self.advice else 0, _USUAL_WINDOW)
         self._smallest = 1 if self.advice else min(0, self.windows[0])
-        self.window: int | None = self.advice.smallest_safe_n if self.advice else _USUAL_WINDOW if now is None else now
+        self.window: int | None = _USUAL_WINDOW if now is None else now
+        if self.advice:
+            self.window = self.advice.smallest_safe_n
         self.keeping = True  # Whether the chosen setting has the keep list that makes it safe.
 
     @property
@@ -38,7 +40,7 @@ class WhatIfChoice:
 
     @property
     def row(self) -> int:
-        """The place in `windows` of the chosen one, or of the next larger. One past the last is "off"."""
+        """The index in `windows` of the chosen one, or of the next larger. One past the last is "off"."""
         return len(self.windows) if self.window is None else bisect_left(self.windows, self.window)
 
     @property

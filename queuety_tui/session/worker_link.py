@@ -162,7 +162,8 @@ class WorkerLink:
         """A run that has not begun takes the new script's payload, which may name a new temporary folder."""
         if self._from_start:
             return "yes"
-        navigation, program = self._navigation, self.require_program()
+        navigation = self._navigation
+        program = self.require_program()
         is_fork = navigation.recording.branch(navigation.branch).parent is not None
         has_begun = is_fork or navigation.root.last > 0 or program.has_run_steps or program.launch.resume
         return None if has_begun else "if the payload is new"
@@ -174,7 +175,8 @@ class WorkerLink:
 
     def poll(self, timeout: float) -> Execution | None:
         """Take in what the worker has done, and move the cursor with it. Returns the execution if it has ended."""
-        execution, navigation = self.execution, self._navigation
+        execution = self.execution
+        navigation = self._navigation
         assert execution
         execution.poll(timeout)
         if (newest := navigation.recording.newest_branch()) != execution.newest_branch:
@@ -199,7 +201,8 @@ class WorkerLink:
         return execution
 
     def _come_to_rest(self, execution: Execution, *, stepped: bool) -> None:
-        navigation, command = self._navigation, execution.command
+        navigation = self._navigation
+        command = execution.command
         last = navigation.root.timeline[-1]
         has_just_failed = last.error is not None and last != execution.before
         if navigation.is_live(navigation.level) and not has_just_failed:
@@ -208,7 +211,8 @@ class WorkerLink:
             navigation.level.move(navigation.level.cursor, merged=navigation.slow_motion)
 
     def _report(self, execution: Execution) -> None:
-        notices, timeline = self._notices, self._navigation.root.timeline
+        notices = self._notices
+        timeline = self._navigation.root.timeline
         if execution.notice:
             notices.say(*execution.notice)
         elif execution.interrupts:

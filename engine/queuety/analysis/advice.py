@@ -87,10 +87,12 @@ class Advice:
 
 def advise(timeline: Timeline) -> Advice | None:
     """Advice for the recorded input and path. A run whose reads are unknown gets none."""
-    recording, last = timeline.recording, timeline[-1]
+    recording = timeline.recording
+    last = timeline[-1]
     if not recording.origin.reads_known:
         return None
-    lifetimes, current = lifetimes_of(timeline), recording.pruning(last.pruning)
+    lifetimes = lifetimes_of(timeline)
+    current = recording.pruning(last.pruning)
     needs: dict[str, int] = {}
     iterators: dict[str, None] = {}
     for key, needed, iterator in _demands(lifetimes, Pruning(1, current.keep)):

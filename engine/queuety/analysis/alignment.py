@@ -13,26 +13,28 @@ _Places = Sequence[int]
 
 
 def align(left: _Names, right: _Names, matched: Iterable[tuple[int, int]]) -> Iterator[tuple[int | None, int | None]]:
-    """Every place of both sides, in order: paired where they are matched, else with None."""
+    """Every index of both sides, in order: paired where they are matched, else with None."""
     i = j = 0
     for match in [*sorted(matched), None]:
         stop_i, stop_j = match or (len(left), len(right))
-        yield from ((place, None) for place in range(i, stop_i))
-        yield from ((None, place) for place in range(j, stop_j))
+        yield from ((index, None) for index in range(i, stop_i))
+        yield from ((None, index) for index in range(j, stop_j))
         if match:
             yield match
-        i, j = stop_i + 1, stop_j + 1
+        i = stop_i + 1
+        j = stop_j + 1
 
 
 def matches(left: _Names, right: _Names, checks: Container[Hashable]) -> Iterator[tuple[int, int]]:
-    """The places that belong together, as they are found. `checks` end loops' passes."""
+    """The indexes that belong together, as they are found. `checks` end loops' passes."""
     stretches: list[tuple[_Places, _Places]] = [(range(len(left)), range(len(right)))]
     while stretches:
         ours, theirs = stretches.pop()
         shared = {left[i] for i in ours} & {right[j] for j in theirs}
         if not shared:
             continue
-        ours, theirs = [i for i in ours if left[i] in shared], [j for j in theirs if right[j] in shared]
+        ours = [i for i in ours if left[i] in shared]
+        theirs = [j for j in theirs if right[j] in shared]
         same = 0
         for i, j in zip(ours, theirs, strict=False):
             if left[i] != right[j]:
@@ -52,7 +54,8 @@ def _best_cuts(left: _Names, right: _Names, checks: Container[Hashable]) -> list
 
     That is the outermost loop's check (the rarest, then the latest), or else what leaves room for the most matches.
     """
-    ours, theirs = _places(left), _places(right)
+    ours = _indexes(left)
+    theirs = _indexes(right)
 
     def cuts(name: Hashable) -> list[tuple[int, int]]:
         return [(-1, -1), *zip(ours[name], theirs[name], strict=False), (len(left), len(right))]
@@ -66,8 +69,8 @@ def _best_cuts(left: _Names, right: _Names, checks: Container[Hashable]) -> list
     return cuts(max(ours, key=merit))
 
 
-def _places(names: _Names) -> dict[Hashable, list[int]]:
-    places: dict[Hashable, list[int]] = {}
-    for place, name in enumerate(names):
-        places.setdefault(name, []).append(place)
-    return places
+def _indexes(names: _Names) -> dict[Hashable, list[int]]:
+    indexes: dict[Hashable, list[int]] = {}
+    for index, name in enumerate(names):
+        indexes.setdefault(name, []).append(index)
+    return indexes

@@ -52,7 +52,8 @@ class Lifetimes:
         return len(self.names)
 
     def take(self, record: FrameRecord) -> None:
-        number, current = record.number, self._current
+        number = record.number
+        current = self._current
         for key in (*record.reads.found, *record.reads.missed):
             if life := current.get(key):
                 life.reads = life.reads or []
@@ -73,7 +74,9 @@ class Lifetimes:
             self._end(key, number)
         for key, value in record.written.items():
             old = self._end(key, number)
-            written_at = (old.written_at if old else None) if not record.is_step else record.counted - 1
+            written_at = old.written_at if old else None
+            if record.is_step:
+                written_at = record.counted - 1
             life = current[key] = Life(key, written_at, weigh(key, value), number)
             self.lives.append(life)
             self.by_key.setdefault(key, []).append(life)
@@ -96,7 +99,8 @@ class Lifetimes:
         """The first and last frame past `after` to iterate, for each stretch in which the run held this value."""
         bounds = (life.start, *life.gaps, life.stop)
         for start, stop in zip(bounds[::2], bounds[1::2], strict=False):
-            low, high = bisect_right(self.iterations, max(start, after)), bisect_right(self.iterations, stop)
+            low = bisect_right(self.iterations, max(start, after))
+            high = bisect_right(self.iterations, stop)
             if low < high:
                 yield self.iterations[low], self.iterations[high - 1]
 

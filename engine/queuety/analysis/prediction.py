@@ -46,7 +46,8 @@ class WhatIf:
 
     @cached_property
     def final_keys(self) -> list[str]:
-        length, lives = self.length, self._lifetimes.lives
+        length = self.length
+        lives = self._lifetimes.lives
         return sorted(life.key for life in lives if life.start < length <= life.stop and life not in self._prunes)
 
     def keys_at(self, number: int) -> list[str]:
@@ -69,7 +70,8 @@ class WhatIf:
     @cached_property
     def broken(self) -> list[BrokenRead]:
         """The reads that would break, by frame."""
-        names, iterated = self._lifetimes.names, bool(self._lifetimes.iterations)
+        names = self._lifetimes.names
+        iterated = bool(self._lifetimes.iterations)
         return sorted(
             BrokenRead(frame, names[frame], life.key, pruned, only_iterated)
             for life, pruned in self._prunes.items()
@@ -132,7 +134,8 @@ def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
     """The rule, asked once for each value. Replaying the frames through a `RunState` is many times slower."""
     prunes = {}
     if (window := pruning.window) is not None:
-        frames, counted = lifetimes.counted_frames, lifetimes.counted[length - 1]
+        frames = lifetimes.counted_frames
+        counted = lifetimes.counted[length - 1]
         lasts = steps_left(0, window, 0) - 1
         for life in lifetimes.lives:
             if life.written_at is None or (last_reader := life.written_at + lasts) >= counted:

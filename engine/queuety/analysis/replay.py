@@ -13,7 +13,7 @@ _SETTING = -1  # No stored document has this id.
 
 
 class _Replay(Recording):
-    """The source's own values, notes and sub-workflows, with other frames on one branch. It is only to be read."""
+    """The source's own values, events and sub-workflows, with other frames on one branch. It is only to be read."""
 
     def __init__(self, source: Timeline, pruning: Pruning) -> None:
         self._database = source.recording._database
@@ -81,7 +81,8 @@ def _steps_left(timeline: Timeline, state: RunState, prediction: WhatIf, key: st
     """A key's countdown under another engine: to its prune if one is in sight, else as our rule has it."""
     if (frame := prediction.pruned_after(key, record.number)) is not None:
         return max(1, timeline[frame].counted - record.counted)
-    written_at, window = state.live_keys[key].written_at, state.pruning.window
+    written_at = state.live_keys[key].written_at
+    window = state.pruning.window
     if written_at is None or window is None or safety(key, written_at, state.pruning, state.payload):
         return None
     left = steps_left(written_at, window, record.counted)

@@ -77,7 +77,8 @@ class Stories:
             return own
         told = self._told[key] = self._told.pop(key, _Told())
         if len(self._told) > _STORIES_KEPT:
-            del self._told[next(iter(self._told))]
+            oldest = next(iter(self._told))
+            del self._told[oldest]
         for event in own[told.own :]:
             self._weave(told, event.frame + 1)
             told.events.append(event)

@@ -91,15 +91,15 @@ class Runtime:
         """Await something on the run's event loop."""
         if self.inside_loop:
             return await awaitable
-        if self._loop is None or not self._loop.turn.acquire(blocking=False):  # A fork is using it this moment.
+        if self._loop is None or not self._loop.lock.acquire(blocking=False):  # A fork is using it this moment.
             self._loop = _SharedLoop()
-            self._loop.turn.acquire()
+            self._loop.lock.acquire()
         context = contextvars.copy_context()
         try:
             self._loop.users.add(self)
             return self._loop.complete(awaitable, context)
         finally:
-            self._loop.turn.release()
+            self._loop.lock.release()
             _adopt(context)
 
     def close(self) -> None:
@@ -108,7 +108,7 @@ class Runtime:
         if loop and self in loop.users:
             loop.users.remove(self)
             if not loop.users:
-                with loop.turn:
+                with loop.lock:
                     loop.complete(_cancel_the_rest(), contextvars.copy_context())
 
 
@@ -116,7 +116,7 @@ class _SharedLoop:
     """The event loop of a run and its forks. It is closed when the last of them is gone."""
 
     def __init__(self) -> None:
-        self.turn = threading.Lock()  # Held by whoever is running the loop.
+        self.lock = threading.Lock()  # Held by whoever is running the loop.
         self.users: weakref.WeakSet[Runtime] = weakref.WeakSet()  # Those whose runs have not ended.
         self._loop = asyncio.new_event_loop()
         weakref.finalize(self, _close, self._loop)

@@ -35,9 +35,9 @@ def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
     if not report.stack:
         return Failure(name, message)
     own = [frame for frame in report.stack if not frame.filename.startswith(_LIBRARY)]
-    place = (own or report.stack)[-1]
+    where = (own or report.stack)[-1]
     text = _cut("".join(report.format()))
-    return Failure(name, message, text, _cut(place.filename), place.lineno or 0, _cut(place.line or ""))
+    return Failure(name, message, text, _cut(where.filename), where.lineno or 0, _cut(where.line or ""))
 
 
 def _chain(report: traceback.TracebackException) -> Iterator[traceback.TracebackException]:

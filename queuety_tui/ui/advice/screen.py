@@ -38,7 +38,7 @@ class _SettingsList(SelectionList):
 
 
 class AdviceScreen(FullScreen[WhatIfChoice]):
-    """It ends with the trial, if the user wants a branch with its setting."""
+    """Its result is the what-if, if the user wants a branch with its setting."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,h", "widen(-1)", "A smaller window", key_display="← h"),
@@ -118,7 +118,8 @@ class AdviceScreen(FullScreen[WhatIfChoice]):
         old = self._choice
         self._choice = choice = WhatIfChoice(self._debugger.level)
         if old:
-            choice.window, choice.keeping = old.window, old.keeping
+            choice.window = old.window
+            choice.keeping = old.keeping
         settings = Settings(choice)
         self._box.border_title = Text(printable(verdict(choice)))
         self._heading.show(settings.heading)
@@ -144,10 +145,11 @@ class AdviceScreen(FullScreen[WhatIfChoice]):
             return
         nested = self._debugger.navigation.depth > 0
         hints = [Hint("right", "Window", "←→"), Hint("down", "Setting", "↑↓"), Hint("y", "Copy")]
-        hints += [Hint("enter", "Branch", "Enter")] * bool(self._debugger.program)
-        self.offer(
-            hints + [Hint("space", "Keep list", "Space")] * (choice.safe(choice.window) != choice.bare(choice.window))
-        )
+        if self._debugger.program:
+            hints.append(Hint("enter", "Branch", "Enter"))
+        if choice.safe(choice.window) != choice.bare(choice.window):
+            hints.append(Hint("space", "Keep list", "Space"))
+        self.offer(hints)
         self.say()
         self._list.styles.height = min(len(self._list.rows), self._most_rows)
         self._list.set_class(choice.window is None or choice.window in choice.windows, "listed")
@@ -158,9 +160,10 @@ class AdviceScreen(FullScreen[WhatIfChoice]):
         if self._preview.display:
             prediction = choice.predict(choice.setting)
             subject = Subject.predicted(choice.timeline, prediction)
-            read = next(iter(prediction.broken), None)
             self._preview.border_title = Text(printable(f"Lifetimes with {describe_pruning(choice.setting)}"))
-            self._preview.show(
-                subject, *((read.frame, choice.timeline.rank[read.key]) if read else (choice.level.cursor,))
-            )
+            if prediction.broken:
+                read = prediction.broken[0]
+                self._preview.show(subject, read.frame, choice.timeline.rank[read.key])
+            else:
+                self._preview.show(subject, choice.level.cursor)
         self.work(self._fill_in())

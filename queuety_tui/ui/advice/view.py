@@ -41,7 +41,8 @@ class Settings:
         return Text(self._columns(width, " ", "window", "", "safe if it keeps", "peak", "ends with").plain, "faint")
 
     def draw(self, index: int, width: int) -> Text:
-        choice, window = self._choice, self.window(index)
+        choice = self._choice
+        window = self.window(index)
         mark = "▶" if window == choice.window else " "
         cells = self._cells.get(window, ("", "…", ""))
         now = "now" if window == choice.current.window else ""
@@ -87,7 +88,8 @@ def explain_setting(page: Page, choice: WhatIfChoice, *, nested: bool) -> None:
             )
         )
         return
-    safe, bare = choice.safe(choice.window), choice.bare(choice.window)
+    safe = choice.safe(choice.window)
+    bare = choice.bare(choice.window)
     if safe == bare:
         _outcome(page, choice, safe, "")
     else:
@@ -100,7 +102,8 @@ def explain_setting(page: Page, choice: WhatIfChoice, *, nested: bool) -> None:
 
 def _outcome(page: Page, choice: WhatIfChoice, setting: Pruning, label: str) -> None:
     prediction = choice.predict(setting)
-    broken, chosen = prediction.broken, setting == choice.setting
+    broken = prediction.broken
+    chosen = setting == choice.setting
     if not choice.origin.reads_known:
         result = ("Which reads would break is unknown", "warning")
     else:
@@ -135,7 +138,8 @@ def _broken(choice: WhatIfChoice, read: BrokenRead) -> Text:
 
 
 def _kept(choice: WhatIfChoice, prediction: WhatIf) -> str:
-    said, cursor = f"Ends with {_keys(prediction.final_keys) or 'no keys'}.", choice.level.cursor
+    said = f"Ends with {_keys(prediction.final_keys) or 'no keys'}."
+    cursor = choice.level.cursor
     if 0 < cursor < choice.length - 1:
         said += f" At #{cursor} it holds {_keys(prediction.keys_at(cursor)) or 'no keys'}."
     return said
@@ -147,7 +151,8 @@ def _caveats(choice: WhatIfChoice, *, nested: bool) -> list[str]:
         rule = f"This is what {engine} would keep of the same outputs, by its own rule, which has no keep list."
         return [rule, *choice.origin.remarks]
     where = "This is for the sub-workflow, which prunes by its own setting: paste the line into its definition."
-    return [*[where] * nested, *choice.advice.caveats, "Advice holds for this run's input and path."]
+    caveats = [*choice.advice.caveats, "Advice holds for this run's input and path."]
+    return [where, *caveats] if nested else caveats
 
 
 def _keys(keys: Collection[str], most: int = 8) -> str:

@@ -34,14 +34,24 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     if debugger.navigation.at_live_end and debugger.program is None and not following:
         where = ("the end", "dim")
     crumbs = " › ".join([debugger.root.spec.name, *(each.name for each in debugger.navigation.levels[1:])])
-    passes = f" pass {list(record.loops.values())[-1] + (record.details.passes is None):,}" if record.loops else ""
+    passes = ""
+    if record.loops:
+        count = list(record.loops.values())[-1]
+        if record.details.passes is None:  # Within the loop's body, the next pass is under way.
+            count += 1
+        passes = f" pass {count:,}"
+    step = f" {record.name[:40]},{passes}" if passes else f" {record.name[:40]}"
     unpruned = words.size(record.unpruned_size)
-    kept = f", {len(pruning.keep)} kept" * bool(pruning.keep)
-    short_branch = f" · b{debugger.branch}" if debugger.branch else " · main" * (debugger.recording.newest_branch() > 0)
+    kept = f", {len(pruning.keep)} kept" if pruning.keep else ""
+    short_branch = ""
+    if debugger.branch:
+        short_branch = f" · b{debugger.branch}"
+    elif debugger.recording.newest_branch() > 0:
+        short_branch = " · main"
     forms = {
         "name": [crumbs, *(crumbs if len(crumbs) <= most else f"…{crumbs[1 - most :]}" for most in (22, 10))],
         "branch": [f" · {branch_name(debugger.branch)}", short_branch],
-        "step": [f" {record.name[:40]}{',' * bool(passes)}{passes}", passes, ""],
+        "step": [step, passes, ""],
         "pruning": [describe_pruning(pruning), f"last {pruning.window}{kept}" if pruning.window else "no window", ""],
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if record.unpruned_size > size else [""] * 3,
     }
@@ -63,19 +73,27 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
 def _badge(debugger: Debugger, *, following: bool) -> Text:
     execution = debugger.link.execution
     if debugger.playback.playing:
-        label, style = f"PLAYING {debugger.playback.speed:g}/s", "running"
+        label = f"PLAYING {debugger.playback.speed:g}/s"
+        style = "running"
     elif execution:
-        label = "PAUSING" if execution.pausing else "RUNNING" if debugger.link.require_program().ready else "LOADING"
-        if debugger.link.require_program().is_unwinding:
+        program = debugger.link.require_program()
+        if program.is_unwinding:
             label = "CLEANING UP"
+        elif execution.pausing:
+            label = "PAUSING"
+        else:
+            label = "RUNNING" if program.ready else "LOADING"
         style = "running"
     elif debugger.playback.moving:
-        label, style = "SEEKING", "running"
+        label = "SEEKING"
+        style = "running"
     elif following:
-        label, style = "FOLLOWING", "running"
+        label = "FOLLOWING"
+        style = "running"
     else:
         status = debugger.navigation.status() if debugger.navigation.at_live_end else "paused"
-        label, style = status.upper(), STATUS_STYLES.get(status, "plain")
+        label = status.upper()
+        style = STATUS_STYLES.get(status, "plain")
     if execution and (execution.seconds >= 1 or not debugger.playback.playing):
         label += f" {words.duration(max(0.1, round(execution.seconds, 1)))}"
     return Text(f" {label} ", f"badge.{style}")

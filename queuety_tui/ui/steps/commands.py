@@ -60,7 +60,8 @@ def last(screen: Workspace) -> None:
 
 
 def run_to(screen: Workspace) -> None:
-    debugger, row = screen.debugger, steps_pane(screen).row
+    debugger = screen.debugger
+    row = steps_pane(screen).row
     level = debugger.level
     if row == Row("frame", level.cursor):
         raise Refusal("Select a step to run to first: `Tab` reaches the Steps pane.")
@@ -73,7 +74,8 @@ def run_to(screen: Workspace) -> None:
 
 def into(screen: Workspace) -> None:
     """The selected step if the user has chosen one, else the next step, else the cursor's own."""
-    level, row = screen.debugger.level, steps_pane(screen).row
+    level = screen.debugger.level
+    row = steps_pane(screen).row
     is_next = row.what != "upcoming" or row.index == level.upcoming.index
     candidates = [row.number] if is_next else []
     if row == Row("frame", level.cursor):
