@@ -17,6 +17,7 @@ SECTIONS = {
     "peers": "Against the peers",
     "scaling": "From 10,000 steps to 100,000",
     "debugger": "The debugger",
+    "reloading": "Fixing a step",
     "exports": "Opening a 100 MB Queuety export",
 }
 _PAGE = ROOT / "docs/performance.md"

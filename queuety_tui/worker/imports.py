@@ -1,7 +1,7 @@
 """The user's own files, however they are loaded: compiled from source, and reported so that they can be watched."""
 
 import os
-import site
+import re
 import sys
 import sysconfig
 from collections.abc import Callable
@@ -15,15 +15,10 @@ import queuety
 from queuety_tui.launch.script import OUR_FOLDERS
 
 _NOT_THE_USERS = tuple(
-    os.path.join(folder, "")
-    for folder in (
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-        *queuety.__path__,
-        *OUR_FOLDERS,
-    )
+    os.path.join(each, "") for each in (sysconfig.get_path("stdlib"), *queuety.__path__, *OUR_FOLDERS)
 )
+# Told by name, since an environment can be layered on another, whose folder `site` does not list.
+_INSTALLED = re.compile(r"/(site|dist)-packages/")
 
 
 def watch_imports(script: str, loaded: Callable[[CodeType, bytes], None]) -> None:
@@ -52,4 +47,4 @@ def watch_imports(script: str, loaded: Callable[[CodeType, bytes], None]) -> Non
 
 
 def _is_local(file: str) -> bool:
-    return file.lower().endswith((".py", ".pyw")) and not file.startswith(_NOT_THE_USERS)
+    return file.lower().endswith((".py", ".pyw")) and not (file.startswith(_NOT_THE_USERS) or _INSTALLED.search(file))
