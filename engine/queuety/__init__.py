@@ -17,11 +17,13 @@ from queuety.errors import (
 )
 from queuety.runtime import StateView as State
 from queuety.runtime import step
+from queuety.values import Opaque
 
 __all__ = [
     "BadValue",
     "Frame",
     "NoSuchStep",
+    "Opaque",
     "PrunedKeyError",
     "PrunedKeyWarning",
     "QueuetyError",

@@ -20,7 +20,8 @@ from typing import Literal, NamedTuple, Self
 import orjson
 
 from queuety import words
-from queuety.records import EDIT, Edit, FrameRecord, LiveKey, PrunedKey, Pruning, Value
+from queuety.records import EDIT, Edit, FrameRecord, LiveKey, PrunedKey, Pruning
+from queuety.values import Value
 
 Safety = Literal["reserved", "payload", "kept", "edited", "off"]
 

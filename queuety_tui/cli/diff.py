@@ -10,7 +10,7 @@ import click
 from queuety import words
 from queuety.analysis import Comparison, compare
 from queuety.recording import Timeline
-from queuety.values import Difference, format_path
+from queuety.values import Difference, as_json, format_path
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, write_json
 from queuety_tui.common.text import printable
@@ -72,7 +72,8 @@ def _document(comparison: Comparison, left: str, right: str) -> dict[str, Any]:
 
     def listed(differences: Iterable[Difference]) -> list[dict[str, Any]]:
         return [
-            {"path": format_path(path), "kind": kind, "left": old, "right": new} for path, kind, old, new in differences
+            {"path": format_path(path), "kind": kind, "left": as_json(old), "right": as_json(new)}
+            for path, kind, old, new in differences
         ]
 
     steps = [

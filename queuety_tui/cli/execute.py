@@ -41,6 +41,7 @@ class _Execution:
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = launch.resume and Recording(launch.resume)
         if self.resumed:
+            self.resumed.check_trust(trust=launch.trust)
             self.resumed.own()
 
     async def dispatch(self, workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:

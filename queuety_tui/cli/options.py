@@ -21,6 +21,7 @@ _OPTIONS = {
     "record": click.option("--record", type=_PATH, metavar="PATH", help="Write the recording to this new file."),
     "resume": click.option("--resume", type=_PATH, metavar="RECORDING", help="Go on with a recorded run."),
     "instead": click.option("--from", "instead", metavar="STEP", help="With --resume: the step to go on with."),
+    "trust": click.option("--trust", is_flag=True, help="With --resume: restore objects that someone else recorded."),
     "signals": click.option("--signal", "signals", metavar="NAME=JSON", multiple=True, help="Send a signal."),
     "no_wait": click.option("--no-wait", is_flag=True, help="Skip delays and backoffs."),
     "arguments": click.argument("arguments", nargs=-1, metavar="[-- ARGS]", type=click.UNPROCESSED),
@@ -65,6 +66,7 @@ class LaunchOptions:
             record=given["record"] and given["record"].absolute(),
             resume=given["resume"] and given["resume"].absolute(),
             instead=given["instead"],
+            trust=given["trust"],
         )
 
     def refuse(self, file: object) -> None:

@@ -34,6 +34,7 @@ class Launch:
     record: Path | None = None
     resume: Path | None = None
     instead: str | None = None
+    trust: bool = False
 
     def adjust(self, pruning: Pruning) -> Pruning:
         """The setting under `--prune` and `--keep`."""

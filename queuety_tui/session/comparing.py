@@ -1,6 +1,5 @@
 """What `queuety diff` and the comparison screen share: naming a run, and putting a difference into words."""
 
-import json
 import os
 from itertools import takewhile
 from operator import eq
@@ -9,7 +8,7 @@ from typing import Any
 from queuety import QueuetyError, words
 from queuety.analysis import Pair
 from queuety.recording import Recording, Timeline
-from queuety.values import Difference, format_path
+from queuety.values import Difference, format_path, preview
 from queuety_tui.launch.options import is_workflow_file
 
 
@@ -48,10 +47,5 @@ def describe(difference: Difference, most: int = 60) -> tuple[str, str, str]:
     return "~", format_path(path), f"{_brief(old, start, most)} → {_brief(new, start, most)}"
 
 
-def _brief(value: Any, start: int, most: int) -> str:
-    text = ""
-    for piece in json.JSONEncoder(ensure_ascii=False).iterencode(f"…{value[start:]}" if start else value):
-        text += piece
-        if len(text) > most:
-            return f"{text[: most - 1]}…"
-    return text
+def _brief(view: Any, start: int, most: int) -> str:
+    return preview(f"…{view[start:]}" if start else view, most)

@@ -46,6 +46,7 @@ class DebugSession:
         if launch.resume:
             self.path = launch.resume
             self._recording = Recording(self.path)
+            self._recording.check_trust(trust=launch.trust)
             self._recording.own()
         else:
             if launch.record is None and not save:
@@ -72,6 +73,7 @@ class DebugSession:
             self.program.wait_until_ready(echo)
             if self._recording is None:
                 self._recording = Recording(self.path)
+                self._recording.check_trust(trust=True)  # Our own worker has just made it.
                 self._recording.own(self._lock)
                 self._lock = None
             remember_for = self.launch.file if self.saves else None
@@ -106,6 +108,7 @@ class DebugSession:
         recording = None
         try:
             recording = Recording(path)
+            recording.check_trust(trust=self.launch.trust)
             recording.own()
             debugger.open(recording)
             debugger.playback.seek(debugger.root.last)

@@ -182,10 +182,18 @@ class Server(Runtime):
             self._run.recording.close()
             self._run = None
 
+    def _borrow(self, path: Path) -> Recording:
+        load = self._load
+        is_ours = load.launch.resume is None and path == load.recording
+        recording = Recording(path)
+        recording.allow_restoring(trust=is_ours or load.launch.trust)
+        recording.borrow()
+        return recording
+
     def _first_run(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run:
         launch = self._load.launch
         if launch.resume:
-            recording = _borrow(self._load.recording)
+            recording = self._borrow(self._load.recording)
             return launch.reopen(definition, Head(recording, recording.newest_branch()), self)
         run = launch.begin(definition, payload, self)
         run.recording.move_to(self._load.recording, lock=False)
@@ -209,7 +217,7 @@ class Server(Runtime):
         return Stopped() if self._hit is None else Stopped("breakpoint", self._hit)
 
     def _run_from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
-        launch, recording = self._load.launch, _borrow(command.recording)
+        launch, recording = self._load.launch, self._borrow(command.recording)
         if command.from_start != "yes" and launch.has_payload(Head(recording, command.branch), payload):
             return Run.reopen(definition, Head(recording, command.branch), self, reuse=True)
         return launch.begin_again(definition, payload, self, recording)
@@ -217,7 +225,7 @@ class Server(Runtime):
     def _run_for(self, definition: Definition, command: Execute) -> Run:
         run = self._run
         if run is None or run.recording.path != command.recording:
-            recording = _borrow(command.recording)
+            recording = self._borrow(command.recording)
         else:
             recording = run.recording
             assert run.runner
@@ -295,12 +303,6 @@ class Server(Runtime):
         runner = self._run.runner if self._serving and self._run else None
         running = self._running[-1:]  # A copy, since another thread may be asking.
         return (runner.head.length if runner else -1), (running[0] if running else None)
-
-
-def _borrow(path: Path) -> Recording:
-    recording = Recording(path)
-    recording.borrow()
-    return recording
 
 
 def _on_main_thread() -> bool:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from queuety.analysis.alignment import align, matches
 from queuety.recording import Snapshot, Timeline
-from queuety.records import FrameRecord, Value
-from queuety.values import ABSENT, Difference, Path, differences, equal_texts, format_path
+from queuety.records import FrameRecord
+from queuety.values import ABSENT, Difference, Path, Value, differences, format_path
 
 _LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
@@ -131,8 +131,8 @@ class Comparison:
             if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
                 continue
             yield from differences(
-                old.timeline.recording.values.load(before.value) if before else ABSENT,
-                new.timeline.recording.values.load(after.value) if after else ABSENT,
+                old.timeline.recording.values.view(before.value) if before else ABSENT,
+                new.timeline.recording.values.view(after.value) if after else ABSENT,
                 (key,),
                 self._ignored if self.ignore else None,
             )
@@ -145,10 +145,10 @@ class Comparison:
 
     def _same(self, left: Timeline, one: Value, right: Timeline, other: Value) -> bool:
         ours, theirs = left.recording.values, right.recording.values
-        if ours is theirs or not one.blob or one.size != other.size:
-            return ours.equal(one, other)  # A blob's id means nothing in another recording, and none is used here.
+        if not one.blob:
+            return ours.equal(one, other, theirs)
         if (one, other) not in self._same_blobs:
-            self._same_blobs[one, other] = equal_texts(ours.text(one), theirs.text(other))
+            self._same_blobs[one, other] = ours.equal(one, other, theirs)
         return self._same_blobs[one, other]
 
     def _ignored(self, path: Path) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from queuety import words
-from queuety.analysis.growth import Growth, can_grow
+from queuety.analysis.growth import Growth
 from queuety.pruning import RunState, explain_prune, safety, window_needed
 from queuety.recording import Recording
 from queuety.records import FrameRecord, Pruning, Severity
@@ -116,7 +116,7 @@ class Findings:
         for key, value in record.written.items():
             growth = self._growth.get((record.name, key))
             if growth is None:
-                if key in changed and can_grow(value):
+                if key in changed and value.can_grow:
                     self._growth[record.name, key] = Growth(value)
                 continue
             was_unbounded = growth.unbounded

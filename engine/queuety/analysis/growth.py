@@ -4,7 +4,7 @@ import re
 from array import array
 from itertools import pairwise
 
-from queuety.records import Value
+from queuety.values import Value
 
 _PASSES = 8  # Fewer are "a few".
 _TREND_PASSES = 16  # A key that also shrinks now and then takes longer to judge.
@@ -12,10 +12,6 @@ _STEADY = 0.4  # The slowest quarter's rise, as a share of the fastest's, below 
 _IDLE_PASSES = 3  # A list that gains nothing on a pass or two is still growing.
 _DIGIT_BYTES = 8  # What longer numbers can add to a sliding list in one pass.
 _NUMBER = re.compile(r"-?[\d.]+")
-
-
-def can_grow(value: Value) -> bool:
-    return value.text.startswith(("[", "{", '"'))
 
 
 class Growth:
@@ -78,9 +74,9 @@ class Growth:
 
 def _larger(old: Value, new: Value) -> bool:
     """Whether there is more in the value, and not just longer numbers."""
-    if new.size <= old.size or new.text.startswith('"'):
+    if new.size <= old.size or new.is_text:
         return new.size > old.size
     if not new.blob:
         return len(_NUMBER.sub("0", new.text)) > len(_NUMBER.sub("0", old.text))
-    as_many_items = new.text.startswith("[") and new.text == old.text
+    as_many_items = new.text == old.text and not new.text.startswith("{")
     return not as_many_items or new.size - old.size > _DIGIT_BYTES

@@ -183,14 +183,17 @@ class Workflow:
         with _released_on_error(run.recording):
             return await run.resume_async()
 
-    def reopen(self, record: PathLike) -> Run:
-        """A recording's newest branch, ready to go on with this code. No step runs."""
+    def reopen(self, record: PathLike, *, trust: bool = False) -> Run:
+        """A recording's newest branch, ready to go on with this code. No step runs.
+
+        One that holds objects which this user did not record needs `trust`, since restoring those runs code.
+        """
         definition = self.define()
         self.started = True
         recording = Recording(Path(record))
         recording.own()
         with _released_on_error(recording):
-            run = Run.reopen(definition, Head(recording, recording.newest_branch()), Runtime())
+            run = Run.reopen(definition, Head(recording, recording.newest_branch()), Runtime(), trust=trust)
         run.settle()
         return run
 

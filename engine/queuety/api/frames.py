@@ -164,7 +164,8 @@ class Frame:
         if self.record.inferred:
             fields["inferred"] = self.record.inferred
         if state:
-            fields["state"] = self.state
+            snapshot = self.timeline.at(self.number)
+            fields["state"] = snapshot.json_data() | snapshot.reserved()
         return fields
 
     def __eq__(self, other: object) -> bool:
@@ -195,7 +196,7 @@ class Frame:
     def _part(self, part: PartEnded) -> FramePart:
         output: Any = None
         if not part.error:
-            output = {key: self.timeline.recording.values.load(value) for key, value in part.written.items()}
+            output = {key: self.timeline.recording.values.load(value, key) for key, value in part.written.items()}
             if self._has_items():
                 output = next(iter(output.values()), None)
         reads = self._asked(part.reads)

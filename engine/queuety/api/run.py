@@ -85,11 +85,13 @@ class Run:
         adjust: Callable[[Pruning], Pruning] = lambda pruning: pruning,
         instead: str | None = None,
         reuse: bool = False,
+        trust: bool = False,
     ) -> Run:
         """A recorded branch with today's code. New values or another pruning setting fork it first.
 
         The recorded setting holds, but for what has changed in the code's own since, and what `adjust` changes.
         """
+        head.recording.allow_restoring(trust=trust)
         runner = Runner(definition, Scope(head, runtime), instead=instead)
         recorded, then, now = head.state.pruning, head.spec.declared, definition.settings.pruning
         window = recorded.window if now.window == then.window else now.window
@@ -324,9 +326,11 @@ class Run:
         self._cancelled = self.timeline.cancellation() is not None
 
 
-def load(path: PathLike, progress: Callable[[float], None] | None = None) -> Run:
-    """Open a recording or a Queuety export as a read-only run, on its newest branch. No code runs.
+def load(path: PathLike, progress: Callable[[float], None] | None = None, *, trust: bool = False) -> Run:
+    """Open a recording or a Queuety export as a read-only run, on its newest branch.
 
+    No code runs: any object but a data type, an array or a table is given as an inert `Opaque`.
+    With `trust`, those are restored too, which runs whatever code the recording names.
     `progress` is called with the fraction done while an export is read.
     """
     try:
@@ -335,4 +339,6 @@ def load(path: PathLike, progress: Callable[[float], None] | None = None) -> Run
         from queuety.importers import read_export
 
         recording = read_export(Path(path), progress)
+    if trust:
+        recording.allow_restoring(trust=True)
     return Run(recording, recording.newest_branch())

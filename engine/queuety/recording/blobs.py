@@ -1,166 +1,213 @@
-"""Stored values. Small ones are inline; large ones are compressed against their previous version.
+"""A recording's values: storing one, and reading it back as itself or as an inert view."""
 
-Versions of a key form a skip list: each is a delta on the one before, each 16th on the one 16
-before, each 256th on the one 256 before, and so on. A growing list then takes about linear space,
-and reading any version undoes a few dozen deltas at most.
-"""
+from __future__ import annotations
 
 import threading
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import orjson
-import zstandard
 
-from queuety import words
+from queuety import values, words
+from queuety.errors import QueuetyError, RuleError
+from queuety.recording.appended import AppendedLists
+from queuety.recording.chunks import Chunks
 from queuety.recording.database import Database
-from queuety.records import Value
-from queuety.values import Encoded, equal_texts
-
-_INLINE_BYTES = 200
-_PREVIEW_CHARACTERS = 120
-_STRIDE = 16
-_CACHE_BYTES = 16_000_000
-_CACHE_AT_LEAST = 4
+from queuety.recording.seals import Seals
+from queuety.recording.texts import Texts
+from queuety.values import Encoded, Form, Purpose, Value, WorkingCopy
 
 
 class Blobs:
+    """Safe to share between threads. What is stored is committed with the next frame or event."""
+
     def __init__(self, database: Database) -> None:
+        self.seals = Seals(database)
+        self.restores = database.path is None  # Whether `load` gives objects as themselves, or inert.
         self._database = database
         self._mutex = threading.RLock()
-        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        self._texts: dict[int, bytes] = {}  # Least recently used first.
-        self._spares: dict[int, Any] = {}  # Decoded copies of cached texts, each handed out once.
-        self._cached_bytes = 0
+        self._texts = Texts(database)
+        self._chunks = Chunks(database)
+        self._lists = AppendedLists(database)
         self._rollbacks = database.rollbacks
 
+    # Storing
+
     def put(self, encoded: Encoded, previous: Value | None = None) -> Value:
-        """Store a value, or return `previous` if it is the same. The next frame or note commits it."""
-        text = encoded.text
-        if len(text) <= _INLINE_BYTES:
-            return Value(len(text), text.decode(), 0)
+        """Store a value, or return `previous` if it has the very same text."""
+        text, form = encoded.text, encoded.form
+        if form is Form.JSON and len(text) <= values.INLINE_BYTES:
+            return Value(len(text), text.decode())
         with self._mutex:
             self._drop_rolled_back()
-            if previous and previous.size == len(text) and self.text(previous) == text:
-                value = previous
-            else:
-                value = Value(len(text), _preview(encoded.copy), self._insert(text, previous))
-            self.give_back(value, encoded.copy)
-            return value
+            base = previous if previous and previous.form is not Form.APPENDED else None
+            if base and (base.size, base.form) == (encoded.size, form) and self.text(base) == text:
+                return base
+            self._put_parts(encoded)
+            summary, unfolds = encoded.summary, encoded.unfolds
+            if summary is None:
+                summary, unfolds = values.describe(self._decode(encoded, Purpose.VIEW))
+            has_members = unfolds and form is not Form.JSON
+            binary_size = encoded.size - len(text)
+            if encoded.size <= values.INLINE_BYTES:
+                return Value(encoded.size, text.decode(), 0, form, has_members, binary_size)
+            blob = self._texts.insert(text, base.blob if base else 0)
+            return Value(encoded.size, summary, blob, form, has_members, binary_size)
+
+    def append(self, previous: Value | None, items: Sequence[Encoded], keep_last: int | None = None) -> Value:
+        """Store a list with these items added, and cut to its last so many. It costs only the new items.
+
+        Raises `TypeError` if `previous` is not a list.
+        """
+        with self._mutex:
+            self._drop_rolled_back()
+            base = 0
+            if previous and previous.form is Form.APPENDED:
+                base = previous.blob
+            elif previous:
+                items = [*self.items(previous), *items]
+            for item in items:
+                self._put_parts(item)
+            new = [Encoded(item.text, item.size, item.form) for item in items]
+            blob, kept = self._lists.extend(base, new, keep_last)
+        size = kept.size + max(2, len(kept) + 1)  # With its brackets and commas.
+        return Value(size, f"[{words.plural(len(kept), 'item')}]", blob, Form.APPENDED, len(kept) > 0)
+
+    def edited(self, value: Value, path: values.Path, member: Any) -> Encoded:
+        """A value with the member at that path set, or `REMOVED`. `path` begins with the key. Nothing is restored."""
+        parts = self._parts(value)
+        for part in parts:
+            self._check_seal(part)  # Or storing the edit would put our seal on someone else's object.
+        view = values.with_member(self.view(value), path[1:], member)
+        return values.encode_edit(path[:1], view, parts)
+
+    # Reading
+
+    def view(self, value: Value) -> Any:
+        """An inert view of the value that nobody else holds. Making it imports and runs nothing."""
+        return self._read(value, Purpose.VIEW)
+
+    def load(self, value: Value, key: str = "") -> Any:
+        """A copy of the value that nobody else holds. `key` is for messages."""
+        if value.form is Form.JSON and not value.blob:
+            return self._decode_json(value.text)
+        try:
+            return self._read(value, Purpose.RESTORE if self.restores else Purpose.LOAD)
+        except values.CannotRestore as error:
+            what = f"The recorded {key!r}" if key else "A recorded value"
+            raise RuleError(f"{what} cannot be restored: {error}, or run again from the step that wrote it.") from error
+
+    def as_json(self, value: Value) -> Any:
+        """The value as `--json` prints it. Nothing is restored."""
+        view = self.view(value)
+        return view if value.form is Form.JSON and b'"$type"' not in self.text(value) else values.as_json(view)
+
+    def summary(self, value: Value) -> str:
+        """One line about the value, which costs nothing however large it is."""
+        return value.text if value.blob else values.preview(self.view(value), values.INLINE_BYTES)
+
+    def working_copy(self, key: str, value: Value) -> WorkingCopy:
+        return WorkingCopy(key, self.load(value, key), value, self.text)
+
+    def items(self, value: Value) -> list[Encoded]:
+        """The items of a stored list, each encoded by itself. Raises `TypeError` for any other value."""
+        if value.form is Form.APPENDED:
+            return self._parts(value)
+        items = self.load(value)
+        if type(items) is not list:
+            raise TypeError(f"of type {type(items).__name__}")
+        return [values.encode((index,), item) for index, item in enumerate(items)]
 
     def text(self, value: Value) -> bytes:
-        """The value's compact JSON."""
+        """The stored text of a value that was not appended to. For plain JSON, that is its compact JSON."""
         if not value.blob:
             return value.text.encode()
         with self._mutex:
             self._drop_rolled_back()
-            text = self._read(value.blob)
-        if len(text) != value.size:
+            text = self._texts.read(value.blob)
+        if value.form is Form.JSON and len(text) != value.size:
             raise self._database.damaged("a value has the wrong size")
         return text
 
-    def load(self, value: Value) -> Any:
-        """A plain copy of the value that nobody else holds."""
-        if not value.blob:
-            return orjson.loads(value.text)
+    def equal(self, one: Value, other: Value, holder: Blobs | None = None) -> bool:
+        """Whether two stored values are equal. `holder` has the other one, if this recording does not."""
+        holder = holder or self
+        if one == other and (holder is self or not one.blob):
+            return True
+        if one.form is Form.JSON and other.form is Form.JSON:
+            return one.size == other.size and values.equal_texts(self.text(one), holder.text(other))
+        if one.size != other.size and (one.blob or other.blob):
+            return False
+        if one.form is Form.APPENDED and other.form is Form.APPENDED:
+            ours, theirs = self._parts(one), holder._parts(other)
+            pairs = zip(ours, theirs, strict=False)
+            return len(ours) == len(theirs) and all(self._equal_items(*pair, holder) for pair in pairs)
+        return values.equal(self.view(one), holder.view(other))
+
+    def _equal_items(self, one: Encoded, other: Encoded, holder: Blobs) -> bool:
+        return one == other or values.equal(self._decode(one, Purpose.VIEW), holder._decode(other, Purpose.VIEW))
+
+    def _put_parts(self, encoded: Encoded) -> None:
+        if encoded.chunks:
+            self._chunks.put(dict(encoded.chunks))
+        if encoded.form is Form.OBJECTS:
+            digests = values.chunk_sizes(encoded.text)
+            self.seals.add(encoded.text, [encoded.chunks.get(each) or self._chunks.read(each) for each in digests])
+
+    def _parts(self, value: Value) -> list[Encoded]:
+        """What is decoded by itself: each item of an appended list, or else the whole value."""
+        if value.form is not Form.APPENDED:
+            return [Encoded(self.text(value), value.size, value.form)]
         with self._mutex:
             self._drop_rolled_back()
-            spare = self._spares.pop(value.blob, None)
-        return orjson.loads(self.text(value)) if spare is None else spare
+            return self._lists.read(value.blob).all()
 
-    def give_back(self, value: Value, copy: Any) -> None:
-        """Offer an untouched copy to the next reader, which saves decoding it."""
-        with self._mutex:
-            if value.blob in self._texts:
-                self._spares[value.blob] = copy
-                if len(self._spares) > _CACHE_AT_LEAST * 2:
-                    self._spares.pop(next(iter(list(self._spares))), None)
+    def _read(self, value: Value, purpose: Purpose) -> Any:
+        parts = self._parts(value)
+        if value.form is not Form.APPENDED:
+            return self._decode(parts[0], purpose)
+        if all(part.form is Form.JSON for part in parts):
+            return self._decode_json(b"[%b]" % b",".join([part.text for part in parts]))
+        return [self._decode(part, purpose) for part in parts]
 
-    def equal(self, one: Value, other: Value) -> bool:
-        """Whether two stored values are equal."""
-        if one == other:
-            return True
-        return one.size == other.size and equal_texts(self.text(one), self.text(other))
-
-    def _insert(self, text: bytes, previous: Value | None) -> int:
-        base, version = self._choose_base(previous.blob) if previous and previous.blob else (0, 0)
-        compressor = _delta_compressor(self._read(base), len(text)) if base else self._compressor
-        row = (base, version, compressor.compress(text))
-        blob = self._database.write("INSERT INTO blobs VALUES (NULL, ?, ?, ?)", row, commit=False)
-        self._remember(blob, text)
-        return blob
-
-    def _choose_base(self, blob: int) -> tuple[int, int]:
-        base, version = self._row(blob, "base, version")
-        new_version = version + 1
-        distance = 1
-        while new_version % (distance * _STRIDE) == 0:
-            distance *= _STRIDE
-        while base and version > new_version - distance:
-            blob = base
-            base, version = self._row(blob, "base, version")
-        return blob, new_version
-
-    def _read(self, blob: int) -> bytes:
-        deltas = []
-        base = blob
-        while base and base not in self._texts:
-            earlier, data = self._row(base, "base, data")
-            if not isinstance(earlier, int) or not isinstance(data, bytes) or earlier >= base:
-                raise self._database.damaged("a value's history is broken")
-            deltas.append(data)
-            base = earlier
-        text = self._texts[base] if base else b""
+    def _decode(self, encoded: Encoded, purpose: Purpose) -> Any:
+        if encoded.form is Form.JSON:
+            return self._decode_json(encoded.text)
         try:
-            for data in reversed(deltas):
-                decompressor = zstandard.ZstdDecompressor(_dictionary(text) if text else None)
-                text = decompressor.decompress(data)
-        except (zstandard.ZstdError, MemoryError):
-            raise self._database.damaged("a value fails its checksum") from None
-        self._remember(blob, text)
-        return text
+            read_chunk = self._chunk_reader(encoded, purpose)
+            if purpose is Purpose.RESTORE and encoded.form is Form.OBJECTS:
+                self._check_seal(encoded, read_chunk)
+            elif purpose is Purpose.RESTORE:  # It has no seal, so whatever its nodes claim, no code may run.
+                purpose = Purpose.BUILD
+            return values.decode(encoded.text, purpose, read_chunk)
+        except (QueuetyError, values.CannotRestore, MemoryError):
+            raise
+        except ImportError as error:
+            raise values.CannotRestore(f"it needs {error.name}, which is not installed. Install that") from error
+        except Exception as error:
+            raise self._database.damaged(f"a value cannot be built ({error!r})") from None
 
-    def _row(self, blob: int, columns: str) -> Any:
-        rows = self._database.query(f"SELECT {columns} FROM blobs WHERE id = ?", (blob,))
-        if not rows:
-            raise self._database.damaged("a value is missing")
-        return rows[0]
+    def _decode_json(self, text: str | bytes) -> Any:
+        try:
+            return orjson.loads(text)
+        except orjson.JSONDecodeError:
+            raise self._database.damaged("a value is not JSON") from None
 
-    def _remember(self, blob: int, text: bytes) -> None:
-        self._cached_bytes += len(text) - len(self._texts.pop(blob, b""))
-        self._texts[blob] = text
-        while self._cached_bytes > _CACHE_BYTES and len(self._texts) > _CACHE_AT_LEAST:
-            oldest = next(iter(self._texts))
-            self._cached_bytes -= len(self._texts.pop(oldest))
-            self._spares.pop(oldest, None)
+    def _chunk_reader(self, encoded: Encoded, purpose: Purpose) -> Callable[[str], bytes]:
+        """A view reads its chunks late or never, so only a value that is built whole takes a place in the cache."""
+        if purpose is Purpose.VIEW or encoded.size == len(encoded.text):
+            return self._chunks.read
+        chunks = {digest: self._chunks.read(digest) for digest in values.chunk_sizes(encoded.text)}
+        self._chunks.cache(chunks)
+        return chunks.__getitem__
+
+    def _check_seal(self, encoded: Encoded, read_chunk: Callable[[str], bytes] | None = None) -> None:
+        if encoded.form is Form.OBJECTS:
+            self.seals.check(encoded.text, map(read_chunk or self._chunks.read, values.chunk_sizes(encoded.text)))
 
     def _drop_rolled_back(self) -> None:
         """After a rollback SQLite uses the same ids again, for other values."""
         if self._rollbacks != self._database.rollbacks:
             self._rollbacks = self._database.rollbacks
-            self._texts.clear()
-            self._spares.clear()
-            self._cached_bytes = 0
-
-
-def _dictionary(text: bytes) -> zstandard.ZstdCompressionDict:
-    return zstandard.ZstdCompressionDict(text, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
-
-
-def _delta_compressor(base: bytes, size: int) -> zstandard.ZstdCompressor:
-    parameters = zstandard.ZstdCompressionParameters.from_level(
-        1,
-        window_log=min(30, max(10, (len(base) + size).bit_length())),
-        # Level 1's own table forgets the start of a base over about 100 kB: 40 kB a delta, not 270 B.
-        hash_log=min(22, max(10, len(base).bit_length() - 3)),
-        write_checksum=1,
-    )
-    return zstandard.ZstdCompressor(dict_data=_dictionary(base), compression_params=parameters)
-
-
-def _preview(copy: Any) -> str:
-    """What the tree shows of a value without reading it. It starts as the value's JSON does."""
-    if isinstance(copy, list):
-        return f"[{words.plural(len(copy), 'item')}]"
-    if isinstance(copy, dict):
-        return f"{{{words.plural(len(copy), 'key')}}}"
-    return orjson.dumps(copy[:_PREVIEW_CHARACTERS]).decode()[:-1] + '…"'
+            self._texts.forget()
+            self._lists.forget()

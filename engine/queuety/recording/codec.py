@@ -39,10 +39,10 @@ from queuety.records import (
     StatusReported,
     StepSpec,
     Use,
-    Value,
     Waiting,
     WorkflowSpec,
 )
+from queuety.values import Form, Value
 
 E = TypeVar("E", bound=Event)
 
@@ -56,10 +56,13 @@ class _List(Struct, array_like=True, gc=False):
 # The pieces that frames and events share
 
 
-class _Value(_List):
+class _Value(_List, omit_defaults=True):
     size: int
     text: str
     blob: int
+    form: Form = Form.JSON
+    has_members: bool = False
+    binary_size: int = 0
 
 
 class _Reads(_List):
@@ -79,11 +82,18 @@ class _Failure(_List):
 
 
 def _store_value(value: Value) -> _Value:
-    return _Value(value.size, value.text, value.blob)
+    return _Value(value.size, value.text, value.blob, value.form, value.has_members, value.binary_size)
 
 
 def _read_value(stored: _Value) -> Value:
-    return Value(size=stored.size, text=stored.text, blob=stored.blob)
+    return Value(
+        size=stored.size,
+        text=stored.text,
+        blob=stored.blob,
+        form=stored.form,
+        has_members=stored.has_members,
+        binary_size=stored.binary_size,
+    )
 
 
 def _store_values(values: Mapping[str, Value]) -> dict[str, _Value]:
@@ -394,9 +404,6 @@ class _Spec(Struct):
     reserved: dict[str, Any]
     declared: _Pruning
     uses: list[_Use]
-    # No recording in a file has these, and release 0.1 expects them.
-    origin: None = None
-    remarks: Sequence[str] = ()
 
 
 def encode_branch(branch: Branch) -> bytes:

@@ -16,18 +16,26 @@ from typing import Any
 from queuety.errors import RecordingError, RecordingExists
 from queuety.recording.lock import Lock, beside
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"Qtui")
-_SCHEMA = f"""
-PRAGMA application_id = {_APPLICATION_ID};
-PRAGMA user_version = {FORMAT_VERSION};
-CREATE TABLE frames (id INTEGER PRIMARY KEY, sequence INTEGER, body BLOB, checksum INTEGER);
-CREATE TABLE branches (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER);
-CREATE TABLE documents (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER);
-CREATE TABLE notes (id INTEGER PRIMARY KEY, frame INTEGER, kind TEXT, body BLOB, checksum INTEGER);
-CREATE INDEX notes_by_kind ON notes (kind, frame);
-CREATE TABLE blobs (id INTEGER PRIMARY KEY, base INTEGER, version INTEGER, data BLOB);
-"""
+# A step that copies the recording's folder drops its process's locks. A reader that could write the shared
+# memory would then take it for abandoned and empty it, and the owner would die of SIGBUS.
+_BESIDE_AN_OWNER = "mode=ro&readonly_shm=1"
+# What each format adds to the one before. A format only ever adds, so an older file is read as it is.
+_SCHEMA = {
+    1: [
+        "CREATE TABLE frames (id INTEGER PRIMARY KEY, sequence INTEGER, body BLOB, checksum INTEGER)",
+        "CREATE TABLE branches (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER)",
+        "CREATE TABLE documents (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER)",
+        "CREATE TABLE notes (id INTEGER PRIMARY KEY, frame INTEGER, kind TEXT, body BLOB, checksum INTEGER)",
+        "CREATE INDEX notes_by_kind ON notes (kind, frame)",
+        "CREATE TABLE blobs (id INTEGER PRIMARY KEY, base INTEGER, version INTEGER, data BLOB)",
+    ],
+    2: [
+        "CREATE TABLE chunks (digest TEXT, piece INTEGER, data BLOB, PRIMARY KEY (digest, piece))",
+        "CREATE TABLE seals (digest BLOB PRIMARY KEY, signature BLOB) WITHOUT ROWID",
+    ],
+}
 
 
 class NotARecording(RecordingError):
@@ -35,7 +43,11 @@ class NotARecording(RecordingError):
 
 
 class Database:
-    """One connection, safe to share between threads. It starts in memory, or as a reader of `path`."""
+    """One connection, safe to share between threads. It starts as a reader of `path`, or with no file.
+
+    With no file, it is a private database that spills to a temporary file which has no name. So a long
+    history takes little memory, and leaves nothing behind.
+    """
 
     def __init__(self, path: Path | None = None) -> None:
         self.path = path
@@ -46,11 +58,13 @@ class Database:
         self._mutex = threading.RLock()
         self._lock: Lock | None = None
         self._atomic = False
+        self._version = 0
         self._pid = os.getpid()
         self._connection: sqlite3.Connection | None = None
         if path is None:
-            self._connection = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
-            self._connection.executescript(_SCHEMA)
+            self._connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+            self._connection.executescript(f"PRAGMA journal_mode=MEMORY; PRAGMA application_id={_APPLICATION_ID}")
+            self._upgrade(self._connection)
         else:
             try:
                 self._inspect(path)
@@ -79,11 +93,17 @@ class Database:
                 if not self.writable and os.path.exists(f"{self._file}-wal"):
                     self._disconnect()
 
+    def has_table(self, name: str) -> bool:
+        """A file in an older format lacks some, until it is first written to."""
+        return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+
     def write(self, sql: str, arguments: Sequence[object], *, commit: bool = True) -> int:
         """Insert a row and return its id. Without `commit`, it waits for the next write that commits."""
         with self._mutex:
             try:
                 connection = self._connection or self._connected()
+                if self._version < FORMAT_VERSION:
+                    self._upgrade(connection)
                 commit = commit and not self._atomic
                 if not commit and not connection.in_transaction:
                     connection.execute("BEGIN IMMEDIATE")
@@ -181,7 +201,7 @@ class Database:
                 self._disconnect()
 
     def damaged(self, what: str) -> RecordingError:
-        return self._remember(
+        return self.remember(
             RecordingError(f"{self.path} is damaged or cut short: {what}. Use another copy of it, or record again.")
         )
 
@@ -209,14 +229,28 @@ class Database:
                 self._unlock()
         elif path.stat().st_size < pages * page_size:
             raise self.damaged("its last page is incomplete")
+        if version < 1:
+            raise self.damaged("it has no format")
+        self._version = version
         self._check_structure()
+
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        """Bring the file to today's format, in one commit. Another process may have done so already."""
+        connection.execute("BEGIN IMMEDIATE")
+        [(version,)] = connection.execute("PRAGMA user_version")
+        for newer in range(version + 1, FORMAT_VERSION + 1):
+            for statement in _SCHEMA[newer]:
+                connection.execute(statement)
+        connection.execute(f"PRAGMA user_version={FORMAT_VERSION}")
+        connection.execute("COMMIT")
+        self._version = FORMAT_VERSION
 
     def _check_structure(self) -> None:
         """Checksums vouch for the rows that are found. This makes sure that none is silently missing.
 
         Values are left out: they are most of a large file, and a frame notices one that is gone.
         """
-        statements = {sql.encode() for sql in _SCHEMA.split(";\n") if sql.startswith("CREATE")}
+        statements = {sql.encode() for version in range(1, self._version + 1) for sql in _SCHEMA[version]}
         if not statements <= {sql for (sql,) in self.query("SELECT CAST(sql AS BLOB) FROM sqlite_master")}:
             raise self.damaged("its tables are not those of a recording")
         for table in ("frames", "branches", "notes"):
@@ -230,12 +264,9 @@ class Database:
             frozen = not os.access(self._file.parent, os.W_OK) and not os.path.exists(f"{self._file}-wal")
             # Beside a live owner we only read: a connection that may write tidies the journal away as it closes.
             writes = self.writable or self._lock or not Lock.is_held(self._file)
-            self._connection = sqlite3.connect(
-                f"{self._file.as_uri()}?{'immutable=1' if frozen else 'mode=rw' if writes else 'mode=ro'}",
-                uri=True,
-                isolation_level=None,
-                check_same_thread=False,
-            )
+            mode = "mode=rw" if writes else _BESIDE_AN_OWNER
+            uri = f"{self._file.as_uri()}?{'immutable=1' if frozen else mode}"
+            self._connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         return self._connection
 
     def _disconnect(self) -> None:
@@ -275,9 +306,9 @@ class Database:
             self._lock = None
 
     def _explain(self, error: Exception) -> RecordingError:
-        return self._remember(self._in_words(error))
+        return self.remember(self._in_words(error))
 
-    def _remember(self, error: RecordingError) -> RecordingError:
+    def remember(self, error: RecordingError) -> RecordingError:
         """Parallel branches that meet the same fault get the same error, so each is known for ours."""
         if self.last_error is None or self.last_error.args != error.args:
             self.last_error = error
@@ -291,6 +322,11 @@ class Database:
             return NotARecording(f"{self.path} is not a recording.")
         if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) or str(error).startswith("Could not decode"):
             return self.damaged(str(error))
+        if self.path is None:
+            return RecordingError(
+                f"Cannot keep the run's history in the temporary folder: {error}. "
+                "Free some space there, name another in SQLITE_TMPDIR, or record to a file."
+            )
         if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             safe = "What was recorded is safe. Free some space, then go on with --resume."
             fix = safe if self._file else "Free some space, or choose another path."

@@ -26,9 +26,9 @@ from queuety.records import (
     Pruning,
     Reads,
     SignalSent,
-    Value,
     WorkflowSpec,
 )
+from queuety.values import Value
 
 
 class Head:
@@ -196,7 +196,6 @@ class Head:
     def send(self, name: str, data: object) -> None:
         """Keep a signal until a step waits for it. Data that the step would refuse is refused now."""
         encoded = values.encode((name,), data)
-        values.check_size(len(encoded.text))
         result_keys = self.spec.signals().get(name)
         if result_keys and len(result_keys) == 1:
             values.encode_signal(name, data, *result_keys)

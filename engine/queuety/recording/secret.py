@@ -1,6 +1,7 @@
 """A secret that only this user can read. It stays in their state folder, and is never recorded."""
 
 import os
+import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,7 +22,13 @@ def user_key() -> bytes:
 
 def make_user_key() -> None:
     """Make the key, unless there is one or the folder cannot be written."""
+    folder = state_folder()
+    if (folder / "key").exists():
+        return
     with suppress(OSError):
-        state_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (state_folder() / "key").open("xb") as file:
-            file.write(os.urandom(32))
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # It appears whole or not at all, and of two processes that make one at once, the first wins.
+        with tempfile.NamedTemporaryFile(dir=folder) as draft:
+            draft.write(os.urandom(32))
+            draft.flush()
+            os.link(draft.name, folder / "key")

@@ -39,7 +39,7 @@ T = TypeVar("T")
 
 
 class Recording:
-    """A run's whole history, in memory or, given a path, read from that file."""
+    """A run's whole history, with no file yet or, given a path, read from that file."""
 
     def __init__(self, path: Path | None = None) -> None:
         self._database = Database(path)
@@ -78,11 +78,23 @@ class Recording:
 
     def move_to(self, path: Path, *, lock: bool = True) -> None:
         """Go on in a new file. Without `lock`, another process holds the lock on our behalf."""
+        self.values.seals.sign_all()
         self._database.move_to(path, lock=lock)
 
     def own(self, lock: Lock | None = None) -> None:
         """Become the one writer, with a lock already taken or a new one."""
         self._database.own(lock)
+
+    def check_trust(self, *, trust: bool) -> None:
+        """Refuse a recording that holds objects which this user did not store, unless it has been given `trust`."""
+        seals = self.values.seals
+        seals.trusts_all = seals.trusts_all or trust
+        seals.check_all()
+
+    def allow_restoring(self, *, trust: bool) -> None:
+        """After that check, load objects as themselves from now on, which runs their code."""
+        self.check_trust(trust=trust)
+        self.values.restores = True
 
     def borrow(self) -> None:
         """Write under a lock that another process holds on our behalf."""

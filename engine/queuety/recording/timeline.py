@@ -305,6 +305,11 @@ class Snapshot:
         """The state without the engine's keys, as a fresh plain dict."""
         return decode_state(self.timeline.recording.values, self.live_keys())
 
+    def json_data(self) -> dict[str, Any]:
+        """The same as `--json` prints it. No object is restored."""
+        values = self.timeline.recording.values
+        return {key: values.as_json(live_key.value) for key, live_key in self.live_keys().items()}
+
     def reserved(self) -> dict[str, Any]:
         """The engine's keys, as a fresh plain dict."""
         live_keys = self.live_keys() if self.pruning.window is not None else {}
@@ -312,7 +317,7 @@ class Snapshot:
 
 
 def decode_state(values: Blobs, live_keys: Mapping[str, LiveKey]) -> dict[str, Any]:
-    return {key: values.load(live_key.value) for key, live_key in live_keys.items()}
+    return {key: values.load(live_key.value, key) for key, live_key in live_keys.items()}
 
 
 def reserved_keys(

@@ -32,10 +32,10 @@ from queuety.records.frames import (
     Reads,
     Retries,
     Severity,
-    Value,
     merge_reads,
 )
 from queuety.records.spec import Pruning, Source, StepPath, StepSpec, Use, WorkflowSpec
+from queuety.values import Value
 
 __all__ = [
     "EDIT",

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from queuety.records.branches import Status
-from queuety.records.frames import Failure, Reads, Value
+from queuety.records.frames import Failure, Reads
+from queuety.values import Value
 
 
 class Event(Struct, frozen=True, kw_only=True, gc=False):

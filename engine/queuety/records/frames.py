@@ -9,18 +9,12 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from queuety.values import Value
+
 Severity = Literal["error", "warning"]
 
 START = "start"  # The kind of frame 0.
 EDIT = "edit"  # The kind of a frame that a fork adds. Every other kind is a step's.
-
-
-class Value(Struct, frozen=True, gc=False):
-    """A stored value. A small one is its JSON `text`. A large one is a `blob`, and `text` previews it."""
-
-    size: int
-    text: str
-    blob: int = 0
 
 
 class LiveKey(Struct, frozen=True, gc=False):

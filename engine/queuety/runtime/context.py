@@ -8,21 +8,11 @@ from typing import Any, TypeVar
 
 from queuety.errors import RuleError
 from queuety.recording import Head
-from queuety.records import (
-    NO_READS,
-    ChildBegan,
-    Details,
-    Reads,
-    SignalSent,
-    StepEvent,
-    Value,
-    WorkflowSpec,
-    merge_reads,
-)
+from queuety.records import NO_READS, ChildBegan, Details, Reads, SignalSent, StepEvent, WorkflowSpec, merge_reads
 from queuety.runtime.handlers import Handler
 from queuety.runtime.scope import ChildRun, Scope
 from queuety.runtime.state import StateTracker
-from queuety.values import Encoded
+from queuety.values import Encoded, Value, WorkingCopy
 
 Output = dict[str, Value]
 T = TypeVar("T")
@@ -51,7 +41,7 @@ class StepContext:
 
     # The state
 
-    def tracker(self, reader: str | None = None, copies: dict[str, Any] | None = None) -> StateTracker:
+    def tracker(self, reader: str | None = None, copies: dict[str, WorkingCopy] | None = None) -> StateTracker:
         """The state for one call of a handler. See `StateTracker` for the arguments."""
         return StateTracker(self._scope, reader, copies)
 
@@ -86,8 +76,8 @@ class StepContext:
         live_key = self._scope.state.live_keys.get(key)
         return live_key is not None and self.equal(live_key.value, value)
 
-    def load(self, value: Value) -> Any:
-        return self._scope.blobs.load(value)
+    def load(self, value: Value, key: str = "") -> Any:
+        return self._scope.blobs.load(value, key)
 
     def equal(self, one: Value, other: Value) -> bool:
         return self._scope.blobs.equal(one, other)

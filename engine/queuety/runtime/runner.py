@@ -179,7 +179,7 @@ class Runner:
         if values.NEXT_STEP in output:
             target = context.load(output.pop(values.NEXT_STEP))
             if isinstance(target, str) and target in indexes:
-                details.jump = target
+                details.jump = str.__str__(target)
             elif target is not None:
                 if details.parts:
                     context.record(PartsReset(context.name))  # Or a resume would only meet the same jump again.

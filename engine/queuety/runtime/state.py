@@ -13,7 +13,7 @@ from queuety.errors import BadValue, MissingKeyError, PrunedKeyError, PrunedKeyW
 from queuety.records import NO_READS, LiveKey, Reads
 from queuety.runtime.dicts import TRIPWIRES, StateCopy
 from queuety.runtime.scope import Scope
-from queuety.values import Encoded
+from queuety.values import Encoded, WorkingCopy
 
 _NO_DEFAULT: Any = object()
 
@@ -39,11 +39,11 @@ class StateTracker:
         "scope",
     )
 
-    def __init__(self, scope: Scope, reader: str | None = None, copies: dict[str, Any] | None = None) -> None:
+    def __init__(self, scope: Scope, reader: str | None = None, copies: dict[str, WorkingCopy] | None = None) -> None:
         self.scope = scope
         self.reader = reader
         self.live_keys: Mapping[str, LiveKey] = scope.state.live_keys
-        self.copies: dict[str, Any] = {} if copies is None else copies
+        self.copies: dict[str, WorkingCopy] = {} if copies is None else copies
         self.assigned: dict[Any, Any] = {}
         self.deleted: set[str] = set()
         self.iterated = False
@@ -98,9 +98,11 @@ class StateTracker:
         """The value of a key that `has` found."""
         if key in self.assigned:
             return self.assigned[key]
-        if key in self.copies:
-            return self.copies[key]
-        return self.copies.setdefault(str.__str__(key), self.scope.blobs.load(self.live_keys[key].value))
+        if key not in self.copies:
+            name = str.__str__(key)
+            # Of two threads that share their copies, the first to get here wins.
+            self.copies.setdefault(name, self.scope.blobs.working_copy(name, self.live_keys[key].value))
+        return self.copies[key].value
 
     def keys(self) -> list[str]:
         """Every key, which is a read of the whole state."""
@@ -164,7 +166,7 @@ class StateTracker:
         output = values.encode_all(written)
         if self.copies and (changed := self._changed_in_place(output)):
             output = changed | output
-            values.check_size(sum(len(encoded.text) for encoded in output.values()))
+            values.check_total(output.values())
         return output
 
     def left_out(self, result: object) -> list[str] | None:
@@ -173,7 +175,7 @@ class StateTracker:
             return None
         returned = result.keys()
         lacking = sorted(key for key in self.live_keys if key not in returned and key not in self.deleted)
-        carried = sum(key in returned and result[key] is value for key, value in self.copies.items())
+        carried = sum(key in returned and result[key] is copy.value for key, copy in self.copies.items())
         return lacking if isinstance(result, StateCopy) or carried >= len(lacking) else None
 
     def check_unchanged(self) -> None:
@@ -185,20 +187,17 @@ class StateTracker:
 
     def _changed_in_place(self, replaced: Mapping[str, Encoded]) -> dict[str, Encoded]:
         changed = {}
-        blobs = self.scope.blobs
         for key, copy in self.copies.items():
-            if isinstance(copy, dict | list) and key not in replaced:
-                stored = self.live_keys[key].value
-                try:
-                    encoded = values.encode((key,), copy, max(stored.size, values.MAX_OUTPUT_BYTES))
-                except BadValue:
-                    if self.reader:
-                        raise self.refusal(key) from None
-                    raise
-                if len(encoded.text) == stored.size and encoded.text == blobs.text(stored):
-                    blobs.give_back(stored, encoded.copy)
-                else:
-                    changed[key] = encoded
+            if key in replaced:
+                continue
+            try:
+                encoded = copy.change()
+            except BadValue:
+                if self.reader:
+                    raise self.refusal(key) from None
+                raise
+            if encoded is not None:
+                changed[key] = encoded
         return changed
 
 

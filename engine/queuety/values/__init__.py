@@ -1,43 +1,94 @@
-"""A Python value to stored bytes and back, with its equality and its differences."""
+"""A Python value to stored bytes and back, with its view, its preview, its equality and its differences.
 
-from queuety.values.difference import ABSENT, Difference, differences
+`registry` explains the design, and `encoding` is the way in.
+"""
+
+from queuety.values.copies import WorkingCopy
+from queuety.values.difference import ABSENT, Difference, are_alike, differences
+from queuety.values.editing import parse_value, text_to_edit, with_member
 from queuety.values.encoding import (
     ENGINE_KEYS,
-    MAX_DEPTH,
-    MAX_FILE_BYTES,
-    MAX_OUTPUT_BYTES,
+    INLINE_BYTES,
     NEXT_STEP,
-    Encoded,
-    check_size,
+    check_total,
+    chunk_sizes,
+    decode,
+    describe,
     encode,
     encode_all,
+    encode_edit,
     encode_input,
     encode_signal,
 )
-from queuety.values.equality import equal, equal_texts
+from queuety.values.equality import canonical, equal, equal_texts
+from queuety.values.families.code import CannotRestore
+from queuety.values.families.tables import cell_values, find_cells
+from queuety.values.inert import Array, Column, Opaque, Reference, Scalar, Table
+from queuety.values.json_form import as_json
 from queuety.values.jsonfile import parse_json, parse_typed, read_json
-from queuety.values.paths import Path, format_path
+from queuety.values.packing import Packer
+from queuety.values.paths import Label, Name, Path, format_path
+from queuety.values.plain import check_size, plain_text
+from queuety.values.registry import REMOVED, Members, Purpose
+from queuety.values.spelling import members, preview, summary, type_name, unfolds
+from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
 
 __all__ = [
     "ABSENT",
     "ENGINE_KEYS",
+    "INLINE_BYTES",
     "MAX_DEPTH",
     "MAX_FILE_BYTES",
     "MAX_OUTPUT_BYTES",
     "NEXT_STEP",
+    "REMOVED",
+    "Array",
+    "CannotRestore",
+    "Column",
     "Difference",
     "Encoded",
+    "Form",
+    "Label",
+    "Members",
+    "Name",
+    "Opaque",
+    "Packer",
     "Path",
+    "Purpose",
+    "Reference",
+    "Scalar",
+    "Table",
+    "Value",
+    "WorkingCopy",
+    "are_alike",
+    "as_json",
+    "canonical",
+    "cell_values",
     "check_size",
+    "check_total",
+    "chunk_sizes",
+    "decode",
+    "describe",
     "differences",
     "encode",
     "encode_all",
+    "encode_edit",
     "encode_input",
     "encode_signal",
     "equal",
     "equal_texts",
+    "find_cells",
     "format_path",
+    "members",
     "parse_json",
     "parse_typed",
+    "parse_value",
+    "plain_text",
+    "preview",
     "read_json",
+    "summary",
+    "text_to_edit",
+    "type_name",
+    "unfolds",
+    "with_member",
 ]

@@ -1,99 +1,89 @@
-"""The JSON boundary: every value in a payload or an output passes through `encode`.
+"""The boundary of the state: every value in a payload or an output passes through `encode`.
 
-What comes out is exactly what the next step will see, live or reopened. A value that would
-come back as something that behaves differently is refused, with its path and its conversion.
+What `decode` gives back is equal to it and of the same types, at every depth. A value for which that
+cannot be done is refused, with its path.
 """
 
-import dataclasses
-import math
-import sys
-from collections.abc import Mapping
-from enum import Enum
-from itertools import islice
-from typing import Any, NamedTuple
+import json
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
 import orjson
 
 from queuety import words
 from queuety.errors import BadValue
+from queuety.values import families  # noqa: F401
+from queuety.values.families.code import full_name, pack_pickle
+from queuety.values.inert import Opaque
+from queuety.values.packing import Packer, TooDeep, Unstorable, node_text
 from queuety.values.paths import Path, format_path
-
-MAX_DEPTH = 200
-MAX_OUTPUT_BYTES = 256_000_000
-MAX_FILE_BYTES = 512_000_000
+from queuety.values.plain import check_size, plain_text
+from queuety.values.registry import Purpose
+from queuety.values.spelling import preview, summary, unfolds
+from queuety.values.stored import MAX_BINARY_BYTES, MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
+from queuety.values.unpacking import Unpacker
 
 ENGINE_KEYS = frozenset(
     {"_steps", "_queue", "_priority", "_max_attempts", "_on_cancel", "_prune_state_after", "_step_outputs"}
 )
 NEXT_STEP = "_next_step"
+INLINE_BYTES = 200  # A longer text is stored apart from its frame, which then holds its summary.
 
-_STRICT = orjson.OPT_PASSTHROUGH_SUBCLASS | orjson.OPT_PASSTHROUGH_DATACLASS | orjson.OPT_PASSTHROUGH_DATETIME
-# orjson gives up at about 255 levels. Inside this many lists, a value near our own limit is sent
-# to the exact walk, and no other value pays for having its depth measured.
-_PADDING = 60
-_SAMPLE = 64
-_CONTAINERS = (dict, list, tuple)
-
-_CONVERSIONS = {
-    "date": "value.isoformat()",
-    "time": "value.isoformat()",
-    "timedelta": "value.total_seconds()",
-    "datetime64": "str(value)",
-    "Decimal": "str(value), or float(value) where rounding is harmless",
-    "UUID": "str(value)",
-    "PurePath": "str(value)",
-    "set": "sorted(value)",
-    "frozenset": "sorted(value)",
-    "bytes": "value.decode(), or base64.b64encode(value).decode() for binary data",
-    "bytearray": "value.decode(), or base64.b64encode(value).decode() for binary data",
-    "ndarray": "value.tolist()",
-    "array": "value.tolist()",
-    **dict.fromkeys(("Series", "Index", "ExtensionArray"), "value.tolist()"),
-    **dict.fromkeys(("NAType", "NaTType"), "None if pandas.isna(value) else value"),
-    "DataFrame": 'value.to_dict("records"), or save it to a file and pass the path',
-    "BaseModel": 'value.model_dump(mode="json")',
-    "float": "float(value)",
-    **dict.fromkeys(
-        ("generator", "range", "map", "filter", "zip", "deque", "dict_keys", "dict_values", "dict_items"),
-        "list(value)",
-    ),
-}
+_PREVIEW_CHARACTERS = 120
 
 
-class Encoded(NamedTuple):
-    """A checked value: its compact JSON, and a plain copy that nobody else holds."""
+def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES, packer: Packer | None = None) -> Encoded:
+    """Check and encode the value at that path in the state. One that is encoded already passes through."""
+    text = plain_text(value, limit)
+    if text is not None:
+        return Encoded(text, len(text), summary=describe(value)[0] if len(text) > INLINE_BYTES else "")
+    if type(value) is Encoded:
+        return value
+    packer = packer or Packer()
+    node = _pack(path, value, packer)
+    sizes = packer.stored_chunks | {digest: len(chunk) for digest, chunk in packer.chunks.items()}
+    text = node_text([node, sizes])
+    check_size(len(text), limit)
+    check_binary_size(sum(sizes.values()))
+    form = Form.OBJECTS if packer.runs_code else Form.DATA
+    # A container is its own view, as far as its summary goes.
+    line, has_members = describe(value) if type(value) in (list, dict, tuple, set) else (None, False)
+    return Encoded(text, len(text) + sum(sizes.values()), form, packer.chunks, line, has_members)
 
-    text: bytes
-    copy: Any
+
+def encode_edit(path: Path, view: Any, originals: Iterable[Encoded]) -> Encoded:
+    """Encode a view that has been changed by hand. It goes on using the chunks of what it was made from."""
+    packer = Packer(takes_views=True)
+    for original in originals:
+        if original.form is not Form.JSON:
+            packer.stored_chunks |= chunk_sizes(original.text)
+        packer.runs_code = packer.runs_code or original.form is Form.OBJECTS
+    return encode(path, view, MAX_FILE_BYTES, packer)
 
 
-def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES) -> Encoded:
-    """Check and encode the value at that path in the state."""
-    kind = type(value)
-    try:
-        if kind is str or kind is int or kind is bool or value is None:
-            if kind is str and len(value) > limit:
-                check_size(len(value), limit)
-            # The copy drops the spare room, many times the text, that orjson's result holds.
-            return Encoded(bytes(memoryview(orjson.dumps(value))), value)
-        # Shared references can make a value that is small in memory far too large to write out.
-        if _estimate(value, _SAMPLE, 0) > limit:
-            check_size(_least_size(value, {}, 0), limit)
-        padded = value
-        for _ in range(_PADDING):
-            padded = [padded]
-        text = orjson.dumps(padded, option=_STRICT)[_PADDING:-_PADDING]
-        check_size(len(text), limit)
-        # orjson silently writes NaN as null and converts UUIDs, enums and tuples: a round trip tells.
-        copy = orjson.loads(text)
-        if copy == value:
-            return Encoded(text, copy)
-    except BadValue:  # orjson's own error is `TypeError` itself, which would catch ours too.
-        raise
-    except (orjson.JSONEncodeError, orjson.JSONDecodeError):
-        pass
-    copy = _plain(value, list(path), set())
-    return Encoded(bytes(memoryview(orjson.dumps(copy))), copy)
+def describe(view: Any) -> tuple[str, bool]:
+    """What a frame records of a large value, for the tree to show without reading it: a line, and if it unfolds."""
+    if type(view) is str:
+        return words.storable(json.dumps(view[:_PREVIEW_CHARACTERS], ensure_ascii=False))[:-1] + '…"', False
+    return words.storable(summary(view) or preview(view, _PREVIEW_CHARACTERS)), unfolds(view)
+
+
+def decode(text: bytes, purpose: Purpose, read_chunk: Callable[[str], bytes]) -> Any:
+    """The value that a tree's text stands for. A tree that is not as `encode` makes them may raise anything."""
+    node, sizes = orjson.loads(text)
+
+    def read_listed(digest: str) -> bytes:
+        if digest not in sizes:
+            raise ValueError("a chunk is not among the value's own")
+        return read_chunk(digest)
+
+    return Unpacker(purpose, read_listed).unpack(node)
+
+
+def chunk_sizes(text: bytes) -> dict[str, int]:
+    """The chunks of a value that is not plain JSON. Their sizes are the last thing in its text."""
+    return dict(orjson.loads(text[text.rindex(b"{") : -1]))
 
 
 def encode_all(mapping: Mapping[Any, Any], limit: int = MAX_OUTPUT_BYTES) -> dict[str, Encoded]:
@@ -102,13 +92,13 @@ def encode_all(mapping: Mapping[Any, Any], limit: int = MAX_OUTPUT_BYTES) -> dic
     total = 0
     for key, value in mapping.items():
         if type(key) is not str or not key.isascii():
-            key = _plain_key(key, [])
+            key = _plain_key(key)
         if key in ENGINE_KEYS:
             raise BadValue(f"{key!r} is one of the engine's own keys. Give yours another name.")
         encoded[key] = one = encode((key,), value, limit)
-        total += len(one.text)
+        total += one.size
         if total > limit:
-            check_size(total, limit)
+            check_total(encoded.values(), limit)
     return encoded
 
 
@@ -135,111 +125,63 @@ def encode_signal(signal: str, data: object, result_key: str | None) -> dict[str
     return encode_all(data or {})
 
 
-def check_size(total: int, limit: int = MAX_OUTPUT_BYTES) -> None:
-    if total > limit:
+def check_total(output: Iterable[Encoded | Value], limit: int = MAX_OUTPUT_BYTES) -> None:
+    """Refuse values that are too large together."""
+    text = binary = 0
+    for value in output:
+        if value.form is not Form.APPENDED:  # Only its new items are written, and those have been checked.
+            text += value.text_size
+            binary += value.size - value.text_size
+    check_size(text, limit)
+    check_binary_size(binary)
+
+
+def check_binary_size(total: int) -> None:
+    if total > MAX_BINARY_BYTES:
         raise BadValue(
-            f"The data is at least {total:,} bytes of JSON, over the limit of {words.size(limit)}. "
-            "Save the data to a file and pass its path."
+            f"The data is {total:,} bytes, over the limit of {words.size(MAX_BINARY_BYTES)} for tables and arrays. "
+            "Save it to a file and pass its path."
         )
 
 
-def _estimate(value: Any, breadth: int, depth: int) -> int:
-    """A rough size from a few paths through the value, so its cost does not grow with the value."""
-    if isinstance(value, str):
-        return len(value)
-    if not isinstance(value, _CONTAINERS) or not value or depth > MAX_DEPTH:
-        return 1
-    if not isinstance(value, dict):  # A list's items tend to be alike, and a dict's do not.
-        return len(value) * _estimate(value[len(value) // 2], breadth, depth + 1)
-    count = min(len(value), breadth)
-    total = 0
-    for item in islice(value.values(), count):
-        total += _estimate(item, breadth // count, depth + 1)
-    return total * len(value) // count
+def _pack(path: Path, value: Any, packer: Packer) -> Any:
+    try:
+        return packer.pack(value)
+    except (TooDeep, RecursionError) as error:
+        inside = error.path[:3] if isinstance(error, TooDeep) else []
+        too_deep = f"{format_path((*path, *inside))}… is nested more than {MAX_DEPTH} levels deep. Flatten it."
+    except Unstorable as error:
+        raise BadValue(_refusal((*path, *error.path), error)) from None
+    if packer.runs_code:  # A long chain of objects, which pickle may still manage. Its fields are then not shown.
+        packer.chunks.clear()
+        with suppress(Exception):
+            return pack_pickle(value, full_name(type(value)), packer)
+    raise BadValue(too_deep)
 
 
-def _least_size(value: Any, known: dict[int, int], depth: int) -> int:
-    """A size that the value's JSON must reach. Each container is walked once, however often it appears."""
-    if isinstance(value, str):
-        return len(value) + 2
-    if not isinstance(value, _CONTAINERS) or depth > MAX_DEPTH:
-        return 1
-    if id(value) not in known:
-        known[id(value)] = total = 1  # A cycle ends here, and is reported later.
-        for item in (*value, *value.values()) if isinstance(value, dict) else value:
-            total += _least_size(item, known, depth + 1) + 1
-        known[id(value)] = total
-    return known[id(value)]
+def _refusal(path: Path, error: Unstorable) -> str:
+    value = error.value
+    if isinstance(value, Opaque):
+        return (
+            f"{format_path(path)} is the inert view of a recorded {value.type}, which cannot be stored. "
+            "To get the object itself, use queuety.load(path, trust=True)."
+        )
+    advice = (
+        "Keep connections, files, locks and clients outside the state: make them at the top level of your script, "
+        "or bind them to the handler with functools.partial."
+    )
+    if hasattr(type(value), "__next__") and not hasattr(value, "fileno") and not hasattr(value, "fetchall"):
+        advice = "Store list(value) instead."
+    return f"{format_path(path)} is a {type(value).__name__}, which cannot be stored ({error.cause}). {advice}"
 
 
-def _plain(value: Any, path: list[str | int], within: set[int]) -> Any:
-    """The value's plain form, by a walk that knows where it is when it meets a bad one."""
-    if value is None or isinstance(value, bool):
-        return value
-    if isinstance(value, str):
-        return _plain_text(value, path)
-    if isinstance(value, int):
-        number = int.__index__(value)
-        if not -(2**63) <= number < 2**64:
-            raise _refusal(path, "an int beyond 64 bits", "str(value)")
-        return number
-    if type(value) is float:
-        if not math.isfinite(value):
-            name = "NaN" if math.isnan(value) else "infinity"
-            raise _refusal(path, f"the float {name}", "None if not math.isfinite(value) else value")
-        return value
-    if isinstance(value, _CONTAINERS):
-        return _plain_container(value, path, within)
-    numpy = sys.modules.get("numpy")
-    if numpy and isinstance(value, numpy.generic) and value.dtype.kind in "biuf":
-        return _plain(float(value) if value.dtype.kind == "f" else value.item(), path, within)
-    raise _refusal(path, f"of type {type(value).__name__}", _conversion(value))
-
-
-def _plain_container(value: Any, path: list[str | int], within: set[int]) -> Any:
-    if id(value) in within:
-        raise _refusal(path, f"a {type(value).__name__} that contains itself (a cycle)", None)
-    if len(path) > MAX_DEPTH:
-        raise BadValue(f"{format_path(tuple(path[:4]))}… is nested more than {MAX_DEPTH} levels deep. Flatten it.")
-    within.add(id(value))
-    is_dict = isinstance(value, dict)
-    plain: dict[str | int, Any] = {}
-    for key, item in value.items() if is_dict else enumerate(value):
-        name = _plain_key(key, path) if is_dict else key
-        path.append(name)
-        plain[name] = _plain(item, path, within)
-        path.pop()
-    within.remove(id(value))
-    return plain if is_dict else list(plain.values())
-
-
-def _plain_key(key: object, path: list[str | int]) -> str:
+def _plain_key(key: object) -> str:
     if not isinstance(key, str):
-        where = f" in {format_path(tuple(path))}" if path else ""
         raise BadValue(
-            f"The key {key!r}{where} is of type {type(key).__name__}, and JSON's keys are strings. "
+            f"The key {key!r} is of type {type(key).__name__}, and the state's own keys are strings. "
             "Convert it with str(key)."
         )
-    return _plain_text(key, [*path, key])
-
-
-def _plain_text(text: str, path: list[str | int]) -> str:
     try:
-        return str.encode(text).decode()
+        return str.encode(key).decode()
     except UnicodeEncodeError:
-        raise _refusal(path, "a str with a lone surrogate", 'value.encode(errors="replace").decode()') from None
-
-
-def _conversion(value: object) -> str | None:
-    if isinstance(value, Enum):
-        return "value.value"
-    if isinstance(value, Mapping):
-        return "dict(value)"
-    if dataclasses.is_dataclass(value):
-        return "dataclasses.asdict(value)"
-    return next((_CONVERSIONS[c.__name__] for c in type(value).__mro__ if c.__name__ in _CONVERSIONS), None)
-
-
-def _refusal(path: list[str | int], what: str, conversion: str | None) -> BadValue:
-    fix = f"Convert it with {conversion}." if conversion else "Store plain data, and keep objects in a closure."
-    return BadValue(f"{format_path(tuple(path))} is {what}, which JSON cannot hold. {fix}")
+        raise BadValue(f'The key {key!r} has a lone surrogate. Use key.encode(errors="replace").decode().') from None

@@ -1,26 +1,50 @@
 """The one definition of equal values: the same types and the same contents, at every depth.
 
-So `1`, `1.0` and `True` all differ, and the order of a dict's keys does not matter.
+So `1`, `1.0` and `True` all differ, NaN equals NaN, and the order of a set or of a dict's keys does not
+matter. It holds for values and for their views alike.
 """
 
+import sys
 from typing import Any
 
 import orjson
+
+from queuety.values.packing import CanonicalPacker, Unstorable, canonical_text
+from queuety.values.plain import plain_text
+
+_EXACT = (str, int, bool, bytes)
 
 
 def equal(one: Any, other: Any) -> bool:
     if one is other:
         return True
-    # Python's own test is quick to say no. It cannot say yes, because it takes 1 for True.
-    return bool(one == other) and _canonical(one) == _canonical(other)
+    kind = type(one)
+    if kind is not type(other):
+        return False
+    if kind in _EXACT:
+        return bool(one == other)
+    if (kind is list or kind is dict) and len(one) != len(other):
+        return False
+    texts = plain_text(one, sys.maxsize), plain_text(other, sys.maxsize)
+    if texts[0] is not None and texts[1] is not None:
+        return equal_texts(texts[0], texts[1])
+    try:
+        return canonical(one) == canonical(other)
+    except (Unstorable, RecursionError):
+        return False
 
 
 def equal_texts(one: bytes, other: bytes) -> bool:
-    """The same test on two values' stored JSON, which is decoded only if keys could be in another order."""
+    """The same test on the texts of two plain values, which are decoded only if keys could be in another order."""
     if one == other:
         return True
-    return len(one) == len(other) and b"{" in one and equal(orjson.loads(one), orjson.loads(other))
+    return len(one) == len(other) and b"{" in one and _sorted(one) == _sorted(other)
 
 
-def _canonical(value: Any) -> bytes:
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+def canonical(value: Any) -> bytes:
+    """A text that equal values share, and no others. It serves to look values up by their contents."""
+    return canonical_text(CanonicalPacker().pack(value))
+
+
+def _sorted(text: bytes) -> bytes:
+    return orjson.dumps(orjson.loads(text), option=orjson.OPT_SORT_KEYS)

@@ -1,6 +1,7 @@
 """JSON that people saved or typed. Every refusal names the text, the place and the fix."""
 
 import json
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, NoReturn
 
 from queuety import words
 from queuety.errors import RecordingError
-from queuety.values.encoding import MAX_DEPTH, MAX_FILE_BYTES
+from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES
 
 # What is left of a number, a word or an escape when a file ends inside it.
 _UNFINISHED = re.compile(r"\s*[-+.\w\\]{0,12}\s*")
@@ -71,9 +72,17 @@ def _parse(
     def constant(word: str) -> NoReturn:
         raise RecordingError(f"{name} holds {word}, which JSON does not allow. Write null or a number there.")
 
+    def finite(text: str) -> float:
+        if math.isinf(number := float(text)):
+            raise RecordingError(
+                f"{name} holds {text[:_EXCERPT]}, which is too large for a float. Write it as a string."
+            )
+        return number
+
     try:
-        pairs = unique if unique_keys else None
-        return json.loads(fetch(), object_hook=each, object_pairs_hook=pairs, parse_constant=constant)
+        if unique_keys:
+            return json.loads(fetch(), object_pairs_hook=unique, parse_constant=constant, parse_float=finite)
+        return json.loads(fetch(), object_hook=each, parse_constant=constant)
     except json.JSONDecodeError as error:
         problem = _explain_typed(error) if typed else _explain(error)
         raise RecordingError(f"{name} {problem}") from error
@@ -85,7 +94,7 @@ def _parse(
     except RecursionError:
         problem = f"is nested more than {MAX_DEPTH} levels deep. Flatten it."
     except ValueError:  # Python refuses to convert thousands of digits.
-        problem = "holds an int beyond 64 bits. Write it as a string."
+        problem = "holds an int with thousands of digits. Write it as a string."
     raise RecordingError(f"{name} {problem}")
 
 

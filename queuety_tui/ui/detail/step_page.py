@@ -255,7 +255,7 @@ def _explain_reads(page: Page, reads: Reads) -> None:
 def _explain_part(page: Page, debugger: Debugger, part: PartEnded) -> None:
     page.say(_name(part.label), f" {part.status} in {words.duration(part.duration)}.")
     for key, value in list(part.written.items())[:50]:
-        page.say(_name(key), " ", (printable(value.text), "value"))
+        page.say(_name(key), " ", (printable(debugger.recording.values.summary(value)), "value"))
     _explain_reads(page, part.reads)
     if part.error:
         explain_failure(page, part.error)

@@ -1,4 +1,4 @@
-"""A value as JSON, checked as it is typed, here or in the user's own editor."""
+"""A value as JSON or as a Python literal, checked as it is typed, here or in the user's own editor."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _MOST_CHARACTERS = 100_000  # Beyond this, typing in a `TextArea` lags.
 _FEW_LINES = 8
 
 
-class JsonEditor(Asking[Any]):
+class ValueEditor(Asking[Any]):
     """A text too long to type in is only ever shown by the user's editor."""
 
     BINDINGS: ClassVar[list[BindingType]] = [

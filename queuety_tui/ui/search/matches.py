@@ -1,17 +1,21 @@
 """Finding text in the state, folded or not, and among the steps. Case is ignored."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 from typing import Any
 
 import orjson
 
+from queuety import values
+from queuety.recording import Blobs
+from queuety.values import Form, Value
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.state.listing import Path
 from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.steps.view import Row
 
 MOST_MATCHES = 10_000
+_SEARCHED_CHARACTERS = 10_000
 
 
 def find_in_state(tree: Tree, text: str) -> list[Path]:
@@ -36,23 +40,31 @@ def find_in_steps(level: StackLevel, matches: Callable[[str], bool], after: Row,
 
 def _in_state(tree: Tree, wanted: str) -> Iterator[Path]:
     escaped = orjson.dumps(wanted).decode()[1:-1]
-    values = tree.snapshot.timeline.recording.values
+    stored = tree.snapshot.timeline.recording.values
     for key in tree.keys():  # noqa: SIM118
         node = None if tree.group_of(key) else tree.key_node(key)
-        if node and node.stored and escaped in values.text(node.stored).decode().casefold():
+        if node and node.stored and (node.stored.form is not Form.JSON or _mentions(stored, node.stored, escaped)):
             yield from _in_value((key,), tree.value(node), wanted)
         elif wanted in key.casefold():
             yield (key,)
     yield from ((key,) for key in tree.reserved if wanted in key)
 
 
-def _in_value(path: Path, value: Any, wanted: str) -> Iterator[Path]:
+def _mentions(stored: Blobs, value: Value, escaped: str) -> bool:
+    """Whether a plain value is worth decoding. Its text spells `None` as JSON does."""
+    return escaped in "none" or escaped in stored.text(value).decode().casefold()
+
+
+def _in_value(path: Path, view: Any, wanted: str) -> Iterator[Path]:
     name = path[-1]
-    is_leaf = not isinstance(value, dict | list)
-    if (isinstance(name, str) and wanted in name.casefold()) or (
-        is_leaf and wanted in (value if isinstance(value, str) else orjson.dumps(value).decode()).casefold()
-    ):
+    inside = values.members(view)
+    text = view if isinstance(view, str) else "" if inside else values.preview(view, _SEARCHED_CHARACTERS)
+    if isinstance(name, values.Label):
+        name = name.text
+    if (isinstance(name, str) and wanted in name.casefold()) or wanted in text.casefold():
         yield path
-    if not is_leaf:
-        for inner, member in value.items() if isinstance(value, dict) else enumerate(value):
+    if isinstance(view, values.Column):
+        yield from ((*path, row) for row in values.find_cells(view, wanted))
+    elif inside:
+        for inner, member in inside.items() if isinstance(inside, Mapping) else enumerate(inside):
             yield from _in_value((*path, inner), member, wanted)

@@ -1,13 +1,17 @@
 """The selected value: in full, on the clipboard, or in a file."""
 
 import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
 import orjson
 from textual.binding import Binding, BindingType
 
-from queuety import QueuetyError, words
+from queuety import QueuetyError, values, words
 from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import printable_json, printable_lines
@@ -22,7 +26,7 @@ from queuety_tui.ui.workspace import Workspace
 _CLIPBOARD_BYTES = 1_000_000  # Terminals drop or choke on more.
 
 
-def selected_value(screen: Workspace) -> tuple[tuple[str | int, ...], Any]:
+def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
     """The selected row's path and value. The value is shared, and must not be changed."""
     node = state_pane(screen).node
     if isinstance(node.path[0], Group):
@@ -30,8 +34,28 @@ def selected_value(screen: Workspace) -> tuple[tuple[str | int, ...], Any]:
     return data_path(node.path), state_pane(screen).view.value(node)
 
 
-def pretty(value: Any) -> str:
-    return orjson.dumps(value, option=orjson.OPT_INDENT_2).decode()
+def pretty(view: Any) -> str:
+    """The view as indented JSON, in which anything that is not plain has its `$type`."""
+    return orjson.dumps(values.as_json(view), option=orjson.OPT_INDENT_2).decode()
+
+
+def as_text(view: Any) -> str:
+    """The view as a person would read or paste it."""
+    if isinstance(view, str):
+        return words.storable(view)
+    return values.text_to_edit(view) or "\n".join(_outline(view))
+
+
+def _outline(view: Any, label: str = "", indent: str = "") -> Iterator[str]:
+    """A line for each member, at every depth. Of a column or an array, only the start is given."""
+    inside = values.members(view)
+    if not inside or isinstance(view, values.Column | values.Array):
+        start = f"  {values.preview(list(inside[:20]), 200)}" if isinstance(inside, Sequence) and inside else ""
+        yield f"{indent}{label}{values.preview(view, _CLIPBOARD_BYTES)}{start}"
+        return
+    yield f"{indent}{label}{values.summary(view)}"
+    for name, member in inside.items() if isinstance(inside, Mapping) else enumerate(inside):
+        yield from _outline(member, f"{format_path((name,))}: ", f"{indent}  ")
 
 
 def open_value(screen: Workspace) -> None:
@@ -43,7 +67,7 @@ def open_value(screen: Workspace) -> None:
 
 def copy_value(screen: Workspace) -> None:
     path, value = selected_value(screen)
-    text = value if isinstance(value, str) else pretty(value)
+    text = as_text(value)
     if len(text) > _CLIPBOARD_BYTES:
         raise Refusal("{} is too much for a terminal's clipboard. `W` writes it to a file.", words.size(len(text)))
     screen.app.copy_to_clipboard(text)
@@ -54,9 +78,30 @@ def copy_value(screen: Workspace) -> None:
 
 def copy_path(screen: Workspace) -> None:
     path, _ = selected_value(screen)
-    code = "state" + "".join(f"[{name!r}]" for name in path)
+    tree = state_pane(screen).view
+    code = f"state[{path[0]!r}]"
+    holder: Any = (
+        tree.reserved[str(path[0])]
+        if tree.group_of(path[0]) is Group.RESERVED
+        else tree.value(tree.key_node(str(path[0])))
+    )
+    for name in path[1:]:
+        code += _python_accessor(holder, name)
+        inside: Any = values.members(holder)
+        holder = None
+        with suppress(LookupError, TypeError):  # The row may be of a member that this step removed.
+            holder = inside[name]
     screen.app.copy_to_clipboard(code)
     screen.debugger.notices.say(f"Copied {code}", "good")
+
+
+def _python_accessor(holder: Any, name: values.Name) -> str:
+    if isinstance(name, values.Label):
+        return f"[{name.text}]"
+    if isinstance(holder, values.Column):
+        return f".iloc[{name}]"
+    is_object = isinstance(holder, values.Opaque | SimpleNamespace) and not isinstance(holder, values.Table)
+    return f".{name}" if is_object and isinstance(name, str) and name.isidentifier() else f"[{name!r}]"
 
 
 def save(screen: Workspace) -> None:
@@ -90,13 +135,14 @@ class _FullValue(Reading):
 
     def __init__(self, screen: Workspace) -> None:
         path, value = selected_value(screen)
-        lines = printable_lines(value) if isinstance(value, str) else printable_json(pretty(value)).split("\n")
+        lines = printable_lines(value) if isinstance(value, str) else printable_json(as_text(value)).split("\n")
 
         def write(page: Page) -> None:
             page.lines(hard_wrap(lines, page.width))
 
         was_pruned = screen.debugger.level.snapshot.pruned_key(str(path[0]))
-        title = f"{format_path(path)[:60]} · {words.size(len(orjson.dumps(value)))}"
+        plain = values.plain_text(value, sys.maxsize)
+        title = f"{format_path(path)[:60]} · {words.size(len(plain)) if plain else values.type_name(value)}"
         hints = [Hint("y", "Copy"), Hint("W", "Save to a file"), *[Hint("e", "Edit")] * bool(screen.debugger.program)]
         super().__init__(title + (" · its last value, before it was pruned" if was_pruned else ""), write, hints)
         self._under = screen

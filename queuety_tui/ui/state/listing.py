@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
@@ -12,9 +12,8 @@ from itertools import accumulate, zip_longest
 from operator import add
 from typing import Any, Literal
 
-import orjson
-
-from queuety.records import Value
+from queuety import values
+from queuety.values import Members, Value
 
 
 class Group(Enum):
@@ -27,8 +26,9 @@ class Nothing(Enum):
     UNREAD = "unread"  # A stored value that has not been decoded.
 
 
-Name = str | int | Group
+Name = values.Name | Group
 Path = tuple[Name, ...]
+_LEAVES = frozenset({str, int, float, bool, type(None)})
 Mark = Literal[" ", "+", "~", "-"]
 
 
@@ -48,11 +48,11 @@ class Node:
     @property
     def foldable(self) -> bool:
         if self.stored:
-            return self.stored.text[0] in "[{" and self.stored.size > 2
-        return isinstance(self.path[0], Group) or (isinstance(self.value, dict | list) and bool(self.value))
+            return self.stored.unfolds
+        return isinstance(self.path[0], Group) or values.unfolds(self.value)
 
 
-def data_path(path: Path) -> tuple[str | int, ...]:
+def data_path(path: Path) -> values.Path:
     return tuple(name for name in path if not isinstance(name, Group))
 
 
@@ -155,12 +155,12 @@ class Listing(ABC):
 
 
 class ValueListing(Listing):
-    """The members of a list or a dict, marked against `old`. Those that only `old` has come last."""
+    """The members of a view, marked against `old`. Those that only `old` has come last."""
 
     def __init__(self, folds: Folds, parent: Path, value: Any, old: Any) -> None:
-        self._value = value
-        self._old = old if type(old) is type(value) else type(value)()
-        self._names = _names(value, self._old)
+        self._value, self._old = _members_of_both(value, old)
+        self._names = _names(self._value, self._old)
+        self._holds_cells = isinstance(value, values.Column)
         super().__init__(folds, parent, len(self._names))
 
     def make(self, index: int) -> Node:
@@ -171,8 +171,7 @@ class ValueListing(Listing):
             return Node(path, "-", old, old)
         if old is Nothing.ABSENT:
             return Node(path, "+", value)
-        # Compared as text, since in Python 1 == 1.0 == True.
-        if value is old or (value == old and orjson.dumps(value) == orjson.dumps(old)):
+        if values.equal(value, old):
             return Node(path, " ", value, value)
         return Node(path, "~", value, old)
 
@@ -185,6 +184,8 @@ class ValueListing(Listing):
         return (RemovedListing if node.mark == "-" else type(self))(self.folds, node.path, node.value, node.old)
 
     def open_by_depth(self) -> Iterable[tuple[int, int]]:
+        if self._holds_cells:  # Counting inside them would turn a whole column into Python values.
+            return ()
         levels = self.folds.depth - len(self.parent) - 1
         return enumerate(_heights(self._value, self._old, levels))
 
@@ -200,14 +201,27 @@ class RemovedListing(ValueListing):
         return node
 
 
-def _names(value: Any, old: Any) -> Sequence[Any]:
-    if isinstance(value, list):
-        return range(max(len(value), len(old)))
-    return list(value) if old is value else list(value | old)
+def _members_of_both(value: Any, old: Any) -> tuple[Members, Members]:
+    """What is inside a view, and inside its earlier self. A view of another type counts as empty."""
+    inside = values.members(value) or ()
+    if old is value:
+        return inside, inside
+    before = values.members(old) if values.are_alike(old, value) else None
+    if isinstance(inside, Mapping):
+        return inside, before or {}
+    if isinstance(before, Mapping):
+        return {}, before
+    return inside, before or ()
+
+
+def _names(inside: Members, before: Members) -> Sequence[Any]:
+    if isinstance(inside, Mapping) and isinstance(before, Mapping):
+        return list(inside) if before is inside else list({**inside, **before})
+    return range(max(len(inside), len(before)))
 
 
 def _member(container: Any, name: Any) -> Any:
-    if isinstance(container, dict):
+    if isinstance(container, Mapping):
         return container.get(name, Nothing.ABSENT)
     return container[name] if name < len(container) else Nothing.ABSENT
 
@@ -216,7 +230,7 @@ def _heights(container: Any, before: Any, levels: int) -> list[int]:
     """The rows inside each member, when it is unfolded by that many levels. This loop is a long list's whole cost."""
     absent, heights = Nothing.ABSENT, []
     pairs: Iterable[tuple[Any, Any]] = zip_longest(container, before, fillvalue=absent)
-    if isinstance(container, dict):
+    if isinstance(container, Mapping):
         pairs = [(container.get(name, absent), before.get(name, absent)) for name in _names(container, before)]
     for value, old in pairs:
         value = old if value is absent else value
@@ -226,5 +240,10 @@ def _heights(container: Any, before: Any, levels: int) -> list[int]:
             height = len(value | old) if kind is dict else max(len(value), len(old))
             if levels > 1:
                 height += sum(_heights(value, old, levels - 1))
+        elif kind not in _LEAVES and values.unfolds(value):
+            inside, earlier = _members_of_both(value, old)
+            height = len(_names(inside, earlier))
+            if levels > 1 and kind is not values.Column:
+                height += sum(_heights(inside, earlier, levels - 1))
         heights.append(height)
     return heights

@@ -10,7 +10,8 @@ from typing import Any
 
 from queuety import RecordingError
 from queuety.recording import Recording, Snapshot
-from queuety.records import LiveKey, Value
+from queuety.records import LiveKey
+from queuety.values import Value
 from queuety_tui.ui.state.listing import Folds, Group, Listing, Name, Node, Path, ValueListing
 
 
@@ -23,7 +24,7 @@ class TreeMemory:
         self.listing = lru_cache(maxsize=16)(self._listing)
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
-        return recording.values.load(stored)
+        return recording.values.view(stored)
 
     def _listing(self, recording: Recording, path: Path, stored: Value, old: Value, version: int) -> Listing:
         try:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import json
+import sys
 from collections import Counter
+from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
-import orjson
 from rich.text import Text
 
-from queuety import words
+from queuety import values, words
 from queuety.values import differences
 from queuety_tui.common.text import key_name, printable, printable_json
 from queuety_tui.ui.state.listing import Group, Node, Nothing
@@ -48,7 +49,7 @@ class TreeRows:
         )
 
         if node.size is None and node.foldable:
-            node.size = len(orjson.dumps(node.value))
+            node.size = len(values.plain_text(node.value, sys.maxsize) or b"") or None
         tail = Text()
         if node.stored and isinstance(name, str) and width >= 30 and (self._shows_retention or node.mark == "-"):
             tail = self._retention(node, name, roomy=width >= 70)
@@ -65,6 +66,8 @@ class TreeRows:
         name = node.path[-1]
         if isinstance(name, int):
             return f"[{name}]"
+        if isinstance(name, values.Label):
+            return printable(name.text)
         assert isinstance(name, str)
         if node.path[:-1] == ("_step_outputs",) and name.isdigit() and not self._foreign:
             timeline = self.tree.snapshot.timeline
@@ -90,17 +93,17 @@ class TreeRows:
 
     def _brief(self, node: Node, width: int, is_open: bool) -> Text:
         if node.stored and node.stored.blob:
-            summary = node.stored.text
-            text = Text(printable_json(summary), "string" if summary[0] == '"' else "dim")
+            style = "string" if node.stored.is_text else "dim"
+            text = Text(printable_json(node.stored.text), style)
         else:
             text = brief(self.tree.value(node), 0 if is_open else width)
-        if node.foldable and text.style == "dim" and not is_open and width >= 40 and (node.size or 0) <= _SMALL_BYTES:
-            start = orjson.dumps(self.tree.value(node))[1 : width * 2].decode(errors="ignore")
+        if node.foldable and text.style == "dim" and not is_open and width >= 40 and _is_small(node):
+            start = _start_of(self.tree.value(node), width)
             text.append(f" {printable_json(start)}", "faint").truncate(width, overflow="ellipsis")
         return text
 
     def _changes_inside(self, node: Node) -> Text:
-        if max(node.size or 0, node.old_stored.size if node.old_stored else 0) > _SMALL_BYTES:
+        if not _is_small(node) or (node.old_stored and node.old_stored.text_size > _SMALL_BYTES):
             return Text(" ~", "changed")
         kinds = Counter(each.kind for each in differences(self.tree.old_value(node), self.tree.value(node)))
         marks = {"+": kinds["added"], "~": kinds["changed"], "-": kinds["removed"]}
@@ -127,28 +130,31 @@ class TreeRows:
         return Text("goes next", "warning") if retention <= 1 else Text(f"{retention:,} steps left", "dim")
 
 
-def brief(value: Any, width: int) -> Text:
-    """A value on one line. A container is written out if that fits the width, and counted if not."""
-    if value is Nothing.ABSENT:
+def brief(view: Any, width: int) -> Text:
+    """A view on one line. One with members is written out if that fits the width, and summed up if not."""
+    if view is Nothing.ABSENT:
         return Text("absent", "dim")
-    if isinstance(value, dict | list) and value:
-        if len(value) * 2 < width and _weighs_little(value, width):
-            text = Text(printable_json(json.dumps(value, ensure_ascii=False)), "value")
+    if values.unfolds(view):
+        summary = values.summary(view) or ""
+        whole = values.preview(view, width + 1)
+        if whole != summary and len(whole) <= width:
+            text = Text(printable_json(whole), "value")
             if text.cell_len <= width:
                 return text
-        count = words.plural(len(value), "key" if isinstance(value, dict) else "item")
-        return Text(f"{{{count}}}" if isinstance(value, dict) else f"[{count}]", "dim")
-    if isinstance(value, str):
-        return Text(printable_json(orjson.dumps(value[:_SHOWN_CHARACTERS]).decode()), "string")
-    return Text(orjson.dumps(value).decode(), "number")
+        return Text(printable_json(summary), "dim")
+    return Text(printable_json(values.preview(view, _SHOWN_CHARACTERS)), "string" if type(view) is str else "number")
 
 
-def _weighs_little(value: Any, width: int) -> bool:
-    """Whether a value may fit, found without visiting more of it than would."""
-    pending = [value]
-    while pending and width > 0:
-        item = pending.pop()
-        width -= 1 + (len(item) if isinstance(item, str | list | dict) else 0)
-        if width > 0 and isinstance(item, list | dict):
-            pending += [*item, *item.values()] if isinstance(item, dict) else item
-    return width > 0
+def _is_small(node: Node) -> bool:
+    return (node.stored.text_size if node.stored else node.size or 0) <= _SMALL_BYTES
+
+
+def _start_of(view: Any, width: int) -> str:
+    """The first members of a folded view, as many as may fit. For a table, these are its columns' names."""
+    if isinstance(view, values.Table):
+        return ", ".join(name.text if isinstance(name, values.Label) else str(name) for name in view.columns)
+    inside = values.members(view) or ()
+    first = dict(islice(inside.items(), width)) if isinstance(inside, Mapping) else list(inside[: width // 2])
+    if isinstance(view, set | frozenset) and isinstance(first, dict):
+        first = list(first.values())
+    return values.preview(first, width * 2)[1:]

@@ -2,6 +2,7 @@ import functools
 import re
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -139,7 +140,7 @@ MISTAKES = [
     (lambda w: w.for_each("items", each, "out", concurrency=0), ValueError, "1 or more"),
     (lambda w: w.repeat_while(noop, "more"), TypeError, "name of the step"),
     (lambda w: w.repeat_while("a", None), TypeError, "must be callable"),
-    (lambda w: w.repeat_while("a", "more", {1}), TypeError, "expected is of type set"),
+    (lambda w: w.repeat_while("a", "more", threading.Lock()), TypeError, "expected is a lock"),
     (lambda w: w.repeat_until("a", "done", max_iterations=0), ValueError, "1 or more"),
     (lambda w: w.run_workflow("child", noop), TypeError, "must be a workflow"),
     (lambda w: w.delay(-1), ValueError, "0 or more"),

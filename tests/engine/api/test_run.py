@@ -2,6 +2,7 @@ import asyncio
 import json
 import subprocess
 import sys
+import threading
 
 import pytest
 
@@ -136,7 +137,9 @@ def test_a_resume_gets_a_full_set_of_attempts():
     ]
 
 
-@pytest.mark.parametrize("output", [{"x": {1}}, {"_next_step": "nowhere"}, {"x": "y" * 100}, ["no mapping"]])
+@pytest.mark.parametrize(
+    "output", [{"x": threading.Lock()}, {"_next_step": "nowhere"}, {"x": "y" * 100}, ["no mapping"]]
+)
 @pytest.mark.parametrize("place", ["step", "branch", "child"])
 def test_a_broken_rule_is_never_retried(place, output):
     handler = fails(0, output=output)

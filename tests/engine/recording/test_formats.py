@@ -78,7 +78,7 @@ def test_a_file_cut_short_says_so(path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("PRAGMA user_version = 2", "newer format 2"), ("PRAGMA application_id = 0", "SQLite file, but not a recording")],
+    [("PRAGMA user_version = 3", "newer format 3"), ("PRAGMA application_id = 0", "SQLite file, but not a recording")],
 )
 def test_a_newer_format_or_another_sqlite_file_is_refused_and_left_alone(path, change, message):
     with closing(sqlite3.connect(path)) as connection:

@@ -101,7 +101,7 @@ def test_step_fills_each_kind_of_parameter():
         return {"total": a + b + c + d, "e": e, "extra": [rest, more]}
 
     run = chain(queuety.step(total)).dispatch({"a": 1, "b": 10, "c": 100, "e": "given", "f": 0})
-    assert (run.data["total"], run.data["e"], run.data["extra"]) == (1111, "given", [[], {}])
+    assert (run.data["total"], run.data["e"], run.data["extra"]) == (1111, "given", [(), {}])
     assert run.frames[1].reads == ["a", "b", "c", "d", "e"]
 
 

@@ -1,12 +1,5 @@
-import collections
-import dataclasses
-import datetime
-import decimal
-import enum
-import pathlib
-import uuid
+import threading
 
-import numpy
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -23,24 +16,6 @@ JSON = st.recursive(
     lambda inner: st.lists(inner) | st.dictionaries(st.text(), inner),
     max_leaves=20,
 )
-
-
-class Colour(enum.Enum):
-    RED = "red"
-
-
-class StackLevel(enum.IntEnum):
-    HIGH = 3
-
-
-class Text(str):
-    def __str__(self):
-        return "something else"
-
-
-@dataclasses.dataclass
-class Row:
-    price: int
 
 
 def nested(levels):
@@ -62,82 +37,9 @@ def test_json_is_kept_exactly(value):
     assert seen_by_the_next_step(value) == repr(value)
 
 
-def reordered():
-    ordered = collections.OrderedDict(a=1, b=2)
-    ordered.move_to_end("a")
-    return ordered
-
-
-@pytest.mark.parametrize(
-    ("value", "plain"),
-    [
-        ((1, (2, 3)), [1, [2, 3]]),
-        (collections.namedtuple("Point", "x y")(1, 2), [1, 2]),
-        (collections.Counter("aab"), {"a": 2, "b": 1}),
-        (reordered(), {"b": 2, "a": 1}),
-        ({Text("key"): Text("text")}, {"key": "text"}),
-        (StackLevel.HIGH, 3),
-        (
-            [numpy.int64(1), numpy.float64(1), numpy.float32(0.5), numpy.bool_(True), numpy.str_("s")],
-            [1, 1.0, 0.5, True, "s"],
-        ),
-        ([-0.0, 1e300, 2**64 - 1, -(2**63)], [-0.0, 1e300, 2**64 - 1, -(2**63)]),
-    ],
-)
-def test_near_json_takes_its_plain_form_at_once(value, plain):
-    assert seen_by_the_next_step(value) == repr(plain)
-    assert seen_by_the_next_step([value] * 100) == repr([plain] * 100)
-
-
-def cycle():
-    value = []
-    value.append(value)
-    return value
-
-
-@pytest.mark.parametrize(
-    ("value", "what", "fix"),
-    [
-        (float("nan"), "NaN", "math.isfinite"),
-        (float("-inf"), "infinity", "math.isfinite"),
-        (numpy.float32("nan"), "NaN", "math.isfinite"),
-        (2**64, "beyond 64 bits", "str(value)"),
-        (-(2**63) - 1, "beyond 64 bits", "str(value)"),
-        ({2024: 3}, "key 2024", "str(key)"),
-        ({None: 3}, "NoneType", "str(key)"),
-        ("\ud800", "lone surrogate", "encode("),
-        ({"\ud800": 1}, "lone surrogate", "encode("),
-        (cycle(), "a cycle", "plain data"),
-        (datetime.date(2026, 3, 1), "date", "value.isoformat()"),
-        (datetime.datetime(2026, 3, 1), "datetime", "value.isoformat()"),
-        (decimal.Decimal(1), "Decimal", "str(value)"),
-        (uuid.UUID(int=1), "UUID", "str(value)"),
-        (pathlib.Path("x"), "Path", "str(value)"),
-        ({1}, "set", "sorted(value)"),
-        (b"x", "bytes", "value.decode()"),
-        (Row(1), "Row", "dataclasses.asdict(value)"),
-        (Colour.RED, "Colour", "value.value"),
-        (numpy.zeros(2), "ndarray", "value.tolist()"),
-        (range(3), "range", "list(value)"),
-        (object(), "object", "closure"),
-    ],
-)
-def test_anything_else_is_refused_with_its_path_type_and_conversion(value, what, fix):
-    rows = [{}, {}, {}, {"price": value}]
-    failed = failure(chain(writes(good=1, rows=rows)).max_attempts(3))
-    with pytest.raises(queuety.BadValue) as in_payload:
-        chain("a").dispatch({"rows": rows})
-    for message in (str(failed), str(in_payload.value)):
-        assert "rows[3].price" in message
-        assert what in message
-        assert fix in message
-    assert failed.run.data == {}
-    assert len(failed.run.frames[1].attempts) == 1
-
-
 def test_a_bad_value_put_in_place_is_refused_too():
-    failed = failure(chain(lambda state: state["rows"].append({1})), {"rows": []})
-    assert "rows[0] is of type set" in str(failed)
+    failed = failure(chain(lambda state: state["rows"].append(threading.Lock())), {"rows": []})
+    assert "rows[0] is a lock" in str(failed)
     assert failed.run.data == {"rows": []}
 
 

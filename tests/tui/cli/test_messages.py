@@ -18,7 +18,7 @@ MISTAKES = {
     "no workflow": ("x = 1", [], ["flow.py has no workflow", "queuety.workflow("]),
     "no steps": ("queuety.workflow('w').dispatch()", [], ["flow.py", "no steps"]),
     "bad payload file": (FLOW, ["--payload", "p.json"], ["p.json is not valid JSON, at line 2"]),
-    "bad payload": (FLOW + "flow.dispatch({'tags': {1}})", [], ["flow.py", "tags", "sorted(value)"]),
+    "bad payload": (FLOW + "flow.dispatch({'tags': (n for n in [1])})", [], ["flow.py", "tags", "list(value)"]),
     "early exit": ("raise SystemExit(4)", [], ["flow.py exited (4) before", "after --"]),
 }
 

@@ -68,7 +68,7 @@ def test_no_wait_skips_delays_and_backoffs(tmp_path):
         (["--set", "day"], "--set takes KEY=JSON"),
         (["--set", "day=monday"], "--set 'day=\"text\"'"),
         (["--set", "x=NaN"], "holds NaN"),
-        (["--set", "x=1e999"], "--set: x"),
+        (["--set", "x=1e999"], "too large for a float"),
         (["--set", "_steps=1"], "the engine's own keys"),
         (["--set", "\udcff=1"], "surrogate"),
         (["--signal", "go"], "--signal takes NAME=JSON"),

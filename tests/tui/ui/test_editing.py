@@ -105,9 +105,9 @@ def test_bad_json_is_refused_as_it_is_typed(drive):
         area = ui.app.screen.query_one("TextArea")
         for text, said in [
             ("NaN", "holds NaN"),
-            ("1e999", "cart"),
-            ("9" * 30, "64 bits"),
-            ('"\\ud800"', "surrogate"),
+            ("1e999", "too large for a float"),
+            ("date(2026, 13, 1)", "month must be"),
+            ("__import__('os')", "needs double quotes"),
             ('{"a": 1,\n "a": 2}', "has the key 'a' twice"),
         ]:
             area.text = text

@@ -148,7 +148,7 @@ def test_changes_are_marked_down_to_the_leaf(drive):
     async def scenario(ui):
         await ui.press("c")
         assert ui.marks() == "~flag ~stats +none"
-        assert "1 → true" in ui.row("#state", "flag")
+        assert "1 → True" in ui.row("#state", "flag")
         assert "+1 ~1 -1" in ui.row("#state", "stats")
         await ui.press("2")
         rows = [ui.row("#state", name) for name in ("valid", "rejected", "priced", "old")]

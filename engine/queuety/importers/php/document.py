@@ -189,11 +189,14 @@ class Export:
 def encode(key: str, value: Any, *path: str | int) -> values.Encoded:
     """Encode a member of the object at that path, or refuse it if a recording cannot store it."""
     try:
-        values.encode((key,), key)
-        return values.encode((key,), value, values.MAX_FILE_BYTES)
+        encoded = values.encode((key,), value, values.MAX_FILE_BYTES)
     except BadValue as error:
         # The rest of the message is advice for a Python handler.
         raise Damaged(path, f"holds a value that cannot be shown: {str(error).rpartition('. ')[0]}") from None
+    if encoded.form is not values.Form.JSON or values.plain_text(key) is None:
+        what = "an int beyond 64 bits, a lone surrogate or an infinite number"
+        raise Damaged((*path, key), f"holds a value that PHP cannot have written: {what}")
+    return encoded
 
 
 def _step_outputs(listed: PhpMap | None) -> dict[int, list[str]]:

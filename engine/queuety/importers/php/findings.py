@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from queuety.importers.php.ledger import Ledger, is_integer
 from queuety.pruning import RunState
-from queuety.records import Failure, ImportedFinding, LiveKey, Value, WorkflowSpec
+from queuety.records import Failure, ImportedFinding, LiveKey, WorkflowSpec
+from queuety.values import Value
 
 _RELIST = "To have it pruned, return it again from a later plain step, as false if nothing needs it."
 

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
-from queuety.records import FrameRecord, Value
+from queuety.records import FrameRecord
+from queuety.values import Value
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,18}")
 

@@ -31,10 +31,10 @@ from queuety.records import (
     Retries,
     Status,
     StatusReported,
-    Value,
     Waiting,
     WorkflowSpec,
 )
+from queuety.values import Value
 
 # Queuety's own working keys. The export has them only as they were at its end.
 _RUNNING_KEYS = re.compile(r"_wait.*|_compensat(ed|ion_.*)|_\w+_steps|_workflow_counters")

@@ -41,7 +41,7 @@ class Child(Step):
         _report(context, head, first)
         context.details.signals = sorted(head.used_signals)
         output = {key: live.value for key, live in head.state.live_keys.items() if live.written_at is not None}
-        values.check_size(sum(value.size for value in output.values()))
+        values.check_total(output.values())
         # What the child pruned is part of its output, so that the parent knows those keys as pruned ones.
         pruned = {key: pruned_key.live_key.value for key, pruned_key in head.state.pruned_keys.items()}
         context.details.child_pruned = _prunes(head) or None

@@ -1,5 +1,6 @@
 """`for_each`: one handler over a list, and the list of its results."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from queuety import values
@@ -38,15 +39,17 @@ class ForEach(Step):
             raise
         items.check_unchanged()
         results = [result for part in parts for result in part.written.values()]
-        values.check_size(sum(result.size + 1 for result in results))
-        return context.store(values.encode_all({self.result_key: [context.load(result) for result in results]}))
+        values.check_total(results)
+        return context.store(
+            values.encode_all({self.result_key: [context.load(result, self.result_key) for result in results]})
+        )
 
-    def _items(self, context: StepContext) -> list[Any]:
+    def _items(self, context: StepContext) -> Sequence[Any]:
         value = context.require(self.items_key, "The for-each's list")
         if value is None:
             raise RuleError(f"The for-each has no list: {context.tracker().missing(self.items_key)}")
-        items = context.load(value)
-        if not isinstance(items, list):
+        items = context.load(value, self.items_key)
+        if not isinstance(items, Sequence) or isinstance(items, str | bytes):
             raise RuleError(f"A for-each needs a list, but {self.items_key!r} is of type {type(items).__name__}.")
         return items
 
@@ -54,7 +57,7 @@ class ForEach(Step):
 class _Items(Parts):
     """The items share one copy of each value that they read, so a large one is checked once."""
 
-    def __init__(self, context: StepContext, step: ForEach, items: list[Any]) -> None:
+    def __init__(self, context: StepContext, step: ForEach, items: Sequence[Any]) -> None:
         super().__init__(context, len(items), items_key=step.items_key)
         self._step = step
         self._items = items

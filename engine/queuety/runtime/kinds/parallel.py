@@ -40,7 +40,7 @@ class Parallel(Step):
             branches.start_over()
             raise RuleError(f"{conflict} Give each its own key, and combine them in the next step.")
         merged = {key: value for part in parts for key, value in part.written.items()}
-        values.check_size(sum(value.size for value in merged.values()))
+        values.check_total(merged.values())
         context.details.deleted = sorted({key for part in parts for key in part.deleted})
         return merged
 

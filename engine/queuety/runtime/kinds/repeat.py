@@ -1,5 +1,6 @@
 """`repeat_while` and `repeat_until`: a check that jumps back."""
 
+import copy
 from typing import Any
 
 from queuety import values, words
@@ -20,7 +21,8 @@ class Repeat(Step):
         self.goes_back_to = check_name(target, "The name of the step to go back to")
         self.key = check_key(condition, "The condition") if isinstance(condition, str) else None
         self.handlers = (Handler(condition, _READER),) if self.key is None else ()
-        self.expected = values.encode(("expected",), expected).copy
+        self._is_plain = values.encode(("expected",), expected).form is values.Form.JSON
+        self.expected = copy.deepcopy(expected)
         self.max_iterations = None if limit is None else check_int(limit, "max_iterations")
         self.until = until
 
@@ -28,7 +30,7 @@ class Repeat(Step):
         return {
             "target": self.goes_back_to,
             "condition": self.key,
-            "expected": self.expected,
+            "expected": self.expected if self._is_plain else values.preview(self.expected, 200),
             "until": self.until,
             "max_iterations": self.max_iterations,
         }
@@ -48,17 +50,23 @@ class Repeat(Step):
     async def _holds(self, context: StepContext) -> bool:
         if self.key is not None:
             value = context.require(self.key, "The loop's key")
-            if value is None:
-                return False
-            if isinstance(self.expected, bool):
-                return bool(context.load(value)) == self.expected
-            return values.equal(context.load(value), self.expected)
+            return value is not None and self._matches(context.load(value, self.key))
         tracker = context.tracker(_READER)
         try:
             result = await context.call(self.handlers[0], tracker)
             tracker.check_unchanged()
-            if isinstance(self.expected, bool):
-                return bool(result) == self.expected
-            return values.equal(values.encode(("condition",), result).copy, self.expected)
+            return self._matches(result)
         finally:
             context.add_reads(tracker.close())
+
+    def _matches(self, found: Any) -> bool:
+        if isinstance(self.expected, bool):
+            return bool(found) == self.expected
+        if values.equal(found, self.expected):
+            return True
+        # An enum or a NumPy scalar also matches the plain value that Python takes it for, and a tuple a list.
+        if self._is_plain and values.plain_text(found) is not None:
+            return False
+        if isinstance(found, list | tuple) and isinstance(self.expected, list | tuple):
+            return list(found) == list(self.expected)
+        return bool(found == self.expected)

@@ -108,7 +108,7 @@ def test_a_file_saved_by_powershell_reads_the_same(path, encoding):
         (["events", 3, "step_index"], 5, "events[3].step_index is 5, but the definition has steps 0 to 4"),
         (["events", 3, "state_after"], DELETE, "events[3].state_after is missing"),
         (["events", 3, "state_after"], None, "events[3].state_after is null"),
-        (["events", 3, "state_after", "b"], [10**30], "events[3] holds a value that cannot be shown: b[0] is an int"),
+        (["events", 3, "state_after", "b"], [10**30], "events[3].b holds a value that PHP cannot have"),
         (["workflow", "state", "_steps"], DELETE, "workflow.state._steps is missing"),
         (["workflow", "state", "_steps", 1, "class"], 1, "workflow.state._steps[1].class is a whole number"),
         (["workflow", "state", "_prune_state_after"], "2", "workflow.state._prune_state_after is a string"),

@@ -17,7 +17,7 @@ def over_items(handler, concurrency=1):
 @pytest.mark.parametrize("items", [[], [None], list(range(50))])
 def test_results_are_one_output_in_item_order(items, concurrency):
     run = over_items(lambda state, item: (state["tag"], item), concurrency).dispatch({"items": items, "tag": "t"})
-    assert run.data["out"] == [part.output for part in run.frames[1].parts] == [["t", item] for item in items]
+    assert run.data["out"] == [part.output for part in run.frames[1].parts] == [("t", item) for item in items]
     assert run.frames[1].written == ["out"]
     assert run.frames[1].reads == (["items", "tag"] if items else ["items"])
 
@@ -80,8 +80,8 @@ def test_a_resumed_frame_reads_what_its_results_rest_on():
 
 
 def test_a_bad_result_is_named_by_its_place():
-    assert "out[1].x is of type set" in str(
-        failure(over_items(lambda state, item: item and {"x": {1}}), {"items": [0, 1]})
+    assert "out[1].x is a lock" in str(
+        failure(over_items(lambda state, item: item and {"x": threading.Lock()}), {"items": [0, 1]})
     )
 
 

@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 import queuety
@@ -34,7 +36,7 @@ def test_early_signals_are_kept_and_used_once_in_order():
 
 
 @pytest.mark.parametrize(
-    ("data", "message"), [(5, "result_key"), ({"x": {1}}, "type set"), ({"_steps": 1}, "engine's own")]
+    ("data", "message"), [(5, "result_key"), ({"x": threading.Lock()}, "is a lock"), ({"_steps": 1}, "engine's own")]
 )
 def test_bad_data_is_refused_and_the_run_still_waits(data, message):
     run = queuety.workflow("w").wait_for_signal("go").dispatch()

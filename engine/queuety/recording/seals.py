@@ -1,0 +1,72 @@
+"""Which of a recording's objects may be restored, since restoring one runs the code that it names.
+
+Each stored object has a seal: a digest of all its bytes, signed with the key of the user who stored it.
+A seal covers one value, not the file, so nothing can be slipped into a recording that was ours.
+"""
+
+import hashlib
+import hmac
+from collections.abc import Iterable
+
+from queuety.errors import RecordingError
+from queuety.recording.database import Database
+from queuety.recording.secret import make_user_key, user_key
+
+
+class Seals:
+    def __init__(self, database: Database) -> None:
+        self.trusts_all = database.path is None  # A recording that starts empty holds only what we put there.
+        self._database = database
+        self._key: bytes | None = None
+
+    def add(self, text: bytes, chunks: Iterable[bytes | memoryview]) -> None:
+        """Seal a value that this process has encoded. With no file yet, it is signed when there is one."""
+        digest = _digest(text, chunks)
+        signature = self._sign(digest) if self._database.path else b""
+        self._database.write("INSERT OR REPLACE INTO seals VALUES (?, ?)", (digest, signature), commit=False)
+
+    def sign_all(self) -> None:
+        """Sign what was stored before the recording had a file."""
+        with self._database.atomic():
+            for (digest,) in self._database.query("SELECT digest FROM seals"):
+                self._database.write("INSERT OR REPLACE INTO seals VALUES (?, ?)", (digest, self._sign(digest)))
+
+    def check_all(self) -> None:
+        """Refuse a recording that holds an object which is not this user's."""
+        if not self.trusts_all and self._database.has_table("seals"):
+            for digest, signature in self._database.query("SELECT digest, signature FROM seals"):
+                self._verify(digest, signature)
+
+    def check(self, text: bytes, chunks: Iterable[bytes]) -> None:
+        """Refuse one value, unless this user stored these very bytes."""
+        if not self.trusts_all:
+            digest = _digest(text, chunks)
+            rows = self._database.query("SELECT signature FROM seals WHERE digest = ?", (digest,))
+            self._verify(digest, rows[0][0] if rows else None)
+
+    def _verify(self, digest: object, signature: object) -> None:
+        key = self._key or user_key()
+        if key and isinstance(digest, bytes) and isinstance(signature, bytes):
+            self._key = key
+            if hmac.compare_digest(signature, self._sign(digest)):
+                return
+        refusal = RecordingError(
+            f"{self._database.path} holds Python objects that were not recorded by you on this machine, and going on "
+            "with it would restore them, which can run any code. If you trust where it came from, pass --trust, "
+            "or trust=True in Python. It can be opened read-only as it is."
+        )
+        raise self._database.remember(refusal)
+
+    def _sign(self, digest: bytes) -> bytes:
+        if self._key is None:
+            make_user_key()
+            self._key = user_key()
+        return hmac.digest(self._key, digest, "sha256") if self._key else b""
+
+
+def _digest(text: bytes, chunks: Iterable[bytes | memoryview]) -> bytes:
+    whole = hashlib.sha256(b"queuety object")
+    for part in (text, *chunks):
+        whole.update(len(part).to_bytes(8))
+        whole.update(part)
+    return whole.digest()

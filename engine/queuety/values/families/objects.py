@@ -1,0 +1,200 @@
+"""Any other object that pickles.
+
+It is asked for the recipe that pickle would use, and that recipe is stored as nodes, not as pickle's
+bytes. So one tree restores the object, shows its fields without its class, and lets a field be edited.
+"""
+
+from __future__ import annotations
+
+import copyreg
+import types
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from queuety import words
+from queuety.errors import QueuetyError
+from queuety.values.families.code import (
+    Code,
+    dotted,
+    full_name,
+    is_found_at,
+    pack_code,
+    pack_name,
+    pack_pickle,
+)
+from queuety.values.families.containers import set_entry, set_item, spell_fields
+from queuety.values.families.recipes import Recipe, fill_object, make_object, recipe_of, without_attributes
+from queuety.values.inert import Opaque, Scalar, Verbatim
+from queuety.values.paths import Name
+from queuety.values.registry import (
+    REMOVED,
+    TYPE,
+    Family,
+    Members,
+    Node,
+    Packing,
+    Purpose,
+    Spell,
+    Unpacking,
+    register,
+    spell_all,
+    spell_pairs,
+)
+
+_PROTOCOL = 4  # The next one hands out buffers that stay the object's own.
+# pickle refuses these, and cloudpickle gives them back with their types.
+_ONLY_CLOUDPICKLE: tuple[type, ...] = (
+    types.ModuleType,
+    types.MappingProxyType,
+    type({}.keys()),
+    type({}.values()),
+    type({}.items()),
+)
+
+
+class Instance(Opaque):
+    """The view of an object."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        super().__init__(dotted(recipe.class_name), self._read_fields, recipe.text)
+        self._recipe = recipe
+
+    def _read_fields(self) -> Mapping[Any, Any]:
+        return {name: holder[key] for name, (holder, key) in self._recipe.field_places().items()}
+
+
+class _Objects(Family):
+    name = "object"
+    types = (Instance,)
+    member_nouns = ("field", "fields")
+
+    def pack_any(self, value: Any, packing: Packing, scratch: str | None = None) -> Any:
+        """The whole node of a value that no other family takes. `scratch` names an attribute to leave out."""
+        kind = type(value)
+        if kind is types.FunctionType or issubclass(kind, type):
+            return pack_code(value, packing)
+        if kind in _ONLY_CLOUDPICKLE:
+            return pack_pickle(value, full_name(kind), packing)
+        reduce = copyreg.dispatch_table.get(kind)
+        reduced = reduce(value) if reduce else value.__reduce_ex__(_PROTOCOL)
+        if isinstance(reduced, str):  # It is a module's own constant.
+            name = f"{getattr(value, '__module__', None) or kind.__module__}:{reduced}"
+            return pack_name(name, packing) if is_found_at(name, value) else pack_pickle(value, name, packing)
+        if reduced[0] is dict and len(reduced) == 2:  # It wants to come back as a plain dict, as the state does.
+            return packing.pack(dict(*reduced[1]))
+        recipe = recipe_of(value, reduced, packing)
+        if scratch:
+            recipe.state = without_attributes(recipe.state, {scratch})
+        return {TYPE: self.name, **_pack_recipe(value, recipe, packing)}
+
+    def pack(self, value: Instance, packing: Packing) -> Node:
+        return _pack_recipe(value, value._recipe, packing)
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        name = node["class"]
+        if "names" in node:
+            unpacking.field_names[name] = node["names"]
+        recipe = Recipe(
+            class_name=name,
+            make=unpacking.unpack(node.get("make")),
+            arguments=unpacking.unpack_all(node.get("arguments", ())),
+            field_names=unpacking.field_names.get(name, []),
+            text=str(node.get("text", "")),
+        )
+        restores = unpacking.purpose is Purpose.RESTORE
+        value = make_object(recipe) if restores else Instance(recipe)
+        unpacking.remember(value)
+        recipe.items = unpacking.unpack_all(node.get("items", ()))
+        recipe.entries = [unpacking.unpack_all(entry) for entry in node.get("entries", ())]
+        recipe.state = unpacking.unpack(node.get("state"))
+        recipe.set_state = unpacking.unpack(node.get("set_state"))
+        if restores:
+            fill_object(value, recipe)
+        return value
+
+    def members(self, view: Instance) -> Members | None:
+        return None if view._text else view.fields
+
+    def with_member(self, view: Instance, name: Name, member: Any) -> Any:
+        recipe = view._recipe
+        holder, key = recipe.field_places().get(name, (None, None))
+        if holder is recipe.items:
+            set_item(holder, key, member)
+        elif holder is not None and member is not REMOVED:
+            holder[key] = member
+        elif type(holder) is dict and holder is not vars(recipe) and name not in recipe.field_names:
+            set_entry(holder, key, member)
+        else:
+            raise QueuetyError(f"The fields of a {self.type_name(view)} can be changed, but not added or deleted.")
+        return view
+
+    def type_name(self, view: Instance) -> str:
+        return view.type.rpartition(".")[2]
+
+    def summary(self, view: Instance) -> str | None:
+        if count := len(view._recipe.items) + len(view._recipe.entries):
+            return f"{self.type_name(view)} ({words.plural(count, 'item')})"
+        return super().summary(view)
+
+    def spell(self, view: Instance, spell: Spell) -> Iterator[str]:
+        recipe, name = view._recipe, self.type_name(view)
+        if view._text:
+            return iter([view._text])
+        if recipe.entries:
+            return spell_pairs(f"{name}({{", dict(map(tuple, recipe.entries)), "})", spell)
+        if recipe.items:
+            return spell_all(f"{name}([", recipe.items, "])", spell)
+        return spell_fields(name, view.fields, spell)
+
+    def as_json(self, view: Instance, packing: Packing) -> Node:
+        fields = {getattr(name, "text", str(name)): member for name, member in view.fields.items()}
+        text = {"text": view._text} if view._text else {}
+        return {TYPE: view.type, **text, "fields": packing.pack(fields)}
+
+
+class VerbatimFamily(Family):
+    """Views that keep their node."""
+
+    name = "verbatim"
+    types: tuple[type, ...] = (Code, Scalar, Verbatim)
+
+    def pack(self, value: Verbatim, packing: Packing) -> Node:
+        return value._node
+
+    def type_name(self, view: Verbatim) -> str:
+        return view.type.rpartition(".")[2]
+
+    def spell(self, view: Verbatim, spell: Spell) -> Iterator[str]:
+        yield view._text
+
+    def as_json(self, view: Verbatim, packing: Packing) -> Node:
+        if isinstance(view, Scalar):
+            return {TYPE: view.type, "value": packing.pack(view.value)}
+        return {TYPE: "code", "name": view.type} if isinstance(view, Code) else {TYPE: view.type, "text": view._text}
+
+
+def _pack_recipe(value: Any, recipe: Recipe, packing: Packing) -> Node:
+    packing.runs_code = True
+    node: Node = {"class": recipe.class_name}
+    if recipe.field_names and packing.is_new_class(recipe.class_name):
+        node["names"] = recipe.field_names
+    if recipe.text:
+        node["text"] = recipe.text
+    if recipe.make is not None:
+        node["make"] = packing.pack(recipe.make)
+    if recipe.arguments:
+        node["arguments"] = packing.pack_all(recipe.arguments)
+    packing.remember(value, is_object=True)
+    if recipe.items:
+        node["items"] = packing.pack_all(recipe.items)
+    if recipe.entries:
+        node["entries"] = packing.pack_pairs(((key, item) for key, item in recipe.entries), ordered=True)
+    if recipe.state is not None:
+        node["state"] = packing.pack(recipe.state)
+    if recipe.set_state is not None:
+        node["set_state"] = packing.pack(recipe.set_state)
+    return node
+
+
+ANY_OBJECT = _Objects()
+register(ANY_OBJECT, VerbatimFamily())

@@ -1,0 +1,217 @@
+"""pandas' tables, series and scalars.
+
+A column is stored in the form that pandas holds it in, so none is converted: NumPy's as their bytes, and
+Arrow's as Arrow. Arrow alone would not give every table back as it was. A kind of column or index that is
+not listed here goes as any object, with its cells' text beside it for the screen.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from queuety.values.families.arrays import builds, pack_apart, pack_cells, unpack_cells
+from queuety.values.families.objects import ANY_OBJECT
+from queuety.values.families.pandas_cells import to_arrow
+from queuety.values.families.scalars import is_standard_zone
+from queuety.values.families.tables import pack_arrow, table_view, unpack_arrow
+from queuety.values.inert import Scalar
+from queuety.values.registry import Family, Node, Packing, Purpose, Unpacking, register, register_library
+
+_MASKED_ARRAYS = ("IntegerArray", "FloatingArray", "BooleanArray")
+
+
+class _Tables(Family):
+    def __init__(self, kind: str) -> None:
+        self.name = f"pandas.{kind}"
+        self._is_series = kind == "Series"
+
+    def pack(self, value: Any, packing: Packing) -> Node:
+        def pack() -> Node:
+            columns = [(value.name, value)] if self._is_series else value.items()
+            node: Node = {
+                "rows": len(value),
+                "columns": [_pack_column(name, column, packing) for name, column in columns],
+                "index": _pack_index(value.index, packing),
+            }
+            if not self._is_series:
+                node["labels"] = _pack_index(value.columns, packing)
+            if value.attrs:
+                node["attrs"] = _pack_alone(value.attrs, packing)
+            if not value.flags.allows_duplicate_labels:
+                node["unique_labels"] = True
+            if any("arrow" in column["cells"] for column in node["columns"]):
+                node["needs"] = ["pyarrow"]
+            return node
+
+        return pack_apart(packing, pack)
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        if not builds(node, unpacking, "pandas", *(["pyarrow"] if "needs" in node else [])):
+            return table_view(node, unpacking, to_arrow)
+        import pandas
+
+        series = []
+        for column in node["columns"]:
+            cells = _unpack_cells(column["cells"], unpacking)
+            series.append(pandas.Series(cells, dtype=cells.dtype, copy=False))
+        if self._is_series:
+            [value] = series
+            value.name = unpacking.apart().unpack(node["columns"][0]["name"])
+        else:
+            value = pandas.DataFrame(dict(enumerate(series)), index=pandas.RangeIndex(node["rows"]), copy=False)
+            value.columns = _unpack_index(node["labels"], unpacking)
+        value.index = _unpack_index(node["index"], unpacking)
+        value.attrs = unpacking.apart().unpack(node.get("attrs", {}))
+        value.flags.allows_duplicate_labels = "unique_labels" not in node
+        return value
+
+
+class _Scalars(Family):
+    name = "pandas.scalar"
+
+    def pack(self, value: Any, packing: Packing) -> Node | None:
+        node: Node = {"class": type(value).__name__, "text": str(value)}
+        if node["class"] in ("Timestamp", "Timedelta"):
+            zone = getattr(value, "tzinfo", None)
+            if zone is not None and not is_standard_zone(zone):
+                return None
+            node |= {"count": int(value.asm8.view("i8")), "unit": value.unit, "zone": packing.pack(zone)}
+        return node
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        kind, text = node["class"], str(node["text"])
+        if not builds(node, unpacking, "pandas"):
+            return Scalar(f"pandas.{kind}", node, f"{kind}({text})" if "count" in node else text, text)
+        import numpy
+        import pandas
+
+        if kind == "Timedelta":
+            return pandas.Timedelta(numpy.timedelta64(node["count"], node["unit"]))
+        if kind == "Timestamp":
+            moment = pandas.Timestamp(numpy.datetime64(node["count"], node["unit"]))
+            zone = unpacking.unpack(node["zone"])
+            return moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
+        return pandas.NA if kind == "NAType" else pandas.NaT
+
+
+class _Others(Family):
+    """Any other value of pandas' goes as an object, without the cache that merely using it fills."""
+
+    name = "pandas object"
+
+    def pack(self, value: Any, packing: Packing) -> Node:
+        return dict(ANY_OBJECT.pack_any(value, packing, scratch="_cache"))
+
+
+def _pack_alone(value: Any, packing: Packing) -> Any:
+    with packing.apart():
+        return packing.pack(value)
+
+
+def _pack_column(name: Any, column: Any, packing: Packing) -> Node:
+    return {"name": _pack_alone(name, packing), "dtype": str(column.dtype), "cells": _pack_cells(column, packing)}
+
+
+def _pack_cells(column: Any, packing: Packing) -> Node:
+    """The cells of a series or an index."""
+    pandas, numpy = sys.modules["pandas"], sys.modules["numpy"]
+    dtype = column.dtype
+    if isinstance(dtype, numpy.dtype):
+        return {"numpy": packing.pack(column.to_numpy())}
+    cells = column.array
+    if type(dtype) is pandas.CategoricalDtype:
+        categories = _pack_index(dtype.categories, packing, with_cells=True)
+        return {"codes": packing.pack(cells.codes), "categories": categories, "ordered": bool(dtype.ordered)}
+    if type(dtype) is pandas.DatetimeTZDtype and is_standard_zone(dtype.tz):
+        return {"utc": packing.pack(cells.tz_convert(None).to_numpy()), "zone": packing.pack(dtype.tz)}
+    if type(cells).__name__ in _MASKED_ARRAYS:
+        filled = cells.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return {"masked": type(cells).__name__, "filled": packing.pack(filled), "mask": packing.pack(cells.isna())}
+    if type(dtype) is pandas.ArrowDtype:
+        return {"arrow": pack_arrow(cells.__arrow_array__(), packing)}
+    if type(dtype) is pandas.StringDtype:
+        node: Node = {"strings": dtype.storage, "missing": "NA" if dtype.na_value is pandas.NA else "nan"}
+        if dtype.storage == "python":
+            return node | pack_cells(cells.to_numpy(object, na_value=None).tolist(), packing)
+        return node | {"arrow": pack_arrow(cells.__arrow_array__(), packing)}
+    return {"object": _pack_alone(cells, packing), **pack_cells(list(map(str, cells)), packing)}
+
+
+def _unpack_cells(node: Node, unpacking: Unpacking) -> Any:
+    import pandas
+
+    unpack = unpacking.apart().unpack
+    if "numpy" in node:
+        return unpack(node["numpy"])
+    if "codes" in node:
+        categories = _unpack_index(node["categories"], unpacking)
+        return pandas.Categorical.from_codes(unpack(node["codes"]), categories, ordered=node["ordered"])
+    if "utc" in node:
+        return pandas.array(unpack(node["utc"])).tz_localize("UTC").tz_convert(unpack(node["zone"]))
+    if node.get("masked") in _MASKED_ARRAYS:
+        return getattr(pandas.arrays, node["masked"])(unpack(node["filled"]), unpack(node["mask"]))
+    if "object" in node:
+        return unpack(node["object"])
+    arrow = None
+    if "arrow" in node:
+        arrow = unpack_arrow(node["arrow"], unpacking, checked=unpacking.purpose is not Purpose.RESTORE)
+    if "strings" not in node:
+        return pandas.arrays.ArrowExtensionArray(arrow)
+    missing = {} if node["missing"] == "NA" else {"na_value": float("nan")}
+    dtype = pandas.StringDtype(node["strings"], **missing)
+    return pandas.array(unpack_cells(node, unpacking), dtype) if arrow is None else dtype.__from_arrow__(arrow)
+
+
+def _pack_index(index: Any, packing: Packing, *, with_cells: bool = False) -> Node:
+    """An index that merely numbers the rows has no cells, unless they are asked for."""
+    pandas = sys.modules["pandas"]
+    node: Node = {"names": _pack_alone(list(index.names), packing), "dtype": str(index.dtype)}
+    if type(index) is pandas.RangeIndex:
+        node["range"] = [index.start, index.stop, index.step]
+        if (index.start, index.step) == (0, 1) and not with_cells:
+            return node
+    if type(index) is pandas.MultiIndex:
+        levels = [_pack_index(level, packing, with_cells=True) for level in index.levels]
+        node["cells"] = {"levels": levels, "level_codes": [packing.pack(codes) for codes in index.codes]}
+        return node
+    node["cells"] = _pack_cells(index, packing)
+    if type(index) in (pandas.DatetimeIndex, pandas.TimedeltaIndex) and index.freq is not None:
+        is_named = _frequency(index.freqstr) == index.freq
+        node["frequency"] = index.freqstr if is_named else _pack_alone(index.freq, packing)
+    return node
+
+
+def _unpack_index(node: Node, unpacking: Unpacking) -> Any:
+    import pandas
+
+    names = unpacking.apart().unpack(node["names"])
+    if "range" in node:
+        return pandas.RangeIndex(*node["range"], name=names[0])
+    if "levels" in node["cells"]:
+        levels = [_unpack_index(level, unpacking) for level in node["cells"]["levels"]]
+        return pandas.MultiIndex(levels, unpacking.apart().unpack_all(node["cells"]["level_codes"]), names=names)
+    cells = _unpack_cells(node["cells"], unpacking)
+    index = pandas.Index(cells, dtype=cells.dtype, name=names[0], tupleize_cols=False)
+    if "frequency" in node:
+        index.freq = unpacking.apart().unpack(node["frequency"])
+    return index
+
+
+def _frequency(name: str) -> Any:
+    try:
+        return sys.modules["pandas"].tseries.frequencies.to_offset(name)
+    except ValueError:
+        return None
+
+
+_SCALARS = _Scalars()
+_OTHERS = _Others()
+_FAMILIES: dict[str, Family] = {
+    "DataFrame": _Tables("DataFrame"),
+    "Series": _Tables("Series"),
+    **dict.fromkeys(("Timestamp", "Timedelta", "NAType", "NaTType"), _SCALARS),
+}
+
+register(*_FAMILIES.values())
+register_library("pandas", lambda kind: _FAMILIES.get(kind.__qualname__, _OTHERS))

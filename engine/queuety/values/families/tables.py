@@ -1,0 +1,231 @@
+"""polars' and Arrow's tables, and what all tables share: a column is stored by itself, and shown through Arrow."""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import Any, overload
+
+from queuety.errors import QueuetyError
+from queuety.values.families.arrays import builds, is_installed, pack_apart
+from queuety.values.families.objects import VerbatimFamily
+from queuety.values.inert import Column, Table
+from queuety.values.paths import Label
+from queuety.values.registry import TYPE, Family, Members, Node, Packing, Spell, Unpacking, register, register_library
+from queuety.values.spelling import named, preview
+
+NEEDS_ARROW = "Install the extra queuety-tui[tables], which is pyarrow, to see the cells."
+INDEX = Label("index")
+
+
+def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpacking], Any]) -> Table:
+    """The view of a node with `rows` and `columns`. Each column has its `name`, `dtype` and `cells`."""
+    rows = int(node["rows"])
+
+    def column(stored: Node) -> Column:
+        read = partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows)
+        return Column({TYPE: "column", "cells": stored["cells"]}, str(stored["dtype"]), rows, read)
+
+    columns: dict[Any, Column] = {}
+    for position, stored in enumerate(node["columns"]):
+        [name] = named({unpacking.apart().unpack(stored["name"]): None})
+        columns[Label(f"{preview(name, 100)} #{position}") if name in columns else name] = column(stored)
+    kind = node[TYPE].rpartition(".")[2]
+    text = f"{kind} {rows:,} × {len(columns):,}"
+    if kind == "Series":
+        text = f"Series {rows:,} {node['columns'][0]['dtype']}"
+    index = column(node["index"]) if "cells" in node.get("index", ()) else None
+    return Table(node[TYPE], node, text, rows, columns, index)
+
+
+def cell_values(cells: Any) -> list[Any]:
+    """An Arrow array's cells as Python values. Times are cut to microseconds, which is all that Python has."""
+    import pyarrow
+
+    kind = cells.type
+    if pyarrow.types.is_timestamp(kind) and kind.unit == "ns":
+        cells = cells.cast(pyarrow.timestamp("us", kind.tz), safe=False)
+    elif pyarrow.types.is_duration(kind) and kind.unit == "ns":
+        cells = cells.cast(pyarrow.duration("us"), safe=False)
+    try:
+        return list(cells.to_pylist())
+    except (ValueError, OverflowError, KeyError):  # A date that Python cannot hold, say.
+        return [each if each is None else str(each) for each in cells.cast(pyarrow.string(), safe=False).to_pylist()]
+
+
+def find_cells(column: Column, text: str) -> list[int]:
+    """The rows whose cell holds this text, whatever its case. There are none where the cells cannot be shown."""
+    if not is_installed("pyarrow"):
+        return []
+    import pyarrow
+    import pyarrow.compute
+
+    try:
+        found = pyarrow.compute.match_substring(column.arrow().cast(pyarrow.large_string()), text, ignore_case=True)
+    except pyarrow.ArrowException:  # Lists and the like have no text.
+        return []
+    return list(pyarrow.compute.indices_nonzero(found).to_pylist())
+
+
+def pack_arrow(cells: Any, packing: Packing) -> str:
+    """An Arrow array as a chunk. It is copied first, so that the bytes do not depend on how it was cut up."""
+    import pyarrow
+
+    pieces = cells.chunks if isinstance(cells, pyarrow.ChunkedArray) else [cells]
+    table = pyarrow.table({"cells": pyarrow.concat_arrays(pieces) if pieces else cells})
+    sink = pyarrow.BufferOutputStream()
+    with pyarrow.ipc.new_stream(sink, table.schema) as writer:
+        writer.write_table(table)
+    return str(packing.chunk(sink.getvalue()))
+
+
+def unpack_arrow(chunk: str, unpacking: Unpacking, *, checked: bool = True) -> Any:
+    import pyarrow
+
+    cells = pyarrow.ipc.open_stream(unpacking.chunk(chunk)).read_all().column(0)
+    if checked:  # Arrow believes the offsets in a file, and would read outside it.
+        cells.validate(full=True)
+    return cells
+
+
+def _checked(read: Callable[[], Any], rows: int) -> Any:
+    if not is_installed("pyarrow"):
+        raise QueuetyError(NEEDS_ARROW)
+    import pyarrow
+
+    try:
+        cells = read()
+    except (pyarrow.ArrowException, LookupError, TypeError, ValueError, OSError) as error:
+        raise QueuetyError(f"This column's cells cannot be read: {error}") from None
+    if len(cells) != rows:
+        raise QueuetyError("This column is damaged: it does not have its table's number of rows.")
+    return cells
+
+
+class _Polars(Family):
+    def __init__(self, kind: str) -> None:
+        self.name = f"polars.{kind}"
+
+    def pack(self, value: Any, packing: Packing) -> Node | None:
+        polars = sys.modules["polars"]
+        columns = [value] if isinstance(value, polars.Series) else value.get_columns()
+        if not columns or any(column.dtype == polars.Object for column in columns):
+            return None
+        return {"rows": len(value), "columns": [self._pack_column(column, packing) for column in columns]}
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        if not builds(node, unpacking, "polars"):
+            return table_view(node, unpacking, lambda cells, _: unpack_arrow(cells["arrow"], unpacking))
+        import polars
+
+        columns = []
+        for stored in node["columns"]:
+            table = polars.read_ipc_stream(io.BytesIO(unpacking.chunk(stored["cells"]["arrow"])))
+            columns.append(table.to_series().alias(stored["name"]))
+        return columns[0] if self.name == "polars.Series" else polars.DataFrame({each.name: each for each in columns})
+
+    def _pack_column(self, column: Any, packing: Packing) -> Node:
+        stream = io.BytesIO()
+        oldest = sys.modules["polars"].CompatLevel.oldest()  # Its newer strings drag along rows that were filtered out.
+        column.rechunk().to_frame("cells").write_ipc_stream(stream, compat_level=oldest)
+        return {"name": column.name, "dtype": str(column.dtype), "cells": {"arrow": packing.chunk(stream.getvalue())}}
+
+
+class _ArrowTables(Family):
+    name = "pyarrow.Table"
+
+    def pack(self, value: Any, packing: Packing) -> Node | None:
+        if not value.num_columns:
+            return None
+
+        def pack() -> Node:
+            columns = [
+                {"name": field.name, "dtype": str(field.type), "cells": {"arrow": pack_arrow(cells, packing)}}
+                for field, cells in zip(value.schema, value.columns, strict=True)
+            ]
+            return {"rows": value.num_rows, "columns": columns, "schema": packing.chunk(value.schema.serialize())}
+
+        return pack_apart(packing, pack)
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        if not builds(node, unpacking, "pyarrow"):
+            return table_view(node, unpacking, lambda cells, _: unpack_arrow(cells["arrow"], unpacking))
+        import pyarrow
+
+        schema = pyarrow.ipc.read_schema(pyarrow.py_buffer(unpacking.chunk(node["schema"])))
+        columns = [unpack_arrow(stored["cells"]["arrow"], unpacking) for stored in node["columns"]]
+        return pyarrow.Table.from_arrays(columns, schema=schema)
+
+
+class _TableViews(VerbatimFamily):
+    name = "table view"
+    types = (Table,)
+
+    def members(self, view: Table) -> Members:
+        return view.columns if view.index is None else {INDEX: view.index, **view.columns}
+
+    def summary(self, view: Table) -> str:
+        return view._text
+
+    def as_json(self, view: Table, packing: Packing) -> Node:  # type: ignore[override]
+        columns = [
+            {"name": getattr(name, "text", name), **_column_json(column, packing)}
+            for name, column in view.columns.items()
+        ]
+        index = {"index": _column_json(view.index, packing)} if view.index else {}
+        return {TYPE: view.type, "rows": view.rows, **index, "columns": columns}
+
+
+class _ColumnViews(VerbatimFamily):
+    name = "column"
+    types = (Column,)
+
+    def members(self, view: Column) -> Members | None:
+        return _Cells(view) if is_installed("pyarrow") else None
+
+    def summary(self, view: Column) -> str:
+        return view.dtype
+
+    def spell(self, view: Column, spell: Spell) -> Iterator[str]:  # type: ignore[override]
+        yield view.dtype if is_installed("pyarrow") else f"{view.dtype}  (queuety-tui[tables] shows the cells)"
+
+    def as_json(self, view: Column, packing: Packing) -> Node:  # type: ignore[override]
+        return {TYPE: "column", **_column_json(view, packing)}
+
+
+class _Cells(Sequence[Any]):
+    """A column's cells. They become Python values only as they are asked for."""
+
+    def __init__(self, column: Column) -> None:
+        self._column = column
+
+    def __len__(self) -> int:
+        return self._column.rows
+
+    def __iter__(self) -> Iterator[Any]:
+        for start in range(0, len(self), 1000):
+            yield from self[start : start + 1000]
+
+    @overload
+    def __getitem__(self, index: int) -> Any: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Any]: ...
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return cell_values(self._column.arrow()[index])
+        return cell_values(self._column.arrow().slice(range(len(self))[index], 1))[0]
+
+
+def _column_json(column: Column, packing: Packing) -> Node:
+    cells = {"items": packing.pack_all(_Cells(column))} if is_installed("pyarrow") else {}
+    return {"dtype": column.dtype, **cells}
+
+
+_POLARS = {kind: _Polars(kind) for kind in ("DataFrame", "Series")}
+_ARROW_TABLES = _ArrowTables()
+
+register(*_POLARS.values(), _ARROW_TABLES, _TableViews(), _ColumnViews())
+register_library("polars", lambda kind: _POLARS.get(kind.__qualname__))
+register_library("pyarrow", lambda kind: _ARROW_TABLES if kind.__qualname__ == "Table" else None)

@@ -1,0 +1,119 @@
+"""What stands for a recorded value that has not been restored. Making one imports and runs nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from reprlib import recursive_repr
+from typing import Any
+
+
+class Opaque:
+    """A recorded object, as inert data. `type` is its class's full name, and `fields` holds its contents.
+
+    A field can also be read as an attribute, as in `order.total`, or as an item.
+    """
+
+    def __init__(self, type: str, fields: Callable[[], Mapping[Any, Any]] = dict, text: str = "") -> None:
+        self.type = type
+        self._fields = fields
+        self._text = text  # How the object writes itself, where its fields would say less.
+
+    @property
+    def fields(self) -> Mapping[Any, Any]:
+        return self._fields()
+
+    def __getattr__(self, name: str) -> Any:
+        if not name.startswith("__") and "_fields" in vars(self) and name in self.fields:
+            return self.fields[name]
+        raise AttributeError(f"The recorded object has no field {name!r}. Its methods need load(path, trust=True).")
+
+    def __getitem__(self, name: Any) -> Any:
+        return self.fields[name]
+
+    __iter__ = None  # `__getitem__` would otherwise make it look iterable.
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Opaque) and repr(self) == repr(other)
+
+    def __hash__(self) -> int:
+        """By identity, so that a recorded set keeps every member, however alike they look."""
+        return id(self)
+
+    @recursive_repr()
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={value!r}" for name, value in self.fields.items())
+        return f"<Opaque {self.type} {self._text}>" if self._text else f"<Opaque {self.type}({fields})>"
+
+
+class Verbatim(Opaque):
+    """A view that is stored again as the very node that it came from. Only the whole can be replaced."""
+
+    def __init__(
+        self, type: str, node: dict[str, Any], text: str, fields: Callable[[], Mapping[Any, Any]] = dict
+    ) -> None:
+        super().__init__(type, fields, text)
+        self._node = node
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Verbatim) and self._node == other._node
+
+    __hash__ = Opaque.__hash__
+
+
+class Scalar(Verbatim):
+    """A library's single value, such as a NumPy float. `value` is the nearest plain one."""
+
+    def __init__(self, type: str, node: dict[str, Any], text: str, value: Any) -> None:
+        super().__init__(type, node, text)
+        self.value = value
+
+
+class Column(Verbatim):
+    """A table's column. `arrow()` gives its cells, and needs pyarrow."""
+
+    def __init__(self, node: dict[str, Any], dtype: str, rows: int, arrow: Callable[[], Any]) -> None:
+        super().__init__("column", node, dtype)
+        self.dtype = dtype
+        self.rows = rows
+        self._arrow = arrow
+
+    def arrow(self) -> Any:
+        return self._cells
+
+    @cached_property
+    def _cells(self) -> Any:
+        return self._arrow()
+
+
+class Table(Verbatim):
+    """A DataFrame or a Series. `index` is None where the rows are simply numbered from 0."""
+
+    def __init__(
+        self, type: str, node: dict[str, Any], text: str, rows: int, columns: dict[Any, Column], index: Column | None
+    ) -> None:
+        super().__init__(type, node, text, lambda: columns)
+        self.rows = rows
+        self.columns = columns
+        self.index = index
+
+
+class Array(Verbatim):
+    """A NumPy array. `cell(n)` is its nth element, counted row by row."""
+
+    def __init__(
+        self, node: dict[str, Any], dtype: str, shape: tuple[int, ...], cell: Callable[[int], Any] | None
+    ) -> None:
+        extent = " × ".join(f"{length:,}" for length in shape)
+        super().__init__("numpy.ndarray", node, " ".join(filter(None, ["ndarray", extent, dtype])))
+        self.dtype = dtype
+        self.shape = shape
+        self.cell = cell  # None where the elements cannot be shown.
+
+
+class Reference:
+    """A later mention of a value, in a view that would otherwise have no end."""
+
+    def __init__(self, number: int, target: Any) -> None:
+        self.number = number
+        self.target = target
