@@ -1,5 +1,6 @@
 import compileall
 import gc
+import sys
 import tempfile
 from pathlib import Path
 
@@ -33,10 +34,18 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker(pytest.mark.skip(reason="This test is long. Run it with --long."))
 
 
-def pytest_collection_finish():
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
     # By default the collector walks every imported module again and again.
-    gc.freeze()
     gc.set_threshold(20_000)
+    # Let pytest cache the test files that it rewrites, even under PYTHONDONTWRITEBYTECODE.
+    setting = sys.dont_write_bytecode
+    sys.dont_write_bytecode = False
+    try:
+        return (yield)
+    finally:
+        sys.dont_write_bytecode = setting
+        gc.freeze()
 
 
 @pytest.fixture(scope="session")

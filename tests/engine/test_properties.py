@@ -35,6 +35,7 @@ def test_under_any_mix_of_kinds_no_key_is_lost_early_and_none_outlives_its_windo
     assert repr(run.state) == repr(run.frames[-1].state)
 
 
+@pytest.mark.long
 @settings(SEEDED, max_examples=30)
 @given(plans())
 def test_every_frame_of_a_reopened_recording_equals_the_live_one(plan):
@@ -104,6 +105,7 @@ def test_forks_follow_the_model_and_never_alter_another_branch(steps, payload, w
             assert everything(Frames(Timeline(loaded.recording, run.branch))) == frames
 
 
+@pytest.mark.long
 @settings(SEEDED, max_examples=60)
 @given(plans(), st.data())
 def test_a_fork_that_takes_over_its_parents_index_equals_one_indexed_afresh(plan, data):

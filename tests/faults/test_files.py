@@ -19,6 +19,7 @@ from tests.tui.cli.support import assert_refused, frames
 
 
 # With 393,000 bytes, the disk fills under two parallel branches at once.
+@pytest.mark.long
 @pytest.mark.parametrize("room", range(60_000, 1_000_000, 37_000 if LONG else 333_000))
 def test_a_full_disk_stops_a_run_and_costs_no_frame(tmp_path, unbroken, room):
     done = run_capped("run", PIPELINE, "--record", "r.queuety", "--json", file_bytes=room)
@@ -36,6 +37,7 @@ def test_a_disk_that_is_full_from_the_start(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["scratch"]
 
 
+@pytest.mark.long
 def test_a_full_disk_in_the_debugger(tmp_path, unbroken, terminal):
     shell, *arguments = capped(file_bytes=400_000)
     term = terminal(*arguments, PIPELINE, "--record", "r.queuety", command=shell, size=(200, 30))

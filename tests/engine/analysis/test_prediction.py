@@ -20,6 +20,7 @@ def described(frames):
     return [frame.as_dict(state=True) | {"duration": 0} for frame in frames]
 
 
+@pytest.mark.long
 @seeded
 @given(plans(), windows, prunings)
 def test_what_if_and_replay_match_a_real_run(plan, window, pruning):

@@ -35,6 +35,7 @@ def failed_at_d(tmp_path):
     return tmp_path
 
 
+@pytest.mark.long
 def test_show_prints_what_run_printed(tmp_path):
     write_workflow(tmp_path, LETTERS)
     for number, options in enumerate([(), ("--state",), ("--json", "--state")]):
@@ -110,6 +111,7 @@ def test_a_completed_run_has_nothing_to_repeat(tmp_path):
     assert final_state(*RESUME) == {"n": 1, "a": 1, "b": 1}
 
 
+@pytest.mark.long
 def test_a_waiting_run_exits_3_and_its_hint_works(tmp_path):
     write_workflow(tmp_path, 'queuety.workflow("w").wait_for_signal("go ahead", "answer").dispatch()')
     waiting = queuety_command("run", "flow.py", "--record", "r.queuety")

@@ -60,6 +60,7 @@ def test_an_export_at_another_size(tmp_path):
     assert not re.search("opens it|x more", prose(tmp_path / "frame-001.svg"))
 
 
+@pytest.mark.long
 def test_the_cursor_stays_in_view_in_a_long_run(tmp_path):
     flow = queuety.workflow("long")
     for number in range(1, 31):

@@ -62,7 +62,7 @@ async def follow(ui, answer):
             await press(ui, named[1] or "enter")
 
 
-@pytest.mark.parametrize("right", [True, False], ids=["right", "wrong"])
+@pytest.mark.parametrize("right", [True, pytest.param(False, marks=pytest.mark.long)], ids=["right", "wrong"])
 @pytest.mark.parametrize("name", TOUR)
 def test_every_lesson_can_be_completed(drive, name, right):
     questions, ending = iter(TOUR[name][0]), TOUR[name][1]

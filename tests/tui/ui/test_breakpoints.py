@@ -140,6 +140,7 @@ def breakpoints_on_opening(drive, what, *keys, **options):
     return seen
 
 
+@pytest.mark.long
 def test_they_are_remembered_for_the_file_and_never_come_with_a_recording(drive, tmp_path):
     flow = write_workflow(tmp_path, FLOW)
     breakpoints_on_opening(drive, flow, "b", "L", "c", *"day==77", "enter", keep=True)

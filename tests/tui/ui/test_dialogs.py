@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from queuety_tui.common.phrases import Action
 from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, GROUPS
 from queuety_tui.ui.widgets.phrases import ACTION_KEYS
@@ -13,6 +15,7 @@ flow.dispatch()
 """
 
 
+@pytest.mark.long
 def test_find_unfolds_its_way_to_each_match(drive):
     async def scenario(ui):
         await ui.press("s", "/", *"NEEDLE", "enter")

@@ -60,6 +60,7 @@ def path(tmp_path_factory):
     return tmp_path_factory.mktemp("damage") / "run.json"
 
 
+@pytest.mark.long
 @QUICK
 @given(st.sampled_from(NAMES), st.randoms(use_true_random=True), st.integers(1, 4))
 def test_damaged_fields_never_give_a_traceback(path, name, chance, count):
@@ -72,6 +73,7 @@ def test_damaged_fields_never_give_a_traceback(path, name, chance, count):
     use_or_refuse(path)
 
 
+@pytest.mark.long
 @QUICK
 @given(st.sampled_from(NAMES), st.floats(0, 1), st.integers(0, 300), st.binary(max_size=4))
 def test_damaged_bytes_never_give_a_traceback(path, name, share, length, inserted):
@@ -81,6 +83,7 @@ def test_damaged_bytes_never_give_a_traceback(path, name, share, length, inserte
     use_or_refuse(path)
 
 
+@pytest.mark.long
 @QUICK
 @given(st.floats(0.001, 0.999), st.sampled_from(["utf-8", "utf-16"]))
 def test_a_file_cut_anywhere_is_said_to_be_cut_short(path, share, encoding):
