@@ -93,7 +93,7 @@ def launch_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _check_new(record: Path) -> None:
-    """Taking the lock would find these too, but only after the script's top level had run."""
+    """Refuse a bad path early. Taking the lock would too, but only after the script's top level had run."""
     if os.path.lexists(record):
         raise QueuetyError(f"{record} already exists. Choose another path, or go on with it with --resume.")
     if not os.access(record.absolute().parent, os.W_OK):

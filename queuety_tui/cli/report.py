@@ -86,7 +86,7 @@ class Report:
         _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
 
     def _show_state(self, data: object) -> None:
-        """It stays JSON, with escapes, where the locale cannot hold every character."""
+        """Use JSON escapes where the locale cannot hold every character."""
         self.line(_dump(data, indent=True) if self.stream.encoding.lower() == "utf-8" else json.dumps(data, indent=2))
 
     def _label(self, name: str) -> str:
@@ -118,7 +118,7 @@ class Report:
 
 
 def flush_script_output() -> None:
-    """So that what it printed comes before what we write next."""
+    """Flush what the script printed, so that it comes before what we write next."""
     with suppress(ValueError, AttributeError):  # It may have closed `sys.stdout`, or put anything there.
         sys.stdout.flush()
 

@@ -30,7 +30,7 @@ class CardView(Reader):
         self._walk = walk
         self._subject: tuple[object, ...] = ()
         self._choices: list[str] = []
-        self._rows: list[int] = []  # Of each choice, and of "none", which comes last.
+        self._rows: list[int] = []  # The row of each choice, and last the row of "none".
         self._pointed = 0
         self._picked: set[int] = set()
 
@@ -43,23 +43,33 @@ class CardView(Reader):
     def update(self) -> None:
         walk = self._walk
         subject = (walk.number, walk.verdict)
-        if turned := subject != self._subject:
-            self._subject, self._pointed, self._picked = subject, 0, set()
+        is_new = subject != self._subject
+        if is_new:
+            self._subject = subject
+            self._pointed = 0
+            self._picked = set()
         self._choices = walk.choices if walk.asking else []
-        self.write(self._fill, rewind=turned)
+        self.write(self._fill, rewind=is_new)
 
     def action_point(self, by: int) -> None:
         if self._rows:
             self._pointed = (self._pointed + by) % len(self._rows)
             self.update()
             row = self._rows[self._pointed]
-            self.action_move(min(0, row - self.top) or max(0, row + 1 - self.size.height - self.top))
+            bottom = self.top + self.size.height - 1
+            if row < self.top:
+                self.action_move(row - self.top)
+            elif row > bottom:
+                self.action_move(row - bottom)
             self.moved()
 
     def action_pick(self) -> None:
         if self._rows and not self._walk.exploring:
             none = len(self._choices)
-            self._picked &= {none} if self._pointed == none else set(range(none))
+            if self._pointed == none:
+                self._picked &= {none}
+            else:
+                self._picked.discard(none)
             self._picked ^= {self._pointed}
             self.action_point(0)
 
@@ -73,7 +83,8 @@ class CardView(Reader):
             self.action_pick()
 
     def _fill(self, page: Page) -> None:
-        walk, self._rows = self._walk, []
+        walk = self._walk
+        self._rows = []
         if (notice := walk.debugger.notices.latest) and not walk.exploring:
             page.say(notice.phrase, style=notice.tone)
         if walk.verdict:

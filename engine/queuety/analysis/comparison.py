@@ -92,14 +92,16 @@ class Comparison:
         if pair.right is None:
             after = self.left.at(pair.left)
             return self._between(after, self.left.at(pair.left - 1), _touched(after.record))
-        left, right = self.left[pair.left], self.right[pair.right]
+        left = self.left[pair.left]
+        right = self.right[pair.right]
         if not left.details.edit and list(left.pruned) == list(right.pruned) and self._same_output(left, right):
             return iter(())  # Which spares both sides their index.
         return self._between(self.left.at(pair.left), self.right.at(pair.right), _touched(left) | _touched(right))
 
     def between(self, left: int, right: int) -> Iterator[Difference]:
         """How the whole states after these two frames differ, the engine's keys aside."""
-        old, new = self.left.at(left), self.right.at(right)
+        old = self.left.at(left)
+        new = self.right.at(right)
         return self._between(old, new, {*old.keys(), *new.keys()})
 
     def final(self) -> Iterator[Difference]:
@@ -114,18 +116,21 @@ class Comparison:
                 labels.append(_label(record))
                 if record.number % _SLICE == 0:
                     yield (len(left) + len(right)) / total
-        matched, pairs = [], []
+        matched = []
+        pairs = []
         for match in matches(left, right, {label for label in left if label[1] == _LOOP_CHECK}):
             matched.append(match)
             yield 1.0
         for i, j in align(left, right, matched):
-            pairs.append(Pair((right[j or 0] if i is None else left[i])[0], i, j))
+            name, *_ = right[j or 0] if i is None else left[i]
+            pairs.append(Pair(name, i, j))
             yield 1.0
         self._pairs = pairs
 
     def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Difference]:
         for key in sorted(keys - self.ignore):
-            before, after = old.live_key(key), new.live_key(key)
+            before = old.live_key(key)
+            after = new.live_key(key)
             if not before and not after:
                 continue
             if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
@@ -144,7 +149,8 @@ class Comparison:
         )
 
     def _same(self, left: Timeline, one: Value, right: Timeline, other: Value) -> bool:
-        ours, theirs = left.recording.values, right.recording.values
+        ours = left.recording.values
+        theirs = right.recording.values
         if not one.blob:
             return ours.equal(one, other, theirs)
         if (one, other) not in self._same_blobs:

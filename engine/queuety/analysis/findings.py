@@ -65,7 +65,9 @@ class Findings:
         return [replace(finding, count=len(self._occurrences[identity])) for identity, finding in found.items()]
 
     def severity_at(self, number: int) -> Severity | None:
-        return "error" if number in self._errors else "warning" if self._by_frame.get(number) else None
+        if number in self._errors:
+            return "error"
+        return "warning" if self._by_frame.get(number) else None
 
     def take(self, record: FrameRecord) -> None:
         pruning = self._recording.pruning(record.pruning)

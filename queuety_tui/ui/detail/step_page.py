@@ -74,15 +74,16 @@ def explain_failure(page: Page, error: Failure) -> None:
 
 
 def _shortened(traceback: str) -> str:
-    """Paths under the working folder, relative to it."""
+    """Make the paths that are under the working folder relative to it."""
     with suppress(OSError):
         return traceback.replace(f'File "{os.getcwd()}{os.sep}', 'File "')
     return traceback
 
 
 def _explain_now(page: Page, debugger: Debugger) -> bool:
-    """What is going on at the live end. True if that is all there is to say."""
-    level, execution = debugger.level, debugger.link.execution
+    """Describe what is going on at the live end, and return whether that completes the page."""
+    level = debugger.level
+    execution = debugger.link.execution
     step = level.upcoming.step
     if execution and execution.command.goal == "finish":
         page.say(Phrase("The rest of the script is running. `Ctrl-C` interrupts it."), style="running")
@@ -185,7 +186,7 @@ def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
 
 
 def _show_printed(page: Page, printed: str) -> None:
-    """The end of what a step printed."""
+    """Show the end of what a step printed."""
     lines = output_lines(printed[-2000:]) if printed else []
     shown = lines[-_LINES_SHOWN:]
     page.rows(len(shown), lambda index: Text.assemble(("│ ", "faint"), shown[index]))

@@ -25,12 +25,17 @@ def find_in_state(tree: Tree, text: str) -> list[Path]:
 
 def find_in_steps(level: StackLevel, matches: Callable[[str], bool], after: Row, *, backwards: bool) -> Row | None:
     """The next step whose name matches, going round at the end."""
-    timeline, steps = level.timeline, level.spec.steps
+    timeline = level.timeline
+    steps = level.spec.steps
     first = len(steps) if level.upcoming.index is None else level.upcoming.index
-    frames, count = len(timeline), len(timeline) + len(steps) - first
+    frames = len(timeline)
+    count = len(timeline) + len(steps) - first
     start = after.number + (after.index - first if after.what == "upcoming" else 0)
-    indexes = chain(range(start + 1, count), range(start + 1))
-    for index in chain(reversed(range(start)), reversed(range(start, count))) if backwards else indexes:
+    if backwards:
+        indexes = chain(reversed(range(start)), reversed(range(start, count)))
+    else:
+        indexes = chain(range(start + 1, count), range(start + 1))
+    for index in indexes:
         if index < frames and matches(timeline[index].name):
             return Row("frame", index)
         if index >= frames and matches(steps[first + index - frames].name):
