@@ -69,14 +69,14 @@ class Report:
             self._name_width = min(_WIDEST_NAME, max([len("payload"), *widths]))
         self.line(self._describe(record))
         if self._state:
-            self._show_state(Frame(run.timeline, record).data)
+            self._show_state(run.timeline.at(record.number).json_data())
 
     def end(self, run: Run) -> None:
         if not self._json:
             last = run.timeline[-1]
             unpruned = f" ({words.size(last.unpruned_size)} unpruned)" if last.unpruned_size > last.size else ""
             self.line(f"\n{printable(run.name)}: {run.status}, state {words.size(last.size)}{unpruned}")
-            self._show_state(run.data)
+            self._show_state(run.timeline.at(last.number).json_data())
 
     def heading(self, text: str) -> None:
         if not self._json:
