@@ -7,6 +7,7 @@ import click
 
 from queuety import QueuetyError, Run, words
 from queuety_tui.cli import progress
+from queuety_tui.cli.mermaid import flowchart
 from queuety_tui.cli.report import Report, say
 from queuety_tui.launch.options import is_workflow_file
 
@@ -16,6 +17,7 @@ Examples:
   queuety show monday.queuety
   queuety show run-42.json --all --json --state
   queuety show monday.queuety --svg slides/
+  queuety show monday.queuety --mermaid
 """
 
 
@@ -28,10 +30,15 @@ Examples:
     "--svg", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a picture of each frame there."
 )
 @click.option("--size", metavar="COLUMNSxROWS", help=f"The size of those pictures. The default is {_SIZE}.")
-def show(file: str, everything: bool, as_json: bool, state: bool, folder: Path | None, size: str | None) -> None:
+@click.option("--mermaid", is_flag=True, help="Print the map and its data flow, as a Mermaid flowchart.")
+def show(
+    file: str, everything: bool, as_json: bool, state: bool, mermaid: bool, folder: Path | None, size: str | None
+) -> None:
     """Print the frames of a recording or a Queuety export."""
     if folder and (everything or as_json or state):
         raise click.UsageError("--svg draws the newest branch. It cannot go with --all, --json or --state.")
+    if mermaid and (everything or as_json or state or folder):
+        raise click.UsageError("--mermaid draws the newest branch. It cannot go with --all, --json, --state or --svg.")
     if size and not folder:
         raise click.UsageError("--size needs --svg DIR.")
     if is_workflow_file(file):
@@ -43,6 +50,10 @@ def show(file: str, everything: bool, as_json: bool, state: bool, folder: Path |
     report = Report(as_json=as_json, state=state)
     for sentence in run.recording.origin.remarks:
         say(sentence)
+    if mermaid:
+        for line in flowchart(run.timeline):
+            report.line(line)
+        return
     if everything:
         _every_branch(run, report)
     else:

@@ -3,10 +3,11 @@
 from queuety.analysis.advice import Advice, Option, advise, builder_line
 from queuety.analysis.comparison import Comparison, Pair, compare
 from queuety.analysis.findings import Finding, Findings
-from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of
+from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of, known_flow
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
 from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis
+from queuety.analysis.step_runs import Pace, StepRuns
 from queuety.analysis.stories import KeyEvent
 from queuety.values import Difference, differences
 
@@ -22,8 +23,10 @@ __all__ = [
     "KeyEvent",
     "Link",
     "Option",
+    "Pace",
     "Pair",
     "Pass",
+    "StepRuns",
     "Trace",
     "WhatIf",
     "advise",
@@ -32,6 +35,7 @@ __all__ = [
     "differences",
     "finish",
     "flow_of",
+    "known_flow",
     "replay_under",
     "what_if",
 ]

@@ -77,6 +77,8 @@ class _Write(Struct, gc=False):
 
 class _Frame(Struct, frozen=True, gc=False):
     name: str
+    step: str | None  # An edit has that of the frame before it, and the payload has none.
+    is_edit: bool
     reads: Reads
     writes: Sequence[_Write]
     pruned: Sequence[str]
@@ -89,7 +91,7 @@ class Flow:
     def __init__(self) -> None:
         self._frames: list[_Frame] = []
         self._writes: dict[str, list[_Write]] = {}
-        self._iterations: list[int] = []
+        self._iterations: dict[str, list[int]] = {}  # The frames that read the whole state, by their step.
 
     def __len__(self) -> int:
         return len(self._frames)
@@ -108,7 +110,7 @@ class Flow:
                 write.readers = write.readers or []
                 write.readers.append(number)
         if record.reads.iterated:
-            self._iterations.append(number)
+            self._iterations.setdefault(record.name, []).append(number)
         self._note_gaps(record.restored, number)
         writes = [_Write(key, number, deleted=True) for key in record.deleted if key not in record.written]
         writes += [_Write(key, number, deleted=False) for key in record.written]
@@ -118,11 +120,19 @@ class Flow:
                 history[-1].stop = number
             history.append(write)
         self._note_gaps(record.pruned, number)
-        self._frames.append(_Frame(record.name, record.reads, writes, record.pruned, record.restored))
+        is_edit = not (record.is_step or record.is_start)
+        step = self._frames[-1].step if is_edit else record.name if record.is_step else None
+        self._frames.append(_Frame(record.name, step, is_edit, record.reads, writes, record.pruned, record.restored))
 
     def name(self, number: int) -> str:
-        """The name of a frame's step."""
         return self._frames[number].name
+
+    def step(self, number: int) -> str | None:
+        """The step that a frame ran, or that it follows if it is an edit. None means the payload."""
+        return self._frames[number].step
+
+    def is_edit(self, number: int) -> bool:
+        return self._frames[number].is_edit
 
     def writer(self, key: str, number: int) -> int | None:
         """The last frame up to this one that wrote or deleted the key, even if it has since been pruned."""
@@ -131,7 +141,7 @@ class Flow:
 
     def inputs(self, number: int, timeline: Timeline) -> list[Link]:
         """Where each key that a frame read came from. A key that was never written has no link."""
-        links = self._named_inputs(number)
+        links = self.named_inputs(number)
         if self._frames[number].reads.iterated:
             named = {link.key for link in links}
             for key in timeline.at(number - 1).keys():  # noqa: SIM118
@@ -143,20 +153,25 @@ class Flow:
         """The keys that a frame wrote or deleted."""
         return [write.key for write in self._frames[number].writes]
 
-    def readers(self, key: str, number: int) -> Iterator[Link]:
-        """Who asked for the value that a key had after this frame: by name first, then with the whole state."""
+    def readers(self, key: str, number: int, *, once_a_step: bool = False) -> Iterator[Link]:
+        """Who asked for the value that a key had after this frame: by name first, then with the whole state.
+
+        With `once_a_step`, a step that read the whole state on many passes is listed for the first alone.
+        """
         write = self._write_at(key, number)
         if write is None:
             return
         for reader in write.readers or ():
             yield _named_link(write, reader)
-        if write.deleted:
+        if write.deleted or not self._iterations:
             return
         named = set(write.readers or ())
         for start, stop in write.stretches():
-            for position in range(bisect_right(self._iterations, start), bisect_right(self._iterations, stop)):
-                if self._iterations[position] not in named:
-                    yield Link(key, write.frame, self._iterations[position], "whole")
+            for frames in self._iterations.values():
+                positions = range(bisect_right(frames, start), bisect_right(frames, stop))
+                for position in positions[:1] if once_a_step else positions:
+                    if frames[position] not in named:
+                        yield Link(key, write.frame, frames[position], "whole")
 
     def upstream(self, key: str, number: int) -> Pass[Trace]:
         """The frames that fed the value that a key had after this frame, starting with its writer.
@@ -180,7 +195,7 @@ class Flow:
             if not used and frame != origin.frame:
                 continue
             trace.frames[frame] = used
-            for link in self._named_inputs(frame):
+            for link in self.named_inputs(frame):
                 if link.broken:
                     trace.broken.append(link)
                 else:
@@ -237,7 +252,8 @@ class Flow:
             return Trace()
         return (yield from self.downstream(keys=[key], after=write.frame))
 
-    def _named_inputs(self, number: int) -> list[Link]:
+    def named_inputs(self, number: int) -> list[Link]:
+        """The inputs that a frame asked for by name, whose number does not grow with the state."""
         writes = (self._write_at(key, number - 1) for key in _asked(self._frames[number].reads))
         return [_named_link(write, number) for write in writes if write]
 
@@ -275,9 +291,14 @@ def _nearest_iteration(write: _Write, negated: Sequence[int]) -> Link | None:
 _known: WeakKeyDictionary[Timeline, Flow] = WeakKeyDictionary()
 
 
+def known_flow(timeline: Timeline) -> Flow:
+    """The timeline's one `Flow`, as far as it has been worked out."""
+    return _known.setdefault(timeline, Flow())
+
+
 def flow_of(timeline: Timeline) -> Pass[Flow]:
     """The timeline's one `Flow`, over all of its frames. No frame is read twice."""
-    flow = _known.setdefault(timeline, Flow())
+    flow = known_flow(timeline)
     yield from flow.catch_up(timeline)
     return flow
 

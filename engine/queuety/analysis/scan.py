@@ -5,6 +5,7 @@ from typing import Self
 
 from queuety.analysis.findings import Finding, Findings
 from queuety.analysis.lifetimes import lifetimes_of
+from queuety.analysis.step_runs import StepRuns
 from queuety.analysis.stories import KeyEvent, Stories
 from queuety.recording import Timeline
 from queuety.records import FrameRecord, Severity
@@ -18,6 +19,7 @@ class Analysis:
     def __init__(self, timeline: Timeline) -> None:
         self.timeline = timeline
         self.analysed = 0
+        self.runs = StepRuns()
         self._findings = Findings(timeline.recording)
         self._stories = Stories()
         self._largest: dict[str, int] = {}
@@ -31,6 +33,7 @@ class Analysis:
         for record in self.timeline.records(self.analysed, stop):
             self._findings.take(record)
             self._stories.take(record)
+            self.runs.take(record)
             self._weigh(record)
             if len(lifetimes) == record.number:
                 lifetimes.take(record)

@@ -1,0 +1,85 @@
+"""When each step ran, how long it took and where it jumped: what the map and the waterfall are drawn from."""
+
+from array import array
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from queuety.records import FrameRecord
+
+SLOW_SECONDS = 0.1  # Nothing quicker is called slow, however quick the other steps are.
+
+
+class Pace:
+    """How long the steps have taken so far. A delay is meant to take long, so it is left out."""
+
+    def __init__(self) -> None:
+        self._seconds = 0.0
+        self._count = 0
+
+    def take(self, record: FrameRecord) -> None:
+        if _is_work(record):
+            self._seconds += record.duration
+            self._count += 1
+
+    def is_slow(self, record: FrameRecord) -> bool:
+        """Whether a frame that has been taken in lasted at least twice as long as the others did on average."""
+        if record.duration < SLOW_SECONDS or not _is_work(record):
+            return False
+        return record.duration >= 2 * (self._seconds - record.duration) / max(1, self._count - 1)
+
+
+class StepRuns:
+    """The clock counts only the time inside steps, so a pause in the debugger does not move it."""
+
+    def __init__(self) -> None:
+        self.pace = Pace()
+        self.seconds: dict[str, float] = {}  # Each step's time over all of its frames.
+        self.jumps: dict[tuple[str, str], int] = {}  # The first frame at which one step jumped to another.
+        self.nested: list[tuple[int, int]] = []  # Each frame that has attempts, parts or child frames, and how many.
+        self._frames: dict[str, list[int]] = {}
+        self._clock = array("d", [0.0])
+
+    def __len__(self) -> int:
+        return len(self._clock) - 1
+
+    def take(self, record: FrameRecord) -> None:
+        self._clock.append(self._clock[-1] + record.duration)
+        if not record.is_step:
+            return
+        self.pace.take(record)
+        self._frames.setdefault(record.name, []).append(record.number)
+        self.seconds[record.name] = self.seconds.get(record.name, 0.0) + record.duration
+        details = record.details
+        if details.jump is not None:
+            self.jumps.setdefault((record.name, details.jump), record.number)
+        count = details.retries.attempts if details.retries else 0
+        if details.parts:
+            count += details.parts.total
+        if details.child:
+            count += details.child.length - 1
+        if count:
+            self.nested.append((record.number, count))
+
+    @property
+    def total(self) -> float:
+        return self._clock[-1]
+
+    def start(self, number: int) -> float:
+        """The clock when a frame's step began, which is also when the frame before it ended."""
+        return self._clock[number]
+
+    def frames(self, step: str) -> Sequence[int]:
+        return self._frames.get(step, ())
+
+    def count(self, step: str, number: int) -> int:
+        """How often a step had run by that frame."""
+        return bisect_right(self.frames(step), number)
+
+    def nearest(self, step: str, number: int) -> int | None:
+        """A step's last frame up to this one, or else its first."""
+        frames = self.frames(step)
+        return frames[max(0, self.count(step, number) - 1)] if frames else None
+
+
+def _is_work(record: FrameRecord) -> bool:
+    return record.is_step and record.kind not in ("delay", "repeat", "signal")
