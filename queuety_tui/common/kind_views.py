@@ -66,8 +66,8 @@ class _Delay(KindView):
     def what_it_did(self, record: FrameRecord) -> str:
         return "waited"
 
-    def mark(self, record: FrameRecord) -> tuple[str, str]:
-        return "skipped" if record.details.skipped else words.duration(record.duration), "dim"
+    def mark(self, record: FrameRecord) -> tuple[str, str] | None:
+        return ("skipped", "dim") if record.details.skipped else None
 
 
 class _Signal(KindView):

@@ -23,11 +23,17 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.dialogs.dialog import Reading
 from queuety_tui.ui.main.screen import DebuggerScreen
-from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
+from queuety_tui.ui.widgets.line import Hint, KeyBar, Line, Paragraphs
 from queuety_tui.ui.widgets.row_list import Reader, RowList
 from queuety_tui.ui.widgets.rows import Items, Page, fit, spread
 
-_ROOMY_ROWS = 32
+_ROOMY_ROWS = 36
+_BANNER = [
+    ("╭─╮ ╷ ╷ ╭─╮ ╷ ╷ ╭─╮ ╶┼╴ ╷ ╷", ""),
+    ("│ │ │ │ ├─╯ │ │ ├─╯  │  │ │", "See what each step did to your data,"),
+    ("╰─┤ ╰─╯ ╰─╴ ╰─╯ ╰─╴  ╰╴ ╰─┤", "and never wonder where a key went."),
+    ("  ╵                     ╶─╯", ""),
+]
 
 
 class Choice(NamedTuple):
@@ -82,8 +88,12 @@ class Choices(RowList):
     def offer(self, sections: Sequence[Section], number: int, *, roomy: bool) -> None:
         self._entries = []
         for title, choices, if_empty in sections:
-            self._entries += [Text()] * (roomy and bool(self._entries))
-            self._entries += [Text.assemble(" ", (title, "title"))] * bool(title)
+            if not (choices or roomy):
+                continue
+            if self._entries:
+                self._entries.append(Text())
+            if title:
+                self._entries.append(Text.assemble(" ", (title, "title")))
             self._entries += choices or [Text(f"   {if_empty}", "dim")]
         named = {place: entry.name for place, entry in enumerate(self._entries) if isinstance(entry, Choice)}
         self._places = list(named)
@@ -141,7 +151,7 @@ class Launcher(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield self._heading
-        yield Container(self.choices, self._preview, id="launcher")
+        yield Container(Paragraphs(_show_banner, id="banner"), self.choices, self._preview, id="launcher")
         yield self._keys
 
     def fill(self, number: int | None = None) -> None:
@@ -222,3 +232,8 @@ class Launcher(Screen[None]):
         resources.callback(session.close)
         await asyncio.to_thread(session.program.wait_until_ready, lend=False)
         return session.debugger()
+
+
+def _show_banner(page: Page) -> None:
+    rows = [Text.assemble("   ", (letters, "cursor"), "    ", (saying, "dim")) for letters, saying in _BANNER]
+    page.rows(len(rows), rows.__getitem__)

@@ -24,6 +24,8 @@ from queuety_tui.ui.main.keymap import BY_KEY
 from queuety_tui.ui.widgets.line import Hint, KeyBar
 
 _BACK = Hint("escape", "Back to the lesson", "Esc")
+_MOST_ROWS = 7
+_MOST_ROWS_WHEN_TALL = 10
 
 
 class LessonScreen(OpenedScreen):
@@ -140,11 +142,20 @@ class LessonScreen(OpenedScreen):
         self.set_class(self.away, "away")
         self._panel.border_subtitle = Text(f"card {walk.number + 1} of {len(walk.lesson.cards)}")
         self._card.update()
+        self._fit_card()
         scrolls = not self.away and len(self._card.page) > self._card.size.height
         self._prompt.offer([*[Hint("down", "Scroll", "↑↓")] * scrolls, *self._prompts()])
         if not self.away:
             self.remove_class("expanded")
             self._show_key()
+
+    def _fit_card(self) -> None:
+        """The card is as tall as its text, a blank row and its prompt, so that the debugger has the rest."""
+        tall = self.has_class("-tall")
+        rows = min(len(self._card.page) + 1, _MOST_ROWS_WHEN_TALL if tall else _MOST_ROWS)
+        if self.away and not tall:
+            rows = 0
+        self._panel.styles.height = rows + 1 + self._panel.styles.gutter.height
 
     def _press(self, key: str) -> None:
         if self.walk.under_way:

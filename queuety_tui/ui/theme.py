@@ -57,6 +57,7 @@ def styles(theme: Theme) -> dict[str, Style]:
     return _named(
         hues | {"dim": between("foreground", 0.68), "faint": between("foreground", 0.52)},
         chart={
+            "grid": between("foreground", 0.22),
             "band": behind("foreground", 0.06),
             "shade": between("primary", 0.25),
             "shade.under": behind("primary", 0.25),
@@ -79,7 +80,7 @@ def _ansi_styles() -> dict[str, Style]:
     hues = {name: Style(color=colour) for name, colour in names.items()}
     return _named(
         hues | {"dim": Style(dim=True), "faint": Style(dim=True)},
-        chart={"band": Style(), "shade": Style(dim=True), "shade.under": Style()},
+        chart={"grid": Style(dim=True), "band": Style(), "shade": Style(dim=True), "shade.under": Style()},
         badges={name: hue + Style(reverse=True) for name, hue in hues.items()},
         selected=Style(reverse=True),
         blurred=Style(underline=True),
@@ -104,6 +105,7 @@ def _named(
         "cursor": hues["primary"] + bold,
         "window": hues["primary"],
         "accent": hues["accent"],
+        "slow": hues["warning"] + bold,
         "added": hues["success"],
         "changed": hues["warning"],
         "pruned": hues["error"],

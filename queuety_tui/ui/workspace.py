@@ -13,6 +13,7 @@ from queuety_tui.common import editor
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.worker_link import RestartNeeded
+from queuety_tui.ui.widgets.view_bar import View
 
 
 class Workspace(Screen[None]):
@@ -29,6 +30,13 @@ class Workspace(Screen[None]):
 
     def forget_drawing(self) -> None:
         """Make the next `redraw` a whole one."""
+        raise NotImplementedError
+
+    @property
+    def view(self) -> View:
+        raise NotImplementedError
+
+    def show_view(self, view: View) -> None:
         raise NotImplementedError
 
     def show_tab(self, tab: str) -> None:

@@ -1,6 +1,7 @@
 """The app under Textual's Pilot, with a real worker and a real recording."""
 
 import asyncio
+import math
 import re
 import time
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import queuety
 from queuety import words
+from queuety.analysis import step_runs
 from queuety_tui.common.samples import samples
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
@@ -50,8 +52,11 @@ class Ui:
         return " ".join(mark.strip() + key for mark, key in rows)
 
     def row(self, selector, text):
-        """The first row of a pane that holds this text, with its spaces squeezed."""
-        rows = [" ".join(line[1:-1].split()) for line in self.text(selector).splitlines()[1:-1]]
+        """The first row of a pane that holds this text, with its spaces squeezed. A step's duration is left out."""
+        lines = self.text(selector).splitlines()[1:-1]
+        if selector == "#steps":
+            lines = [re.sub(r" <?[\d.]+ m?s\b(?! left)", "", line) for line in lines]
+        rows = [" ".join(line[1:-1].split()) for line in lines]
         return next((row for row in rows if text in row), "")
 
     def header(self):
@@ -105,6 +110,7 @@ def drive(tmp_path, monkeypatch, snap_compare):
                 first = lambda: DebuggerScreen(debugger, session)  # noqa: E731
             if snapshot:
                 monkeypatch.setattr(words, "duration", lambda seconds: "2 ms")
+                monkeypatch.setattr(step_runs, "SLOW_SECONDS", math.inf)
             _run(QueuetyApp(first), scenario, size, snap_compare if snapshot else None)
         finally:
             said = session.close() if session else []

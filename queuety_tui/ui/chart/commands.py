@@ -4,6 +4,7 @@ from functools import partial
 
 from queuety_tui.ui.chart.pane import ChartGlance, ChartView
 from queuety_tui.ui.state.pane import state_pane
+from queuety_tui.ui.widgets.view_bar import View
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -13,7 +14,15 @@ def show(screen: Workspace) -> None:
     chosen = state_pane(screen).chosen
     key = chosen[0] if chosen else None
     chart = ChartScreen(screen.debugger, key if isinstance(key, str) else None)
-    screen.app.push_screen(chart, lambda cell: _go_to_cell(screen, cell) if cell else None)
+
+    def closed(result: ChartView.Chosen | View | None) -> None:
+        if isinstance(result, ChartView.Chosen):
+            _go_to_cell(screen, result)
+        else:
+            with screen.acting():
+                screen.show_view(result or "State")
+
+    screen.app.push_screen(chart, closed)
 
 
 def glance(screen: Workspace) -> ChartGlance:
@@ -24,6 +33,7 @@ def _go_to_cell(screen: Workspace, cell: ChartView.Chosen) -> None:
     screen.go(cell.frame)
     if cell.key is not None:
         with screen.acting():
+            screen.show_view("State")
             state_pane(screen).go_to((cell.key,))
             state_pane(screen).focus()
             screen.show_tab("Key")

@@ -36,12 +36,13 @@ class ChartView(Widget):
     def __init__(self, *, id: str, classes: str = "pane") -> None:
         super().__init__(id=id, classes=classes)
         self.chart: Chart | None = None
+        self._fitted: bool | None = None  # The user's choice, if they have made one.
         self._style = cache(self._mix)
 
     def show(self, subject: Subject, frame: int | None = None, row: int | None = None) -> None:
         """With a frame and no row, the row is the key that the frame is about."""
         old = self.chart
-        self.chart = chart = Chart(subject, *self.size, compact=not self.can_focus)
+        self.chart = chart = Chart(subject, *self.size, compact=not self.can_focus, fitted=self._fitted)
         if old:
             chart.row, chart.frame = old.row, old.frame
             chart.scroll(old.top, old.left)
@@ -51,6 +52,11 @@ class ChartView(Widget):
             row = subject.row_for(min(frame, subject.length - 1)) if row is None else row
             chart.select(chart.row if row is None else row, frame)
         self.refresh()
+
+    def switch_zoom(self) -> None:
+        if self.chart:
+            self._fitted = not self.chart.fitted
+            self.on_resize()
 
     def on_resize(self) -> None:
         if chart := self.chart:
@@ -109,7 +115,7 @@ class ChartGlance(ChartView):
 
     def __init__(self, choose: Callable[[ChartView.Chosen], None]) -> None:
         super().__init__(id="glance")
-        self.border_title = Text.assemble("Lifetimes · ", ("v", "hotkey"), " opens it")
+        self.border_title = Text("Lifetimes")
         self._choose = choose
         self._drawn: tuple[object, ...] = ()
 
@@ -166,7 +172,7 @@ class ChartExplorer(ChartView, can_focus=True):
 
     def action_move(self, rows: int, frames: int) -> None:
         if chart := self.chart:
-            self.select(chart.row + rows, chart.frame + frames)
+            self.select(chart.row + rows, chart.frame + frames * chart.span)
 
     def action_page(self, down: int, across: int) -> None:
         if chart := self.chart:

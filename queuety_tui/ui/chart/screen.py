@@ -22,12 +22,14 @@ from queuety_tui.ui.chart.view import Subject
 from queuety_tui.ui.dialogs.full import FullScreen, run_title
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.widgets.line import Hint, Paragraphs
+from queuety_tui.ui.widgets.view_bar import View, ViewBar, view_after
 
 _FOLLOW_SECONDS = 0.2
 _HINTS = [
     Hint("right", "Move", "←↑↓→"),
     Hint("enter", "Go there", "Enter"),
     Hint("s", "Step"),
+    Hint("z", "Zoom"),
     Hint("]", "Next event"),
     Hint("/", "Find"),
     Hint("L", "Page right"),
@@ -36,19 +38,28 @@ _HINTS = [
 ]
 
 
-class ChartScreen(FullScreen[ChartView.Chosen]):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("/", "find", "Find a key", key_display="/"), Binding("v", "close")]
+class ChartScreen(FullScreen[ChartView.Chosen | View]):
+    """It closes with the cell to go to, or the view to turn to."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("/", "find", "Find a key", key_display="/"),
+        Binding("z", "fit", "Fit the whole run, or zoom in again"),
+        Binding("v", "turn(1)", "The next view"),
+        Binding("V", "turn(-1)", "The previous view"),
+        Binding("M", "map", "The map"),
+    ]
 
     def __init__(self, debugger: Debugger, key: str | None) -> None:
         super().__init__("Lifetimes", _HINTS)
         self._debugger = debugger
         self._key = key
         self._view = ChartExplorer(id="chart")
+        self._views = ViewBar("Lifetimes")
         self._cell = Paragraphs(id="cell").add_class("pane")
         self._largest = Paragraphs(id="largest").add_class("pane")
 
     def body(self) -> Iterable[Widget]:
-        return self._view, Horizontal(self._cell, self._largest, id="notes")
+        return self._views, self._view, Horizontal(self._cell, self._largest, id="notes")
 
     def subject(self) -> tuple[Text, Text]:
         pruning = self._debugger.recording.pruning(self._debugger.level.record.pruning)
@@ -63,6 +74,23 @@ class ChartScreen(FullScreen[ChartView.Chosen]):
 
     def on_chart_view_chosen(self, message: ChartView.Chosen) -> None:
         self.finish(message)
+
+    def on_view_bar_chosen(self, message: ViewBar.Chosen) -> None:
+        if message.view != "Lifetimes":
+            self.finish(message.view)
+
+    def on_view_bar_sought(self, message: ViewBar.Sought) -> None:
+        if chart := self._view.chart:
+            self._view.action_step(message.frame - chart.frame)
+
+    def action_turn(self, by: int) -> None:
+        self.finish(view_after("Lifetimes", by))
+
+    def action_map(self) -> None:
+        self.finish("Map")
+
+    def action_fit(self) -> None:
+        self._view.switch_zoom()
 
     def action_find(self) -> None:
         if not (chart := self._view.chart):
@@ -109,5 +137,6 @@ class ChartScreen(FullScreen[ChartView.Chosen]):
 
     def _explain(self) -> None:
         if chart := self._view.chart:
+            self._views.follow("Lifetimes", chart.frame, chart.subject.length - 1)
             self._cell.border_title = Text(printable(f"At {chart.subject.timeline[chart.frame].name} (#{chart.frame})"))
             self._cell.show(lambda page: explain_cell(page, chart.subject, chart.row, chart.frame))

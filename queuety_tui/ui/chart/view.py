@@ -20,6 +20,8 @@ from queuety_tui.common.text import key_name, printable
 Stroke = tuple[str, str, str]
 
 _FRAME = itemgetter(0)
+_WHAT = itemgetter(2)
+_RANKS = {"missed": 0, "pruned": 2, "deleted": 2, "read": 3}  # Any kind of write comes second.
 _MARKS = {
     "payload": ("●", "window"),
     "earlier": ("●", "dim"),
@@ -85,11 +87,16 @@ def legend(subject: Subject) -> Text:
 
 
 class Chart:
-    """A subject laid out in a box, from the key `top` and the frame `left`. `row` and `frame` are the selection."""
+    """A subject laid out in a box, from the key `top` and the frame `left`. `row` and `frame` are the selection.
 
-    def __init__(self, subject: Subject, width: int, height: int, *, compact: bool) -> None:
+    A `fitted` chart shows the whole run, with `span` frames in each column. Unless told, a chart is fitted
+    if each frame can still have a column of its own.
+    """
+
+    def __init__(self, subject: Subject, width: int, height: int, *, compact: bool, fitted: bool | None = None) -> None:
         self.subject = subject
         self.compact = compact
+        self._sizes: dict[int, tuple[int, int]] = {}
         self.top = self.left = self.row = self.frame = 0
         timeline, keys = subject.timeline, subject.key_count
         steps = timeline.recording.spec(timeline[0].spec).steps
@@ -101,8 +108,12 @@ class Chart:
         self.margin = min(max(longest_key + 2, 12), max(12, width // 4))
         self._room = room = max(1, width - self.margin)
         self.cell = max(3 if compact else 4, min(room // max(subject.length, len(steps) + 1), longest_step + 2, 18))
+        self.fitted = subject.length <= room if fitted is None else fitted
+        self.span = -(-subject.length // room) if self.fitted else 1
+        if self.fitted:
+            self.cell = max(1, min(self.cell, room // subject.length))
         self.columns = max(1, room // self.cell)
-        self._name_lines = 0 if compact or height < 12 else min(3, -(-(longest_step + 1) // self.cell))
+        self._name_lines = 0 if compact or height < 12 or self.cell < 3 else min(3, -(-(longest_step + 1) // self.cell))
         body = height - self._name_lines - 2
         least = max(2 if compact else 3, min(body // 4, 8))
         self._pitch = 2 if not compact and keys * 2 <= body - least else 1
@@ -112,7 +123,7 @@ class Chart:
 
     def scroll(self, top: int, left: int) -> None:
         self.top = max(0, min(top, self.subject.key_count - self.rows))
-        self.left = max(0, min(left, self.subject.length - self.columns))
+        self.left = 0 if self.fitted else max(0, min(left, self.subject.length - self.columns))
         self.__dict__.pop("_peak", None)
 
     def select(self, row: int, frame: int) -> None:
@@ -125,13 +136,14 @@ class Chart:
         """The row and frame at a point. Beside the cells, that is the selected row or frame."""
         line = y - self._name_lines - 1
         row = self.top + line // self._pitch
-        frame = self.frame if x < self.margin else self.left + (x - self.margin) // self.cell
+        frame = self.frame if x < self.margin else self.left + (x - self.margin) // self.cell * self.span
         on_key = 0 <= line < self._key_lines and row < self.subject.key_count
         return (row if on_key else self.row, frame) if frame in self.frames or x < self.margin else None
 
     @property
     def frames(self) -> range:
-        return range(self.left, min(self.left + self.columns, self.subject.length))
+        """The first frame of each column on show."""
+        return range(self.left, min(self.left + self.columns * self.span, self.subject.length), self.span)
 
     def line(self, y: int) -> list[Stroke]:
         if y < self._name_lines:
@@ -147,8 +159,12 @@ class Chart:
         y -= self._key_lines + 1
         return self._rule() if y < 0 else self._graph(y) if y < self._graph_lines else []
 
+    def _is_here(self, frame: int) -> bool:
+        """Whether the selected frame is in the column that begins with this one."""
+        return frame <= self.frame < frame + self.span
+
     def _band(self, frame: int) -> str:
-        return "band" if frame == self.frame else ""
+        return "band" if self._is_here(frame) else ""
 
     def _names(self, line: int) -> list[Stroke]:
         """Names are staggered over the lines, so that each has the width of several cells."""
@@ -164,14 +180,18 @@ class Chart:
         return strokes
 
     def _numbers(self) -> list[Stroke]:
-        every = -(-(len(str(self.subject.length - 1)) + 2) // self.cell)
-        every = 1 if every == 1 else 2 if every == 2 else 5
+        needed = -(-(len(str(self.subject.length - 1)) + 2) // self.cell)
+        every = needed if needed <= 2 else 5 if needed <= 5 else 10
+        selected = (self.frame - self.left) // self.span
         strokes, x = [(_cut(f" ↑ {self.top:,}" if self.top else "", self.margin), "faint", "")], 0
-        for frame in self.frames:
-            start, here = (frame - self.left) * self.cell, frame == self.frame
-            label = f"▼{frame}" if here else str(frame)
-            clear = abs(frame - self.frame) >= every and frame % every == 0 and start + len(label) <= self._room
-            if here or clear:
+        for column, frame in enumerate(self.frames):
+            start, here = column * self.cell, column == selected
+            label = f"▼{self.frame}" if here else str(frame)
+            fits = start + len(label) <= self._room
+            if here and not fits:
+                label = f"{self.frame}▼"
+                start = max(x, start + 1 - len(label))
+            if here or (fits and abs(column - selected) >= every and frame // self.span % every == 0):
                 strokes += [(" " * (start - x), "", ""), (label, "cursor" if here else "faint", "")]
                 x = start + len(label)
         return strokes
@@ -184,16 +204,15 @@ class Chart:
         strokes: list[Stroke] = []
         alive, empty = False, fill is _NOTHING
         for frame in frames:
-            behind = ("selected" if frame == self.frame else "band") if chosen else self._band(frame)
-            first = index
-            while index < count and story[index].frame == frame:
-                index += 1
-            marks = story[first:index][1 - self.cell :]
+            here = self._is_here(frame)
+            behind = ("selected" if here else "band") if chosen else self._band(frame)
+            first, index = index, events_from(story, frame + self.span)
+            marks = _most_telling(story[first:index], max(1, self.cell - 1))
             if marks:
                 fill, empty = _fill(story, index), False
-                strokes += [(*_MARKS[event.what], "" if event.what == "missed" else behind) for event in marks]
+                strokes += [(*_MARKS[what], "" if what == "missed" else behind) for what in marks]
             strokes.append((fill[0] * (self.cell - len(marks)), fill[1], behind))
-            alive = alive or (frame == self.frame and fill is _ALIVE)
+            alive = alive or (here and fill is _ALIVE)
         if empty and count:  # Its life is out of view: say which way.
             way = f"‹ #{story[before - 1].frame}" if before else f"#{story[0].frame} ›"
             end = 0 if before else -1
@@ -207,7 +226,7 @@ class Chart:
         length, room = self.subject.length, self._room
         below = self.subject.key_count - self.top - self.rows
         label = _cut(f" ↓ {below:,}" if below > 0 else "", self.margin)
-        thumb = max(2, room * self.columns // length) if length > self.columns else 0
+        thumb = max(2, room * self.columns // length) if length > self.columns * self.span else 0
         start = (room - thumb) * self.left // max(1, length - self.columns)
         return [
             (label + "─" * start, "faint", ""),
@@ -229,21 +248,36 @@ class Chart:
         ]
         labels[lines - 1] = [(" █", "window", ""), (" size".ljust(self.margin - 2), "dim", "")]
         strokes = labels.get(line, [(" " * self.margin, "", "")])
-        floor, bar = (lines - 1 - line) * 8, self.cell - 1
+        floor, bar = (lines - 1 - line) * 8, self.cell - 1 if self.cell > 2 else self.cell
         for frame in self.frames:
             size, unpruned = (
-                min(8, max(0, max(1, round(sizes[frame] * lines * 8 / peak)) - floor))
-                for sizes in (self.subject.sizes, self.subject.unpruned_sizes)
+                min(8, max(0, max(1, round(largest * lines * 8 / peak)) - floor)) for largest in self._largest(frame)
             )
             under = "shade.under" if unpruned - size > (8 - size) // 2 else ""
             if size:
-                stroke = (_EIGHTHS[size] * bar, "accent" if frame == self.frame else "window", under)
+                stroke = (_EIGHTHS[size] * bar, "accent" if self._is_here(frame) else "window", under)
             elif unpruned == 8:
                 stroke = ("░" * bar, "shade", under)
             else:
                 stroke = (_EIGHTHS[unpruned] * bar, "shade", "")
-            strokes += [stroke, (" ", "", "")]
+            strokes += [stroke, (" " * (self.cell - bar), "", "")]
         return strokes
+
+    def _largest(self, frame: int) -> tuple[int, int]:
+        """The largest that the state was in a column, and would have been unpruned."""
+        if frame not in self._sizes:
+            column = slice(frame, min(frame + self.span, self.subject.length))
+            self._sizes[frame] = (max(self.subject.sizes[column]), max(self.subject.unpruned_sizes[column]))
+        return self._sizes[frame]
+
+
+def _most_telling(events: Sequence[KeyEvent], most: int) -> list[str]:
+    """What a cell shows of its events: all of them if they fit, or else those that matter most."""
+    if len(events) <= most:
+        return [event.what for event in events]
+    happened = dict.fromkeys(map(_WHAT, events))
+    kept = sorted(happened, key=lambda what: _RANKS.get(what, 1))[:most]
+    return [what for what in happened if what in kept]
 
 
 def _fill(story: Sequence[KeyEvent], index: int) -> tuple[str, str]:

@@ -9,11 +9,13 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.advice import commands as advice
 from queuety_tui.ui.advice import pruned_reads
 from queuety_tui.ui.breakpoints import commands as breakpoints
-from queuety_tui.ui.chart import commands as chart
 from queuety_tui.ui.compare import commands as compare
 from queuety_tui.ui.editing import commands as editing
 from queuety_tui.ui.main import commands as main
+from queuety_tui.ui.main import views
 from queuety_tui.ui.main.command import Command
+from queuety_tui.ui.main.help import show_help
+from queuety_tui.ui.map import commands as flow_map
 from queuety_tui.ui.reloading import commands as reloading
 from queuety_tui.ui.reloading import restart
 from queuety_tui.ui.running import commands as running
@@ -22,6 +24,7 @@ from queuety_tui.ui.search import commands as search
 from queuety_tui.ui.state import commands as state
 from queuety_tui.ui.steps import commands as steps
 from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.widgets.view_bar import View
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -46,12 +49,12 @@ def _has_pruned_read(debugger: Debugger) -> bool:
 
 
 def _show_help(screen: Workspace) -> None:
-    main.show_help(screen, GROUPS)
+    show_help(screen, GROUPS)
 
 
 # fmt: off
 GROUPS: dict[str, list[Command]] = {
-    "Time": [
+    "Moving": [
         Command("s", steps.step, "Step", "Step forward; at the live end, run the next step"),
         Command("S", steps.back, "Back", "Step back"),
         Command("c", steps.continue_, "Continue", "Go on to a breakpoint, a failure or a pruned read"),
@@ -66,6 +69,15 @@ GROUPS: dict[str, list[Command]] = {
         Command("t", steps.run_to, "Run to", "Run up to the selected step"),
         Command("i", steps.into, "Into", "Step into a sub-workflow"),
         Command("o", steps.out, "Out", "Step out of a sub-workflow", _is_inside),
+    ],
+    "Views": [
+        Command("v", views.next_view, "View", "Next view: state, lifetimes, map, time"),
+        Command("V", views.previous_view, "Previous view", "Previous view"),
+        Command("M", flow_map.show, "Map", "The map of the workflow and its data flow"),
+        Command(None, views.lifetimes, "Lifetimes", "The chart of each key's lifetime"),
+        Command(None, views.time, "Time", "The waterfall of where the time went"),
+        Command("u", flow_map.came_from, "Came from", "Where did this come from?"),
+        Command("U", flow_map.affects, "Affects", "What does this key affect?"),
     ],
     "The run": [
         Command("r", running.rerun, "Re-run", "Run the selected step again, on a new branch", _has_code),
@@ -102,7 +114,6 @@ GROUPS: dict[str, list[Command]] = {
         Command("P", pruned_reads.go_to_prune, "Go to prune", "From a pruned read, go to where the key was pruned", _has_pruned_read),
         Command("K", pruned_reads.keep_key, "Keep key", "From a pruned read, branch with that key kept", _has_pruned_read),
         Command("a", advice.show, "Advice", "Advice on the window, and what-if"),
-        Command("v", chart.show, "Chart", "The lifetimes chart"),
         Command("=", compare.side_by_side, "Side by side", "Compare this run with itself under another window"),
     ],
     "The screen": [
@@ -121,13 +132,18 @@ GROUPS: dict[str, list[Command]] = {
 BY_ID = {command.id: command for group in GROUPS.values() for command in group}
 BY_KEY = {command.key: command for command in BY_ID.values() if command.key}
 
+# These act on the key that is selected in the State view, so they bring that view back first.
+ON_THE_STATE = [BY_KEY[key] for key in "[]yYWeADwPK"]
 
-def footer(debugger: Debugger) -> list[Hint]:
+
+def footer(debugger: Debugger, view: View) -> list[Hint]:
     """The keys to name now, the most useful first. The bar drops what does not fit."""
     if debugger.playback.moving:
         keys = ["ctrl+c", "z", "+", "-", "S", "q"] if debugger.playback.playing else ["ctrl+c", "z", "S", "q"]
         return [BY_KEY["?"].hint(), BY_KEY["p"].hint("Pause"), *_hints(keys, debugger)]
-    keys = ["?", "s", "S", "o", "p", "c", "R", "r", "b", "/", "a", "v", "e", "B", "m", "tab", "q"]
+    keys = ["?", "s", "S", "o", "p", "c", "R", "r", "b", "/", "M", "u", "a", "e", "B", "m", "tab", "q"]
+    if view != "State":
+        keys = ["?", "s", "S", "o", "p", "c", "R", "u", "U", "b", "r", "t", "tab", "q"]
     if not debugger.changed_steps:
         keys.remove("R")
     return _hints(keys, debugger)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.command import Provider
-from textual.containers import Horizontal
 from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
@@ -24,7 +24,9 @@ from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.ui.chart import commands as chart
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.header import header
-from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, footer
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, ON_THE_STATE, footer
+from queuety_tui.ui.main.stage import Stage
+from queuety_tui.ui.map.commands import go_to_stop
 from queuety_tui.ui.reloading import restart
 from queuety_tui.ui.reloading.commands import Reloader
 from queuety_tui.ui.running import commands as running
@@ -35,6 +37,7 @@ from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
 from queuety_tui.ui.widgets.row_list import RowList
 from queuety_tui.ui.widgets.rows import sparkline
+from queuety_tui.ui.widgets.view_bar import View, ViewBar
 from queuety_tui.ui.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -69,6 +72,7 @@ class DebuggerScreen(Workspace):
         self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
         self._reloader: Reloader | None = None
         self._header = Line(classes="bar")
+        self._views = ViewBar("State")
         self._keys = KeyBar(classes="bar")
         self._timer: Timer | None = None
         self._following = debugger.program is None  # Whether another process may yet add frames.
@@ -78,9 +82,30 @@ class DebuggerScreen(Workspace):
 
     def compose(self) -> ComposeResult:
         yield self._header
-        yield Horizontal(self.steps, self.state, id="panes")
-        yield Horizontal(*self.lower_panes(), id="lower")
+        yield self._views
+        yield self.stage
         yield self._keys
+
+    @cached_property
+    def stage(self) -> Stage:
+        return Stage(self.debugger, self.steps, self.state, self.lower_panes(), partial(go_to_stop, self))
+
+    @property
+    def view(self) -> View:
+        return self.stage.view
+
+    @property
+    def busy(self) -> bool:
+        return self.debugger.busy or self.stage.busy
+
+    def show_view(self, view: View) -> None:
+        """The lifetimes chart has keys of its own, so it covers the screen. The other views are part of it."""
+        if view == "Lifetimes":
+            chart.show(self)
+        elif view != self.view:
+            self.stage.turn_to(view)
+            self.set_focus(self.stage.main_pane)
+            self.detail.explain("Step")
 
     def lower_panes(self) -> list[Widget]:
         return [self.detail]
@@ -102,11 +127,11 @@ class DebuggerScreen(Workspace):
 
     def on_resize(self) -> None:
         wide, lower = self.size.width >= _WIDE, self.query_one("#lower")
-        if wide and len(lower.children) == 1:
+        self.stage.set_class(wide, "wide")
+        if wide and self._glance is None and self.lower_panes() == [self.detail]:
             self._glance = chart.glance(self)
             lower.mount(self._glance)
         if self._glance:
-            self._glance.display = wide
             self.redraw()
 
     def action_command(self, key: str) -> None:
@@ -116,14 +141,23 @@ class DebuggerScreen(Workspace):
             had_notice = debugger.notices.latest is not None
             debugger.notices.clear()
             self._follow()  # With no owner to watch there is no timer, but a --resume may have come and gone.
+            if command in ON_THE_STATE:
+                self.show_view("State")
             if not (had_notice and command.key == "escape"):
                 command.run(self)
 
     def on_debugger_screen_woken(self) -> None:
         self._tick()
 
+    def on_view_bar_chosen(self, message: ViewBar.Chosen) -> None:
+        with self.acting():
+            self.show_view(message.view)
+
+    def on_view_bar_sought(self, message: ViewBar.Sought) -> None:
+        self.go(message.frame)
+
     def on_row_list_moved(self, message: RowList.Moved) -> None:
-        if message.rows is not self.detail:
+        if message.rows not in (self.detail, self.stage.trace):
             self.debugger.notices.clear()
             self.detail.explain("Key" if message.rows is self.state else "Step")
             self.redraw()
@@ -141,7 +175,9 @@ class DebuggerScreen(Workspace):
         try:
             if self._reloader:
                 self._reloader.mark()
+            self.stage.prepare()
             self.steps.display_steps()
+            self.stage.follow()
             if (level, level.cursor, level.merged) != self._drawn:
                 self._drawn = (level, level.cursor, level.merged)
                 self.state.display_state(level.snapshot, merged=level.merged)
@@ -150,6 +186,7 @@ class DebuggerScreen(Workspace):
             if self._glance and self._glance.display:
                 self._glance.follow(level.analysis, level.cursor)
             self._header.show(header(debugger))
+            self._views.follow(self.view, level.cursor, level.last)
             self._keys.offer(self.hints())
         except QueuetyError as error:  # The recording is damaged here.
             debugger.playback.pause()
@@ -158,7 +195,7 @@ class DebuggerScreen(Workspace):
         self._schedule()
 
     def hints(self) -> list[Hint]:
-        return footer(self.debugger)
+        return footer(self.debugger, self.view)
 
     def show_tab(self, tab: str) -> None:
         self.detail.tab = tab
@@ -182,9 +219,9 @@ class DebuggerScreen(Workspace):
     def _schedule(self) -> None:
         """A paused debugger has no timer, and so uses no CPU."""
         debugger = self.debugger
-        if self._timer is None and (debugger.busy or self._following):
-            delay = _FRAME_SECONDS if debugger.busy else _FOLLOW_SECONDS
-            if debugger.busy and not (debugger.link.execution or debugger.playback.playing):
+        if self._timer is None and (self.busy or self._following):
+            delay = _FRAME_SECONDS if self.busy else _FOLLOW_SECONDS
+            if self.busy and not (debugger.link.execution or debugger.playback.playing):
                 delay = 0.001  # Work of our own, in slices between which keys are heard.
             self._timer = self.set_timer(delay, self._on_time)
 

@@ -24,11 +24,7 @@ def find(screen: Workspace) -> None:
                 screen.sought = answer.value
                 _seek(screen, 0)
 
-    where = (
-        "a step's name"
-        if screen.focused is steps_pane(screen)
-        else "a key or a value, folded or not, or a pruned key's name"
-    )
+    where = "a step's name" if _is_among_steps(screen) else "a key or a value, folded or not, or a pruned key's name"
     screen.app.push_screen(Prompt("Find", f"Find {where}.", read, "Find", screen.sought), answered)
 
 
@@ -100,11 +96,15 @@ def _change(screen: Workspace, *, backwards: bool) -> None:
     screen.debugger.playback.go(found.frame)
 
 
+def _is_among_steps(screen: Workspace) -> bool:
+    return screen.view != "State" or screen.focused is steps_pane(screen)
+
+
 def _seek(screen: Workspace, direction: int) -> None:
     text, debugger = screen.sought, screen.debugger
     if not text:
         raise Refusal("There is nothing to find yet. `/` asks what.")
-    if screen.focused is steps_pane(screen):
+    if _is_among_steps(screen):
         wanted = text.casefold()
         row = find_in_steps(
             debugger.level, lambda name: wanted in name.casefold(), steps_pane(screen).row, backwards=direction < 0

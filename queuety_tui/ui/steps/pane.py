@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -24,7 +25,8 @@ class StepsList(RowList):
         super().__init__(id=id, classes=classes)
         self._debugger = debugger
         self._unfolded: dict[int, Contents] = {}
-        self.view = StepRows(debugger, self._unfolded)
+        self.traced: Collection[int] = ()  # The frames in the trace of a key.
+        self.view = StepRows(debugger, self._unfolded, self.traced)
         self.row = Row("frame", debugger.level.cursor)
         self._cursor = -1
 
@@ -32,7 +34,7 @@ class StepsList(RowList):
         level = self._debugger.level
         if level is not self.view.level:
             self._unfolded, self._cursor = {}, -1
-        self.view = view = StepRows(self._debugger, self._unfolded)
+        self.view = view = StepRows(self._debugger, self._unfolded, self.traced)
         follows = level.cursor != self._cursor
         if follows:
             self._cursor, self.row = level.cursor, Row("frame", level.cursor)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -17,7 +17,11 @@ from queuety.records import Failure, FrameRecord, PartEnded, StepSpec
 from queuety_tui.common.kind_views import view_of
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.widgets.rows import spread
+
+_ROOM_FOR_COLUMNS = 44  # From this width on, every row has its duration and the state's size.
+_DURATION_CELLS = 7
 
 
 class Row(Struct, frozen=True):
@@ -64,12 +68,13 @@ def unfolds(record: FrameRecord) -> bool:
 class StepRows:
     """`unfolded` holds the contents of the frames that the user has unfolded, by number."""
 
-    def __init__(self, debugger: Debugger, unfolded: dict[int, Contents]) -> None:
+    def __init__(self, debugger: Debugger, unfolded: dict[int, Contents], traced: Collection[int] = ()) -> None:
+        self._traced = traced
         self._debugger = debugger
         self.level = level = debugger.level
         self._timeline = level.timeline
         self._unfolded = unfolded
-        self._snapshot = level.snapshot
+        level.timeline.index_to(level.cursor + 1)
         self._frames = len(level.timeline)
         self._skipped = level.timeline.skipped
         self._indexed = level.timeline.indexed
@@ -141,11 +146,14 @@ class StepRows:
             later = row.number > self.level.cursor
             fold = ("▾" if row.number in self._unfolded else "▸") if unfolds(record) else " "
             style = "error" if record.error else "cursor" if here else "dim" if later else ""
-            left = Text.assemble(gutter, ("▶" if here else " ", "cursor"), self._bar(record), " ")
+            if row.number in self._traced and not (here or record.error):
+                style = "string"
+            left = Text.assemble(gutter, ("▶" if here else " ", "cursor"), window_bar(self.level, record))
+            left.append("»" if row.number in self._traced else " ", "string")
             left += Text.assemble(
                 (f"{row.number:>{digits}}", "dim"), (fold, "dim"), (printable(record.name), style), edited
             )
-            return spread(left, self._tail(record, width), width)
+            return spread(left, self._tail(record, width, left.cell_len), width)
         assert step
         is_next = row.what == "upcoming" and row.index == self._first_upcoming
         style = "skipped" if row.what == "skipped" else "running" if is_next and self._running else "faint"
@@ -163,18 +171,7 @@ class StepRows:
         plan = upcoming.plan
         return Contents(attempts, plan.total if plan else 0, upcoming.parts, plan.labels if plan else None)
 
-    def _bar(self, record: FrameRecord) -> Text:
-        """The window, at the cursor: the steps whose outputs are kept."""
-        window, now = self._snapshot.pruning.window, self._snapshot.record
-        if window is None or record.number > now.number or self._timeline.recording.origin.rule:
-            return Text(" ")
-        steps_ago = now.counted - record.counted
-        counts = self._timeline.counts(record)
-        if counts and steps_ago == window and self.level.merged:
-            return Text("┃", "pruned")
-        return Text(("┃" if counts else "╎") if steps_ago < window and record.counted else " ", "window")
-
-    def _tail(self, record: FrameRecord, width: int) -> Text:
+    def _tail(self, record: FrameRecord, width: int, taken: int) -> Text:
         details = record.details
         parts: list[tuple[str, str]] = []
         if severity := self.level.analysis.severity_at(record.number):
@@ -196,9 +193,16 @@ class StepRows:
         gone = 0 if unpruned else len(record.pruned) + len(record.deleted)
         counts = [("+", added, "added"), ("~", len(record.changed), "changed"), ("-", gone, "pruned")]
         parts += [(f"{mark}{count}", style) for mark, count, style in counts if count]
-        if width >= 40:
-            parts.append((f"{words.size(record.size):>7}", "dim"))
-        return Text(" ").join(Text(*part) for part in parts)
+        marks = Text(" ").join(Text(*part) for part in parts)
+        took = duration_text(self.level, record) if record.is_step else Text()
+        if width >= _ROOM_FOR_COLUMNS:
+            took.align("right", max(_DURATION_CELLS, took.cell_len + 1))
+            return Text.assemble(marks, took, (f"{words.size(record.size):>7}", "dim"))
+        # In a narrow pane the name comes first, unless the step was slow.
+        fits = taken + took.cell_len + marks.cell_len + 2 <= width
+        if took and ((fits and not took.plain.startswith("<")) or self.level.analysis.runs.pace.is_slow(record)):
+            return Text.assemble(took, " ", marks) if marks else took
+        return marks
 
     def _progress(self) -> Text | None:
         execution = self._debugger.link.execution
@@ -227,6 +231,23 @@ class StepRows:
         if row.number >= self._frames and plan and row.index < len(contents.parts) + plan.concurrency:
             return Text(name, "running"), Text("…", "running")
         return Text(name, "faint"), Text("" if row.number >= self._frames else "not run", "faint")
+
+
+def window_bar(level: StackLevel, record: FrameRecord) -> Text:
+    """The window, at the cursor: the steps whose outputs are kept."""
+    timeline, now = level.timeline, level.record
+    window = timeline.recording.pruning(now.pruning).window
+    if window is None or record.number > now.number or timeline.recording.origin.rule:
+        return Text(" ")
+    steps_ago = now.counted - record.counted
+    counts = timeline.counts(record)
+    if counts and steps_ago == window and level.merged:
+        return Text("┃", "pruned")
+    return Text(("┃" if counts else "╎") if steps_ago < window and record.counted else " ", "window")
+
+
+def duration_text(level: StackLevel, record: FrameRecord) -> Text:
+    return Text(words.duration(record.duration), "slow" if level.analysis.runs.pace.is_slow(record) else "dim")
 
 
 def countdown(until: float) -> str:

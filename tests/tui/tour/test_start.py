@@ -16,8 +16,10 @@ def test_it_offers_the_tour_the_samples_and_their_code(drive):
     async def scenario(ui):
         assert "▶ Take the tour" in ui.text()
         assert "To open your own workflow: queuety FILE.py" in ui.text()
-        assert "None yet. queuety FILE.py keeps one of each run." in ui.text()
+        await ui.pilot.resize_terminal(120, 40)
+        await ui.see("None yet. queuety FILE.py keeps one of each run.")
         assert all(f"{each.name} {each.summary[:40]}" in ui.prose("#choices") for each in samples().values())
+        await ui.pilot.resize_terminal(80, 24)
         await ui.press("down")
         assert "▶ long_pipeline" in ui.text()
         assert 'queuety.workflow("long_pipeline")' in ui.text("#preview")
@@ -93,11 +95,11 @@ def test_a_click_previews_and_another_opens(drive):
     async def scenario(ui):
         lines = ui.text().split("\n")
         heading, row = (next(y for y, line in enumerate(lines) if word in line) for word in ("Samples", "etl_orders"))
-        await ui.pilot.click(offset=(6, heading))
+        await ui.pilot.click(offset=(60, heading))
         assert "▶ Take the tour" in ui.text()
-        await ui.pilot.click(offset=(6, row))
+        await ui.pilot.click(offset=(60, row))
         await ui.see('queuety.workflow("etl_orders")')
-        await ui.pilot.click(offset=(6, row))
+        await ui.pilot.click(offset=(60, row))
         await ui.see("PAUSED")
 
     drive(StartScreen, scenario, size=(160, 48))

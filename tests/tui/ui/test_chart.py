@@ -64,7 +64,7 @@ def test_a_wide_terminal_has_a_chart_that_follows_the_cursor(drive):
         assert "▼2" in ui.text("#glance")
         assert "glance" not in [widget.id for widget in ui.screen.focus_chain]
         await ui.pilot.resize_terminal(100, 30)
-        await ui.until(lambda: "Lifetimes" not in ui.text())
+        await ui.until(lambda: "─ Lifetimes" not in ui.text())
 
     drive("long_pipeline", scenario)
 

@@ -1,0 +1,84 @@
+"""The part of the screen between its bars: the view on show, with the lower pane below it or beside it."""
+
+from collections.abc import Callable, Sequence
+
+from textual.containers import Container, Horizontal
+from textual.widget import Widget
+
+from queuety.analysis import flow_of, known_flow
+from queuety_tui.common.jobs import Job, run_slice
+from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.map.pane import MapView
+from queuety_tui.ui.map.trace import Stop, TraceList
+from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.steps.pane import StepsList
+from queuety_tui.ui.time.pane import TimeView
+from queuety_tui.ui.widgets.view_bar import View
+
+
+class Stage(Container):
+    """A view that is not on show is not drawn, and nothing is worked out for it."""
+
+    def __init__(
+        self,
+        debugger: Debugger,
+        steps: StepsList,
+        state: StateTree,
+        lower: Sequence[Widget],
+        go: Callable[[Stop], None],
+    ) -> None:
+        self.view: View = "State"
+        self.trace = TraceList(go)
+        self._debugger = debugger
+        self._steps = steps
+        self._state = state
+        self._map = MapView(debugger, steps)
+        self._time = TimeView(debugger, steps)
+        super().__init__(
+            self._map, self._time, Horizontal(steps, state, id="panes"), Horizontal(self.trace, *lower, id="lower")
+        )
+
+    @property
+    def main_pane(self) -> Widget:
+        """The pane of the view on show that the keys go to at first."""
+        return self._map if self.view == "Map" else self._time.list if self.view == "Time" else self._state
+
+    @property
+    def busy(self) -> bool:
+        timeline, trace = self._debugger.level.timeline, self.trace.trace
+        if trace is not None and trace.links is None:
+            return True
+        return self.view == "Map" and len(known_flow(timeline)) < len(timeline)
+
+    def turn_to(self, view: View) -> None:
+        self.view = view
+        self.set_class(view == "Map", "map")
+        self.set_class(view == "Time", "time")
+
+    def close_trace(self) -> None:
+        self.trace.trace = None
+        if self.trace.has_focus:
+            self.screen.set_focus(self.main_pane)
+
+    def prepare(self) -> None:
+        """Do a slice of the analysis that the view needs, before the panes are drawn."""
+        if self.trace.trace and self.trace.trace.level is not self._debugger.level:
+            self.close_trace()
+        if self.busy:
+            run_slice(self._analyse())
+        trace = self.trace.trace
+        self.set_class(trace is not None, "tracing")
+        self._steps.traced = trace.frames if trace else ()
+
+    def follow(self) -> None:
+        trace = self.trace.trace
+        self.trace.follow()
+        if self.view == "Map":
+            self._map.follow(trace.links if trace else None)
+        elif self.view == "Time":
+            self._time.follow()
+
+    def _analyse(self) -> Job:
+        trace = self.trace.trace
+        for _ in trace.work if trace and trace.links is None else flow_of(self._debugger.level.timeline):
+            yield "Following the reads"

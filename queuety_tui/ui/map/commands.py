@@ -1,0 +1,57 @@
+"""The map, and tracing a key through the recorded reads."""
+
+from queuety.records import LiveKey
+from queuety_tui.common.phrases import Refusal
+from queuety_tui.ui.map.trace import KeyTrace, Stop, TraceList
+from queuety_tui.ui.state.pane import state_pane
+from queuety_tui.ui.steps.pane import steps_pane
+from queuety_tui.ui.workspace import Workspace
+
+
+def show(screen: Workspace) -> None:
+    screen.show_view("State" if screen.view == "Map" else "Map")
+
+
+def came_from(screen: Workspace) -> None:
+    _trace(screen, backwards=True)
+
+
+def affects(screen: Workspace) -> None:
+    _trace(screen, backwards=False)
+
+
+def go_to_stop(screen: Workspace, stop: Stop) -> None:
+    """Show the state there, with the key selected. The list stays, so that each stop can be visited."""
+    screen.go(stop.frame)
+    with screen.acting():
+        screen.show_view("State")
+        state_pane(screen).go_to((stop.key,))
+        screen.set_focus(screen.query_one(TraceList))
+
+
+def _trace(screen: Workspace, *, backwards: bool) -> None:
+    if not screen.debugger.recording.origin.reads_known:
+        raise Refusal("An export does not say what its steps read, so a key cannot be traced.")
+    listing = screen.query_one(TraceList)
+    key, number = _subject(screen, listing)
+    listing.trace = KeyTrace(screen.debugger.level, key, number, backwards=backwards)
+    screen.show_view("Map")
+    screen.set_focus(listing)
+
+
+def _subject(screen: Workspace, listing: TraceList) -> tuple[str, int]:
+    """The key that the user means, and a frame after which it had the value that they mean."""
+    level, row = screen.debugger.level, steps_pane(screen).row
+    if listing.has_focus and listing.trace and listing.selected < len(listing.trace.stops):
+        stop = listing.trace.stops[listing.selected]
+        return stop.key, stop.link.writer if stop.link else stop.frame
+    path = state_pane(screen).path
+    key = path[0] if path else None
+    if state_pane(screen).has_focus or (screen.view == "State" and not steps_pane(screen).has_focus):
+        if isinstance(key, str) and (found := level.timeline.find(key, level.cursor)):
+            return key, level.cursor if isinstance(found, LiveKey) else found.frame
+        raise Refusal("Select a key to trace first.")
+    written = level.timeline[row.number].written if row.what != "skipped" and row.number <= level.last else {}
+    if not written:
+        raise Refusal("This step has written no key to trace. Select one that has, or a key in the State view.")
+    return key if isinstance(key, str) and key in written else next(iter(written)), row.number

@@ -1,0 +1,122 @@
+"""Where a key came from, or what it affects: the list of the frames that the recorded reads lead to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from queuety import words
+from queuety.analysis import Flow, Link, Pass, flow_of
+from queuety_tui.common.text import key_name, printable
+from queuety_tui.session.stack_level import StackLevel
+from queuety_tui.ui.map.links import Links
+from queuety_tui.ui.widgets.row_list import PageView
+from queuety_tui.ui.widgets.rows import Page, fit
+
+_SLICE = 500
+
+
+class Stop(NamedTuple):
+    """A frame in a trace, and the key by which it is there. The trace's own value has no link."""
+
+    frame: int
+    key: str
+    link: Link | None
+
+
+class KeyTrace:
+    def __init__(self, level: StackLevel, key: str, number: int, *, backwards: bool) -> None:
+        self.level = level
+        self.key = key
+        self.backwards = backwards
+        self.stops: list[Stop] = []  # Nearest first.
+        self.frames: set[int] = set()
+        self.links: Links | None = None
+        self._number = number
+        self._flow = Flow()
+        self._name_width = 0
+        self.work = self._follow_reads()  # The stops and the links are there once this has run to its end.
+
+    def _follow_reads(self) -> Pass[None]:
+        self._flow = flow = yield from flow_of(self.level.timeline)
+        origin = flow.writer(self.key, self._number)
+        assert origin is not None
+        follow = flow.upstream if self.backwards else flow.affected_by
+        trace = yield from follow(self.key, self._number)
+        links = Links(flow.step(origin))
+        ends = links.sources if self.backwards else links.readers
+        stops = []
+        for count, link in enumerate([*(link for each in trace.frames.values() for link in each), *trace.broken]):
+            frame = link.writer if self.backwards else link.reader
+            stops.append(Stop(frame, link.key, link))
+            ends[flow.step(frame)].add(link.key, broken=link.broken)
+            if count % _SLICE == 0:
+                yield frame
+        stops.sort(key=lambda stop: abs(stop.frame - origin))
+        self.stops = [Stop(origin, self.key, None), *stops]
+        self.frames = {origin, *trace.frames}
+        self.links = links
+        self._name_width = max(cell_len(name or "payload") for name in [links.hub, *ends])
+
+    @property
+    def title(self) -> str:
+        name = key_name(self.key[:40])
+        return f"Where {name} came from" if self.backwards else f"What {name} affects"
+
+    @property
+    def summary(self) -> str:
+        if self.links is None:
+            return "following the reads…"
+        ends = self.links.sources if self.backwards else self.links.readers
+        steps = words.plural(sum(1 for name, keys in ends.items() if name is not None and keys.carried), "step")
+        payload = ends.get(None)
+        return f"{steps}, {words.plural(len(payload.carried), 'payload key')}" if payload else steps
+
+    def write(self, page: Page, go: Callable[[Stop], None]) -> None:
+        stops = self.stops
+        page.rows(len(stops), lambda index: self._row(stops[index], page.width), lambda index: lambda: go(stops[index]))
+        if len(stops) == 1:
+            nothing = "Nothing in the state fed it." if self.backwards else "No step has read this value."
+            page.say(nothing, style="dim")
+
+    def _row(self, stop: Stop, width: int) -> Text:
+        flow, link = self._flow, stop.link
+        digits = len(str(len(flow))) + 1
+        name = fit(Text(printable(flow.name(stop.frame)), "" if link else "key"), min(self._name_width, width // 3))
+        row = Text.assemble((f"#{stop.frame}".rjust(digits), "dim"), " ", name, "  ")
+        key = key_name(stop.key[:80])
+        gave = ("wrote " if stop.frame else "held ", "dim")
+        if link is None:
+            return row + Text.assemble(gave, (key, "key"))
+        if self.backwards:
+            other = printable(flow.name(link.reader))
+            if link.broken:
+                return row + Text(f"✗ {key} was pruned before {other} asked", "pruned")
+            verb = ("deleted ", "dim") if link.how == "deleted" else gave
+            whole = ", with the whole state" if link.how == "whole" else ""
+            return row + Text.assemble(verb, (key, "string"), (f" for {other}{whole}", "dim"))
+        if link.broken:
+            return row + Text(f"✗ asked for {key} after it was pruned", "pruned")
+        verb = ("read the whole state, with " if link.how == "whole" else "read ", "dim")
+        return row + Text.assemble(verb, (key, "added"), (f" from {printable(flow.name(link.writer))}", "dim"))
+
+
+class TraceList(PageView):
+    """It takes the lower pane's place for as long as there is a `trace`."""
+
+    def __init__(self, go: Callable[[Stop], None]) -> None:
+        super().__init__(id="trace", classes="pane")
+        self.trace: KeyTrace | None = None
+        self._go = go
+        self._drawn: tuple[object, ...] = ()
+
+    def follow(self) -> None:
+        trace = self.trace
+        if trace and (trace, len(trace.stops)) != self._drawn:
+            self._drawn = (trace, len(trace.stops))
+            self.border_title = Text(f"{trace.title} · {trace.summary}")
+            self.border_subtitle = Text.assemble(("Enter", "hotkey"), " goes there  ", ("Esc", "hotkey"), " closes")
+            self.write(lambda page: trace.write(page, self._go), rewind=True)

@@ -1,0 +1,1 @@
+"""Where the time went: the waterfall, and the profile of one step."""

@@ -1,0 +1,164 @@
+"""The waterfall: a row for each frame and for what happened inside it, with a bar on the run's clock."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from functools import lru_cache
+from typing import NamedTuple
+
+from rich.cells import cell_len
+from rich.text import Text
+
+from queuety import words
+from queuety_tui.common.text import printable
+from queuety_tui.session.stack_level import StackLevel
+from queuety_tui.ui.steps.view import duration_text
+from queuety_tui.ui.time.spans import Span, Track, tone_of, tracks_in
+from queuety_tui.ui.widgets.rows import fit
+
+_OPEN_UP_TO = 12  # A frame with more than this inside it starts folded.
+_WHOLE_RUN_UP_TO = 60  # With more rows than this, the clock is fitted to those on show.
+_STYLES = {"work": "window", "slow": "warning", "failed": "error", "wait": "dim"}
+_EIGHTHS = "▏▎▍▌▋▊▉"
+_FIGURES = 14  # The cells of a row's duration and its share of the run.
+_TICK_CELLS = 8
+
+
+class Place(NamedTuple):
+    frame: int
+    track: int | None = None  # None is the frame's own row.
+
+
+class Scale(NamedTuple):
+    """The stretch of the clock that is drawn over `cells`, and the seconds between two marks of the axis."""
+
+    start: float
+    seconds: float
+    cells: int
+
+    def cell(self, clock: float) -> float:
+        return (clock - self.start) / self.seconds * self.cells
+
+    def ticks(self) -> list[float]:
+        least = self.seconds * _TICK_CELLS / max(1, self.cells)
+        power = 10.0 ** math.floor(math.log10(least))
+        step = next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
+        first = math.ceil(self.start / step)
+        ticks = ((first + count) * step for count in range(self.cells // _TICK_CELLS + 1))
+        return [tick for tick in ticks if self.cell(tick) < self.cells]
+
+
+class Waterfall:
+    """It grows with the level's analysis. Frame 0 takes no time, but has a row so that the cursor always shows."""
+
+    def __init__(self, level: StackLevel) -> None:
+        self.level = level
+        self.visible = range(0)
+        self._runs = level.analysis.runs
+        self._folds: dict[int, bool] = {}  # The user's choices.
+        self._sizes: dict[int, int] = {}  # Of each frame that has something inside it.
+        self._open: list[int] = []  # The frames that are unfolded.
+        self._added = [0]  # How many rows come from the unfolded frames before each of those.
+        self._tracks = lru_cache(64)(lambda number: tracks_in(level.timeline, level.timeline[number]))
+        self._longest = max([12, *(cell_len(step.name[:40]) for step in level.spec.steps[:1000])])
+
+    def __len__(self) -> int:
+        return len(self._runs) + self._added[-1]
+
+    def catch_up(self) -> None:
+        for number, size in self._runs.nested[len(self._sizes) :]:
+            self._sizes[number] = size
+            if self._folds.get(number, size <= _OPEN_UP_TO):
+                self._open.append(number)
+                self._added.append(self._added[-1] + size)
+
+    def fold(self, number: int, unfolded: bool | None) -> None:
+        self._folds[number] = not self._is_open(number) if unfolded is None else unfolded
+        self._sizes = {}
+        self._open = []
+        self._added = [0]
+        self.catch_up()
+
+    def index(self, number: int) -> int:
+        return number + self._added[bisect_right(self._open, number - 1)]
+
+    def place(self, index: int) -> Place:
+        number = max(0, bisect_right(range(len(self._runs)), index, key=self.index) - 1)
+        offset = index - self.index(number)
+        return Place(number, offset - 1 if offset else None)
+
+    def axis(self, width: int) -> Text:
+        scale = self._scale(width)
+        line = ""
+        for tick in scale.ticks():
+            label, cell = f"╷{_clock(tick)}", int(scale.cell(tick))
+            if len(line) <= cell <= scale.cells - len(label):
+                line = line.ljust(cell) + label
+        return Text(" " * (width - scale.cells - 1) + line, "dim")
+
+    def draw(self, index: int, width: int) -> Text:
+        number, inner = self.place(index)
+        record, scale = self.level.timeline[number], self._scale(width)
+        digits = len(str(len(self._runs)))
+        if inner is None:
+            here = number == self.level.cursor
+            style = "error" if record.error else "cursor" if here else "dim" if number > self.level.cursor else ""
+            fold = " " if number not in self._sizes else "▾" if self._is_open(number) else "▸"
+            label = Text.assemble(("▶" if here else " ", "cursor"), (f"{number:>{digits}}{fold}", "dim"))
+            label.append(printable(record.name), style)
+            slow = not record.error and self._runs.pace.is_slow(record)
+            spans = [Span(0, record.duration, "slow" if slow else tone_of(record))] if record.is_step else []
+            took = duration_text(self.level, record) if spans else Text()
+            share = f"{record.duration / self._runs.total:.0%}" if spans and self._runs.total else ""
+        else:
+            tracks = self._tracks(number)
+            track = tracks[inner] if inner < len(tracks) else Track("", [])
+            stem = "╰ " if inner == self._sizes[number] - 1 else "├ "
+            label = Text.assemble(" " * (digits + 2), (stem, "faint"), (printable(track.label), "dim"))
+            spans, share = track.spans, ""
+            worked = [span for span in spans if span.tone != "wait"] or spans
+            took = Text(words.duration(sum(span.seconds for span in worked)) if spans else "–", "dim")
+            if any(span.tone == "failed" for span in spans):
+                took = Text.assemble(("✗ ", "error"), took)
+        took.align("right", _FIGURES - 5)
+        bars = _bars(spans, self._runs.start(number), scale, thin=inner is not None)
+        return Text.assemble(fit(label, width - scale.cells - _FIGURES - 2), took, (f"{share:>5} ", "faint"), bars)
+
+    def _is_open(self, number: int) -> bool:
+        position = bisect_right(self._open, number)
+        return position > 0 and self._open[position - 1] == number
+
+    def _scale(self, width: int) -> Scale:
+        first, last = 0, len(self._runs) - 1
+        if len(self) > _WHOLE_RUN_UP_TO and self.visible:
+            first, last = self.place(self.visible[0]).frame, self.place(self.visible[-1]).frame
+        start = self._runs.start(first)
+        labels = min(self._longest + len(str(len(self._runs))) + 4, width // 3)
+        return Scale(start, max(1e-6, self._runs.start(last + 1) - start), max(1, width - labels - _FIGURES - 2))
+
+
+def _bars(spans: list[Span], origin: float, scale: Scale, *, thin: bool) -> Text:
+    """However short a span is, it leaves a mark. The axis's marks go on behind."""
+    cells = [(" ", "")] * scale.cells
+    for tick in scale.ticks():
+        cells[max(0, int(scale.cell(tick)))] = ("┊", "grid")
+    for span in spans:
+        start, stop = scale.cell(origin + span.start), scale.cell(origin + span.start + span.seconds)
+        first = max(0, min(round(start), scale.cells - 1))
+        count = max(1, min(round(stop), scale.cells) - first)
+        if span.tone == "wait":
+            bar = "╌" * count
+        elif stop - start >= 1:
+            bar = ("━" if thin else "▇") * count
+        else:
+            bar = "╸" if thin else _EIGHTHS[int((stop - start) * len(_EIGHTHS))]
+        cells[first : first + len(bar)] = [(mark, _STYLES[span.tone]) for mark in bar]
+    return Text.assemble(*cells)
+
+
+def _clock(seconds: float) -> str:
+    """A mark of the axis, which needs more digits than a duration does when the rows on show are far into the run."""
+    if seconds == 0:
+        return "0"
+    return f"{seconds * 1000:g} ms" if seconds < 1 else f"{seconds:,.7g} s"

@@ -1,0 +1,65 @@
+import re
+
+from tests.engine.importers.php.support import path_of
+
+SLEEPY = """
+import time
+def quick(state): time.sleep(0.05)
+def slow(state): time.sleep(0.3)
+def item(state, number): time.sleep(0.1)
+flow = queuety.workflow("w").then(lambda state: {}, "first").parallel([quick, slow], "both")
+flow.for_each("numbers", item, "done", name="each").delay(0.1).dispatch({"numbers": [1, 2]})
+"""
+
+
+def bar(ui, label, marks="▇━"):
+    """The columns of a row's bar."""
+    line = next(line for line in ui.text("#waterfall").splitlines() if label in line)
+    return range(*re.search(f"[{marks}]+", line).span())
+
+
+def test_the_waterfall_shows_what_overlapped_and_what_followed(drive):
+    async def scenario(ui):
+        await ui.press("c", "V")
+        assert abs(bar(ui, "quick").start - bar(ui, "slow").start) <= 2
+        assert len(bar(ui, "slow")) > len(bar(ui, "quick"))
+        assert bar(ui, "item 1").start >= bar(ui, "item 0").stop > bar(ui, "both").stop
+        assert bar(ui, "delay", "╌").start >= bar(ui, "each").stop
+        await ui.press("g", "j", "j", "space")
+        assert "quick" not in ui.text("#waterfall")
+        await ui.press("enter")
+        assert "#2 both" in ui.header()
+
+    drive(SLEEPY, scenario)
+
+
+def test_attempts_are_drawn_with_the_backoff_between_them(drive):
+    async def scenario(ui):
+        await ui.press("c", "V")
+        assert bar(ui, "attempt 1", "╸━╌").stop <= bar(ui, "attempt 2", "╸━╌").start + 1
+        assert len(bar(ui, "attempt 2", "╌")) > 5
+        assert "✗" in ui.row("#time", "attempt 2")
+        assert "✗" not in ui.row("#time", "attempt 3")
+
+    drive("flaky_step", scenario)
+
+
+def test_a_slow_step_has_its_duration_even_in_a_narrow_list(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        assert re.search(r"2 a_\w+… +\d+ m?s", ui.text("#steps"))
+
+    source = """
+import time
+flow = queuety.workflow("w").then(lambda state: {})
+flow.then(lambda state: time.sleep(0.15), "a_step_with_a_very_long_name").dispatch()
+"""
+    drive(source, scenario)
+
+
+def test_an_export_has_no_start_times_so_its_parts_are_drawn_in_order(drive):
+    async def scenario(ui):
+        await ui.press("V")
+        assert "item 1" in ui.text("#waterfall")
+
+    drive(path_of("for_each_plain"), scenario, snapshot=True)
