@@ -46,6 +46,8 @@ class Ledger:
 
 def is_integer(key: str) -> bool:
     """Whether PHP makes an int of this array key."""
+    if key.isidentifier():  # Most keys are, and this test is the quicker.
+        return False
     return bool(_INTEGER.fullmatch(key)) and -(2**63) <= int(key) < 2**63
 
 
