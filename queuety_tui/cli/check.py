@@ -1,20 +1,20 @@
 """`queuety check`."""
 
 import sys
-import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import click
 
-from queuety import Run, words
-from queuety.analysis import Advice, Finding, Option, builder_line
-from queuety.pruning import describe_pruning
+from queuety import words
+from queuety.api import watching_runs
 from queuety_tui.cli import progress
 from queuety_tui.cli.execute import Outcome, execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, keep_stdout_for_json, say, write_json
 from queuety_tui.cli.sigterm import sigterm_interrupts
-from queuety_tui.common.text import key_name, printable
+from queuety_tui.cli.verdicts import ScriptRuns, Verdict
+from queuety_tui.common.text import printable
 from queuety_tui.launch.options import is_workflow_file
 
 _EXAMPLES = """\b
@@ -25,40 +25,59 @@ Examples:
 
 Exit status: 1 for an error or a failed run, 3 for a run that is waiting, else 0.
 """
-_OPTIONS_SHOWN = 8
-_WIDTH = 80
 
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("file")
 @launch_options
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object: status, findings and advice.")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object: status, findings, advice and runs.")
 @sigterm_interrupts()
 def check(file: str, options: LaunchOptions, as_json: bool) -> None:
     """Give findings, and advice on the window.
 
-    FILE is a recording, a Queuety export, or a workflow file, which is run once.
+    FILE is a recording, a Queuety export, or a workflow file, which is run once. Every run that it makes is checked.
     """
     json_out = keep_stdout_for_json() if as_json else None
     report = Report(as_json=False, state=False)
-    run, exit_status = execute(options.launch(file)) if is_workflow_file(file) else _recorded(file, options)
+    runs = ScriptRuns()
+    if is_workflow_file(file):
+        with watching_runs(runs.add):
+            run, exit_status = execute(options.launch(file))
+    else:
+        run, exit_status = _recorded(file, options)
+        runs.add(run)
     if exit_status == 130:
         sys.exit(exit_status)
-    findings, advice = run.findings, run.advice
+    verdicts = runs.verdicts()
     if json_out:
-        found = [finding.as_dict() for finding in findings]
-        write_json(json_out, {"status": run.status, "findings": found, "advice": advice and advice.as_dict()})
+        write_json(json_out, _as_json(verdicts, verdicts[runs.numbers[run] - 1]))
     else:
-        report.line(_summary(run))
+        _write(report, verdicts)
+    sys.exit(1 if any(verdict.fails for verdict in verdicts) else exit_status)
+
+
+def _as_json(verdicts: Sequence[Verdict], followed: Verdict) -> dict[str, Any]:
+    """`followed` is the run of the first `dispatch()`."""
+    runs = [verdict.as_dict() for verdict in verdicts]
+    own = runs[followed.number - 1]
+    others = [finding | {"run": run["run"]} for run in runs if run is not own for finding in run["findings"]]
+    return {"status": own["status"], "findings": [*own["findings"], *others], "advice": own["advice"], "runs": runs}
+
+
+def _write(report: Report, verdicts: Sequence[Verdict]) -> None:
+    groups: dict[object, list[Verdict]] = {}
+    for verdict in verdicts:
+        groups.setdefault(verdict.gist, []).append(verdict)
+    for first, *alike in groups.values():
+        which = f"Run {first.number:,} of {len(verdicts):,}, " if len(verdicts) > 1 else ""
+        if first.number > 1:
+            report.line("")
+        report.line(printable(which + first.summary))
+        if alike:
+            numbers = words.listing([f"{verdict.number:,}" for verdict in alike])
+            report.line(f"The same findings and windows hold for {'runs' if len(alike) > 1 else 'run'} {numbers}.")
         report.line("")
-        report.heading(_tally(findings))
-        for line in _findings(findings):
-            report.line(line)
-        report.line("")
-        report.heading(advice.verdict if advice else "No advice: an export does not say which keys its steps read")
-        for line in _advice(advice) if advice else ():
-            report.line(line)
-    sys.exit(1 if any(finding.severity == "error" for finding in findings) else exit_status)
+        first.write(report)
 
 
 def _recorded(file: str, options: LaunchOptions) -> Outcome:
@@ -70,49 +89,3 @@ def _recorded(file: str, options: LaunchOptions) -> Outcome:
     if run.status == "failed":
         say(printable(f"{last.name} (#{last.number}) failed: {last.error}"), "red")
     return Outcome(run, {"failed": 1, "cancelled": 1, "waiting": 3}.get(run.status, 0))
-
-
-def _summary(run: Run) -> str:
-    last = run.timeline[-1]
-    pruning = describe_pruning(run.recording.pruning(last.pruning))
-    return printable(f"{run.name}: {run.status} at #{last.number}, {pruning}")
-
-
-def _tally(findings: Sequence[Finding]) -> str:
-    severities = [finding.severity for finding in findings]
-    counts = [words.plural(severities.count(each), each) for each in sorted(set(severities))]
-    return words.listing(counts) or "No findings"
-
-
-def _findings(findings: Sequence[Finding]) -> Iterator[str]:
-    for finding in findings:
-        yield f"  {printable(finding.heading)}"
-        yield from _wrapped(finding.message, "    ")
-
-
-def _advice(advice: Advice) -> Iterator[str]:
-    options = advice.options
-    hidden = len(options) - _OPTIONS_SHOWN
-    # The largest windows need the fewest keys kept, so theirs are the lines worth pasting.
-    if hidden > 0:
-        yield f"  ({words.plural(hidden, 'smaller window')} left out: --json has them all)"
-    for option in options[-_OPTIONS_SHOWN:]:
-        yield f"  {builder_line(option.pruning)}"
-        yield from _wrapped(_outcome(option), "    ")
-    yield ""
-    yield from _wrapped(f"With pruning off the peak is {words.size(advice.unpruned_peak_bytes)}.", "  ")
-    for sentence in [*advice.caveats, "Advice holds for this run's input and path."]:
-        yield from _wrapped(sentence, "  ")
-
-
-def _outcome(option: Option) -> str:
-    left = words.listing([key_name(key) for key in option.final_keys]) or "no keys"
-    return f"peak {words.size(option.peak_bytes)}; ends with {left}"
-
-
-def _wrapped(text: str, indent: str) -> list[str]:
-    """Lines are left whole in a pipe, where something may search them."""
-    if not sys.stdout.isatty():
-        return [indent + printable(text)]
-    lines = textwrap.wrap(printable(text), _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
-    return [indent + line for line in lines]

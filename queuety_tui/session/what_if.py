@@ -13,7 +13,10 @@ _USUAL_WINDOW = 2
 
 
 class WhatIfChoice:
-    """A `window` of None is pruning off. An export has no advice, so it lists every window, and has no keep lists."""
+    """A `window` of None is pruning off. An export has no advice, so it lists every window, and has no keep lists.
+
+    No window is below 1, even if an export's was: Queuety can take 0 for off.
+    """
 
     def __init__(self, level: StackLevel) -> None:
         self.level = level
@@ -25,13 +28,12 @@ class WhatIfChoice:
         self.predict = lru_cache(maxsize=4)(self._predict)
         now = self.current.window
         listed = [option.n for option in self.advice.options] if self.advice else range(1, len(level.spec.steps) + 1)
-        self.windows = sorted({*listed, *([] if now is None else [now])}) or [1]
+        self.windows = sorted({*listed, *([] if now is None or now < 1 else [now])}) or [1]
         # A window as long as the run prunes nothing, so past it comes "off".
         self._largest = max(self.windows[-1], timeline[-1].counted if self.advice else 0, _USUAL_WINDOW)
-        self._smallest = 1 if self.advice else min(0, self.windows[0])
-        self.window: int | None = _USUAL_WINDOW if now is None else now
+        self.window: int | None = _USUAL_WINDOW if now is None else max(1, now)
         if self.advice:
-            self.window = self.advice.smallest_safe_n
+            self.window = self.advice.recommended.n
         self.keeping = True  # Whether the chosen setting has the keep list that makes it safe.
 
     @property
@@ -59,16 +61,18 @@ class WhatIfChoice:
 
     def widen(self, by: int) -> None:
         window = (self._largest + 1 if self.window is None else self.window) + by
-        self.window = None if window > self._largest else max(self._smallest, window)
+        self.window = None if window > self._largest else max(1, window)
 
     def first_affected(self) -> int | None:
-        """The first frame that asked for a pruned key, or that would under the chosen setting."""
+        """The first frame that went without a pruned key, or that would under the chosen setting."""
         missed = [
             finding.frame
             for finding in self.level.analysis.findings
             if finding.code == "pruned-read" and self.timeline[finding.frame].reads.missed
         ]
-        return min([*missed, *(read.frame for read in self.predict(self.setting).broken[:1])], default=None)
+        blind = [finding.frame for finding in self.level.analysis.findings if finding.code == "whole-state-read"]
+        broken = [read.frame for read in self.predict(self.setting).broken[:1]]
+        return min([*missed, *blind, *broken], default=None)
 
     def _predict(self, pruning: Pruning) -> WhatIf:
         return what_if(self.timeline, pruning)

@@ -1,4 +1,4 @@
-"""The smallest safe window, and the smaller ones with the keys that they need kept. No step runs."""
+"""The setting to use, the smallest safe window, and smaller ones with the keys that they need kept. No step runs."""
 
 from __future__ import annotations
 
@@ -6,14 +6,20 @@ import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from itertools import accumulate
+from typing import Any, NamedTuple
 
 from queuety import words
 from queuety.analysis.lifetimes import Lifetimes, lifetimes_of
+from queuety.analysis.needs import KEEP, ChildNeeds, Needs
 from queuety.analysis.prediction import predict
-from queuety.pruning import safety, total_size, window_needed
+from queuety.pruning import total_size
 from queuety.recording import Timeline
 from queuety.records import Pruning
+
+_NEARLY = 1.1  # A simpler setting is recommended if its peak is within this factor of the smallest.
+_OPTIONS_WEIGHED = 32  # Each takes a pass over the run.
+_OPTIONS_LISTED = 16  # Each can name every key.
 
 
 class Option:
@@ -58,19 +64,64 @@ class Option:
         return f"<Option {builder_line(self.pruning)}>"
 
 
+class ChildAdvice(NamedTuple):
+    """For a sub-workflow that prunes. `recommended` is its `current` setting, with the keys that it must keep too."""
+
+    workflow: str
+    current: Pruning
+    recommended: Pruning
+    smallest_safe_n: int
+
+    @property
+    def safe(self) -> bool:
+        return self.recommended == self.current
+
+    @property
+    def verdict(self) -> str:
+        subject = f"The sub-workflow {self.workflow}"
+        if self.safe:
+            return f"{subject} is safe at its window of {self.current.window:,}."
+        return f"{subject} prunes too soon. In its definition, use {builder_line(self.recommended)}"
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "workflow": self.workflow,
+            "safe": self.safe,
+            "n": self.recommended.window,
+            "keep": sorted(self.recommended.keep),
+            "smallest_safe_n": self.smallest_safe_n,
+        }
+
+
 @dataclass(frozen=True)
 class Advice:
-    """`options` ascend to `smallest_safe_n`. Show the `caveats` wherever the advice is shown."""
+    """`options` ascend to `smallest_safe_n`. Show the `limits` wherever the advice is shown."""
 
     smallest_safe_n: int
     options: list[Option]
     lower_bound: bool
     caveats: list[str]
     unpruned_peak_bytes: int
+    floor_bytes: int  # The peak if every key went after its last read.
+    unread_keys: list[str]
+    children: list[ChildAdvice]
 
     @property
     def verdict(self) -> str:
         return f"The smallest safe window is {'at least ' if self.lower_bound else ''}{self.smallest_safe_n:,}"
+
+    @property
+    def limits(self) -> list[str]:
+        """What the advice could not see: this run's caveats, and the one that always holds."""
+        return [*self.caveats, "Advice holds for this run's input and path, and cannot see what the caller reads."]
+
+    @cached_property
+    def recommended(self) -> Option:
+        """The option with the smallest peak, or one that keeps fewer keys and is nearly as small."""
+        weighed = _spread(self.options, _OPTIONS_WEIGHED)
+        smallest = min(option.peak_bytes for option in weighed)
+        near = [option for option in weighed if option.peak_bytes <= smallest * _NEARLY]
+        return min(near, key=lambda option: len(option.pruning.keep))
 
     def option_at(self, n: int) -> Option:
         """The safe setting with any window, listed or not."""
@@ -78,8 +129,18 @@ class Advice:
         return Option(n, first._needs, first._current, first._run)
 
     def as_dict(self) -> dict[str, Any]:
-        options = [option.as_dict() for option in self.options]
-        return {"smallest_safe_n": self.smallest_safe_n, "options": options, "lower_bound": self.lower_bound}
+        listed = _spread(self.options, _OPTIONS_LISTED)
+        return {
+            "recommended": self.recommended.as_dict(),
+            "smallest_safe_n": self.smallest_safe_n,
+            "options": [option.as_dict() for option in listed],
+            "options_left_out": len(self.options) - len(listed),
+            "lower_bound": self.lower_bound,
+            "floor_bytes": self.floor_bytes,
+            "unread_keys": self.unread_keys,
+            "children": [child.as_dict() for child in self.children],
+            "caveats": self.limits,
+        }
 
     def __getitem__(self, field: str) -> Any:
         return self.as_dict()[field]
@@ -87,42 +148,27 @@ class Advice:
 
 def advise(timeline: Timeline) -> Advice | None:
     """Advice for the recorded input and path. A run whose reads are unknown gets none."""
-    recording = timeline.recording
-    last = timeline[-1]
+    recording, last = timeline.recording, timeline[-1]
     if not recording.origin.reads_known:
         return None
     lifetimes = lifetimes_of(timeline)
     current = recording.pruning(last.pruning)
-    needs: dict[str, int] = {}
-    iterators: dict[str, None] = {}
-    for key, needed, iterator in _demands(lifetimes, Pruning(1, current.keep)):
-        needs[key] = max(needed, needs.get(key, 1))
-        if iterator is not None:
-            iterators[iterator] = None
-    lower_bound = lifetimes.missed or any(map(recording.missed_in, lifetimes.children.values()))
-    caveats = []
-    if lower_bound and not lifetimes.missed:
-        caveats.append("A sub-workflow read a key that it had pruned itself. Change its own setting, then check again.")
-    elif lower_bound:
-        caveats.append(
-            "This is a lower bound: a step asked for a pruned key, and with that key it may read others. "
-            "Apply the advice, then check again."
-        )
-    if iterators:
-        caveats.append(
-            f"{words.listing(iterators, 3)} iterated the state, which reads every key and holds the window up. "
-            "Ask for keys by name to allow a smaller one."
-        )
-    if blind := _iterated_after_a_prune(lifetimes):
-        caveats.append(
-            f"{blind} iterated the state after a prune, so it may have wanted a key that had gone, and no finding "
-            "can tell. Ask for keys by name, or check with pruning off."
-        )
+    needs = Needs(recording, lifetimes, current)
+    windows = sorted({1, *needs.windows.values()} - {KEEP})
+    caveats = list(_caveats(lifetimes, needs))
     if last.next is not None:
         caveats.append("The run has not completed, so the steps still to come may need a larger window.")
-    windows = sorted({1, *needs.values()})
-    options = [Option(n, needs, current, (lifetimes, len(timeline))) for n in windows]
-    return Advice(windows[-1], options, lower_bound, caveats, total_size(max(lifetimes.weights)))
+    missed = lifetimes.missed or needs.missed_inside
+    return Advice(
+        smallest_safe_n=windows[-1],
+        options=[Option(n, needs.windows, current, (lifetimes, len(timeline))) for n in windows],
+        lower_bound=missed or lifetimes.blind_read is not None or bool(needs.unseen_inside),
+        caveats=caveats,
+        unpruned_peak_bytes=total_size(max(lifetimes.weights)),
+        floor_bytes=_floor(lifetimes),
+        unread_keys=sorted(lifetimes.by_key.keys() - needs.read),
+        children=[_child_advice(name, pruning, child) for (name, pruning), child in reversed(needs.children.items())],
+    )
 
 
 def builder_line(pruning: Pruning) -> str:
@@ -139,22 +185,45 @@ def _literal(key: str) -> str:
     return json.dumps(key, ensure_ascii=False) if key.isprintable() else repr(key)
 
 
-def _demands(lifetimes: Lifetimes, pruning: Pruning) -> Iterator[tuple[str, int, str | None]]:
-    """For each prunable value that was read: its key, the window that it needs, and the step if it only iterated."""
+def _spread(options: list[Option], most: int) -> list[Option]:
+    """All of the options or, if they are too many, this many at even steps from the first to the last."""
+    if len(options) <= most:
+        return options
+    return [options[index * (len(options) - 1) // (most - 1)] for index in range(most)]
+
+
+def _child_advice(name: str, current: Pruning, needs: ChildNeeds) -> ChildAdvice:
+    window = needs.window if needs.keep else min(needs.window, current.window or needs.window)
+    return ChildAdvice(name, current, current._replace(keep=current.keep | needs.keep), window)
+
+
+def _floor(lifetimes: Lifetimes) -> int:
+    changes = [0] * (len(lifetimes) + 1)
     for life in lifetimes.lives:
-        asked = life.reads[-1] if life.reads else 0
-        iterated = max((last for _, last in lifetimes.iterations_over(life)), default=0) if lifetimes.iterations else 0
-        frame = max(asked, iterated)
-        if (
-            frame
-            and life.written_at is not None
-            and safety(life.key, life.written_at, pruning, lifetimes.payload) is None
-        ):
-            needed = window_needed(life.written_at, lifetimes.counted[frame - 1])
-            yield life.key, needed, lifetimes.names[frame] if iterated > asked and needed > 1 else None
+        last_read = lifetimes.last_read(life)
+        if last_read or not life.pruned_by_child:
+            changes[life.start] += life.weight
+            changes[last_read or life.start + 1] -= life.weight
+    return total_size(max(accumulate(changes)))
 
 
-def _iterated_after_a_prune(lifetimes: Lifetimes) -> str | None:
-    """The first step that did."""
-    first_prune = min((life.gaps[0] for life in lifetimes.lives if life.gaps), default=len(lifetimes))
-    return next((lifetimes.names[frame] for frame in lifetimes.iterations if frame > first_prune), None)
+def _caveats(lifetimes: Lifetimes, needs: Needs) -> Iterator[str]:
+    if lifetimes.missed or needs.missed_inside:
+        yield (
+            "This is a lower bound: a step asked for a pruned key, and with that key it may read others. "
+            "Apply the advice, then check again."
+        )
+    blind = [f"{step} (in {workflow})" for step, workflow in needs.unseen_inside]
+    if lifetimes.blind_read is not None:
+        blind.insert(0, lifetimes.names[lifetimes.blind_read])
+    if blind:
+        yield (
+            f"{words.listing(dict.fromkeys(blind), 3)} read the whole state after a prune, and may do otherwise with "
+            "the keys that had gone. Apply the advice, then check again."
+        )
+    if lifetimes.iterations and any(needed > 1 for needed in needs.windows.values()):
+        steps = dict.fromkeys(lifetimes.names[frame] for frame in lifetimes.iterations)
+        yield (
+            f"{words.listing(steps, 3)} read the whole state, which counts as reading every key. "
+            "Ask for keys by name to allow a smaller window."
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import Any
 
 from queuety import words
@@ -12,6 +13,9 @@ from queuety.recording import Recording
 from queuety.records import FrameRecord, Pruning, Severity
 
 _INSIDE = "In the sub-workflow"
+_KEYS_NAMED = 8
+# These name other keys on each pass of a loop, and are still one mistake.
+_ONE_FOR_A_STEP = ("returns-input", "whole-state-read")
 # Occurrences with the same code, key and step are one finding.
 _Identity = tuple[str, str, str]
 
@@ -74,10 +78,14 @@ class Findings:
         if record.number == 0:
             self._state = RunState(pruning)
         self._pruned_reads(record)
+        if record.reads.iterated:
+            self._whole_state_read(record)
         if child := record.details.child:
             self._child(record, child.branch, child.length)
         if record.details.copied and not any(each.code == "returns-input" for each in self.at(record.number)):
             self._returned_input(record)
+        if record.details.left_out:
+            self._left_out(record)
         for given in record.imported_findings:
             self._add(record, given.code, given.severity, given.key, given.message)
         if record.is_step:
@@ -90,9 +98,36 @@ class Findings:
             # A sub-workflow also misses what its parent pruned, which is the parent's finding.
             if pruned_key := self._state.pruned_keys.get(key):
                 self._add(record, "pruned-read", "error", key, explain_prune(key, pruned_key, self._state.counted))
+                if pruned_key.inside:
+                    continue
                 needed = window_needed(pruned_key.live_key.written_at or 0, self._state.counted)
                 first, most = self._needs.get(("pruned-read", key, record.name), (needed, needed))
                 self._needs["pruned-read", key, record.name] = first, max(most, needed)
+
+    def _whole_state_read(self, record: FrameRecord) -> None:
+        pruned_keys = self._state.pruned_keys
+        reported = {key for key in record.reads.missed if key in pruned_keys}
+        # Only the latest are looked at, so that the cost of a frame does not grow with the state.
+        named = list(islice((key for key in reversed(pruned_keys) if key not in reported), _KEYS_NAMED))
+        if not named:
+            return
+        named.reverse()
+        unseen = [repr(key) for key in named]
+        if more := len(pruned_keys) - len(reported) - len(named):
+            unseen.append(f"{more:,} more")
+        message = (
+            f"{record.name} read the whole state, and did not see {words.listing(unseen, len(unseen))}, which had "
+            "been pruned. Ask for keys by name, so that a pruned one is reported, or keep those that the step needs."
+        )
+        self._add(record, "whole-state-read", "warning", named[0], message)
+
+    def _left_out(self, record: FrameRecord) -> None:
+        keys = record.details.left_out
+        message = (
+            f"{record.name} returned a copy of the state without {words.listing([repr(key) for key in keys], 3)}. "
+            f"An output is merged into the state, so that removes nothing. To remove a key, use del state[{keys[0]!r}]."
+        )
+        self._add(record, "left-out", "warning", keys[0], message)
 
     def _later_needs(self, identity: _Identity) -> str:
         first, most = self._needs.get(identity, (0, 0))
@@ -150,8 +185,9 @@ class Findings:
 
     def _add(self, record: FrameRecord, code: str, severity: Severity, key: str, message: str) -> None:
         finding = Finding(code, severity, key, record.number, record.name, message)
-        # A copy renews other keys on each pass, and is still one mistake.
-        identity = (code, "" if code == "returns-input" else key, record.name)
+        identity = (code, "" if code in _ONE_FOR_A_STEP else key, record.name)
+        if code == "whole-state-read" and message.startswith(_INSIDE):
+            identity = (code, _INSIDE, record.name)  # The keys that the child pruned are not those that its parent did.
         self._occurrences.setdefault(identity, []).append(finding)
         self._by_frame.setdefault(record.number, {}).setdefault(identity, finding)
         if severity == "error":

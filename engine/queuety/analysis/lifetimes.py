@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import sys
-from bisect import bisect_right
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from operator import attrgetter
 from weakref import WeakKeyDictionary
@@ -26,7 +25,6 @@ class Life:
     start: int
     stop: int = sys.maxsize
     reads: list[int] | None = None  # The frames that asked for it by name, whether or not they found it.
-    gaps: tuple[int, ...] = ()  # The frames at which the recorded run pruned it and restored it, in turn.
     pruned_by_child: bool = False  # The sub-workflow that wrote it had pruned it by its end.
 
 
@@ -37,16 +35,18 @@ class Lifetimes:
         self.lives: list[Life] = []  # By their start.
         self.by_key: dict[str, list[Life]] = {}
         self.payload: frozenset[str] = frozenset()
-        self.iterations: list[int] = []  # The frames that read every key present.
+        self.iterations: list[int] = []  # The frames that read the whole state, which counts as reading every key.
         self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
         self.missed = False
-        self.children: dict[int, ChildFrames] = {}  # Each sub-workflow at its longest, by its branch.
+        self.blind_read: int | None = None  # The first of the iterations to come after a prune.
+        self.children: dict[int, tuple[int, ChildFrames]] = {}  # Each sub-workflow's last frame here, by its branch.
         # By frame:
         self.names: list[str] = []
         self.counted: list[int] = []
         self.weights: list[int] = []
         self._current: dict[str, Life] = {}
         self._weight = 0
+        self._has_pruned_keys = False
 
     def __len__(self) -> int:
         return len(self.names)
@@ -60,16 +60,17 @@ class Lifetimes:
                 life.reads.append(number)
         if record.reads.iterated:
             self.iterations.append(number)
+            if self._has_pruned_keys and self.blind_read is None:
+                self.blind_read = number
+        self._has_pruned_keys = record.size < record.unpruned_size
         if record.reads.missed:
             self.missed = True
         if child := record.details.child:
-            self.children[child.branch] = child
+            self.children[child.branch] = (number, child)
         if record.is_start:
             self.payload = frozenset(record.written)
         if record.counted > len(self.counted_frames):
             self.counted_frames.append(number)
-        for key in record.restored:
-            current[key].gaps += (number,)
         for key in record.deleted:
             self._end(key, number)
         for key, value in record.written.items():
@@ -83,8 +84,6 @@ class Lifetimes:
             self._weight += life.weight
         for key in record.details.child_pruned or ():
             current[key].pruned_by_child = True
-        for key in record.pruned:
-            current[key].gaps += (number,)
         self.names.append(record.name)
         self.counted.append(record.counted)
         self.weights.append(self._weight)
@@ -95,14 +94,23 @@ class Lifetimes:
         position = bisect_right(lives, number, key=_START)
         return lives[position - 1] if position and number < lives[position - 1].stop else None
 
-    def iterations_over(self, life: Life, after: int = 0) -> Iterator[tuple[int, int]]:
-        """The first and last frame past `after` to iterate, for each stretch in which the run held this value."""
-        bounds = (life.start, *life.gaps, life.stop)
-        for start, stop in zip(bounds[::2], bounds[1::2], strict=False):
-            low = bisect_right(self.iterations, max(start, after))
-            high = bisect_right(self.iterations, stop)
-            if low < high:
-                yield self.iterations[low], self.iterations[high - 1]
+    def written_by(self, number: int) -> list[Life]:
+        return self.lives[bisect_left(self.lives, number, key=_START) : bisect_right(self.lives, number, key=_START)]
+
+    def next_iteration(self, life: Life, after: int) -> int | None:
+        """The first frame past `after` to read the whole state while the key had this value."""
+        position = bisect_right(self.iterations, after)
+        if position < len(self.iterations) and self.iterations[position] <= life.stop:
+            return self.iterations[position]
+        return None
+
+    def last_read(self, life: Life) -> int:
+        """The last frame to read this value, by name or with the whole state. It is 0 if none did."""
+        asked = life.reads[-1] if life.reads else 0
+        position = bisect_right(self.iterations, life.stop)
+        if position and self.iterations[position - 1] > life.start:
+            return max(asked, self.iterations[position - 1])
+        return asked
 
     def _end(self, key: str, number: int) -> Life | None:
         if life := self._current.pop(key, None):

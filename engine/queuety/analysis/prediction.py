@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate, islice
+from itertools import accumulate
 from operator import sub
 from typing import NamedTuple
 
@@ -90,7 +90,7 @@ class WhatIf:
             if pruned is not None:
                 events.append((pruned, "pruned"))
                 events += [(frame, "missed") for frame, _ in sorted(self._late(life, pruned))]
-            elif life.stop < self.length and self._lifetimes.life_at(key, life.stop) is None:
+            if life.stop < self.length and self._lifetimes.life_at(key, life.stop) is None:
                 events.append((life.stop, "deleted"))
         return [KeyEvent(frame, self._lifetimes.names[frame], what) for frame, what in events if frame < self.length]
 
@@ -101,8 +101,11 @@ class WhatIf:
     def _late(self, life: Life, pruned: int) -> list[tuple[int, bool]]:
         """The frames that would miss a value, and whether each only iterated."""
         asked = life.reads[bisect_right(life.reads, pruned) :] if life.reads else []
-        iterated = [frame for frame, _ in islice(self._lifetimes.iterations_over(life, pruned), 1)]
-        return [(frame, False) for frame in asked] + [(frame, True) for frame in iterated if frame not in asked]
+        late = [(frame, False) for frame in asked]
+        iterated = self._lifetimes.next_iteration(life, pruned)
+        if iterated is not None and iterated not in asked:
+            late.append((iterated, True))
+        return late
 
     @cached_property
     def _pruned(self) -> dict[int, list[str]]:

@@ -65,6 +65,7 @@ class Stories:
             self._note(record, "deleted", record.deleted)
             self._note(record, "edited", list(record.written))
         else:
+            self._note(record, "deleted", record.deleted)
             self._note(record, "written", record.added)
             self._note(record, "changed", record.changed)
             if len(record.written) > len(record.added) + len(record.changed):

@@ -2,7 +2,7 @@
 
 from queuety.api.builder import DispatchHook, Workflow, set_dispatch_hook, take_dispatch_hook, workflow
 from queuety.api.frames import Attempt, Frame
-from queuety.api.run import Run, WorkflowFailed, load
+from queuety.api.run import Run, WorkflowFailed, load, watching_runs
 
 __all__ = [
     "Attempt",
@@ -14,5 +14,6 @@ __all__ = [
     "load",
     "set_dispatch_hook",
     "take_dispatch_hook",
+    "watching_runs",
     "workflow",
 ]

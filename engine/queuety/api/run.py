@@ -42,6 +42,19 @@ class _Default(Enum):
 # The paused and running runs on each recording. While there is one, this process owns the file.
 _holders: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
 
+_watchers: dict[int, Callable[[Run], None]] = {}  # By process, so that a forked child has none.
+
+
+@contextmanager
+def watching_runs(watcher: Callable[[Run], None]) -> Iterator[None]:
+    """Give the watcher each run that this process starts, reopens or forks. This is how `queuety check` sees them."""
+    process = os.getpid()
+    _watchers[process] = watcher
+    try:
+        yield
+    finally:
+        del _watchers[process]
+
 
 class Run:
     """Made by `Workflow.dispatch`, `start` or `reopen`, by `Run.fork` and by `queuety.load`."""
@@ -55,6 +68,8 @@ class Run:
         self._cancelled = self.timeline.cancellation() is not None
         if runner:
             _holders.setdefault(recording, weakref.WeakSet()).add(self)
+            if watcher := _watchers.get(os.getpid()):
+                watcher(self)
 
     @classmethod
     def begin(

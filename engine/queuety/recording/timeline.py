@@ -158,10 +158,12 @@ class Timeline:
             if record.counted > state.counted:
                 self.counted_frames.append(record.number)
             state.apply(record, self.recording.pruning(record.pruning))
-            for key in record.deleted:
+            # A sub-workflow can delete a key that only its parent knew, as a pruned one.
+            deleted = [key for key in record.deleted if key in self.changes]
+            for key in deleted:
                 self._move(key, False, record.number)
             written = record.details.edit.live_keys if record.details.edit else record.written
-            self._note_changes(record.number, [*written, *record.pruned, *record.deleted])
+            self._note_changes(record.number, [*written, *record.pruned, *deleted])
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
             self.sizes.append(record.size)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NoReturn
 
 from queuety.errors import RuleError
@@ -31,6 +31,8 @@ class StateCopy(dict[str, Any]):
     def __init__(self, *contents: Any, on_missing: Callable[[Any], None] = lambda key: None) -> None:
         super().__init__(*contents)
         self._on_missing = on_missing
+
+    keys: Any = Mapping.keys  # So that `key in copy.keys()` asks the copy.
 
     def __missing__(self, key: str) -> NoReturn:
         self._on_missing(key)

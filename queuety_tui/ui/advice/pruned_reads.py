@@ -31,11 +31,13 @@ def keep_key(screen: Workspace) -> None:
     missed = {key for key in debugger.level.timeline[read.frame].reads.missed if before.pruned_key(key)}
     pruning = before.pruning._replace(keep=before.pruning.keep | missed | {read.key})
     whose = f"the code of {debugger.level.spec.name}" if debugger.navigation.depth > 0 else "your code"
+    fix = f"In {whose}, use\n{builder_line(pruning)}"
+    pruned_key = before.pruned_key(read.key)
+    if pruned_key and pruned_key.inside and pruning.window is None:  # This workflow has no line to change.
+        fix = f"In the code of {pruned_key.inside.workflow}, add keep=[{read.key!r}] to prune_state_after."
     debugger.fork(read.frame - 1, pruning=pruning)
     screen.show_tab("Step")
-    debugger.notices.say(
-        f"{read.key} is back, and no step has run again. In {whose}, use\n{builder_line(pruning)}", "good"
-    )
+    debugger.notices.say(f"{read.key} is back, and no step has run again. {fix}", "good")
 
 
 def _pruned_read(screen: Workspace) -> Finding:

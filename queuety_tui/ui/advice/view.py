@@ -8,7 +8,8 @@ from heapq import nsmallest
 from rich.text import Text
 
 from queuety import words
-from queuety.analysis import BrokenRead, WhatIf
+from queuety.analysis import Advice, BrokenRead, WhatIf
+from queuety.pruning import describe_pruning
 from queuety.records import Pruning
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
@@ -21,7 +22,9 @@ _READS_SHOWN = 3
 def verdict(choice: WhatIfChoice) -> str:
     if choice.advice is None:
         return f"No advice: {choice.origin.engine} does not record reads"
-    return choice.advice.verdict if choice.length > 1 else "No advice yet"
+    if choice.length == 1:
+        return "No advice yet"
+    return f"★ Recommended: {describe_pruning(choice.advice.recommended.pruning)}"
 
 
 class Settings:
@@ -46,7 +49,10 @@ class Settings:
         mark = "▶" if window == choice.window else " "
         cells = self._cells.get(window, ("", "…", ""))
         now = "now" if window == choice.current.window else ""
-        return self._columns(width, mark, "off" if window is None else f"{window:,}", now, *cells)
+        label = "off" if window is None else f"{window:,}"
+        if choice.advice and choice.length > 1 and window == choice.advice.recommended.n:
+            label = f"★ {label}"
+        return self._columns(width, mark, label, now, *cells)
 
     def work_out(self, index: int) -> None:
         """Fill in a row. It takes a pass over the run, so drawing does not wait for it."""
@@ -96,8 +102,19 @@ def explain_setting(page: Page, choice: WhatIfChoice, *, nested: bool) -> None:
         _outcome(page, choice, safe, "With a longer list" if bare.keep else "With the keep list")
         _outcome(page, choice, bare, "With today's list" if bare.keep else "Without it")
     page.gap()
+    if choice.advice:
+        _overview(page, choice.advice)
     for caveat in _caveats(choice, nested=nested):
         page.say(printable(caveat), style="dim")
+
+
+def _overview(page: Page, advice: Advice) -> None:
+    """What holds whichever setting is chosen."""
+    for child in advice.children:
+        page.say(printable(child.verdict), style="" if child.safe else "error")
+    unread = f" No step reads {_keys(advice.unread_keys)}." if advice.unread_keys else ""
+    floor = f"If every key went after its last read, the peak would be {words.size(advice.floor_bytes)}."
+    page.say(f"{advice.verdict}. {floor}{unread}")
 
 
 def _outcome(page: Page, choice: WhatIfChoice, setting: Pruning, label: str) -> None:
@@ -128,7 +145,7 @@ def _outcome(page: Page, choice: WhatIfChoice, setting: Pruning, label: str) -> 
 
 
 def _broken(choice: WhatIfChoice, read: BrokenRead) -> Text:
-    verb = "iterates without" if read.iterated else "asks for"
+    verb = "reads the whole state without" if read.iterated else "asks for"
     pruner = choice.timeline[read.pruned_after].name
     return Text.assemble(
         printable(f"{read.step} (#{read.frame}) {verb} "),
@@ -151,8 +168,8 @@ def _caveats(choice: WhatIfChoice, *, nested: bool) -> list[str]:
         rule = f"This is what {engine} would keep of the same outputs, by its own rule, which has no keep list."
         return [rule, *choice.origin.remarks]
     where = "This is for the sub-workflow, which prunes by its own setting: paste the line into its definition."
-    caveats = [*choice.advice.caveats, "Advice holds for this run's input and path."]
-    return [where, *caveats] if nested else caveats
+    outside = "Its parent's advice also covers the keys that the parent reads afterwards."
+    return [f"{where} {outside}", *choice.advice.limits] if nested else choice.advice.limits
 
 
 def _keys(keys: Collection[str], most: int = 8) -> str:

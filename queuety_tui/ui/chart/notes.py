@@ -23,7 +23,7 @@ _DID = {
     "restored": "was restored by a new setting",
     "read": "was read",
     "pruned": "was pruned",
-    "deleted": "was deleted by hand",
+    "deleted": "was deleted",
     "missed": "was asked for too late",
 }
 

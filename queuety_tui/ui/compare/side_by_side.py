@@ -50,7 +50,9 @@ class SideBySideScreen(ComparisonScreen):
         yield from self._debugger.navigation.analyse()
         if (choice := self._choice) is None:
             self._choice = choice = WhatIfChoice(self._debugger.level)
-            self._window = choice.window if choice.current.window is None else choice.current.window
+            if choice.advice:  # B has no keep list, which the recommended window may need.
+                choice.window = choice.advice.smallest_safe_n
+            self._window = choice.window if choice.current.window is None else max(1, choice.current.window)
             choice.window = self._window if choice.current.window is None else None
         setting = choice.bare(choice.window)
         self.left = Side(f"this run: {describe_pruning(choice.current)}", choice.timeline)

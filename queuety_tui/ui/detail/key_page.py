@@ -57,7 +57,7 @@ _EVENTS = {
     "pruned": ("- pruned after this", "pruned"),
     "missed": ("! asked for it too late", "error"),
     "edited": ("~ set by hand", "changed"),
-    "deleted": ("- deleted by hand", "pruned"),
+    "deleted": ("- deleted it", "pruned"),
     "restored": ("+ restored by a new setting", "added"),
 }
 
@@ -78,7 +78,7 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
     story = level.analysis.story(key)
     found = level.timeline.find(key, level.cursor)
     if found is None:
-        page.say(name, Phrase(" is not in the state at this frame. `[` and `]` go to its changes."))
+        page.say(name, printable(f" {_absence(level, story)}."), Phrase(" `[` and `]` go to its changes."))
     else:
         live_key = found if isinstance(found, LiveKey) else found.live_key
         page.say(name, printable(f" {_origin(level, live_key)}{_readers(level, story, live_key)}."))
@@ -93,6 +93,15 @@ def _explain_member(page: Page, node: Node) -> None:
         page.say(name, " changed from ", brief(node.old, 30), " to ", brief(node.value, 30), ".")
     elif node.mark != " ":
         page.say(name, " was added here." if node.mark == "+" else " went here.")
+
+
+def _absence(level: StackLevel, story: Sequence[KeyEvent]) -> str:
+    """Why a key is neither present nor pruned."""
+    before = story[: bisect_right(story, level.cursor, key=lambda event: event.frame)]
+    if before and before[-1].what == "deleted":
+        deleter = before[-1].step if level.timeline[before[-1].frame].is_step else "an edit"
+        return f"was deleted by {deleter} (#{before[-1].frame})"
+    return "is not in the state at this frame"
 
 
 def _origin(level: StackLevel, live_key: LiveKey) -> str:
@@ -131,6 +140,8 @@ def _retention(level: StackLevel, key: str, found: LiveKey | PrunedKey) -> str |
     pruner = level.timeline[found.frame]
     window = level.timeline.recording.pruning(pruner.pruning).window or 0
     why = "only the last step's output is kept" if window == 1 else f"only the last {window:,} steps' outputs are kept"
+    if found.inside:
+        why = f"the sub-workflow {found.inside.workflow} has a window of {found.inside.window:,}"
     if origin.rule:
         why = f"{origin.engine} deleted it, at a window of {window}"
     if level.merged and found.frame == level.cursor:

@@ -212,6 +212,7 @@ def _what_it_did(record: FrameRecord) -> Text:
             ("added ", record.added, "added"),
             ("changed ", record.changed, "changed"),
             ("renewed ", same, "key"),
+            ("deleted ", record.deleted, "pruned"),
         )
         if keys
     ]
@@ -227,12 +228,15 @@ def _explain_prune(page: Page, debugger: Debugger, record: FrameRecord, *, merge
             "Its output is merged. ", too_old if record.pruned else "The prune comes next, and finds nothing too old."
         )
     elif record.pruned:
-        timeline = debugger.level.timeline
-        pruned_key = timeline.at(record.number).pruned_key(record.pruned[0])
-        why = f"the window is {window}"
-        if pruned_key and record.is_step and our_rule:
-            why = f"{pruned_key.live_key.step} (#{pruned_key.live_key.frame}) left the window of {window}"
-        page.say("Pruned ", _keys(record.pruned, "pruned"), printable(f": {why}."))
+        child_pruned = record.details.child_pruned or {}
+        if inside := [key for key in record.pruned if key in child_pruned]:
+            page.say("The sub-workflow had pruned ", _keys(inside, "pruned"), " by its own window.")
+        if too_old_keys := [key for key in record.pruned if key not in child_pruned]:
+            pruned_key = debugger.level.timeline.at(record.number).pruned_key(too_old_keys[0])
+            why = f"the window is {window}"
+            if pruned_key and record.is_step and our_rule:
+                why = f"{pruned_key.live_key.step} (#{pruned_key.live_key.frame}) left the window of {window}"
+            page.say("Pruned ", _keys(too_old_keys, "pruned"), printable(f": {why}."))
     elif record.is_step and window and our_rule and not debugger.level.timeline.counts(record):
         page.say("It does not count towards the window.")
 
@@ -248,7 +252,7 @@ def _explain_reads(page: Page, reads: Reads) -> None:
         if keys
     ]
     if reads.iterated:
-        said.insert(0, Text("Read every key, by iterating the state."))
+        said.insert(0, Text("Read the whole state."))
     if said:
         page.say(Text(" ").join(said))
 

@@ -49,7 +49,7 @@ class Tree:
         self._ranks: Sequence[int] = range(self._seen)
         if not timeline.nothing_removed(record.number):
             shown = [*snapshot.keys(), *record.pruned, *record.deleted]
-            self._ranks = sorted({timeline.rank[key] for key in shown})
+            self._ranks = sorted({timeline.rank[key] for key in shown if key in timeline.rank})
         self._keys = _Keys(self, len(self._ranks), self._shown_key, self._shown_place)
 
     def __len__(self) -> int:
@@ -130,7 +130,7 @@ class Tree:
     def _last_live_key(self, key: str) -> LiveKey:
         if pruned_key := self.snapshot.pruned_key(key):
             return pruned_key.live_key
-        changes = self._timeline.changes[key]  # An edit deleted it.
+        changes = self._timeline.changes[key]  # A step or an edit deleted it.
         found = (found for number, found in reversed(changes) if found and number <= self.snapshot.record.number)
         last = next(found)
         return last if isinstance(last, LiveKey) else last.live_key

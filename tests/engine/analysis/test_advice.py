@@ -62,6 +62,12 @@ def test_a_token_read_four_steps_later_needs_a_window_of_four():
 
     assert run.status == "failed"
     assert run.advice.as_dict() == {
+        "recommended": {"n": 4, "keep": [], "peak_bytes": 13, "final_keys": ["token"]},
+        "options_left_out": 0,
+        "floor_bytes": 13,
+        "unread_keys": [],
+        "children": [],
+        "caveats": run.advice.limits,
         "smallest_safe_n": 4,
         "options": [
             {"n": 1, "keep": ["token"], "peak_bytes": 13, "final_keys": ["token"]},
@@ -82,7 +88,7 @@ def test_a_step_that_iterated_is_named():
     advice = run_of(flow(writes(a=1), writes(b=1), writes(), lambda state: {"n": len(dict(state))})).advice
 
     assert settings_of(advice) == [(1, ["a", "b"]), (2, ["a"]), (3, [])]
-    assert advice.caveats[0].startswith("s4 iterated the state")
+    assert advice.caveats[0].startswith("s4 read the whole state")
     assert not advice.lower_bound
 
 
@@ -154,4 +160,21 @@ def test_advice_takes_a_pruning_sub_workflows_output_as_recorded():
 def test_advice_warns_of_a_step_that_iterated_after_a_prune():
     run = run_of(flow(writes(rate=1), writes(), lambda state: {"total": dict(state).get("rate", 0)}, window=1))
 
-    assert [caveat[:38] for caveat in run.advice.caveats] == ["s3 iterated the state after a prune, s"]
+    assert run.advice.caveats[0].startswith("s3 read the whole state after a prune")
+    assert (run.advice.smallest_safe_n, run.advice.lower_bound) == (2, True)
+
+
+def test_the_recommendation_has_the_smallest_peak_unless_a_simpler_setting_is_nearly_as_small():
+    def advice(filler):
+        fill = [writes(**{key: "x" * filler}) for key in "bcd"]
+        return run_of(flow(writes(a="x" * 1000), *fill, gets("a"))).advice
+
+    assert settings_of(advice(1000)) == settings_of(advice(1)) == [(1, ["a"]), (4, [])]
+    assert (advice(1000).recommended.n, advice(1).recommended.n) == (1, 4)
+
+
+def test_the_floor_drops_each_key_after_its_last_read_and_unread_keys_are_named():
+    advice = run_of(flow(writes(a=1, junk=2), writes(b="x" * 20), gets("a", "b"), writes(c=3))).advice
+
+    assert advice.floor_bytes == len('{"a":1,"b":""}') + 20
+    assert advice.unread_keys == ["c", "junk"]

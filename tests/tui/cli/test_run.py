@@ -116,6 +116,7 @@ def test_an_exception_that_is_no_failure_of_a_step_shows_the_users_frames_too(tm
 
 def test_a_silent_read_of_a_pruned_key_is_said_once(tmp_path):
     source = LETTERS.replace("flow.dispatch", 'flow.then(lambda state: {"f": state.get("a")}, name="late").dispatch')
+    source = source.replace("prune_state_after(2)", "prune_state_after(2, strict=False)")
     done = queuety_command("run", write_workflow(tmp_path, source))
 
     assert done.returncode == 0

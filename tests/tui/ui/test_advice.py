@@ -16,14 +16,16 @@ FAR_READS = """
 def test_the_arrows_show_what_would_be_kept_and_what_would_break(drive):
     async def scenario(ui):
         await ui.press("c", "c", "a")
-        assert "The smallest safe window is at least 4" in ui.text()
+        assert "★ Recommended: keep last 1 + config and subtotal" in ui.text()
+        assert ui.row("#settings", "▶").startswith("▶ ★ 1 config, subtotal 149 B")
         assert ui.row("#settings", "now").startswith("2 now config 180 B config, customer, invoice, total")
-        assert "This is a lower bound" in ui.prose("#outcome")
-        await ui.press("left")
-        assert '.prune_state_after(3, keep=["config"])' in ui.text()
+        assert "The smallest safe window is at least 4" in ui.prose("#outcome")
+        assert "No step reads invoice." in ui.prose("#outcome")
+        await ui.press("right", "right")
+        assert '.prune_state_after(3, keep=["config"], strict=False)' in ui.text()
         assert "asks for config, pruned after add_up (#4)" in ui.text()
         await ui.press("up", "y")
-        assert ui.app.clipboard == '.prune_state_after(2, keep=["config"])'
+        assert ui.app.clipboard == '.prune_state_after(2, keep=["config"], strict=False)'
         assert "With the keep list ✓ No read breaks peak 180 B" in ui.prose("#outcome")
         assert "Without it ✗ 1 read would break peak 149 B" in ui.prose("#outcome")
         assert len(ui.debugger.root.timeline) == 7
@@ -33,11 +35,11 @@ def test_the_arrows_show_what_would_be_kept_and_what_would_break(drive):
 
 def test_enter_branches_just_before_the_pruned_read(drive):
     async def scenario(ui):
-        await ui.press("c", "c", "a", "up", "space", "enter")
+        await ui.press("c", "c", "a", "down", "space", "enter")
         assert "has this setting already" in ui.text()
         await ui.press("space", "enter")
         assert ui.debugger.recording.branch(1).at == 4
-        assert ui.debugger.level.snapshot.pruning == Pruning(2, frozenset({"config"}))
+        assert ui.debugger.level.snapshot.pruning == Pruning(2, frozenset({"config"}), strict=False)
         assert "It stops just before apply_discount" in ui.prose()
         await ui.press("c")
         assert ui.debugger.level.snapshot.data()["total"] == 150.0
@@ -95,11 +97,55 @@ def test_an_export_has_what_if_by_queuetys_rule_and_no_advice(drive):
         await ui.press("a")
         assert "No advice" in ui.text()
         assert "Which reads would break is unknown" in ui.text()
-        assert ui.row("#settings", "▶") == "▶ 0 now 16 B input"
-        await ui.press("left", "right", "right", "y")
+        await ui.press("left", "left", "y")
+        assert ui.app.clipboard == "->prune_state_after(1)"
+        assert "now" not in ui.text("#settings")
+        await ui.press("right", "y")
         assert "Ends with d, e, input." in ui.text()
         assert ui.app.clipboard == "->prune_state_after(2)"
         await ui.press("enter")
         assert "read-only" in ui.text()
 
     drive(path_of("doc_prune0"), scenario)
+
+
+STRICT = """
+    def log_in(state): return {"token": "t", "rate": 0.25}
+    def tidy(state): del state["token"]
+    def bill(state): return {"total": 200 * (1 - state.get("rate", 0))}
+    pricing = queuety.workflow("pricing").then(log_in).then(tidy).prune_state_after(1)
+"""
+
+
+def test_K_mends_a_step_that_failed_on_a_pruned_key_and_a_deleted_key_has_its_story(drive):
+    async def scenario(ui):
+        await ui.press("s", "s")
+        assert "-token" in ui.marks()
+        assert "tidy (#2) deleted token" in ui.prose()
+        assert "deleted" in ui.row("#state", "token")
+        await ui.press("c")
+        assert "FAILED #3 bill" in ui.header()
+        await ui.press("P")
+        assert "rate went here" in ui.prose()
+        await ui.press("up")
+        assert "token was deleted by tidy (#2)" in ui.prose()
+        await ui.press("K")
+        assert '.prune_state_after(1, keep=["rate"])' in ui.prose()
+        await ui.press("c")
+        assert ui.debugger.level.snapshot.data() == {"rate": 0.25, "total": 150}
+
+    drive(STRICT + "    pricing.then(bill).dispatch()", scenario)
+
+
+def test_a_key_that_a_child_pruned_is_found_advised_on_and_kept(drive):
+    async def scenario(ui):
+        await ui.press("c", "a")
+        assert "The sub-workflow pricing prunes too soon" in ui.prose("#outcome")
+        await ui.press("escape", "P")
+        assert "-rate" in ui.marks()
+        await ui.press("K")
+        assert "In the code of pricing, add keep=['rate']" in ui.prose()
+        await ui.press("c")
+        assert ui.debugger.level.snapshot.data()["total"] == 150
+
+    drive(STRICT + "    queuety.workflow('shop').run_workflow('price', pricing).then(bill).dispatch()", scenario)

@@ -75,15 +75,15 @@ def test_a_comparison_says_that_a_sub_workflow_is_under_way(drive):
 
 def test_a_childs_own_pruned_read_is_fixed_from_the_parent(drive, tmp_path):
     async def scenario(ui):
-        await ui.press("s", "o")
-        assert "In the sub-workflow child, which has its own setting, at reader (#3)" in ui.prose()
+        await ui.press("c")
+        assert "kid (#1) failed in reader" in ui.prose()
         await ui.press("P")
         assert "-rate" in ui.marks()
         await ui.press("K")
         assert 'In the code of child, use .prune_state_after(1, keep=["rate"])' in ui.prose()
         await ui.press("c")
         assert ui.debugger.level.snapshot.data() == {"rate": 2, "sum": 200}
-        assert "Findings (0)" in ui.text()
+        assert "COMPLETED" in ui.header()
 
     drive(SHORT, scenario)
     assert ran(tmp_path).count("costly") == 1

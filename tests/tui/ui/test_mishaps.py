@@ -128,7 +128,7 @@ def test_a_pruned_read_stops_a_continue_and_is_fixed_in_four_keys(drive):
         await ui.press("P")
         assert "-config" in ui.marks()
         await ui.press("K")
-        assert '.prune_state_after(2, keep=["config"])' in ui.prose()
+        assert '.prune_state_after(2, keep=["config"], strict=False)' in ui.prose()
         await ui.press("c")
         assert ui.row("#state", "150.0").startswith("total 150.0")
         assert "Findings (0)" in ui.text()

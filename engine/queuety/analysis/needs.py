@@ -1,0 +1,102 @@
+"""The window that each key needs, in a workflow and in the sub-workflows that it runs."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from queuety.analysis.lifetimes import Life, Lifetimes
+from queuety.pruning import safety, window_needed
+from queuety.recording import Recording
+from queuety.records import ChildFrames, Pruning
+
+KEEP = sys.maxsize  # The need of a key that no window saves, because a sub-workflow prunes it first.
+
+
+@dataclass
+class ChildNeeds:
+    """What all the runs of one sub-workflow need of its setting."""
+
+    keep: set[str] = field(default_factory=set)  # The keys that its own window drops too soon.
+    window: int = 1  # The smallest that drops none too soon, whichever keys its parent still holds.
+
+
+class Needs:
+    """One pass over a run and its sub-workflows. `windows` has the need of each of the run's prunable keys."""
+
+    def __init__(self, recording: Recording, lifetimes: Lifetimes, pruning: Pruning) -> None:
+        self._recording = recording
+        self.children: dict[tuple[str, Pruning], ChildNeeds] = {}  # By name and setting, for those that prune.
+        self.read: set[str] = set()  # The keys that some step reads.
+        self.missed_inside = False
+        self.unseen_inside: list[
+            tuple[str, str]
+        ] = []  # The steps, with their workflows, that read a pruned state whole.
+        self.windows, _ = self._visit(lifetimes, pruning, lifetimes.payload, wanted=())
+
+    def _visit(
+        self, lifetimes: Lifetimes, pruning: Pruning, payload: frozenset[str], wanted: Collection[str]
+    ) -> tuple[dict[str, int], set[str]]:
+        """The window that each key needs, and the keys that the sub-workflows inside would prune if they could.
+
+        `wanted` are the keys that the workflows around this one read after it.
+        """
+        end = len(lifetimes)
+        last_reads = {life: lifetimes.last_read(life) for life in lifetimes.lives}
+        self.read.update(life.key for life, frame in last_reads.items() if frame)
+        for key in wanted:
+            if life := lifetimes.life_at(key, end - 1):
+                last_reads[life] = end
+        prunable_inside: set[str] = set()
+        # Latest first, because what one sub-workflow needs held is wanted of the one that wrote it.
+        for number, child in reversed(lifetimes.children.values()):
+            written = lifetimes.written_by(number)
+            read_later = {life.key for life in written if last_reads[life] and life.key not in pruning.keep}
+            prunable = self._visit_child(child, payload, read_later)
+            prunable_inside |= prunable
+            # A key that the parent holds is in the child's payload, which is all that saves it from the child's window.
+            for key in prunable:
+                held = lifetimes.life_at(key, number - 1)
+                if held and not held.pruned_by_child:
+                    last_reads[held] = max(number, last_reads[held])
+        windows: dict[str, int] = {}
+        for life, frame in last_reads.items():
+            if frame and life.written_at is not None and _is_prunable(life, pruning, payload):
+                needed = window_needed(life.written_at, lifetimes.counted[frame - 1])
+                windows[life.key] = max(KEEP if life.pruned_by_child else needed, windows.get(life.key, 1))
+        return windows, prunable_inside
+
+    def _visit_child(self, child: ChildFrames, payload: frozenset[str], wanted: Collection[str]) -> set[str]:
+        """Note one run of a sub-workflow, and return the keys that it would prune if they were not its payload."""
+        lifetimes = Lifetimes()
+        for record in self._recording.records(child.branch, 0, child.length):
+            lifetimes.take(record)
+        name = self._recording.spec(record.spec).name
+        pruning = self._recording.pruning(record.pruning)
+        self.missed_inside = self.missed_inside or lifetimes.missed
+        if lifetimes.blind_read is not None:
+            self.unseen_inside.append((lifetimes.names[lifetimes.blind_read], name))
+        windows, prunable = self._visit(lifetimes, pruning, payload, wanted)
+        if pruning.window is None:
+            return prunable
+        needs = self.children.setdefault((name, pruning), ChildNeeds())
+        needs.keep.update(
+            key for key, needed in windows.items() if needed > pruning.window and key not in lifetimes.payload
+        )
+        needs.window = max(needs.window, largest_window(windows.values()))
+        for life in lifetimes.lives:
+            if life.written_at is not None and _is_prunable(life, pruning, payload):
+                counted = lifetimes.counted[min(life.stop, len(lifetimes)) - 1]
+                if window_needed(life.written_at, counted) > pruning.window:
+                    prunable.add(life.key)
+        return prunable
+
+
+def largest_window(needs: Iterable[int]) -> int:
+    return max((needed for needed in needs if needed != KEEP), default=1)
+
+
+def _is_prunable(life: Life, pruning: Pruning, payload: frozenset[str]) -> bool:
+    """Whether some window would prune this value."""
+    return safety(life.key, life.written_at, pruning, payload) in (None, "off")

@@ -1,0 +1,149 @@
+"""What `check` makes of each run of a script, and how it spells that out."""
+
+from __future__ import annotations
+
+import sys
+import textwrap
+import threading
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from queuety import Run, words
+from queuety.analysis import Advice, Finding, Option, builder_line
+from queuety.pruning import describe_pruning
+from queuety_tui.cli.report import Report
+from queuety_tui.common.text import key_name, printable
+
+_OPTIONS_SHOWN = 8
+_WIDTH = 80
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """One run's findings and advice. `number` counts the script's runs from 1."""
+
+    number: int
+    workflow: str
+    status: str
+    summary: str
+    findings: list[Finding]
+    advice: Advice | None
+
+    @classmethod
+    def of(cls, run: Run, number: int) -> Verdict:
+        last = run.timeline[-1]
+        pruning = describe_pruning(run.recording.pruning(last.pruning))
+        summary = f"{run.name}: {run.status} at #{last.number}, {pruning}"
+        return cls(number, run.name, run.status, summary, run.findings, run.advice)
+
+    @property
+    def fails(self) -> bool:
+        return self.status == "failed" or any(finding.severity == "error" for finding in self.findings)
+
+    @property
+    def gist(self) -> tuple[object, ...]:
+        """What two runs have in common if one report serves for both."""
+        found = tuple((finding.code, finding.key, finding.step) for finding in self.findings)
+        if self.advice is None:
+            return self.workflow, self.status, found
+        settings = tuple(option.pruning for option in (self.advice.options[0], self.advice.options[-1]))
+        return self.workflow, self.status, found, settings, tuple(self.advice.children)
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "run": self.number,
+            "workflow": self.workflow,
+            "status": self.status,
+            "findings": [finding.as_dict() for finding in self.findings],
+            "advice": self.advice.as_dict() if self.advice else None,
+        }
+
+    def write(self, report: Report) -> None:
+        report.heading(_tally(self.findings))
+        for finding in self.findings:
+            report.line(f"  {printable(finding.heading)}")
+            _write_wrapped(report, finding.message, "    ")
+        report.line("")
+        if self.advice:
+            _write_advice(report, self.advice)
+        else:
+            report.heading("No advice: an export does not say which keys its steps read")
+
+
+class ScriptRuns:
+    """Every run that a script makes, from any of its threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._runs: list[Run | Verdict] = []
+        self.numbers: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
+
+    def add(self, run: Run) -> None:
+        with self._lock:
+            # A completed run is judged at once, so that a script of many runs does not hold all their values.
+            last = self._runs[-1] if self._runs else None
+            if isinstance(last, Run) and last.status == "completed":
+                self._runs[-1] = Verdict.of(last, len(self._runs))
+            self._runs.append(run)
+            self.numbers[run] = len(self._runs)
+
+    def verdicts(self) -> list[Verdict]:
+        with self._lock:
+            numbered = list(enumerate(self._runs, 1))
+        return [Verdict.of(each, number) if isinstance(each, Run) else each for number, each in numbered]
+
+
+def _tally(findings: Sequence[Finding]) -> str:
+    severities = [finding.severity for finding in findings]
+    counts = [words.plural(severities.count(each), each) for each in sorted(set(severities))]
+    return words.listing(counts) or "No findings"
+
+
+def _write_advice(report: Report, advice: Advice) -> None:
+    report.heading("Recommended")
+    _write_option(report, advice.recommended)
+    for child in advice.children:
+        _write_wrapped(report, child.verdict, "  ")
+    report.line("")
+    report.heading(advice.verdict)
+    # The largest windows need the fewest keys kept, so theirs are the lines worth pasting.
+    others = [option for option in reversed(advice.options) if option is not advice.recommended]
+    for option in others[:_OPTIONS_SHOWN]:
+        _write_option(report, option)
+    if len(others) > _OPTIONS_SHOWN:
+        report.line(f"  ({words.plural(len(others) - _OPTIONS_SHOWN, 'smaller window')} left out)")
+    if others:
+        report.line("")
+    for sentence in _sentences(advice):
+        _write_wrapped(report, sentence, "  ")
+
+
+def _sentences(advice: Advice) -> Iterator[str]:
+    yield (
+        f"With pruning off the peak is {words.size(advice.unpruned_peak_bytes)}. If every key went after its last "
+        f"read it would be {words.size(advice.floor_bytes)}, which is the floor."
+    )
+    if advice.unread_keys:
+        yield f"No step reads {_keys(advice.unread_keys)}."
+    yield from advice.limits
+
+
+def _write_option(report: Report, option: Option) -> None:
+    report.line(f"  {builder_line(option.pruning)}")
+    outcome = f"peak {words.size(option.peak_bytes)}; ends with {_keys(option.final_keys) or 'no keys'}"
+    _write_wrapped(report, outcome, "    ")
+
+
+def _keys(keys: Sequence[str]) -> str:
+    return words.listing([key_name(key) for key in keys])
+
+
+def _write_wrapped(report: Report, text: str, indent: str) -> None:
+    """Lines are left whole in a pipe, where something may search them."""
+    lines = [printable(text)]
+    if sys.stdout.isatty():
+        lines = textwrap.wrap(lines[0], _WIDTH - len(indent), break_long_words=False, break_on_hyphens=False)
+    for line in lines:
+        report.line(indent + line)
