@@ -49,6 +49,7 @@ class AttemptFailed(StepEvent, frozen=True):
 
     error: Failure
     duration: float
+    started: float | None = None  # In seconds from the start of the step, where that is known.
 
 
 class PartsBegan(StepEvent, frozen=True):
@@ -71,6 +72,7 @@ class PartEnded(StepEvent, frozen=True):
     printed: str
     error: Failure | None
     deleted: Sequence[str] = ()
+    started: float | None = None  # In seconds from the start of the step, where that is known.
 
     @property
     def status(self) -> str:

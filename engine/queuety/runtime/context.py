@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping
 from inspect import isawaitable
+from time import perf_counter
 from typing import Any, TypeVar
 
 from queuety.errors import RuleError
@@ -29,7 +30,7 @@ class Suspended(BaseException):
 class StepContext:
     """One execution of a step, over all its attempts. Its `reads` and `details` go into the frame."""
 
-    __slots__ = ("_scope", "_spec", "details", "last_attempt", "name", "reads")
+    __slots__ = ("_began", "_scope", "_spec", "details", "last_attempt", "name", "reads")
 
     def __init__(self, scope: Scope, name: str, spec: Callable[[], int]) -> None:
         self._scope = scope
@@ -38,6 +39,11 @@ class StepContext:
         self.reads: Reads = NO_READS
         self.details = Details()
         self.last_attempt = True
+        self._began = perf_counter()
+
+    def offset(self, moment: float) -> float:
+        """The seconds from the start of the step to a reading of `perf_counter`."""
+        return round(moment - self._began, 6)
 
     # The state
 

@@ -133,6 +133,7 @@ class Parts(ABC):
             reads=tracker.close(),
             printed=printed.text(),
             error=failure,
+            started=self.context.offset(started),
             deleted=() if failure else sorted(tracker.deleted - written.keys()),
         )
 

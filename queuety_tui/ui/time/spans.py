@@ -46,7 +46,8 @@ def _attempts(timeline: Timeline, record: FrameRecord) -> list[Track]:
     backoff_left = retries.backoff
     for position, failure in enumerate(failures):
         ended = clock + failure.duration
-        backoff = backoff_left / (len(failures) - position)
+        following = failures[position + 1].started if position + 1 < len(failures) else None
+        backoff = backoff_left / (len(failures) - position) if following is None else max(0.0, following - ended)
         spans = [Span(ended, backoff, "wait")] if retries.backoff else []
         tracks.append(Track(f"attempt {len(tracks) + 1}", [*spans, Span(clock, failure.duration, "failed")]))
         backoff_left = max(0.0, backoff_left - backoff)
@@ -68,7 +69,7 @@ def _parts(timeline: Timeline, record: FrameRecord) -> list[Track]:
     ended = recording.events(record.branch, PartEnded, number, number)
     for part in sorted(ended, key=lambda part: part.index):
         if part.step == record.name and part.index < count.total:
-            start = free_at[0]
+            start = free_at[0] if part.started is None else part.started
             heapreplace(free_at, start + part.duration)
             span = Span(start, part.duration, "failed" if part.error else "work")
             tracks[part.index] = Track(part.label, [*tracks[part.index].spans, span])
