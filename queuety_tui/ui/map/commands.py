@@ -46,12 +46,11 @@ def _subject(screen: Workspace, listing: TraceList) -> tuple[str, int]:
         stop = listing.trace.stops[listing.selected]
         return stop.key, stop.link.writer if stop.link else stop.frame
     path = state_pane(screen).path
-    key = path[0] if path else None
-    if state_pane(screen).has_focus or (screen.view == "State" and not steps_pane(screen).has_focus):
-        if isinstance(key, str) and (found := level.timeline.find(key, level.cursor)):
-            return key, level.cursor if isinstance(found, LiveKey) else found.frame
-        raise Refusal("Select a key to trace first.")
-    written = level.timeline[row.number].written if row.what != "skipped" and row.number <= level.last else {}
-    if not written:
-        raise Refusal("This step has written no key to trace. Select one that has, or a key in the State view.")
-    return key if isinstance(key, str) and key in written else next(iter(written)), row.number
+    key = path[0] if path and isinstance(path[0], str) else None
+    on_a_key = state_pane(screen).has_focus or (screen.view == "State" and not steps_pane(screen).has_focus)
+    has_frame = row.what != "skipped" and row.number <= level.last
+    if not on_a_key and has_frame and (written := level.timeline[row.number].written):
+        return key if key is not None and key in written else next(iter(written)), row.number
+    if key is not None and (found := level.timeline.find(key, level.cursor)):
+        return key, level.cursor if isinstance(found, LiveKey) else found.frame
+    raise Refusal("Select a key to trace first, or a step that wrote one.")
