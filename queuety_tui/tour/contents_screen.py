@@ -21,7 +21,7 @@ _THE_END = [
 
 
 class TourScreen(Launcher):
-    """`start` is the place of a lesson to open at once."""
+    """`start` is the index of a lesson to open at once."""
 
     def __init__(self, lessons: Sequence[Lesson], start: int | None = None) -> None:
         super().__init__("queuety learn", Text("Start anywhere, and leave at any time ", "dim"))
@@ -60,10 +60,10 @@ class TourScreen(Launcher):
     def _open(self, index: int) -> None:
         lesson = self._lessons[index]
         self.fill(index)
-        screen = partial(LessonScreen, lesson, (index + 1, len(self._lessons)), partial(self._turn, index))
+        screen = partial(LessonScreen, lesson, index + 1, len(self._lessons), partial(self._change_lesson, index))
         self.launch(lesson.launch, screen, lesson.source)
 
-    def _turn(self, index: int, by: int) -> None:
+    def _change_lesson(self, index: int, by: int) -> None:
         if by > 0:
             self._done.add(index)
         if 0 <= index + by < len(self._lessons):

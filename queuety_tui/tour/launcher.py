@@ -58,8 +58,9 @@ class OpenedScreen(DebuggerScreen):
 
     def hints(self) -> list[Hint]:
         *hints, leave = super().hints()
-        back = [Hint("escape", "Start screen", "Esc")] * (self.debugger.navigation.depth == 0)
-        return [*hints[:3], *back, *hints[3:], leave]
+        if self.debugger.navigation.depth == 0:
+            hints.insert(3, Hint("escape", "Start screen", "Esc"))
+        return [*hints, leave]
 
     def on_unmount(self) -> None:
         self._resources.close()
@@ -70,39 +71,39 @@ class Choices(RowList):
 
     def __init__(self) -> None:
         super().__init__(id="choices")
-        self._entries: list[Choice | Text] = []
-        self._places: list[int] = []
+        self._items: list[Choice | Text] = []
+        self._choice_rows: list[int] = []
         self._name_width = 0
 
     @property
     def choice(self) -> Choice:
-        choice = self._entries[self.selected]
+        choice = self._items[self.selected]
         assert isinstance(choice, Choice)
         return choice
 
     @property
     def number(self) -> int:
-        """Of the selected choice, counting choices alone."""
-        return self._places.index(self.selected) if self._places else 0
+        """The index of the selected choice, not counting headings."""
+        return self._choice_rows.index(self.selected) if self._choice_rows else 0
 
     def offer(self, sections: Sequence[Section], number: int, *, roomy: bool) -> None:
-        self._entries = []
+        self._items = []
         for title, choices, if_empty in sections:
             if not (choices or roomy):
                 continue
-            if self._entries:
-                self._entries.append(Text())
+            if self._items:
+                self._items.append(Text())
             if title:
-                self._entries.append(Text.assemble(" ", (title, "title")))
-            self._entries += choices or [Text(f"   {if_empty}", "dim")]
-        named = {place: entry.name for place, entry in enumerate(self._entries) if isinstance(entry, Choice)}
-        self._places = list(named)
+                self._items.append(Text.assemble(" ", (title, "title")))
+            self._items += choices or [Text(f"   {if_empty}", "dim")]
+        named = {row: item.name for row, item in enumerate(self._items) if isinstance(item, Choice)}
+        self._choice_rows = list(named)
         self._name_width = min(30, max(Text(printable(name)).cell_len for name in named.values()))
-        self.show(Items(range(len(self._entries)), self._draw), self._places[min(number, len(named) - 1)])
+        self.show(Items(range(len(self._items)), self._draw), self._choice_rows[min(number, len(named) - 1)])
         self.select(self.selected)
 
     def action_move(self, rows: int) -> None:
-        self.select(self._places[max(0, min(self.number + rows, len(self._places) - 1))])
+        self.select(self._choice_rows[max(0, min(self.number + rows, len(self._choice_rows) - 1))])
         self.moved()
 
     def on_click(self, event: events.Click) -> None:
@@ -111,18 +112,18 @@ class Choices(RowList):
         offset = event.get_content_offset(self)
         if offset and self.top + offset.y == self.selected:
             self.action_choose()
-        elif offset and self.top + offset.y in self._places:
+        elif offset and self.top + offset.y in self._choice_rows:
             self.selected = self.top + offset.y
             self.refresh()
             self.moved()
 
-    def _draw(self, place: int, width: int) -> Text:
-        entry = self._entries[place]
-        if isinstance(entry, Text):
-            return entry
-        name = fit(Text(printable(entry.name), "plain"), self._name_width)
-        pointer = (" ▶ " if place == self.selected else "   ", "cursor")
-        return Text.assemble(pointer, name, "  ", (printable(entry.line), "" if place == self.selected else "dim"))
+    def _draw(self, row: int, width: int) -> Text:
+        item = self._items[row]
+        if isinstance(item, Text):
+            return item
+        name = fit(Text(printable(item.name), "plain"), self._name_width)
+        pointer = (" ▶ " if row == self.selected else "   ", "cursor")
+        return Text.assemble(pointer, name, "  ", (printable(item.line), "" if row == self.selected else "dim"))
 
 
 class Launcher(Screen[None]):
@@ -162,7 +163,7 @@ class Launcher(Screen[None]):
         self._offer_keys()
 
     def launch(self, launch: Launch, screen: Callable[[Debugger, ExitStack], OpenedScreen], source: str | None) -> None:
-        """Open a debugger on a workflow file or recorded data, in place of any that is open. It leaves no file."""
+        """Open a debugger on a workflow file or recorded data, instead of any that is open. It leaves no file."""
         if not self._opening:
             self._opening = True
             self._offer_keys()
@@ -202,20 +203,28 @@ class Launcher(Screen[None]):
 
     def _offer_keys(self) -> None:
         hints = [Hint("enter", "Opening…" if self._opening else "Open", "Enter"), Hint("down", "Choose", "↑↓")]
-        hints += [Hint("tab", "Scroll the preview", "Tab")]
-        hints += [Hint("escape", "Start screen", "Esc")] * (self.app.screen_stack[0] is not self)
-        self._keys.offer([*hints, *[Hint("T", "Theme")] * (not self.app.no_color), Hint("q", "Quit")])
+        hints.append(Hint("tab", "Scroll the preview", "Tab"))
+        if self.app.screen_stack[0] is not self:
+            hints.append(Hint("escape", "Start screen", "Esc"))
+        if not self.app.no_color:
+            hints.append(Hint("T", "Theme"))
+        self._keys.offer([*hints, Hint("q", "Quit")])
 
     async def _launch(
         self, launch: Launch, screen: Callable[[Debugger, ExitStack], OpenedScreen], source: str | None
     ) -> None:
-        app, origin = self.app, self.app.screen
+        app = self.app
+        origin = self.app.screen
         try:
             with ExitStack() as resources:
                 debugger = await self._load(launch, source, resources)
                 if app.screen is origin:  # Otherwise the user has moved on.
                     self._resources = resources.pop_all()
-                    (app.push_screen if origin is self else app.switch_screen)(screen(debugger, self._resources))
+                    opened = screen(debugger, self._resources)
+                    if origin is self:
+                        app.push_screen(opened)
+                    else:
+                        app.switch_screen(opened)
         except QueuetyError as error:
             said = "\n".join(printable_lines(str(error)))
             app.push_screen(Reading("It cannot be opened", lambda page: page.say(said)))

@@ -29,7 +29,7 @@ _MOST_ROWS_WHEN_TALL = 10
 
 
 class LessonScreen(OpenedScreen):
-    """`place` is the lesson's number and how many there are. `turn(1)` opens the next, and `turn(-1)` goes back."""
+    """Lesson `number` of `total`. `change_lesson(1)` opens the next, and `change_lesson(-1)` the one before."""
 
     CSS_PATH = "lesson.tcss"
     AUTO_FOCUS = "#card"
@@ -39,19 +39,21 @@ class LessonScreen(OpenedScreen):
     def __init__(
         self,
         lesson: Lesson,
-        place: tuple[int, int],
-        turn: Callable[[int], None],
+        number: int,
+        total: int,
+        change_lesson: Callable[[int], None],
         debugger: Debugger,
         resources: ExitStack,
     ) -> None:
         super().__init__(debugger, resources)
         self.walk = Walk(lesson, debugger)
-        self._place = place
-        self._turn = turn
+        self._number = number
+        self._total = total
+        self._change_lesson = change_lesson
         self._card = CardView(self.walk, id="card")
         self._prompt = KeyBar()
         self._panel = Vertical(self._card, self._prompt, id="lesson", classes="pane")
-        self._panel.border_title = Text(printable(f"Lesson {place[0]} of {place[1]}: {lesson.title}"))
+        self._panel.border_title = Text(printable(f"Lesson {number} of {total}: {lesson.title}"))
         self._shown: tuple[object, ...] = ()
         self._obeyed = False  # The card's key was not refused.
 
@@ -77,7 +79,8 @@ class LessonScreen(OpenedScreen):
         if self.away:
             return [_BACK, *(hint for hint in super().hints() if hint.key != "escape")]
         hints = [BY_KEY["?"].hint(), Hint("backspace", "Previous", "Backspace"), Hint("escape", "Lessons", "Esc")]
-        hints += [BY_KEY["ctrl+c"].hint()] * (self.debugger.link.execution is not None)
+        if self.debugger.link.execution is not None:
+            hints.append(BY_KEY["ctrl+c"].hint())
         return [*hints, BY_KEY["tab"].hint("Look around"), BY_KEY["q"].hint()]
 
     def action_command(self, key: str) -> None:
@@ -107,7 +110,7 @@ class LessonScreen(OpenedScreen):
         elif walk.wanted:
             self._press(walk.wanted)
         elif walk.on_last_card and not walk.asking:
-            self._turn(1)
+            self._change_lesson(1)
         else:
             with self.acting() as debugger:
                 debugger.notices.clear()
@@ -119,14 +122,15 @@ class LessonScreen(OpenedScreen):
     def action_previous(self) -> None:
         if self.away or self.walk.previous_card():
             self._come_back()
-        elif self._place[0] > 1:
-            self._turn(-1)
+        elif self._number > 1:
+            self._change_lesson(-1)
         else:
             with self.acting() as debugger:
                 debugger.notices.say(Phrase("This is the first card. `Esc` lists the lessons."))
 
     def redraw(self) -> None:
-        walk, debugger = self.walk, self.debugger
+        walk = self.walk
+        debugger = self.debugger
         if self.is_active:  # What is done in a dialog is part of the key that opened it.
             walk.settle()
         if self._obeyed and not walk.under_way:
@@ -143,8 +147,10 @@ class LessonScreen(OpenedScreen):
         self._panel.border_subtitle = Text(f"card {walk.number + 1} of {len(walk.lesson.cards)}")
         self._card.update()
         self._fit_card()
-        scrolls = not self.away and len(self._card.page) > self._card.size.height
-        self._prompt.offer([*[Hint("down", "Scroll", "↑↓")] * scrolls, *self._prompts()])
+        prompts = self._prompts()
+        if not self.away and len(self._card.page) > self._card.size.height:
+            prompts.insert(0, Hint("down", "Scroll", "↑↓"))
+        self._prompt.offer(prompts)
         if not self.away:
             self.remove_class("expanded")
             self._show_key()
@@ -176,7 +182,8 @@ class LessonScreen(OpenedScreen):
 
     def _show_key(self) -> None:
         """Bring the card's key into view, with the rest folded away."""
-        walk, state = self.walk, self.state
+        walk = self.walk
+        state = self.state
         subject = (walk.number, walk.pressed, walk.verdict)
         if subject != self._shown and not walk.under_way:
             self._shown = subject
@@ -194,14 +201,16 @@ class LessonScreen(OpenedScreen):
         if self.away:
             return [_BACK]
         if key := walk.wanted:
-            times = len(list(takewhile(key.__eq__, walk.card.press[walk.pressed :])))
-            again = " again" if walk.card.press[: walk.pressed][-1:] == (key,) else ""
+            times = len(list(takewhile(lambda each: each == key, walk.card.press[walk.pressed :])))
+            again = " again" if walk.pressed and walk.card.press[walk.pressed - 1] == key else ""
             often = {1: again, 2: " twice"}.get(times, f" {times} times")
-            switch = (" off" if self.debugger.navigation.slow_motion else " on") * (key == "m")
-            return [Hint(key, f"to {KEYS[key]}{switch}", f"Press {key}{often}")]
+            purpose = KEYS[key]
+            if key == "m":
+                purpose += " off" if self.debugger.navigation.slow_motion else " on"
+            return [Hint(key, f"to {purpose}", f"Press {key}{often}")]
         if walk.asking:
             answer = names([key for key in walk.choices if key in self._card.picks], 2) or "none"
             picking = [Hint("right", "Move", "←→"), Hint("space", "Pick", "Space")]
             return [*picking, Hint("enter", f"Answer: {answer}", "Enter")]
-        onward = "Finish" if self._place[0] == self._place[1] else "Next lesson"
+        onward = "Finish" if self._number == self._total else "Next lesson"
         return [Hint("enter", onward if walk.on_last_card else "Go on", "Enter")]

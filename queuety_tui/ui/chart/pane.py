@@ -44,7 +44,8 @@ class ChartView(Widget):
         old = self.chart
         self.chart = chart = Chart(subject, *self.size, compact=not self.can_focus, fitted=self._fitted)
         if old:
-            chart.row, chart.frame = old.row, old.frame
+            chart.row = old.row
+            chart.frame = old.frame
             chart.scroll(old.top, old.left)
         else:
             self.border_subtitle = legend(subject)
@@ -102,8 +103,10 @@ class ChartView(Widget):
 
     def _wheel(self, by: int, *, sideways: bool) -> None:
         if chart := self.chart:
-            across = sideways or chart.subject.key_count <= chart.rows
-            chart.scroll(chart.top + 2 * by * (not across), chart.left + 2 * by * across)
+            if sideways or chart.subject.key_count <= chart.rows:
+                chart.scroll(chart.top, chart.left + 2 * by)
+            else:
+                chart.scroll(chart.top + 2 * by, chart.left)
             self.refresh()
 
     def _mix(self, style: str, behind: str) -> Style:
@@ -160,7 +163,8 @@ class ChartExplorer(ChartView, can_focus=True):
         chart.select(row, frame)
         if moved_to_key and chart.subject.key_count:
             story = chart.subject.story(chart.subject.key(chart.row))
-            start, stop = events_from(story, chart.frames.start), events_from(story, chart.frames.stop)
+            start = events_from(story, chart.frames.start)
+            stop = events_from(story, chart.frames.stop)
             if start == stop and not (start and story[start - 1].present):
                 written = (
                     story[index] for index in range(start - 1, -1, -1) if story[index].what in ("written", "edited")

@@ -50,7 +50,7 @@ class Detail(PageView):
         if level.record.error or (level.analysis.severity_at(level.cursor) == "error" and not self.has_focus):
             self.tab = "Step"
 
-    def turn(self, by: int) -> None:
+    def cycle_tabs(self, by: int) -> None:
         self.action_tab(TABS[(TABS.index(self.tab) + by) % len(TABS)])
 
     def action_tab(self, tab: str) -> None:

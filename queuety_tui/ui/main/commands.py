@@ -21,11 +21,11 @@ def next_pane(screen: Workspace) -> None:
 
 
 def next_tab(screen: Workspace) -> None:
-    screen.query_one(Detail).turn(1)
+    screen.query_one(Detail).cycle_tabs(1)
 
 
 def previous_tab(screen: Workspace) -> None:
-    screen.query_one(Detail).turn(-1)
+    screen.query_one(Detail).cycle_tabs(-1)
 
 
 def expand(screen: Workspace) -> None:

@@ -207,7 +207,9 @@ class DebuggerScreen(Workspace):
     def _label_state(self) -> None:
         level = self.debugger.level
         record = level.record
-        when = f"State after {record.name}{', which failed' * bool(record.error)}"
+        when = f"State after {record.name}"
+        if record.error:
+            when += ", which failed"
         if record.is_start:
             when = "State: the payload" if record.is_payload else f"State: {record.name}"
         if self.debugger.navigation.slow_motion and level.has_two_beats():

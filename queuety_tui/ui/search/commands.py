@@ -47,7 +47,9 @@ def jump(screen: Workspace) -> None:
                 raise QueuetyError(f"The frames so far are 0 to {level.last}.")
             return Answer(Row("frame", int(number)), f"#{int(number)} {level.timeline[int(number)].name}")
         names = [name for name in level.spec.indexes if text.casefold() in name.casefold()]
-        name = text if text in names else names[0] if names and text else None
+        name = None
+        if text and names:
+            name = text if text in names else names[0]
         row = name and find_in_steps(level, lambda each: each == name, Row("frame", level.cursor), backwards=False)
         if not row:
             raise QueuetyError("No frame has that number, and no step that name.")
@@ -79,8 +81,10 @@ def selected_key(screen: Workspace) -> str:
 
 
 def _change(screen: Workspace, *, backwards: bool) -> None:
-    key, level = selected_key(screen), screen.debugger.level
-    state_pane(screen).chosen = state_pane(screen).path
+    key = selected_key(screen)
+    level = screen.debugger.level
+    state = state_pane(screen)
+    state.chosen = state.path
     screen.show_tab("Key")
     level.catch_up(len(level.timeline))
     story = level.analysis.story(key)
@@ -101,24 +105,25 @@ def _is_among_steps(screen: Workspace) -> bool:
 
 
 def _seek(screen: Workspace, direction: int) -> None:
-    text, debugger = screen.sought, screen.debugger
+    steps = steps_pane(screen)
+    state = state_pane(screen)
+    text = screen.sought
+    debugger = screen.debugger
     if not text:
         raise Refusal("There is nothing to find yet. `/` asks what.")
     if _is_among_steps(screen):
         wanted = text.casefold()
-        row = find_in_steps(
-            debugger.level, lambda name: wanted in name.casefold(), steps_pane(screen).row, backwards=direction < 0
-        )
+        row = find_in_steps(debugger.level, lambda name: wanted in name.casefold(), steps.row, backwards=direction < 0)
         if row is None:
             raise Refusal("No step's name has {!r}. `/` finds something else.", text)
-        steps_pane(screen).go_to(row)
+        steps.go_to(row)
         return
-    matches = find_in_state(state_pane(screen).view, text)
+    matches = find_in_state(state.view, text)
     if not matches:
         raise Refusal("Nothing in the state at this frame has {!r}. `/` finds something else.", text)
-    here = state_pane(screen).chosen
+    here = state.chosen
     index = (matches.index(here) + direction) % len(matches) if here in matches and here else 0
-    state_pane(screen).go_to(matches[index])
+    state.go_to(matches[index])
     screen.show_tab("Key")
     more = " or more" if len(matches) == MOST_MATCHES else ""
     others = Phrase(" `n` and `N` go to the others.") if len(matches) > 1 else ""

@@ -144,8 +144,15 @@ class StepRows:
             record = self._timeline[row.number]
             here = row.number == self.level.cursor
             later = row.number > self.level.cursor
-            fold = ("▾" if row.number in self._unfolded else "▸") if unfolds(record) else " "
-            style = "error" if record.error else "cursor" if here else "dim" if later else ""
+            fold = " "
+            if unfolds(record):
+                fold = "▾" if row.number in self._unfolded else "▸"
+            if record.error:
+                style = "error"
+            elif here:
+                style = "cursor"
+            else:
+                style = "dim" if later else ""
             if row.number in self._traced and not (here or record.error):
                 style = "string"
             left = Text.assemble(gutter, ("▶" if here else " ", "cursor"), window_bar(self.level, record))
@@ -156,7 +163,9 @@ class StepRows:
             return spread(left, self._tail(record, width, left.cell_len), width)
         assert step
         is_next = row.what == "upcoming" and row.index == self._first_upcoming
-        style = "skipped" if row.what == "skipped" else "running" if is_next and self._running else "faint"
+        style = "running" if is_next and self._running else "faint"
+        if row.what == "skipped":
+            style = "skipped"
         left = Text.assemble(gutter, " " * (digits + 4), (printable(step.name), style), edited)
         hint = Text("skipped" if row.what == "skipped" else view_of(step.kind).hint, "faint")
         return spread(left, (self._progress() if is_next else None) or hint, width)
@@ -210,7 +219,9 @@ class StepRows:
             waiting = self._debugger.root.timeline.waiting_for() is not None and self._debugger.navigation.is_live(
                 self.level
             )
-            return Text("waiting", "warning") if waiting else Text("begun", "dim") if self._upcoming.child else None
+            if waiting:
+                return Text("waiting", "warning")
+            return Text("begun", "dim") if self._upcoming.child else None
         if execution.sleep:
             return Text(f"{countdown(execution.sleep[0])} left", "warning")
         if self._live.total:
@@ -235,7 +246,8 @@ class StepRows:
 
 def window_bar(level: StackLevel, record: FrameRecord) -> Text:
     """The window, at the cursor: the steps whose outputs are kept."""
-    timeline, now = level.timeline, level.record
+    timeline = level.timeline
+    now = level.record
     window = timeline.recording.pruning(now.pruning).window
     if window is None or record.number > now.number or timeline.recording.origin.rule:
         return Text(" ")
