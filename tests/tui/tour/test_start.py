@@ -109,7 +109,7 @@ def test_the_smallest_terminal(drive):
     async def scenario(ui):
         await ui.press("G", "tab", "down", "T")
         await ui.pilot.resize_terminal(80, 24)
-        await ui.see("▶ silent_bug")
+        await ui.see(f"▶ {list(samples())[-1]}")
 
     drive(StartScreen, scenario, size=(1, 1))
 
