@@ -15,6 +15,7 @@ from benchmarks.isolated import ROOT
 
 SECTIONS = {
     "peers": "Against the peers",
+    "tables": "Tables and memory",
     "scaling": "From 10,000 steps to 100,000",
     "debugger": "The debugger",
     "reloading": "Fixing a step",

@@ -84,6 +84,31 @@ def test_an_output_just_under_256_mb(tmp_path):
     assert len(queuety.load("r.queuety").data["big"]) == 255_999_900
 
 
+@long_form
+def test_a_table_of_2_gb(tmp_path):
+    write_workflow(
+        tmp_path,
+        """
+        import numpy, pandas
+        def make(state):
+            return {"table": pandas.DataFrame({"a": numpy.arange(125_000_000), "b": numpy.ones(125_000_000)})}
+        def use(state):
+            return {"total": float(state["table"]["b"].sum())}
+        print(queuety.workflow("w").then(make).then(use).prune_state_after(1).dispatch().data)
+        """,
+    )
+    done = run_capped(*RECORDED, "--json", megabytes=12_000, cpu_seconds=120)
+
+    assert "{'total': 125000000.0}" in done.stderr
+    assert frames(done)[1]["bytes"] > 2_000_000_000
+
+
+def test_an_array_over_8_gb(tmp_path):
+    second_step(tmp_path, "import numpy; return {'big': numpy.broadcast_to(1.0, (10**6, 10**6))}")
+
+    assert_only_the_second_step_failed(run_capped(*RECORDED, megabytes=2000, cpu_seconds=30), "limit of 8.0 GB")
+
+
 @pytest.mark.parametrize(
     ("value", "megabytes"),
     [("'x' * 300_000_000", 700), ("[[['x' * 1000] * 1000] * 1000] * 1000", 500)],

@@ -191,6 +191,7 @@ class Workflow:
         definition = self.define()
         self.started = True
         recording = Recording(Path(record))
+        recording.check_trust(trust=trust)  # Before the file is touched.
         recording.own()
         with _released_on_error(recording):
             run = Run.reopen(definition, Head(recording, recording.newest_branch()), Runtime(), trust=trust)

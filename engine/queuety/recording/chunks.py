@@ -23,7 +23,7 @@ class Chunks:
         """Store those of one value's chunks that are new. The next frame or event commits them."""
         cached = {}
         for digest, data in chunks.items():
-            if not self._database.query("SELECT 1 FROM chunks WHERE digest = ? LIMIT 1", (digest,)):
+            if not self._has(digest):
                 self._insert(digest, memoryview(data))
             cached[digest] = self._cached(digest) or bytes(data)
         self.cache(cached)
@@ -47,6 +47,10 @@ class Chunks:
 
     def _cached(self, digest: str) -> bytes | None:
         return next((chunks[digest] for chunks in list(self._recent) if digest in chunks), None)
+
+    def _has(self, digest: str) -> bool:
+        database = self._database
+        return database.has_table("chunks") and bool(database.query("SELECT 1 FROM chunks WHERE digest = ?", (digest,)))
 
     def _insert(self, digest: str, data: memoryview) -> None:
         for piece, start in enumerate(range(0, len(data), _PIECE_BYTES)):

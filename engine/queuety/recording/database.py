@@ -8,6 +8,7 @@ import os
 import sqlite3
 import threading
 import time
+import weakref
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -38,6 +39,10 @@ _SCHEMA = {
 }
 
 
+_databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
+_inherited: list[sqlite3.Connection] = []  # Closing one in a child could end its parent's transaction.
+
+
 class NotARecording(RecordingError):
     """The file is not SQLite at all, so it may be an export."""
 
@@ -59,8 +64,9 @@ class Database:
         self._lock: Lock | None = None
         self._atomic = False
         self._version = 0
-        self._pid = os.getpid()
+        self.forked = False  # This is a child process's copy, which must leave the file to its parent.
         self._connection: sqlite3.Connection | None = None
+        _databases.add(self)
         if path is None:
             self._connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
             self._connection.executescript(f"PRAGMA journal_mode=MEMORY; PRAGMA application_id={_APPLICATION_ID}")
@@ -83,6 +89,8 @@ class Database:
     def query(self, sql: str, arguments: Sequence[object] = ()) -> list[Any]:
         with self._mutex:
             try:
+                if self.forked:  # Making room in the cache would write to a temporary file that is the parent's.
+                    self._connected().execute("PRAGMA cache_spill=OFF")
                 return self._connected().execute(sql, arguments).fetchall()
             except sqlite3.Error as error:
                 raise self._explain(error) from None
@@ -95,10 +103,14 @@ class Database:
 
     def has_table(self, name: str) -> bool:
         """A file in an older format lacks some, until it is first written to."""
-        return bool(self.query("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)))
+        return self._version == FORMAT_VERSION or bool(
+            self.query("SELECT 1 FROM sqlite_master WHERE name = ?", (name,))
+        )
 
     def write(self, sql: str, arguments: Sequence[object], *, commit: bool = True) -> int:
         """Insert a row and return its id. Without `commit`, it waits for the next write that commits."""
+        if self.forked:
+            raise RecordingError("A process that a step has forked cannot go on with the run. End it with os._exit().")
         with self._mutex:
             try:
                 connection = self._connection or self._connected()
@@ -133,6 +145,8 @@ class Database:
                 self._atomic = outer
 
     def rollback(self) -> None:
+        if self.forked:
+            return
         with self._mutex, suppress(sqlite3.Error):
             self.rollbacks += 1
             self._connected().rollback()
@@ -181,7 +195,7 @@ class Database:
 
     def release(self) -> None:
         """Stop writing. The lock's holder also folds the journal in."""
-        if self._file is None or not self.writable or os.getpid() != self._pid:
+        if self._file is None or not self.writable or self.forked:
             return
         with self._mutex:
             self.rollback()
@@ -195,10 +209,17 @@ class Database:
                 self._disconnect()
 
     def close(self) -> None:
-        if os.getpid() == self._pid:
+        if not self.forked:
             self.release()
             if self._file:
                 self._disconnect()
+
+    def leave_to_parent(self) -> None:
+        """Called in a child process. It may still read a value that its step asks for."""
+        self.forked = True
+        self._mutex = threading.RLock()
+        if self._connection:
+            _inherited.append(self._connection)
 
     def damaged(self, what: str) -> RecordingError:
         return self.remember(
@@ -270,7 +291,7 @@ class Database:
         return self._connection
 
     def _disconnect(self) -> None:
-        if self._connection:
+        if self._connection and not self.forked:
             self._connection.close()
             self._connection = None
 
@@ -336,3 +357,12 @@ class Database:
         return RecordingError(
             f"Cannot use {self.path}: {getattr(error, 'strerror', error)}. Check its own and its folder's permissions."
         )
+
+
+def _leave_all_to_parent() -> None:
+    for database in _databases:
+        database.leave_to_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_all_to_parent)

@@ -62,8 +62,8 @@ class Recording:
         self._database.rollback()
 
     def failed_with(self, error: BaseException) -> bool:
-        """Whether this error is about this recording, and not about a file of the user's own."""
-        return error is self._database.last_error
+        """Whether this error is no step's failure: it is about this recording, or this is a forked process."""
+        return error is self._database.last_error or self._database.forked
 
     # Ownership
 

@@ -18,10 +18,10 @@ from queuety.values.families.code import full_name, pack_pickle
 from queuety.values.inert import Opaque
 from queuety.values.packing import Packer, TooDeep, Unstorable, node_text
 from queuety.values.paths import Path, format_path
-from queuety.values.plain import check_size, plain_text
+from queuety.values.plain import check_binary_size, check_size, plain_text
 from queuety.values.registry import Purpose
 from queuety.values.spelling import preview, summary, unfolds
-from queuety.values.stored import MAX_BINARY_BYTES, MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
+from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
 from queuety.values.unpacking import Unpacker
 
 ENGINE_KEYS = frozenset(
@@ -134,14 +134,6 @@ def check_total(output: Iterable[Encoded | Value], limit: int = MAX_OUTPUT_BYTES
             binary += value.size - value.text_size
     check_size(text, limit)
     check_binary_size(binary)
-
-
-def check_binary_size(total: int) -> None:
-    if total > MAX_BINARY_BYTES:
-        raise BadValue(
-            f"The data is {total:,} bytes, over the limit of {words.size(MAX_BINARY_BYTES)} for tables and arrays. "
-            "Save it to a file and pass its path."
-        )
 
 
 def _pack(path: Path, value: Any, packer: Packer) -> Any:

@@ -10,9 +10,11 @@ from typing import Any
 import msgspec
 import xxhash
 
+from queuety.errors import BadValue
 from queuety.values.families.objects import ANY_OBJECT
 from queuety.values.inert import Opaque, Reference
 from queuety.values.paths import Label, Name
+from queuety.values.plain import check_binary_size
 from queuety.values.registry import TYPE, family_of
 from queuety.values.stored import MAX_DEPTH
 
@@ -110,6 +112,7 @@ class Packer:
 
     def chunk(self, data: Any) -> Any:
         buffer = data if type(data) is bytes else memoryview(data).cast("B")
+        check_binary_size(len(buffer))
         digest = xxhash.xxh3_128_hexdigest(buffer)
         self.chunks[digest] = buffer
         return digest
@@ -154,7 +157,7 @@ class Packer:
             if family and (fields := family.pack(value, self)) is not None:
                 return {TYPE: family.name, **fields}
             return ANY_OBJECT.pack_any(value, self)
-        except (Unstorable, RecursionError, MemoryError):
+        except (Unstorable, BadValue, RecursionError, MemoryError):
             raise
         except Exception as error:
             raise Unstorable(value, error) from None

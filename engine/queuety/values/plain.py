@@ -10,7 +10,7 @@ import orjson
 
 from queuety import words
 from queuety.errors import BadValue
-from queuety.values.stored import MAX_DEPTH, MAX_OUTPUT_BYTES
+from queuety.values.stored import MAX_BINARY_BYTES, MAX_DEPTH, MAX_OUTPUT_BYTES
 
 _LEAVES = frozenset({str, int, float, bool, NoneType})
 _PLAIN = _LEAVES | {list, dict}
@@ -45,6 +45,14 @@ def check_size(total: int, limit: int = MAX_OUTPUT_BYTES) -> None:
         raise BadValue(
             f"The data is at least {total:,} bytes of JSON, over the limit of {words.size(limit)}. "
             "Hold it in a table or an array, or save it to a file and pass its path."
+        )
+
+
+def check_binary_size(total: int) -> None:
+    if total > MAX_BINARY_BYTES:
+        raise BadValue(
+            f"The data is {total:,} bytes, over the limit of {words.size(MAX_BINARY_BYTES)} for tables and arrays. "
+            "Save it to a file and pass its path."
         )
 
 

@@ -54,6 +54,18 @@ def test_format_1_can_be_carried_on(path):
     assert (run.status, run.data["answer"]) == ("completed", False)
 
 
+def test_format_1_is_not_changed_by_being_read_and_takes_new_values_once_it_goes_on(path):
+    before = read_all(path)
+    assert path.read_bytes() == V1.read_bytes()
+
+    answer = (b"x" * 1000, KeyError("a"))
+    workflow().reopen(path).signal("go", answer).resume()
+    assert repr(workflow().reopen(path).data["answer"]) == repr(answer)
+    assert read_all(path)[1][0] == before[1][0]
+    with closing(sqlite3.connect(path)) as connection:
+        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+
+
 @pytest.mark.long
 def test_a_flipped_byte_gives_an_error_or_the_right_answer(path):
     good, data, noticed = read_all(path), V1.read_bytes(), 0

@@ -17,7 +17,7 @@ import orjson
 
 from queuety.values.families.objects import VerbatimFamily
 from queuety.values.inert import Array, Scalar
-from queuety.values.plain import plain_text
+from queuety.values.plain import check_binary_size, plain_text
 from queuety.values.registry import TYPE, Family, Members, Node, Packing, Purpose, Unpacking, register, register_library
 from queuety.values.spelling import preview
 
@@ -87,6 +87,7 @@ class _Arrays(Family):
     def pack(self, value: Any, packing: Packing) -> Node | None:
         import numpy
 
+        check_binary_size(value.nbytes)  # Before a view of a small array is copied out to its full size.
         dtype = value.dtype
         node: Node = {"dtype": str(dtype), "shape": list(value.shape)}
         if dtype.kind == "O":

@@ -53,6 +53,13 @@ def look_up(name: str) -> Any:
     return found
 
 
+def restores(unpacking: Unpacking) -> bool:
+    """Whether a node that names code is to be followed, or left inert."""
+    if unpacking.purpose is Purpose.BUILD:
+        raise ValueError("a value that has no seal names code")
+    return unpacking.purpose is Purpose.RESTORE
+
+
 def pack_name(name: str, packing: Packing) -> Node:
     packing.runs_code = True
     return {TYPE: "name", "value": name}
@@ -89,7 +96,7 @@ class _Name(Family):
     name = "name"
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
-        if unpacking.purpose is Purpose.RESTORE:
+        if restores(unpacking):
             return look_up(node["value"])
         return Code(dotted(node["value"]), node, dotted(node["value"]))
 
@@ -98,7 +105,7 @@ class _Pickle(Family):
     name = "pickle"
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
-        if unpacking.purpose is not Purpose.RESTORE:
+        if not restores(unpacking):
             return Code(dotted(node["name"]), node, dotted(node["name"]))
         if (known := _classes.get(node["chunk"])) is not None:
             return known

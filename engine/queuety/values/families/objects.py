@@ -21,6 +21,7 @@ from queuety.values.families.code import (
     pack_code,
     pack_name,
     pack_pickle,
+    restores,
 )
 from queuety.values.families.containers import set_entry, set_item, spell_fields
 from queuety.values.families.recipes import Recipe, fill_object, make_object, recipe_of, without_attributes
@@ -33,7 +34,6 @@ from queuety.values.registry import (
     Members,
     Node,
     Packing,
-    Purpose,
     Spell,
     Unpacking,
     register,
@@ -101,14 +101,14 @@ class _Objects(Family):
             field_names=unpacking.field_names.get(name, []),
             text=str(node.get("text", "")),
         )
-        restores = unpacking.purpose is Purpose.RESTORE
-        value = make_object(recipe) if restores else Instance(recipe)
+        is_real = restores(unpacking)
+        value = make_object(recipe) if is_real else Instance(recipe)
         unpacking.remember(value)
         recipe.items = unpacking.unpack_all(node.get("items", ()))
         recipe.entries = [unpacking.unpack_all(entry) for entry in node.get("entries", ())]
         recipe.state = unpacking.unpack(node.get("state"))
         recipe.set_state = unpacking.unpack(node.get("set_state"))
-        if restores:
+        if is_real:
             fill_object(value, recipe)
         return value
 
