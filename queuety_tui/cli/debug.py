@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import difflib
 import functools
 import os
@@ -27,6 +28,7 @@ from queuety_tui.launch.options import is_workflow_file
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.session.debug_session import DebugSession, wait_briefly
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.piped_input import PipedInput
 from queuety_tui.session.process import Worker
 
 if TYPE_CHECKING:
@@ -98,8 +100,15 @@ def demo(
 
 
 def require_terminal(instead: str) -> None:
+    if sys.platform == "win32":
+        raise QueuetyError(f"On Windows the debugger needs WSL. Without it: {instead}")
     if not (sys.stdin and sys.stdin.isatty() and sys.stdout.isatty()):
         raise QueuetyError(f"The debugger needs a terminal, and its input or output is not one. Without one: {instead}")
+    if codecs.lookup(sys.stderr.encoding).name != "utf-8":
+        raise QueuetyError(
+            f"The debugger draws in UTF-8, and your locale's encoding is {sys.stderr.encoding}. "
+            f"If your terminal can show UTF-8, set LC_ALL=C.UTF-8. Otherwise: {instead}"
+        )
 
 
 def run_app(first: Callable[[], Screen[Any]]) -> bool:
@@ -146,10 +155,11 @@ def _open(
         show(Debugger(recording))
         return
     launch = options.launch(file)
+    piped = _reopen_terminal()
     if options.given["payload"] == "-":
-        _reopen_terminal()
+        piped = None
     require_terminal(f"queuety run {file}")
-    session = DebugSession(launch, save=save, terminal=True)
+    session = DebugSession(launch, save=save, terminal=True, piped=piped)
     wait: Callable[[Worker], None] = wait_briefly
     try:
         import queuety_tui.ui.main.screen  # noqa: F401
@@ -186,12 +196,18 @@ def _echo(data: bytes) -> None:
     sys.stdout.flush()
 
 
-def _reopen_terminal() -> None:
-    """The payload came on standard input, and the keys must come from the terminal."""
+def _reopen_terminal() -> PipedInput | None:
+    """If standard input is a pipe or a file, set that aside for the script, and take the keys from the terminal."""
+    if sys.platform == "win32" or os.isatty(0):
+        return None
     try:
-        os.dup2(os.open(os.ttyname(1), os.O_RDWR), 0)
+        terminal = os.open(os.ttyname(1), os.O_RDWR)
     except OSError:
-        return
+        return None
+    piped = PipedInput(os.dup(0))
+    os.dup2(terminal, 0)
+    os.close(terminal)
+    return piped
 
 
 def _suggest_command(file: str) -> None:

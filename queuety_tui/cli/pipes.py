@@ -12,7 +12,7 @@ def discard(*descriptors: int) -> None:
 
 def raise_if_unread(error: BaseException | None) -> None:
     """Tell a script's `print` into a closed pipe, which ends us quietly, from a broken pipe of its own."""
-    if isinstance(error, BrokenPipeError):
+    if isinstance(error, BrokenPipeError) and hasattr(select, "poll"):
         outputs = select.poll()
         for descriptor in (1, 2):
             outputs.register(descriptor, select.POLLERR)

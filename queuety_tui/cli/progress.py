@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import signal
 import stat
-import termios
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -51,6 +51,8 @@ class Progress:
         self._watchdog: Watchdog | None = None
 
     def __enter__(self) -> Progress:
+        if sys.platform == "win32":
+            return self
         piped = stat.S_ISFIFO(os.fstat(self._results.fileno() if self._results else 1).st_mode)
         if os.isatty(2) and not piped and os.environ.get("TERM") != "dumb":
             self._terminal = os.dup(2)
@@ -74,6 +76,8 @@ class Progress:
         self._began = time.monotonic()
 
     def _draw(self) -> None:
+        import termios  # Windows has none.
+
         self._done.wait(_QUIET_SECONDS)
         while not self._done.wait(0.1):
             with self._mutex, suppress(OSError, termios.error):  # The terminal may have gone away.
@@ -86,6 +90,8 @@ class Progress:
 
     def _may_draw(self) -> bool:
         """We may not draw from the background, or while a program such as an editor has the terminal."""
+        import termios
+
         local_modes = termios.tcgetattr(self._terminal)[3]
         return bool(local_modes & termios.ICANON) and os.tcgetpgrp(self._terminal) == os.getpgrp()
 

@@ -22,6 +22,7 @@ class Load:
     recording: Path
     first: bool
     terminal: tuple[int, int] | None  # Spare descriptors, to read and to write.
+    piped: bool  # Whether standard input has data for the script.
 
 
 @dataclass(frozen=True)

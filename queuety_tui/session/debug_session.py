@@ -10,18 +10,20 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from queuety import QueuetyError
+from queuety import QueuetyError, words
 from queuety.recording import Lock, Recording, make_user_key
 from queuety_tui.common import saved_runs
 from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.options import Launch
 from queuety_tui.launch.protocol import Release
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.piped_input import PipedInput
 from queuety_tui.session.process import Scratch, Worker
 from queuety_tui.session.program import Program
 
 _RUNS_OFFERED = 20  # Each has to be opened. `queuety list` has them all.
 _SECONDS_TO_UNWIND = 2
+_SAVED_BYTES_UNREMARKED = 1_000_000_000
 
 
 def wait_briefly(worker: Worker) -> None:
@@ -36,7 +38,9 @@ class DebugSession:
     `source` is written there too, as the workflow file.
     """
 
-    def __init__(self, launch: Launch, *, save: bool, terminal: bool, source: str | None = None) -> None:
+    def __init__(
+        self, launch: Launch, *, save: bool, terminal: bool, source: str | None = None, piped: PipedInput | None = None
+    ) -> None:
         self.launch = launch
         self.saves = save  # Whether the user's folder holds this file's runs and breakpoints.
         self._debugger: Debugger | None = None
@@ -63,7 +67,7 @@ class DebugSession:
         self._new_path = self.path if save and not (launch.resume or launch.record) else None
         if not self._scratch:
             make_user_key()
-        self.program = Program(launch, self.path, terminal=terminal)
+        self.program = Program(launch, self.path, terminal=terminal, piped=piped)
 
     def debugger(
         self, echo: Callable[[bytes], None] | None = None, clock: Callable[[], float] = time.monotonic
@@ -90,9 +94,11 @@ class DebugSession:
 
     @property
     def is_untouched(self) -> bool:
-        """Whether the recording is the one made on opening, and holds only its payload."""
-        recording = self.debugger().recording
-        return self.path == self._new_path and len(recording.branches()) == recording.length(0) == 1
+        """Whether the recording is the one made on opening, and has seen no step and no edit."""
+        debugger = self.debugger()
+        if self.path != self._new_path or self.path in debugger.link.has_executed:
+            return False
+        return all(debugger.recording.length(branch.id) == 1 for branch in debugger.recording.branches())
 
     def earlier_runs(self) -> list[saved_runs.SavedRun]:
         """This workflow's other saved runs that have steps, newest first. A file may hold several workflows."""
@@ -134,6 +140,7 @@ class DebugSession:
         if self._lock:
             self._lock.release()
         recording = debugger.recording if debugger else self._recording
+        discard = debugger is not None and self.is_untouched
         if recording:
             recording.close()
         said = []
@@ -141,6 +148,11 @@ class DebugSession:
             said.append(f"The rest of {self.launch.file.name}, after its dispatch(), did not run.")
         if self._scratch:
             self._scratch.delete()
+        elif discard:
+            with suppress(QueuetyError):
+                saved_runs.delete(self.path)
         elif debugger:
             said.append(f"The recording is in {debugger.recording.path}")
+        if self.saves and (size := sum(run.size for run in saved_runs.recent())) > _SAVED_BYTES_UNREMARKED:
+            said.append(f"The saved runs take up {words.size(size)}. To delete them: queuety clean")
         return said

@@ -1,6 +1,5 @@
 """One worker process, from the debugger's side."""
 
-import fcntl
 import os
 import queue
 import secrets
@@ -27,6 +26,7 @@ from queuety_tui.launch.protocol import (
     WorkerCommand,
     WorkerEvent,
 )
+from queuety_tui.session.piped_input import PipedInput
 
 _SECONDS_TO_ANSWER = 10
 _SECONDS_TO_DIE = 0.5
@@ -49,7 +49,9 @@ class Scratch:
 class Worker:
     """Its events queue up in `events`, and `wake` is called, from another thread, for each."""
 
-    def __init__(self, terminal: tuple[int, ...], wake: Callable[[], object]) -> None:
+    def __init__(self, terminal: tuple[int, ...], piped: PipedInput | None, wake: Callable[[], object]) -> None:
+        import fcntl  # Windows has none, and the other commands import this module too.
+
         self.events: queue.SimpleQueue[WorkerEvent] = queue.SimpleQueue()
         self.sources: dict[str, bytes] = {}
         self.script_output = Printed()
@@ -63,17 +65,19 @@ class Worker:
             with suppress(OSError):  # Room for C code that prints while it holds the interpreter's lock.
                 fcntl.fcntl(their_output, fcntl.F_SETPIPE_SZ, 1 << 20)
         descriptors = (their_commands, their_events, self._output)
+        stdin = piped.open() if piped else os.open(os.devnull, os.O_RDONLY)
+        warnings = [f"-W{option}" for option in sys.warnoptions]
         # In a session of its own, Ctrl-C does not reach it, and it may read the terminal when lent.
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "queuety_tui.worker", *map(str, descriptors)],
-            stdin=subprocess.DEVNULL,
+            [sys.executable, "-P", *warnings, "-m", "queuety_tui.worker", *map(str, descriptors)],
+            stdin=stdin,
             stdout=their_output,
             stderr=their_output,
             pass_fds=(*descriptors, *terminal),
             start_new_session=True,
         )
         self._watchdog = Watchdog('kill -s KILL -- "-$1"', self._process.pid)
-        for descriptor in (their_commands, their_events, their_output):
+        for descriptor in (stdin, their_commands, their_events, their_output):
             os.close(descriptor)
         self._commands = Connection(commands, readable=False)
         self._gone = threading.Event()

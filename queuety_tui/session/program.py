@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import queue
 import signal
-import termios
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -27,13 +26,14 @@ from queuety_tui.launch.protocol import (
     WorkerEvent,
 )
 from queuety_tui.launch.script import syntax_error
+from queuety_tui.session.piped_input import PipedInput
 from queuety_tui.session.process import Worker
 
 
 class Program:
     """`terminal` is False where steps cannot be lent one."""
 
-    def __init__(self, launch: Launch, recording: Path, *, terminal: bool) -> None:
+    def __init__(self, launch: Launch, recording: Path, *, terminal: bool, piped: PipedInput | None = None) -> None:
         self.launch = launch
         self.wake: Callable[[], object] = lambda: None
         self.ready = False
@@ -48,9 +48,10 @@ class Program:
         self._queued: list[WorkerCommand] = []  # For the next worker, while the old one unwinds.
         self._last_step = ""
         self._terminal = (os.dup(0), os.dup(1)) if terminal else None
+        self._piped = piped
         self._held: list[WorkerEvent] = []
         self.worker = self._new_worker()
-        self.worker.send(Load(launch, recording, True, self._terminal))
+        self.worker.send(Load(launch, recording, True, self._terminal, piped is not None))
 
     def wait_until_ready(self, echo: Callable[[bytes], None] | None = None, *, lend: bool = True) -> None:
         """Wait for the first worker. With `lend`, its top level may ask for input meanwhile."""
@@ -144,7 +145,10 @@ class Program:
         if restart:
             self.ready = self.exited = self.has_run_steps = False
             self.last_swap = Swapped(None)
-            self._queued = [Load(self.launch, command.recording, False, self._terminal), command]
+            self._queued = [
+                Load(self.launch, command.recording, False, self._terminal, self._piped is not None),
+                command,
+            ]
             self.worker.ask_to_quit(busy=False)
             if self.worker.wait(0):
                 self._start_next()
@@ -188,7 +192,7 @@ class Program:
         self._queued = []
 
     def _new_worker(self) -> Worker:
-        return Worker(self._terminal or (), lambda: self.wake())
+        return Worker(self._terminal or (), self._piped, lambda: self.wake())
 
 
 def ending(status: int) -> str:
@@ -204,6 +208,8 @@ def _lending(worker: Worker) -> Iterator[None]:
 
     The app's event loop is held up meanwhile, so SIGTERM must end the handoff before the loop can see it.
     """
+    import termios  # Windows has none, and the other commands import this module too.
+
     modes = termios.tcgetattr(0)
     handlers = {
         signal.SIGINT: signal.signal(signal.SIGINT, lambda *_: worker.signal(signal.SIGINT)),

@@ -1,69 +1,48 @@
-"""Hears of saves. It watches folders, since an editor that saves by renaming replaces the file."""
+"""Hears of saves, by looking at each file's status a few times a second.
+
+A project has few files, so this costs little. Unlike the system's notifications it has no limit to reach, and it
+works on network drives and in containers.
+"""
 
 import os
 import threading
+import time
 from collections.abc import Callable
-from pathlib import Path
+
+_SECONDS_BETWEEN_LOOKS = 0.1
+_MOST_CPU = 0.005  # With very many files, the looks are further apart.
 
 
 class Watcher:
-    """`stirred` is called, from another thread, whenever one of `files` may have changed. Assign to `files` freely.
-
-    The watch is set up afresh after each burst, which follows a link that was moved or a folder that was
-    replaced. `stirred` is called again once it is in place, so that no save can fall between the two.
-    """
+    """`stirred` is called, from another thread, whenever one of `files` may have changed. Assign to `files` freely."""
 
     def __init__(self, files: frozenset[str], stirred: Callable[[], object]) -> None:
         self.files = files
-        self.error: Exception | None = None  # Why it has given up.
         self._stirred = stirred
-        self._watched = files
-        self._in_place = False
-        self._stopped = False
+        self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, daemon=True, name="queuety watcher")
         self._thread.start()
 
     def stop(self) -> None:
-        self._stopped = True
+        self._stopped.set()
         self._thread.join(1)
 
-    def is_set(self) -> bool:
-        """Whether to end this watch. watchfiles asks at every tick, from the moment that it is watching."""
-        if not self._in_place:
-            self._in_place = True
-            self._stirred()
-        return self._stopped or self.files != self._watched
-
     def _run(self) -> None:
-        while not self._stopped:
-            try:
-                self._watch()
-            except FileNotFoundError:  # A folder went while the watch was being set up.
-                continue
-            except (OSError, RuntimeError) as error:
-                self.error = error
+        previous = reported = None
+        pause = 0.0
+        while not self._stopped.wait(pause):
+            began = time.thread_time()
+            current = {file: _status(file) for file in self.files}
+            pause = max(_SECONDS_BETWEEN_LOOKS, (time.thread_time() - began) / _MOST_CPU)
+            if current == previous and current != reported:  # Two looks agree, so the editor has finished writing.
+                reported = current
                 self._stirred()
-                return
+            previous = current
 
-    def _watch(self) -> None:
-        from watchfiles import watch
 
-        self._watched = self.files
-        self._in_place = False
-        given = [Path(file) for file in self._watched]
-        files = {*(Path(os.path.realpath(file.parent), file.name) for file in given)}
-        files |= {Path(os.path.realpath(file)) for file in given}
-        folders = {next(filter(os.path.isdir, file.parents)) for file in files}
-        wanted = {str(path) for file in files for path in (file, *file.parents)}
-        bursts = watch(
-            *folders,
-            watch_filter=lambda _, path: path in wanted,
-            debounce=300,
-            step=100,  # Milliseconds between ticks, which are all that an idle watch costs.
-            stop_event=self,
-            recursive=False,
-            ignore_permission_denied=True,
-        )
-        if next(bursts, None):
-            self._stirred()
-        bursts.close()
+def _status(file: str) -> tuple[int, ...] | None:
+    try:
+        status = os.stat(file)
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns

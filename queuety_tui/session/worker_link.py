@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Literal
 
 from queuety.pruning import describe_pruning
@@ -38,6 +39,7 @@ class WorkerLink:
         self.program = program
         self.execution: Execution | None = None
         self.script_finished = False
+        self.has_executed: set[Path] = set()  # The recordings in which a step was begun.
         self.instead: str | None = None  # The step on offer, where today's code lacks the recorded one.
         self._navigation = navigation
         self._notices = notices
@@ -156,6 +158,8 @@ class WorkerLink:
         )
         self.execution = Execution(program, command, navigation.recording, restart=restart)
         self.instead = None
+        if goal != "load":
+            self.has_executed.add(command.recording)
         self.script_finished = goal == "finish"
 
     def _how_to_start(self) -> Literal["yes", "if the payload is new"] | None:

@@ -6,13 +6,14 @@ import asyncio
 import gc
 import os
 import signal
+import subprocess
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, ClassVar
 
 from rich.theme import Theme as Styles
 from textual import events
-from textual.app import App, SystemCommand
+from textual.app import App, SuspendNotSupported, SystemCommand
 from textual.binding import Binding, BindingType
 from textual.screen import Screen
 
@@ -21,6 +22,16 @@ from queuety.recording import state_folder
 from queuety_tui.common import folders
 from queuety_tui.ui import theme
 from queuety_tui.ui.typeahead import TypeAhead
+
+# The keypad's own keys under the kitty protocol, and the ordinary keys that they stand for.
+_KEYPAD = {
+    "add": ("plus", "+"),
+    "subtract": ("minus", "-"),
+    "multiply": ("asterisk", "*"),
+    "divide": ("slash", "/"),
+    "decimal": ("full_stop", "."),
+    "equal": ("equals_sign", "="),
+}
 
 
 class QueuetyApp(App[None]):
@@ -63,6 +74,8 @@ class QueuetyApp(App[None]):
         self.exit()
 
     async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key) and event.key in _KEYPAD:
+            event.key, event.character = _KEYPAD[event.key]
         if self.is_headless or not self._typeahead.holds(event):
             await super().on_event(event)
 
@@ -76,6 +89,21 @@ class QueuetyApp(App[None]):
             self.screen.dismiss()
         else:
             self.exit(return_code=130)
+
+    def action_suspend_process(self) -> None:
+        """Stop the whole job, as the terminal would. The shell goes on waiting if `make` above us is not stopped."""
+        with suppress(SuspendNotSupported), self.suspend():
+            os.killpg(0, signal.SIGTSTP)
+
+    def copy_to_clipboard(self, text: str) -> None:
+        """Raises `QueuetyError` if it is known to have failed."""
+        super().copy_to_clipboard(text)
+        if os.environ.get("TMUX") and not self.is_headless:  # By default tmux drops what Textual has just sent.
+            command = ["tmux", "load-buffer", "-w", "-"]
+            try:
+                subprocess.run(command, input=text.encode(errors="replace"), capture_output=True, check=True, timeout=2)
+            except (OSError, subprocess.SubprocessError):
+                raise QueuetyError("tmux may not have copied that. Run: tmux set -g set-clipboard on") from None
 
     def switch_theme(self) -> None:
         if self.no_color:

@@ -44,9 +44,18 @@ class OutputRelay:
         os.set_blocking(pipe, False)
         for name, descriptor in (("stdout", 1), ("stderr", 2)):
             raw: Any = _Stream(self, descriptor)
-            setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True))
+            stream = io.TextIOWrapper(raw, "utf-8", "backslashreplace", write_through=True)
+            setattr(sys, name, stream)
+            setattr(sys, f"__{name}__", stream)
         threading.Thread(target=self._pump, daemon=True, name="queuety output").start()
         threading.Thread(target=self._catch_up, daemon=True, name="queuety live output").start()
+
+    def has_stdout(self) -> bool:
+        """Whether `sys.stdout` still leads here."""
+        try:
+            return sys.stdout.fileno() in (1, 2)
+        except (AttributeError, OSError, ValueError):
+            return False
 
     def write(self, descriptor: int, data: bytes) -> None:
         forked = os.getpid() != self._pid

@@ -7,8 +7,8 @@ import signal
 import threading
 import time
 from bdb import BdbQuit
-from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ from typing import Any
 from queuety import NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
 from queuety.recording import Head, Recording
 from queuety.records import Source
-from queuety.runtime import Definition, Printed, Runner, Runtime, describe_error, trace_uses
+from queuety.runtime import Definition, Printed, Runner, Runtime, capturing_logs, describe_error, trace_uses
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Stops
 from queuety_tui.launch.protocol import Ending, Execute, Load, Ready, Sleeping, Sources, Stopped, Swap, Swapped
@@ -46,7 +46,7 @@ class Server(Runtime):
         self._load = load
         self._file = load.launch.file.absolute()  # Now, since the script may change the working folder.
         self._relay = OutputRelay(channel, output, self._printing)
-        self._handoff = TerminalHandoff(channel, self._relay, load.terminal)
+        self._handoff = TerminalHandoff(channel, self._relay, load.terminal, piped=load.piped)
         self._run: Run | None = None
         self._command: Execute | None = None
         self._stops = Stops(())
@@ -82,8 +82,11 @@ class Server(Runtime):
 
     # As the run's runtime
 
-    def capturing(self) -> AbstractContextManager[None]:
-        return nullcontext()
+    @contextmanager
+    def capturing(self) -> Iterator[None]:
+        """The relay takes what is printed, unless the script has turned it elsewhere, as pytest does."""
+        with capturing_logs() if self._relay.has_stdout() else super().capturing():
+            yield
 
     def step_began(self, printed: Printed) -> None:
         self._running.append(printed)

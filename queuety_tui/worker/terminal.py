@@ -22,7 +22,7 @@ _NOT_THE_USERS = ["queuety", "queuety.*", "queuety_tui.*", "asyncio.*", "_collec
 
 
 class TerminalHandoff:
-    def __init__(self, channel: Channel, relay: OutputRelay, terminal: tuple[int, int] | None) -> None:
+    def __init__(self, channel: Channel, relay: OutputRelay, terminal: tuple[int, int] | None, *, piped: bool) -> None:
         self._channel = channel
         self._relay = relay
         self._terminal = terminal
@@ -31,12 +31,13 @@ class TerminalHandoff:
         self._tracing = False
         for descriptor in terminal or ():
             os.set_inheritable(descriptor, False)
-        builtins.input = self._with_terminal(builtins.input)
+        if not piped:
+            builtins.input = self._with_terminal(builtins.input)
         # With no controlling terminal, `getpass` falls back to standard input, and still hides what is typed.
         getpass.getpass = self._with_terminal(getpass.getpass)
-        sys.breakpointhook = pdb.set_trace = self._set_trace
-        if os.environ.get("PYTHONBREAKPOINT") == "0":
-            sys.breakpointhook = sys.__breakpointhook__
+        pdb.set_trace = self._set_trace  # `breakpoint()` calls this, unless PYTHONBREAKPOINT says otherwise.
+        if os.environ.get("PYTHONBREAKPOINT", "") not in ("", "0"):
+            sys.addaudithook(self._lend_to_other_debugger)
 
     def borrow(self) -> bool:
         with self._mutex:
@@ -93,6 +94,11 @@ class TerminalHandoff:
     def _set_trace(self, *arguments: object, header: str | None = None, **options: object) -> None:
         if debugger := self._pdb(header or "The debugger comes back when the step ends: c continues."):
             debugger.set_trace(sys._getframe(1))
+
+    def _lend_to_other_debugger(self, event: str, arguments: object) -> None:
+        """A wrapper around its hook would be the frame that it stops in."""
+        if event == "builtins.breakpoint" and self.borrow():
+            self._tracing = True
 
     def _pdb(self, greeting: str) -> pdb.Pdb | None:
         if not self.borrow():

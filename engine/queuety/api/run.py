@@ -251,7 +251,7 @@ class Run:
         with self._owning() as runner:
             with self.recording.atomic():  # No branch is left behind if today's code cannot go on from there.
                 head = fork(self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning)
-                forked = Runner(runner.definition, Scope(head, Runtime()))
+                forked = Runner(runner.definition, Scope(head, runner.runtime.for_fork()))
             run = Run(self.recording, head.branch, forked)
             run._unstarted = True
             run.settle()

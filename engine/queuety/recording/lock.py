@@ -1,11 +1,12 @@
 """Ownership of a recording: a lock that dies with its process.
 
-It is `flock` on a hidden file beside the recording. The record locks that SQLite uses would not do:
-a process loses those when any of its code closes the file, as a step that backs up the folder would.
+It is the system's lock (`flock` on Unix) on a hidden file beside the recording.
+The record locks that SQLite uses would not do: a process loses those when any of its code closes the file,
+as a step that backs up the folder would.
 """
 
-import fcntl
 import os
+import sys
 import time
 import weakref
 from contextlib import suppress
@@ -50,17 +51,21 @@ class Lock:
         return False
 
     def _take(self) -> bool:
+        from filelock import lock_descriptor  # A run in memory never needs it.
+
         self._file = open(self._path, "ab", 0, opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
-        with suppress(BlockingIOError, FileNotFoundError):
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(FileNotFoundError):
+            locked = lock_descriptor(self._file.fileno(), blocking=False)
             # The last owner may have deleted the file since it was opened here.
-            if os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+            if locked and os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
                 return True
         self._file.close()
         return False
 
     def release(self) -> None:
         if not self._file.closed:
+            if sys.platform == "win32":  # There, a file cannot be deleted while anyone has it open.
+                self._file.close()
             with suppress(OSError):
                 self._path.unlink()
             self._file.close()
@@ -72,4 +77,5 @@ def _leave_to_parent() -> None:
         lock._file.close()
 
 
-os.register_at_fork(after_in_child=_leave_to_parent)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_to_parent)

@@ -15,6 +15,7 @@ from queuety.runtime.kinds.for_each import ForEach
 from queuety.runtime.kinds.parallel import Parallel
 from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.signal import Wait
+from queuety.runtime.logs import capturing_logs
 from queuety.runtime.printing import Printed
 from queuety.runtime.runner import Runner
 from queuety.runtime.scope import ChildRun, Scope
@@ -47,6 +48,7 @@ __all__ = [
     "StepHandler",
     "Suspended",
     "Wait",
+    "capturing_logs",
     "check_int",
     "check_name",
     "check_time",

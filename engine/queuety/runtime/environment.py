@@ -12,12 +12,13 @@ import contextvars
 import threading
 import time
 import weakref
-from collections.abc import Awaitable, Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, suppress
+from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from queuety.recording import Head
+from queuety.runtime.logs import capturing_logs
 from queuety.runtime.printing import Printed, capturing
 
 T = TypeVar("T")
@@ -66,8 +67,11 @@ class Runtime:
         runtime._loop = self._loop
         return runtime
 
-    def capturing(self) -> AbstractContextManager[None]:
-        return capturing()
+    @contextmanager
+    def capturing(self) -> Iterator[None]:
+        """While steps run inside this, what they print and log goes to their frames too."""
+        with capturing(), capturing_logs():
+            yield
 
     def step_began(self, printed: Printed) -> None:
         """Called when a step or a cleanup handler begins, with what will take its output."""

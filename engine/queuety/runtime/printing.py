@@ -17,18 +17,19 @@ class Printed:
     """The start and the end of some output.
 
     Inside `with Printed()`, it takes what this thread or task prints. What a part or a child prints
-    is taken by the step around it too.
+    is taken by the step around it too, unless this is `apart`.
     """
 
-    __slots__ = ("_dropped", "_kept", "_outer", "_token")
+    __slots__ = ("_apart", "_dropped", "_kept", "_outer", "_token")
 
-    def __init__(self) -> None:
+    def __init__(self, *, apart: bool = False) -> None:
+        self._apart = apart
         self._outer: Printed | None = None
         self._kept = bytearray()
         self._dropped = 0
 
     def __enter__(self) -> Printed:
-        self._outer = _current.get()
+        self._outer = None if self._apart else _current.get()
         self._token = _current.set(self)
         return self
 
@@ -39,6 +40,11 @@ class Printed:
     def current() -> Printed | None:
         """The one that takes what this thread or task prints."""
         return _current.get()
+
+    @property
+    def size(self) -> int:
+        """How many bytes it has been given."""
+        return self._dropped + len(self._kept)
 
     def write(self, data: bytes) -> None:
         self._kept += data
@@ -71,8 +77,10 @@ class _Tee:
         self.stream = stream
 
     def write(self, text: str) -> int:
+        printed = _current.get()
+        before = printed.size if printed else 0
         count = self.stream.write(text)
-        if printed := _current.get():
+        if printed and printed.size == before:  # Otherwise the stream leads to another that has kept the text.
             printed.write(text.encode(errors="backslashreplace"))
         return count
 

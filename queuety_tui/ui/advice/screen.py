@@ -97,7 +97,11 @@ class AdviceScreen(FullScreen[WhatIfChoice]):
 
     def action_copy(self) -> None:
         if self._choice:
-            self.app.copy_to_clipboard(self._choice.line)
+            try:
+                self.app.copy_to_clipboard(self._choice.line)
+            except QueuetyError as error:
+                self.say(str(error), "warning")
+                return
             self.say("Copied the line. Paste it into the workflow's definition.", "good")
 
     def action_branch(self) -> None:

@@ -36,12 +36,7 @@ class Reloader:
         self._watcher.stop()
 
     def _look(self) -> None:
-        with self._screen.acting() as debugger:
-            if error := self._watcher.error:
-                self._watcher.error = None
-                debugger.notices.say(
-                    f"Saves cannot be watched: {error}. The next step still uses the new code.", "warning"
-                )
+        with self._screen.acting():
             take_in_saves(self._screen)
 
 

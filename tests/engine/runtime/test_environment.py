@@ -2,6 +2,7 @@ import asyncio
 import contextvars
 import gc
 import signal
+import socket
 import sys
 import threading
 
@@ -36,6 +37,23 @@ def test_a_runs_async_steps_share_one_loop_which_is_closed_with_the_run():
     del run
     gc.collect()
     assert loops[0].is_closed()
+
+
+def test_a_fork_of_a_finished_run_can_use_the_async_client_that_a_step_opened():
+    client = {}
+
+    async def connect(state):
+        ours, client["server"] = socket.socketpair()
+        client["reader"], client["writer"] = await asyncio.open_connection(sock=ours)
+
+    async def fetch(state):
+        asyncio.get_running_loop().call_soon(client["server"].send, b"pong")
+        return {"reply": (await client["reader"].read(4)).decode()}
+
+    run = chain(connect, fetch).dispatch()
+    assert run.fork(1).resume().data == run.data == {"reply": "pong"}
+    client["writer"].close()
+    client["server"].close()
 
 
 @pytest.mark.parametrize("awaited", [False, True])

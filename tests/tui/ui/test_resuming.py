@@ -67,14 +67,14 @@ def test_there_is_no_offer_when_the_options_ask_for_another_run(drive, earlier, 
     drive(FLOW.replace("flow.dispatch()", ""), scenario, **{"keep": True, "name": "flow"} | options)
 
 
-def test_runs_without_steps_or_unreadable_are_not_offered(drive):
+def test_runs_without_steps_or_unreadable_are_not_offered(drive, tmp_path):
     async def scenario(ui):
         await opened(ui)
         await ui.press("O")
         assert "flow.py has no other saved run" in ui.prose()
 
     drive(FLOW, scenario, keep=True)
-    saved_runs.recent()[0].path.with_name("broken.queuety").write_text("not a recording")
+    saved_runs.new_path(tmp_path / "flow.py").write_text("not a recording")
     drive(FLOW, scenario, keep=True)
 
 

@@ -14,6 +14,10 @@ from queuety.importers.php.shapes import Document, read_as
 
 _PHP_NOTICE = re.compile(r"(?:PHP |<b>)?(?:Notice|Warning|Deprecated|Fatal error|Strict Standards)(?:</b>)?: ")
 _NOTICE_REACH = 80
+_SUPPORTED = (
+    "Give a recording, which dispatch(record=PATH) or --record writes, or a Queuety export. "
+    "The debugger, run and check also take a workflow file (.py)."
+)
 
 
 def read_document(path: Path, progress: Callable[[float], None]) -> Document:
@@ -32,13 +36,23 @@ def _read_any_json(path: Path, progress: Callable[[float], None]) -> Document:
     except RecordingError as error:
         if isinstance(error.__cause__, json.JSONDecodeError) and (notice := _php_notice(error.__cause__)):
             raise RecordingError(f"{path} {notice}") from None
+        if isinstance(error.__cause__, json.JSONDecodeError) and _is_json_lines(error.__cause__):
+            raise RecordingError(f"{path} seems to be JSON lines, with one document a line. {_SUPPORTED}") from None
         raise
+    if isinstance(parsed, dict) and "nbformat" in parsed:
+        raise RecordingError(f"{path} seems to be a Jupyter notebook. {_SUPPORTED}")
     if not isinstance(parsed, dict) or not {"workflow", "events", "queuety_version"} & parsed.keys():
         raise RecordingError(
             f'{path} is JSON, but not a Queuety export: it has no "workflow" and no "events" at its top level. '
             "Make one with: wp queuety workflow export ID"
         )
     return read_as(Document, parsed)
+
+
+def _is_json_lines(error: json.JSONDecodeError) -> bool:
+    """Whether the first line is a whole document, and the next begins another."""
+    text, at = error.doc, error.pos
+    return error.msg == "Extra data" and error.colno == 1 and text[at] in "{[" and "\n" not in text[:at].strip()
 
 
 def _php_notice(error: json.JSONDecodeError) -> str | None:

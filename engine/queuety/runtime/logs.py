@@ -1,0 +1,54 @@
+"""What a step logs: kept once for its frame, whichever handlers take it, and still sent where it was going."""
+
+import logging
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from queuety.runtime.printing import Printed
+
+_mutex = threading.Lock()
+_users = 0
+_handle = logging.Handler.handle
+_thread = threading.local()  # The record that this thread last kept, and whether it is inside a handler.
+
+
+@contextmanager
+def capturing_logs() -> Iterator[None]:
+    """Copy log records to the current `Printed`, for as long as any run is inside this.
+
+    A handler of our own would not do. It would miss loggers that do not propagate, ignore the levels and filters
+    of the user's handlers, and make a step's `basicConfig()` do nothing.
+    """
+    global _users, _handle
+    with _mutex:
+        _users += 1
+        if _users == 1 and logging.Handler.handle is not _handle_and_keep:
+            _handle = logging.Handler.handle
+            logging.Handler.handle = _handle_and_keep  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        with _mutex:
+            _users -= 1
+            if _users == 0 and logging.Handler.handle is _handle_and_keep:
+                logging.Handler.handle = _handle  # type: ignore[method-assign]
+
+
+def _handle_and_keep(self: logging.Handler, record: logging.LogRecord) -> Any:
+    printed = Printed.current()
+    if printed is None or getattr(_thread, "handling", False):
+        return _handle(self, record)
+    _thread.handling = True
+    try:
+        with Printed(apart=True) as written:
+            passed: Any = _handle(self, record)
+    finally:
+        _thread.handling = False
+    if passed and getattr(_thread, "kept", None) is not record:
+        _thread.kept = record
+        filtered = passed if isinstance(passed, logging.LogRecord) else record  # From 3.12, a filter may replace it.
+        with suppress(Exception):  # The handler has already reported a record that cannot be formatted.
+            printed.write((written.text() or f"{self.format(filtered)}\n").encode(errors="backslashreplace"))
+    return passed
