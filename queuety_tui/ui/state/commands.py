@@ -2,13 +2,11 @@
 
 import os
 import sys
-from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, ClassVar
 
-import orjson
 from textual.binding import Binding, BindingType
 
 from queuety import QueuetyError, values, words
@@ -19,6 +17,7 @@ from queuety_tui.ui.dialogs.dialog import Reading
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.state.listing import Group, data_path
 from queuety_tui.ui.state.pane import state_pane
+from queuety_tui.ui.viewer.exporting import as_text, pretty
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.rows import Page, hard_wrap
 from queuety_tui.ui.workspace import Workspace
@@ -32,30 +31,6 @@ def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
     if isinstance(node.path[0], Group):
         raise Refusal("Select a key first. `Space` unfolds this group.")
     return data_path(node.path), state_pane(screen).view.value(node)
-
-
-def pretty(view: Any) -> str:
-    """The view as indented JSON, in which anything that is not plain has its `$type`."""
-    return orjson.dumps(values.as_json(view), option=orjson.OPT_INDENT_2).decode()
-
-
-def as_text(view: Any) -> str:
-    """The view as a person would read or paste it."""
-    if isinstance(view, str):
-        return words.storable(view)
-    return values.text_to_edit(view) or "\n".join(_outline(view))
-
-
-def _outline(view: Any, label: str = "", indent: str = "") -> Iterator[str]:
-    """A line for each member, at every depth. Of a column or an array, only the start is given."""
-    inside = values.members(view)
-    if not inside or isinstance(view, values.Column | values.Array):
-        start = f"  {values.preview(list(inside[:20]), 200)}" if isinstance(inside, Sequence) and inside else ""
-        yield f"{indent}{label}{values.preview(view, _CLIPBOARD_BYTES)}{start}"
-        return
-    yield f"{indent}{label}{values.summary(view)}"
-    for name, member in inside.items() if isinstance(inside, Mapping) else enumerate(inside):
-        yield from _outline(member, f"{format_path((name,))}: ", f"{indent}  ")
 
 
 def open_value(screen: Workspace) -> None:
