@@ -165,7 +165,8 @@ class Runner:
                 ):
                     raise
                 duration = round(perf_counter() - started, 6)
-                context.record(AttemptFailed(step.name, describe_error(original_error(error)), duration))
+                failure = describe_error(original_error(error))
+                context.record(AttemptFailed(step.name, failure, duration, context.offset(started)))
             if settings.backoff:
                 started = perf_counter()
                 await self.runtime.sleep(settings.backoff, "backoff")
