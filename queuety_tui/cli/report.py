@@ -12,7 +12,7 @@ import orjson
 from rich.cells import cell_len
 
 from queuety import Frame, Run, words
-from queuety.analysis import Finding
+from queuety.analysis import Finding, Pace
 from queuety.records import FrameRecord, WorkflowSpec
 from queuety_tui.cli.pipes import discard
 from queuety_tui.common.text import key_name, printable, printable_block, printable_json
@@ -57,6 +57,7 @@ class Report:
         self._colour = _coloured(self.stream)
         self._spec: WorkflowSpec | None = None
         self._name_width = 0
+        self._pace = Pace()
 
     def frame(self, run: Run, record: FrameRecord) -> None:
         if self._json:
@@ -67,6 +68,7 @@ class Report:
             self._spec = spec
             widths = (cell_len(self._label(step.name)) for step in spec.steps[:1000])
             self._name_width = min(_WIDEST_NAME, max([len("payload"), *widths]))
+        self._pace.take(record)
         self.line(self._describe(record))
         if self._state:
             self._show_state(run.timeline.at(record.number).json_data())
@@ -97,15 +99,18 @@ class Report:
     def _describe(self, record: FrameRecord) -> str:
         name = self._label(record.name)
         padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
+        took = f"{words.duration(record.duration) if record.is_step else '':>7}"
+        slow = self._pace.is_slow(record)
         parts = [
             self._marks("+", [*record.added, *record.restored], "green"),
             self._marks("~", record.changed, "yellow"),
             self._marks("-", [*record.pruned, *record.deleted], "red"),
             self._paint(printable(remark(record)), "cyan"),
+            self._paint("(slow)", "yellow") if slow else "",
             self._paint(printable(f"FAILED {record.error}"[:200]), "red") if record.error else "",
         ]
-        size = words.size(record.size)
-        return f"{f'#{record.number}':>4} {name}{padding} {size:>7}  {' '.join(filter(None, parts))}".rstrip()
+        figures = f"{self._paint(took, 'yellow') if slow else took} {words.size(record.size):>7}"
+        return f"{f'#{record.number}':>4} {name}{padding} {figures}  {' '.join(filter(None, parts))}".rstrip()
 
     def _marks(self, sign: str, keys: Sequence[str], colour: str) -> str:
         if not keys:

@@ -1,6 +1,7 @@
 """`queuety run`: its lines, its JSON and its exit status."""
 
 import json
+import re
 import signal
 import subprocess
 
@@ -41,7 +42,7 @@ def test_a_line_a_step_and_then_the_state(tmp_path):
     done = queuety_command("run", write_workflow(tmp_path, LETTERS), cwd=tmp_path)
 
     lines, _, end = done.stdout.partition("\n\n")
-    assert lines.splitlines()[3].split() == ["#3", "step_c", "27", "B", "+c", "-a"]
+    assert re.fullmatch(r"  #3 step_c +<?\d+ ms    27 B  \+c -a( \(slow\))?", lines.splitlines()[3])
     summary, _, state = end.partition("\n")
     assert summary == "letters: completed, state 27 B (51 B unpruned)"
     assert json.loads(state) == {"input": 1, "d": "D", "e": "E"}
@@ -202,3 +203,15 @@ def test_a_recorded_keep_survives_a_new_window_in_the_code(tmp_path):
     assert queuety_command("run", file, "--resume", recording, "--signal", "go={}").returncode == 0
     state = queuety.load(recording).state
     assert (state["a"], state["_prune_state_after"]) == (1, 2)
+
+
+def test_a_slow_step_stands_out_and_a_delay_does_not(tmp_path):
+    source = """
+        import time
+        queuety.workflow("w").then(lambda state: time.sleep(0.15), "nap").delay(0.15).dispatch()
+    """
+    done = queuety_command("run", write_workflow(tmp_path, source), cwd=tmp_path)
+
+    _, nap, delay = done.stdout.partition("\n\n")[0].splitlines()
+    assert re.fullmatch(r"  #1 nap +[\d.]+ m?s +2 B  \(slow\)", nap)
+    assert re.fullmatch(r"  #2 delay +[\d.]+ m?s +2 B", delay)
