@@ -1,6 +1,7 @@
 """Draws docs/images/ from the real app. Run it with `make pictures`, or give it another folder."""
 
 import asyncio
+import math
 import os
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from unittest.mock import patch
 from rich.text import Text
 
 from queuety import words
+from queuety.analysis import step_runs
 from queuety_tui.common.samples import samples
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
@@ -23,8 +25,11 @@ from queuety_tui.ui.widgets.line import to_strip
 STILLS = {
     "debugger": ("etl_orders", (100, 28), "s s s s s s s G k k k k space j space k k"),
     "chart": ("etl_orders", (100, 28), "c v"),
+    "map": ("silent_bug", (100, 38), "c c M k"),
     "advice": ("silent_bug", (100, 20), "c c a left"),
 }
+# This one is about time, so it has real durations, and differs a little each time that it is drawn.
+TIMED_STILLS = {"waterfall": ("fan_out", (100, 28), "c V")}
 # Each frame's key, caption and seconds.
 FILM = [
     ("", "An invoice that should come to 150, with a window of 2", 2.5),
@@ -80,10 +85,13 @@ def animate(title: str, pictures: list[svg.Picture], seconds: list[float]) -> st
     return svg.document(title, pictures[0].columns, len(pictures[0].rows), pictures[0].paper, body)
 
 
-async def draw(folder: Path) -> None:
-    for name, (sample, size, keys) in STILLS.items():
+async def draw_stills(folder: Path, stills: dict[str, tuple[str, tuple[int, int], str]]) -> None:
+    for name, (sample, size, keys) in stills.items():
         (picture,) = await shoot(sample, size, [(keys.split(), None)])
         (folder / f"{name}.svg").write_text(picture.svg(f"queuety: {name}"), encoding="utf-8")
+
+
+async def draw_film(folder: Path) -> None:
     shots = [
         (key.split(), Text.assemble(" ", (f" {key} ", "badge.plain") if key else "   ", " ", (caption, "title")))
         for key, caption, _ in FILM
@@ -97,10 +105,16 @@ def main() -> None:
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent / "docs" / "images"
     folder.mkdir(parents=True, exist_ok=True)
     # The pictures must not depend on this machine's speed, nor on its owner's settings.
-    with tempfile.TemporaryDirectory() as home, patch.object(words, "duration", lambda seconds: "<1 ms"):
+    with tempfile.TemporaryDirectory() as home:
         os.environ.pop("NO_COLOR", None)
         os.environ.update(HOME=home, XDG_STATE_HOME=home, TEXTUAL_THEME=theme.DARK.name)
-        asyncio.run(draw(folder))
+        asyncio.run(draw_stills(folder, TIMED_STILLS))
+        with (
+            patch.object(words, "duration", lambda seconds: "<1 ms"),
+            patch.object(step_runs, "SLOW_SECONDS", math.inf),
+        ):
+            asyncio.run(draw_stills(folder, STILLS))
+            asyncio.run(draw_film(folder))
 
 
 if __name__ == "__main__":

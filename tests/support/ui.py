@@ -96,6 +96,7 @@ def drive(tmp_path, monkeypatch, snap_compare):
     function that makes the first screen. With `snapshot`, the final screen is compared with its picture.
     """
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(step_runs, "SLOW_SECONDS", math.inf)  # Or a busy machine would change what is drawn.
 
     def run(what, scenario, *, size=(80, 24), snapshot=False, keep=False, **options):
         if isinstance(what, str):
@@ -110,7 +111,6 @@ def drive(tmp_path, monkeypatch, snap_compare):
                 first = lambda: DebuggerScreen(debugger, session)  # noqa: E731
             if snapshot:
                 monkeypatch.setattr(words, "duration", lambda seconds: "2 ms")
-                monkeypatch.setattr(step_runs, "SLOW_SECONDS", math.inf)
             _run(QueuetyApp(first), scenario, size, snap_compare if snapshot else None)
         finally:
             said = session.close() if session else []

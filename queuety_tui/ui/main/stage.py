@@ -34,9 +34,8 @@ class Stage(Container):
         self._state = state
         self._map = MapView(debugger, steps)
         self._time = TimeView(debugger, steps)
-        super().__init__(
-            self._map, self._time, Horizontal(steps, state, id="panes"), Horizontal(self.trace, *lower, id="lower")
-        )
+        panes = Horizontal(steps, state, id="panes")
+        super().__init__(self._map, self._time, panes, Horizontal(self.trace, *lower, self._time.totals, id="lower"))
 
     @property
     def main_pane(self) -> Widget:

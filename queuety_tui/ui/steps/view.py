@@ -201,16 +201,17 @@ class StepRows:
         added = len(record.added) + len(record.restored)
         gone = 0 if unpruned else len(record.pruned) + len(record.deleted)
         counts = [("+", added, "added"), ("~", len(record.changed), "changed"), ("-", gone, "pruned")]
-        parts += [(f"{mark}{count}", style) for mark, count, style in counts if count]
-        marks = Text(" ").join(Text(*part) for part in parts)
+        changes = [(f"{mark}{count}", style) for mark, count, style in counts if count]
+        marks = _joined([*parts, *changes])
         took = duration_text(self.level, record) if record.is_step else Text()
         if width >= _ROOM_FOR_COLUMNS:
             took.align("right", max(_DURATION_CELLS, took.cell_len + 1))
             return Text.assemble(marks, took, (f"{words.size(record.size):>7}", "dim"))
-        # In a narrow pane the name comes first, unless the step was slow.
-        fits = taken + took.cell_len + marks.cell_len + 2 <= width
-        if took and ((fits and not took.plain.startswith("<")) or self.level.analysis.runs.pace.is_slow(record)):
-            return Text.assemble(took, " ", marks) if marks else took
+        # A narrow pane gives a duration where there is room. That of a slow step takes the place of its counts.
+        if took and not took.plain.startswith("<") and taken + took.cell_len + marks.cell_len + 2 <= width:
+            return _joined([(took.plain, str(took.style)), *parts, *changes])
+        if self.level.analysis.runs.pace.is_slow(record):
+            return _joined([(took.plain, str(took.style)), *parts])
         return marks
 
     def _progress(self) -> Text | None:
@@ -268,3 +269,7 @@ def countdown(until: float) -> str:
 
 def _outcome(error: Failure | None) -> Text:
     return Text("✗", "error") if error else Text("✓", "added")
+
+
+def _joined(parts: Sequence[tuple[str, str]]) -> Text:
+    return Text(" ").join(Text(*part) for part in parts)

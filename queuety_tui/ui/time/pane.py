@@ -14,8 +14,8 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.full import SelectionList
 from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.steps.view import Row
-from queuety_tui.ui.time.view import Waterfall
-from queuety_tui.ui.widgets.line import Line
+from queuety_tui.ui.time.view import Waterfall, list_totals
+from queuety_tui.ui.widgets.line import Line, Paragraphs
 
 
 class WaterfallList(SelectionList):
@@ -64,14 +64,19 @@ class WaterfallList(SelectionList):
 
 
 class TimeView(Vertical):
+    """`totals` stands beside the lower pane, on a wide terminal."""
+
     def __init__(self, debugger: Debugger, steps: StepsList) -> None:
         self.list = WaterfallList(debugger, steps)
         super().__init__(self.list.axis, self.list, id="time", classes="pane")
+        self.totals = Paragraphs(id="totals").add_class("pane")
+        self.totals.border_title = Text("Time by step")
         self._debugger = debugger
 
     def follow(self) -> None:
         self.list.follow()
         runs = self._debugger.level.analysis.runs
+        self.totals.show(lambda page: list_totals(page, runs))
         if not runs.total:
             known = "No step has run yet" if len(runs) <= 1 else "These frames have no durations"
             self.border_title = Text(known)
@@ -81,5 +86,5 @@ class TimeView(Vertical):
         share = runs.seconds[name] / runs.total
         self.border_title = Text(f"{words.duration(runs.total)} in steps · {share:.0%} in {printable(name[:40])}")
         self.border_subtitle = Text.assemble(
-            ("▇", "window"), " work  ", ("▇", "warning"), " slow  ", ("▇", "error"), " failed  ", ("╌╌", "dim"), " wait"
+            ("▇", "window"), " work  ", ("▇", "warning"), " slow  ", ("✗", "error"), " failed  ", ("╌╌", "dim"), " wait"
         )

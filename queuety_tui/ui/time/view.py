@@ -5,24 +5,27 @@ from __future__ import annotations
 import math
 from bisect import bisect_right
 from functools import lru_cache
+from heapq import nlargest
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from queuety import words
+from queuety.analysis import StepRuns
 from queuety_tui.common.text import printable
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.steps.view import duration_text
 from queuety_tui.ui.time.spans import Span, Track, tone_of, tracks_in
-from queuety_tui.ui.widgets.rows import fit
+from queuety_tui.ui.widgets.rows import Page, fit
 
 _OPEN_UP_TO = 12  # A frame with more than this inside it starts folded.
 _WHOLE_RUN_UP_TO = 60  # With more rows than this, the clock is fitted to those on show.
 _STYLES = {"work": "window", "slow": "warning", "failed": "error", "wait": "dim"}
 _EIGHTHS = "▏▎▍▌▋▊▉"
-_FIGURES = 14  # The cells of a row's duration and its share of the run.
+_FIGURES = 15  # The cells of a row's duration and its share of the run.
 _TICK_CELLS = 8
+_MOST_TOTALS = 40
 
 
 class Place(NamedTuple):
@@ -119,8 +122,8 @@ class Waterfall:
             spans, share = track.spans, ""
             worked = [span for span in spans if span.tone != "wait"] or spans
             took = Text(words.duration(sum(span.seconds for span in worked)) if spans else "–", "dim")
-            if any(span.tone == "failed" for span in spans):
-                took = Text.assemble(("✗ ", "error"), took)
+        if any(span.tone == "failed" for span in spans):
+            took = Text.assemble(("✗ ", "error"), took)
         took.align("right", _FIGURES - 5)
         bars = _bars(spans, self._runs.start(number), scale, thin=inner is not None)
         return Text.assemble(fit(label, width - scale.cells - _FIGURES - 2), took, (f"{share:>5} ", "faint"), bars)
@@ -162,3 +165,21 @@ def _clock(seconds: float) -> str:
     if seconds == 0:
         return "0"
     return f"{seconds * 1000:g} ms" if seconds < 1 else f"{seconds:,.7g} s"
+
+
+def list_totals(page: Page, runs: StepRuns) -> None:
+    """The steps that took longest, each over all of its frames."""
+    names = nlargest(_MOST_TOTALS, runs.seconds, key=runs.seconds.__getitem__) if runs.total else []
+    bar = max(1, page.width // 3)
+
+    def draw(index: int) -> Text:
+        name = names[index]
+        seconds, count = runs.seconds[name], len(runs.frames(name))
+        label = Text.assemble(printable(name), (f"  {count:,} times" if count > 1 else "", "dim"))
+        filled = "━" * round(bar * seconds / runs.seconds[names[0]]) or "╸"
+        figures = f"{words.duration(seconds):>11}{seconds / runs.total:>5.0%}"
+        return Text.assemble(
+            fit(label, page.width - bar - len(figures)), (filled.ljust(bar), "window"), (figures, "dim")
+        )
+
+    page.rows(len(names), draw)

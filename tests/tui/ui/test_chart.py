@@ -104,3 +104,15 @@ def test_every_screen_bears_odd_keys_no_keys_and_any_size(drive, size, steps):
             await ui.press("escape")
 
     drive(source, scenario, size=size)
+
+
+def test_the_chart_fits_a_whole_run(drive):
+    async def scenario(ui):
+        await ui.press("c", "v")
+        assert ui.app.screen.query_one("#chart").chart.frames == range(42)
+        await ui.pilot.resize_terminal(40, 24)
+        await ui.press("z")
+        assert ui.app.screen.query_one("#chart").chart.frames == range(0, 42, 2)
+        assert marks(ui, "plan") == "●━×"
+
+    drive("agent_chat", scenario, size=(120, 30))

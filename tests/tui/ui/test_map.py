@@ -154,3 +154,17 @@ def test_the_views_turn_by_key_and_by_mouse(drive):
         await ui.see("#0 payload")
 
     drive("long_pipeline", scenario)
+
+
+def test_a_step_that_failed_on_a_pruned_key_has_its_broken_arrow(drive):
+    source = """
+flow = queuety.workflow("w").then(lambda state: {"a": 1}).then(lambda state: {})
+flow.then(lambda state: {"b": state["a"]}, "late").prune_state_after(1).dispatch()
+"""
+
+    async def scenario(ui):
+        await ui.press("c", "M")
+        assert "✗ a pruned" in drawn(ui)
+        assert "╌▶ ▶ late" in drawn(ui)
+
+    drive(source, scenario)

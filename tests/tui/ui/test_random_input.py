@@ -53,9 +53,35 @@ def test_random_input(drive, monkeypatch, name, seed):
             if not ui.app.is_running or ui.app._exit:
                 return
         await ui.pilot.resize_terminal(80, 24)
-        while ui.app.screen is not ui.screen:
+        while ui.app.screen is not ui.screen or ui.screen.stage.trace.trace:
             await ui.pilot.press("escape")
         assert "Findings" in ui.text()
         assert "\x1b" not in ui.text()
 
     drive(AWKWARD if name == "awkward" else name, scenario, no_wait=True)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(int(os.environ.get("QUEUETY_ROUNDS", "1"))))
+@pytest.mark.parametrize("opening", ["M", "V", "s s u", "s s U", "s s v z", "?"])
+def test_random_input_in_each_view(drive, opening, seed):
+    """The keys that would leave the view are left out, so that it gets all of the input."""
+    choose = random.Random(f"{opening} {seed}")
+    keys = [*"ssscSSiorb<>jjkkhlgGzxmuU", "enter", "space", "tab", "pagedown"]
+
+    async def scenario(ui):
+        await ui.press(*opening.split())
+        for _ in range(50):
+            roll = choose.random()
+            if roll < 0.1:
+                await ui.pilot.resize_terminal(*choose.choice(SIZES))
+            elif roll < 0.2:
+                width, height = ui.app.size
+                await ui.pilot.click(offset=(choose.randrange(width), height // 2))
+            else:
+                await ui.pilot.press(choose.choice(keys))
+            if not ui.app.is_running or ui.app._exit:
+                return
+            assert "\x1b" not in ui.text()
+
+    drive(AWKWARD, scenario, no_wait=True)

@@ -1,5 +1,6 @@
 import re
 
+from queuety.analysis import step_runs
 from tests.engine.importers.php.support import path_of
 
 SLEEPY = """
@@ -44,7 +45,9 @@ def test_attempts_are_drawn_with_the_backoff_between_them(drive):
     drive("flaky_step", scenario)
 
 
-def test_a_slow_step_has_its_duration_even_in_a_narrow_list(drive):
+def test_a_slow_step_has_its_duration_even_in_a_narrow_list(drive, monkeypatch):
+    monkeypatch.setattr(step_runs, "SLOW_SECONDS", 0.1)
+
     async def scenario(ui):
         await ui.press("c")
         assert re.search(r"2 a_\w+… +\d+ m?s", ui.text("#steps"))
@@ -63,3 +66,11 @@ def test_an_export_has_no_start_times_so_its_parts_are_drawn_in_order(drive):
         assert "item 1" in ui.text("#waterfall")
 
     drive(path_of("for_each_plain"), scenario, snapshot=True)
+
+
+def test_a_wide_terminal_adds_up_each_steps_passes(drive):
+    async def scenario(ui):
+        await ui.press("c", "V")
+        assert "200 times" in ui.row("#totals", "fetch_page")
+
+    drive("paging_loop", scenario, size=(170, 46))
