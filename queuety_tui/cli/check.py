@@ -15,7 +15,6 @@ from queuety_tui.cli.report import Report, keep_stdout_for_json, say, write_json
 from queuety_tui.cli.sigterm import sigterm_interrupts
 from queuety_tui.cli.verdicts import ScriptRuns, Verdict
 from queuety_tui.common.text import printable
-from queuety_tui.launch.options import is_workflow_file
 
 _EXAMPLES = """\b
 Examples:
@@ -40,7 +39,7 @@ def check(file: str, options: LaunchOptions, as_json: bool) -> None:
     json_out = keep_stdout_for_json() if as_json else None
     report = Report(as_json=False, state=False)
     runs = ScriptRuns()
-    if is_workflow_file(file):
+    if options.names_code(file):
         with watching_runs(runs.add):
             run, exit_status = execute(options.launch(file))
     else:

@@ -7,6 +7,7 @@ import difflib
 import functools
 import os
 import queue
+import shlex
 import shutil
 import sys
 import time
@@ -24,7 +25,6 @@ from queuety_tui.cli.report import say
 from queuety_tui.common.samples import DEFAULT, samples
 from queuety_tui.common.text import printable
 from queuety_tui.launch.breakpoints import before_steps
-from queuety_tui.launch.options import is_workflow_file
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.session.debug_session import DebugSession, wait_briefly
 from queuety_tui.session.debugger import Debugger
@@ -61,7 +61,8 @@ def debug(
 
         run_app(StartScreen)
         return
-    _suggest_command(file)
+    if not options.given["module"]:
+        _suggest_command(file)
     if no_record and (options.given["record"] or options.given["resume"]):
         raise QueuetyError("--no-record cannot go with --record or --resume. Leave one out.")
     _open(file, options, save=not no_record, breaks=breaks, play=play, speed=speed)
@@ -88,6 +89,8 @@ def demo(
 ) -> None:
     """Open the debugger on a bundled sample."""
     known = samples()
+    if options.given["module"]:
+        raise click.UsageError("-m names a module of your own. Use it without demo: queuety -m NAME")
     if listing:
         for sample in known.values():
             click.echo(f"{sample.name:<14} {sample.summary}")
@@ -148,7 +151,7 @@ def _open(
             debugger.playback.play(after=1 / speed)
         return run_app(lambda: DebuggerScreen(debugger, session))
 
-    if not is_workflow_file(file):
+    if not options.names_code(file):
         recording = progress.load(file).recording
         options.refuse(file)
         require_terminal(f"queuety show {file}")
@@ -158,7 +161,7 @@ def _open(
     piped = _reopen_terminal()
     if options.given["payload"] == "-":
         piped = None
-    require_terminal(f"queuety run {file}")
+    require_terminal(shlex.join(["queuety", "run", *launch.target]))
     session = DebugSession(launch, save=save, terminal=True, piped=piped)
     wait: Callable[[Worker], None] = wait_briefly
     try:
@@ -167,7 +170,7 @@ def _open(
         with progress.Progress(lambda: f"Running the top level of {file}"):
             debugger = session.debugger(_echo)
         if show(debugger, session):
-            wait = functools.partial(_wait_for_cleanup, launch.file.name)
+            wait = functools.partial(_wait_for_cleanup, launch.title)
     finally:
         for sentence in session.close(about_script=not sample, wait=wait):
             say(sentence)

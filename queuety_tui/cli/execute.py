@@ -2,10 +2,11 @@
 
 import asyncio
 import shlex
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
-from queuety import NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
+from queuety import NoSuchStep, QueuetyError, Run, WorkflowFailed
+from queuety.api import Dispatch
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
 from queuety.runtime import ChildRun, Runtime
@@ -44,9 +45,9 @@ class _Execution:
             self.resumed.check_trust(trust=launch.trust)
             self.resumed.own()
 
-    async def dispatch(self, workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
+    async def dispatch(self, call: Dispatch) -> Run:
         try:
-            self.run = run = self._open(workflow, payload)
+            self.run = run = self._open(call)
             self.catch_up()
             with Progress(lambda: _doing(run), self.report.stream if self.report else None) as progress:
 
@@ -55,7 +56,7 @@ class _Execution:
                     self._tell(run, record)
                     return False
 
-                await run.advance(ended, inside_loop=inside_loop)
+                await run.advance(ended, inside_loop=call.inside_loop)
         except WorkflowFailed:
             raise
         except asyncio.CancelledError:
@@ -79,14 +80,14 @@ class _Execution:
                 print()  # The frame gets a line of its own.
             self.report.frame(run, record)
 
-    def _open(self, workflow: Workflow, payload: Mapping[str, Any] | None) -> Run:
+    def _open(self, call: Dispatch) -> Run:
         launch, runtime = self.launch, _CommandRuntime()
         runtime.no_wait = launch.no_wait
-        definition = define(workflow, launch)
+        definition = define(call.workflow, launch)
         if not self.resumed:
-            run = launch.begin(definition, payload, runtime)
-            if launch.record:
-                run.recording.move_to(launch.record)
+            run = launch.begin(definition, call.payload, runtime)
+            if (record := launch.record or call.record) is not None:
+                run.recording.move_to(Path(record).absolute())
             return run
         head = Head(self.resumed, self.resumed.newest_branch())
         self._reported = head.length
@@ -156,9 +157,8 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancel
 def _resume_command(launch: Launch, run: Run, *options: str) -> str | None:
     if run.recording.path is None:
         return None
-    file = f"{launch.file}:{launch.name}" if launch.name else str(launch.file)
     arguments = ("--", *launch.arguments) if launch.arguments else ()
-    return shlex.join(["queuety", "run", file, "--resume", str(run.recording.path), *options, *arguments])
+    return shlex.join(["queuety", "run", *launch.target, "--resume", str(run.recording.path), *options, *arguments])
 
 
 def _doing(run: Run) -> str:

@@ -27,6 +27,7 @@ Examples:
   queuety                             the start screen
   queuety demo                        step through a sample
   queuety pipeline.py                 step through your own workflow
+  queuety -m shop.job                 or through a module's
   queuety pipeline.py --prune 3       the same with another window
   queuety run pipeline.py --record monday.queuety
   queuety monday.queuety              rewind through that recording

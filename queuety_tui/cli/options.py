@@ -10,10 +10,16 @@ import click
 
 from queuety import BadValue, QueuetyError, values, words
 from queuety.values import encode_input, parse_json, parse_typed, read_json
+from queuety_tui.launch.modules import find_module
 from queuety_tui.launch.options import Launch, is_workflow_file, split_name
 
 _PATH = click.Path(path_type=Path, readable=False)
+module_option = click.option("-m", "module", is_flag=True, help="FILE is a module's name, as in -m shop.job.")
 _OPTIONS = {
+    "module": module_option,
+    "dispatch": click.option(
+        "--dispatch", type=click.IntRange(1), metavar="N", help="Follow the script's Nth dispatch."
+    ),
     "payload": click.option("--payload", metavar="FILE.json", help="Use this payload; - is standard input."),
     "assignments": click.option("--set", "assignments", metavar="KEY=JSON", multiple=True, help="Set one key."),
     "prune": click.option("--prune", metavar="N|off", help="Use this window, or turn pruning off."),
@@ -34,14 +40,23 @@ class LaunchOptions:
     def __init__(self, given: dict[str, Any]) -> None:
         self.given = given
 
+    def names_code(self, file: str) -> bool:
+        """Whether FILE is a workflow file or a module, and not recorded data."""
+        return self.given["module"] or is_workflow_file(file)
+
     def launch(self, file: str) -> Launch:
         """The options checked and read, for the workflow file `FILE` or `FILE:NAME`."""
         given = self.given
-        path, name = split_name(file)
+        module = None
+        if given["module"]:
+            module, _, chosen = file.partition(":")
+            path, name = find_module(module), chosen or None
+        else:
+            path, name = split_name(file)
         if not path.is_file():
             reason = "it is a folder" if path.is_dir() else "there is no such file"
             raise QueuetyError(f"Cannot open {path}: {reason}. Check the path, or see queuety --help.")
-        if not is_workflow_file(file):
+        if not self.names_code(file):
             raise QueuetyError(f"{path} is not a workflow file (.py). For a recording or an export, use queuety show.")
         if not os.access(path, os.R_OK):
             raise QueuetyError(f"Cannot read {path}: permission denied. Check its permissions.")
@@ -56,6 +71,8 @@ class LaunchOptions:
         return Launch(
             file=path,
             name=name,
+            module=module,
+            dispatch=given["dispatch"],
             arguments=given["arguments"],
             payload=None if given["payload"] is None else _payload(given["payload"]),
             assign=_checked(dict(_pair("--set", "KEY", pair) for pair in given["assignments"]), "--set"),

@@ -6,37 +6,41 @@ from pathlib import Path
 import click
 
 from queuety import QueuetyError, words
+from queuety_tui.cli.options import module_option
 from queuety_tui.cli.report import Report, say
 from queuety_tui.common import saved_runs
 from queuety_tui.common.saved_runs import SavedRun
 from queuety_tui.common.text import printable
+from queuety_tui.launch.modules import find_module
 
 _file = click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
 
 
 @click.command("list")
 @_file
-def list_runs(file: Path | None) -> None:
+@module_option
+def list_runs(file: Path | None, module: bool) -> None:
     """List the recordings that the debugger kept.
 
     With FILE, only those of that workflow file.
     """
-    if runs := _find(file):
+    if runs := _find(file, module=module):
         _print(runs)
         click.echo(f"{_total(runs)}. queuety PATH opens one, and queuety clean deletes them.")
 
 
 @click.command()
 @_file
+@module_option
 @click.option("--yes", "-y", is_flag=True, help="Delete without asking.")
-def clean(file: Path | None, yes: bool) -> None:
+def clean(file: Path | None, module: bool, yes: bool) -> None:
     """Delete the recordings that the debugger kept.
 
     With FILE, only those of that workflow file. It lists them and asks first. A recording in use stays,
     and so do breakpoints.
     """
     runs = []
-    for run in _find(file):
+    for run in _find(file, module=module):
         if run.in_use:
             say(f"{run.path} is in use, so it stays.")
         else:
@@ -61,7 +65,9 @@ def clean(file: Path | None, yes: bool) -> None:
         sys.exit(2)
 
 
-def _find(file: Path | None) -> list[SavedRun]:
+def _find(file: Path | None, *, module: bool) -> list[SavedRun]:
+    if file and module:
+        file = find_module(str(file))
     runs = saved_runs.recent(file=file)
     if not runs and file and file.suffix.lower() not in (".py", ".pyw"):
         raise QueuetyError(f"{file} is not a workflow file (.py). Name the file whose runs you mean, or none for all.")

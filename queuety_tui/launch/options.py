@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -35,6 +35,28 @@ class Launch:
     resume: Path | None = None
     instead: str | None = None
     trust: bool = False
+    module: str | None = None  # The name that `-m` found the file by.
+    dispatch: int | None = None  # The only dispatch to follow, counting from 1.
+
+    @property
+    def title(self) -> str:
+        """What to call the script on screen."""
+        return self.module or self.file.name
+
+    @property
+    def target(self) -> list[str]:
+        """The words of a command that name this script and its dispatch."""
+        script = self.module or str(self.file)
+        target = [f"{script}:{self.name}" if self.name else script]
+        if self.module:
+            target.insert(0, "-m")
+        if self.dispatch:
+            target += ["--dispatch", str(self.dispatch)]
+        return target
+
+    def for_later_dispatch(self) -> Launch:
+        """Without the options that are about one run."""
+        return replace(self, payload=None, assign={}, signals=(), record=None, resume=None, instead=None)
 
     def adjust(self, pruning: Pruning) -> Pruning:
         """The setting under `--prune` and `--keep`."""

@@ -23,6 +23,8 @@ class Load:
     first: bool
     terminal: tuple[int, int] | None  # Spare descriptors, to read and to write.
     piped: bool  # Whether standard input has data for the script.
+    # After a restart, the recording and the branch of each dispatch that had ended. They do not run again.
+    earlier: tuple[tuple[Path, int], ...] = ()
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,12 @@ class Swapped:
 class Ready:
     dispatched: bool  # False if the script had ended, so that there is no rest of it to run.
     last_step: str
+    own_record: str | None  # Where the script itself asked for a recording.
+
+
+@dataclass(frozen=True)
+class NextDispatch:
+    """The script has come to another `dispatch()`, and waits for a `Load` that says where to record it."""
 
 
 @dataclass(frozen=True)
@@ -127,4 +135,4 @@ class Exited:
     last_words: str  # What was still in its output pipe, such as where it crashed.
 
 
-WorkerEvent = Sources | Swapped | Ready | Stopped | Ending | PrintedOutput | Sleeping | Terminal | Exited
+WorkerEvent = Sources | Swapped | Ready | NextDispatch | Stopped | Ending | PrintedOutput | Sleeping | Terminal | Exited

@@ -1,24 +1,23 @@
-"""Runs a workflow file as `python FILE` would, and takes over its first `dispatch()`.
+"""Runs a workflow file as `python FILE` would, and takes over its `dispatch()`.
 
 `queuety run` does this in its own process, and the debugger in its worker.
 """
 
 from __future__ import annotations
 
-import builtins
 import os
 import shlex
 import sys
-import types
+import threading
 import warnings
-from collections.abc import Callable, Mapping
-from importlib.machinery import SourceFileLoader
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from queuety import Run, Workflow, words
-from queuety.api import DispatchHook, set_dispatch_hook, take_dispatch_hook
-from queuety.runtime import Definition, describe_error, drive
+from queuety.api import Dispatch, DispatchHook, dispatching_to
+from queuety.runtime import Definition, Printed, describe_error, drive
+from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
 
 OUR_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep,)
@@ -26,7 +25,6 @@ WHICH_PYTHON = (
     f"The Python in use is {sys.executable}. Install the package there ({shlex.quote(sys.executable)} -m pip "
     "install ...), or install queuety-tui into the environment that has it."
 )
-_real_main = sys.modules["__main__"]  # Kept alive while the script stands in for it.
 
 
 class _AnotherWorkflow(BaseException):
@@ -43,51 +41,77 @@ def syntax_error(file: str, source: bytes) -> SyntaxError | None:
     return None
 
 
-def run_script(launch: Launch, dispatcher: DispatchHook, ended: Callable[[], None] = lambda: None) -> None:
+class _Follower:
+    """Chooses the dispatches that the command follows. The others run as usual."""
+
+    def __init__(self, launch: Launch, dispatcher: DispatchHook, *, every: bool) -> None:
+        self.variables: dict[str, Any] = {}  # The script's globals.
+        self.count = 0
+        self.reached = False
+        self._launch = launch
+        self._dispatcher = dispatcher
+        self._every = every
+        self._busy = False
+        self._mutex = threading.Lock()
+
+    async def dispatch(self, call: Dispatch) -> Run:
+        if not self._takes(call.workflow):
+            return await call.as_usual()
+        try:
+            return await self._dispatcher(call)
+        finally:
+            self._busy = False
+
+    def _takes(self, workflow: Workflow) -> bool:
+        launch = self._launch
+        with self._mutex:
+            if self._busy or Printed.current():  # A step's own dispatch is part of that step.
+                return False
+            if launch.name not in (None, workflow.name) and self.variables.get(launch.name or "") is not workflow:
+                if self.reached or launch.dispatch:
+                    return False
+                raise _AnotherWorkflow(workflow.name)
+            self.count += 1
+            self._busy = self.count == (launch.dispatch or 1) or (self._every and not launch.dispatch)
+            self.reached |= self._busy
+            return self._busy
+
+
+def run_script(
+    launch: Launch, dispatcher: DispatchHook, ended: Callable[[], None] = lambda: None, *, every: bool = False
+) -> None:
     """Raises `LoadError` if the dispatcher was never reached, and otherwise whatever the script raises.
 
+    The dispatcher is given the dispatch that `launch` picks, or else the first or, with `every`, each in turn.
     `ended` is called if the script ends without dispatching, before its workflow is dispatched for it.
     """
-    path = str(launch.file.absolute())
-    main = types.ModuleType("__main__")
-    loader = SourceFileLoader("__main__", path)
-    main.__dict__.update(__file__=path, __builtins__=builtins, __loader__=loader, __cached__=None)
-    # The second is multiprocessing's name for it, under which a spawned process pickles the script's classes.
-    sys.modules["__main__"] = sys.modules["__mp_main__"] = main
-    sys.argv = [str(launch.file), *launch.arguments]
-    # The script's folder takes the place of the command's, where Python added that.
-    sys.path[: 0 if sys.flags.safe_path else 1] = [str(launch.file.resolve().parent)]
-
-    reached = False
-
-    async def first_dispatch(workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
-        nonlocal reached
-        if launch.name not in (None, workflow.name) and main.__dict__.get(launch.name or "") is not workflow:
-            raise _AnotherWorkflow(workflow.name)
-        reached = True
-        return await dispatcher(workflow, payload, inside_loop)
-
-    set_dispatch_hook(first_dispatch)
+    follower = _Follower(launch, dispatcher, every=every)
     try:
-        code = compile(launch.file.read_bytes(), path, "exec", dont_inherit=True)
-        exec(code, main.__dict__)
+        with dispatching_to(follower.dispatch):
+            source = launch.file.read_bytes()
+            code = compile(source, str(launch.file.absolute()), "exec", dont_inherit=True)
+            follower.variables = become_main(launch, source).__dict__
+            exec(code, follower.variables)
     except _AnotherWorkflow as other:
         print(f"{launch.file} was stopped where it dispatches {other.args[0]!r}, which did not run.", file=sys.stderr)
     except BaseException as error:
-        if reached or isinstance(error, KeyboardInterrupt):
+        if follower.reached or isinstance(error, KeyboardInterrupt):
             raise
-        raise LoadError(explain_load_error(launch.file, error)) from error
-    finally:
-        take_dispatch_hook()
-    if not reached:
-        workflow = _only_workflow(launch, {n: v for n, v in main.__dict__.items() if isinstance(v, Workflow)})
+        if not (follower.count and isinstance(error, SystemExit) and not error.code):
+            raise LoadError(explain_load_error(Path(launch.module or launch.file), error)) from error
+    if not follower.reached:
+        if follower.count or (launch.dispatch or 1) > 1:
+            made = words.plural(follower.count, "time")
+            raise LoadError(f"--dispatch {launch.dispatch}: {launch.title} has ended, and it dispatched {made}.")
+        workflows = {name: value for name, value in follower.variables.items() if isinstance(value, Workflow)}
+        workflow = _only_workflow(launch, workflows)
         if workflow.started:
             raise LoadError(
                 f"{launch.file} ran its workflow by itself, with start() or reopen(), so it is not run again. "
                 "The command can only follow a dispatch()."
             )
         ended()
-        drive(dispatcher(workflow, None, False))
+        drive(dispatcher(Dispatch(workflow, None, None, inside_loop=False)))
 
 
 def define(workflow: Workflow, launch: Launch) -> Definition:

@@ -13,9 +13,9 @@ from pathlib import Path
 from queuety import QueuetyError, words
 from queuety.recording import Lock, Recording, make_user_key
 from queuety_tui.common import saved_runs
-from queuety_tui.common.phrases import Action, Refusal
+from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.options import Launch
-from queuety_tui.launch.protocol import Release
+from queuety_tui.launch.protocol import Execute, Release
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.piped_input import PipedInput
 from queuety_tui.session.process import Scratch, Worker
@@ -75,22 +75,56 @@ class DebugSession:
         """Raises `QueuetyError` if the file does not get as far as a workflow. `echo` gets what it prints."""
         if self._debugger is None:
             self.program.wait_until_ready(echo)
-            if self._recording is None:
-                self._recording = Recording(self.path)
-                self._recording.check_trust(trust=True)  # Our own worker has just made it.
-                self._recording.own(self._lock)
-                self._lock = None
+            self._recording = self._recording or self._adopt(self.path)
             remember_for = self.launch.file if self.saves else None
             self._debugger = Debugger(self._recording, self.program, remember_for=remember_for, clock=clock)
             if self.launch.resume:
                 self._debugger.playback.seek(self._debugger.root.last)
                 self._debugger.link.offer(self.launch.instead)
+            self._debugger.link.open_next = self._open_next
+            if said := self._about_own_record():
+                self._debugger.notices.say(said)
         return self._debugger
+
+    def _adopt(self, path: Path) -> Recording:
+        """Own the recording that our worker has just made, with the lock that was taken for it."""
+        recording = Recording(path)
+        recording.check_trust(trust=True)
+        recording.own(self._lock)
+        self._lock = None
+        return recording
+
+    def _open_next(self, ended: Execute) -> None:
+        """Turn to the script's next dispatch, which has a recording of its own."""
+        debugger, number = self.debugger(), len(self.program.earlier) + 2
+        if self.saves:
+            path = saved_runs.new_path(self.launch.file)
+        else:
+            self._scratch = self._scratch or Scratch()
+            path = self._scratch.path / f"run-{number}.queuety"
+        self._lock = Lock(path)
+        self.program.open_next(ended, path)
+        old = debugger.recording
+        debugger.open(self._adopt(path))
+        old.close()
+        self.path = path
+        self._new_path = path if self.saves else None
+        debugger.notices.say(Phrase.join([f"This is the script's dispatch {number:,}.", self._about_own_record()]))
+
+    def _about_own_record(self) -> str:
+        if self.program.own_record is None or self.program.launch.resume:
+            return ""
+        instead = "keeps no recording" if self._is_scratch(self.path) else f"records in {self.path} instead"
+        return f"The script asks to record in {self.program.own_record}. The debugger {instead}."
+
+    def _is_scratch(self, path: Path) -> bool:
+        return self._scratch is not None and path.parent == self._scratch.path
 
     @property
     def is_plain(self) -> bool:
         """Whether no option says what kind of run the user wants."""
-        return self.saves and self.launch == Launch(self.launch.file, self.launch.name, no_wait=self.launch.no_wait)
+        launch = self.launch
+        return self.saves and launch == Launch(launch.file, launch.name, no_wait=launch.no_wait, module=launch.module)
 
     @property
     def is_untouched(self) -> bool:
@@ -145,14 +179,18 @@ class DebugSession:
             recording.close()
         said = []
         if about_script and debugger and debugger.link.can_finish:
-            said.append(f"The rest of {self.launch.file.name}, after its dispatch(), did not run.")
-        if self._scratch:
-            self._scratch.delete()
-        elif discard:
+            said.append(f"The rest of {self.launch.title}, after its dispatch(), did not run.")
+        kept = [path for path, _ in self.program.earlier if not self._is_scratch(path)]
+        if discard:
             with suppress(QueuetyError):
                 saved_runs.delete(self.path)
-        elif debugger:
-            said.append(f"The recording is in {debugger.recording.path}")
+        elif debugger and not self._is_scratch(self.path):
+            kept.append(self.path)
+        if kept:
+            before = f", after {words.plural(len(kept) - 1, 'earlier one')}" if len(kept) > 1 else ""
+            said.append(f"The recording is in {kept[-1]}{before}")
+        if self._scratch:
+            self._scratch.delete()
         if self.saves and (size := sum(run.size for run in saved_runs.recent())) > _SAVED_BYTES_UNREMARKED:
             said.append(f"The saved runs take up {words.size(size)}. To delete them: queuety clean")
         return said

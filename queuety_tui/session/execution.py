@@ -8,7 +8,17 @@ import time
 from queuety.recording import Head, Recording
 from queuety.records import Failure
 from queuety_tui.common.phrases import Action, Phrase, Refusal
-from queuety_tui.launch.protocol import Ending, Execute, Exited, Request, Sleeping, Stopped, Terminal, WorkerEvent
+from queuety_tui.launch.protocol import (
+    Ending,
+    Execute,
+    Exited,
+    NextDispatch,
+    Request,
+    Sleeping,
+    Stopped,
+    Terminal,
+    WorkerEvent,
+)
 from queuety_tui.session.notices import Notice
 from queuety_tui.session.program import Program, ending
 
@@ -25,6 +35,7 @@ class Execution:
         self.interrupts = 0
         self.wants_terminal = False
         self.ended = False
+        self.reached_dispatch = False  # Whether the script, once let go, has come to its next dispatch.
         self.stopped: Stopped | None = None
         self.notice: Notice | None = None
         self._program = program
@@ -92,6 +103,8 @@ class Execution:
                     self.notice = Notice(Phrase.of(problem), "error")
                 elif self.command.goal == "finish":
                     self.notice = Notice(Phrase("The script has finished."), "good")
+            case NextDispatch():
+                self.ended = self.reached_dispatch = True
             case Exited():
                 self.ended = True
                 self._died(event)

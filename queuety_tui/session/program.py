@@ -38,6 +38,8 @@ class Program:
         self.wake: Callable[[], object] = lambda: None
         self.ready = False
         self.dispatched = False  # The script is inside its `dispatch()`, with the rest still to run.
+        self.own_record: str | None = None  # Where the script itself asked for a recording.
+        self.earlier: list[tuple[Path, int]] = []  # The recording and branch of each dispatch before this one.
         self.exited = False
         self.has_run_steps = False  # In this worker, which may therefore hold what they made.
         self.last_swap = Swapped(None)
@@ -51,7 +53,7 @@ class Program:
         self._piped = piped
         self._held: list[WorkerEvent] = []
         self.worker = self._new_worker()
-        self.worker.send(Load(launch, recording, True, self._terminal, piped is not None))
+        self.worker.send(self._load(recording, first=True))
 
     def wait_until_ready(self, echo: Callable[[bytes], None] | None = None, *, lend: bool = True) -> None:
         """Wait for the first worker. With `lend`, its top level may ask for input meanwhile."""
@@ -81,7 +83,8 @@ class Program:
             self.ready = True
             self.dispatched = event.dispatched
             self._last_step = event.last_step
-            self.has_run_steps |= self._runs_steps
+            self.own_record = event.own_record
+            self.has_run_steps |= self._runs_steps or (self.launch.dispatch or 1) > 1
         elif isinstance(event, Stopped):
             self._busy = False
         elif isinstance(event, Ending | Exited) and not self.exited:
@@ -146,7 +149,7 @@ class Program:
             self.ready = self.exited = self.has_run_steps = False
             self.last_swap = Swapped(None)
             self._queued = [
-                Load(self.launch, command.recording, False, self._terminal, self._piped is not None),
+                self._load(command.recording, first=False),
                 command,
             ]
             self.worker.ask_to_quit(busy=False)
@@ -155,6 +158,15 @@ class Program:
         else:
             self.has_run_steps |= self._runs_steps
             self.worker.send(command)
+
+    def open_next(self, ended: Execute, recording: Path) -> None:
+        """Have the worker begin the script's next dispatch in a new recording. Raises `LoadError` if it cannot."""
+        self.launch = self.launch.for_later_dispatch()
+        self._busy = False
+        self.ready = False
+        self.worker.send(self._load(recording, first=True))
+        self.wait_until_ready(lend=False)
+        self.earlier.append((ended.recording, ended.branch))
 
     def send(self, request: Request) -> None:
         if self._queued:
@@ -190,6 +202,9 @@ class Program:
         for command in self._queued:
             self.worker.send(command)
         self._queued = []
+
+    def _load(self, recording: Path, *, first: bool) -> Load:
+        return Load(self.launch, recording, first, self._terminal, self._piped is not None, tuple(self.earlier))
 
     def _new_worker(self) -> Worker:
         return Worker(self._terminal or (), self._piped, lambda: self.wake())

@@ -39,6 +39,8 @@ class WorkerLink:
         self.program = program
         self.execution: Execution | None = None
         self.script_finished = False
+        # Opens the script's next dispatch, given the command that let the last one go. The session sets it.
+        self.open_next: Callable[[Execute], None] = lambda ended: None
         self.has_executed: set[Path] = set()  # The recordings in which a step was begun.
         self.instead: str | None = None  # The step on offer, where today's code lacks the recorded one.
         self._navigation = navigation
@@ -197,6 +199,10 @@ class WorkerLink:
         if not execution.ended:
             return None
         self.execution = None
+        if execution.reached_dispatch:
+            self.script_finished = False
+            self.open_next(execution.command)
+            return execution
         if execution.stopped:
             self._from_start = False
         if following:

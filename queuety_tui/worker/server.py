@@ -14,12 +14,24 @@ from pathlib import Path
 from typing import Any
 
 from queuety import NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
+from queuety.api import Dispatch
 from queuety.recording import Head, Recording
 from queuety.records import Source
 from queuety.runtime import Definition, Printed, Runner, Runtime, capturing_logs, describe_error, trace_uses
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Stops
-from queuety_tui.launch.protocol import Ending, Execute, Load, Ready, Sleeping, Sources, Stopped, Swap, Swapped
+from queuety_tui.launch.protocol import (
+    Ending,
+    Execute,
+    Load,
+    NextDispatch,
+    Ready,
+    Sleeping,
+    Sources,
+    Stopped,
+    Swap,
+    Swapped,
+)
 from queuety_tui.launch.script import OUR_FOLDERS, define, run_script, user_traceback
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.imports import watch_imports
@@ -58,6 +70,9 @@ class Server(Runtime):
         self._serving = False
         self._task: asyncio.Task[Any] | None = None  # The script's, under `dispatch_async`.
         self._script_ended = False
+        self._earlier = list(load.earlier)
+        self._has_served = False
+        self._let_go = True  # False once a dispatch has been left by any way but the debugger's leave.
         self._why_left = ""  # If the script left its dispatch() of its own accord.
         self._code = LiveCode(lambda files: channel.send(Sources(files)))
         channel.swap = self._swap
@@ -67,7 +82,9 @@ class Server(Runtime):
         problem = ""
         try:
             self._code.top_level.leave_dispatch()
-            run_script(self._load.launch, self._serve, self._note_script_ended)
+            run_script(self._load.launch, self._serve, self._note_script_ended, every=True)
+            if not self._has_served:
+                problem = "The script ended before it came back to this dispatch."
         except Quit:
             pass
         except SystemExit as error:
@@ -144,9 +161,49 @@ class Server(Runtime):
     def _note_script_ended(self) -> None:
         self._script_ended = True
 
-    async def _serve(self, workflow: Workflow, payload: Mapping[str, Any] | None, inside_loop: bool) -> Run:
-        load = self._load
+    async def _serve(self, call: Dispatch) -> Run:
+        if not self._let_go or self._channel.quitting:  # The script has caught what should have ended it.
+            raise Quit(1)
+        if self._earlier:
+            return self._replay(call)
+        self._let_go = False
         self._code.top_level.enter_dispatch()
+        if self._has_served:
+            await self._turn_to_next(call)
+        self._has_served = True
+        run = await self._follow(call)
+        self._let_go = True
+        if self._load.launch.dispatch is None:
+            self._code.top_level.leave_dispatch()
+        return run
+
+    def _replay(self, call: Dispatch) -> Run:
+        """The recorded result of a dispatch that ended before the restart."""
+        path, branch = self._earlier.pop(0)
+        run = Run(Recording(path), branch)
+        if run.name != call.workflow.name:
+            self._let_go = False
+            self._channel.send(Ending(f"The script now dispatches {call.workflow.name!r} where it had {run.name!r}."))
+            raise Quit(2)
+        run.recording.allow_restoring(trust=True)  # The worker before this one had it open.
+        return run
+
+    async def _turn_to_next(self, call: Dispatch) -> None:
+        if self._run:
+            self._run.recording.release()  # The script may go on reading it.
+            self._run = None
+        self._code.refresh()
+        self._handoff.give_back()
+        self._channel.send(NextDispatch())
+        load = await self._channel.next_work(inside_loop=call.inside_loop)
+        if not isinstance(load, Load):
+            raise Quit(1)
+        self._load = load
+
+    async def _follow(self, call: Dispatch) -> Run:
+        """Obey the debugger until it lets the script go on."""
+        load = self._load
+        workflow, payload, record, inside_loop = call
         try:
             definition, swaps = self._define(workflow), self._code.swaps
             if load.first:
@@ -158,7 +215,9 @@ class Server(Runtime):
         self._handoff.give_back()
         handler = signal.signal(signal.SIGINT, self._interrupt) if _on_main_thread() else None
         self._serving, self._task = True, asyncio.current_task() if inside_loop else None
-        self._channel.send(Ready(not self._script_ended, definition.steps[-1].name))
+        self._channel.send(
+            Ready(not self._script_ended, definition.steps[-1].name, None if record is None else str(record))
+        )
         try:
             while command := await self._channel.next_work(inside_loop=inside_loop):
                 if not isinstance(command, Execute):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from queuety.api.run import PathLike, Run
 from queuety.pruning import check_pruning
@@ -34,20 +34,41 @@ from queuety.runtime import (
 )
 
 Payload = Mapping[str, Any] | None
-# It is given the workflow, the payload, and whether the call is `dispatch_async`.
-DispatchHook = Callable[["Workflow", Payload, bool], Coroutine[Any, Any, Run]]
+
+
+class Dispatch(NamedTuple):
+    """One call of `dispatch()` or, with `inside_loop`, of `dispatch_async()`."""
+
+    workflow: Workflow
+    payload: Payload
+    record: PathLike | None
+    inside_loop: bool
+
+    async def as_usual(self) -> Run:
+        run = self.workflow.start(self.payload, record=self.record)
+        with _released_on_error(run.recording):
+            await run.advance(inside_loop=self.inside_loop)
+        return run
+
+
+DispatchHook = Callable[[Dispatch], Coroutine[Any, Any, Run]]
 
 _hooks: dict[int, DispatchHook] = {}  # By process, so that a forked child's dispatch is an ordinary one.
 
 
-def set_dispatch_hook(hook: DispatchHook) -> None:
-    """Hand this process's next `dispatch()` to the hook. This is how the `queuety` command follows a script."""
-    _hooks[os.getpid()] = hook
+@contextmanager
+def dispatching_to(hook: DispatchHook) -> Iterator[None]:
+    """Hand this process's calls of `dispatch()` to the hook. This is how the `queuety` command follows a script."""
+    process = os.getpid()
+    _hooks[process] = hook
+    try:
+        yield
+    finally:
+        del _hooks[process]
 
 
-def take_dispatch_hook() -> DispatchHook | None:
-    """Remove the hook, and return it."""
-    return _hooks.pop(os.getpid(), None)
+def _dispatch(call: Dispatch) -> Coroutine[Any, Any, Run]:
+    return _hooks.get(os.getpid(), Dispatch.as_usual)(call)
 
 
 def workflow(name: str) -> Workflow:
@@ -169,19 +190,11 @@ class Workflow:
 
     def dispatch(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
         """Run until the workflow ends or waits."""
-        if hook := take_dispatch_hook():
-            return drive(hook(self, payload, False))
-        run = self.start(payload, record=record)
-        with _released_on_error(run.recording):
-            return run.resume()
+        return drive(_dispatch(Dispatch(self, payload, record, inside_loop=False)))
 
     async def dispatch_async(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
         """`dispatch`, with async steps on the running event loop."""
-        if hook := take_dispatch_hook():
-            return await hook(self, payload, True)
-        run = self.start(payload, record=record)
-        with _released_on_error(run.recording):
-            return await run.resume_async()
+        return await _dispatch(Dispatch(self, payload, record, inside_loop=True))
 
     def reopen(self, record: PathLike, *, trust: bool = False) -> Run:
         """A recording's newest branch, ready to go on with this code. No step runs.

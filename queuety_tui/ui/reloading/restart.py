@@ -29,14 +29,19 @@ def restart(screen: Workspace) -> None:
 def ask(screen: Workspace, needed: RestartNeeded) -> None:
     program = screen.debugger.link.require_program()
     loss = "A restart cannot bring back {}." if program.exited else "A restart loses {}."
-    intro = Phrase.join([needed.reason, Phrase(loss, _LOST), "The top level runs again. Every frame is kept."])
+    again = "The top level runs again."
+    if program.earlier:
+        again = "The top level runs again, and its earlier dispatches give their recorded results."
+    elif (program.launch.dispatch or 1) > 1:
+        again = "The top level runs again, and so does every step of the dispatches before this one."
+    intro = Phrase.join([needed.reason, Phrase(loss, _LOST), again, "Every frame is kept."])
 
     def chosen(from_start: bool | None) -> None:
         if from_start is not None:
             with screen.acting() as debugger:
                 debugger.restart(needed, from_start=from_start)
 
-    title = f"Restart {program.launch.file.name}?"
+    title = f"Restart {program.launch.title}?"
     menu = Menu(title, list(_CHOICES), lambda choice, width: Text(_CHOICES[choice]), [], intro=intro)
     menu.keys.offer([Hint("enter", "Restart", "Enter"), Hint("down", "Choose", "↑↓"), Hint("escape", "Not now", "Esc")])
     screen.app.push_screen(menu, chosen)

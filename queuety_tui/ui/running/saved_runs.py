@@ -29,7 +29,7 @@ def show(screen: Workspace) -> None:
     if not (session and session.saves):
         raise Refusal("Runs of a sample, or under --no-record, are not saved. `B` lists this run's branches.")
     if not (runs := session.earlier_runs()):
-        raise Refusal("{} has no other saved run. `B` lists this run's branches.", program.launch.file.name)
+        raise Refusal("{} has no other saved run. `B` lists this run's branches.", program.launch.title)
     _choose(screen, runs, "Close")
 
 

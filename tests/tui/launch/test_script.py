@@ -76,7 +76,7 @@ def test_dispatch_async_uses_the_scripts_loop(tmp_path):
     assert final_state(file) == {"n": 1, "same": True}
 
 
-def test_only_the_first_dispatch_is_taken_over_and_its_record_is_ignored(tmp_path):
+def test_only_the_first_dispatch_is_taken_over_and_its_record_is_honoured(tmp_path):
     write_workflow(
         tmp_path,
         """
@@ -90,7 +90,7 @@ def test_only_the_first_dispatch_is_taken_over_and_its_record_is_ignored(tmp_pat
 
     assert names(done) == ["payload", "outside"]
     assert "later saw ['late'] after ['own']" in done.stderr
-    assert [path.name for path in tmp_path.glob("*.queuety*")] == ["later.queuety"]
+    assert sorted(path.name for path in tmp_path.glob("*.queuety*")) == ["first.queuety", "later.queuety"]
 
 
 @pytest.mark.parametrize("command", ["run", "check"])
