@@ -66,6 +66,7 @@ class _Chart:
         notes = list(_notes(step, history))
         if step.child or step.kind == "parallel":
             yield f'{indent}subgraph {node} ["{" · ".join([_text(step.name), *notes])}"]'
+            yield f"{indent}    direction TB"  # Branches then stand side by side.
             if step.child:
                 child = history.timeline.child(last) if history.timeline and last else None
                 yield from self.workflow(step.child, child, node, indent + "    ")

@@ -94,8 +94,8 @@ class Choices(RowList):
             if self._items:
                 self._items.append(Text())
             if title:
-                self._items.append(Text.assemble(" ", (title, "title")))
-            self._items += choices or [Text(f"   {if_empty}", "dim")]
+                self._items.append(Text.assemble("  ", (title, "title")))
+            self._items += choices or [Text(f"  {if_empty}", "dim")]
         named = {row: item.name for row, item in enumerate(self._items) if isinstance(item, Choice)}
         self._choice_rows = list(named)
         self._name_width = min(30, max(Text(printable(name)).cell_len for name in named.values()))
@@ -122,7 +122,7 @@ class Choices(RowList):
         if isinstance(item, Text):
             return item
         name = fit(Text(printable(item.name), "plain"), self._name_width)
-        pointer = (" ▶ " if row == self.selected else "   ", "cursor")
+        pointer = ("▶ " if row == self.selected else "  ", "cursor")
         return Text.assemble(pointer, name, "  ", (printable(item.line), "" if row == self.selected else "dim"))
 
 
@@ -244,5 +244,5 @@ class Launcher(Screen[None]):
 
 
 def _show_banner(page: Page) -> None:
-    rows = [Text.assemble("   ", (letters, "cursor"), "    ", (saying, "dim")) for letters, saying in _BANNER]
+    rows = [Text.assemble("  ", (letters, "cursor"), "    ", (saying, "dim")) for letters, saying in _BANNER]
     page.rows(len(rows), rows.__getitem__)

@@ -60,10 +60,10 @@ class LessonScreen(OpenedScreen):
     @property
     def away(self) -> bool:
         """Whether the learner is using the debugger for themselves, so that its own lower pane is wanted."""
-        return self.walk.exploring or self.focused in (self.steps, self.state, self.detail)
+        return self.walk.exploring or self.focused not in (None, self._card)
 
     def lower_panes(self) -> list[Widget]:
-        return [self._panel, self.detail]
+        return [self.detail, self._panel]
 
     def on_descendant_focus(self) -> None:
         self.redraw()
@@ -144,6 +144,7 @@ class LessonScreen(OpenedScreen):
             self.forget_drawing()
         super().redraw()
         self.set_class(self.away, "away")
+        self.set_class(not self.detail.visible, "asking")
         self._panel.border_subtitle = Text(f"card {walk.number + 1} of {len(walk.lesson.cards)}")
         self._card.update()
         self._fit_card()
@@ -174,6 +175,8 @@ class LessonScreen(OpenedScreen):
             self._obeyed = True
 
     def _come_back(self) -> None:
+        self.stage.close_trace()
+        self.show_view("State")
         self.set_focus(self._card)
         with self.acting() as debugger:
             debugger.notices.clear()

@@ -1,4 +1,4 @@
-"""Dataclasses, dates and decimals pass from step to step as they are.
+"""Dataclasses, dates and decimals pass between steps intact.
 
 These are ordinary functions: `queuety.step` fills their parameters from the state. Unfold `invoices` to
 see each object by field. `add_late_fees` changes some in place, and the tree marks exactly those.

@@ -21,10 +21,12 @@ def next_pane(screen: Workspace) -> None:
 
 
 def next_tab(screen: Workspace) -> None:
+    screen.query_one(Stage).close_trace()
     screen.query_one(Detail).cycle_tabs(1)
 
 
 def previous_tab(screen: Workspace) -> None:
+    screen.query_one(Stage).close_trace()
     screen.query_one(Detail).cycle_tabs(-1)
 
 

@@ -67,6 +67,8 @@ class Stage(Container):
             run_slice(self._analyse())
         trace = self.trace.trace
         self.set_class(trace is not None, "tracing")
+        # A trace hides the lower pane, but not while that has something to say.
+        self.set_class(trace is not None and self._debugger.notices.latest is None, "quiet")
         self._steps.traced = trace.frames if trace else ()
 
     def follow(self) -> None:

@@ -169,15 +169,20 @@ class Node:
         return spread(left, Text(words.duration(ended.duration), "dim"), width)
 
     def _items(self, width: int) -> Text:
-        """A fan-out is one line, with a mark for each of its first items."""
+        """A fan-out is one line, with a mark for each item or, if there are many, for each share of them."""
         source = key_name(self._members[0][:80])
         plan = self._level.upcoming.plan if self._is_running else None
         count = plan or (self._record.details.parts if self._record and self._has_run else None)
         if count is None:
             return fit(Text.assemble(("╚═", "accent"), ("◇◇◇ ", "faint"), (f"each of {source}", "dim")), width)
-        said = f" {count.total:,} × {source}"
-        shown = min(count.total, _MOST_ITEM_MARKS, max(3, width - len(said) - 2))
-        marks = [_mark(self._parts[at].error) if at in self._parts else Text("◇", "faint") for at in range(shown)]
+        parts, total = self._parts, count.total
+        said = f" {len(parts):,}/{total:,} × {source}" if len(parts) < total else f" {total:,} × {source}"
+        shown = min(total, _MOST_ITEM_MARKS, max(3, width - len(said) - 2))
+        failures = {index * shown // total: part.error for index, part in parts.items() if part.error}
+        marks = [
+            _mark(failures.get(place)) if place in failures or place * total // shown in parts else Text("◇", "faint")
+            for place in range(shown)
+        ]
         return fit(Text.assemble(("╚═", "accent"), *marks, (said, "dim")), width)
 
     @cached_property
@@ -197,8 +202,8 @@ class Node:
 
 @lru_cache(16)
 def _parts_of(timeline: Timeline, number: int) -> dict[int, PartEnded]:
-    """The first few are kept, since a step can have very many and the map is drawn at every key press."""
-    return {part.index: part for part in timeline.parts(timeline[number])[:_MOST_ITEM_MARKS]}
+    """They are kept, since a step can have very many and the map is drawn at every key press."""
+    return {part.index: part for part in timeline.parts(timeline[number])}
 
 
 def _mark(error: Failure | None) -> Text:

@@ -239,3 +239,18 @@ def test_in_a_terminal(terminal):
     term.see("a went.")
     term.send("q")
     assert term.exit_status() == 0
+
+
+def test_esc_comes_back_to_the_lesson_from_the_map_and_a_trace(drive):
+    async def scenario(ui):
+        await opened(ui)
+        await press(ui, "s")
+        await ui.press("M", "u")
+        await ui.see("came from")
+        assert "Map of" in ui.text()
+        await ui.press("escape")
+        await ui.see("Press s again")
+        assert "State after begin" in ui.text()
+        assert "came from" not in ui.text()
+
+    drive(tour("rewritten"), scenario)

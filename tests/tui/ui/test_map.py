@@ -119,8 +119,10 @@ flow.then(lambda state: {"d": len(dict(state))}, "everything").dispatch({"a": 1}
         assert "#1 uses read a from payload" in ui.prose("#trace")
         assert "#3 everything read the whole state" in ui.prose("#trace")
         assert "apart" not in ui.text("#trace")
-        await ui.press("escape")
-        assert "Findings" in ui.text()
+        await ui.press("s")
+        assert "The run is completed" in ui.prose()
+        await ui.press("escape", "escape")
+        assert "affects" not in ui.text()
 
     drive(source, scenario)
 
