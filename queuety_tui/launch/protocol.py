@@ -39,6 +39,7 @@ class Execute:
     breakpoints: tuple[Breakpoint, ...] = ()
     instead: str | None = None
     pdb: bool = False
+    profile: bool = False
     # Whether to begin again with the script's payload, on a new branch.
     from_start: Literal["yes", "if the payload is new"] | None = None
 
@@ -93,12 +94,25 @@ class NextDispatch:
 
 
 @dataclass(frozen=True)
+class HotFunction:
+    """One of the user's functions in a profile. Its `own` seconds leave out their other functions."""
+
+    name: str
+    file: str
+    line: int
+    calls: int
+    own: float
+    total: float
+
+
+@dataclass(frozen=True)
 class Stopped:
     """The worker is idle again."""
 
     reason: Literal["done", "breakpoint", "refused", "no such step"] = "done"
     message: Phrase | str = ""
     instead: str | None = None
+    profile: tuple[HotFunction, ...] | None = None
 
 
 @dataclass(frozen=True)

@@ -116,16 +116,16 @@ class Debugger:
         self.switch(self.navigation.fork(at, assign or {}, delete, pruning))
         self.navigation.enter_under_way(depth)
 
-    def rerun(self, number: int, *, pdb: bool = False) -> None:
+    def rerun(self, number: int, *, pdb: bool = False, profile: bool = False) -> None:
         """Execute the step of that frame again, on a new branch. The next step, one past the last, needs none."""
         level = self.level
         is_recorded = number <= level.last
         if is_recorded or not self.navigation.is_live(level):
-            self.link.require_current_code("step", lambda: self.rerun(number, pdb=pdb))
+            self.link.require_current_code("step", lambda: self.rerun(number, pdb=pdb, profile=profile))
             is_step = not is_recorded or level.timeline[number].is_step
             self.fork(number - 1 if is_step else number)
         self.level.move(self.level.last)
-        self.playback.execute("step", pdb=pdb)
+        self.playback.execute("step", pdb=pdb, profile=profile)
 
     def restart(self, needed: RestartNeeded, *, from_start: bool) -> None:
         """Start a new worker, and carry out the command that was held back for it."""

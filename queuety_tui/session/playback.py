@@ -168,16 +168,31 @@ class Playback:
             self.execute("step")
 
     def execute(
-        self, goal: Goal, *, points: Sequence[Breakpoint] | None = None, deeper: bool = False, pdb: bool = False
+        self,
+        goal: Goal,
+        *,
+        points: Sequence[Breakpoint] | None = None,
+        deeper: bool = False,
+        pdb: bool = False,
+        profile: bool = False,
     ) -> None:
         """Have the worker go on from the live end. With `deeper`, a step stops inside the next sub-workflow."""
         link = self._link
         link.require_idle()
         if goal not in ("finish", "load"):
             link.require_more_steps()
-        restart = link.require_current_code(goal, lambda: self.execute(goal, points=points, deeper=deeper, pdb=pdb))
+        restart = link.require_current_code(
+            goal, lambda: self.execute(goal, points=points, deeper=deeper, pdb=pdb, profile=profile)
+        )
         depth = self._navigation.depth + 1 if deeper else self._navigation.depth
-        link.start(goal, self._breakpoints.points if points is None else points, depth=depth, pdb=pdb, restart=restart)
+        link.start(
+            goal,
+            self._breakpoints.points if points is None else points,
+            depth=depth,
+            pdb=pdb,
+            profile=profile,
+            restart=restart,
+        )
         self._watch(_PATIENCE_SECONDS)
 
     # Time passing

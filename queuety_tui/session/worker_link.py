@@ -11,7 +11,7 @@ from typing import Literal
 from queuety.pruning import describe_pruning
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint
-from queuety_tui.launch.protocol import Ending, Execute, Goal
+from queuety_tui.launch.protocol import Ending, Execute, Goal, HotFunction
 from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
@@ -46,6 +46,7 @@ class WorkerLink:
         self._navigation = navigation
         self._notices = notices
         self._signal_wanted = False
+        self._profile: tuple[HotFunction, ...] | None = None
         self._restart_agreed = False
         self._from_start = False  # It stands until a new worker has obeyed it, since the top level may fail.
 
@@ -86,6 +87,12 @@ class WorkerLink:
         wanted = self._signal_wanted
         self._signal_wanted = False
         return wanted
+
+    def take_profile(self) -> tuple[HotFunction, ...] | None:
+        """The user's hottest functions, if a step has just ended under the profiler."""
+        profile = self._profile
+        self._profile = None
+        return profile
 
     def require_program(self) -> Program:
         if self.program is not None:
@@ -143,7 +150,9 @@ class WorkerLink:
         """Have the next command go on with this step, and not with the recorded one."""
         self.instead = step
 
-    def start(self, goal: Goal, breakpoints: Sequence[Breakpoint], *, depth: int, pdb: bool, restart: bool) -> None:
+    def start(
+        self, goal: Goal, breakpoints: Sequence[Breakpoint], *, depth: int, pdb: bool, profile: bool, restart: bool
+    ) -> None:
         program = self.require_program()
         navigation = self._navigation
         assert navigation.recording.path
@@ -156,6 +165,7 @@ class WorkerLink:
             breakpoints=tuple(breakpoints),
             instead=self.instead,
             pdb=pdb,
+            profile=profile,
             from_start=self._how_to_start() if restart else None,
         )
         self.execution = Execution(program, command, navigation.recording, restart=restart)
@@ -244,3 +254,4 @@ class WorkerLink:
                 offer = Phrase("{} goes on with {} instead.", Action.STEP, stopped.instead)
             notices.say(Phrase.join([stopped.message, offer]), "warning")
         self._signal_wanted = execution.reason == "done" and timeline.waiting_for() is not None
+        self._profile = stopped.profile if stopped and not self._signal_wanted else None

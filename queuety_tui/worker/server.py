@@ -8,7 +8,7 @@ import threading
 import time
 from bdb import BdbQuit
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,6 +37,7 @@ from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.imports import watch_imports
 from queuety_tui.worker.live_code import LiveCode, NeedsRestart
 from queuety_tui.worker.output import OutputRelay
+from queuety_tui.worker.profiler import Profiler
 from queuety_tui.worker.terminal import TerminalHandoff
 
 _CANCELLED = (
@@ -264,6 +265,7 @@ class Server(Runtime):
     async def _obey(
         self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute, inside_loop: bool
     ) -> Stopped:
+        profiler = Profiler(self._code.files) if command.profile else None
         try:
             if command.from_start:
                 self._run = run = self._run_from_start(definition, payload, command)
@@ -271,12 +273,14 @@ class Server(Runtime):
                 self._run = run = self._run_for(definition, command)
             self._stops, self._hit, self._entered = Stops(command.breakpoints), None, set()
             if command.goal not in ("finish", "load") and not self._channel.paused:
-                await self._execute(run, command, inside_loop)
+                with profiler or nullcontext():
+                    await self._execute(run, command, inside_loop)
         except NoSuchStep as error:
             return Stopped("no such step", str(error), error.instead)
         except QueuetyError as error:
             return Stopped("refused", str(error))
-        return Stopped() if self._hit is None else Stopped("breakpoint", self._hit)
+        profile = profiler.hottest() if profiler else None
+        return Stopped(profile=profile) if self._hit is None else Stopped("breakpoint", self._hit, profile=profile)
 
     def _run_from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
         launch, recording = self._load.launch, self._borrow(command.recording)

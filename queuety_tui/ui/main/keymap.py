@@ -23,6 +23,7 @@ from queuety_tui.ui.running import saved_runs
 from queuety_tui.ui.search import commands as search
 from queuety_tui.ui.state import commands as state
 from queuety_tui.ui.steps import commands as steps
+from queuety_tui.ui.time.profile import profile
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.view_bar import View
 from queuety_tui.ui.workspace import Workspace
@@ -84,6 +85,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("R", reloading.rerun_changed, "Re-run changed", "Re-run from the first step whose code changed", _has_code),
         Command("ctrl+r", restart.restart, "Restart", "Restart the script, to pick up changed data files", _has_code),
         Command("d", running.pdb, "pdb", "Run the selected step under pdb", _has_code),
+        Command(None, profile, "Profile", "Run the selected step again under a profiler", _has_code),
         Command("z", running.skip, "Skip wait", "Skip a delay or a backoff", _is_sleeping),
         Command("ctrl+c", running.interrupt, "Interrupt", "Interrupt the step; again kills the worker", _is_running),
         Command("X", running.cancel, "Cancel run", "Cancel the run, and call its cleanup handler", _has_code),

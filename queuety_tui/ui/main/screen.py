@@ -34,6 +34,7 @@ from queuety_tui.ui.running import saved_runs
 from queuety_tui.ui.state.commands import open_value
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.steps.pane import StepsList
+from queuety_tui.ui.time.profile import show_profile
 from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
 from queuety_tui.ui.widgets.row_list import RowList
 from queuety_tui.ui.widgets.rows import sparkline
@@ -257,3 +258,5 @@ class DebuggerScreen(Workspace):
             debugger.tick()
         if debugger.link.take_signal_request():
             running.ask_for_signal(self)
+        elif (functions := debugger.link.take_profile()) is not None:
+            show_profile(self, functions)

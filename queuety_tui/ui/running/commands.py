@@ -12,7 +12,7 @@ from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.workspace import Workspace
 
 
-def rerun(screen: Workspace, *, under_pdb: bool = False) -> None:
+def rerun(screen: Workspace, *, under_pdb: bool = False, profile: bool = False) -> None:
     debugger = screen.debugger
     row = steps_pane(screen).row
     debugger.link.require_program()
@@ -26,7 +26,7 @@ def rerun(screen: Workspace, *, under_pdb: bool = False) -> None:
         if record.error or record.index is None:
             number += 1
     old = debugger.branch
-    debugger.rerun(number, pdb=under_pdb)
+    debugger.rerun(number, pdb=under_pdb, profile=profile)
     if debugger.branch != old and debugger.notices.latest is None:
         debugger.notices.say(
             Phrase("This is {}; {} is kept. `B` lists the branches.", branch_name(debugger.branch), branch_name(old))

@@ -85,6 +85,9 @@ class TimeView(Vertical):
         name = max(runs.seconds, key=runs.seconds.__getitem__)
         share = runs.seconds[name] / runs.total
         self.border_title = Text(f"{words.duration(runs.total)} in steps · {share:.0%} in {printable(name[:40])}")
-        self.border_subtitle = Text.assemble(
+        legend = Text.assemble(
             ("▇", "window"), " work  ", ("▇", "warning"), " slow  ", ("✗", "error"), " failed  ", ("╌╌", "dim"), " wait"
         )
+        if self._debugger.program:
+            legend = Text.assemble(("Ctrl-P", "hotkey"), " Profile   ", legend)
+        self.border_subtitle = legend

@@ -63,7 +63,7 @@ def test_random_input(drive, monkeypatch, name, seed):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(int(os.environ.get("QUEUETY_ROUNDS", "1"))))
-@pytest.mark.parametrize("opening", ["M", "V", "s s u", "s s U", "s s v z", "?"])
+@pytest.mark.parametrize("opening", ["M", "V", "s s u", "s s U", "s s v z", "?", "s ctrl+p p r o f i l e"])
 def test_random_input_in_each_view(drive, opening, seed):
     """The keys that would leave the view are left out, so that it gets all of the input."""
     choose = random.Random(f"{opening} {seed}")
@@ -71,6 +71,10 @@ def test_random_input_in_each_view(drive, opening, seed):
 
     async def scenario(ui):
         await ui.press(*opening.split())
+        if "ctrl+p" in opening:
+            await ui.until(lambda: "under a profiler" in ui.text() and "Step back" not in ui.text())
+            await ui.press("enter")
+            await ui.see("Profile of")
         for _ in range(50):
             roll = choose.random()
             if roll < 0.1:

@@ -74,3 +74,26 @@ def test_a_wide_terminal_adds_up_each_steps_passes(drive):
         assert "200 times" in ui.row("#totals", "fetch_page")
 
     drive("paging_loop", scenario, size=(170, 46))
+
+
+def test_the_profiler_runs_a_step_again_on_a_new_branch_and_names_the_hottest_function(drive):
+    source = """
+import time
+def cold(n): return n and cold(n - 1)
+def hot(): time.sleep(0.1)
+def left(state): hot(); hot()
+async def right(state): cold(6)
+queuety.workflow("w").parallel([left, right], "both").dispatch()
+"""
+
+    async def scenario(ui):
+        await ui.press("c", "ctrl+p", *"profile")
+        await ui.until(lambda: "under a profiler" in ui.text() and "Step back" not in ui.text())
+        await ui.press("enter")
+        await ui.see("Profile of both")
+        rows = [line.strip("│ ").split() for line in ui.text("Reader").splitlines()[1:5]]
+        assert rows[0][:2] == ["hot", "flow.py:4"]
+        assert {row[0]: row[-1] for row in rows} == {"hot": "2", "cold": "7", "left": "1", "right": "1"}
+        assert ui.debugger.branch == 1
+
+    drive(source, scenario)
