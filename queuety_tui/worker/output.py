@@ -16,6 +16,7 @@ from contextlib import suppress
 from typing import Any
 
 from queuety.runtime import Printed
+from queuety.secrets import environment_secrets
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.worker.channel import Channel
 
@@ -78,7 +79,7 @@ class OutputRelay:
     def flush(self) -> None:
         with self._mutex:
             self.drain()
-            self._send()
+            self._send(whole=True)
 
     def _deliver(self, data: bytes, printed: Printed | None) -> None:
         frame, running = self._current()
@@ -97,11 +98,17 @@ class OutputRelay:
         else:
             self._behind.set()
 
-    def _send(self) -> None:
-        if self._backlog:
-            data = bytes(self._backlog)
-            self._backlog.clear()
-            self._channel.send(PrintedOutput(self._frame, data))
+    def _send(self, *, whole: bool = False) -> None:
+        """The debugger records this text if the step crashes. So an end that may begin a secret waits for the rest."""
+        if not self._backlog:
+            return
+        secrets = environment_secrets()
+        mask = secrets.mask_after_cut if len(self._backlog) == _BACKLOG_BYTES else secrets.mask
+        text = mask(self._backlog.decode("latin-1"))
+        ready = len(text) if whole else len(text) - secrets.unfinished(text)
+        self._backlog[:] = text[ready:].encode("latin-1")
+        if ready:
+            self._channel.send(PrintedOutput(self._frame, text[:ready].encode("latin-1")))
 
     def _pump(self) -> None:
         waiting = select.poll()

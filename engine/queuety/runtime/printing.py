@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
 
+from queuety.secrets import environment_secrets
+
 MAX_PRINTED_BYTES = 1_000_000
 _HALF = MAX_PRINTED_BYTES // 2
 
@@ -54,14 +56,18 @@ class Printed:
             self._outer.write(data)
 
     def text(self) -> str:
+        """What was printed, with the environment's secrets masked."""
         if not self._kept:
             return ""
+        secrets = environment_secrets()
         if not self._dropped and len(self._kept) <= MAX_PRINTED_BYTES:
-            return self._kept.decode(errors="replace")
+            return secrets.mask(self._kept.decode(errors="replace"))
         room = 50  # For the mark, so that the whole stays within the limit.
         start, end = self._kept[: _HALF - room], self._kept[-_HALF:]
         gap = self._dropped + len(self._kept) - len(start) - len(end)
-        return f"{start.decode(errors='ignore')}\n[… {gap:,} bytes left out …]\n{end.decode(errors='ignore')}"
+        before = secrets.mask_before_cut(start.decode(errors="ignore"))
+        after = secrets.mask_after_cut(end.decode(errors="ignore"))
+        return f"{before}\n[… {gap:,} bytes left out …]\n{after}"
 
     def _trim(self) -> None:
         self._dropped += len(self._kept) - 2 * _HALF

@@ -30,7 +30,7 @@ def to_arrow(node: Node, unpacking: Unpacking) -> Any:
     if "masked" in node:
         mask, filled = _numpy_to_arrow(node["mask"], unpacking), _numpy_to_arrow(node["filled"], unpacking)
         return pyarrow.compute.if_else(mask, None, filled)
-    return _objects_to_arrow(unpack_cells(node, unpacking))
+    return objects_to_arrow(unpack_cells(node, unpacking))
 
 
 def _decoded(codes: Node, categories: Node, unpacking: Unpacking) -> Any:
@@ -46,12 +46,12 @@ def _numpy_to_arrow(node: Node, unpacking: Unpacking) -> Any:
     import pyarrow.compute
 
     if "chunk" not in node:
-        return _objects_to_arrow(unpack_cells(node, unpacking))
+        return objects_to_arrow(unpack_cells(node, unpacking))
     [length], layout = node["shape"], str(node["layout"])
     kind = layout[1]
     if layout[0] == ">" or kind not in "biufMm":
         cell = array_view(node, unpacking).cell
-        return _objects_to_arrow([cell(index) if cell else None for index in range(length)])
+        return objects_to_arrow([cell(index) if cell else None for index in range(length)])
     stored = {"b": "uint8", "M": "int64", "m": "int64"}.get(kind, node["dtype"])
     data = pyarrow.py_buffer(unpacking.chunk(node["chunk"]))
     cells = pyarrow.Array.from_buffers(pyarrow.type_for_alias(stored), length, [None, data])
@@ -64,7 +64,7 @@ def _numpy_to_arrow(node: Node, unpacking: Unpacking) -> Any:
     return cells
 
 
-def _objects_to_arrow(cells: list[Any]) -> Any:
+def objects_to_arrow(cells: list[Any]) -> Any:
     """Cells of one simple type keep it. Any others become their text."""
     import pyarrow
 

@@ -1,0 +1,24 @@
+"""What counts as a secret, and how it is masked in a view or in a text.
+
+`names` decides which keys hold secrets. The strings under those keys are gathered in a `Secrets`,
+which then masks them wherever else they turn up.
+"""
+
+from queuety.secrets.environment import environment_secrets
+from queuety.secrets.known import Secrets
+from queuety.secrets.names import Secrecy, labelled_secrets, may_hold_secret, secrecy_of
+from queuety.secrets.views import has_mask, mask_view, secrets_in
+from queuety.values.families.stand_ins import MASK
+
+__all__ = [
+    "MASK",
+    "Secrecy",
+    "Secrets",
+    "environment_secrets",
+    "has_mask",
+    "labelled_secrets",
+    "mask_view",
+    "may_hold_secret",
+    "secrecy_of",
+    "secrets_in",
+]

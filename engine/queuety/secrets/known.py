@@ -1,0 +1,156 @@
+"""The strings that are known to be secret, and finding them in any text."""
+
+import json
+import re
+import threading
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+from queuety.values.families.stand_ins import MASK
+
+SHORTEST = 6  # A shorter string turns up everywhere by chance, so it is masked only under its own name.
+_FEW = 50  # Up to here, searching for each secret is quicker than trying each position.
+_MANY_WORDS = 20
+_CHANCE = 3  # So many characters of a secret say nothing, and may match by chance.
+_CUT = "…"
+_SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +")
+# A cookie's values and a private key's lines are also quoted one at a time.
+_PIECES = re.compile(r"[^\s;=]{8,}")
+_UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
+# Some libraries keep a header's name beside its value, and masking these would hide the keys themselves.
+_NAMES = re.compile(r"(?i)(x-|set-|proxy-)?(password|secret|authorization|cookie|api[-_]?key)")
+
+
+class Secrets:
+    """A set of secrets that only grows. It is safe to share between threads."""
+
+    def __init__(self) -> None:
+        self.found: set[str] = set()  # As they were given.
+        self._mutex = threading.RLock()
+        self._spellings: set[str] = set()
+        self._lengths: dict[str, set[int]] = {}  # Of the spellings, by their first characters.
+        self._sorted: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self.found)
+
+    def add(self, secrets: Iterable[str]) -> None:
+        """Take the secrets of one value."""
+        new = {secret for secret in secrets if len(secret) >= SHORTEST} - self.found
+        words = {secret for secret in new if secret.isalpha() and len(secret) < 16}
+        if len(words) > _MANY_WORDS:  # They are a text's words, under a name such as `token`.
+            new -= words
+        with self._mutex:
+            for secret in new:
+                if MASK not in secret and not _NAMES.fullmatch(secret) and not secret.isspace():
+                    self.found.add(secret)
+                    self._index(secret)
+
+    def mask(self, text: str) -> str:
+        """The text with each secret masked, also one that an ellipsis has cut short."""
+        if not self._lengths or len(text) < SHORTEST:
+            return text
+        with self._mutex:
+            spans = sorted(self._spans(text))
+        if not spans:
+            return text
+        pieces = []
+        done = 0
+        for start, stop in spans:
+            if start >= done:
+                pieces += [text[done:start], MASK]
+            done = max(done, stop)
+        return "".join([*pieces, text[done:]])
+
+    def mask_bytes(self, data: bytes) -> bytes:
+        return self.mask(data.decode("latin-1")).encode("latin-1") if self._lengths else data
+
+    def are_in(self, data: bytes) -> bool:
+        """Whether these bytes hold a secret, in UTF-8 or in a wider encoding."""
+        if not self._lengths:
+            return False
+        with self._mutex:
+            return any(self._spans(data.replace(b"\0", b"").decode("latin-1")))
+
+    def unfinished(self, text: str) -> int:
+        """How many characters at the end of a text could be the start of a secret."""
+        with self._mutex:
+            longest = max(map(len, self._spellings), default=0)
+            counts = range(min(longest, len(text)), 0, -1)
+            return next((count for count in counts if self._one_starts_with(text[-count:])), 0)
+
+    def mask_before_cut(self, text: str) -> str:
+        """Mask a text whose rest is lost, so that it may end in the middle of a secret."""
+        text = self.mask(text)
+        count = self.unfinished(text)
+        return text[:-count] + MASK if count > _CHANCE else text
+
+    def mask_after_cut(self, text: str) -> str:
+        """Mask a text whose start is lost, so that it may begin in the middle of a secret."""
+        text = self.mask(text)
+        with self._mutex:
+            ends = (spelling[start:] for spelling in self._spellings for start in range(1, len(spelling)))
+            count = max((len(end) for end in ends if text.startswith(end)), default=0)
+        return MASK + text[count:] if count > _CHANCE else text
+
+    def _index(self, secret: str) -> None:
+        for part in _parts(secret):
+            for spelling in _spellings(part):
+                if len(spelling) >= SHORTEST:
+                    self._spellings.add(spelling)
+                    self._lengths.setdefault(spelling[:SHORTEST], set()).add(len(spelling))
+
+    def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        is_cut = _CUT in text
+        for start in self._starts(text):
+            lengths = self._lengths[text[start : start + SHORTEST]]
+            for length in lengths:
+                if text[start : start + length] in self._spellings:
+                    yield start, start + length
+            cut = text.find(_CUT, start + SHORTEST, start + max(lengths)) if is_cut else -1
+            if cut > 0 and self._one_starts_with(text[start:cut]):
+                yield start, cut
+
+    def _starts(self, text: str) -> Iterator[int]:
+        """Each position at which the text begins as some secret does."""
+        openings = self._lengths
+        if len(openings) > min(_FEW, len(text)):
+            yield from (start for start in range(len(text)) if text[start : start + SHORTEST] in openings)
+            return
+        for opening in openings:
+            start = text.find(opening)
+            while start >= 0:
+                yield start
+                start = text.find(opening, start + 1)
+
+    def _one_starts_with(self, text: str) -> bool:
+        if len(self._sorted) != len(self._spellings):
+            self._sorted = sorted(self._spellings)
+        index = bisect_left(self._sorted, text)
+        return index < len(self._sorted) and self._sorted[index].startswith(text)
+
+
+def _parts(secret: str) -> set[str]:
+    """The secret, and the parts of it that are secrets by themselves."""
+    parts = {secret, secret.strip()}
+    if scheme := _SCHEME.match(secret):
+        parts.add(secret[scheme.end() :])
+    for piece in _PIECES.findall(secret):
+        if len(piece) >= 20 or any(map(str.isdigit, piece)):
+            parts.add(piece)
+    return parts
+
+
+def _spellings(secret: str) -> set[str]:
+    """The secret as it looks in a text, a URL, JSON, a `repr` and bytes that are read as Latin-1."""
+    if _UNRESERVED.fullmatch(secret):
+        return {secret}
+    data = secret.encode(errors="backslashreplace")
+    escaped = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], repr(data)[2:-1]}
+    escaped.add(repr(f'"{secret}')[2:-1])  # Beside a double quote, `repr` escapes a single one.
+    escaped.add(json.dumps(secret, ensure_ascii=False)[1:-1])
+    escaped |= {json.dumps(each, ensure_ascii=False)[1:-1] for each in escaped}
+    as_bytes = {each.encode(errors="backslashreplace").decode("latin-1") for each in escaped}
+    wide = secret.encode("utf-32-le", "surrogatepass").replace(b"\0", b"").decode("latin-1")
+    return {*escaped, *as_bytes, wide, quote(data), quote(data, safe=""), quote_plus(data)}

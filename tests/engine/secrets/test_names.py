@@ -1,0 +1,81 @@
+"""Which names are secret, and how a known secret is masked in a text or a view."""
+
+import json
+from urllib.parse import quote_plus
+
+import pytest
+
+from queuety import values
+from queuety.secrets import MASK, Secrecy, Secrets, labelled_secrets, mask_view, may_hold_secret, secrecy_of, secrets_in
+
+SECRET = """password Password PASSWORD db_password PGPASSWORD passwd pass_phrase MYSQL_PWD secret clientSecret secrets
+client-secret AWS_SECRET_ACCESS_KEY token api_token accessToken accesstoken GITHUB_TOKEN token2 api_key apiKey APIKey
+APIKEY x-api-key api.key api_keys OPENAI_API_KEY private_key Authorization authorisation_header Set-Cookie cookies
+access_tokens password_hash _secret_value"""
+PLAIN = """tokenizer tokenized secretary key sort_key primary_key author passed passenger bypass token_type token_count
+token_url password_file secret_name next_page_token eos_token PWD OLDPWD SSH_AUTH_SOCK TOKENIZERS_PARALLELISM"""
+
+
+def known(*found):
+    secrets = Secrets()
+    secrets.add(found)
+    return secrets
+
+
+@pytest.mark.parametrize("name", SECRET.split())
+def test_a_secret_name_is_known_in_any_spelling(name):
+    assert secrecy_of(name) is Secrecy.CERTAIN
+    assert may_hold_secret(json.dumps({name: "x"}, separators=(",", ":")).encode(), is_plain=True)
+
+
+@pytest.mark.parametrize("name", PLAIN.split())
+def test_a_name_that_only_sounds_like_one_is_not(name):
+    assert secrecy_of(name) is Secrecy.NONE
+
+
+def test_counts_and_words_are_not_secrets_but_a_list_of_credentials_is():
+    view = {"tokens": ["the", "international", "cat"], "max_tokens": "4096", "usage": {"tokens": 312, "token": 7}}
+    assert list(secrets_in(view, Secrecy.NONE)) == []
+    assert mask_view(view, Secrecy.NONE, Secrets()) is view
+    assert list(secrets_in({"tokens": ["ghp_16C7e42F292c6912E77"]}, Secrecy.NONE)) == ["ghp_16C7e42F292c6912E77"]
+
+
+def test_all_that_is_under_a_secret_name_is_masked_but_for_what_describes_it():
+    view = {"cookies": [{"name": "session", "value": "abc", "domain": "example.com", "age": 3}]}
+    masked = mask_view(view, Secrecy.NONE, Secrets())
+    assert masked == {"cookies": [{"name": "session", "value": MASK, "domain": "example.com", "age": 3}]}
+    assert view["cookies"][0]["value"] == "abc"
+
+
+def test_two_masked_values_differ_if_the_true_ones_do():
+    one, same, other = (mask_view({"token": text}, Secrecy.NONE, Secrets()) for text in ("a", "a", "b"))
+    assert values.equal(one, same)
+    assert not values.equal(one, other)
+
+
+def test_a_short_secret_and_the_words_of_a_text_are_not_looked_for_elsewhere():
+    assert known("abc").mask("abc abcdef") == "abc abcdef"
+    words = [f"garden{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
+    assert known(*words, "hunter22").mask("gardena hunter22") == f"gardena {MASK}"
+
+
+@pytest.mark.parametrize("spell", [str, repr, json.dumps, quote_plus, lambda text: repr(text.encode())])
+def test_a_secret_is_masked_however_it_is_quoted(spell):
+    secret = "pä ss/w\"o'rd\\9"
+    assert known(secret).mask(spell(secret)).strip("b'\"") == MASK
+
+
+@pytest.mark.parametrize("others", [0, 200])
+def test_overlaps_parts_and_cut_ends_are_masked(others):
+    secrets = known("abcdef12", "ef123456", "Bearer t0ken-value", *(f"{n:03}-filler-{n}" for n in range(others)))
+    text = "x abcdef123456 t0ken-value t0ken-v… t0ken-x…" + " " * 100
+    assert secrets.mask(text).strip() == f"x {MASK} {MASK} {MASK}… t0ken-x…"
+
+
+def test_a_text_can_label_its_own_secrets():
+    source = """
+        API_KEY = "one"; headers = {"Authorization": "Bearer two"}; connect(password='three', user="ada")
+        os.environ.get("DB_PASSWORD", "four"); get("https://ada:five@host/?page=2&access_token=six")
+        other = {"Authorization": f"Bearer {token}", "token_type": "bearer"}; state["token"] == "no"
+    """
+    assert set(labelled_secrets(source)) == {"one", "Bearer two", "three", "four", "five", "six"}
