@@ -26,7 +26,7 @@ STILLS = {
     "debugger": ("etl_orders", (100, 28), "s s s s s s s G k k k k space j space k k"),
     "chart": ("etl_orders", (100, 28), "c v"),
     "map": ("silent_bug", (100, 38), "c c M k"),
-    "advice": ("silent_bug", (100, 20), "c c a left"),
+    "advice": ("silent_bug", (100, 20), "c c a"),
 }
 # This one is about time, so it has real durations, and differs a little each time that it is drawn.
 TIMED_STILLS = {"waterfall": ("fan_out", (100, 28), "c V")}

@@ -1,6 +1,6 @@
 """What a recording shows: findings, each key's story, advice, what-if and comparison. No step runs here."""
 
-from queuety.analysis.advice import Advice, Option, advise, builder_line
+from queuety.analysis.advice import Advice, ChildAdvice, Option, advise, builder_line
 from queuety.analysis.comparison import Comparison, Pair, compare
 from queuety.analysis.findings import Finding, Findings
 from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of, known_flow
@@ -15,6 +15,7 @@ __all__ = [
     "Advice",
     "Analysis",
     "BrokenRead",
+    "ChildAdvice",
     "Comparison",
     "Difference",
     "Finding",

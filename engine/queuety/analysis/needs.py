@@ -30,15 +30,14 @@ class Needs:
         self.children: dict[tuple[str, Pruning], ChildNeeds] = {}  # By name and setting, for those that prune.
         self.read: set[str] = set()  # The keys that some step reads.
         self.missed_inside = False
-        self.unseen_inside: list[
-            tuple[str, str]
-        ] = []  # The steps, with their workflows, that read a pruned state whole.
+        # The steps, with their sub-workflows, that read the whole state after a prune.
+        self.unseen_inside: list[tuple[str, str]] = []
         self.windows, _ = self._visit(lifetimes, pruning, lifetimes.payload, wanted=())
 
     def _visit(
         self, lifetimes: Lifetimes, pruning: Pruning, payload: frozenset[str], wanted: Collection[str]
     ) -> tuple[dict[str, int], set[str]]:
-        """The window that each key needs, and the keys that the sub-workflows inside would prune if they could.
+        """The window that each key needs, and the keys that are at risk in the sub-workflows inside.
 
         `wanted` are the keys that the workflows around this one read after it.
         """
@@ -48,15 +47,17 @@ class Needs:
         for key in wanted:
             if life := lifetimes.life_at(key, end - 1):
                 last_reads[life] = end
-        prunable_inside: set[str] = set()
+        at_risk_inside: set[str] = set()
         # Latest first, because what one sub-workflow needs held is wanted of the one that wrote it.
         for number, child in reversed(lifetimes.children.values()):
             written = lifetimes.written_by(number)
-            read_later = {life.key for life in written if last_reads[life] and life.key not in pruning.keep}
-            prunable = self._visit_child(child, payload, read_later)
-            prunable_inside |= prunable
+            read_later = {life.key for life in written if last_reads[life] and _is_prunable(life, pruning, payload)}
+            # A payload key outlives a child's prune, so it is enough that it stays a payload key.
+            saved = read_later & {life.key for life in written if life.pruned_by_child} & lifetimes.payload
+            at_risk = saved | self._visit_child(child, payload, read_later - saved)
+            at_risk_inside |= at_risk
             # A key that the parent holds is in the child's payload, which is all that saves it from the child's window.
-            for key in prunable:
+            for key in at_risk:
                 held = lifetimes.life_at(key, number - 1)
                 if held and not held.pruned_by_child:
                     last_reads[held] = max(number, last_reads[held])
@@ -65,32 +66,27 @@ class Needs:
             if frame and life.written_at is not None and _is_prunable(life, pruning, payload):
                 needed = window_needed(life.written_at, lifetimes.counted[frame - 1])
                 windows[life.key] = max(KEEP if life.pruned_by_child else needed, windows.get(life.key, 1))
-        return windows, prunable_inside
+        return windows, at_risk_inside
 
     def _visit_child(self, child: ChildFrames, payload: frozenset[str], wanted: Collection[str]) -> set[str]:
-        """Note one run of a sub-workflow, and return the keys that it would prune if they were not its payload."""
+        """Note one run of a sub-workflow, and return the keys that only its payload could save from its window."""
         lifetimes = Lifetimes()
         for record in self._recording.records(child.branch, 0, child.length):
             lifetimes.take(record)
+        payload &= lifetimes.payload  # A payload key that was deleted before the child began has no protection in it.
         name = self._recording.spec(record.spec).name
         pruning = self._recording.pruning(record.pruning)
         self.missed_inside = self.missed_inside or lifetimes.missed
         if lifetimes.blind_read is not None:
             self.unseen_inside.append((lifetimes.names[lifetimes.blind_read], name))
-        windows, prunable = self._visit(lifetimes, pruning, payload, wanted)
+        windows, at_risk = self._visit(lifetimes, pruning, payload, wanted)
         if pruning.window is None:
-            return prunable
+            return at_risk
         needs = self.children.setdefault((name, pruning), ChildNeeds())
-        needs.keep.update(
-            key for key, needed in windows.items() if needed > pruning.window and key not in lifetimes.payload
-        )
+        too_soon = {key for key, needed in windows.items() if needed > pruning.window}
+        needs.keep |= too_soon - lifetimes.payload
         needs.window = max(needs.window, largest_window(windows.values()))
-        for life in lifetimes.lives:
-            if life.written_at is not None and _is_prunable(life, pruning, payload):
-                counted = lifetimes.counted[min(life.stop, len(lifetimes)) - 1]
-                if window_needed(life.written_at, counted) > pruning.window:
-                    prunable.add(life.key)
-        return prunable
+        return at_risk | too_soon
 
 
 def largest_window(needs: Iterable[int]) -> int:

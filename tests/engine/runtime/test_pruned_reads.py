@@ -173,6 +173,12 @@ def test_advice_is_safe_when_a_child_that_prunes_rewrites_its_parents_key():
         assert parent().prune_state_after(option.n, keep=option.keep).dispatch().data["saw"] == "paid"
 
 
+def test_advice_covers_a_payload_key_that_was_deleted_and_that_a_child_writes_again():
+    workflow = chain(lambda state: state.__delitem__("rate")).run_workflow("sub", pricing().then(bill))
+    [child] = failure(workflow, {"rate": 0}).run.advice.children
+    assert child.recommended.keep == {"rate"}
+
+
 # Cleanup
 
 
