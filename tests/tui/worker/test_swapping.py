@@ -112,6 +112,7 @@ class Project:
         self.file = write_workflow(folder, source)
         with pytest.MonkeyPatch.context() as patch:
             patch.chdir(folder)
+            patch.setenv("XDG_STATE_HOME", str(folder / "state"))
             self.session = DebugSession(Launch(self.file), save=False, terminal=False)
         self.debugger = self.session.debugger()
         self.program = self.session.program
@@ -135,8 +136,9 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture
-def project(finished):
+def project(finished, monkeypatch):
     """The same worker serves every test, so each also shows that undoing a save brings the old code back."""
+    monkeypatch.setenv("XDG_STATE_HOME", str(finished.folder / "state"))  # Digests are keyed from there.
     pid = finished.program.worker.pid
     files = {path: path.read_text() for path in finished.folder.glob("*.py")}
     yield finished
