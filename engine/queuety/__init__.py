@@ -8,6 +8,7 @@ This file is the whole public surface.
 from queuety.api import Frame, Run, Workflow, WorkflowFailed, load, workflow
 from queuety.errors import (
     BadValue,
+    FinishedWorkChanged,
     NoSuchStep,
     PrunedKeyError,
     PrunedKeyWarning,
@@ -21,6 +22,7 @@ from queuety.values import Opaque
 
 __all__ = [
     "BadValue",
+    "FinishedWorkChanged",
     "Frame",
     "NoSuchStep",
     "Opaque",

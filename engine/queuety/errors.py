@@ -29,6 +29,21 @@ class NoSuchStep(QueuetyError):
         self.instead = instead
 
 
+class AmbiguousStep(NoSuchStep):
+    """Today's steps differ from the recorded ones in such a way that going on could repeat or skip one."""
+
+
+class FinishedWorkChanged(QueuetyError):
+    """A step is partly done, and its code has changed since. The user must say whether that work still holds."""
+
+    def __init__(self, reason: str, step: str, *, can_keep: bool = True) -> None:
+        keep = "keep_finished=True to keep what has finished, or " if can_keep else ""
+        super().__init__(f"{reason} Pass {keep}from_step={step!r} to do it all again.")
+        self.reason = reason
+        self.step = step
+        self.can_keep = can_keep
+
+
 class MissingKeyError(KeyError):
     """A step asked for a key that the state does not hold."""
 

@@ -31,6 +31,7 @@ from queuety.runtime import (
     check_name,
     check_time,
     drive,
+    late_parts,
 )
 
 Payload = Mapping[str, Any] | None
@@ -88,9 +89,12 @@ class Workflow:
 
     # Steps
 
-    def then(self, handler: StepHandler, name: str | None = None) -> Self:
-        """Add a step: a callable that takes the state, plain or async, or a class with `handle`."""
-        step = Call(handler)
+    def then(self, handler: StepHandler, name: str | None = None, *, cache: bool = False) -> Self:
+        """Add a step: a callable that takes the state, plain or async, or a class with `handle`.
+
+        With `cache`, it takes its earlier output in the recording whenever its code and what it read are the same.
+        """
+        step = Call(handler, cache)
         return self._add(step, name, step.handlers[0].name or f"step_{len(self._steps) + 1}")
 
     def parallel(self, handlers: Iterable[StepHandler], name: str | None = None) -> Self:
@@ -196,18 +200,36 @@ class Workflow:
         """`dispatch`, with async steps on the running event loop."""
         return await _dispatch(Dispatch(self, payload, record, inside_loop=True))
 
-    def reopen(self, record: PathLike, *, trust: bool = False) -> Run:
+    def reopen(
+        self,
+        record: PathLike,
+        *,
+        keep_finished: bool = False,
+        from_step: str | None = None,
+        reuse: Iterable[str] = (),
+        trust: bool = False,
+    ) -> Run:
         """A recording's newest branch, ready to go on with this code. No step runs.
 
+        `keep_finished` keeps the items or branches that a changed handler had finished. `from_step` goes back to
+        a step, on a new branch, and the steps in `reuse` then take their recorded outputs.
         One that holds objects which this user did not record needs `trust`, since restoring those runs code.
         """
+        if isinstance(reuse, str):
+            raise TypeError(f"reuse must be a list of step names, such as [{reuse!r}].")
         definition = self.define()
         self.started = True
         recording = Recording(Path(record))
+        for late in late_parts(recording):
+            late.recorded.result()
         recording.check_trust(trust=trust)  # Before the file is touched.
         recording.own()
         with _released_on_error(recording):
-            run = Run.reopen(definition, Head(recording, recording.newest_branch()), Runtime(), trust=trust)
+            head = Head(recording, recording.newest_branch())
+            paths = [definition.path_of(name) for name in reuse]
+            run = Run.reopen(
+                definition, head, Runtime(), instead=from_step, keep_finished=keep_finished, reusing=paths, trust=trust
+            )
         run.settle()
         return run
 
@@ -230,6 +252,7 @@ class Workflow:
         return f"<Workflow {self.name!r}: {len(self._steps)} steps>"
 
     def _add(self, step: Step | Workflow, name: str | None, default: str) -> Self:
+        is_named = name is not None
         if name is None:
             name = default
             while name in self._steps:
@@ -239,6 +262,7 @@ class Workflow:
             raise ValueError(f"The workflow already has a step named {name!r}. Give this one another name.")
         if isinstance(step, Step):
             step.name = name
+            step.is_named = is_named
         self._steps[name] = step
         return self
 

@@ -129,6 +129,17 @@ class Frame:
         return self.record.error
 
     @property
+    def reused(self) -> bool:
+        """Whether the step took an earlier frame's output, and did not run."""
+        return self.record.details.reused is not None
+
+    @property
+    def stale(self) -> bool:
+        """Whether that output came from other code, or from other values than the step would have read."""
+        reused = self.record.details.reused
+        return reused is not None and reused.is_stale
+
+    @property
     def attempts(self) -> list[Attempt]:
         record = self.record
         if record.index is None:
@@ -159,6 +170,8 @@ class Frame:
             names += ["deleted", "restored"]
         elif self.record.deleted:
             names.append("deleted")
+        if self.reused:
+            names += ["reused", "stale"]
         fields = {name: getattr(self, name) for name in names}
         fields["error"] = self.error._asdict() if self.error else None
         if self.record.inferred:

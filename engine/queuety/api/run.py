@@ -17,8 +17,8 @@ from queuety.api.frames import Frame, Frames
 from queuety.errors import QueuetyError
 from queuety.pruning import check_pruning
 from queuety.recording import Head, NotARecording, Recording, Timeline, decode_state, fork, reserved_keys
-from queuety.records import Cancelled, FrameRecord, Pruning, Status, Waiting
-from queuety.runtime import Definition, Runner, Runtime, Scope, Suspended, check_name, drive
+from queuety.records import FrameRecord, Pruning, Status, StepPath, Waiting
+from queuety.runtime import Definition, Reopening, Runner, Runtime, Scope, Suspended, check_name, check_reusable, drive
 
 if TYPE_CHECKING:  # Analysis is imported when it is first used, which most runs never do.
     from queuety.analysis import Advice, Finding
@@ -63,6 +63,7 @@ class Run:
         self.recording = recording
         self.branch = branch
         self.runner = runner
+        self.remarks: list[str] = []  # What reopening it found that the user should know.
         self._busy = False
         self._unstarted = False  # A new fork, which is paused even if it shares the workflow's end.
         self._cancelled = self.timeline.cancellation() is not None
@@ -81,6 +82,8 @@ class Run:
         pruning: Pruning | None = None,
     ) -> Run:
         """A new run, paused at frame 0."""
+        if record is not None:
+            definition.identify()
         recording = Recording()
         stored = {key: recording.values.put(new) for key, new in values.encode_input(payload, "The payload").items()}
         head = Head.begin(recording, definition.spec, pruning or definition.settings.pruning, stored)
@@ -99,27 +102,25 @@ class Run:
         assign: Mapping[str, Any] | None = None,
         adjust: Callable[[Pruning], Pruning] = lambda pruning: pruning,
         instead: str | None = None,
+        keep_finished: bool = False,
+        reusing: Iterable[StepPath] = (),
         reuse: bool = False,
         trust: bool = False,
     ) -> Run:
-        """A recorded branch with today's code. New values or another pruning setting fork it first.
+        """A recorded branch with today's code. New values, another setting or a step to go back to fork it first.
 
         The recorded setting holds, but for what has changed in the code's own since, and what `adjust` changes.
         """
         head.recording.allow_restoring(trust=trust)
-        runner = Runner(definition, Scope(head, runtime), instead=instead)
-        recorded, then, now = head.state.pruning, head.spec.declared, definition.settings.pruning
-        window = recorded.window if now.window == then.window else now.window
-        keep = (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)
-        strict = recorded.strict if now.strict == then.strict else now.strict
-        pruning = adjust(Pruning(window, keep, strict))
-        if head.recording.events(head.branch, Cancelled, head.length, head.length):
-            if assign or adjust(recorded) != recorded:  # A fork would bring it back to life, after its cleanup.
-                raise QueuetyError("The run was cancelled, so it cannot go on with changes. Start a new run.")
-        elif assign or pruning != head.state.pruning:
-            head = fork(head.recording, head.branch, head.length - 1, assign=assign, pruning=pruning, reuse=reuse)
-            runner = Runner(definition, Scope(head, runtime), instead=instead)
-        return cls(head.recording, head.branch, runner)
+        definition.identify()
+        runtime.reuse = frozenset(reusing)
+        for path in runtime.reuse:
+            check_reusable(head.recording, definition, path)
+        reopening = Reopening(assign, adjust, instead, keep_finished, extend_fork=reuse)
+        head = reopening.head_for(definition, head)
+        run = cls(head.recording, head.branch, Runner(definition, Scope(head, runtime), instead=instead))
+        run.remarks = reopening.remarks
+        return run
 
     # Reading
 

@@ -20,6 +20,7 @@ from queuety.records import (
     ChildBegan,
     ChildFrames,
     ChildPrune,
+    DelayBegan,
     Details,
     Edit,
     Event,
@@ -34,12 +35,14 @@ from queuety.records import (
     Pruning,
     Reads,
     Retries,
+    Reused,
     SignalSent,
     Source,
     StatusReported,
     StepSpec,
     Use,
     Waiting,
+    Work,
     WorkflowSpec,
 )
 from queuety.values import Form, Value
@@ -158,6 +161,7 @@ class _Details(Struct, omit_defaults=True, gc=False):
     slots: dict[str, _LiveKey] | None = None
     left_out: Sequence[str] = ()
     child_pruned: dict[str, _ChildPrune] | None = None
+    reused: tuple[int, int, bool] | None = None
     imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
 
 
@@ -265,6 +269,8 @@ def _store_details(details: Details) -> _Details:
         stored.failed_part = parts.failed
     if child := details.child:
         stored.child = (child.branch, child.length)
+    if reused := details.reused:
+        stored.reused = (reused.branch, reused.number, reused.is_stale)
     if pruned := details.child_pruned:
         stored.child_pruned = {key: _ChildPrune(**msgspec.structs.asdict(how)) for key, how in pruned.items()}
     if edit := details.edit:
@@ -296,6 +302,9 @@ def _read_details(stored: _Details) -> Details:
     if stored.child is not None:
         branch, length = stored.child
         details.child = ChildFrames(branch=branch, length=length)
+    if stored.reused is not None:
+        branch, number, is_stale = stored.reused
+        details.reused = Reused(branch=branch, number=number, is_stale=is_stale)
     if pruned := stored.child_pruned:
         details.child_pruned = {key: ChildPrune(**msgspec.structs.asdict(how)) for key, how in pruned.items()}
     if stored.slots is not None:
@@ -323,6 +332,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     PartEnded: "part",
     PartsReset: "reset",
     ChildBegan: "child",
+    DelayBegan: "delay",
 }
 _STORED_NAMES = {"index": "place", "spec": "outline"}
 # The fields that are not plain JSON: the stored type of each, and the ways there and back.
@@ -390,20 +400,28 @@ class _Use(_List):
     steps: Sequence[Sequence[str]]
 
 
+class _Work(_List):
+    code: str
+    arguments: str
+    contents: str
+    helpers: str
+
+
 class _Step(_List):
     name: str
     kind: str
     sources: Sequence[int]
-    options: dict[str, Any]  # A sub-workflow's spec is among them, as "child".
+    options: dict[str, Any]  # Among them are a sub-workflow's spec, as "child", and also "work" and "named".
 
 
-class _Spec(Struct):
+class _Spec(Struct, omit_defaults=True):
     name: str
     steps: list[_Step]
     sources: list[_Source]
     reserved: dict[str, Any]
     declared: _Pruning
     uses: list[_Use]
+    stamp: str = ""
 
 
 def encode_branch(branch: Branch) -> bytes:
@@ -446,6 +464,7 @@ def _store_spec(spec: WorkflowSpec) -> _Spec:
         reserved=spec.reserved,
         declared=_store_pruning(spec.declared),
         uses=[_Use(**use._asdict()) for use in spec.uses],
+        stamp=spec.stamp,
     )
 
 
@@ -457,6 +476,7 @@ def _read_spec(stored: _Spec) -> WorkflowSpec:
         reserved=stored.reserved,
         declared=_read_pruning(stored.declared),
         uses=[Use(**msgspec.structs.asdict(use)) for use in stored.uses],
+        stamp=stored.stamp,
     )
 
 
@@ -464,6 +484,10 @@ def _store_step(step: StepSpec) -> _Step:
     options = step.options
     if step.child:
         options = {**options, "child": _store_spec(step.child)}
+    if step.work:
+        options = {**options, "work": [_Work(**work._asdict()) for work in step.work]}
+    if step.is_named:
+        options = {**options, "named": True}
     return _Step(step.name, step.kind, step.sources, options)
 
 
@@ -471,4 +495,14 @@ def _read_step(stored: _Step) -> StepSpec:
     child = None
     if "child" in stored.options:
         child = _read_spec(msgspec.convert(stored.options.pop("child"), _Spec))
-    return StepSpec(name=stored.name, kind=stored.kind, sources=stored.sources, options=stored.options, child=child)
+    work = msgspec.convert(stored.options.pop("work", []), list[_Work])
+    is_named = msgspec.convert(stored.options.pop("named", False), bool)
+    return StepSpec(
+        name=stored.name,
+        kind=stored.kind,
+        sources=stored.sources,
+        options=stored.options,
+        child=child,
+        work=tuple(Work(**msgspec.structs.asdict(each)) for each in work),
+        is_named=is_named,
+    )

@@ -11,6 +11,8 @@ from queuety.recording.head import Head
 from queuety.recording.store import Recording
 from queuety.records import EDIT, ChildBegan, Details, Edit, Pruning, SignalSent
 
+_New = values.Encoded | values.Value
+
 
 def fork(
     recording: Recording,
@@ -18,15 +20,17 @@ def fork(
     at: int,
     *,
     assign: Mapping[str, Any] | None = None,
+    stored: Mapping[str, values.Value] | None = None,
     delete: Collection[str] = (),
     pruning: Pruning | None = None,
     reuse: bool = False,
 ) -> Head:
     """The head of a new branch that shares frames 0 to `at`. Any change adds one edit frame.
 
-    With `reuse`, a fork that has no frame of its own yet takes the edit itself.
+    `stored` sets keys as `assign` does, to values that the recording holds. With `reuse`, a fork that has no
+    frame of its own yet takes the edit itself.
     """
-    encoded = values.encode_input(assign, "The values to set")
+    encoded: dict[str, _New] = {**values.encode_input(assign, "The values to set"), **(stored or {})}
     length = recording.length(branch)
     if not 0 <= at < length:
         raise ValueError(f"There is no frame {at} to fork at: the frames are 0 to {length - 1}.")
@@ -67,13 +71,16 @@ def enclose(recording: Recording, child: int, parents: Sequence[tuple[int, int, 
 
 
 def _write_edit(
-    head: Head, encoded: dict[str, values.Encoded], delete: Collection[str], pruning: Pruning | None, reason: str
+    head: Head, encoded: dict[str, _New], delete: Collection[str], pruning: Pruning | None, reason: str
 ) -> None:
     recording, before = head.recording, head.state
     after = _state_under(head, pruning)
     _check_deletable(delete, after, head.length - 1)
     restored = sorted(key for key in after.live_keys if key not in before.live_keys and key not in delete)
-    written = {key: recording.values.put(new, after.last_value(key)) for key, new in encoded.items()}
+    written = {
+        key: new if isinstance(new, values.Value) else recording.values.put(new, after.last_value(key))
+        for key, new in encoded.items()
+    }
     after.edit(delete, written, head.length)
     pruned = sorted(key for key in before.live_keys if key not in after.live_keys and key not in delete)
     # The pruned keys are among these, because the new setting can give an edited key another owner.

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -48,6 +49,7 @@ class Recording:
         self._specs: dict[int, WorkflowSpec] = {}
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None
+        self._ownership = threading.RLock()
         weakref.finalize(self, self._database.close)
 
     @property
@@ -59,7 +61,8 @@ class Recording:
 
     def rollback(self) -> None:
         """Drop what has been stored since the last commit."""
-        self._database.rollback()
+        with self._ownership:
+            self._database.rollback()
 
     def failed_with(self, error: BaseException) -> bool:
         """Whether this error is no step's failure: it is about this recording, or this is a forked process."""
@@ -83,7 +86,20 @@ class Recording:
 
     def own(self, lock: Lock | None = None) -> None:
         """Become the one writer, with a lock already taken or a new one."""
-        self._database.own(lock)
+        with self._ownership:
+            self._database.own(lock)
+
+    @contextmanager
+    def briefly_owned(self) -> Iterator[None]:
+        """Write from another thread, whether or not the run has let go of the file."""
+        with self._ownership:
+            was_writable = self.writable
+            self.own()
+            try:
+                yield
+            finally:
+                if not was_writable:
+                    self.release()
 
     def check_trust(self, *, trust: bool) -> None:
         """Refuse a recording that holds objects which this user did not store, unless it has been given `trust`."""
@@ -102,7 +118,8 @@ class Recording:
 
     def release(self) -> None:
         """Stop writing, and let another owner take the file."""
-        self._database.release()
+        with self._ownership:
+            self._database.release()
 
     def close(self) -> None:
         self._database.close()

@@ -5,6 +5,7 @@ from queuety.records.events import (
     AttemptFailed,
     Cancelled,
     ChildBegan,
+    DelayBegan,
     Event,
     PartEnded,
     PartsBegan,
@@ -31,10 +32,11 @@ from queuety.records.frames import (
     PrunedKey,
     Reads,
     Retries,
+    Reused,
     Severity,
     merge_reads,
 )
-from queuety.records.spec import Pruning, Source, StepPath, StepSpec, Use, WorkflowSpec
+from queuety.records.spec import Pruning, Source, StepPath, StepSpec, Use, Work, WorkflowSpec
 from queuety.values import Value
 
 __all__ = [
@@ -47,6 +49,7 @@ __all__ = [
     "ChildBegan",
     "ChildFrames",
     "ChildPrune",
+    "DelayBegan",
     "Details",
     "Edit",
     "Event",
@@ -63,6 +66,7 @@ __all__ = [
     "Pruning",
     "Reads",
     "Retries",
+    "Reused",
     "Severity",
     "SignalSent",
     "Source",
@@ -74,6 +78,7 @@ __all__ = [
     "Use",
     "Value",
     "Waiting",
+    "Work",
     "WorkflowSpec",
     "merge_reads",
 ]

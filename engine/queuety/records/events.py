@@ -59,6 +59,7 @@ class PartsBegan(StepEvent, frozen=True):
     labels: Sequence[str] | None
     items_key: str | None
     concurrency: int
+    spec: int | None = None  # The code that made the attempt. Format 1 does not say.
 
 
 class PartEnded(StepEvent, frozen=True):
@@ -81,6 +82,13 @@ class PartEnded(StepEvent, frozen=True):
 
 class PartsReset(StepEvent, frozen=True):
     """The parts that have ended so far must run again."""
+
+
+class DelayBegan(StepEvent, frozen=True):
+    """A delay began at this time, in seconds since the epoch."""
+
+    time: float
+    spec: int | None
 
 
 class ChildBegan(StepEvent, frozen=True):

@@ -110,6 +110,14 @@ class ChildFrames(Struct, frozen=True, gc=False):
     length: int
 
 
+class Reused(Struct, frozen=True, gc=False):
+    """The frame whose output a step took without running. It is stale if the step's code or input differed."""
+
+    branch: int
+    number: int
+    is_stale: bool
+
+
 class Edit(Struct, gc=False):
     """The details of a frame that a fork added."""
 
@@ -149,6 +157,7 @@ class Details(Struct, kw_only=True, gc=False):
     retries: Retries | None = None
     parts: PartCount | None = None
     child: ChildFrames | None = None
+    reused: Reused | None = None
     edit: Edit | None = None
     imported: Imported | None = None
 

@@ -38,6 +38,15 @@ class Use(NamedTuple):
     steps: Sequence[Sequence[str]]
 
 
+class Work(NamedTuple):
+    """What a handler is, as keyed digests. Each is empty if there is nothing to digest."""
+
+    code: str
+    arguments: str = ""  # Its name, and the bound values that cannot change.
+    contents: str = ""  # What its bound lists, dicts and objects hold.
+    helpers: str = ""  # The user's functions, classes and constants that it names.
+
+
 class StepSpec(Struct, frozen=True):
     """One step. `options` holds the builder's arguments, by their names there."""
 
@@ -46,6 +55,8 @@ class StepSpec(Struct, frozen=True):
     sources: Sequence[int]  # Indexes into `WorkflowSpec.sources`.
     options: dict[str, Any]
     child: WorkflowSpec | None = None  # The workflow that this step runs.
+    work: Sequence[Work] = ()  # One for each handler, if the spec has a stamp.
+    is_named: bool = False  # Whether the user is known to have chosen the name.
 
     @property
     def signal(self) -> str | None:
@@ -63,6 +74,7 @@ class WorkflowSpec:
     # The setting in the code, which a fork or an option may have overridden.
     declared: Pruning = field(default_factory=Pruning)
     uses: Sequence[Use] = ()  # Only the debugger records them, to tell later which steps' code has changed.
+    stamp: str = ""  # The steps' `work` can be compared with that of another spec only if both have this stamp.
 
     @cached_property
     def indexes(self) -> dict[str, int]:

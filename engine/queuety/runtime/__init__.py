@@ -15,8 +15,11 @@ from queuety.runtime.kinds.for_each import ForEach
 from queuety.runtime.kinds.parallel import Parallel
 from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.signal import Wait
+from queuety.runtime.late_parts import late_parts
 from queuety.runtime.logs import capturing_logs
 from queuety.runtime.printing import Printed
+from queuety.runtime.reopening import Reopening
+from queuety.runtime.reuse import check_reusable
 from queuety.runtime.runner import Runner
 from queuety.runtime.scope import ChildRun, Scope
 from queuety.runtime.state import StateView
@@ -38,6 +41,7 @@ __all__ = [
     "Module",
     "Parallel",
     "Printed",
+    "Reopening",
     "Repeat",
     "Runner",
     "Runtime",
@@ -51,6 +55,7 @@ __all__ = [
     "capturing_logs",
     "check_int",
     "check_name",
+    "check_reusable",
     "check_time",
     "comparable_uses",
     "describe_error",
@@ -58,6 +63,7 @@ __all__ = [
     "drive",
     "fingerprint",
     "forget_sources",
+    "late_parts",
     "name_of",
     "step",
     "trace_uses",

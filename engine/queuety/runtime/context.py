@@ -30,11 +30,11 @@ class Suspended(BaseException):
 class StepContext:
     """One execution of a step, over all its attempts. Its `reads` and `details` go into the frame."""
 
-    __slots__ = ("_began", "_scope", "_spec", "details", "last_attempt", "name", "reads")
+    __slots__ = ("_began", "_scope", "details", "last_attempt", "name", "reads", "spec")
 
     def __init__(self, scope: Scope, name: str, spec: Callable[[], int]) -> None:
         self._scope = scope
-        self._spec = spec  # Gives the recording's document for today's code.
+        self.spec = spec  # Gives the recording's document for today's code.
         self.name = name
         self.reads: Reads = NO_READS
         self.details = Details()
@@ -127,6 +127,10 @@ class StepContext:
 
     # Progress
 
+    @property
+    def head(self) -> Head:
+        return self._scope.head
+
     def record(self, event: StepEvent) -> None:
         """Record progress at once, so that neither a retry nor a resume repeats the work."""
         self._scope.head.add_event(event)
@@ -147,8 +151,8 @@ class StepContext:
         payload = {key: live_key.value for key, live_key in scope.state.live_keys.items()}
         with recording.atomic():
             head = Head.begin(recording, spec, spec.declared, payload, child=True)
-            self.record(ChildBegan(self.name, head.branch, self._spec()))
-        scope.child = make(Scope(head, scope.runtime, scope))
+            self.record(ChildBegan(self.name, head.branch, self.spec()))
+        scope.child = make(Scope(head, scope.runtime, scope, self.name))
         return scope.child
 
     def child_under_way(self, make: Callable[[Scope], ChildRun]) -> ChildRun | None:
@@ -156,8 +160,8 @@ class StepContext:
         scope = self._scope
         if scope.child is None and (begun := self.progress(ChildBegan)):
             head = Head(scope.head.recording, begun[-1].branch)
-            scope.child = make(Scope(head, scope.runtime, scope))
-            self.record(ChildBegan(self.name, head.branch, self._spec()))
+            scope.child = make(Scope(head, scope.runtime, scope, self.name))
+            self.record(ChildBegan(self.name, head.branch, self.spec()))
         return scope.child
 
     def pauses_in(self, child: ChildRun) -> bool:

@@ -1,14 +1,19 @@
 """A finished workflow: its steps with their code, checked as a whole and safe from later changes."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
+from msgspec import structs
+
 from queuety import words
-from queuety.records import Pruning, Source, StepSpec, WorkflowSpec
+from queuety.records import Pruning, Source, StepPath, StepSpec, WorkflowSpec
 from queuety.runtime.handlers import Handler
+from queuety.runtime.identity import Identifier
 from queuety.runtime.step import Step
 
 MAX_TRANSITIONS = 1_000_000
@@ -26,6 +31,12 @@ class Settings:
     max_transitions: int = MAX_TRANSITIONS
 
 
+class RunsWorkflow(Step):
+    """A step that runs another workflow."""
+
+    definition: Definition
+
+
 class Definition:
     def __init__(self, name: str, steps: Sequence[Step], settings: Settings) -> None:
         if not steps:
@@ -33,6 +44,7 @@ class Definition:
         self.name = name
         self.steps = steps
         self.settings = settings
+        self.is_identified = False
         self.indexes = {step.name: index for index, step in enumerate(steps)}
         # The indexes that each loop covers, by the name of its last step.
         self.loops: dict[str, range] = {}
@@ -48,6 +60,29 @@ class Definition:
         """The end of a sentence about an unknown name, with the nearest real ones."""
         nearest = get_close_matches(str(name), self.indexes, n=3, cutoff=0)
         return f"{name!r}, which is not a step. The nearest names are {words.listing([repr(n) for n in nearest])}."
+
+    def child(self, index: int) -> Definition | None:
+        """The workflow that a step runs."""
+        step = self.steps[index]
+        return step.definition if isinstance(step, RunsWorkflow) else None
+
+    def path_of(self, name: str) -> StepPath:
+        """The step that the user means. One in a sub-workflow is written `child/step`."""
+        return (name,) if name in self.indexes else tuple(name.split("/"))
+
+    def identify(self, identifier: Identifier | None = None) -> None:
+        """Add to the spec what each handler is. Only a run that other code may take up needs this."""
+        if self.is_identified:
+            return
+        self.is_identified = True
+        identifier = identifier or Identifier()
+        steps = []
+        for index, (step, spec) in enumerate(zip(self.steps, self.spec.steps, strict=True)):
+            if child := self.child(index):
+                child.identify(identifier)
+            work = tuple(handler.work(identifier) for handler in step.handlers if identifier.stamp)
+            steps.append(structs.replace(spec, child=step.child_spec(), work=work, is_named=step.is_named))
+        self.spec = replace(self.spec, steps=steps, stamp=identifier.stamp)
 
     @cached_property
     def spec(self) -> WorkflowSpec:

@@ -18,6 +18,7 @@ from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
 from queuety.recording import Head
+from queuety.records import StepPath
 from queuety.runtime.logs import capturing_logs
 from queuety.runtime.printing import Printed, capturing
 
@@ -59,6 +60,7 @@ class Runtime:
 
     def __init__(self) -> None:
         self.inside_loop = False
+        self.reuse: frozenset[StepPath] = frozenset()  # The steps that take their output from another branch.
         self._loop: _SharedLoop | None = None
 
     def for_fork(self) -> Runtime:

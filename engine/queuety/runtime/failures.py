@@ -15,6 +15,11 @@ _PLUMBING = (os.path.dirname(traceback.__file__) + os.sep + "asyncio" + os.sep, 
 _MAX_CHARACTERS = 100_000
 
 
+def is_users_file(file: str) -> bool:
+    """Whether code from this file is the user's own, and not ours, Python's or an installed package's."""
+    return not file.startswith((_ENGINE, *_LIBRARY, "<frozen "))
+
+
 def original_error(error: BaseException) -> BaseException:
     """What the handler raised. Python replaces a `StopIteration` that passes through our coroutines."""
     if isinstance(error.__cause__, StopIteration) and error.args == ("coroutine raised StopIteration",):

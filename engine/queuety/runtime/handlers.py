@@ -14,7 +14,8 @@ from types import CodeType
 from typing import Any, Protocol
 
 from queuety import words
-from queuety.records import Source
+from queuety.records import Source, Work
+from queuety.runtime.identity import Bound, Identifier
 from queuety.runtime.state import StateView
 from queuety.values import ENGINE_KEYS
 
@@ -39,6 +40,9 @@ class Handler:
 
     def __init__(self, target: Any, role: str = "A handler", takes: tuple[str, ...] = ("state",)) -> None:
         self._inner = inner = _unwrap(target)
+        self._target = target
+        self._bound: Bound | None = None
+        self.past_work: tuple[Work, ...] = ()  # What it has been in this process, as saved code was swapped in.
         self.call: AnyCallable = target
         checked, given = target, takes
         method = getattr(target, "handle", None)
@@ -60,6 +64,18 @@ class Handler:
         self.is_async = inspect.iscoroutinefunction(method or target)
         hint = " queuety.step(fn) fills a function's parameters from the state." if len(takes) == 1 else ""
         _check_call(checked, given, f"{role} is called with ({', '.join(takes)}), which {name} does not take.{hint}")
+
+    def work(self, identifier: Identifier) -> Work:
+        """What the handler is now. Its bound values count as they first were, since its own calls may change them."""
+        self._bound = self._bound or Bound(self._target, identifier)
+        work = identifier.work(self._bound)
+        if work not in self.past_work:
+            self.past_work += (work,)
+        return work
+
+    def carries_values(self) -> bool:
+        """Whether it has bound arguments, or variables of its own, which its source does not show."""
+        return Bound(self._target).carries_values
 
     def source(self) -> Source | None:
         inner = self._inner
@@ -104,6 +120,7 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
         return shape_later(result) if inspect.isawaitable(result) else shape(result)
 
     handler.__dict__["_adapts"] = fn
+    handler.__dict__["_output"] = output
     return handler
 
 

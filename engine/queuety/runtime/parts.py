@@ -1,9 +1,12 @@
 """The branches of a parallel group and the items of a for-each: run, and recorded as each ends."""
 
 import asyncio
+import sys
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Any
 
@@ -12,9 +15,19 @@ from queuety.records import PartCount, PartEnded, PartsBegan, PartsReset, Reads,
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.environment import in_thread
 from queuety.runtime.failures import describe_error, original_error
+from queuety.runtime.finished_parts import finished_parts
 from queuety.runtime.handlers import Handler
+from queuety.runtime.late_parts import late_parts, record_when_done
 from queuety.runtime.printing import Printed
 from queuety.runtime.state import StateTracker
+
+
+@dataclass(slots=True)
+class _Outcome:
+    """What a handler's call returned or raised."""
+
+    result: Any = None
+    error: BaseException | None = None
 
 
 class Parts(ABC):
@@ -48,9 +61,15 @@ class Parts(ABC):
     async def run(self, concurrency: int, *, in_order: bool, stop_at_failure: bool) -> list[PartEnded]:
         """Every part, in the order written. `in_order` calls plain handlers on this thread."""
         context = self.context
+        for late in late_parts(context.head.recording):
+            if late.branch == context.head.branch:
+                print(f"Waiting for {late.label}, which has been running since the interrupt.", file=sys.stderr)
+                await context.finish(_wait_for(late.recorded))
         self._recall()
         count = context.details.parts = PartCount(self._total)
-        context.record(PartsBegan(context.name, self._total, self._labels, self._items_key, concurrency))
+        context.record(
+            PartsBegan(context.name, self._total, self._labels, self._items_key, concurrency, context.spec())
+        )
         pending = self._pending(stop_at_failure)
         try:
             if in_order:
@@ -77,9 +96,8 @@ class Parts(ABC):
             return
         if earlier[-1].items_key != self._items_key:  # Today's code goes over another list.
             self.start_over()
-        reset = max((event.id for event in self.context.progress(PartsReset)), default=0)
-        for part in self.context.progress(PartEnded):
-            if part.id > reset and not part.error and (not self._labels or part.label in self._labels):
+        for part in finished_parts(self.context.head, self.context.name):
+            if not self._labels or part.label in self._labels:
                 self._done[part.label] = part
                 self._reads.append(part.reads)
 
@@ -110,20 +128,51 @@ class Parts(ABC):
 
     async def _run_part(self, index: int, threaded: bool) -> PartEnded:
         handler, tracker, arguments = self.prepare(index)
+        started = time.perf_counter()
+
+        def call() -> _Outcome:
+            # A future would hang on a StopIteration, and strip a TimeoutError of its traceback.
+            try:
+                return _Outcome(handler.call(tracker.view(), *arguments))
+            except (Exception, SystemExit) as error:
+                return _Outcome(error=error)
+
+        def ended(outcome: _Outcome) -> PartEnded:
+            return self._ended(index, tracker, outcome, started, printed)
+
+        with Printed() as printed:
+            if threaded and not handler.is_async:
+                thread = in_thread(call)
+                try:
+                    outcome = await asyncio.wrap_future(thread)
+                except asyncio.CancelledError:
+                    record_when_done(self.context.head, self.label(index), thread, ended)
+                    raise
+            else:
+                outcome = call()
+            if isawaitable(outcome.result):
+                try:
+                    outcome.result = await (outcome.result if threaded else self.context.finish(outcome.result))
+                except (Exception, SystemExit) as error:
+                    outcome = _Outcome(error=error)
+            return ended(outcome)
+
+    def _ended(
+        self, index: int, tracker: StateTracker, outcome: _Outcome, started: float, printed: Printed
+    ) -> PartEnded:
         written: Output = {}
         failure = None
-        started = time.perf_counter()
-        with Printed() as printed:
-            try:
-                with tracker:
-                    result = await self._call(handler, tracker, arguments, threaded)
-                written = self.output(index, tracker, result)
-                del result  # It may be the view, which `close` would take for one that the handler kept.
-            except (Exception, SystemExit) as error:
-                if self.context.is_engine_error(error):
-                    raise
-                self._errors[index] = original_error(error)
-                failure = describe_error(self._errors[index])
+        try:
+            with tracker:
+                if outcome.error is not None:
+                    raise outcome.error
+            written = self.output(index, tracker, outcome.result)
+        except (Exception, SystemExit) as error:
+            if self.context.is_engine_error(error):
+                raise
+            self._errors[index] = original_error(error)
+            failure = describe_error(self._errors[index])
+        outcome.result = None  # It may be the view, which `close` would take for one that the handler kept.
         return PartEnded(
             step=self.context.name,
             index=index,
@@ -137,17 +186,6 @@ class Parts(ABC):
             deleted=() if failure else sorted(tracker.deleted - written.keys()),
         )
 
-    async def _call(self, handler: Handler, tracker: StateTracker, arguments: tuple[Any, ...], threaded: bool) -> Any:
-        def call() -> tuple[Any, Exception | None]:
-            # A future would hang on a StopIteration, and strip a TimeoutError of its traceback.
-            try:
-                return handler.call(tracker.view(), *arguments), None
-            except Exception as error:
-                return None, error
 
-        result, error = await asyncio.wrap_future(in_thread(call)) if threaded and not handler.is_async else call()
-        if error is not None:
-            raise error
-        if isawaitable(result):
-            return await (result if threaded else self.context.finish(result))
-        return result
+async def _wait_for(future: Future[None]) -> None:
+    await asyncio.wrap_future(future)

@@ -16,7 +16,8 @@ from queuety.runtime.definition import Definition
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.handlers import Handler
 from queuety.runtime.printing import Printed
-from queuety.runtime.resuming import next_index
+from queuety.runtime.resuming import next_index, rename_loops
+from queuety.runtime.reuse import earlier_output, outputs_for
 from queuety.runtime.scope import Scope
 from queuety.runtime.step import Step
 
@@ -33,8 +34,11 @@ class Runner:
         try:
             self.index = next_index(definition, self.head, instead)
         except NoSuchStep as error:
+            if scope.path:
+                error.instead = scope.path[0]  # Only an outermost step can be named.
             scope.outermost.refusal = error  # In a sub-workflow, this is no failure of the step around it.
             raise
+        rename_loops(definition, self.head)
         self._spec: int | None = None
         self._chosen = (self.head.length, instead)
         self._writing = False  # If an interrupt leaves this set, the head may be half updated.
@@ -88,6 +92,8 @@ class Runner:
         duration = round(perf_counter() - started, 6)
         completed = self.cause is None
         spec = self.spec()
+        outputs = outputs_for(self.scope, self.definition) if step.caches and completed else None
+        read = outputs.input_of(context.reads, self.head) if outputs else None
         self._writing = True
         record = self.head.write(
             step.kind,
@@ -105,6 +111,8 @@ class Runner:
             printed=printed.text(),
             error=None if self.cause is None else describe_error(self.cause),
         )
+        if outputs and not record.details.reused:
+            outputs.remember(self.index, record, read)
         if completed:
             self.index = following
             self.scope.child = None
@@ -150,6 +158,8 @@ class Runner:
                 f"The run has made {words.plural(settings.max_transitions, 'transition')}, which is its limit. "
                 "Look for a loop that never ends, or raise max_transitions."
             )
+        if (step.caches or self.runtime.reuse) and (earlier := earlier_output(self.scope, self.definition, self.index)):
+            return earlier.replay(context, self.head.state.live_keys)
         attempt = 1
         waited = 0.0
         while True:

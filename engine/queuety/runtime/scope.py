@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 from queuety.pruning import explain_prune
 from queuety.recording import Head
-from queuety.records import FrameRecord, LiveKey, SignalSent
+from queuety.records import FrameRecord, LiveKey, SignalSent, StepPath
 from queuety.runtime.environment import Runtime
 
 
@@ -33,13 +33,14 @@ class Prune(NamedTuple):
 
 
 class Scope:
-    def __init__(self, head: Head, runtime: Runtime, outer: Scope | None = None) -> None:
+    def __init__(self, head: Head, runtime: Runtime, outer: Scope | None = None, step: str = "") -> None:
         self.head = head
         self.state = head.state
         self.blobs = head.recording.values
         self.runtime = runtime
         self.outer = outer
         self.depth: int = outer.depth + 1 if outer else 0
+        self.path: StepPath = (*outer.path, step) if outer else ()  # The steps that lead to this workflow.
         self.child: ChildRun | None = None
         self.refusal: Exception | None = None  # Why the engine cannot go on. Only the outermost scope has one.
 

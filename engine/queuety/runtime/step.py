@@ -16,6 +16,8 @@ class Step(ABC):
     counts: ClassVar[bool] = True  # Whether it moves the window.
     name: str
     handlers: Sequence[Handler] = ()
+    is_named = False  # Whether the user chose the name.
+    caches = False  # Whether it takes an earlier output that had the same code and input.
     goes_back_to: str | None = None  # The first step of the loop that this step ends.
 
     @abstractmethod

@@ -29,7 +29,7 @@ def record(workflow, path, steps):
         (2, "bcd", "abcd"),
         (2, "aXcd", "abcd"),  # The last one to run was renamed.
         (2, "abc", "abc"),
-        (2, "abdc", "abc"),
+        (2, "abdc", "abdc"),
         (0, "XY", "XY"),
         (4, "abcdX", "abcdX"),
         (4, "abc", "abcd"),

@@ -8,7 +8,10 @@ from queuety.runtime.step import Step
 class Call(Step):
     kind = "step"
 
-    def __init__(self, handler: object) -> None:
+    def __init__(self, handler: object, cache: object = False) -> None:
+        if not isinstance(cache, bool):
+            raise TypeError(f"cache must be True or False, not {cache!r}.")
+        self.caches = cache
         self.handlers = (Handler(handler),)
 
     async def run(self, context: StepContext) -> Output:

@@ -4,28 +4,28 @@ from queuety import values
 from queuety.recording import Head
 from queuety.records import ChildFrames, ChildPrune, Reads, WorkflowSpec, merge_reads
 from queuety.runtime.context import Output, StepContext, Suspended
-from queuety.runtime.definition import Definition
+from queuety.runtime.definition import Definition, RunsWorkflow
 from queuety.runtime.handlers import Handler
 from queuety.runtime.runner import Runner
 from queuety.runtime.scope import Scope
-from queuety.runtime.step import Step
 
 
-class Child(Step):
+class Child(RunsWorkflow):
     kind = "workflow"
+    is_named = True
 
     def __init__(self, name: str, definition: Definition) -> None:
         self.name = name
-        self._definition = definition
+        self.definition = definition
 
     def child_spec(self) -> WorkflowSpec:
-        return self._definition.spec
+        return self.definition.spec
 
     def all_handlers(self) -> list[Handler]:
-        return [handler for step in self._definition.steps for handler in step.all_handlers()]
+        return [handler for step in self.definition.steps for handler in step.all_handlers()]
 
     async def run(self, context: StepContext) -> Output:
-        child = context.child_under_way(self._runner) or context.begin_child(self._definition.spec, self._runner)
+        child = context.child_under_way(self._runner) or context.begin_child(self.definition.spec, self._runner)
         head = child.scope.head
         first = head.length
         try:
@@ -58,7 +58,7 @@ class Child(Step):
         return child.cause
 
     def _runner(self, scope: Scope) -> Runner:
-        return Runner(self._definition, scope)
+        return Runner(self.definition, scope)
 
 
 def _prunes(child: Head) -> dict[str, ChildPrune]:

@@ -1,7 +1,9 @@
 """`delay`: a step that only waits."""
 
+import time
 from typing import Any
 
+from queuety.records import DelayBegan
 from queuety.runtime.arguments import check_time
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.step import Step
@@ -24,6 +26,14 @@ class Delay(Step):
         return {"seconds": self.seconds}
 
     async def run(self, context: StepContext) -> Output:
-        if self.seconds and not await context.sleep(self.seconds, "delay"):
+        left = self._time_left(context) if self.seconds else 0
+        if left > 0 and not await context.sleep(left, "delay"):
             context.details.skipped = True
         return {}
+
+    def _time_left(self, context: StepContext) -> float:
+        """The delay runs from when it first began, even while the run is stopped."""
+        if earlier := context.progress(DelayBegan):
+            return self.seconds - max(0.0, time.time() - earlier[-1].time)
+        context.record(DelayBegan(self.name, time.time(), context.spec()))
+        return self.seconds

@@ -1,0 +1,218 @@
+"""Taking up a recorded branch with today's code: going back to a step, new values and settings, and work under way."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec.structs import replace
+
+from queuety import values, words
+from queuety.errors import AmbiguousStep, FinishedWorkChanged, NoSuchStep, QueuetyError
+from queuety.recording import Head, branch_off, fork
+from queuety.records import (
+    Cancelled,
+    ChildBegan,
+    DelayBegan,
+    FrameRecord,
+    PartsBegan,
+    PartsReset,
+    Pruning,
+    StepEvent,
+    Value,
+)
+from queuety.runtime.definition import Definition
+from queuety.runtime.finished_parts import carried_parts, finished_parts
+from queuety.runtime.matching import Match
+from queuety.runtime.resuming import Standing, next_index, place, standing
+
+
+@dataclass
+class Reopening:
+    """What the user asked for. `head_for` carries it out, and leaves in `remarks` what they should know."""
+
+    assign: Mapping[str, Any] | None = None
+    adjust: Callable[[Pruning], Pruning] = lambda pruning: pruning
+    instead: str | None = None
+    keep_finished: bool = False
+    extend_fork: bool = False  # Whether a fork that has no frame of its own yet takes an edit itself.
+    remarks: list[str] = field(default_factory=list)
+
+    def head_for(self, definition: Definition, head: Head) -> Head:
+        """The head to go on from, which is on a new branch if anything about the run changes."""
+        recording = head.recording
+        pruning = self.adjust(_todays_pruning(definition, head))
+        if recording.events(head.branch, Cancelled, head.length, head.length):
+            # A fork would bring it back to life, after its cleanup.
+            if self._new_values(head) or self.instead or self.adjust(head.state.pruning) != head.state.pruning:
+                raise QueuetyError("The run was cancelled, so it cannot go on with changes. Start a new run.")
+            return head
+        with recording.atomic():
+            if self.instead is not None:
+                head = self._go_back(definition, head, next_index(definition, head, self.instead))
+            return self._take_up(definition, head, self.instead, self._new_values(head), pruning)
+
+    def _new_values(self, head: Head) -> dict[str, Value]:
+        """Those of the values to set that the state does not hold already."""
+        state, blobs = head.state, head.recording.values
+        encoded = values.encode_input(self.assign, "The values to set")
+        stored = {key: blobs.put(value, state.last_value(key)) for key, value in encoded.items()}
+        return _differing(stored, head)
+
+    def _go_back(self, definition: Definition, head: Head, index: int) -> Head:
+        """A new branch from just before a step, if the run has been there. Otherwise the head as it is."""
+        stands = standing(definition, head)
+        match = stands.match
+        upcoming = None
+        if stands.position < len(match.recorded.steps):
+            upcoming = match.index_of(match.recorded.steps[stands.position].name)
+        if upcoming == index:
+            starts_over = _has_finished_work(head, stands) and not self.keep_finished
+            at = head.length - 1 if starts_over else None
+        else:
+            at = _frame_before(definition, head, index, is_passed=upcoming is not None and index < upcoming)
+        if at is None:
+            return head
+        reason = f"re-run from {definition.steps[index].name}"
+        return Head(head.recording, branch_off(head.recording, head.branch, at, reason))
+
+    def _take_up(
+        self, definition: Definition, head: Head, instead: str | None, written: dict[str, Value], pruning: Pruning
+    ) -> Head:
+        stands = standing(definition, head)
+        index = place(stands, head) if instead is None else definition.indexes[instead]
+        if instead is None:
+            index = self._check_order(stands, head, index)
+        self._remark_on_readers(head, written)
+        forked = head
+        if written or pruning != head.state.pruning:
+            extend = self.extend_fork and stands.began is None
+            forked = fork(head.recording, head.branch, head.length - 1, stored=written, pruning=pruning, reuse=extend)
+        if stands.began and stands.match.index_of(stands.began.step) == index:
+            forked = self._carry_progress(stands, head, forked, index)
+        elif isinstance(stands.began, PartsBegan) and definition.indexes.get(stands.began.step) == index:
+            forked.add_event(PartsReset(stands.began.step))  # Another step has its name now.
+        return forked
+
+    def _check_order(self, stands: Standing, head: Head, index: int) -> int:
+        """The index to go on with, given that a step which is partly done must come first to keep its work."""
+        match, position, _ = stands
+        steps = match.definition.steps
+        if not match.is_same_code and _has_finished_work(head, stands):
+            name, own = match.recorded.steps[position].name, match.steps.get(position)
+            if own is None and index < len(steps):
+                raise AmbiguousStep(f"The step {name!r} was partly done, and cannot be found today.", steps[index].name)
+            if own is not None and own != index:
+                if not self.keep_finished:
+                    message = f"{steps[index].name!r} now comes before {steps[own].name!r}, which is partly done."
+                    raise FinishedWorkChanged(message, steps[index].name)
+                index = own
+        if not match.is_same_code:
+            behind = {new for old, new in match.steps.items() if old < position}
+            if passed := [steps[new].name for new in range(index) if new not in behind]:
+                self.remarks.append(f"The run is already past {words.listing(passed)}, which will not run.")
+        return index
+
+    def _carry_progress(self, stands: Standing, head: Head, forked: Head, index: int) -> Head:
+        """Record the progress of the step under way again, under today's names and on the branch that goes on."""
+        match, position, began = stands
+        definition, recording = match.definition, head.recording
+        step = definition.steps[index]
+        if match.recorded.steps[position].kind != step.kind:
+            return forked
+        changed = _differing({key: live.value for key, live in forked.state.live_keys.items()}, head)
+        spec = recording.add_spec(definition.spec)
+        is_current = forked is head and match.is_same_code
+        events: list[StepEvent] = []
+        if isinstance(began, DelayBegan):
+            events = [replace(began, step=step.name, spec=spec)]
+        elif isinstance(began, PartsBegan) and not is_current:
+            events = carried_parts(stands, head, index, spec, changed, self.remarks, keep_finished=self.keep_finished)
+        elif isinstance(began, ChildBegan) and (inner := definition.child(index)):
+            child = self._take_up_child(inner, Head(recording, began.branch), step.name, changed)
+            if child.branch != began.branch and forked is head:
+                reason = f"in {step.name}: {recording.branch(child.branch).reason}"
+                forked = Head(recording, branch_off(recording, head.branch, head.length - 1, reason))
+            events = [ChildBegan(step.name, child.branch, spec)]
+        if forked is not head or not is_current:
+            for event in events:
+                forked.add_event(event)
+        return forked
+
+    def _take_up_child(self, definition: Definition, child: Head, name: str, changed: dict[str, Value]) -> Head:
+        own = {key for key, live in child.state.live_keys.items() if live.written_at is not None}
+        own |= child.state.pruned_keys.keys() | child.deleted
+        inherited = {key: value for key, value in changed.items() if key not in own}
+        try:
+            return self._take_up(definition, child, None, inherited, _todays_pruning(definition, child))
+        except FinishedWorkChanged as error:
+            raise FinishedWorkChanged(f"In {name!r}: {error.reason}", name, can_keep=error.can_keep) from None
+        except NoSuchStep as error:
+            if inherited or isinstance(error, AmbiguousStep):
+                raise AmbiguousStep(f"In {name!r}: {error}", name) from None
+            return child  # Its runner says so, if the run goes on.
+
+    def _remark_on_readers(self, head: Head, keys: Collection[str]) -> None:
+        """Name the finished steps that had read a value which is now replaced."""
+        readers: dict[str, dict[str, None]] = {key: {} for key in keys}
+        for record in head.recording.records(head.branch, 1, head.length if keys else 1):
+            if record.is_step and not record.error:
+                for key, names in readers.items():
+                    if key in record.reads.found or key in record.reads.absent or record.reads.iterated:
+                        names[record.name] = None
+        for key, names in readers.items():
+            if names:
+                self.remarks.append(
+                    f"{words.listing(names)} had already read {key!r}, and will not run again with the new value."
+                    + (f" To go back: --from {next(iter(names))}" if head.branch >= 0 else "")
+                )
+
+
+def _todays_pruning(definition: Definition, head: Head) -> Pruning:
+    """The recorded setting, but for what has changed in the code's own since."""
+    recorded, then, now = head.state.pruning, head.spec.declared, definition.settings.pruning
+    window = recorded.window if now.window == then.window else now.window
+    keep = (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)
+    strict = recorded.strict if now.strict == then.strict else now.strict
+    return Pruning(window, keep, strict)
+
+
+def _differing(stored: Mapping[str, Value], head: Head) -> dict[str, Value]:
+    live_keys, equal = head.state.live_keys, head.recording.values.equal
+    return {key: new for key, new in stored.items() if key not in live_keys or not equal(live_keys[key].value, new)}
+
+
+def _has_finished_work(head: Head, stands: Standing) -> bool:
+    began = stands.began
+    if isinstance(began, ChildBegan):
+        child = Head(head.recording, began.branch)
+        return child.previous is not None or bool(child.progress(PartsBegan) or child.progress(ChildBegan))
+    return isinstance(began, PartsBegan) and bool(finished_parts(head, began.step))
+
+
+def _frame_before(definition: Definition, head: Head, index: int, *, is_passed: bool) -> int | None:
+    """The frame that holds a step's latest input, or where a step that never ran would have had its input."""
+    matches: dict[int, Match] = {}
+    indexes: dict[tuple[int, str], int | None] = {}
+
+    def index_of(record: FrameRecord) -> int | None:
+        if record.spec not in matches:
+            matches[record.spec] = Match(head.recording.spec(record.spec), definition)
+        if (record.spec, record.name) not in indexes:
+            indexes[record.spec, record.name] = matches[record.spec].index_of(record.name)
+        return indexes[record.spec, record.name]
+
+    own_input = None
+    after_earlier = 0
+    for record in head.recording.records(head.branch, 1, head.since):
+        found = index_of(record) if record.is_step and not record.error else None
+        if found == index:
+            own_input = record.number - 1
+        elif found is not None and found > index:
+            is_passed = True
+        elif found is not None or (not record.is_step and after_earlier == record.number - 1):
+            after_earlier = record.number
+    if own_input is not None:
+        return own_input
+    return after_earlier if is_passed and after_earlier < head.since - 1 else None

@@ -1,0 +1,227 @@
+"""Giving a step the output that it had before, in place of running it: on request, or under `cache=True`."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
+
+from queuety import values
+from queuety.errors import QueuetyError
+from queuety.recording import Head, Recording, Timeline
+from queuety.records import ChildBegan, FrameRecord, LiveKey, Reads, Reused, StepPath, Value
+from queuety.runtime.context import Output, StepContext
+from queuety.runtime.definition import Definition
+from queuety.runtime.matching import Match
+from queuety.runtime.scope import Scope
+
+_Lookup = Callable[[str], LiveKey | None]
+
+
+class Earlier(NamedTuple):
+    """A frame whose output a step can take. It is stale if the step's code or what it read differs now."""
+
+    record: FrameRecord
+    is_stale: bool
+
+    def replay(self, context: StepContext, live_keys: Mapping[str, LiveKey]) -> Output:
+        """Fill in the new frame, and return the recorded values as they are stored."""
+        record, details = self.record, context.details
+        details.reused = Reused(record.branch, record.number, self.is_stale)
+        details.jump = record.details.jump
+        details.copied = record.details.copied
+        details.child_pruned = record.details.child_pruned
+        details.deleted = [key for key in record.deleted if context.knows(key)]
+        asked = sorted(_asked(record.reads))
+        found = [key for key in asked if key in live_keys]
+        context.add_reads(Reads(found, (), [key for key in asked if not context.knows(key)], record.reads.iterated))
+        return dict(record.written)
+
+
+class Outputs:
+    """The outputs in one recording, as one workflow's steps can take them. `path` leads to that workflow."""
+
+    def __init__(self, recording: Recording, definition: Definition, path: StepPath = ()) -> None:
+        self._recording = recording
+        self._definition = definition
+        self._path = path
+        self._matches: dict[int, Match] = {}
+        self._timelines: dict[int, Timeline] = {}
+        self._digests: dict[Value, bytes] = {}
+        self._passes: dict[tuple[int, int], dict[tuple[int, int], FrameRecord]] | None = None
+        self._counted: tuple[int, int, Counter[int | None]] = (0, 0, Counter())
+        # For each cached step: the ways that it has read the state, and for each of those its frames by their input.
+        self._cache: dict[int, dict[tuple[tuple[str, ...], bool], dict[Hashable, FrameRecord]]] | None = None
+
+    def has_run(self, index: int) -> bool:
+        """Whether a step has an output on any branch."""
+        return (index, 0) in self._by_pass()
+
+    def requested(self, index: int, head: Head) -> Earlier | None:
+        """A step's output from the same pass on another branch: the newest that is fresh, or else the newest."""
+        newest = None
+        for record in reversed(self._by_pass().get((index, self._passes_on(head)[index]), {}).values()):
+            if reused := record.details.reused:
+                record = self._recording.record(reused.branch, reused.number)
+            if self._can_jump(record):
+                if self._has_same_code(record, index) and self._has_same_input(record, head):
+                    return Earlier(record, is_stale=False)
+                newest = newest or Earlier(record, is_stale=True)
+        return newest
+
+    def cached(self, index: int, head: Head) -> Earlier | None:
+        """A step's output from any frame that had the same code and read the same values."""
+        if self._cache is None:
+            self._cache = {}
+            for branch in _branches(self._recording, self._path):
+                for record in self._recording.records(branch, self._first_own(branch), self._recording.length(branch)):
+                    self._remember_recorded(record)
+        live_keys = head.state.live_keys
+        for (asked, iterated), frames in self._cache.get(index, {}).items():
+            found = frames.get(self._input(sorted(live_keys) if iterated else asked, live_keys.get))
+            if found and self._can_jump(found):
+                return Earlier(found, is_stale=False)
+        return None
+
+    def input_of(self, reads: Reads, head: Head) -> Hashable:
+        """What a step that has just run had read. Ask before its frame is written."""
+        live_keys = head.state.live_keys
+        return self._input(sorted(live_keys) if reads.iterated else _asked(reads), live_keys.get)
+
+    def remember(self, index: int, record: FrameRecord, read: Hashable) -> None:
+        if self._cache is not None and not record.reads.missed:
+            way = (() if record.reads.iterated else _asked(record.reads), record.reads.iterated)
+            self._cache.setdefault(index, {}).setdefault(way, {})[read] = record
+
+    def _remember_recorded(self, record: FrameRecord) -> None:
+        index = self._index_of(record)
+        if index is None or record.details.reused or not self._definition.steps[index].caches:
+            return
+        if self._has_same_code(record, index):
+            before = self._timeline(record).at(record.number - 1)
+            keys = sorted(before.keys()) if record.reads.iterated else _asked(record.reads)
+            self.remember(index, record, self._input(keys, before.live_key))
+
+    def _input(self, keys: Sequence[str], lookup: _Lookup) -> Hashable:
+        return tuple((key, self._digest(live.value) if (live := lookup(key)) else None) for key in keys)
+
+    def _digest(self, value: Value) -> bytes:
+        if value not in self._digests:
+            self._digests[value] = hashlib.blake2b(values.canonical(self._recording.values.view(value))).digest()
+        return self._digests[value]
+
+    def _by_pass(self) -> dict[tuple[int, int], dict[tuple[int, int], FrameRecord]]:
+        """For each step and each count of its earlier passes, the frames of every branch, oldest first."""
+        if self._passes is None:
+            self._passes = {}
+            for branch in _branches(self._recording, self._path):
+                counts: Counter[int] = Counter()
+                for record in self._recording.records(branch, 1, self._recording.length(branch)):
+                    if (index := self._index_of(record)) is not None:
+                        self._passes.setdefault((index, counts[index]), {})[record.branch, record.number] = record
+                        counts[index] += 1
+        return self._passes
+
+    def _passes_on(self, head: Head) -> Counter[int | None]:
+        """How often each step has completed on the head's branch."""
+        branch, length, counts = self._counted
+        if branch != head.branch:
+            length, counts = 0, Counter()
+        counts.update(map(self._index_of, self._recording.records(head.branch, length, head.length)))
+        self._counted = (head.branch, head.length, counts)
+        return counts
+
+    def _match(self, record: FrameRecord) -> Match:
+        if record.spec not in self._matches:
+            self._matches[record.spec] = Match(self._recording.spec(record.spec), self._definition)
+        return self._matches[record.spec]
+
+    def _index_of(self, record: FrameRecord) -> int | None:
+        """Today's index of the step that a frame completed."""
+        if record.index is None or record.error:
+            return None
+        index = self._match(record).index_of(record.name)
+        return index if index is not None and self._definition.steps[index].kind == record.kind else None
+
+    def _has_same_code(self, record: FrameRecord, index: int) -> bool:
+        assert record.index is not None
+        return self._match(record).is_unchanged(record.index, index)
+
+    def _has_same_input(self, record: FrameRecord, head: Head) -> bool:
+        before, live_keys = self._timeline(record).at(record.number - 1), head.state.live_keys
+        for key in {*before.keys(), *live_keys} if record.reads.iterated else _asked(record.reads):
+            then, now = before.live_key(key), live_keys.get(key)
+            if (then or now) and not (then and now and self._recording.values.equal(then.value, now.value)):
+                return False
+        return True
+
+    def _can_jump(self, record: FrameRecord) -> bool:
+        return record.details.jump is None or record.details.jump in self._definition.indexes
+
+    def _first_own(self, branch: int) -> int:
+        return self._recording.branch(branch).at + 1
+
+    def _timeline(self, record: FrameRecord) -> Timeline:
+        if record.branch not in self._timelines:
+            self._timelines[record.branch] = Timeline(self._recording, record.branch)
+        self._timelines[record.branch].refresh()
+        return self._timelines[record.branch]
+
+
+_outputs: WeakKeyDictionary[Scope, dict[StepPath, Outputs]] = WeakKeyDictionary()
+
+
+def outputs_for(scope: Scope, definition: Definition) -> Outputs:
+    """A running workflow's `Outputs`. All the passes of a sub-workflow share one."""
+    known = _outputs.setdefault(scope.outermost, {})
+    if scope.path not in known:
+        known[scope.path] = Outputs(scope.head.recording, definition, scope.path)
+    return known[scope.path]
+
+
+def earlier_output(scope: Scope, definition: Definition, index: int) -> Earlier | None:
+    """The output that a step takes in place of running, if the user has asked for that and there is one."""
+    step = definition.steps[index]
+    earlier = None
+    if (*scope.path, step.name) in scope.runtime.reuse and step.goes_back_to is None:
+        earlier = outputs_for(scope, definition).requested(index, scope.head)
+    if step.caches and (earlier is None or earlier.is_stale):
+        earlier = outputs_for(scope, definition).cached(index, scope.head) or earlier
+    return earlier
+
+
+def check_reusable(recording: Recording, definition: Definition, path: StepPath) -> None:
+    """Refuse a request to reuse a step that has no output to take."""
+    inner: Definition | None = definition
+    for name in path:
+        if inner is None:
+            raise QueuetyError(f"Cannot reuse {name!r}: the step before it in {'/'.join(path)!r} is no sub-workflow.")
+        if name not in inner.indexes:
+            raise QueuetyError(f"Cannot reuse {inner.no_such_step(name)}")
+        definition, inner = inner, inner.child(inner.indexes[name])
+    index = definition.indexes[path[-1]]
+    if definition.steps[index].goes_back_to is not None:
+        raise QueuetyError(f"Cannot reuse {path[-1]!r}: it is a loop's check, which has no output.")
+    if not Outputs(recording, definition, path[:-1]).has_run(index):
+        raise QueuetyError(f"Cannot reuse {path[-1]!r}: it has not completed on any branch of this recording.")
+
+
+def _asked(reads: Reads) -> tuple[str, ...]:
+    return tuple(sorted({*reads.found, *reads.missed, *reads.absent}))
+
+
+def _branches(recording: Recording, path: StepPath) -> list[int]:
+    """The branches on which the workflow at that path has run, oldest first."""
+    if not path:
+        return [branch.id for branch in recording.branches()]
+    return list(dict.fromkeys(_child_branches(recording, path)))
+
+
+def _child_branches(recording: Recording, path: StepPath) -> Iterator[int]:
+    for branch in _branches(recording, path[:-1]):
+        first, length = recording.branch(branch).at + 1, recording.length(branch)
+        for began in recording.events(branch, ChildBegan, first, length):
+            if began.step == path[-1]:
+                yield began.branch
