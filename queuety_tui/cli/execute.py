@@ -5,7 +5,7 @@ import shlex
 from pathlib import Path
 from typing import NamedTuple
 
-from queuety import NoSuchStep, QueuetyError, Run, WorkflowFailed
+from queuety import QueuetyError, Run, WorkflowFailed
 from queuety.api import Dispatch
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
@@ -14,7 +14,7 @@ from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
 from queuety_tui.common.text import printable
-from queuety_tui.launch.options import Launch
+from queuety_tui.launch.options import Launch, with_options
 from queuety_tui.launch.script import WHICH_PYTHON, define, run_script, user_traceback
 
 
@@ -85,13 +85,21 @@ class _Execution:
         runtime.no_wait = launch.no_wait
         definition = define(call.workflow, launch)
         if not self.resumed:
+            record = launch.record or call.record
+            if record is not None:
+                definition.identify()
             run = launch.begin(definition, call.payload, runtime)
-            if (record := launch.record or call.record) is not None:
+            if record is not None:
                 run.recording.move_to(Path(record).absolute())
             return run
-        head = Head(self.resumed, self.resumed.newest_branch())
+        newest = self.resumed.newest_branch()
+        head = Head(self.resumed, newest)
         self._reported = head.length
         run = launch.reopen(definition, head, runtime)
+        for remark in run.remarks:
+            say(printable(remark), "yellow")
+        if run.branch != newest:
+            self._reported = self.resumed.branch(run.branch).at + 1
         if run.status in ("completed", "cancelled"):  # Nothing will run, so show where it ended.
             self._reported = min(self._reported, len(run.timeline) - 1)
         return run
@@ -107,10 +115,8 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
         if execution.run is None and execution.refusal is None:
             raise
         escaped = error
-    if isinstance(refusal := execution.refusal, NoSuchStep):
-        raise QueuetyError(f"{refusal} Name the step to go on with: --from {shlex.quote(refusal.instead or 'STEP')}")
-    if refusal:
-        raise refusal
+    if refusal := execution.refusal:
+        raise with_options(refusal) if isinstance(refusal, QueuetyError) else refusal
     raise_if_unread(escaped.cause if isinstance(escaped, WorkflowFailed) else escaped)
     flush_script_output()
     execution.catch_up()

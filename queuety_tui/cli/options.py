@@ -26,7 +26,11 @@ _OPTIONS = {
     "keep": click.option("--keep", metavar="KEY", multiple=True, help="Never prune this key, too."),
     "record": click.option("--record", type=_PATH, metavar="PATH", help="Write the recording to this new file."),
     "resume": click.option("--resume", type=_PATH, metavar="RECORDING", help="Go on with a recorded run."),
-    "instead": click.option("--from", "instead", metavar="STEP", help="With --resume: the step to go on with."),
+    "instead": click.option("--from", "instead", metavar="STEP", help="With --resume: the step to run from."),
+    "keep_finished": click.option(
+        "--keep-finished", is_flag=True, help="With --resume: keep the items that older code finished."
+    ),
+    "reuse": click.option("--reuse", metavar="STEP", multiple=True, help="With --resume: take its recorded output."),
     "trust": click.option("--trust", is_flag=True, help="With --resume: restore objects that someone else recorded."),
     "signals": click.option("--signal", "signals", metavar="NAME=JSON", multiple=True, help="Send a signal."),
     "no_wait": click.option("--no-wait", is_flag=True, help="Skip delays and backoffs."),
@@ -66,6 +70,9 @@ class LaunchOptions:
             raise QueuetyError("With --resume the recorded payload holds. To change a key, use --set KEY=JSON.")
         if given["instead"] and not given["resume"]:
             raise QueuetyError("--from names the step at which --resume goes on. Add --resume RECORDING.")
+        if (given["keep_finished"] or given["reuse"]) and not given["resume"]:
+            option = "--reuse" if given["reuse"] else "--keep-finished"
+            raise QueuetyError(f"{option} is about work in a recording. Add --resume RECORDING.")
         if given["record"]:
             _check_new(given["record"])
         return Launch(
@@ -83,6 +90,8 @@ class LaunchOptions:
             record=given["record"] and given["record"].absolute(),
             resume=given["resume"] and given["resume"].absolute(),
             instead=given["instead"],
+            keep_finished=given["keep_finished"],
+            reuse=given["reuse"],
             trust=given["trust"],
         )
 

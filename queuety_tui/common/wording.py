@@ -25,6 +25,8 @@ def remark(record: FrameRecord) -> str:
         said.append(words.plural(details.child.length - 1, "step"))
     if details.retries:
         said.append(words.plural(details.retries.attempts, "attempt"))
+    if details.reused:
+        said.insert(0, "reused, stale" if details.reused.is_stale else "reused")
     if details.skipped:
         said.append("cut short")
     if record.inferred:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from queuety import BadValue, QueuetyError, Run, words
+from queuety import BadValue, FinishedWorkChanged, NoSuchStep, QueuetyError, Run, words
 from queuety.recording import Head, Recording
 from queuety.records import Pruning, Value
 from queuety.runtime import Definition, Runtime
@@ -34,6 +35,8 @@ class Launch:
     record: Path | None = None
     resume: Path | None = None
     instead: str | None = None
+    keep_finished: bool = False
+    reuse: tuple[str, ...] = ()
     trust: bool = False
     module: str | None = None  # The name that `-m` found the file by.
     dispatch: int | None = None  # The only dispatch to follow, counting from 1.
@@ -56,7 +59,12 @@ class Launch:
 
     def for_later_dispatch(self) -> Launch:
         """Without the options that are about one run."""
-        return replace(self, payload=None, assign={}, signals=(), record=None, resume=None, instead=None)
+        return replace(self, payload=None, assign={}, signals=(), record=None, resume=None, instead=None, reuse=())
+
+    @property
+    def changes_the_run(self) -> bool:
+        """Whether resuming under these options does more than go on."""
+        return bool(self.assign or self.window or self.keep or self.signals or self.instead)
 
     def adjust(self, pruning: Pruning) -> Pruning:
         """The setting under `--prune` and `--keep`."""
@@ -102,7 +110,16 @@ class Launch:
             )
         self._check_signals(definition)
         with head.recording.atomic():  # A signal that is refused leaves no fork behind.
-            run = Run.reopen(definition, head, runtime, assign=self.assign, adjust=self.adjust, instead=self.instead)
+            run = Run.reopen(
+                definition,
+                head,
+                runtime,
+                assign=self.assign,
+                adjust=self.adjust,
+                instead=self.instead,
+                keep_finished=self.keep_finished,
+                reuse=map(definition.path_of, self.reuse),
+            )
             return self._signal(run)
 
     def _payload(self, payload: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
@@ -128,6 +145,16 @@ class Launch:
             if name not in (known := definition.spec.signals()):
                 signals = words.listing([repr(each) for each in known]) or "none"
                 raise LoadError(f"--signal: no step waits for {name!r}. This workflow's signals: {signals}.")
+
+
+def with_options(error: QueuetyError) -> QueuetyError:
+    """A refusal to resume, with its fix spelled as the command's options."""
+    if isinstance(error, NoSuchStep):
+        return QueuetyError(f"{error} Name the step to go on with: --from {shlex.quote(error.instead or 'STEP')}")
+    if isinstance(error, FinishedWorkChanged):
+        keep = "--keep-finished to keep what has finished, or " if error.can_keep else ""
+        return QueuetyError(f"{error.reason} Add {keep}--from {shlex.quote(error.step)} to do it all again.")
+    return error
 
 
 def is_workflow_file(file: str) -> bool:

@@ -1,9 +1,10 @@
 """What the debugger and its worker say to each other. Frames are not sent: they are in the recording."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
+from queuety.records import StepPath
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
@@ -38,6 +39,9 @@ class Execute:
     under_way: tuple[int, ...] = ()  # The branches of the sub-workflows that have begun.
     breakpoints: tuple[Breakpoint, ...] = ()
     instead: str | None = None
+    keep_finished: bool = False
+    # The steps that take a recorded output, each with the spec that names it so. None stands for today's code.
+    reuse: dict[StepPath, int | None] = field(default_factory=dict)
     pdb: bool = False
     profile: bool = False
     # Whether to begin again with the script's payload, on a new branch.
@@ -109,9 +113,11 @@ class HotFunction:
 class Stopped:
     """The worker is idle again."""
 
-    reason: Literal["done", "breakpoint", "refused", "no such step"] = "done"
+    reason: Literal["done", "breakpoint", "refused", "no such step", "finished work"] = "done"
     message: Phrase | str = ""
     instead: str | None = None
+    can_keep: bool = False  # Whether the finished work that it stopped for can be kept.
+    remarks: tuple[str, ...] = ()
     profile: tuple[HotFunction, ...] | None = None
 
 

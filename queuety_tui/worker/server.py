@@ -13,13 +13,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from queuety import NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
+from queuety import FinishedWorkChanged, NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
 from queuety.api import Dispatch
 from queuety.recording import Head, Recording
-from queuety.records import Source
-from queuety.runtime import Definition, Printed, Runner, Runtime, capturing_logs, describe_error, trace_uses
+from queuety.records import Source, StepPath
+from queuety.runtime import (
+    Definition,
+    Printed,
+    Runner,
+    Runtime,
+    capturing_logs,
+    describe_error,
+    todays_path,
+    trace_uses,
+)
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Stops
+from queuety_tui.launch.options import with_options
 from queuety_tui.launch.protocol import (
     Ending,
     Execute,
@@ -155,6 +165,7 @@ class Server(Runtime):
     def _define(self, workflow: Workflow) -> Definition:
         """The workflow with a spec of the code that this process has now."""
         definition = define(workflow, self._load.launch)
+        definition.identify()
         uses = trace_uses(definition.spec, self._file, self._code.files)
         definition.spec = replace(definition.spec, uses=uses)
         return definition
@@ -210,7 +221,7 @@ class Server(Runtime):
             if load.first:
                 self._run = self._first_run(definition, payload)
         except QueuetyError as error:
-            self._channel.send(Ending(str(error)))  # Now, since the script may catch it.
+            self._channel.send(Ending(str(with_options(error))))  # Now, since the script may catch it.
             raise Quit(2) from None
         self._relay.flush()
         self._handoff.give_back()
@@ -253,11 +264,17 @@ class Server(Runtime):
         recording.borrow()
         return recording
 
-    def _first_run(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run:
+    def _first_run(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run | None:
         launch = self._load.launch
         if launch.resume:
             recording = self._borrow(self._load.recording)
-            return launch.reopen(definition, Head(recording, recording.newest_branch()), self)
+            try:
+                return launch.reopen(definition, Head(recording, recording.newest_branch()), self)
+            except FinishedWorkChanged:
+                if launch.changes_the_run:
+                    raise
+                recording.close()
+                return None  # The first step meets the same question, which the debugger then asks.
         run = launch.begin(definition, payload, self)
         run.recording.move_to(self._load.recording, lock=False)
         return run
@@ -271,24 +288,34 @@ class Server(Runtime):
                 self._run = run = self._run_from_start(definition, payload, command)
             else:
                 self._run = run = self._run_for(definition, command)
+            self.reuse = _paths(command, run.recording, definition)
+            self.uses_cache = not command.pdb
             self._stops, self._hit, self._entered = Stops(command.breakpoints), None, set()
             if command.goal not in ("finish", "load") and not self._channel.paused:
                 with profiler or nullcontext():
                     await self._execute(run, command, inside_loop)
+        except FinishedWorkChanged as error:
+            return Stopped("finished work", error.reason, can_keep=error.can_keep)
         except NoSuchStep as error:
             return Stopped("no such step", str(error), error.instead)
         except QueuetyError as error:
             return Stopped("refused", str(error))
         profile = profiler.hottest() if profiler else None
-        return Stopped(profile=profile) if self._hit is None else Stopped("breakpoint", self._hit, profile=profile)
+        stopped = Stopped(profile=profile, remarks=tuple(run.remarks))
+        run.remarks.clear()
+        return stopped if self._hit is None else replace(stopped, reason="breakpoint", message=self._hit)
 
     def _run_from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
         launch, recording = self._load.launch, self._borrow(command.recording)
         if command.from_start != "yes" and launch.has_payload(Head(recording, command.branch), payload):
-            return Run.reopen(definition, Head(recording, command.branch), self, reuse=True)
+            return Run.reopen(definition, Head(recording, command.branch), self, extend_fork=True)
         return launch.begin_again(definition, payload, self, recording)
 
     def _run_for(self, definition: Definition, command: Execute) -> Run:
+        def reopen(head: Head) -> Run:
+            keep = command.keep_finished or command.goal == "cancel"
+            return Run.reopen(definition, head, self, instead=command.instead, keep_finished=keep, extend_fork=True)
+
         run = self._run
         if run is None or run.recording.path != command.recording:
             recording = self._borrow(command.recording)
@@ -299,8 +326,8 @@ class Server(Runtime):
                 is_current = run.runner.definition is definition and command.instead is None
                 if not run.runner.head.catch_up() and is_current:
                     return run
-                return Run.reopen(definition, run.runner.head, self, instead=command.instead, reuse=True)
-        return Run.reopen(definition, Head(recording, command.branch), self, instead=command.instead, reuse=True)
+                return reopen(run.runner.head)
+        return reopen(Head(recording, command.branch))
 
     async def _execute(self, run: Run, command: Execute, inside_loop: bool) -> None:
         assert run.runner
@@ -369,6 +396,14 @@ class Server(Runtime):
         runner = self._run.runner if self._serving and self._run else None
         running = self._running[-1:]  # A copy, since another thread may be asking.
         return (runner.head.length if runner else -1), (running[0] if running else None)
+
+
+def _paths(command: Execute, recording: Recording, definition: Definition) -> frozenset[StepPath]:
+    """The steps to reuse, under today's names."""
+    return frozenset(
+        definition.path_of("/".join(path)) if spec is None else todays_path(path, recording.spec(spec), definition)
+        for path, spec in command.reuse.items()
+    )
 
 
 def _on_main_thread() -> bool:

@@ -228,7 +228,7 @@ class Workflow:
             head = Head(recording, recording.newest_branch())
             paths = [definition.path_of(name) for name in reuse]
             run = Run.reopen(
-                definition, head, Runtime(), instead=from_step, keep_finished=keep_finished, reusing=paths, trust=trust
+                definition, head, Runtime(), instead=from_step, keep_finished=keep_finished, reuse=paths, trust=trust
             )
         run.settle()
         return run

@@ -103,8 +103,8 @@ class Run:
         adjust: Callable[[Pruning], Pruning] = lambda pruning: pruning,
         instead: str | None = None,
         keep_finished: bool = False,
-        reusing: Iterable[StepPath] = (),
-        reuse: bool = False,
+        reuse: Iterable[StepPath] = (),
+        extend_fork: bool = False,
         trust: bool = False,
     ) -> Run:
         """A recorded branch with today's code. New values, another setting or a step to go back to fork it first.
@@ -113,10 +113,10 @@ class Run:
         """
         head.recording.allow_restoring(trust=trust)
         definition.identify()
-        runtime.reuse = frozenset(reusing)
+        runtime.reuse = frozenset(reuse)
         for path in runtime.reuse:
             check_reusable(head.recording, definition, path)
-        reopening = Reopening(assign, adjust, instead, keep_finished, extend_fork=reuse)
+        reopening = Reopening(assign, adjust, instead, keep_finished, extend_fork)
         head = reopening.head_for(definition, head)
         run = cls(head.recording, head.branch, Runner(definition, Scope(head, runtime), instead=instead))
         run.remarks = reopening.remarks

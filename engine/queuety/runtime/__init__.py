@@ -19,7 +19,7 @@ from queuety.runtime.late_parts import late_parts
 from queuety.runtime.logs import capturing_logs
 from queuety.runtime.printing import Printed
 from queuety.runtime.reopening import Reopening
-from queuety.runtime.reuse import check_reusable
+from queuety.runtime.reuse import branches_at, check_reusable, todays_path
 from queuety.runtime.runner import Runner
 from queuety.runtime.scope import ChildRun, Scope
 from queuety.runtime.state import StateView
@@ -52,6 +52,7 @@ __all__ = [
     "StepHandler",
     "Suspended",
     "Wait",
+    "branches_at",
     "capturing_logs",
     "check_int",
     "check_name",
@@ -66,5 +67,6 @@ __all__ = [
     "late_parts",
     "name_of",
     "step",
+    "todays_path",
     "trace_uses",
 ]

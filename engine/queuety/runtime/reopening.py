@@ -74,6 +74,7 @@ class Reopening:
             at = _frame_before(definition, head, index, is_passed=upcoming is not None and index < upcoming)
         if at is None:
             return head
+        self.extend_fork = True  # Any new values go on this same branch.
         reason = f"re-run from {definition.steps[index].name}"
         return Head(head.recording, branch_off(head.recording, head.branch, at, reason))
 

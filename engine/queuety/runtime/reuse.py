@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from queuety import values
 from queuety.errors import QueuetyError
 from queuety.recording import Head, Recording, Timeline
-from queuety.records import ChildBegan, FrameRecord, LiveKey, Reads, Reused, StepPath, Value
+from queuety.records import ChildBegan, FrameRecord, LiveKey, Reads, Reused, StepPath, Value, WorkflowSpec
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
 from queuety.runtime.matching import Match
@@ -75,7 +75,7 @@ class Outputs:
         """A step's output from any frame that had the same code and read the same values."""
         if self._cache is None:
             self._cache = {}
-            for branch in _branches(self._recording, self._path):
+            for branch in branches_at(self._recording, self._path):
                 for record in self._recording.records(branch, self._first_own(branch), self._recording.length(branch)):
                     self._remember_recorded(record)
         live_keys = head.state.live_keys
@@ -116,7 +116,7 @@ class Outputs:
         """For each step and each count of its earlier passes, the frames of every branch, oldest first."""
         if self._passes is None:
             self._passes = {}
-            for branch in _branches(self._recording, self._path):
+            for branch in branches_at(self._recording, self._path):
                 counts: Counter[int] = Counter()
                 for record in self._recording.records(branch, 1, self._recording.length(branch)):
                     if (index := self._index_of(record)) is not None:
@@ -187,9 +187,22 @@ def earlier_output(scope: Scope, definition: Definition, index: int) -> Earlier 
     earlier = None
     if (*scope.path, step.name) in scope.runtime.reuse and step.goes_back_to is None:
         earlier = outputs_for(scope, definition).requested(index, scope.head)
-    if step.caches and (earlier is None or earlier.is_stale):
+    if step.caches and scope.runtime.uses_cache and (earlier is None or earlier.is_stale):
         earlier = outputs_for(scope, definition).cached(index, scope.head) or earlier
     return earlier
+
+
+def todays_path(path: StepPath, recorded: WorkflowSpec, definition: Definition) -> StepPath:
+    """The names that a recorded step and the sub-workflows around it have now."""
+    index = Match(recorded, definition).index_of(path[0])
+    if index is None:
+        return ()
+    name = definition.steps[index].name
+    then, now = recorded.steps[recorded.indexes[path[0]]].child, definition.child(index)
+    if len(path) == 1:
+        return (name,)
+    inner = todays_path(path[1:], then, now) if then and now and path[1] in then.indexes else ()
+    return (name, *inner) if inner else ()
 
 
 def check_reusable(recording: Recording, definition: Definition, path: StepPath) -> None:
@@ -212,7 +225,7 @@ def _asked(reads: Reads) -> tuple[str, ...]:
     return tuple(sorted({*reads.found, *reads.missed, *reads.absent}))
 
 
-def _branches(recording: Recording, path: StepPath) -> list[int]:
+def branches_at(recording: Recording, path: StepPath) -> list[int]:
     """The branches on which the workflow at that path has run, oldest first."""
     if not path:
         return [branch.id for branch in recording.branches()]
@@ -220,7 +233,7 @@ def _branches(recording: Recording, path: StepPath) -> list[int]:
 
 
 def _child_branches(recording: Recording, path: StepPath) -> Iterator[int]:
-    for branch in _branches(recording, path[:-1]):
+    for branch in branches_at(recording, path[:-1]):
         first, length = recording.branch(branch).at + 1, recording.length(branch)
         for began in recording.events(branch, ChildBegan, first, length):
             if began.step == path[-1]:
