@@ -113,6 +113,17 @@ def test_an_int_too_long_to_print_passes():
     assert passed_on(10**5000) == 10**5000
 
 
+class Refused(Exception):
+    def __init__(self, status, *, url):
+        super().__init__(f"{url} answered {status}")
+        self.status = status
+
+
+def test_an_error_with_arguments_of_its_own_passes():
+    seen = passed_on(Refused(503, url="/rates"))
+    assert (type(seen), str(seen), seen.status) == (Refused, "/rates answered 503", 503)
+
+
 def test_cycles_and_shared_objects_keep_their_shape():
     parent, loop = Plain([]), []
     parent.item += [Plain(parent), Plain(parent)]

@@ -216,3 +216,18 @@ def test_each_branch_scores_its_own_fitted_model():
     assert run.frames[2].written == ["score"]
     assert run.frames[3].changed == []
     assert run.fork(1).resume().data["score"] == score(fit(1)) < deeper.data["score"] == score(fit(6))
+
+
+@pytest.mark.long
+def test_predicting_is_a_read_even_where_a_model_keeps_scratch_data():
+    from sklearn.feature_extraction.text import TfidfVectorizer
+    from sklearn.neighbors import KNeighborsClassifier
+
+    words = TfidfVectorizer(stop_words="english").fit(["a cat", "a dog"])
+    nearest = KNeighborsClassifier(1, algorithm="kd_tree").fit([[1, 0], [0, 1]], ["cat", "dog"])
+
+    def guess(words, nearest):
+        return nearest.predict(words.transform(["the dog"]).toarray()).tolist()
+
+    run = chain(queuety.step(guess, output="guess")).dispatch({"words": words, "nearest": nearest})
+    assert (run.frames[1].written, run.data["guess"]) == (["guess"], ["dog"])

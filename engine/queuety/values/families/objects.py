@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copyreg
 import types
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from queuety import words
@@ -24,7 +24,7 @@ from queuety.values.families.code import (
     restores,
 )
 from queuety.values.families.containers import set_entry, set_item, spell_fields
-from queuety.values.families.recipes import Recipe, fill_object, make_object, recipe_of, without_attributes
+from queuety.values.families.recipes import Recipe, fill_object, make_object, recipe_of
 from queuety.values.inert import Opaque, Scalar, Verbatim
 from queuety.values.paths import Name
 from queuety.values.registry import (
@@ -68,8 +68,8 @@ class _Objects(Family):
     types = (Instance,)
     member_nouns = ("field", "fields")
 
-    def pack_any(self, value: Any, packing: Packing, scratch: str | None = None) -> Any:
-        """The whole node of a value that no other family takes. `scratch` names an attribute to leave out."""
+    def pack_any(self, value: Any, packing: Packing, tidy: Callable[[Any], Any] | None = None) -> Any:
+        """The whole node of a value that no other family takes. `tidy` takes scratch data out of its state."""
         kind = type(value)
         if kind is types.FunctionType or issubclass(kind, type):
             return pack_code(value, packing)
@@ -83,8 +83,8 @@ class _Objects(Family):
         if reduced[0] is dict and len(reduced) == 2:  # It wants to come back as a plain dict, as the state does.
             return packing.pack(dict(*reduced[1]))
         recipe = recipe_of(value, reduced, packing)
-        if scratch:
-            recipe.state = without_attributes(recipe.state, {scratch})
+        if tidy:
+            recipe.state = tidy(recipe.state)
         return {TYPE: self.name, **_pack_recipe(value, recipe, packing)}
 
     def pack(self, value: Instance, packing: Packing) -> Node:

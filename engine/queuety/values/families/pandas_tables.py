@@ -11,9 +11,9 @@ import sys
 from typing import Any
 
 from queuety.values.families.arrays import builds, pack_apart, pack_cells, unpack_cells
-from queuety.values.families.objects import ANY_OBJECT
 from queuety.values.families.pandas_cells import to_arrow
 from queuety.values.families.scalars import is_standard_zone
+from queuety.values.families.scratch import PANDAS_OBJECTS
 from queuety.values.families.tables import pack_arrow, table_view, unpack_arrow
 from queuety.values.inert import Scalar
 from queuety.values.registry import Family, Node, Packing, Purpose, Unpacking, register, register_library
@@ -93,15 +93,6 @@ class _Scalars(Family):
             zone = unpacking.unpack(node["zone"])
             return moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
         return pandas.NA if kind == "NAType" else pandas.NaT
-
-
-class _Others(Family):
-    """Any other value of pandas' goes as an object, without the cache that merely using it fills."""
-
-    name = "pandas object"
-
-    def pack(self, value: Any, packing: Packing) -> Node:
-        return dict(ANY_OBJECT.pack_any(value, packing, scratch="_cache"))
 
 
 def _pack_alone(value: Any, packing: Packing) -> Any:
@@ -206,7 +197,6 @@ def _frequency(name: str) -> Any:
 
 
 _SCALARS = _Scalars()
-_OTHERS = _Others()
 _FAMILIES: dict[str, Family] = {
     "DataFrame": _Tables("DataFrame"),
     "Series": _Tables("Series"),
@@ -214,4 +204,4 @@ _FAMILIES: dict[str, Family] = {
 }
 
 register(*_FAMILIES.values())
-register_library("pandas", lambda kind: _FAMILIES.get(kind.__qualname__, _OTHERS))
+register_library("pandas", lambda kind: _FAMILIES.get(kind.__qualname__, PANDAS_OBJECTS))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copyreg
 import dataclasses
 import functools
+import inspect
 from datetime import datetime, time
 from enum import Enum
 from typing import Any
@@ -62,6 +63,8 @@ def recipe_of(value: Any, reduced: tuple[Any, ...], packing: Packing) -> Recipe:
     state, items, entries, set_state = [*rest, None, None, None, None][:4]
     kind: type = type(value)
     name = full_name(kind)
+    if make is kind and isinstance(value, BaseException) and inspect.isfunction(type(value).__init__):
+        make, arguments = _NEW, (kind, *arguments)  # Its own `__init__` seldom takes the arguments that it passed on.
     if make is _NEW and arguments[0] is kind and is_found_at(name, kind):
         make, arguments = None, arguments[1:]
     if caches := _cached_properties(kind):
