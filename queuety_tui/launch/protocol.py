@@ -90,6 +90,7 @@ class Ready:
     dispatched: bool  # False if the script had ended, so that there is no rest of it to run.
     last_step: str
     own_record: str | None  # Where the script itself asked for a recording.
+    warning: str
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from queuety_tui.launch.protocol import (
     Execute,
     Exited,
     NextDispatch,
+    Ready,
     Request,
     Sleeping,
     Stopped,
@@ -103,6 +104,8 @@ class Execution:
                     self.notice = Notice(Phrase.of(problem), "error")
                 elif self.command.goal == "finish":
                     self.notice = Notice(Phrase("The script has finished."), "good")
+            case Ready(warning=warning) if warning:
+                self.notice = Notice(Phrase.of(warning), "warning")
             case NextDispatch():
                 self.ended = self.reached_dispatch = True
             case Exited():

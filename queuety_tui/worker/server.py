@@ -10,7 +10,6 @@ from bdb import BdbQuit
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from queuety import FinishedWorkChanged, NoSuchStep, QueuetyError, Run, Workflow, WorkflowFailed
@@ -46,8 +45,10 @@ from queuety_tui.launch.script import OUR_FOLDERS, define, run_script, user_trac
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.imports import watch_imports
 from queuety_tui.worker.live_code import LiveCode, NeedsRestart
+from queuety_tui.worker.opening import Opener
 from queuety_tui.worker.output import OutputRelay
 from queuety_tui.worker.profiler import Profiler
+from queuety_tui.worker.replay import Replay
 from queuety_tui.worker.terminal import TerminalHandoff
 
 _CANCELLED = (
@@ -81,7 +82,7 @@ class Server(Runtime):
         self._serving = False
         self._task: asyncio.Task[Any] | None = None  # The script's, under `dispatch_async`.
         self._script_ended = False
-        self._earlier = list(load.earlier)
+        self._replay = Replay(load.earlier)
         self._has_served = False
         self._let_go = True  # False once a dispatch has been left by any way but the debugger's leave.
         self._why_left = ""  # If the script left its dispatch() of its own accord.
@@ -176,8 +177,11 @@ class Server(Runtime):
     async def _serve(self, call: Dispatch) -> Run:
         if not self._let_go or self._channel.quitting:  # The script has caught what should have ended it.
             raise Quit(1)
-        if self._earlier:
-            return self._replay(call)
+        if self._replay.has_more:
+            try:
+                return self._replay.result(call)
+            except QueuetyError as error:
+                raise self._refuse(error) from None
         self._let_go = False
         self._code.top_level.enter_dispatch()
         if self._has_served:
@@ -189,16 +193,10 @@ class Server(Runtime):
             self._code.top_level.leave_dispatch()
         return run
 
-    def _replay(self, call: Dispatch) -> Run:
-        """The recorded result of a dispatch that ended before the restart."""
-        path, branch = self._earlier.pop(0)
-        run = Run(Recording(path), branch)
-        if run.name != call.workflow.name:
-            self._let_go = False
-            self._channel.send(Ending(f"The script now dispatches {call.workflow.name!r} where it had {run.name!r}."))
-            raise Quit(2)
-        run.recording.allow_restoring(trust=True)  # The worker before this one had it open.
-        return run
+    def _refuse(self, error: QueuetyError) -> Quit:
+        self._let_go = False
+        self._channel.send(Ending(str(with_options(error))))  # Now, since the script may catch what unwinds it.
+        return Quit(2)
 
     async def _turn_to_next(self, call: Dispatch) -> None:
         if self._run:
@@ -219,17 +217,16 @@ class Server(Runtime):
         try:
             definition, swaps = self._define(workflow), self._code.swaps
             if load.first:
-                self._run = self._first_run(definition, payload)
+                self._run = Opener(load, self).first(definition, payload)
         except QueuetyError as error:
-            self._channel.send(Ending(str(with_options(error))))  # Now, since the script may catch it.
-            raise Quit(2) from None
+            raise self._refuse(error) from None
         self._relay.flush()
         self._handoff.give_back()
         handler = signal.signal(signal.SIGINT, self._interrupt) if _on_main_thread() else None
         self._serving, self._task = True, asyncio.current_task() if inside_loop else None
-        self._channel.send(
-            Ready(not self._script_ended, definition.steps[-1].name, None if record is None else str(record))
-        )
+        own_record = None if record is None else str(record)
+        last_step = definition.steps[-1].name
+        self._channel.send(Ready(not self._script_ended, last_step, own_record, self._replay.take_warning()))
         try:
             while command := await self._channel.next_work(inside_loop=inside_loop):
                 if not isinstance(command, Execute):
@@ -256,38 +253,16 @@ class Server(Runtime):
             self._run.recording.close()
             self._run = None
 
-    def _borrow(self, path: Path) -> Recording:
-        load = self._load
-        is_ours = load.launch.resume is None and path == load.recording
-        recording = Recording(path)
-        recording.allow_restoring(trust=is_ours or load.launch.trust)
-        recording.borrow()
-        return recording
-
-    def _first_run(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run | None:
-        launch = self._load.launch
-        if launch.resume:
-            recording = self._borrow(self._load.recording)
-            try:
-                return launch.reopen(definition, Head(recording, recording.newest_branch()), self)
-            except FinishedWorkChanged:
-                if launch.changes_the_run:
-                    raise
-                recording.close()
-                return None  # The first step meets the same question, which the debugger then asks.
-        run = launch.begin(definition, payload, self)
-        run.recording.move_to(self._load.recording, lock=False)
-        return run
-
     async def _obey(
         self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute, inside_loop: bool
     ) -> Stopped:
+        opener = Opener(self._load, self)
         profiler = Profiler(self._code.files) if command.profile else None
         try:
             if command.from_start:
-                self._run = run = self._run_from_start(definition, payload, command)
+                self._run = run = opener.from_start(definition, payload, command)
             else:
-                self._run = run = self._run_for(definition, command)
+                self._run = run = opener.going_on(self._run, definition, command)
             self.reuse = _paths(command, run.recording, definition)
             self.uses_cache = not command.pdb
             self._stops, self._hit, self._entered = Stops(command.breakpoints), None, set()
@@ -304,30 +279,6 @@ class Server(Runtime):
         stopped = Stopped(profile=profile, remarks=tuple(run.remarks))
         run.remarks.clear()
         return stopped if self._hit is None else replace(stopped, reason="breakpoint", message=self._hit)
-
-    def _run_from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
-        launch, recording = self._load.launch, self._borrow(command.recording)
-        if command.from_start != "yes" and launch.has_payload(Head(recording, command.branch), payload):
-            return Run.reopen(definition, Head(recording, command.branch), self, extend_fork=True)
-        return launch.begin_again(definition, payload, self, recording)
-
-    def _run_for(self, definition: Definition, command: Execute) -> Run:
-        def reopen(head: Head) -> Run:
-            keep = command.keep_finished or command.goal == "cancel"
-            return Run.reopen(definition, head, self, instead=command.instead, keep_finished=keep, extend_fork=True)
-
-        run = self._run
-        if run is None or run.recording.path != command.recording:
-            recording = self._borrow(command.recording)
-        else:
-            recording = run.recording
-            assert run.runner
-            if run.branch == command.branch:
-                is_current = run.runner.definition is definition and command.instead is None
-                if not run.runner.head.catch_up() and is_current:
-                    return run
-                return reopen(run.runner.head)
-        return reopen(Head(recording, command.branch))
 
     async def _execute(self, run: Run, command: Execute, inside_loop: bool) -> None:
         assert run.runner

@@ -16,6 +16,7 @@ from typing import Any, Protocol
 from queuety import words
 from queuety.records import Source, Work
 from queuety.runtime.identity import Bound, Identifier
+from queuety.runtime.signatures import signature_of
 from queuety.runtime.state import StateView
 from queuety.values import ENGINE_KEYS
 
@@ -103,7 +104,7 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
     bound = fn.keywords if isinstance(fn, functools.partial) else {}
     parameters = [
         parameter
-        for parameter in inspect.signature(fn).parameters.values()
+        for parameter in signature_of(fn).parameters.values()
         if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound
     ]
 
@@ -150,7 +151,7 @@ def _unwrap(target: Any) -> Any:
 
 def _check_call(target: AnyCallable, arguments: tuple[str, ...], message: str) -> None:
     try:
-        signature = inspect.signature(target, follow_wrapped=False)
+        signature = signature_of(target, follow_wrapped=False)
     except ValueError:  # Some built-in functions do not say what they take.
         return
     try:

@@ -180,6 +180,18 @@ def test_a_restart_does_not_run_the_earlier_dispatches_again(drive, tmp_path):
     assert (tmp_path / "calls").read_text() == "abc"
 
 
+def test_a_recorded_result_for_another_payload_is_never_given_silently(drive, tmp_path):
+    async def scenario(ui):
+        await ui.press("c", "c", "ctrl+r", "enter")
+        assert "The script has restarted" in ui.prose()
+        await ui.press("s")
+        save(tmp_path / "flow.py", '"abc"', '"zbc"')
+        await ui.press("s", "enter")
+        assert "The script gave dispatch 1 another payload than the recorded one" in ui.prose()
+
+    drive(BACKFILL, scenario)
+
+
 def test_the_debugger_opens_only_the_dispatch_that_is_picked(drive, tmp_path):
     async def scenario(ui):
         assert ui.debugger.root.snapshot.data() == {"day": "b", "total": 1}

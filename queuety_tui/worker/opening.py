@@ -1,0 +1,64 @@
+"""The run that a command of the debugger's is about, in a recording whose lock the debugger holds."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from queuety import FinishedWorkChanged, Run
+from queuety.recording import Head, Recording
+from queuety.runtime import Definition, Runtime
+from queuety_tui.launch.protocol import Execute, Load
+
+
+class Opener:
+    def __init__(self, load: Load, runtime: Runtime) -> None:
+        self._load = load
+        self._runtime = runtime
+
+    def first(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run | None:
+        launch = self._load.launch
+        if launch.resume:
+            recording = self._borrow(self._load.recording)
+            try:
+                return launch.reopen(definition, Head(recording, recording.newest_branch()), self._runtime)
+            except FinishedWorkChanged:
+                if launch.changes_the_run:
+                    raise
+                recording.close()
+                return None  # The first step meets the same question, which the debugger then asks.
+        run = launch.begin(definition, payload, self._runtime)
+        run.recording.move_to(self._load.recording, lock=False)
+        return run
+
+    def from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
+        launch, recording = self._load.launch, self._borrow(command.recording)
+        if command.from_start != "yes" and launch.has_payload(Head(recording, command.branch), payload):
+            return Run.reopen(definition, Head(recording, command.branch), self._runtime, extend_fork=True)
+        return launch.begin_again(definition, payload, self._runtime, recording)
+
+    def going_on(self, run: Run | None, definition: Definition, command: Execute) -> Run:
+        def reopen(head: Head) -> Run:
+            keep = command.keep_finished or command.goal == "cancel"
+            return Run.reopen(
+                definition, head, self._runtime, instead=command.instead, keep_finished=keep, extend_fork=True
+            )
+
+        if run is None or run.recording.path != command.recording:
+            recording = self._borrow(command.recording)
+        else:
+            recording = run.recording
+            assert run.runner
+            if run.branch == command.branch:
+                is_current = run.runner.definition is definition and command.instead is None
+                if not run.runner.head.catch_up() and is_current:
+                    return run
+                return reopen(run.runner.head)
+        return reopen(Head(recording, command.branch))
+
+    def _borrow(self, path: Path) -> Recording:
+        load = self._load
+        is_ours = load.launch.resume is None and path == load.recording
+        recording = Recording(path)
+        recording.allow_restoring(trust=is_ours or load.launch.trust)
+        recording.borrow()
+        return recording
