@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from itertools import groupby, islice
+from itertools import groupby
 from typing import Any
 
 import click
@@ -10,11 +10,12 @@ import click
 from queuety import words
 from queuety.analysis import Comparison, compare
 from queuety.recording import Timeline
-from queuety.values import Difference, as_json, format_path
+from queuety.values import Change, Difference, as_json, format_path
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, write_json
+from queuety_tui.common.changes import counts_text
 from queuety_tui.common.text import printable
-from queuety_tui.session.comparing import describe, frame_numbers, named_branch, split_branch
+from queuety_tui.session.comparing import Line, describe, frame_numbers, named_branch, split_branch, summarise
 
 _EXAMPLES = """\b
 Examples:
@@ -26,22 +27,24 @@ Exit status: 0 if the runs are the same, 1 if they differ. With --screen it is 0
 """
 _STEPS_SHOWN = 20
 _PATHS_SHOWN = 10
+_WORD_MARKS = {" ": "{}", "-": "[-{}-]", "+": "{{+{}+}}"}
 
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("left", metavar="A")
 @click.argument("right", metavar="B")
 @click.option("--ignore", metavar="KEY", multiple=True, help="Ignore this key at any depth, or this dotted path.")
+@click.option("--match-by", metavar="COLUMN", help="Match records and table rows by this column, where it is unique.")
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every difference in full.")
 @click.option("--screen", is_flag=True, help="Step through both runs on the comparison screen.")
-def diff(left: str, right: str, ignore: tuple[str, ...], as_json: bool, screen: bool) -> None:
+def diff(left: str, right: str, ignore: tuple[str, ...], match_by: str | None, as_json: bool, screen: bool) -> None:
     """Show where two runs differ.
 
     A and B are recordings or Queuety exports. FILE@BRANCH is a branch other than the newest: main, or its number.
     """
     if screen and as_json:
         raise click.UsageError("--screen cannot go with --json. Leave one out.")
-    comparison = compare(_open(left), _open(right), ignore)
+    comparison = compare(_open(left), _open(right), ignore, match_by)
     if screen:
         _show(comparison, left, right)
         return
@@ -63,7 +66,8 @@ def _show(comparison: Comparison, left: str, right: str) -> None:
     require_terminal("leave out --screen")
     from queuety_tui.ui.compare.screen import ComparisonScreen, Side
 
-    run_app(lambda: ComparisonScreen(Side(left, comparison.left), Side(right, comparison.right), comparison.ignore))
+    sides = Side(left, comparison.left), Side(right, comparison.right)
+    run_app(lambda: ComparisonScreen(*sides, comparison.ignore, key=comparison.key))
 
 
 def _document(comparison: Comparison, left: str, right: str) -> dict[str, Any]:
@@ -107,7 +111,7 @@ def _print(comparison: Comparison, left: str, right: str) -> None:
     for line in _steps(comparison):
         report.line(printable(line))
     report.line("")
-    final = list(_paths(comparison.final()))
+    final = list(_paths(comparison.final_changes()))
     report.heading("The final states differ" if final else "The final states are the same")
     for line in final:
         report.line(printable(f"  {line}"))
@@ -130,11 +134,25 @@ def _steps(comparison: Comparison) -> Iterator[str]:
             for letter, error in zip("AB", comparison.errors(pair), strict=True):
                 if error:
                     yield f"    {letter} failed: {error}"
-            yield from (f"    {line}" for line in _paths(comparison.differences(pair)))
+            yield from (f"    {line}" for line in _paths(comparison.changes(pair)))
 
 
-def _paths(differences: Iterator[Difference]) -> Iterator[str]:
-    for mark, path, values in map(describe, islice(differences, _PATHS_SHOWN)):
-        yield f"{mark} {path}: {values}"
-    if next(differences, None):
-        yield "More paths differ: --json has them all."
+def _paths(changes: Iterator[Change]) -> Iterator[str]:
+    shown = 0
+    for line in summarise(changes):
+        if not line.is_example:
+            if shown == _PATHS_SHOWN:
+                yield "More paths differ: --json has them all."
+                return
+            shown += 1
+        yield f"    {_text(line)}" if line.is_example else _text(line)
+
+
+def _text(line: Line) -> str:
+    if isinstance(line.change, str):
+        return line.change
+    if isinstance(line.change, Difference):
+        said = "".join(_WORD_MARKS[mark].format(text) for mark, text in describe(line.change))
+    else:
+        said = counts_text(line.change)
+    return f"{line.mark} {line.path}: {said}"

@@ -1,15 +1,18 @@
 """What `queuety diff` and the comparison screen share: naming a run, and putting a difference into words."""
 
 import os
-from itertools import takewhile
-from operator import eq
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from queuety import QueuetyError, words
 from queuety.analysis import Pair
 from queuety.recording import Recording, Timeline
-from queuety.values import Difference, format_path, preview
+from queuety.values import MARKS, Change, Count, Difference, Piece, format_path, preview
+from queuety_tui.common.changes import column_name, words_in_context
 from queuety_tui.launch.options import is_workflow_file
+
+_FEW = 3  # So few differences need no line of counts.
 
 
 def split_branch(argument: str) -> tuple[str, str]:
@@ -36,16 +39,46 @@ def frame_numbers(pair: Pair) -> str:
     return f"only in A, #{pair.left}" if pair.right is None else f"A #{pair.left}, B #{pair.right}"
 
 
-def describe(difference: Difference, most: int = 60) -> tuple[str, str, str]:
-    """A mark, the path, and the values, each cut to `most` characters. None of it is printable yet."""
-    path, kind, old, new = difference
+class Line(NamedTuple):
+    """One line about a change. `change` is a difference, the counts of many, or a remark."""
+
+    mark: str
+    path: str
+    change: Difference | list[Count] | str
+    is_example: bool = False  # Whether it stands under a line of counts.
+
+
+def summarise(changes: Iterable[Change], examples: int = 3) -> Iterator[Line]:
+    """A line for each difference. Where a list or a table has many, their counts and the first of each kind."""
+    for change in changes:
+        if isinstance(change, Difference):
+            yield _line(change)
+            continue
+        first = [list(islice(group, examples + 1)) for group in change.by_kind()]
+        if sum(map(len, first)) <= _FEW:
+            yield from (_line(each) for group in first for each in group)
+            continue
+        rows = change.rows
+        yield Line("~", format_path(change.path), rows.counts)
+        if rows.matched_by is not None:
+            yield Line("", "", f"Rows are matched by {column_name(rows.matched_by)}.", is_example=True)
+        if rows.changed_cells and rows.sides.new.kind != "items":
+            columns = [f"{column_name(name)} ({len(cells):,})" for name, cells in rows.changed_cells.items()]
+            yield Line("", "", f"The changed cells are in {words.listing(columns, 6)}.", is_example=True)
+        yield from (_line(each, is_example=True) for group in first for each in group[:examples])
+
+
+def describe(difference: Difference, most: int = 60) -> list[Piece]:
+    """The values, each cut to `most` characters, or a long text's changed words. None of it is printable yet."""
+    _, kind, old, new = difference
+    if kind == "reordered":
+        return [Piece(" ", "reordered")]
     if kind != "changed":
-        return "+" if kind == "added" else "-", format_path(path), _brief(new if kind == "added" else old, 0, most)
-    # Two long strings lose their common start, so that the place where they part is in view.
-    shared = sum(takewhile(bool, map(eq, old, new))) if isinstance(old, str) and isinstance(new, str) else 0
-    start = shared - most // 4 if shared > most // 2 else 0
-    return "~", format_path(path), f"{_brief(old, start, most)} → {_brief(new, start, most)}"
+        return [Piece(" ", preview(new if kind == "added" else old, most))]
+    if type(old) is str and type(new) is str and max(len(old), len(new)) + 2 > most:
+        return [Piece(" ", '"'), *words_in_context(old, new, 2 * most), Piece(" ", '"')]
+    return [Piece(" ", f"{preview(old, most)} → {preview(new, most)}")]
 
 
-def _brief(view: Any, start: int, most: int) -> str:
-    return preview(f"…{view[start:]}" if start else view, most)
+def _line(difference: Difference, *, is_example: bool = False) -> Line:
+    return Line(MARKS[difference.kind], format_path(difference.path), difference, is_example)

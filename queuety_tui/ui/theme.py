@@ -62,6 +62,15 @@ def styles(theme: Theme) -> dict[str, Style]:
             "shade": between("primary", 0.25),
             "shade.under": behind("primary", 0.25),
         },
+        tints={
+            "row.added": behind("success", 0.1),
+            "row.removed": behind("error", 0.1),
+            "cell.changed": behind("warning", 0.16) + hues["warning"],
+            "word.added": behind("success", 0.2) + hues["success"],
+            "word.removed": behind("error", 0.16) + hues["error"] + Style(strike=True),
+            "cell.selected": behind("primary", 0.42) + between("foreground", 1) + Style(bold=True),
+            "match": behind("warning", 1) + between("warning", 0),
+        },
         badges={name: behind(name, 1) + between(name, 0) for name in hues},
         selected=behind("primary", 0.2),
         blurred=behind("foreground", 0.07),
@@ -81,6 +90,15 @@ def _ansi_styles() -> dict[str, Style]:
     return _named(
         hues | {"dim": Style(dim=True), "faint": Style(dim=True)},
         chart={"grid": Style(dim=True), "band": Style(), "shade": Style(dim=True), "shade.under": Style()},
+        tints={
+            "row.added": Style(),
+            "row.removed": Style(),
+            "cell.changed": hues["warning"] + Style(bold=True, italic=True),
+            "word.added": hues["success"] + Style(bold=True, underline=True),
+            "word.removed": hues["error"] + Style(strike=True),
+            "cell.selected": Style(bold=True, underline=True),
+            "match": Style(reverse=True),
+        },
         badges={name: hue + Style(reverse=True) for name, hue in hues.items()},
         selected=Style(reverse=True),
         blurred=Style(underline=True),
@@ -88,7 +106,12 @@ def _ansi_styles() -> dict[str, Style]:
 
 
 def _named(
-    hues: dict[str, Style], chart: dict[str, Style], badges: dict[str, Style], selected: Style, blurred: Style
+    hues: dict[str, Style],
+    chart: dict[str, Style],
+    tints: dict[str, Style],
+    badges: dict[str, Style],
+    selected: Style,
+    blurred: Style,
 ) -> dict[str, Style]:
     bold, struck = Style(bold=True), Style(strike=True)
     tones = {"plain": "primary", "running": "accent", "good": "success", "warning": "warning", "error": "error"}
@@ -96,6 +119,7 @@ def _named(
         **{tone: hues[hue] for tone, hue in tones.items()},
         **{f"badge.{tone}": badges[hue] + bold for tone, hue in tones.items()},
         **chart,
+        **tints,
         "dim": hues["dim"],
         "faint": hues["faint"],
         "title": bold,
@@ -114,6 +138,9 @@ def _named(
         "string": hues["secondary"],
         "number": hues["accent"],
         "value": Style(),
+        "field": hues["primary"],
+        "constant": hues["warning"],
+        "type": bold,
         "selected": selected,
         "selected.blurred": blurred,
     }

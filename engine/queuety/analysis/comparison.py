@@ -11,7 +11,7 @@ from typing import NamedTuple
 from queuety.analysis.alignment import align, matches
 from queuety.recording import Snapshot, Timeline
 from queuety.records import FrameRecord
-from queuety.values import ABSENT, Difference, Path, Value, differences, format_path
+from queuety.values import ABSENT, Change, Difference, Name, Path, Rules, Value, changes, flatten, format_path
 
 _LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
@@ -28,10 +28,12 @@ class Pair(NamedTuple):
 class Comparison:
     """Each part is worked out when it is asked for. In a `Difference`, `old` is the left and `new` the right."""
 
-    def __init__(self, left: Timeline, right: Timeline, ignore: Iterable[str]) -> None:
+    def __init__(self, left: Timeline, right: Timeline, ignore: Iterable[str], key: Name | None = None) -> None:
         self.left = left
         self.right = right
         self.ignore = frozenset(ignore)
+        self.key = key
+        self._rules = Rules(self._ignored if self.ignore else None, key)
         self._same_blobs: dict[tuple[Value, Value], bool] = {}
         self._pairs: list[Pair] = []
 
@@ -81,6 +83,9 @@ class Comparison:
         return _error(self.left, pair.left), _error(self.right, pair.right)
 
     def differences(self, pair: Pair) -> Iterator[Difference]:
+        return flatten(self.changes(pair))
+
+    def changes(self, pair: Pair) -> Iterator[Change]:
         """How the keys that either frame wrote or removed differ after it. Older differences are not repeated.
 
         For a step that one side alone ran, the other side is the state before that step.
@@ -100,12 +105,18 @@ class Comparison:
 
     def between(self, left: int, right: int) -> Iterator[Difference]:
         """How the whole states after these two frames differ, the engine's keys aside."""
-        old = self.left.at(left)
-        new = self.right.at(right)
-        return self._between(old, new, {*old.keys(), *new.keys()})
+        return flatten(self._whole_states(left, right))
 
     def final(self) -> Iterator[Difference]:
         return self.between(-1, -1)
+
+    def final_changes(self) -> Iterator[Change]:
+        return self._whole_states(-1, -1)
+
+    def _whole_states(self, left: int, right: int) -> Iterator[Change]:
+        old = self.left.at(left)
+        new = self.right.at(right)
+        return self._between(old, new, {*old.keys(), *new.keys()})
 
     def _line_up(self) -> Iterator[float]:
         total = len(self.left) + len(self.right)
@@ -127,7 +138,7 @@ class Comparison:
             yield 1.0
         self._pairs = pairs
 
-    def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Difference]:
+    def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Change]:
         for key in sorted(keys - self.ignore):
             before = old.live_key(key)
             after = new.live_key(key)
@@ -135,11 +146,11 @@ class Comparison:
                 continue
             if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
                 continue
-            yield from differences(
+            yield from changes(
                 old.timeline.recording.values.view(before.value) if before else ABSENT,
                 new.timeline.recording.values.view(after.value) if after else ABSENT,
                 (key,),
-                self._ignored if self.ignore else None,
+                self._rules,
             )
 
     def _same_output(self, left: FrameRecord, right: FrameRecord) -> bool:
@@ -162,9 +173,12 @@ class Comparison:
         return not self.ignore.isdisjoint((path[-1], dotted, format_path(path)))
 
 
-def compare(left: Timeline, right: Timeline, ignore: Iterable[str] = ()) -> Comparison:
-    """`ignore` holds keys, which match at any depth, and paths such as `meta.at`, `rows.at` or `rows[3].at`."""
-    return Comparison(left, right, ignore)
+def compare(left: Timeline, right: Timeline, ignore: Iterable[str] = (), key: Name | None = None) -> Comparison:
+    """`ignore` holds keys, which match at any depth, and paths such as `meta.at`, `rows.at` or `rows[3].at`.
+
+    `key` names the column that rows are matched by, wherever both sides have it and it is unique.
+    """
+    return Comparison(left, right, ignore, key)
 
 
 def _label(record: FrameRecord) -> tuple[str, str]:

@@ -3,8 +3,26 @@
 `registry` explains the design, and `encoding` is the way in.
 """
 
+from queuety.values.comparing.differences import (
+    MARKS,
+    Change,
+    ChangedRows,
+    Difference,
+    Rules,
+    are_alike,
+    changes,
+    count_changes,
+    differences,
+    flatten,
+)
+from queuety.values.comparing.grids import ABSENT, CLASS, Cells, Grid, grid_of, is_missing, is_record
+from queuety.values.comparing.matching import common_ends
+from queuety.values.comparing.pairing import CONTENT
+from queuety.values.comparing.progress import reporting_to
+from queuety.values.comparing.rows import Alignment, Count, RowChanges, row_changes
+from queuety.values.comparing.sides import arrow_rows, content_keys, python_rows
+from queuety.values.comparing.texts import Piece, text_changes
 from queuety.values.copies import WorkingCopy
-from queuety.values.difference import ABSENT, Difference, are_alike, differences
 from queuety.values.editing import parse_value, text_to_edit, with_member
 from queuety.values.encoding import (
     ENGINE_KEYS,
@@ -22,7 +40,7 @@ from queuety.values.encoding import (
 )
 from queuety.values.equality import canonical, equal, equal_texts
 from queuety.values.families.code import CannotRestore
-from queuety.values.families.tables import cell_values, find_cells
+from queuety.values.families.tables import INDEX, cell_values, find_cells
 from queuety.values.inert import Array, Column, Opaque, Reference, Scalar, Table
 from queuety.values.json_form import as_json
 from queuety.values.jsonfile import parse_json, parse_typed, read_json
@@ -35,38 +53,56 @@ from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, E
 
 __all__ = [
     "ABSENT",
+    "CLASS",
+    "CONTENT",
     "ENGINE_KEYS",
+    "INDEX",
     "INLINE_BYTES",
+    "MARKS",
     "MAX_DEPTH",
     "MAX_FILE_BYTES",
     "MAX_OUTPUT_BYTES",
     "NEXT_STEP",
     "REMOVED",
+    "Alignment",
     "Array",
     "CannotRestore",
+    "Cells",
+    "Change",
+    "ChangedRows",
     "Column",
+    "Count",
     "Difference",
     "Encoded",
     "Form",
+    "Grid",
     "Label",
     "Members",
     "Name",
     "Opaque",
     "Packer",
     "Path",
+    "Piece",
     "Purpose",
     "Reference",
+    "RowChanges",
+    "Rules",
     "Scalar",
     "Table",
     "Value",
     "WorkingCopy",
     "are_alike",
+    "arrow_rows",
     "as_json",
     "canonical",
     "cell_values",
+    "changes",
     "check_size",
     "check_total",
     "chunk_sizes",
+    "common_ends",
+    "content_keys",
+    "count_changes",
     "decode",
     "describe",
     "differences",
@@ -78,15 +114,23 @@ __all__ = [
     "equal",
     "equal_texts",
     "find_cells",
+    "flatten",
     "format_path",
+    "grid_of",
+    "is_missing",
+    "is_record",
     "members",
     "parse_json",
     "parse_typed",
     "parse_value",
     "plain_text",
     "preview",
+    "python_rows",
     "read_json",
+    "reporting_to",
+    "row_changes",
     "summary",
+    "text_changes",
     "text_to_edit",
     "type_name",
     "unfolds",

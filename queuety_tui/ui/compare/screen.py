@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from functools import cache
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -13,12 +14,13 @@ from textual.widget import Widget
 from queuety import QueuetyError, words
 from queuety.analysis import Comparison, Pair, compare
 from queuety.recording import Timeline
-from queuety.values import Difference
+from queuety.values import Name
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.session import comparing
 from queuety_tui.session.comparing import frame_numbers
-from queuety_tui.ui.compare.view import PairRows, explain_pair, first_paths
+from queuety_tui.ui.compare.view import PairRows, explain_pair, first_lines
 from queuety_tui.ui.dialogs.full import FullScreen, SelectionList
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.state.pane import StateTree
@@ -47,11 +49,19 @@ class ComparisonScreen(FullScreen[Pair]):
         Binding(">", f"step({10**9})", "The last frames", key_display=">"),
         Binding("full_stop,comma", "switch_view", "Show the two states, or the differences", key_display="."),
         Binding("x", "ignore", "Ignore a key, or stop ignoring it"),
+        Binding("u", "match_by", "Choose the column that rows are matched by"),
         Binding("tab", "app.focus_next", "Move to the next pane", key_display="Tab"),
     ]
 
     def __init__(
-        self, left: Side, right: Side, ignore: Collection[str] = (), *, goes: bool = False, title: str = "Compare"
+        self,
+        left: Side,
+        right: Side,
+        ignore: Collection[str] = (),
+        *,
+        goes: bool = False,
+        title: str = "Compare",
+        key: Name | None = None,
     ) -> None:
         super().__init__(title, [])
         self.left = left
@@ -60,9 +70,10 @@ class ComparisonScreen(FullScreen[Pair]):
         self.comparison: Comparison | None = None  # Once its steps are lined up.
         self.pairs = SelectionList()
         self._ignore = frozenset(ignore)
+        self._key = key
         self._goes = goes
         self._differs = bytearray()
-        self._final: Sequence[Difference] = ()
+        self._final: Sequence[comparing.Line] = ()
         self._moved = False
         self._names = left.name, right.name  # Of the sides on show, which a job replaces when it is ready.
         self._heading = Line(self._draw_heading)
@@ -107,14 +118,14 @@ class ComparisonScreen(FullScreen[Pair]):
 
     def compare(self, row: int | None) -> Job:
         """Line the sides up and compare them. With no row, the selection goes to the first difference."""
-        comparison = compare(self.left.timeline, self.right.timeline, self._ignore)
+        comparison = compare(self.left.timeline, self.right.timeline, self._ignore, self._key)
         for done in comparison.prepare():
             yield f"Lining up the steps: {done:.0%}"
         self.comparison = comparison
         self._moved = row is not None
         self._names = self.left.name, self.right.name
         self._differs = differs = bytearray()
-        self._final = first_paths(comparison.final())
+        self._final = first_lines(comparison.final_changes())
         self.pairs.show(PairRows(comparison, differs))
         self.select(row or 0)
         for index, pair in enumerate(comparison.pairs):
@@ -194,6 +205,18 @@ class ComparisonScreen(FullScreen[Pair]):
         intro = "A key, at any depth, or a path such as meta.at. One that is ignored already is compared again."
         self.app.push_screen(Prompt("Ignore", intro, read, "Apply", names[-1]), answered)
 
+    def action_match_by(self) -> None:
+        def read(text: str) -> Answer[str | None]:
+            return Answer(text or None, f"Match by {text}, where it is unique" if text else "Choose automatically")
+
+        def answered(answer: Answer[str | None] | None) -> None:
+            if answer:
+                self._key = answer.value
+                self.work(self.job())
+
+        intro = "The column that tells records and table rows apart. With none, it is chosen for you."
+        self.app.push_screen(Prompt("Match rows", intro, read, "Apply", str(self._key or "")), answered)
+
     def _arrange(self) -> None:
         tall = self.app.size.height >= _TALL
         self._states.display = tall or self.showing_states
@@ -216,9 +239,10 @@ class ComparisonScreen(FullScreen[Pair]):
         self._heading.refresh()
         if self._paths.display:
             self._paths.border_title = Text(printable(f"{pair.name} ({frame_numbers(pair)})"))
+            lines = cache(lambda: first_lines(comparison.changes(pair)))
 
             def write(page: Page) -> None:
-                explain_pair(page, comparison, pair, final)
+                explain_pair(page, comparison, pair, lines(), final)
 
             self._paths.write(write, rewind=True)
         if self._states.display:

@@ -11,14 +11,16 @@ from queuety import words
 from queuety.analysis import Comparison, Pair
 from queuety.recording import Timeline
 from queuety.records import ChildBegan
-from queuety.values import Difference
+from queuety.values import Change, Difference
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
-from queuety_tui.session.comparing import describe
+from queuety_tui.session.comparing import Line, describe, summarise
 from queuety_tui.ui.theme import MARK_STYLES
+from queuety_tui.ui.widgets.colours import highlighted, marked_counts, marked_words
 from queuety_tui.ui.widgets.rows import Page, fit, spread
 
 _PATHS_SHOWN = 200
+_EXAMPLES = 5
 
 
 class PairRows:
@@ -58,9 +60,9 @@ def _frame(timeline: Timeline, number: int | None, width: int, style: str) -> Te
     return spread(name, Text.assemble(*marks, (words.size(record.size).rjust(6), "dim")), width)
 
 
-def first_paths(differences: Iterable[Difference]) -> list[Difference]:
-    """Return as many differences as are shown, and one more to tell whether there are others."""
-    return list(islice(differences, _PATHS_SHOWN + 1))
+def first_lines(changes: Iterable[Change]) -> list[Line]:
+    """Return as many lines as are shown, and one more to tell whether there are others."""
+    return list(islice(summarise(changes, _EXAMPLES), _PATHS_SHOWN + 1))
 
 
 def missed_reads(comparison: Comparison, pair: Pair) -> list[str]:
@@ -70,9 +72,10 @@ def missed_reads(comparison: Comparison, pair: Pair) -> list[str]:
     return [f"In {letter}, {pair.name} asks for {words.listing(keys, 3)} too late." for letter, keys in missed if keys]
 
 
-def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence[Difference]) -> None:
+def explain_pair(
+    page: Page, comparison: Comparison, pair: Pair, differences: Sequence[Line], final: Sequence[Line]
+) -> None:
     errors = comparison.errors(pair)
-    differences = first_paths(comparison.differences(pair))
     for letter, error in zip("AB", errors, strict=True):
         if error:
             page.say(printable(f"{letter} failed: {error[:300]}"), style="error")
@@ -96,15 +99,21 @@ def explain_pair(page: Page, comparison: Comparison, pair: Pair, final: Sequence
     _paths(page, final)
 
 
-def _paths(page: Page, differences: Sequence[Difference]) -> None:
-    def draw(index: int) -> Text:
-        mark, path, _ = describe(differences[index], 1)
-        room = page.width - len(path) - 4
-        if mark == "~":  # Two values share the room, with an arrow between them.
-            room = (room - 3) // 2
-        _, _, values = describe(differences[index], max(12, room))
-        return Text.assemble((f"{mark} {printable(path)}", MARK_STYLES[mark]), "  ", printable(values))
-
-    page.rows(min(len(differences), _PATHS_SHOWN), draw)
-    if len(differences) > _PATHS_SHOWN:
+def _paths(page: Page, lines: Sequence[Line]) -> None:
+    page.rows(min(len(lines), _PATHS_SHOWN), lambda index: _draw_line(lines[index], page.width))
+    if len(lines) > _PATHS_SHOWN:
         page.say("More paths differ: queuety diff --json has them all.", style="dim")
+
+
+def _draw_line(line: Line, width: int) -> Text:
+    indent = "    " if line.is_example else ""
+    if isinstance(line.change, str):
+        return Text(indent + printable(line.change), "dim")
+    head = Text.assemble(indent, (f"{line.mark} {printable(line.path)}", MARK_STYLES[line.mark]), "  ")
+    if not isinstance(line.change, Difference):
+        return head + marked_counts(line.change)
+    room = width - head.cell_len
+    if line.mark == "~":  # Two values share the room, with an arrow between them.
+        room = (room - 3) // 2
+    pieces = describe(line.change, max(12, room))
+    return head + (highlighted(pieces[0].text) if len(pieces) == 1 else marked_words(pieces, "string"))

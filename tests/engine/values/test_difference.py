@@ -1,6 +1,40 @@
-import pytest
+import copy
+import dataclasses
+import random
+from datetime import date
 
-from queuety.values import differences
+import numpy
+import pandas
+import polars
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import queuety
+from queuety import values
+from queuety.values import Label, Rules, differences, format_path, text_changes
+from queuety.values.comparing.matching import UNMATCHED, in_order, match
+from queuety_tui.common.changes import counts_text
+
+
+@dataclasses.dataclass
+class Order:
+    id: int
+    total: float
+
+
+def views(old, new):
+    run = queuety.workflow("w").then(lambda state: {"old": old, "new": new}).dispatch()
+    return [run.recording.values.view(run.frames[1].record.written[key]) for key in ("old", "new")]
+
+
+def counted(old, new, **rules):
+    return counts_text(values.count_changes(*views(old, new), Rules(**rules)))
+
+
+def listed(old, new, **rules):
+    found = differences(*views(old, new), ("v",), Rules(**rules))
+    return [f"{each.kind} {format_path(each.path)}" for each in found]
 
 
 @pytest.mark.parametrize(
@@ -14,6 +48,11 @@ from queuety.values import differences
         ([1, None], [1], [((1,), "removed", None, None)]),
         ({"a": []}, {"a": {}}, [(("a",), "changed", [], {})]),
         ("1", 1, [((), "changed", "1", 1)]),
+        ([*"abcd"], [*"bcd"], [((0,), "removed", "a", None)]),
+        ([*"abcd"], [*"abxcd"], [((2,), "added", None, "x")]),
+        ([*"abc"], [*"cab"], [((), "reordered", [0, 1, 2], [2, 0, 1])]),
+        ([*"xabay"], [*"zxbay"], [((1,), "removed", "a", None), ((0,), "added", None, "z")]),
+        ([1, 2], [2, 4], [((0,), "changed", 1, 2), ((1,), "changed", 2, 4)]),
     ],
 )
 def test_differences(old, new, expected):
@@ -26,3 +65,190 @@ def test_the_deepest_value_allowed():
         old, new = [old], [new]
 
     assert [difference.path for difference in differences(old, new)] == [(0,) * 199]
+
+
+def applied(old, found):
+    """The old value with the differences applied. Their paths are relative to it."""
+    if not found:
+        return old
+    if found[0].path == () and found[0].kind == "changed":
+        return found[0].new
+    inner = {}
+    for each in found:
+        if each.path and (len(each.path) > 1 or each.kind == "changed"):
+            inner.setdefault(each.path[0], []).append(each._replace(path=each.path[1:]))
+    removed = {each.path[0] for each in found if len(each.path) == 1 and each.kind == "removed"}
+    added = {each.path[0]: each.new for each in found if len(each.path) == 1 and each.kind == "added"}
+    if isinstance(old, dict):
+        return {name: applied(old[name], inner.get(name)) for name in old if name not in removed} | added
+    kept = [index for index in range(len(old)) if index not in removed]
+    order = next((each.new for each in found if each.kind == "reordered" and not each.path), kept)
+    assert sorted(order) == kept
+    items = [copy.deepcopy(old[index]) for index in order]
+    for column in inner.pop(Label("*"), ()):
+        for item, cell in zip(items, column.old or column.new, strict=True):
+            if column.kind == "added":
+                item[column.path[0]] = cell
+            else:
+                del item[column.path[0]]
+    for index in sorted(added):
+        items.insert(index, added[index])
+    return type(old)(applied(item, inner.get(index)) for index, item in enumerate(items))
+
+
+LEAVES = st.sampled_from([0, 1, 2, 3, True, 1.0, float("nan"), None, "a", "a b c", "a b d", date(2026, 1, 1)])
+NAMES = st.sampled_from(["id", "a", "b"])
+VALUES = st.recursive(
+    LEAVES, lambda inner: st.lists(inner, max_size=5) | st.dictionaries(NAMES, inner) | st.tuples(inner), max_leaves=10
+)
+RECORDS = st.lists(NAMES, unique=True).flatmap(
+    lambda names: st.lists(st.fixed_dictionaries(dict.fromkeys(names, LEAVES), optional={"c": LEAVES}), max_size=7)
+)
+LISTS = st.lists(LEAVES, max_size=12)
+
+
+@settings(max_examples=250, derandomize=True, deadline=None)
+@given(st.tuples(VALUES, VALUES) | st.tuples(RECORDS, RECORDS) | st.tuples(LISTS, LISTS), st.none() | NAMES)
+def test_applying_the_differences_to_the_old_value_gives_the_new(pair, key):
+    old, new = pair
+    found = list(differences(old, new, (), Rules(key=key)))
+    assert values.equal(applied(old, found), new)
+    assert bool(found) != values.equal(old, new)
+
+
+def edited(records, chance):
+    records = [dict(record) for record in records if chance.random() > 0.15]
+    for record in records:
+        if chance.random() < 0.15:
+            record[chance.choice(list(record))] = chance.randrange(100)
+    for _ in range(chance.randrange(3)):
+        records.insert(chance.randint(0, len(records)), dict.fromkeys(records[0] if records else "a", 7))
+    if chance.random() < 0.3:
+        chance.shuffle(records)
+    if chance.random() < 0.3:
+        records = [record | {"extra": chance.randrange(9)} for record in records]
+    return records
+
+
+@pytest.mark.parametrize("first", ["id", "n"])
+def test_that_holds_for_records_that_were_edited_and_a_table_counts_the_same(first):
+    chance = random.Random(0)
+    for _ in range(40):
+        old = [{first: n * 3, "a": chance.randrange(3), "b": chance.randrange(50)} for n in range(20)]
+        new = edited(old, chance)
+        assert values.equal(applied(old, list(differences(old, new))), new)
+        assert counted(polars.DataFrame(old), polars.DataFrame(new)) == counted(old, new)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.text("abc", max_size=20), st.text("abcd", max_size=20))
+def test_matching_pairs_each_key_as_often_as_both_have_it(old, new):
+    sources = match(old, new)
+    matched = [(source, position) for position, source in enumerate(sources) if source != UNMATCHED]
+    assert all(old[source] == new[position] for source, position in matched)
+    assert len(dict(matched)) == len(matched) == sum(min(old.count(key), new.count(key)) for key in "abc")
+
+
+@pytest.mark.parametrize("kinds", [1, 2, 100])
+def test_the_work_of_matching_is_near_linear_on_hostile_input(kinds):
+    class Key(int):
+        compared = 0
+        __hash__ = int.__hash__
+
+        def __eq__(self, other):
+            Key.compared += 1
+            return int(self) == int(other)
+
+    chance = random.Random(0)
+    old, new = ([Key(chance.randrange(kinds)) for _ in range(length)] for length in (10_000, 9_000))
+    assert len(in_order(match(old, new))) > 0
+    assert Key.compared < 30 * len(old)
+
+
+def test_a_few_edits_among_repeated_items_are_no_reordering():
+    chance = random.Random(0)
+    old = [chance.randrange(3) for _ in range(2000)]
+    assert counted(old, [7, *old[:500], *old[501:1500], 8, *old[1500:]]) == "-1 item  +2 items"
+
+
+def test_a_trim_removes_the_first_message():
+    messages = [{"role": ["user", "assistant"][n % 2], "content": f"Message {n} of this chat"} for n in range(30)]
+    assert listed(messages, messages[1:]) == ["removed v[0]"]
+    assert listed(messages[:2], messages[1:3]) == ["removed v[0]", "added v[1]"]
+    assert counted(messages[:20], messages[4:24]) == "-4 rows  +4 rows"
+
+
+def test_an_edited_item_beside_a_removed_one_is_changed():
+    old = ["keep this", "drop that one", "the quick brown fox", "end"]
+    assert listed(old, ["keep this", "the quick red fox", "end"]) == ["removed v[1]", "changed v[1]"]
+
+
+@pytest.mark.parametrize("make", [list, pandas.DataFrame, polars.DataFrame])
+@pytest.mark.parametrize("first", ["id", "serial", None])
+@pytest.mark.parametrize("rows", [2000, pytest.param(50_000, marks=pytest.mark.long)])
+def test_a_join_that_drops_rows(make, first, rows):
+    chance = random.Random(0)
+    lost = 4517 * rows // 50_000
+    old = [{"shop": f"s{n % 97}", "day": n // 97, "price": chance.randrange(900) / 4} for n in range(rows)]
+    old = [{first: n * 7} | record for n, record in enumerate(old)] if first else old
+    dropped = set(chance.sample(range(rows), lost))
+    new = [record | {"city": "Oslo", "tax": 25} for n, record in enumerate(old) if n not in dropped]
+    assert counted(make(old), make(new)) == f"-{lost:,} rows  +2 columns"
+    for record in new[100:1340:40]:
+        record["price"] += 1000
+    assert counted(make(old), make(new)) == f"-{lost:,} rows  +2 columns  ~31 cells"
+    in_cents = [record | {"price": record["price"] * 100 + 0.5} for record in new]
+    assert counted(make(old), make(in_cents)) == f"-{lost:,} rows  +2 columns  ~{rows - lost:,} cells"
+
+
+def test_what_pandas_does_to_a_table():
+    table = pandas.DataFrame({"a": [3, 1, 2, 5, 4], "b": [1.5, None, 2.5, None, 0.5], "c": [*"vwxyz"]})
+    assert counted(table, table.dropna()) == "-2 rows"
+    assert counted(table, table.fillna(0)) == "~2 cells"
+    assert counted(table, table.sort_values("a")) == "reordered"
+    assert counted(table, table.sort_values("a", ignore_index=True)) == "reordered"
+    assert counted(table.dropna(), table.dropna().reset_index(drop=True)) == "new index"
+    assert counted(table, table.astype({"a": float})) == "~1 type"
+    assert counted(table, table.drop(columns="b").assign(d=1)) == "-1 column  +1 column"
+    assert counted(table, table[:0]) == "-5 rows"
+    assert listed(table, table[["c", "b", "a"]]) == ["changed v"]
+    assert listed(table, table.fillna(0)[1:3]) == [*(f"removed v[row {n}]" for n in (0, 3, 4)), "changed v.b[0]"]
+
+
+def test_arrays_and_objects_have_rows_too():
+    grid = numpy.arange(12).reshape(4, 3)
+    assert listed(grid, numpy.delete(grid, 1, axis=0)) == ["removed v[1]"]
+    assert listed(grid, numpy.where(grid == 4, 0, grid)) == ["changed v[1][1]"]
+    assert counted(grid[0], grid[0].astype(float)) == "~1 type"
+    orders = [Order(n, n * 1.5) for n in range(5)]
+    assert listed(orders, [Order(4, 0.0), *orders[1:4]]) == ["removed v[0]", "reordered v", "changed v[0].total"]
+
+
+def test_the_user_chooses_the_key():
+    old = [{"id": n, "name": name} for n, name in enumerate("abcde")]
+    new = [{"id": n, "name": name} for n, name in enumerate("bcde")]
+    assert listed(old, new)[0] == "removed v[4]"
+    assert listed(old, new, key="name")[0] == listed(old, new, key=values.CONTENT)[0] == "removed v[0]"
+
+
+@pytest.mark.parametrize("make", [list, polars.DataFrame])
+def test_an_ignored_field_plays_no_part_in_lining_up(make):
+    old, new = ([{"at": start + n, "what": "tick"} for n in range(5)] for start in (0, 1))
+    assert listed(make(old), make(new), skip=lambda path: path[-1] == "at") == []
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(st.text("ab \n.", max_size=30), st.text("ab \n.", max_size=30))
+def test_the_pieces_of_a_changed_text_spell_both_texts(old, new):
+    pieces = text_changes(old, new)
+    assert "".join(text for mark, text in pieces if mark != "+") == old
+    assert "".join(text for mark, text in pieces if mark != "-") == new
+
+
+def test_words_change_whole_and_neighbours_together():
+    assert text_changes("Be very brief.\nThanks", "Be quite broad.\nThanks") == [
+        (" ", "Be "),
+        ("-", "very brief"),
+        ("+", "quite broad"),
+        (" ", ".\nThanks"),
+    ]

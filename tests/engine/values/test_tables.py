@@ -163,7 +163,7 @@ def test_using_a_table_is_a_read_and_changing_it_is_a_write():
     assert run.frames[1].written == run.frames[5].written == []
     assert_same(run.frames[0].data["table"], typed())
     before, after = (run.recording.values.view(run.frames[n].record.written["table"]) for n in (0, 2))
-    assert [each.path for each in values.differences(before, after)] == [("float",)]
+    assert [each.path for each in values.differences(before, after)] == [("float", 0)]
 
 
 @pytest.mark.parametrize("library", [pandas, polars])

@@ -56,9 +56,26 @@ def test_ignored_timestamps_leave_no_difference(diff):
 def test_long_strings_show_where_they_part_and_long_reports_end(diff):
     done = diff(*(loop(lambda state, turn, end=end: {"text": "x" * 500 + end}, 30) for end in "AB"))
 
-    assert '~ text: "…xxxxxxxxxxxxxxxA" → "…xxxxxxxxxxxxxxxB"' in done.stdout
+    assert f'x[-{"x" * 20}A-]{{+{"x" * 20}B+}}"' in done.stdout
     assert done.stdout.count("  body (A #") == 20
     assert "More steps differ" in done.stdout
+
+
+def test_many_differences_are_counted_with_the_first_examples(diff, tmp_path):
+    old = [{"id": n, "name": f"n{n}", "price": 10} for n in range(3000)]
+    new = [row | {"tax": 2} for row in old if row["id"] % 3]
+    new[5]["price"] = 11
+    prompt = "You are a helpful assistant. " * 5 + "Answer {} and cite your sources. " + "Thank you. " * 20
+    runs = [flow(writes(rows=rows, prompt=prompt.format(how))) for rows, how in [(old, "briefly"), (new, "fully")]]
+    lines = [line.strip() for line in diff(*runs).stdout.splitlines()]
+
+    assert "~ rows: -1,000 rows  +1 column  ~1 cell" in lines
+    assert {"Rows are matched by id.", "The changed cells are in price (1).", "~ rows[5].price: 10 → 11"} < set(lines)
+    assert '- rows[3]: {"id": 3, "name": "n3", "price": 10}' in lines
+    assert any("assistant. Answer [-briefly-]{+fully+} and cite" in line for line in lines)
+    assert len(lines) < 30
+    by_name = queuety_command("diff", tmp_path / "a.queuety", tmp_path / "b.queuety", "--match-by", "name")
+    assert "Rows are matched by name." in by_name.stdout
 
 
 def test_branches_of_one_recording(tmp_path):

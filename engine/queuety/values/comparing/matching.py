@@ -1,0 +1,182 @@
+"""Pairing the equal keys of two sequences, in order wherever that can be done. The time is near linear."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from itertools import compress, count, pairwise, repeat
+from operator import lt, ne
+from typing import Any
+
+UNMATCHED = -1
+_STEPS_PER_KEY = 4  # What the search for the fewest edits may spend, on top of `_FREE_STEPS`.
+_FREE_STEPS = 40_000
+
+Keys = Sequence[Hashable]
+Pairs = list[tuple[int, int]]
+
+
+def match(old: Keys, new: Keys) -> list[int]:
+    """For each new key, the position of the old key that it is, or `UNMATCHED`. A key that moved is found too."""
+    start, end = common_ends(old, new, ne)
+    inner = _match_middle(old[start : len(old) - end], new[start : len(new) - end])
+    if start:
+        inner = [source if source == UNMATCHED else source + start for source in inner]
+    return [*range(start), *inner, *range(len(old) - end, len(old))]
+
+
+def match_unique(old: Keys, new: Keys) -> list[int] | None:
+    """The same where neither side repeats a key, and otherwise None."""
+    places = dict(zip(old, count()))
+    if len(places) < len(old) or len(set(new)) < len(new):
+        return None
+    return list(map(places.get, new, repeat(UNMATCHED)))
+
+
+def common_ends(old: Sequence[Any], new: Sequence[Any], differ: Callable[[Any, Any], Any]) -> tuple[int, int]:
+    """How many items the two share at the start, and how many more at the end."""
+    shortest = min(len(old), len(new))
+    start = next(compress(count(), map(differ, old, new)), shortest)
+    end = next(compress(count(), map(differ, reversed(old), reversed(new))), shortest)
+    return start, min(end, shortest - start)
+
+
+def is_rising(numbers: Sequence[int]) -> bool:
+    return all(map(lt, numbers, numbers[1:]))
+
+
+def in_order(sources: Sequence[int]) -> list[int]:
+    """The most new positions whose sources are in their old order. The other matched ones have moved."""
+    matched = [position for position, source in enumerate(sources) if source != UNMATCHED]
+    if is_rising([sources[position] for position in matched]):
+        return matched
+    lowest_ends: list[int] = []  # Of the rising runs of each length.
+    lengths = []
+    for position in matched:
+        length = bisect_left(lowest_ends, sources[position])
+        lowest_ends[length : length + 1] = [sources[position]]
+        lengths.append(length)
+    longest = []
+    wanted = len(lowest_ends) - 1
+    for position, length in zip(reversed(matched), reversed(lengths), strict=True):
+        if length == wanted:
+            longest.append(position)
+            wanted -= 1
+    return longest[::-1]
+
+
+def gaps(sources: Sequence[int], old_count: int) -> Iterator[tuple[range, range]]:
+    """The old and the new positions that lie between two neighbouring matches, where both sides have some."""
+    last_old = last_new = -1
+    for position in [*in_order(sources), len(sources)]:
+        source = sources[position] if position < len(sources) else old_count
+        if position > last_new + 1 and source > last_old + 1:
+            yield range(last_old + 1, source), range(last_new + 1, position)
+        last_old = source
+        last_new = position
+
+
+def unmatched_old(sources: Iterable[int], old_count: int) -> list[int]:
+    is_left = bytearray(b"\1" * (old_count + 1))  # The last place takes every `UNMATCHED`.
+    for source in sources:
+        is_left[source] = 0
+    return list(compress(range(old_count), is_left))
+
+
+def unmatched_new(sources: Sequence[int]) -> list[int]:
+    return [position for position, source in enumerate(sources) if source == UNMATCHED]
+
+
+def _match_middle(old: Keys, new: Keys) -> list[int]:
+    if (sources := match_unique(old, new)) is not None:
+        return sources
+    if (sources := _without_moves(old, new)) is not None:
+        return sources
+    sources = _match_singles(old, new)
+    taken = set(sources)
+    for old_gap, new_gap in list(gaps(sources, len(old))):
+        olds = [position for position in old_gap if position not in taken]
+        news = [position for position in new_gap if sources[position] == UNMATCHED]
+        for i, j in _fewest_edits([old[i] for i in olds], [new[j] for j in news]):
+            sources[news[j]] = olds[i]
+    waiting: dict[Hashable, list[int]] = {}
+    for position in reversed(unmatched_old(sources, len(old))):
+        waiting.setdefault(old[position], []).append(position)
+    for position in unmatched_new(sources):
+        if places := waiting.get(new[position]):
+            sources[position] = places.pop()
+    return sources
+
+
+def _without_moves(old: Keys, new: Keys) -> list[int] | None:
+    """The matches where, of the keys that both have, some were only dropped or only inserted."""
+    olds = list(compress(count(), map(set(new).__contains__, old)))
+    news = list(compress(count(), map(set(old).__contains__, new)))
+    before = [old[position] for position in olds]
+    after = [new[position] for position in news]
+    were_dropped = len(before) >= len(after)
+    found = _embed(after, before) if were_dropped else _embed(before, after)
+    if found is None:
+        return None
+    sources = [UNMATCHED] * len(new)
+    for shorter, longer in enumerate(found):
+        if were_dropped:
+            sources[news[shorter]] = olds[longer]
+        else:
+            sources[news[longer]] = olds[shorter]
+    return sources
+
+
+def _embed(shorter: list[Hashable], longer: list[Hashable]) -> list[int] | None:
+    """Where each key of the shorter list stands in the longer one, if they are all there in that order."""
+    found = []
+    position = -1
+    try:
+        for key in shorter:
+            position = longer.index(key, position + 1)
+            found.append(position)
+    except ValueError:
+        return None
+    return found
+
+
+def _match_singles(old: Keys, new: Keys) -> list[int]:
+    """The matches of the keys that each side has once."""
+    in_old = Counter(old)
+    in_new = Counter(new)
+    places = {key: position for position, key in enumerate(old) if in_old[key] == 1 and in_new[key] == 1}
+    return list(map(places.get, new, repeat(UNMATCHED)))
+
+
+def _fewest_edits(old: Keys, new: Keys) -> Pairs:
+    """The matches that leave the fewest insertions and removals, by Myers' method. It gives up on too many."""
+    steps = _FREE_STEPS + _STEPS_PER_KEY * (len(old) + len(new))
+    rounds: list[dict[int, int]] = [{1: 0}]  # How far into `old` each diagonal gets, with each number of edits.
+    while steps > 0:
+        edits = len(rounds) - 1
+        reached = {}
+        for diagonal in range(-edits, edits + 1, 2):
+            i = start = _edit_onto(diagonal, rounds[-1])[1]
+            while i < len(old) and i - diagonal < len(new) and old[i] == new[i - diagonal]:
+                i += 1
+            steps -= 1 + i - start
+            reached[diagonal] = i
+            if i == len(old) and i - diagonal == len(new):
+                return _trace_back([*rounds, reached], diagonal)
+        rounds.append(reached)
+    return []
+
+
+def _edit_onto(diagonal: int, reached: dict[int, int]) -> tuple[int, int]:
+    """The diagonal from which one edit gets furthest on this one, and how far that is."""
+    by_insertion = reached.get(diagonal + 1, -1)
+    by_removal = reached.get(diagonal - 1, -2) + 1
+    return (diagonal + 1, by_insertion) if by_insertion >= by_removal else (diagonal - 1, by_removal)
+
+
+def _trace_back(rounds: list[dict[int, int]], diagonal: int) -> Pairs:
+    pairs: Pairs = []
+    for reached, earlier in pairwise(reversed(rounds)):
+        came_from, start = _edit_onto(diagonal, earlier)
+        pairs += [(i, i - diagonal) for i in range(start, reached[diagonal])]
+        diagonal = came_from
+    return pairs

@@ -1,0 +1,56 @@
+"""Differences in words: counts, and the changed words of a text. Nothing here is printable yet."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from queuety import words
+from queuety.values import Count, Label, Name, Piece, text_changes
+
+_LEAST_CONTEXT = 8
+
+
+def column_name(name: Name) -> str:
+    return name.text if isinstance(name, Label) else str(name)
+
+
+def count_text(count: Count, *, brief: bool = False) -> str:
+    """Such as `-4,517 rows`, or in brief `-4,517`."""
+    if count.number is None:
+        return count.noun
+    if brief or not count.noun:
+        return f"{count.mark}{count.number:,}"
+    return count.mark + words.plural(count.number, count.noun)
+
+
+def counts_text(counts: Iterable[Count]) -> str:
+    return "  ".join(map(count_text, counts))
+
+
+def words_in_context(old: str, new: str, width: int) -> list[Piece]:
+    """The first changes of a text on one line of about that width, with as much around them as fits."""
+    pieces = text_changes(old, new)
+    changed = [piece for piece in pieces if piece.mark != " "]
+    sides = sum(
+        2 if 0 < position < len(pieces) - 1 else 1 for position, piece in enumerate(pieces) if piece.mark == " "
+    )
+    room = width - sum(len(piece.text) for piece in changed)
+    context = max(min(_LEAST_CONTEXT, width // 6), room // max(1, sides) - 1)
+    longest = max(8, (width - context) // 2 if len(changed) > 1 else width - context)
+    return list(_shortened(pieces[:width], context, longest, is_whole=len(pieces) <= width))
+
+
+def _shortened(pieces: Sequence[Piece], context: int, longest: int, *, is_whole: bool) -> Iterator[Piece]:
+    for position, (mark, text) in enumerate(pieces):
+        if mark != " ":
+            yield Piece(mark, text if len(text) <= longest else f"{_start(text, longest - 1)}…")
+            continue
+        start = _start(text, context) if position else ""
+        end = "" if is_whole and position == len(pieces) - 1 else _start(text[::-1], context)[::-1]
+        yield Piece(mark, text if len(start) + len(end) + 1 >= len(text) else f"{start}…{end}")
+
+
+def _start(text: str, most: int) -> str:
+    """The start of a text, which ends with a whole word if that loses little."""
+    if len(text) <= most:
+        return text
+    space = text.rfind(" ", 0, most + 1)
+    return text[: space if space > most // 2 else most]

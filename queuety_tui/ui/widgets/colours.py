@@ -1,0 +1,46 @@
+"""Views and their changes as coloured text on one line."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from rich.text import Text
+
+from queuety import values
+from queuety.values import Count, Piece
+from queuety_tui.common.changes import count_text
+from queuety_tui.common.text import printable, printable_json
+from queuety_tui.ui.theme import MARK_STYLES
+
+WORD_STYLES = {" ": "", "+": "word.added", "-": "word.removed"}
+_TOKEN = re.compile(
+    r"""(?P<field>"(?:[^"\\]|\\.)*"(?=:)|\b\w+(?==))"""
+    r"""|(?P<string>b?"(?:[^"\\]|\\.)*"?|b?'(?:[^'\\]|\\.)*'?)"""
+    r"|(?P<constant>\b(?:True|False|None|true|false|null|nan|inf)\b)"
+    r"|(?P<type>[A-Za-z_][\w.]*(?=\())"
+    r"|(?P<number>(?<![\w.])-?\d[\d.]*(?:e[+-]?\d+)?)"
+    r"|(?P<faint>[][(){},:=…]+)"
+)
+
+
+def highlighted(code: str) -> Text:
+    """Some written-out value, made printable and given syntax colour."""
+    text = Text(printable_json(code))
+    for token in _TOKEN.finditer(text.plain):
+        text.stylize(str(token.lastgroup), *token.span())
+    return text
+
+
+def coloured(view: Any, most: int) -> Text:
+    return highlighted(values.preview(view, most))
+
+
+def marked_words(pieces: Iterable[Piece], style: str = "") -> Text:
+    """A line break is shown as ↵, so that the text stays on one line."""
+    return Text.assemble(*((printable(text.replace("\n", "↵")), WORD_STYLES[mark] or style) for mark, text in pieces))
+
+
+def marked_counts(counts: Iterable[Count], *, brief: bool = False) -> Text:
+    parts = [Text(count_text(count, brief=brief), MARK_STYLES[count.mark]) for count in counts]
+    has_nouns = any(" " in part.plain for part in parts)
+    return Text("  " if has_nouns else " ").join(parts)
