@@ -74,7 +74,7 @@ def test_many_differences_are_counted_with_the_first_examples(diff, tmp_path):
     assert '- rows[3]: {"id": 3, "name": "n3", "price": 10}' in lines
     assert any("assistant. Answer [-briefly-]{+fully+} and cite" in line for line in lines)
     assert len(lines) < 30
-    by_name = queuety_command("diff", tmp_path / "a.queuety", tmp_path / "b.queuety", "--match-by", "name")
+    by_name = queuety_command("diff", tmp_path / "a.queuety", tmp_path / "b@1.queuety", "--match-by", "name")
     assert "Rows are matched by name." in by_name.stdout
 
 
