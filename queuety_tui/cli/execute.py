@@ -13,6 +13,7 @@ from queuety.runtime import ChildRun, Runtime
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, with_options
 from queuety_tui.launch.script import WHICH_PYTHON, define, run_script, user_traceback
@@ -121,6 +122,7 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
     flush_script_output()
     execution.catch_up()
     assert execution.run
+    MASKING.learn(execution.run.recording)
     return Outcome(execution.run, _conclude(launch, execution.run, escaped, cancelled=execution.cancelled))
 
 

@@ -21,6 +21,7 @@ from rich.cells import set_cell_size
 
 import queuety
 from queuety import words
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.common.watchdog import Watchdog
 
@@ -134,7 +135,7 @@ class Progress:
 
 
 def load(file: str | Path) -> queuety.Run:
-    """`queuety.load`, with progress shown for a large export."""
+    """`queuety.load`, with progress shown for a large export. Its secrets are masked from here on."""
     done = 0.0
 
     def report(fraction: float) -> None:
@@ -142,4 +143,6 @@ def load(file: str | Path) -> queuety.Run:
         done = fraction
 
     with Progress(lambda: f"Reading {file}: {done:.0%}"):
-        return queuety.load(file, report)
+        run = queuety.load(file, report)
+    MASKING.learn(run.recording)
+    return run

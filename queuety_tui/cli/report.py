@@ -11,11 +11,14 @@ import click
 import orjson
 from rich.cells import cell_len
 
-from queuety import Frame, Run, words
+from queuety import Frame, Run, values, words
 from queuety.analysis import Finding, Pace
+from queuety.recording import Snapshot
 from queuety.records import FrameRecord, WorkflowSpec
 from queuety_tui.cli.pipes import discard
-from queuety_tui.common.text import key_name, printable, printable_block, printable_json
+from queuety_tui.cli.summary import summary_lines
+from queuety_tui.common.masking import MASKING
+from queuety_tui.common.text import escaped_json, key_name, printable, printable_block
 from queuety_tui.common.wording import remark
 
 _MARKS_SHOWN = 6
@@ -48,7 +51,7 @@ def say_findings(findings: Iterable[Finding]) -> None:
 
 
 class Report:
-    """A line a frame, then the final state."""
+    """A line a frame, then a summary of the final state. Only JSON has secrets as they are."""
 
     def __init__(self, *, as_json: bool, state: bool) -> None:
         self.stream = keep_stdout_for_json() if as_json else _own_stdout(sys.stdout.encoding)
@@ -63,6 +66,8 @@ class Report:
         if self._json:
             write_json(self.stream, Frame(run.timeline, record).as_dict(state=self._state))
             return
+        if record.is_start or record.error or self._state:
+            MASKING.learn(run.recording)
         spec = run.recording.spec(record.spec)
         if spec is not self._spec:
             self._spec = spec
@@ -71,14 +76,20 @@ class Report:
         self._pace.take(record)
         self.line(self._describe(record))
         if self._state:
-            self._show_state(run.timeline.at(record.number).json_data())
+            self._show_state(run.timeline.at(record.number))
 
     def end(self, run: Run) -> None:
-        if not self._json:
-            last = run.timeline[-1]
-            unpruned = f" ({words.size(last.unpruned_size)} unpruned)" if last.unpruned_size > last.size else ""
-            self.line(f"\n{printable(run.name)}: {run.status}, state {words.size(last.size)}{unpruned}")
-            self._show_state(run.timeline.at(last.number).json_data())
+        if self._json:
+            return
+        last = run.timeline[-1]
+        unpruned = f" ({words.size(last.unpruned_size)} unpruned)" if last.unpruned_size > last.size else ""
+        self.line(f"\n{printable(run.name)}: {run.status}, state {words.size(last.size)}{unpruned}")
+        snapshot = run.timeline.at(last.number)
+        if self._state:
+            self._show_state(snapshot)
+        else:
+            for line in summary_lines(snapshot):
+                self.line(line)
 
     def heading(self, text: str) -> None:
         if not self._json:
@@ -87,8 +98,13 @@ class Report:
     def line(self, text: str) -> None:
         _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
 
-    def _show_state(self, data: object) -> None:
+    def _show_state(self, snapshot: Snapshot) -> None:
         """Use JSON escapes where the locale cannot hold every character."""
+        recording = snapshot.timeline.recording
+        data = {
+            MASKING.text(key): values.as_json(MASKING.view(recording, key, live_key.value))
+            for key, live_key in snapshot.live_keys().items()
+        }
         self.line(_dump(data, indent=True) if self.stream.encoding.lower() == "utf-8" else json.dumps(data, indent=2))
 
     def _label(self, name: str) -> str:
@@ -107,7 +123,7 @@ class Report:
             self._marks("-", [*record.pruned, *record.deleted], "red"),
             self._paint(printable(remark(record)), "cyan"),
             self._paint("(slow)", "yellow") if slow else "",
-            self._paint(printable(f"FAILED {record.error}"[:200]), "red") if record.error else "",
+            self._paint(printable(f"FAILED {record.error}")[:200], "red") if record.error else "",
         ]
         figures = f"{self._paint(took, 'yellow') if slow else took} {words.size(record.size):>7}"
         return f"{f'#{record.number}':>4} {name}{padding} {figures}  {' '.join(filter(None, parts))}".rstrip()
@@ -148,7 +164,7 @@ def _dump(document: object, *, indent: bool) -> str:
         text = orjson.dumps(document, option=orjson.OPT_INDENT_2 if indent else None).decode()
     except orjson.JSONEncodeError:  # An export can hold what a step could not have returned.
         text = json.dumps(document, indent=2 if indent else None)
-    return printable_json(text)
+    return escaped_json(text)
 
 
 def _coloured(stream: TextIO) -> bool:

@@ -22,10 +22,10 @@ Examples:
 @click.argument("file", metavar="FILE.py[:NAME]")
 @launch_options
 @click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
-@click.option("--state", is_flag=True, help="Print each frame's state too.")
+@click.option("--state", is_flag=True, help="Print each frame's whole state too.")
 @sigterm_interrupts()
 def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
-    """Run a workflow without the UI: a line a step, then the final state."""
+    """Run a workflow without the UI: a line a step, then a summary of the state."""
     launch = options.launch(file)
     report = Report(as_json=as_json, state=state)
     outcome = execute(launch, report)

@@ -25,7 +25,7 @@ Examples:
 @click.argument("file", metavar="RECORDING")
 @click.option("--all", "everything", is_flag=True, help="Every branch's frames, in the order recorded.")
 @click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
-@click.option("--state", is_flag=True, help="Print each frame's state too.")
+@click.option("--state", is_flag=True, help="Print each frame's whole state too.")
 @click.option(
     "--svg", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a picture of each frame there."
 )

@@ -1,6 +1,8 @@
-"""Users' text on its way to a terminal. All of it goes through `printable`."""
+"""Users' text on its way to a terminal. All of it goes through `printable`, which masks secrets too."""
 
 import re
+
+from queuety_tui.common.masking import MASKING
 
 # Controls, and the invisible characters that reorder or break a line.
 _UNSAFE = re.compile(
@@ -12,12 +14,13 @@ _SEQUENCES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1
 
 def printable(text: str) -> str:
     """One line in which every character is visible, and none acts on the terminal."""
-    return _UNSAFE.sub(_spell, text)
+    return _UNSAFE.sub(_spell, MASKING.text(text))
 
 
 def printable_lines(text: str) -> list[str]:
     """Make printable a text that has lines of its own: a traceback, source code, a message."""
-    return [printable(line.removesuffix("\r").expandtabs(4)) for line in text.removesuffix("\n").split("\n")]
+    lines = MASKING.text(text).removesuffix("\n").split("\n")
+    return [printable(line.removesuffix("\r").expandtabs(4)) for line in lines]
 
 
 def printable_block(text: str) -> str:
@@ -25,6 +28,11 @@ def printable_block(text: str) -> str:
 
 
 def printable_json(text: str) -> str:
+    """A value's text, as JSON or Python would spell it, made printable."""
+    return escaped_json(MASKING.text(text))
+
+
+def escaped_json(text: str) -> str:
     """JSON that means the same, with the characters that JSON lets through written as escapes."""
     return _UNSAFE.sub(lambda found: found[0] if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text)
 
@@ -36,7 +44,7 @@ def key_name(key: str) -> str:
 
 def output_lines(printed: str) -> list[str]:
     """What a step printed, without its colour and cursor codes. A redrawn line shows its last form."""
-    lines = _SEQUENCES.sub("", printed).removesuffix("\n").split("\n")
+    lines = MASKING.text(_SEQUENCES.sub("", printed)).removesuffix("\n").split("\n")
     return [printable(line.rstrip("\r").rpartition("\r")[2].expandtabs()) for line in lines]
 
 

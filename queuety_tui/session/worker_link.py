@@ -98,10 +98,12 @@ class WorkerLink:
         if self.program is not None:
             return self.program
         origin = self._navigation.recording.origin
-        if origin.read_only:
+        if origin.engine:
             raise Refusal(
                 "This run was exported from {}, so it is read-only. {} steps back.", origin.engine, Action.BACK
             )
+        if origin.read_only:
+            raise Refusal("This is a shared copy, so it is read-only. {} steps back.", Action.BACK)
         raise Refusal("A recording is read-only. To run on from it: queuety FILE.py --resume RECORDING")
 
     def require_idle(self) -> None:

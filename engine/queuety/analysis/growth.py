@@ -4,6 +4,8 @@ import re
 from array import array
 from itertools import pairwise
 
+from msgspec.structs import replace
+
 from queuety.values import Value
 
 _PASSES = 8  # Fewer are "a few".
@@ -20,7 +22,7 @@ class Growth:
     __slots__ = ("_has_shrunk", "_idle", "_totals", "_writes", "first", "last", "passes")
 
     def __init__(self, value: Value) -> None:
-        self.first = self.last = value
+        self.first = self.last = _as_it_was(value)
         self.passes = 1  # Writes from `first` on, each larger than the one before.
         self._writes = 1
         self._idle = 0
@@ -56,6 +58,7 @@ class Growth:
 
     def write(self, value: Value, changed: bool) -> bool:
         """Take the step's next write, and say whether it made the key larger."""
+        value = _as_it_was(value)
         self._totals.append(self._totals[-1] + value.size)
         if value.size < self.last.size:
             self._has_shrunk = True
@@ -70,6 +73,12 @@ class Growth:
         self.last, self._idle = value, 0
         self._writes += 1
         return grew
+
+
+def _as_it_was(value: Value) -> Value:
+    """A shared copy's value with the shape that it had, so that the copy gives the same findings."""
+    original = value.original
+    return value if original is None else replace(value, text=original.outline, form=original.form)
 
 
 def _larger(old: Value, new: Value) -> bool:

@@ -191,6 +191,11 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.name!r} {self.status} at frame {len(self.timeline) - 1}>"
 
+    def _repr_html_(self) -> str:
+        from queuety.api.notebook import run_as_html
+
+        return run_as_html(self.timeline, f"{self.name}: {self.status}", self.findings)
+
     # Running
 
     def step(self) -> Frame | None:

@@ -4,7 +4,7 @@ A row of `blobs` holds the new items, with the version before as its `base` and 
 its `version`. Once more have fallen off than remain, the list is written whole and a new chain begins.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 import zstandard
@@ -38,6 +38,15 @@ class Items(Struct, frozen=True):
         return self.log[self.start : self.stop]
 
 
+class Addition(Struct, frozen=True):
+    """What one version of a list adds to the version `base`, or to an empty list if that is 0."""
+
+    blob: int
+    base: int
+    fell_off: int
+    items: list[Encoded]
+
+
 class AppendedLists:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -53,10 +62,10 @@ class AppendedLists:
         size = old.size + sum(item.size for item in new) - sum(item.size for item in log[old.start : start])
         if start > len(log) - start:
             items = Items(log[start:], 0, len(log) - start, size)
-            blob = self._insert(0, 0, items.log)
+            blob = self.insert(0, 0, items.log)
         else:
             items = Items(log, start, len(log), size)
-            blob = self._insert(base, start - old.start, new)
+            blob = self.insert(base, start - old.start, new)
         self._remember(blob, items)
         return blob, items
 
@@ -67,10 +76,23 @@ class AppendedLists:
         self._remember(blob, items)
         return items
 
+    def additions(self, blob: int, is_known: Callable[[int], bool]) -> list[Addition]:
+        """How a version came to be, oldest first, since the last version that the caller knows."""
+        additions = []
+        while blob and not is_known(blob):
+            rows = self._database.query("SELECT base, version, data FROM blobs WHERE id = ? AND base < id", (blob,))
+            if not rows:
+                raise self._database.damaged("a list's history is broken")
+            [(base, fell_off, data)] = rows
+            additions.append(Addition(blob, base, fell_off, self._items_of(data)))
+            blob = base
+        return additions[::-1]
+
     def forget(self) -> None:
         self._cache.clear()
 
-    def _insert(self, base: int, fell_off: int, items: Sequence[Encoded]) -> int:
+    def insert(self, base: int, fell_off: int, items: Sequence[Encoded]) -> int:
+        """Store one addition, and return its blob."""
         text = msgspec.json.encode([(item.form, item.size, msgspec.Raw(item.text)) for item in items])
         row = (base, fell_off, self._compressor.compress(text))
         return self._database.write("INSERT INTO blobs VALUES (NULL, ?, ?, ?)", row, commit=False)
@@ -81,12 +103,16 @@ class AppendedLists:
             raise self._database.damaged("a list's history is broken")
         log: list[Encoded] = []
         start = 0
+        for _, fell_off, data in rows:
+            if not isinstance(fell_off, int):
+                raise self._database.damaged("a list's history is broken")
+            log += self._items_of(data)
+            start += fell_off
+        return Items(log, start, len(log), sum(item.size for item in log[start:]))
+
+    def _items_of(self, data: bytes) -> list[Encoded]:
         try:
-            for _, fell_off, data in rows:
-                stored = _decode_items(zstandard.decompress(data))
-                log += [Encoded(bytes(text), size, form) for form, size, text in stored]
-                start += fell_off
-            return Items(log, start, len(log), sum(item.size for item in log[start:]))
+            return [Encoded(bytes(text), size, form) for form, size, text in _decode_items(zstandard.decompress(data))]
         except (zstandard.ZstdError, ValueError, TypeError, MemoryError):
             raise self._database.damaged("a value fails its checksum") from None
 

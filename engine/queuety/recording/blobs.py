@@ -10,12 +10,14 @@ import orjson
 
 from queuety import values, words
 from queuety.errors import QueuetyError, RuleError
-from queuety.recording.appended import AppendedLists
+from queuety.recording.appended import Addition, AppendedLists
 from queuety.recording.chunks import Chunks
 from queuety.recording.database import Database
 from queuety.recording.seals import Seals
 from queuety.recording.texts import Texts
 from queuety.values import Encoded, Form, Purpose, Value, WorkingCopy
+from queuety.values.families.arrays import unpack_cells
+from queuety.values.unpacking import Unpacker
 
 
 class Blobs:
@@ -73,6 +75,24 @@ class Blobs:
         size = kept.size + max(2, len(kept) + 1)  # With its brackets and commas.
         return Value(size, f"[{words.plural(len(kept), 'item')}]", blob, Form.APPENDED, len(kept) > 0)
 
+    def put_stand_in(self, encoded: Encoded, like: Value, previous: int) -> Value:
+        """Store what a shared copy has in place of a value. It has that value's size, and a blob if that had one."""
+        with self._mutex:
+            self._put_parts(encoded)
+            summary, unfolds = values.describe(self._decode(encoded, Purpose.VIEW))
+            binary_size = max(0, like.size - len(encoded.text))
+            if not like.blob:
+                return Value(like.size, encoded.text.decode(), 0, encoded.form, unfolds, binary_size)
+            blob = self._texts.insert(encoded.text, previous)
+            return Value(like.size, summary, blob, encoded.form, unfolds, binary_size)
+
+    def put_addition(self, base: int, fell_off: int, items: Sequence[Encoded]) -> int:
+        """Store a version of an appended list as `additions` gave it, and return its blob."""
+        with self._mutex:
+            for item in items:
+                self._put_parts(item)
+            return self._lists.insert(base, fell_off, items)
+
     def edited(self, value: Value, path: values.Path, member: Any) -> Encoded:
         """A value with the member at that path set, or `REMOVED`. `path` begins with the key. Nothing is restored."""
         parts = self._parts(value)
@@ -86,6 +106,25 @@ class Blobs:
     def view(self, value: Value) -> Any:
         """An inert view of the value that nobody else holds. Making it imports and runs nothing."""
         return self._read(value, Purpose.VIEW)
+
+    def view_part(self, part: Encoded) -> Any:
+        """The same for a text of this recording's, such as one item of an appended list."""
+        return self._decode(part, Purpose.VIEW)
+
+    def view_cells(self, node: dict[str, Any]) -> list[Any]:
+        """The views of a table's cells that are Python objects, given their node."""
+        try:
+            return unpack_cells(node, Unpacker(Purpose.VIEW, self._chunks.read))
+        except (ValueError, LookupError, TypeError) as error:
+            raise self._database.damaged(f"a table's cells cannot be built ({error!r})") from None
+
+    def additions(self, value: Value, is_known: Callable[[int], bool]) -> list[Addition]:
+        """How an appended list came to be, since the last of its blobs that the caller knows."""
+        with self._mutex:
+            return self._lists.additions(value.blob, is_known)
+
+    def chunk(self, digest: str) -> bytes:
+        return self._chunks.read(digest)
 
     def load(self, value: Value, key: str = "") -> Any:
         """A copy of the value that nobody else holds. `key` is for messages."""

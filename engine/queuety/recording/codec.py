@@ -36,6 +36,7 @@ from queuety.records import (
     Reads,
     Retries,
     Reused,
+    Shared,
     SignalSent,
     Source,
     StatusReported,
@@ -46,6 +47,7 @@ from queuety.records import (
     WorkflowSpec,
 )
 from queuety.values import Form, Value
+from queuety.values.stored import Original
 
 E = TypeVar("E", bound=Event)
 
@@ -66,6 +68,7 @@ class _Value(_List, omit_defaults=True):
     form: Form = Form.JSON
     has_members: bool = False
     binary_size: int = 0
+    original: tuple[int, Form, str] | None = None
 
 
 class _Reads(_List):
@@ -85,7 +88,10 @@ class _Failure(_List):
 
 
 def _store_value(value: Value) -> _Value:
-    return _Value(value.size, value.text, value.blob, value.form, value.has_members, value.binary_size)
+    stored = _Value(value.size, value.text, value.blob, value.form, value.has_members, value.binary_size)
+    if original := value.original:
+        stored.original = (original.number, original.form, original.outline)
+    return stored
 
 
 def _read_value(stored: _Value) -> Value:
@@ -96,6 +102,7 @@ def _read_value(stored: _Value) -> Value:
         form=stored.form,
         has_members=stored.has_members,
         binary_size=stored.binary_size,
+        original=Original(*stored.original) if stored.original else None,
     )
 
 
@@ -332,6 +339,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     PartEnded: "part",
     PartsReset: "reset",
     ChildBegan: "child",
+    Shared: "shared",
     DelayBegan: "delay",
 }
 _STORED_NAMES = {"index": "place", "spec": "outline"}

@@ -26,3 +26,8 @@ class Origin:
     reads_known: bool = True
     rule: ForeignRule | None = None  # What pruned the run, if not our rule.
     remarks: Sequence[str] = ()  # What a reader should know of the run as a whole.
+
+
+SHARED_COPY = Origin(
+    read_only=True, remarks=("This is a shared copy. Its secrets are masked, and its sizes are the original's.",)
+)

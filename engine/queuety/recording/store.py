@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TypeVar
 from zlib import crc32
 
+from queuety.errors import RecordingError
 from queuety.recording.blobs import Blobs
 from queuety.recording.codec import (
     EVENT_KINDS,
@@ -28,8 +29,8 @@ from queuety.recording.codec import (
 )
 from queuety.recording.database import Database
 from queuety.recording.lock import Lock
-from queuety.recording.origin import Origin
-from queuety.records import Branch, ChildFrames, Event, FrameRecord, Pruning, SignalSent, WorkflowSpec
+from queuety.recording.origin import SHARED_COPY, Origin
+from queuety.records import Branch, ChildFrames, Event, FrameRecord, Pruning, Shared, SignalSent, WorkflowSpec
 
 # A frame's id is `branch * _BRANCH + number`. One branch is then one range of the table's own key,
 # and appending a frame updates no index.
@@ -51,6 +52,8 @@ class Recording:
         self._sequence: int | None = None
         self._ownership = threading.RLock()
         weakref.finalize(self, self._database.close)
+        if path and self.events(0, Shared, 0, 0):
+            self.origin = SHARED_COPY
 
     @property
     def path(self) -> Path | None:
@@ -86,6 +89,11 @@ class Recording:
 
     def own(self, lock: Lock | None = None) -> None:
         """Become the one writer, with a lock already taken or a new one."""
+        if self.origin is SHARED_COPY:
+            raise RecordingError(
+                f"{self.path} is a shared copy, so it is read-only: its secrets are masked and its objects are inert. "
+                "Go on with the recording that it was made from."
+            )
         with self._ownership:
             self._database.own(lock)
 
@@ -197,6 +205,11 @@ class Recording:
             raise self._database.damaged("it has no branch")
         return [self._decoded(decode_branch, *row) for row in rows]
 
+    def branches_outside(self, lowest: int, highest: int) -> list[Branch]:
+        """Every branch, those of sub-workflows too, but for the ones with ids from `lowest` to `highest`."""
+        rows = self._database.query("SELECT body, checksum FROM branches WHERE id < ? OR id > ?", (lowest, highest))
+        return [self._decoded(decode_branch, *row) for row in rows]
+
     def newest_branch(self) -> int:
         return self.branches()[-1].id
 
@@ -216,6 +229,18 @@ class Recording:
             (EVENT_KINDS[kind], base + first, base + last, after),
         )
         return [self._decoded(partial(decode_event, kind, row_id), body, checksum) for row_id, body, checksum in rows]
+
+    def all_events(self, after: int = 0) -> Iterator[tuple[int, int, Event]]:
+        """Every branch's events with ids above `after`, oldest first, each with its branch and its frame."""
+        by_name = {name: kind for kind, name in EVENT_KINDS.items()}
+        while rows := self._database.query(
+            "SELECT id, frame, kind, body, checksum FROM notes WHERE id > ? ORDER BY id LIMIT ?", (after, _PAGE)
+        ):
+            after = rows[-1][0]
+            for row_id, frame, name, body, checksum in rows:
+                if name in by_name:
+                    branch, number = divmod(frame, _BRANCH)
+                    yield branch, number, self._decoded(partial(decode_event, by_name[name], row_id), body, checksum)
 
     def signals(self, branch: int, length: int) -> list[SignalSent]:
         """The signals sent before each of a branch's frames, and those sent to it since the last."""

@@ -32,6 +32,10 @@ class StatusReported(Event, frozen=True):
     status: Status
 
 
+class Shared(Event, frozen=True):
+    """The recording is a masked copy of another, so no run can go on from it. This stands before frame 0."""
+
+
 class StepEvent(Event, frozen=True):
     """The progress of the step that is under way."""
 

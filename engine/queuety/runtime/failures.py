@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from queuety import words
 from queuety.errors import RuleError
 from queuety.records import Failure
+from queuety.secrets import environment_secrets
 
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _LIBRARY = tuple(sysconfig.get_paths()[name] + os.sep for name in ("stdlib", "purelib", "platlib"))
@@ -32,17 +33,17 @@ def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
     report = traceback.TracebackException.from_exception(error)
     for one in _chain(report):
         one.stack[:] = [frame for frame in one.stack if not frame.filename.startswith((_ENGINE, *_PLUMBING, *hide))]
-    message = _cut(str(report))
+    message = _recorded(str(report))
     if isinstance(error, SystemExit):
-        message = f"the step called sys.exit({'' if error.code is None else repr(error.code)})"
+        message = _recorded(f"the step called sys.exit({'' if error.code is None else repr(error.code)})")
     # A broken rule's message says it all; its class name would only be noise.
     name = "" if isinstance(error, RuleError) else type(error).__name__
     if not report.stack:
         return Failure(name, message)
     own = [frame for frame in report.stack if not frame.filename.startswith(_LIBRARY)]
     where = (own or report.stack)[-1]
-    text = _cut("".join(report.format()))
-    return Failure(name, message, text, _cut(where.filename), where.lineno or 0, _cut(where.line or ""))
+    text = _recorded("".join(report.format()))
+    return Failure(name, message, text, _recorded(where.filename), where.lineno or 0, _recorded(where.line or ""))
 
 
 def _chain(report: traceback.TracebackException) -> Iterator[traceback.TracebackException]:
@@ -53,6 +54,8 @@ def _chain(report: traceback.TracebackException) -> Iterator[traceback.Traceback
         pending += filter(None, [one.__cause__, one.__context__, *(one.exceptions or ())])
 
 
-def _cut(text: str) -> str:
+def _recorded(text: str) -> str:
+    """The text as it is recorded: with the environment's secrets masked, and then of a bounded length."""
+    text = environment_secrets().mask(text)
     half = _MAX_CHARACTERS // 2
     return words.storable(text if len(text) <= _MAX_CHARACTERS else f"{text[:half]}\n[…]\n{text[-half:]}")

@@ -78,6 +78,11 @@ def may_hold_secret(text: bytes, *, is_plain: bool) -> bool:
     return any(pattern.search(lowered) for pattern in (_AS_JSON_KEY if is_plain else _AS_ANY_NAME))
 
 
+def mentions_secret(data: bytes) -> bool:
+    """Whether a short description in any format, such as a table's schema, has a secret name in it."""
+    return any(map(secrecy_of, re.findall(r"[A-Za-z][\w .-]*", data.decode("latin-1"), re.ASCII)))
+
+
 def labelled_secrets(text: str) -> Iterator[str]:
     """The secrets that a text names itself, as in `password="..."`, `?api_key=...` or `://user:...@host`."""
     for pattern in (_QUOTED, _DEFAULT, _PARAMETER):

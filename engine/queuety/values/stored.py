@@ -39,6 +39,14 @@ class Encoded(Struct, frozen=True, gc=False):
         return len(self.text)
 
 
+class Original(Struct, frozen=True, gc=False):
+    """What a shared copy keeps of a value that it has masked or dropped, to judge how its key grows."""
+
+    number: int  # Values that differed have different numbers.
+    form: Form
+    outline: str  # It has the shape of the value's `text`, and none of its contents.
+
+
 class Value(Struct, frozen=True, gc=False):
     """A stored value. A small one is its `text`. A large one is a `blob`, and `text` sums it up."""
 
@@ -49,6 +57,7 @@ class Value(Struct, frozen=True, gc=False):
     # These two are recorded only where the form is not JSON.
     has_members: bool = False
     binary_size: int = 0  # How much of its size is in chunks, which a view does not read until it must.
+    original: Original | None = None  # Only a shared copy has these. The size is then the original's too.
 
     @property
     def unfolds(self) -> bool:
@@ -68,4 +77,5 @@ class Value(Struct, frozen=True, gc=False):
     @property
     def can_grow(self) -> bool:
         """Whether it is of a type that can get larger without bound."""
-        return self.form is not Form.JSON or self.text.startswith(("[", "{", '"'))
+        form, text = (self.original.form, self.original.outline) if self.original else (self.form, self.text)
+        return form is not Form.JSON or text.startswith(("[", "{", '"'))

@@ -43,7 +43,8 @@ def test_awkward_text_is_shown_literally_in_aligned_columns():
     assert [(line.split()[1], line.split()[-1]) for line in lines] == [(text, f"+{text}") for text in SHOWN]
     assert len(size_columns(done.stdout)) == 1
     assert not set("\x1b\x9b\u202e") & set(done.stdout)
-    assert json.loads(done.stdout[done.stdout.index("{") :]) == {text: text for text in AWKWARD}
+    whole = queuety_command("run", "flow.py", "--state").stdout
+    assert json.loads(whole[whole.rindex("\n{") :]) == {text: text for text in AWKWARD}
 
 
 def test_an_awkward_error_cannot_act_on_the_terminal(tmp_path):
@@ -69,7 +70,8 @@ def test_any_locale_will_do_and_json_stays_utf_8(locale):
         assert (done.stderr, bool(done.stdout)) == ("", True), command
         if command.startswith("show"):
             assert len(size_columns(done.stdout)) == 1
-            assert list(json.loads(done.stdout[done.stdout.index("{") :])) == AWKWARD
+    whole = queuety_command("show", "a.queuety", "--state", env=env, errors="replace").stdout
+    assert list(json.loads(whole[whole.rindex("\n{") :])) == AWKWARD
 
 
 def into(target, command, **options):

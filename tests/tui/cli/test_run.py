@@ -1,6 +1,5 @@
 """`queuety run`: its lines, its JSON and its exit status."""
 
-import json
 import re
 import signal
 import subprocess
@@ -45,7 +44,7 @@ def test_a_line_a_step_and_then_the_state(tmp_path):
     assert re.fullmatch(r"  #3 step_c +<?\d+ ms    27 B  \+c -a( \(slow\))?", lines.splitlines()[3])
     summary, _, state = end.partition("\n")
     assert summary == "letters: completed, state 27 B (51 B unpruned)"
-    assert json.loads(state) == {"input": 1, "d": "D", "e": "E"}
+    assert state.splitlines() == ["  input     1 B  1", '  d         3 B  "D"', '  e         3 B  "E"']
     assert done.stderr == ""
     assert [path.name for path in tmp_path.iterdir()] == ["flow.py"]
 

@@ -1,0 +1,181 @@
+"""Finding a recording's secrets, so that they can be masked wherever else they turn up.
+
+A value is decoded only if its stored text has a secret name in it, and is looked at once. Small values and
+those of secret keys are looked at as their frames are read. The others wait their turn: the payload first,
+then each key's latest value, then its earlier ones.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import Any
+
+from queuety import values
+from queuety.errors import RecordingError
+from queuety.recording.store import Recording
+from queuety.records import Event, PartEnded, SignalSent
+from queuety.secrets import Secrecy, Secrets, mask_view, may_hold_secret, secrecy_of, secrets_in
+from queuety.values import Encoded, Form, Value
+from queuety.values.families.arrays import cell_chunks
+
+AT_ONCE_BYTES = 32_000_000  # This much is searched in about a quarter of a second.
+_READING_BYTES = 5_000  # What it costs to fetch a value, however small, as so many bytes of searching.
+
+
+class SecretFinder:
+    """Adds a recording's secrets to `secrets`.
+
+    A `thorough` one decodes every value, takes the secrets that strings label too, and does not pass over damage.
+    """
+
+    def __init__(self, recording: Recording, secrets: Secrets, *, thorough: bool = False) -> None:
+        self.secrets = secrets
+        self._recording = recording
+        self._thorough = thorough
+        self._mutex = threading.RLock()
+        self._next_frames: dict[int, int] = {}  # Of each branch that may still grow.
+        self._lowest_branch = 0
+        self._highest_branch = -1
+        self._last_event = 0
+        self._payload: list[Value] = []
+        self._waiting: dict[str, list[Value]] = {}  # By key, oldest first.
+        self._queue: list[Value] = []  # The next to be searched is the last.
+        self._searched: dict[int, Secrecy] = {}  # By blob.
+        self._searched_chunks: set[str] = set()
+
+    @property
+    def is_behind(self) -> bool:
+        return bool(self._queue)
+
+    def catch_up(self, budget: float = AT_ONCE_BYTES) -> None:
+        """Read what has been recorded since, and search about this many bytes of the values that wait.
+
+        A value over `AT_ONCE_BYTES` is searched only when it is viewed.
+        """
+        with self._mutex:
+            with self._passing_over_damage():
+                self._read_events()
+            with self._passing_over_damage():
+                self._read_frames()
+            self._line_up()
+            while self._queue and budget > 0:
+                value = self._queue.pop()
+                if value.blob not in self._searched and (self._thorough or value.text_size <= AT_ONCE_BYTES):
+                    budget -= _READING_BYTES + (0 if value.form is Form.APPENDED else value.text_size)
+                    self._search(value, Secrecy.NONE)
+
+    def view(self, key: str, value: Value) -> Any:
+        """An inert view of a key's value, with every secret masked."""
+        with self._mutex:
+            self._search(value, secrecy_of(key))
+        blobs = self._recording.values
+        view = blobs.view(value)
+        if value.form is Form.JSON and value.blob and not secrecy_of(key):
+            text = blobs.text(value)
+            if not may_hold_secret(text, is_plain=True) and not self.secrets.are_in(text):
+                return view
+        return mask_view(view, secrecy_of(key), self.secrets)
+
+    def summary(self, key: str, value: Value) -> str:
+        """One line about a key's value, with every secret masked. A large value is read only if it is a secret."""
+        if value.blob and (value.unfolds or not secrecy_of(key)):
+            return self.secrets.mask(value.text)
+        return values.preview(self.view(key, value), values.INLINE_BYTES)
+
+    def _passing_over_damage(self) -> AbstractContextManager[None]:
+        """What cannot be read cannot be shown either, and whatever tries to show it reports the damage."""
+        return nullcontext() if self._thorough else suppress(RecordingError)
+
+    def _read_events(self) -> None:
+        for _, _, event in self._recording.all_events(after=self._last_event):
+            self._last_event = event.id
+            for key, value in self._values_of(event):
+                self._take(key, value)
+
+    def _values_of(self, event: Event) -> Iterator[tuple[str, Value]]:
+        if isinstance(event, PartEnded):
+            yield from event.written.items()
+        elif isinstance(event, SignalSent):
+            yield event.name, event.value
+
+    def _read_frames(self) -> None:
+        recording = self._recording
+        for branch in recording.branches_outside(self._lowest_branch, self._highest_branch):
+            self._next_frames[branch.id] = branch.at + 1
+            self._lowest_branch = min(self._lowest_branch, branch.id)
+            self._highest_branch = max(self._highest_branch, branch.id)
+        for number in list(self._next_frames):
+            with self._passing_over_damage():
+                self._read_branch(number)
+
+    def _read_branch(self, branch: int) -> None:
+        start, stop = self._next_frames[branch], self._recording.length(branch)
+        if start >= stop:
+            return
+        self._next_frames[branch] = stop
+        for record in self._recording.records(branch, start, stop):
+            for key, value in record.written.items():
+                self._take(key, value)
+            if record.is_start and branch == 0:
+                self._payload = [value for value in record.written.values() if value.blob]
+        if branch < 0 and record.next is None:  # A sub-workflow that has ended gets no more frames.
+            del self._next_frames[branch]
+
+    def _take(self, key: str, value: Value) -> None:
+        secrecy = secrecy_of(key)
+        if secrecy is Secrecy.CERTAIN or (secrecy and value.text_size <= _READING_BYTES) or not value.blob:
+            self._search(value, secrecy)
+        elif value.blob not in self._searched:
+            self._waiting.setdefault(key, []).append(value)
+
+    def _line_up(self) -> None:
+        latest = []
+        for waiting in self._waiting.values():
+            latest.append(waiting.pop())
+            self._queue += waiting
+        self._queue += sorted(latest, key=lambda value: -value.text_size)
+        self._queue += sorted(self._payload, key=lambda value: -value.text_size)
+        self._waiting.clear()
+        self._payload = []
+
+    def _search(self, value: Value, secrecy: Secrecy) -> None:
+        if not value.blob and value.form is Form.JSON:
+            # Most values are numbers or short strings, which this turns away quickly.
+            if not (secrecy or self._thorough or '":' in value.text) or not value.can_grow:
+                return
+        elif value.blob and self._searched.get(value.blob, -1) >= secrecy:
+            return
+        with self._passing_over_damage():
+            found = [secret for part in self._new_parts(value, secrecy) for secret in self._in_part(part, secrecy)]
+            self.secrets.add(found)
+
+    def _new_parts(self, value: Value, secrecy: Secrecy) -> Iterator[Encoded]:
+        blobs = self._recording.values
+        if value.form is Form.APPENDED:
+            for addition in blobs.additions(value, lambda blob: self._searched.get(blob, -1) >= secrecy):
+                self._searched[addition.blob] = secrecy
+                yield from addition.items
+            return
+        if value.blob:
+            self._searched[value.blob] = secrecy
+        yield Encoded(blobs.text(value), value.size, value.form)
+
+    def _in_part(self, part: Encoded, secrecy: Secrecy) -> Iterator[str]:
+        blobs = self._recording.values
+        is_plain = part.form is Form.JSON
+        if secrecy or self._thorough or may_hold_secret(part.text, is_plain=is_plain):
+            yield from secrets_in(blobs.view_part(part), secrecy, in_text=self._thorough)
+        # A table shows a cell that holds a dict or an object as text, in which no name can be seen.
+        for node in () if is_plain else cell_chunks(part.text):
+            [digest] = node.values()
+            if digest not in self._searched_chunks:
+                self._searched_chunks.add(digest)
+                yield from self._in_cells(node, digest)
+
+    def _in_cells(self, node: dict[str, Any], digest: str) -> list[str]:
+        blobs = self._recording.values
+        if not self._thorough and not may_hold_secret(blobs.chunk(digest), is_plain=False):
+            return []
+        return list(secrets_in(blobs.view_cells(node), Secrecy.NONE, in_text=self._thorough))

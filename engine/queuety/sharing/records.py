@@ -1,0 +1,210 @@
+"""The frames, events, branches and specs of a shared copy."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import Struct, structs
+
+from queuety import words
+from queuety.errors import QueuetyError
+from queuety.recording import Recording, SecretFinder
+from queuety.records import Event, Failure, FrameRecord, Shared, SignalSent, StepSpec, WorkflowSpec
+from queuety.secrets import Secrets, environment_secrets, labelled_secrets
+from queuety.sharing.tally import Tally
+from queuety.sharing.values import ValueCopier
+from queuety.values import Value
+
+T = TypeVar("T")
+
+# The fields that hold free text, and what a report calls each. Any other string is a name.
+_TEXTS = {
+    "printed": "printed output",
+    "result": "printed output",
+    "message": "errors",
+    "traceback": "errors",
+    "source": "errors",
+    "text": "source code",
+    "file": "file paths",
+}
+_OUR_OWN_WORDS = ("kind", "status")
+# Digests of the user's code and constants, which only going on with the run needs.
+_LEFT_OUT: dict[tuple[type, str], Any] = {
+    (WorkflowSpec, "uses"): (),
+    (WorkflowSpec, "stamp"): "",
+    (StepSpec, "work"): (),
+}
+
+
+def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tally:
+    """Write the copy to a new file, which appears whole or not at all. `drop` names keys whose values go."""
+    if source.origin.engine:
+        raise QueuetyError(f"This is an export from {source.origin.engine}, and only a recording can be shared.")
+    contents = _Contents(source)
+    contents.check_keys(drop)
+    secrets = Secrets()
+    secrets.add(environment_secrets().found)
+    SecretFinder(source, secrets, thorough=True).catch_up(math.inf)
+    for text in contents.texts():
+        secrets.add(labelled_secrets(text))
+    copier = _Copier(contents, secrets, frozenset(drop))
+    try:
+        copier.write()
+        copier.target.move_to(path)
+    finally:
+        copier.target.close()
+    return copier.tally
+
+
+class _Contents:
+    """What the recording held when the copy was begun. Its run may still be going on."""
+
+    def __init__(self, recording: Recording) -> None:
+        self.recording = recording
+        self.order = recording.recorded_order()
+        self.branches = recording.branches_outside(0, -1)
+        self.children = {branch.id: recording.length(branch.id) for branch in self.branches if branch.id < 0}
+        known = {branch.id for branch in self.branches}
+        self.events = [row for row in recording.all_events() if row[0] in known and type(row[2]) is not Shared]
+
+    def records(self) -> Iterator[FrameRecord]:
+        start = 0
+        for index, (branch, number) in enumerate(self.order, 1):  # Each stretch of one branch is read in one go.
+            if index == len(self.order) or self.order[index][0] != branch:
+                yield from self.recording.records(branch, self.order[start][1], number + 1)
+                start = index
+        for branch, length in self.children.items():
+            yield from self.recording.records(branch, self.recording.branch(branch).at + 1, length)
+
+    def texts(self) -> Iterator[str]:
+        """The printed output, the errors and the source code."""
+        specs = set()
+        for each in (*(event for _, _, event in self.events), *self.records()):
+            error: Failure | None = getattr(each, "error", None)
+            yield from filter(None, [getattr(each, "printed", ""), getattr(each, "result", "")])
+            yield from (error.message, error.traceback, error.source) if error else ()
+            specs.add(getattr(each, "spec", None))
+        for spec in filter(None, specs):
+            for _, sources in self.recording.spec(spec).walk():
+                yield from (source.text for source in sources)
+
+    def check_keys(self, drop: Collection[str]) -> None:
+        """A misspelt key would leave in the copy what was meant to go."""
+        if not drop:
+            return
+        keys = {key for record in self.records() for key in record.written}
+        keys.update(key for _, _, event in self.events for key in getattr(event, "written", ()))
+        for key in drop:
+            if key not in keys:
+                listed = words.listing([repr(each) for each in sorted(keys)], 20) or "none"
+                raise QueuetyError(f"The recording has no key {key!r} to drop. Its keys are {listed}.")
+
+
+class _Copier:
+    def __init__(self, contents: _Contents, secrets: Secrets, drop: Collection[str]) -> None:
+        self.target = Recording()
+        self.tally = Tally()
+        self._contents = contents
+        self._source = contents.recording
+        self._secrets = secrets
+        self._values = ValueCopier(self._source.values, self.target.values, secrets, drop, self.tally)
+        self._specs: dict[int, int] = {}  # The copy's documents, by the original's.
+        self._prunings: dict[int, int] = {}
+        self._event_ids: dict[int, int] = {}
+        self._result_keys: dict[str, set[str | None]] = {}  # Of each signal.
+        self._names: dict[str, str] = {}  # Those that had a secret in them, as the copy has them.
+
+    def write(self) -> None:
+        target = self.target
+        for record in self._contents.records():
+            self._spec(record.spec)
+        self._event_ids = {event.id: new for new, (_, _, event) in enumerate(self._contents.events, 1)}
+        with target.atomic():
+            for branch in sorted(self._contents.branches, key=lambda branch: abs(branch.id)):
+                target.add_branch(branch.parent, branch.at, self._secrets.mask(branch.reason), child=branch.id < 0)
+            for record in self._contents.records():
+                target.append(self._copy(record))
+            for branch_id, number, event in self._contents.events:
+                target.add_event(branch_id, number, self._event(event))
+            target.add_event(0, 0, Shared())
+
+    def _event(self, event: Event) -> Event:
+        if not isinstance(event, SignalSent):
+            return self._copy(event)
+        value = self._values.copy_signal(event.name, event.value, self._result_keys.get(event.name, ()))
+        return SignalSent(self._name(event.name), value)
+
+    def _copy(self, thing: T, field: str = "", key: str = "") -> T:
+        """Any record, at every depth. So a field that is added to one later is masked too.
+
+        `field` is the name of the field that holds it, and `key` that of the dict's entry that it is in.
+        """
+        copied: Any = thing
+        if isinstance(thing, str):
+            copied = self._string(thing, field)
+        elif isinstance(thing, Value):
+            copied = self._values.copy(key, thing)
+        elif isinstance(thing, dict):
+            copied = {self._copy(name): self._copy(member, key=name) for name, member in thing.items()}
+        elif isinstance(thing, Struct):
+            copied = type(thing)(**self._fields(thing, structs.asdict(thing), key))
+        elif isinstance(thing, WorkflowSpec):
+            fields = {each.name: getattr(thing, each.name) for each in dataclasses.fields(thing)}
+            copied = WorkflowSpec(**self._fields(thing, fields, key))
+        elif isinstance(thing, tuple) and hasattr(thing, "_asdict"):
+            copied = type(thing)(**self._fields(thing, thing._asdict(), key))
+        elif isinstance(thing, list | tuple | frozenset):
+            copied = type(thing)(self._copy(item, field, key) for item in thing)
+        elif isinstance(thing, int) and not isinstance(thing, bool):
+            copied = self._reference(thing, field)
+        elif not isinstance(thing, float | bool | None):
+            raise TypeError(f"A {type(thing).__name__} in a record cannot be masked.")
+        return copied  # type: ignore[no-any-return]
+
+    def _fields(self, owner: object, fields: dict[str, Any], key: str) -> dict[str, Any]:
+        copied = {}
+        for name, member in fields.items():
+            if (type(owner), name) in _LEFT_OUT:
+                copied[name] = _LEFT_OUT[type(owner), name]
+            else:
+                copied[name] = self._copy(member, name, key) if member else member
+        return copied
+
+    def _reference(self, number: int, field: str) -> int:
+        if field == "spec":
+            return self._spec(number)
+        if field == "pruning":
+            if number not in self._prunings:
+                self._prunings[number] = self.target.add_pruning(self._copy(self._source.pruning(number)))
+            return self._prunings[number]
+        return self._event_ids[number] if field == "signals" else number
+
+    def _spec(self, document: int) -> int:
+        if document not in self._specs:
+            spec = self._source.spec(document)
+            for signal, keys in spec.signals().items():
+                self._result_keys.setdefault(signal, set()).update(keys)
+            self._specs[document] = self.target.add_spec(self._copy(spec))
+        return self._specs[document]
+
+    def _string(self, text: str, field: str) -> str:
+        if field in _OUR_OWN_WORDS:
+            return text
+        if field not in _TEXTS:
+            return self._name(text)
+        self.tally.kept_texts.add(_TEXTS[field])
+        masked = self._secrets.mask(text)
+        if masked != text:
+            self.tally.masked_texts.add(_TEXTS[field])
+        return masked
+
+    def _name(self, name: str) -> str:
+        """Two names that differ only in their secrets must still differ."""
+        masked = self._secrets.mask(name)
+        if masked != name and name not in self._names:
+            self._names[name] = f"{masked} #{len(self._names) + 1}"
+        return self._names.get(name, name)

@@ -1,0 +1,75 @@
+"""`queuety share`."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+
+from queuety import QueuetyError, words
+from queuety.sharing import Tally, write_copy
+from queuety_tui.cli import progress
+from queuety_tui.cli.report import Report
+from queuety_tui.common.text import key_name, printable
+from queuety_tui.launch.options import is_workflow_file
+
+_EXAMPLES = """\b
+Examples:
+  queuety share monday.queuety bug.queuety
+  queuety share monday.queuety bug.queuety --drop customers --drop orders
+"""
+_LISTED = 20
+
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("file", metavar="RECORDING")
+@click.argument("out", type=click.Path(path_type=Path, readable=False))
+@click.option("--drop", metavar="KEY", multiple=True, help="Leave out this key's values. Its sizes and history stay.")
+def share(file: str, out: Path, drop: tuple[str, ...]) -> None:
+    """Write a copy of a recording for a bug report.
+
+    Secrets are masked everywhere, objects become inert views, and the copy is read-only.
+    """
+    if is_workflow_file(file):
+        raise QueuetyError(f"{file} is a workflow file, and share never runs code. Record it: queuety run --record.")
+    if os.path.lexists(out):
+        raise QueuetyError(f"{out} already exists. Choose another path.")
+    if not os.access(out.absolute().parent, os.W_OK):
+        raise QueuetyError(f"Cannot write {out}. Use a folder that exists and that you can write to.")
+    recording = progress.load(file).recording
+    with progress.Progress(lambda: f"Writing {out}"):
+        tally = write_copy(recording, out, drop)
+    report = Report(as_json=False, state=False)
+    report.line(printable(f"Wrote {out} ({words.size(out.stat().st_size)}), which is read-only."))
+    for heading, lines in (("Taken out", list(_taken_out(tally))), ("Still in it", list(_remaining(tally)))):
+        report.line("")
+        report.heading(heading)
+        for line in lines or ["Nothing"]:
+            report.line(printable(f"  {line}"))
+    report.line("")
+    report.line("Secrets are known by their names, so look through the copy before you send it.")
+
+
+def _taken_out(tally: Tally) -> Iterator[str]:
+    if tally.masked_keys:
+        yield f"Secrets, masked in the values of {_keys(tally.masked_keys)}"
+    if tally.masked_texts:
+        yield f"Secrets, masked in {words.listing(sorted(tally.masked_texts))}"
+    for key, count in tally.dropped.items():
+        yield f"{words.plural(count, 'value')} of {key_name(key)}, dropped"
+    if tally.classes:
+        yield f"All but the fields of {words.listing(sorted(tally.classes), _LISTED)}"
+    if tally.unread:
+        yield f"{words.plural(tally.unread, 'table or array', 'tables or arrays')} whose cells could not be masked"
+
+
+def _remaining(tally: Tally) -> Iterator[str]:
+    if tally.kept_keys:
+        yield f"Every value, pruned ones too, of {_keys(tally.kept_keys)}"
+        yield f"Their types: {words.listing(sorted(tally.kept_types), _LISTED)}"
+    kinds = [*sorted(tally.kept_texts), "the names of steps and keys", "sizes", "timings"]
+    yield words.listing(kinds).capitalize()
+
+
+def _keys(keys: Iterable[str]) -> str:
+    return words.listing([key_name(key) for key in sorted(keys)], _LISTED)

@@ -1,0 +1,68 @@
+"""The values of secret environment variables are masked before they are recorded."""
+
+import logging
+import sys
+
+import pytest
+
+import queuety
+from queuety.runtime.printing import MAX_PRINTED_BYTES
+from queuety.secrets import MASK
+from tests.engine.support import chain, everything, failure
+
+KEY = "sk-live-4f9a8b7c6d5e"
+
+
+@pytest.fixture(autouse=True)
+def _key(monkeypatch):
+    monkeypatch.setenv("SHOP_API_KEY", KEY)
+
+
+def leak(state, *item):
+    for character in f"using {KEY}\n":
+        sys.stdout.write(character)
+    raise OSError(f"401 for https://shop.test/?key={KEY}")
+
+
+def test_output_and_errors_are_masked_in_frames_attempts_parts_and_children(capsys):
+    child = queuety.workflow("child").for_each("items", leak, "results")
+    run = failure(queuety.workflow("parent").max_attempts(2).run_workflow("inner", child), {"items": [1]}).run
+    recorded = "".join(everything(run.frames))
+    assert KEY not in recorded
+    assert run.frames[-1].error.message == f"401 for https://shop.test/?key={MASK}"
+    assert run.frames[-1].children[-1].parts[0].printed == f"using {MASK}\n"
+    assert KEY in capsys.readouterr().out
+
+
+def test_a_cleanup_is_masked():
+    run = chain("a").on_cancel(leak).start()
+    with pytest.raises(queuety.WorkflowFailed):
+        run.cancel()
+    cancelled = run.timeline.cancellation()
+    assert cancelled.printed == f"using {MASK}\n"
+    assert KEY not in repr(cancelled)
+
+
+def test_a_variable_that_a_step_loads_counts_and_the_state_keeps_the_true_value(monkeypatch):
+    def load(state):
+        monkeypatch.setenv("lateToken", "loaded-later-77")
+        monkeypatch.setenv("DATABASE_URL", "postgres://ada:in-the-url-9@db/shop")
+        monkeypatch.setenv("MAX_TOKENS", "128000")
+        logging.getLogger("shop").warning("loaded-later-77 ada:in-the-url-9@db 128000")
+        return {"copy": KEY}
+
+    run = chain(load).dispatch()
+    assert run.frames[1].printed.endswith(f"{MASK} ada:{MASK}@db 128000\n")
+    assert run.data["copy"] == KEY
+
+
+def test_no_part_is_left_where_long_output_is_cut():
+    half = MAX_PRINTED_BYTES // 2
+
+    def flood(state):
+        sys.stdout.write("." * (half - 60) + KEY + "." * half + KEY + "." * (half - 10))
+
+    printed = chain(flood).dispatch().frames[1].printed
+    assert printed.count(MASK) == 2
+    assert KEY[:6] not in printed
+    assert KEY[-6:] not in printed
