@@ -1,9 +1,7 @@
 """The user's own files, however they are loaded: compiled from source, and reported so that they can be watched."""
 
 import os
-import re
 import sys
-import sysconfig
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.machinery import SourceFileLoader
@@ -11,14 +9,8 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
-import queuety
+from queuety.runtime import is_users_file
 from queuety_tui.launch.script import OUR_FOLDERS
-
-_NOT_THE_USERS = tuple(
-    os.path.join(each, "") for each in (sysconfig.get_path("stdlib"), *queuety.__path__, *OUR_FOLDERS)
-)
-# Told by name, since an environment can be layered on another, whose folder `site` does not list.
-_INSTALLED = re.compile(r"/(site|dist)-packages/")
 
 
 def watch_imports(script: str, loaded: Callable[[CodeType, bytes], None]) -> None:
@@ -47,4 +39,4 @@ def watch_imports(script: str, loaded: Callable[[CodeType, bytes], None]) -> Non
 
 
 def _is_local(file: str) -> bool:
-    return file.lower().endswith((".py", ".pyw")) and not (file.startswith(_NOT_THE_USERS) or _INSTALLED.search(file))
+    return file.lower().endswith((".py", ".pyw")) and is_users_file(file) and not file.startswith(OUR_FOLDERS)

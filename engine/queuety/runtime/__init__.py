@@ -4,7 +4,7 @@ from queuety.runtime.arguments import check_int, check_name, check_time
 from queuety.runtime.context import Suspended
 from queuety.runtime.definition import Definition, Settings
 from queuety.runtime.environment import Runtime, drive
-from queuety.runtime.failures import describe_error
+from queuety.runtime.failures import describe_error, is_users_file
 from queuety.runtime.fingerprints.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of
 from queuety.runtime.fingerprints.uses import WHOLE_FILE, comparable_uses, trace_uses
 from queuety.runtime.handlers import Handler, ItemHandler, StepHandler, forget_sources, step
@@ -64,6 +64,7 @@ __all__ = [
     "drive",
     "fingerprint",
     "forget_sources",
+    "is_users_file",
     "late_parts",
     "name_of",
     "step",

@@ -1,6 +1,7 @@
 """Exceptions as recorded text, showing the user's frames and none of the engine's."""
 
 import os
+import re
 import sysconfig
 import traceback
 from collections.abc import Iterator
@@ -11,14 +12,16 @@ from queuety.records import Failure
 from queuety.secrets import environment_secrets
 
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
-_LIBRARY = tuple(sysconfig.get_paths()[name] + os.sep for name in ("stdlib", "purelib", "platlib"))
+_STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
+# Told by name, since packages also come from the user's own folder and from environments beneath this one.
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _PLUMBING = (os.path.dirname(traceback.__file__) + os.sep + "asyncio" + os.sep, "<frozen ")
 _MAX_CHARACTERS = 100_000
 
 
 def is_users_file(file: str) -> bool:
     """Whether code from this file is the user's own, and not ours, Python's or an installed package's."""
-    return not file.startswith((_ENGINE, *_LIBRARY, "<frozen "))
+    return not (file.startswith((_ENGINE, _STANDARD_LIBRARY, "<frozen ")) or _INSTALLED.search(file))
 
 
 def original_error(error: BaseException) -> BaseException:
@@ -40,7 +43,7 @@ def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
     name = "" if isinstance(error, RuleError) else type(error).__name__
     if not report.stack:
         return Failure(name, message)
-    own = [frame for frame in report.stack if not frame.filename.startswith(_LIBRARY)]
+    own = [frame for frame in report.stack if is_users_file(frame.filename)]
     where = (own or report.stack)[-1]
     text = _recorded("".join(report.format()))
     return Failure(name, message, text, _recorded(where.filename), where.lineno or 0, _recorded(where.line or ""))

@@ -276,3 +276,15 @@ def test_an_annotation_may_name_what_is_imported_only_for_type_checking(tmp_path
     queuety.workflow("w").then(first).then(queuety.step(second, output="twice")).dispatch()
     """
     assert final_state(write_workflow(tmp_path, source)) == {"n": 2, "twice": 4}
+
+
+def test_a_package_from_an_environment_beneath_this_one_is_not_the_users_code(drive, tmp_path, monkeypatch):
+    write_files(tmp_path, {"base/site-packages/library.py": "def divide():\n    return 1 / 0\n"})
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "base/site-packages"))
+
+    async def scenario(ui):
+        await ui.press("s")
+        assert list(ui.debugger.program.worker.sources) == [str(tmp_path / "flow.py")]
+        assert ui.debugger.level.record.error.file == str(tmp_path / "flow.py")
+
+    drive('import library\nqueuety.workflow("w").then(lambda state: library.divide()).dispatch()', scenario)
