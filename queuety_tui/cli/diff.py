@@ -14,6 +14,7 @@ from queuety.values import Change, Difference, as_json, format_path
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, write_json
 from queuety_tui.common.changes import counts_text
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.session.comparing import Line, describe, frame_numbers, named_branch, split_branch, summarise
 
@@ -44,7 +45,8 @@ def diff(left: str, right: str, ignore: tuple[str, ...], match_by: str | None, a
     """
     if screen and as_json:
         raise click.UsageError("--screen cannot go with --json. Leave one out.")
-    comparison = compare(_open(left), _open(right), ignore, match_by)
+    sides = _open(left), _open(right)
+    comparison = compare(*sides, ignore, match_by) if as_json else compare(*sides, ignore, match_by, MASKING.view)
     if screen:
         _show(comparison, left, right)
         return

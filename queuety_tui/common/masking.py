@@ -3,10 +3,11 @@
 Values are shown through `MASKING.view` and `MASKING.summary`. All other text is masked by `printable`.
 """
 
+import math
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
-from queuety.recording import AT_ONCE_BYTES, Recording, SecretFinder
+from queuety.recording import Recording, SecretFinder
 from queuety.secrets import Secrets, environment_secrets
 from queuety.values import Value
 
@@ -25,28 +26,26 @@ class Masking:
         """What has been drawn under another version is out of date."""
         return self.is_revealed, len(self.secrets)
 
-    def learn(self, recording: Recording, budget: float = AT_ONCE_BYTES) -> None:
+    def learn(self, recording: Recording, frames: float = math.inf) -> None:
         """Find the secrets in what has been recorded since the last call. Call it before showing new frames."""
-        if recording in self._finders:
-            self._finders[recording].catch_up(budget)
-        else:
-            self._finder(recording)
+        if recording not in self._finders:
+            self.secrets.add(environment_secrets().found)
+            self._finders[recording] = SecretFinder(proxy(recording), self.secrets)
+        self._finders[recording].catch_up(frames)
+
+    def finder(self, recording: Recording) -> SecretFinder:
+        if recording not in self._finders:
+            self.learn(recording)
+        return self._finders[recording]
 
     def text(self, text: str) -> str:
         return text if self.is_revealed else self.secrets.mask(text)
 
     def view(self, recording: Recording, key: str, value: Value) -> Any:
-        return recording.values.view(value) if self.is_revealed else self._finder(recording).view(key, value)
+        return recording.values.view(value) if self.is_revealed else self.finder(recording).view(key, value)
 
     def summary(self, recording: Recording, key: str, value: Value) -> str:
-        return recording.values.summary(value) if self.is_revealed else self._finder(recording).summary(key, value)
-
-    def _finder(self, recording: Recording) -> SecretFinder:
-        if recording not in self._finders:
-            self.secrets.add(environment_secrets().found)
-            self._finders[recording] = SecretFinder(proxy(recording), self.secrets)
-            self._finders[recording].catch_up()
-        return self._finders[recording]
+        return recording.values.summary(value) if self.is_revealed else self.finder(recording).summary(key, value)
 
 
 MASKING = Masking()

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from queuety.analysis.alignment import align, matches
-from queuety.recording import Snapshot, Timeline
+from queuety.recording import Recording, Snapshot, Timeline
 from queuety.records import FrameRecord
 from queuety.values import ABSENT, Change, Difference, Name, Path, Rules, Value, changes, flatten, format_path
 
 _LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
+Viewer = Callable[[Recording, str, Value], Any]
 
 
 class Pair(NamedTuple):
@@ -28,11 +29,12 @@ class Pair(NamedTuple):
 class Comparison:
     """Each part is worked out when it is asked for. In a `Difference`, `old` is the left and `new` the right."""
 
-    def __init__(self, left: Timeline, right: Timeline, ignore: Iterable[str], key: Name | None = None) -> None:
+    def __init__(self, left: Timeline, right: Timeline, ignore: Iterable[str], key: Name | None, view: Viewer) -> None:
         self.left = left
         self.right = right
         self.ignore = frozenset(ignore)
         self.key = key
+        self._view = view
         self._rules = Rules(self._ignored if self.ignore else None, key)
         self._same_blobs: dict[tuple[Value, Value], bool] = {}
         self._pairs: list[Pair] = []
@@ -147,8 +149,8 @@ class Comparison:
             if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
                 continue
             yield from changes(
-                old.timeline.recording.values.view(before.value) if before else ABSENT,
-                new.timeline.recording.values.view(after.value) if after else ABSENT,
+                self._view(old.timeline.recording, key, before.value) if before else ABSENT,
+                self._view(new.timeline.recording, key, after.value) if after else ABSENT,
                 (key,),
                 self._rules,
             )
@@ -173,12 +175,19 @@ class Comparison:
         return not self.ignore.isdisjoint((path[-1], dotted, format_path(path)))
 
 
-def compare(left: Timeline, right: Timeline, ignore: Iterable[str] = (), key: Name | None = None) -> Comparison:
+def _true_view(recording: Recording, key: str, value: Value) -> Any:
+    return recording.values.view(value)
+
+
+def compare(
+    left: Timeline, right: Timeline, ignore: Iterable[str] = (), key: Name | None = None, view: Viewer = _true_view
+) -> Comparison:
     """`ignore` holds keys, which match at any depth, and paths such as `meta.at`, `rows.at` or `rows[3].at`.
 
-    `key` names the column that rows are matched by, wherever both sides have it and it is unique.
+    `key` names the column that rows are matched by, wherever both sides have it and it is unique. `view` gives
+    the values that differences quote, and may mask them.
     """
-    return Comparison(left, right, ignore, key)
+    return Comparison(left, right, ignore, key, view)
 
 
 def _label(record: FrameRecord) -> tuple[str, str]:

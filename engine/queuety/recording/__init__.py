@@ -2,7 +2,7 @@
 
 from queuety.recording.blobs import Blobs
 from queuety.recording.database import NotARecording
-from queuety.recording.finder import AT_ONCE_BYTES, SecretFinder
+from queuety.recording.finder import SecretFinder
 from queuety.recording.forks import branch_off, enclose, fork
 from queuety.recording.head import Head, added_and_changed
 from queuety.recording.lock import Lock
@@ -12,7 +12,6 @@ from queuety.recording.store import Recording
 from queuety.recording.timeline import Snapshot, Timeline, decode_state, reserved_keys
 
 __all__ = [
-    "AT_ONCE_BYTES",
     "Blobs",
     "Head",
     "Lock",

@@ -7,6 +7,7 @@ then each key's latest value, then its earlier ones.
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -16,18 +17,21 @@ from queuety import values
 from queuety.errors import RecordingError
 from queuety.recording.store import Recording
 from queuety.records import Event, PartEnded, SignalSent
-from queuety.secrets import Secrecy, Secrets, mask_view, may_hold_secret, secrecy_of, secrets_in
+from queuety.secrets import Secrecy, Secrets, mask_view, may_hold_secret, may_label_secret, secrecy_of, secrets_in
 from queuety.values import Encoded, Form, Value
 from queuety.values.families.arrays import cell_chunks
 
-AT_ONCE_BYTES = 32_000_000  # This much is searched in about a quarter of a second.
+_AT_ONCE_BYTES = 16_000_000  # This much is searched in about an eighth of a second.
+_SLICE_BYTES = 1_000_000
+_LARGEST_BYTES = 32_000_000  # A larger value is searched only when it is viewed.
 _READING_BYTES = 5_000  # What it costs to fetch a value, however small, as so many bytes of searching.
 
 
 class SecretFinder:
     """Adds a recording's secrets to `secrets`.
 
-    A `thorough` one decodes every value, takes the secrets that strings label too, and does not pass over damage.
+    A `thorough` one searches values of any size, takes the secrets that strings label too, and does not pass
+    over damage.
     """
 
     def __init__(self, recording: Recording, secrets: Secrets, *, thorough: bool = False) -> None:
@@ -39,6 +43,8 @@ class SecretFinder:
         self._lowest_branch = 0
         self._highest_branch = -1
         self._last_event = 0
+        self._frames_left = 0.0  # How many more this call of `catch_up` may read.
+        self._has_unread_frames = False
         self._payload: list[Value] = []
         self._waiting: dict[str, list[Value]] = {}  # By key, oldest first.
         self._queue: list[Value] = []  # The next to be searched is the last.
@@ -47,22 +53,27 @@ class SecretFinder:
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._queue)
+        return bool(self._queue) or self._has_unread_frames
 
-    def catch_up(self, budget: float = AT_ONCE_BYTES) -> None:
-        """Read what has been recorded since, and search about this many bytes of the values that wait.
-
-        A value over `AT_ONCE_BYTES` is searched only when it is viewed.
-        """
+    def catch_up(self, frames: float = math.inf) -> None:
+        """Read what has been recorded since, up to so many frames, and search the first of the values that wait."""
         with self._mutex:
+            self._frames_left = frames
+            self._has_unread_frames = False
             with self._passing_over_damage():
                 self._read_events()
             with self._passing_over_damage():
                 self._read_frames()
-            self._line_up()
+            if self._waiting:
+                self._line_up()
+                self.search_more(_AT_ONCE_BYTES)
+
+    def search_more(self, budget: float = _SLICE_BYTES) -> None:
+        """Search about this many bytes of the values that wait."""
+        with self._mutex:
             while self._queue and budget > 0:
                 value = self._queue.pop()
-                if value.blob not in self._searched and (self._thorough or value.text_size <= AT_ONCE_BYTES):
+                if value.blob not in self._searched and (self._thorough or value.text_size <= _LARGEST_BYTES):
                     budget -= _READING_BYTES + (0 if value.form is Form.APPENDED else value.text_size)
                     self._search(value, Secrecy.NONE)
 
@@ -106,14 +117,18 @@ class SecretFinder:
             self._next_frames[branch.id] = branch.at + 1
             self._lowest_branch = min(self._lowest_branch, branch.id)
             self._highest_branch = max(self._highest_branch, branch.id)
-        for number in list(self._next_frames):
+        for number in sorted(self._next_frames, key=abs):
             with self._passing_over_damage():
                 self._read_branch(number)
 
     def _read_branch(self, branch: int) -> None:
-        start, stop = self._next_frames[branch], self._recording.length(branch)
+        start = self._next_frames[branch]
+        length = self._recording.length(branch)
+        stop = int(min(length, start + self._frames_left))
+        self._has_unread_frames = self._has_unread_frames or stop < length
         if start >= stop:
             return
+        self._frames_left -= stop - start
         self._next_frames[branch] = stop
         for record in self._recording.records(branch, start, stop):
             for key, value in record.written.items():
@@ -165,7 +180,8 @@ class SecretFinder:
     def _in_part(self, part: Encoded, secrecy: Secrecy) -> Iterator[str]:
         blobs = self._recording.values
         is_plain = part.form is Form.JSON
-        if secrecy or self._thorough or may_hold_secret(part.text, is_plain=is_plain):
+        may_label = self._thorough and (not is_plain or may_label_secret(part.text))
+        if secrecy or may_label or may_hold_secret(part.text, is_plain=is_plain):
             yield from secrets_in(blobs.view_part(part), secrecy, in_text=self._thorough)
         # A table shows a cell that holds a dict or an object as text, in which no name can be seen.
         for node in () if is_plain else cell_chunks(part.text):

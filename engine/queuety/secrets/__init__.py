@@ -6,7 +6,14 @@ which then masks them wherever else they turn up.
 
 from queuety.secrets.environment import environment_secrets
 from queuety.secrets.known import Secrets
-from queuety.secrets.names import Secrecy, labelled_secrets, may_hold_secret, mentions_secret, secrecy_of
+from queuety.secrets.names import (
+    Secrecy,
+    labelled_secrets,
+    may_hold_secret,
+    may_label_secret,
+    mentions_secret,
+    secrecy_of,
+)
 from queuety.secrets.views import has_mask, mask_view, secrets_in
 from queuety.values.families.stand_ins import MASK
 
@@ -19,6 +26,7 @@ __all__ = [
     "labelled_secrets",
     "mask_view",
     "may_hold_secret",
+    "may_label_secret",
     "mentions_secret",
     "secrecy_of",
     "secrets_in",

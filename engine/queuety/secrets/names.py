@@ -44,6 +44,7 @@ _CREDENTIAL = re.compile(r"(?:(?i:bearer|basic) )?(?!/)(?=\S*\d)(?=\S*[A-Za-z])[
 _STEMS = (b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"cookie", b"cred", b"jwt", b"bearer")
 _AS_JSON_KEY = [re.compile(stem + rb'[^"]{0,80}":["\[{]') for stem in _STEMS]
 _AS_ANY_NAME = [re.compile(stem + rb'[^"]{0,80}"(?!:[-\d])') for stem in _STEMS]
+_AS_LABEL = [re.compile(stem + rb"""[\w-]{0,80}(?:\\"|'|[]:=]| [:=])""") for stem in _STEMS]
 
 _QUOTED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?\]?(?:: ?str)? ?[:=] ?b?(["'])([^\n{}]+?)\2""")
 _DEFAULT = re.compile(r"""(?:getenv|\.get|setdefault)\(["']([\w-]{3,80})["'], ?(["'])([^\n{}]+?)\2""")
@@ -78,6 +79,12 @@ def may_hold_secret(text: bytes, *, is_plain: bool) -> bool:
     return any(pattern.search(lowered) for pattern in (_AS_JSON_KEY if is_plain else _AS_ANY_NAME))
 
 
+def may_label_secret(text: bytes) -> bool:
+    """Whether `labelled_secrets` could find any in the strings of a stored text."""
+    lowered = text.lower()
+    return (b"://" in text and b"@" in text) or any(pattern.search(lowered) for pattern in _AS_LABEL)
+
+
 def mentions_secret(data: bytes) -> bool:
     """Whether a short description in any format, such as a table's schema, has a secret name in it."""
     return any(map(secrecy_of, re.findall(r"[A-Za-z][\w .-]*", data.decode("latin-1"), re.ASCII)))
@@ -85,6 +92,8 @@ def mentions_secret(data: bytes) -> bool:
 
 def labelled_secrets(text: str) -> Iterator[str]:
     """The secrets that a text names itself, as in `password="..."`, `?api_key=...` or `://user:...@host`."""
+    if not any(mark in text for mark in "\"'=@"):
+        return
     for pattern in (_QUOTED, _DEFAULT, _PARAMETER):
         for name, _, value in pattern.findall(text):
             if secrecy_of(name).covers(value):

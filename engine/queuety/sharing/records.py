@@ -48,7 +48,9 @@ def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tal
     contents.check_keys(drop)
     secrets = Secrets()
     secrets.add(environment_secrets().found)
-    SecretFinder(source, secrets, thorough=True).catch_up(math.inf)
+    finder = SecretFinder(source, secrets, thorough=True)
+    finder.catch_up()
+    finder.search_more(math.inf)
     for text in contents.texts():
         secrets.add(labelled_secrets(text))
     copier = _Copier(contents, secrets, frozenset(drop))

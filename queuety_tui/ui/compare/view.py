@@ -78,7 +78,7 @@ def explain_pair(
     errors = comparison.errors(pair)
     for letter, error in zip("AB", errors, strict=True):
         if error:
-            page.say(printable(f"{letter} failed: {error[:300]}"), style="error")
+            page.say(f"{letter} failed: {printable(error)[:300]}", style="error")
     for sentence in missed_reads(comparison, pair):
         page.say(printable(sentence), style="error")
     if pair.left is None or pair.right is None:

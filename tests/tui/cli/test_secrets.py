@@ -108,3 +108,18 @@ def test_share_refuses_bad_input_and_writes_nothing(arguments, phrase):
     queuety.workflow("w").then(lambda state: {"rows": 1}).dispatch(record="run.queuety")
     assert_refused(queuety_command("share", *arguments), phrase)
     assert os.listdir() == ["run.queuety"]
+
+
+def test_diff_says_that_a_secret_changed_and_only_its_json_says_how():
+    for name, secret in (("a", TOKEN), ("b", "tok-another-one-77")):
+        rows = [{"id": number, "password": secret if number == 3 else "same"} for number in range(9)]
+        output = {"token": secret, "config": {"cookie": secret}, "url": f"/?k={secret}", "rows": rows}
+        queuety.workflow("w").then(lambda state, output=output: output, "login").dispatch(record=f"{name}.queuety")
+    lines = queuety_command("diff", "a.queuety", "b.queuety").stdout.splitlines()
+    assert lines[-4:] == [
+        "  ~ config.cookie: [masked] → [masked]",
+        "  ~ rows[3].password: [masked] → [masked]",
+        "  ~ token: [masked] → [masked]",
+        '  ~ url: "/?k=[masked]" → "/?k=[masked]"',
+    ]
+    assert TOKEN in queuety_command("diff", "a.queuety", "b.queuety", "--json").stdout
