@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
+from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
@@ -116,21 +117,37 @@ class Debugger:
         self.switch(self.navigation.fork(at, assign or {}, delete, pruning))
         self.navigation.enter_under_way(depth)
 
-    def rerun(self, number: int, *, pdb: bool = False, profile: bool = False) -> None:
-        """Execute the step of that frame again, on a new branch. The next step, one past the last, needs none."""
+    def rerun(self, number: int, *, pdb: bool = False, profile: bool = False, reuse: bool = False) -> None:
+        """Execute the step of that frame again, on a new branch. The next step, one past the last, needs none.
+
+        It really runs, unless `reuse` leaves that to the user's plan.
+        """
         level = self.level
         is_recorded = number <= level.last
         if is_recorded or not self.navigation.is_live(level):
-            self.link.require_current_code("step", lambda: self.rerun(number, pdb=pdb, profile=profile))
+            self.link.require_current_code("step", lambda: self.rerun(number, pdb=pdb, profile=profile, reuse=reuse))
             is_step = not is_recorded or level.timeline[number].is_step
             self.fork(number - 1 if is_step else number)
         self.level.move(self.level.last)
-        self.playback.execute("step", pdb=pdb, profile=profile)
+        self.playback.execute("step", pdb=pdb, profile=profile, reuse=reuse)
+
+    def settle_finished_work(self, held: Execute, *, keep: bool) -> None:
+        """Repeat a command that stopped because a partly done step has changed, keeping its work or not."""
+        if not keep:
+            self.navigation.enter_under_way()
+            self.fork(self.level.last)
+            while self.navigation.depth > held.depth:
+                self.navigation.leave()
+        deeper = held.depth > self.navigation.depth
+        self.playback.execute(
+            held.goal, points=held.breakpoints, deeper=deeper, pdb=held.pdb, profile=held.profile, keep_finished=keep
+        )
 
     def restart(self, needed: RestartNeeded, *, from_start: bool) -> None:
         """Start a new worker, and carry out the command that was held back for it."""
         with self.link.restarting(from_start=from_start):
             if from_start:
+                self.playback.reuse.suspend()
                 self.navigation.jump([self.root], self.root.last)
             if needed.again and not from_start:
                 needed.again()

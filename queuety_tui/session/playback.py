@@ -14,8 +14,10 @@ from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint, Stops
 from queuety_tui.launch.protocol import Goal
 from queuety_tui.session.breakpoint_list import BreakpointList
+from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
+from queuety_tui.session.rerun_plan import ReuseChoices
 from queuety_tui.session.stack_level import LiveKeysAt
 from queuety_tui.session.travel import Position, Travel, on_the_way
 from queuety_tui.session.worker_link import WorkerLink
@@ -38,6 +40,10 @@ class Playback:
     ) -> None:
         self.playing = False
         self.speed = 1.0
+        self.reuse = ReuseChoices(navigation.recording, link.program.launch.reuse if link.program else ())
+        # Whether the screen holds a command back to show its plan first. It is given the way to repeat the command.
+        self.holds_back: Callable[[Callable[[], None]], bool] = lambda again: False
+        self._held_for_question: Execution | None = None
         self._navigation = navigation
         self._link = link
         self._breakpoints = breakpoints
@@ -175,15 +181,25 @@ class Playback:
         deeper: bool = False,
         pdb: bool = False,
         profile: bool = False,
+        reuse: bool = True,
+        keep_finished: bool = False,
     ) -> None:
         """Have the worker go on from the live end. With `deeper`, a step stops inside the next sub-workflow."""
+
+        def again() -> None:
+            self.execute(
+                goal, points=points, deeper=deeper, pdb=pdb, profile=profile, reuse=reuse, keep_finished=keep_finished
+            )
+
         link = self._link
         link.require_idle()
         if goal not in ("finish", "load"):
             link.require_more_steps()
-        restart = link.require_current_code(
-            goal, lambda: self.execute(goal, points=points, deeper=deeper, pdb=pdb, profile=profile)
-        )
+        may_ask = reuse and goal in ("step", "continue") and not link.is_restarting
+        if may_ask and self.holds_back(self.play if self.playing else again):
+            self.halt()
+            return
+        restart = link.require_current_code(goal, again)
         depth = self._navigation.depth + 1 if deeper else self._navigation.depth
         link.start(
             goal,
@@ -192,8 +208,16 @@ class Playback:
             pdb=pdb,
             profile=profile,
             restart=restart,
+            reuse=self.reuse.active(self._navigation.recording) if reuse else {},
+            keep_finished=keep_finished,
         )
         self._watch(_PATIENCE_SECONDS)
+
+    def take_question(self) -> Execution | None:
+        """The command that the worker has just stopped, if the user must first decide about finished work."""
+        held = self._held_for_question
+        self._held_for_question = None
+        return held
 
     # Time passing
 
@@ -253,6 +277,11 @@ class Playback:
         ended = self._link.poll(timeout)
         if ended is None:
             return
+        if ended.reason == "finished work":
+            self._held_for_question = ended
+            self._notices.clear()
+        elif ended.stopped and ended.stopped.remarks:
+            self._notices.say(" ".join(ended.stopped.remarks), "warning")
         if ended.reason != "done" or self._navigation.status() != "paused":
             self.playing = False
         elif self._steps_asked:

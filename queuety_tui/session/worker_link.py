@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from queuety.pruning import describe_pruning
+from queuety.records import StepPath
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.protocol import Ending, Execute, Goal, HotFunction
@@ -56,6 +57,11 @@ class WorkerLink:
     def can_finish(self) -> bool:
         """Whether the script has lines after its `dispatch()` that are still to run."""
         return self.program is not None and self.program.dispatched and not self.script_finished
+
+    @property
+    def is_restarting(self) -> bool:
+        """Whether the user has agreed to a restart, which the next command makes."""
+        return self._restart_agreed
 
     def has_ended(self) -> bool:
         """Whether no step can follow. A completed run goes on if today's code may have more steps."""
@@ -153,7 +159,16 @@ class WorkerLink:
         self.instead = step
 
     def start(
-        self, goal: Goal, breakpoints: Sequence[Breakpoint], *, depth: int, pdb: bool, profile: bool, restart: bool
+        self,
+        goal: Goal,
+        breakpoints: Sequence[Breakpoint],
+        *,
+        depth: int,
+        pdb: bool,
+        profile: bool,
+        restart: bool,
+        reuse: dict[StepPath, int | None],
+        keep_finished: bool,
     ) -> None:
         program = self.require_program()
         navigation = self._navigation
@@ -166,6 +181,8 @@ class WorkerLink:
             under_way=tuple(level.timeline.branch for level in navigation.under_way()),
             breakpoints=tuple(breakpoints),
             instead=self.instead,
+            keep_finished=keep_finished,
+            reuse=reuse,
             pdb=pdb,
             profile=profile,
             from_start=self._how_to_start() if restart else None,

@@ -29,6 +29,7 @@ from queuety_tui.ui.main.stage import Stage
 from queuety_tui.ui.map.commands import go_to_stop
 from queuety_tui.ui.reloading import restart
 from queuety_tui.ui.reloading.commands import Reloader
+from queuety_tui.ui.reloading.finished_work import ask_about_finished_work
 from queuety_tui.ui.running import commands as running
 from queuety_tui.ui.running import saved_runs
 from queuety_tui.ui.state.commands import open_value
@@ -258,5 +259,7 @@ class DebuggerScreen(Workspace):
             debugger.tick()
         if debugger.link.take_signal_request():
             running.ask_for_signal(self)
+        elif held := debugger.playback.take_question():
+            ask_about_finished_work(self, held)
         elif (functions := debugger.link.take_profile()) is not None:
             show_profile(self, functions)

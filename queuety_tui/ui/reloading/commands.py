@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from queuety_tui.common.wording import branch_name
 from queuety_tui.session.watcher import Watcher
 from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.ui.detail.source_page import listings
+from queuety_tui.ui.reloading.plan import EditPlanner, show_plan
 from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.workspace import Workspace
 
@@ -26,6 +28,7 @@ class Reloader:
     def __init__(self, screen: Workspace) -> None:
         self._screen = screen
         self.changes = screen.debugger.watch_code()
+        screen.debugger.playback.holds_back = EditPlanner(screen).holds_back
         self._watcher = Watcher(self.changes.files, lambda: screen.call_later(self._look))
 
     def mark(self) -> None:
@@ -76,16 +79,29 @@ def rerun_changed(screen: Workspace) -> None:
     debugger.link.require_idle()
     old, number = debugger.branch, changes.go_to_stale()
     name = debugger.level.timeline[min(number, debugger.level.last)].name
-    debugger.rerun(number)
-    if debugger.notices.latest is None:
-        debugger.notices.say(
-            Phrase(
-                "{} runs today's {}; {} is kept. `c` runs the rest, and `B` then compares the two.",
-                branch_name(debugger.branch).capitalize(),
-                name,
-                branch_name(old),
+
+    def rerun() -> None:
+        debugger.rerun(number, reuse=True)
+        if debugger.notices.latest is None:
+            debugger.notices.say(
+                Phrase(
+                    "{} runs today's {}; {} is kept. `c` runs the rest, and `B` then compares the two.",
+                    branch_name(debugger.branch).capitalize(),
+                    name,
+                    branch_name(old),
+                )
             )
-        )
+
+    def plan_then(go: Callable[[], None]) -> None:
+        if not show_plan(screen, debugger.navigation.levels, number - 1, go):
+            go()
+
+    def plan_then_restart() -> None:
+        plan_then(lambda: debugger.restart(RestartNeeded("", "step", rerun), from_start=False))
+
+    # A restart is agreed first, since the user may choose to run from the start. It waits for the plan.
+    debugger.link.require_current_code("step", plan_then_restart)
+    plan_then(rerun)
 
 
 def open_editor(screen: Workspace) -> None:

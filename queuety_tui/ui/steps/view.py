@@ -193,6 +193,8 @@ class StepRows:
             parts.append((f"→{printable(details.jump)[: max(4, width // 5)]}", "accent"))
         elif kind_mark := view_of(record.kind).mark(record):
             parts.append(kind_mark)
+        if details.reused:
+            parts.append(("stale", "warning") if details.reused.is_stale else ("reused", "accent"))
         if details.retries:
             parts.append((f"×{details.retries.attempts}", "warning"))
         if record.inferred:

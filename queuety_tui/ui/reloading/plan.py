@@ -1,0 +1,135 @@
+"""The plan: the steps that are about to run a second time, each to be run or reused."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.message import Message
+
+from queuety import words
+from queuety.records import FrameRecord
+from queuety_tui.common.text import key_name, printable
+from queuety_tui.session.rerun_plan import PlannedStep, make_plan
+from queuety_tui.session.stack_level import StackLevel
+from queuety_tui.ui.dialogs.dialog import Menu
+from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.widgets.rows import Page, fit
+from queuety_tui.ui.workspace import Workspace
+
+_WIDEST_NAME = 28
+_HINTS = [Hint("enter", "Go", "Enter"), Hint("space", "Run/reuse", "Space"), Hint("u", "Reuse all unaffected")]
+
+
+class PlanScreen(Menu[PlannedStep]):
+    """It changes the steps that it is given, and closes with one of them if the user goes ahead."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "go", priority=True),
+        Binding("space", "switch", priority=True),
+        Binding("u", "reuse_unaffected"),
+    ]
+
+    def __init__(self, plan: Sequence[PlannedStep]) -> None:
+        self._name_width = min(_WIDEST_NAME, max(Text(_name(step)).cell_len for step in plan))
+        super().__init__("Plan: run or reuse?", plan, self._row, _HINTS)
+        self._update()
+
+    def action_go(self) -> None:
+        self.finish(self.items[0])
+
+    def on_row_list_chosen(self, event: Message) -> None:  # type: ignore[override]
+        """A click switches a step, and must not set the run going."""
+        event.prevent_default()
+        self.action_switch()
+
+    def action_switch(self) -> None:
+        step = self.items[self.list.selected]
+        step.reuse = not step.reuse
+        self._update()
+
+    def action_reuse_unaffected(self) -> None:
+        for step in self.items:
+            step.reuse = step.reuse or not step.is_affected
+        self._update()
+
+    def _update(self) -> None:
+        running = [step for step in self.items if not step.reuse]
+        took = words.duration(sum(step.duration for step in running))
+        total = f"{len(running):,} of {len(self.items):,} will run again, which last took {took}."
+        intro = (
+            "These steps have already run. A reused step writes its recorded output and runs nothing. "
+            "Only reads of the state are known, so an unaffected step may still depend on a file or a service."
+        )
+
+        def write(page: Page) -> None:
+            page.say(intro, "\n", style="dim")
+            page.say(total if running else "Nothing will run again.", "\n")
+
+        self.intro.show(write)
+        self.offer(self.items)
+
+    def _row(self, step: PlannedStep, width: int) -> Text:
+        choice = Text("○ reuse", "accent") if step.reuse else Text("● run  ", "key")
+        name = fit(Text(_name(step)), self._name_width)
+        return Text.assemble(choice, "  ", name, (f"  {words.duration(step.duration):>10}  ", "dim"), _reach(step))
+
+
+def _name(step: PlannedStep) -> str:
+    name = printable(" › ".join(step.path))
+    return f"{name} ×{step.passes:,}" if step.passes > 1 else name
+
+
+def _reach(step: PlannedStep) -> Text:
+    if step.code_changed:
+        return Text("its code changed", "changed")
+    if step.through is not None:
+        return Text(f"affected: reads {key_name(step.through)}", "changed")
+    return Text("affected: it was stale", "changed") if step.was_stale else Text("unaffected", "good")
+
+
+def show_plan(screen: Workspace, levels: Sequence[StackLevel], at: int, go: Callable[[], None]) -> bool:
+    """Show what going on after that frame would repeat, and call `go` on Enter. False means that nothing would be."""
+    debugger = screen.debugger
+    changes, choices = debugger.changes, debugger.playback.reuse
+    plan = make_plan(levels, at, lambda spec: changes.differences(spec).steps if changes else ())
+    if not plan:
+        return False
+    choices.preselect(plan)
+
+    def chosen(answer: PlannedStep | None) -> None:
+        if answer:
+            with screen.acting():
+                choices.take(plan, debugger.root.timeline)
+                go()
+
+    screen.app.push_screen(PlanScreen(plan), chosen)
+    return True
+
+
+class EditPlanner:
+    """Shows the plan once for each edit of the state, before the first step after it."""
+
+    def __init__(self, screen: Workspace) -> None:
+        self._screen = screen
+        self._agreed: set[tuple[object, int]] = set()
+
+    def holds_back(self, again: Callable[[], None]) -> bool:
+        debugger = self._screen.debugger
+        navigation = debugger.navigation
+        levels = [navigation.root, *navigation.under_way()]
+        branch = (debugger.recording.path, debugger.branch)
+        if branch in self._agreed or not any(_is_edit_of_values(level.timeline[-1]) for level in levels):
+            return False
+
+        def go() -> None:
+            self._agreed.add(branch)
+            again()
+
+        return show_plan(self._screen, levels, levels[-1].last, go)
+
+
+def _is_edit_of_values(record: FrameRecord) -> bool:
+    return record.details.edit is not None and bool(record.written or record.deleted)
