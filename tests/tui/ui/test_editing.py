@@ -34,6 +34,8 @@ def test_edits_branch_and_never_alter_another_branch_even_after_reopening(drive,
     async def scenario(ui):
         async def run_on(total):
             await ui.press("c")
+            if ui.debugger.branch:
+                await ui.press("enter")  # The plan.
             assert data(ui)["total"] == total
             states[ui.debugger.branch] = frames(ui.debugger.recording, ui.debugger.branch)
             ui.screen.go(1)

@@ -129,7 +129,7 @@ def test_R_goes_to_the_changed_step_inside_and_clears_its_mark(drive, tmp_path):
         await ui.press("c")
         write_workflow(tmp_path, SAFE.replace("100 *", "7 *"))
         await ui.see("reader changed")
-        await ui.press("R")
+        await ui.press("R", "enter")
         assert "14" in ui.row("#state", "total")
         assert "reader changed" not in ui.prose()
         await ui.press("c", "R")

@@ -49,11 +49,11 @@ def test_step_8_is_fixed_today_and_tomorrow_and_step_2_runs_once(drive, tmp_path
         await ui.see("bill changed. R re-runs from bill (#8)")
         assert "bill*" in ui.text("#steps")
         assert (tmp_path / "top.txt").read_text() == "x"
-        await ui.press("R", "c")
+        await ui.press("R", "enter", "c")
         assert ui.row("#state", "sent").startswith("+ sent 2000")
         save(flow, "* VAT", "+ VAT", rename=True)
         await ui.see("R re-runs from bill (#8)")
-        await ui.press("R", "c")
+        await ui.press("R", "enter", "c")
         assert "branch 2 COMPLETED" in ui.header()
         assert "*" not in ui.text("#steps")
 
@@ -62,7 +62,7 @@ def test_step_8_is_fixed_today_and_tomorrow_and_step_2_runs_once(drive, tmp_path
         await ui.press("enter")
         await ui.see("bill changed (VAT in rates.py). R re-runs from bill (#8)")
         assert (tmp_path / "top.txt").read_text() == "xx"
-        await ui.press("R", "c")
+        await ui.press("R", "enter", "c")
         assert (tmp_path / "top.txt").read_text() == "xx"
         assert ui.row("#state", "sent").startswith("+ sent 125")
 
@@ -181,7 +181,7 @@ def test_a_sub_workflow_under_way_goes_back_to_its_changed_step(drive, tmp_path)
         save(flow, '"b": 2', '"b": 22')
         await ui.see("R re-runs from there, in child,")
         assert "b*" in ui.text("#steps")
-        await ui.press("R", "c")
+        await ui.press("R", "enter", "c")
         assert ui.debugger.root.snapshot.data() == {"a": 1, "b": 22, "c": 3}
 
     drive(flow, scenario)

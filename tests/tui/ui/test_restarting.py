@@ -60,7 +60,7 @@ def test_a_temporary_folder_survives_a_fix(drive, tmp_path):
     async def scenario(ui):
         await ui.press("c")
         save(tmp_path / "flow.py", "+ 0", "+ 1")
-        await ui.press("R")
+        await ui.press("R", "enter")
         assert state_of(ui)["total"] == 5
 
     drive(TEMPORARY, scenario)
@@ -78,7 +78,7 @@ def test_a_change_to_the_top_level_asks_and_can_run_from_the_start_with_the_new_
     term.see("A restart loses")
     term.send("\x1b[B\r")
     term.see("branch 1  COMPLETED")
-    assert "444" in term.text()
+    term.see("444")
     assert len(list(tmp_path.glob("tmp*"))) == 1
 
 
