@@ -6,7 +6,7 @@ import sys
 import click
 
 from queuety import QueuetyError
-from queuety_tui.cli import check, debug, diff, learn, run, saved_runs, share, show
+from queuety_tui.cli import check, debug, diff, evaluate, learn, run, saved_runs, share, show
 from queuety_tui.cli.pipes import discard, raise_if_unread
 from queuety_tui.common.text import printable_block
 
@@ -18,6 +18,7 @@ _COMMANDS = {
     "show": show.show,
     "check": check.check,
     "diff": diff.diff,
+    "eval": evaluate.evaluate,
     "share": share.share,
     "list": saved_runs.list_runs,
     "clean": saved_runs.clean,

@@ -4,11 +4,12 @@ Values are shown through `MASKING.view` and `MASKING.summary`. All other text is
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
 from queuety.recording import Recording, SecretFinder
-from queuety.secrets import Secrets, environment_secrets
+from queuety.secrets import Secrecy, Secrets, environment_secrets, mask_view
 from queuety.values import Value
 
 
@@ -46,6 +47,14 @@ class Masking:
 
     def summary(self, recording: Recording, key: str, value: Value) -> str:
         return recording.values.summary(value) if self.is_revealed else self.finder(recording).summary(key, value)
+
+    def derived(self, recording: Recording, inputs: Iterable[tuple[str, Value]], view: Any, secrecy: Secrecy) -> Any:
+        """Mask the view of something that was worked out from these keys' values."""
+        if self.is_revealed:
+            return view
+        for key, value in inputs:
+            self.finder(recording).search(key, value)
+        return mask_view(view, secrecy, self.secrets)
 
 
 MASKING = Masking()

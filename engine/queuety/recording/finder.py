@@ -77,10 +77,14 @@ class SecretFinder:
                     budget -= _READING_BYTES + (0 if value.form is Form.APPENDED else value.text_size)
                     self._search(value, Secrecy.NONE)
 
-    def view(self, key: str, value: Value) -> Any:
-        """An inert view of a key's value, with every secret masked."""
+    def search(self, key: str, value: Value) -> None:
+        """Find the secrets in a key's value now, since it or a part of it is about to be shown."""
         with self._mutex:
             self._search(value, secrecy_of(key))
+
+    def view(self, key: str, value: Value) -> Any:
+        """An inert view of a key's value, with every secret masked."""
+        self.search(key, value)
         blobs = self._recording.values
         view = blobs.view(value)
         if value.form is Form.JSON and value.blob and not secrecy_of(key):

@@ -1,0 +1,99 @@
+"""Running an expression. This is the user's code, so the screen's process never calls it."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping, MappingView
+from contextlib import redirect_stderr, redirect_stdout
+from difflib import get_close_matches
+from itertools import islice
+from traceback import extract_tb
+from types import ModuleType
+from typing import Any
+
+from queuety import QueuetyError, values, words
+from queuety_tui.asking.expression import FILE, Expression, parse
+from queuety_tui.asking.messages import Parcel, Part, Question, Reply
+from queuety_tui.asking.namespace import AbsentKey, Fetch, Namespace
+
+_MOST_CHARACTERS = 10_000  # Of a message, and of what was printed.
+_MOST_ITEMS = 5_000
+
+
+def answer(question: Question, fetch: Fetch, script: ModuleType | None = None) -> Reply:
+    """Whatever the expression raises, but for `KeyboardInterrupt`, becomes the reply's `problem`."""
+    expression = parse(question.expression)
+    namespace = Namespace(expression, question, fetch, script)
+    printed = io.StringIO()
+    with redirect_stdout(printed), redirect_stderr(printed):
+        try:
+            namespace.fill()
+            reply = _reply(question, eval(expression.code, namespace.variables), namespace)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            reply = _failure(error, question, expression, namespace)
+    reply.printed = words.storable(printed.getvalue()[-_MOST_CHARACTERS:])
+    reply.unknown += namespace.unknown()
+    reply.uses_script = namespace.uses_script
+    return reply
+
+
+def _reply(question: Question, result: Any, namespace: Namespace) -> Reply:
+    if question.goal == "truth":
+        return Reply(holds=bool(result))
+    if question.goal == "names":
+        return _completions(result, namespace)
+    if isinstance(result, MappingView):
+        result = list(result)  # type: ignore[call-overload]
+    try:
+        encoded = values.encode_edit(("result",), result, namespace.originals)
+        is_repr = False
+    except Exception:
+        encoded = values.encode(("result",), repr(result))
+        is_repr = True
+    chunks = {digest: bytes(chunk) for digest, chunk in encoded.chunks.items()}
+    return Reply(Parcel([Part(encoded.text, encoded.form)], chunks), is_repr)
+
+
+def _completions(owner: Any, namespace: Namespace) -> Reply:
+    """The attributes and the string keys of a value. `...` stands for no value, where a new name begins."""
+    if owner is Ellipsis:
+        return Reply(names=_strings(namespace.visible()))
+    if isinstance(owner, values.Opaque):
+        return Reply(names=_strings(owner.fields), items=_strings(owner.fields))
+    items = owner if isinstance(owner, Mapping) else ()
+    if hasattr(type(owner), "columns"):
+        items = getattr(owner, "column_names", owner.columns)
+    return Reply(names=_strings(dir(owner)), items=_strings(items))
+
+
+def _strings(names: Any) -> list[str]:
+    return [words.storable(name) for name in islice(names, _MOST_ITEMS) if isinstance(name, str)]
+
+
+def _failure(error: BaseException, question: Question, expression: Expression, namespace: Namespace) -> Reply:
+    """A condition that needs a key which this frame lacks does not hold. For a question, that is an error."""
+    is_condition = question.goal == "truth"
+    if isinstance(error, AbsentKey):
+        if is_condition:
+            return Reply(unknown=[] if error.missing.is_known else [error.key])
+        return _problem(error.missing.why)
+    if isinstance(error, NameError) and error.name and extract_tb(error.__traceback__)[-1].filename == FILE:
+        name = error.name
+        if is_condition and name not in expression.called:
+            return Reply()
+        if name in namespace.absent:
+            return _problem(namespace.absent[name].why)
+        near = get_close_matches(name, namespace.visible(), n=1, cutoff=0.7)
+        hint = f" Did you mean {near[0]}?" if near else ""
+        return _problem(f"NameError: no key, global or module is named {name!r}.{hint}", has_raised=True)
+    if isinstance(error, QueuetyError):
+        return _problem(str(error))
+    # An inert object's advice is written for a program.
+    message = str(error).replace("load(path, trust=True)", "the workflow file, or --trust")
+    return _problem(f"{type(error).__name__}: {message}" if message else type(error).__name__, has_raised=True)
+
+
+def _problem(text: str, *, has_raised: bool = False) -> Reply:
+    return Reply(problem=words.storable(text[:_MOST_CHARACTERS]), has_raised=has_raised)

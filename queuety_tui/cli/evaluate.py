@@ -1,0 +1,72 @@
+"""`queuety eval`."""
+
+import os
+import sys
+
+import click
+
+from queuety import QueuetyError, words
+from queuety.recording import Timeline
+from queuety_tui.cli import progress
+from queuety_tui.cli.report import say
+from queuety_tui.launch.options import is_workflow_file
+
+_EXAMPLES = """\b
+Examples:
+  queuety eval monday.queuety 'len(rows)' --at 3
+  queuety eval monday.queuety 'len(before["rows"]) - len(rows)' --at join
+  queuety eval monday.queuety 'order.total()' --trust
+"""
+
+
+# Unknown options are let through, so that an expression can begin with a minus sign.
+@click.command("eval", epilog=_EXAMPLES, context_settings={"ignore_unknown_options": True})
+@click.argument("file", metavar="RECORDING")
+@click.argument("text", metavar="EXPR")
+@click.option("--at", metavar="FRAME", help="A frame's number, or a step's name. The default is the last frame.")
+@click.option("--trust", is_flag=True, help="Restore recorded objects, which runs the code that they name.")
+def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
+    """Print the value of a Python expression at one frame of a recording or an export.
+
+    Keys are names, and `before` is the state of the frame before. It exits 1 if the expression raises.
+    """
+    from queuety_tui.asking.answering import answer
+    from queuety_tui.asking.expression import parse
+    from queuety_tui.asking.source import Source
+    from queuety_tui.cli.result_text import result_lines
+
+    if is_workflow_file(file):
+        raise QueuetyError(f"{file} is a workflow file. Record it first: queuety run {file} --record RECORDING")
+    expression = parse(text)
+    timeline = progress.load(file).timeline
+    timeline.index_to(len(timeline))  # So that a key which is written later can be told from a wrong name.
+    source = Source(timeline.at(_frame(timeline, at)))
+    if trust:
+        timeline.recording.check_trust(trust=True)
+        sys.path.append(os.getcwd())
+    question = source.question(expression, "value", restores=trust)
+    reply = answer(question, lambda want: source.supply(want, restores=trust))
+    view = source.view(expression, reply)
+    if reply.printed:
+        say(reply.printed)
+    if reply.problem:
+        say(f"queuety: {reply.problem}")
+        sys.exit(1)
+    encoding = sys.stdout.encoding
+    click.echo("\n".join(result_lines(view)).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def _frame(timeline: Timeline, at: str | None) -> int:
+    """A step that ran more than once is taken at its last frame."""
+    last = len(timeline) - 1
+    if at is None:
+        return last
+    digits = at.removeprefix("#").removeprefix("-")
+    if digits.isascii() and digits.isdigit():
+        if len(digits) > 12 or not -len(timeline) <= int(at.removeprefix("#")) <= last:
+            raise QueuetyError(f"There is no frame {at}: the frames are 0 to {last}.")
+        return int(at.removeprefix("#")) % len(timeline)
+    frames = {record.name: record.number for record in timeline.records()}
+    if at not in frames:
+        raise QueuetyError(f"No frame is named {at!r}. Give a number from 0 to {last}, or {words.listing(frames)}.")
+    return frames[at]
