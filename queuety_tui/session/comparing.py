@@ -75,7 +75,7 @@ def describe(difference: Difference, most: int = 60) -> list[Piece]:
         return [Piece(" ", "reordered")]
     if kind != "changed":
         return [Piece(" ", preview(new if kind == "added" else old, most))]
-    if type(old) is str and type(new) is str and max(len(old), len(new)) + 2 > most:
+    if isinstance(old, str) and isinstance(new, str) and old != new and max(len(old), len(new)) + 2 > most:
         return [Piece(" ", '"'), *words_in_context(old, new, 2 * most), Piece(" ", '"')]
     return [Piece(" ", f"{preview(old, most)} → {preview(new, most)}")]
 

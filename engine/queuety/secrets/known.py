@@ -13,13 +13,16 @@ SHORTEST = 6  # A shorter string turns up everywhere by chance, so it is masked 
 _FEW = 50  # Up to here, searching for each secret is quicker than trying each position.
 _MANY_WORDS = 20
 _CHANCE = 3  # So many characters of a secret say nothing, and may match by chance.
+_QUOTINGS = 3  # As when JSON is printed inside a dict, and that text is then stored.
 _CUT = "…"
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +")
 # A cookie's values and a private key's lines are also quoted one at a time.
 _PIECES = re.compile(r"[^\s;=]{8,}")
 _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 # Some libraries keep a header's name beside its value, and masking these would hide the keys themselves.
-_NAMES = re.compile(r"(?i)(x-|set-|proxy-)?(password|secret|authorization|cookie|api[-_]?key)")
+_NAMES = re.compile(
+    r"(?i)(x-|set-|proxy-)?(password|secret|authorization|cookie|api[-_]?key|(bearer|basic|token) ?(%s)?)"
+)
 
 
 class Secrets:
@@ -147,10 +150,14 @@ def _spellings(secret: str) -> set[str]:
     if _UNRESERVED.fullmatch(secret):
         return {secret}
     data = secret.encode(errors="backslashreplace")
-    escaped = {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], repr(data)[2:-1]}
-    escaped.add(repr(f'"{secret}')[2:-1])  # Beside a double quote, `repr` escapes a single one.
-    escaped.add(json.dumps(secret, ensure_ascii=False)[1:-1])
-    escaped |= {json.dumps(each, ensure_ascii=False)[1:-1] for each in escaped}
+    escaped = {secret, json.dumps(secret)[1:-1], repr(data)[2:-1]}
+    for _ in range(_QUOTINGS):
+        escaped |= {spelling for each in escaped for spelling in _quoted(each)}
     as_bytes = {each.encode(errors="backslashreplace").decode("latin-1") for each in escaped}
     wide = secret.encode("utf-32-le", "surrogatepass").replace(b"\0", b"").decode("latin-1")
     return {*escaped, *as_bytes, wide, quote(data), quote(data, safe=""), quote_plus(data)}
+
+
+def _quoted(text: str) -> tuple[str, ...]:
+    """The text as JSON and `repr` write it. Beside a double quote, `repr` escapes a single one."""
+    return json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1], repr(f'"{text}')[2:-1]

@@ -46,7 +46,8 @@ _AS_JSON_KEY = [re.compile(stem + rb'[^"]{0,80}":["\[{]') for stem in _STEMS]
 _AS_ANY_NAME = [re.compile(stem + rb'[^"]{0,80}"(?!:[-\d])') for stem in _STEMS]
 _AS_LABEL = [re.compile(stem + rb"""[\w-]{0,80}(?:\\"|'|[]:=]| [:=])""") for stem in _STEMS]
 
-_QUOTED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?\]?(?:: ?str)? ?[:=] ?b?(["'])([^\n{}]+?)\2""")
+# In `print("token: ", token, "ok")` the quote ends a string, which the character after it gives away.
+_QUOTED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?\]?(?:: ?str)? ?[:=] ?b?(["'])(?![ ,.+%)\]])([^\n{}]+?)\2""")
 _DEFAULT = re.compile(r"""(?:getenv|\.get|setdefault)\(["']([\w-]{3,80})["'], ?(["'])([^\n{}]+?)\2""")
 _PARAMETER = re.compile(r"[?&]([\w-]{3,80})(=)([\w.%+/~-]+)")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/@{}]+)@")

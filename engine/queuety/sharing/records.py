@@ -45,14 +45,15 @@ def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tal
     if source.origin.engine:
         raise QueuetyError(f"This is an export from {source.origin.engine}, and only a recording can be shared.")
     contents = _Contents(source)
-    contents.check_keys(drop)
+    keys = contents.keys()
+    _check_keys(drop, keys)
     secrets = Secrets()
     secrets.add(environment_secrets().found)
     finder = SecretFinder(source, secrets, thorough=True)
     finder.catch_up()
     finder.search_more(math.inf)
     for text in contents.texts():
-        secrets.add(labelled_secrets(text))
+        secrets.add(set(labelled_secrets(text)) - keys)  # `TOKEN_KEY = "api_token"` only names a key.
     copier = _Copier(contents, secrets, frozenset(drop))
     try:
         copier.write()
@@ -60,6 +61,14 @@ def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tal
     finally:
         copier.target.close()
     return copier.tally
+
+
+def _check_keys(drop: Collection[str], keys: Collection[str]) -> None:
+    """A misspelt key would leave in the copy what was meant to go."""
+    for key in drop:
+        if key not in keys:
+            listed = words.listing([repr(each) for each in sorted(keys)], 20) or "none"
+            raise QueuetyError(f"The recording has no key {key!r} to drop. Its keys are {listed}.")
 
 
 class _Contents:
@@ -94,16 +103,10 @@ class _Contents:
             for _, sources in self.recording.spec(spec).walk():
                 yield from (source.text for source in sources)
 
-    def check_keys(self, drop: Collection[str]) -> None:
-        """A misspelt key would leave in the copy what was meant to go."""
-        if not drop:
-            return
+    def keys(self) -> set[str]:
         keys = {key for record in self.records() for key in record.written}
         keys.update(key for _, _, event in self.events for key in getattr(event, "written", ()))
-        for key in drop:
-            if key not in keys:
-                listed = words.listing([repr(each) for each in sorted(keys)], 20) or "none"
-                raise QueuetyError(f"The recording has no key {key!r} to drop. Its keys are {listed}.")
+        return keys
 
 
 class _Copier:

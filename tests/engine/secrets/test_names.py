@@ -59,10 +59,13 @@ def test_a_short_secret_and_the_words_of_a_text_are_not_looked_for_elsewhere():
     assert known(*words, "hunter22").mask("gardena hunter22") == f"gardena {MASK}"
 
 
-@pytest.mark.parametrize("spell", [str, repr, json.dumps, quote_plus, lambda text: repr(text.encode())])
+@pytest.mark.parametrize(
+    "spell",
+    [str, repr, json.dumps, quote_plus, lambda text: repr(text.encode()), lambda text: repr(repr(json.dumps(text)))],
+)
 def test_a_secret_is_masked_however_it_is_quoted(spell):
     secret = "pä ss/w\"o'rd\\9"
-    assert known(secret).mask(spell(secret)).strip("b'\"") == MASK
+    assert known(secret).mask(spell(secret)).strip("b'\"\\") == MASK
 
 
 @pytest.mark.parametrize("others", [0, 200])
@@ -77,5 +80,6 @@ def test_a_text_can_label_its_own_secrets():
         API_KEY = "one"; headers = {"Authorization": "Bearer two"}; connect(password='three', user="ada")
         os.environ.get("DB_PASSWORD", "four"); get("https://ada:five@host/?page=2&access_token=six")
         other = {"Authorization": f"Bearer {token}", "token_type": "bearer"}; state["token"] == "no"
+        print("token: ", token, "ok"); url = "?token=" + state["token"]
     """
     assert set(labelled_secrets(source)) == {"one", "Bearer two", "three", "four", "five", "six"}

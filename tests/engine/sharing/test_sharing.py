@@ -248,6 +248,18 @@ def test_a_secret_that_only_the_source_or_an_error_labels_is_masked(tmp_path):
     assert f'{{"Authorization": "{MASK}"}}' in copy.timeline.at(1).spec.sources[0].text
 
 
+def test_source_that_only_handles_a_secret_is_left_as_it_is(tmp_path):
+    def call(state):
+        token_key = "api_token"
+        headers = {"Authorization": "Bearer " + state[token_key]}
+        return {"sent": len(headers)}
+
+    run = chain(call).dispatch({"api_token": TOKEN})
+    copy, _ = shared(run, tmp_path)
+    assert copy.timeline.at(1).spec.sources == run.timeline.at(1).spec.sources
+    assert copy.data == {"api_token": MASK, "sent": 1}
+
+
 def test_objects_are_inert_even_when_trusted_and_clean_data_keeps_its_type(tmp_path):
     table = pandas.DataFrame({"price": [1.5, 2.5], "item": ["a", "b"]})
     payload = {"client": Client("db", "pw"), "table": table, "both": (table, {"password": "x"}), "grid": numpy.eye(2)}
