@@ -1,5 +1,8 @@
 """What the engine raises. A wrong definition is a plain `ValueError` or `TypeError` instead."""
 
+from functools import partial
+from typing import Any
+
 
 class QueuetyError(Exception):
     """An error whose message is written for the user: it names the cause and the fix."""
@@ -42,6 +45,9 @@ class FinishedWorkChanged(QueuetyError):
         self.reason = reason
         self.step = step
         self.can_keep = can_keep
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(FinishedWorkChanged, can_keep=self.can_keep), (self.reason, self.step)
 
 
 class MissingKeyError(KeyError):

@@ -157,6 +157,9 @@ class RunState:
             state._put(key, live_key)
         return state
 
+    def copy(self) -> Self:
+        return self.holding(self.pruning, self.payload, self.counted, self.live_keys, self.pruned_keys)
+
     @property
     def size(self) -> int:
         return total_size(self._weight)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import pickle
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -29,10 +30,24 @@ PathLike = str | os.PathLike[str]
 class WorkflowFailed(QueuetyError):
     """A step failed for good. `run` can try it again, and `cause` is what the step raised."""
 
-    def __init__(self, message: str, run: Run, cause: BaseException) -> None:
+    def __init__(self, message: str, run: Run | None, cause: BaseException) -> None:
         super().__init__(message)
-        self.run = run
+        self._run = run
         self.cause = cause
+
+    @property
+    def run(self) -> Run:
+        if self._run is None:
+            raise AttributeError("The run stayed in the process that ran it. Record it, and reopen the recording here.")
+        return self._run
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A process pool sends the error to its caller. A run cannot travel, and nor can some causes."""
+        try:
+            cause = pickle.loads(pickle.dumps(self.cause))
+        except Exception:
+            cause = RuntimeError(f"{type(self.cause).__name__}: {self.cause}")
+        return WorkflowFailed, (str(self), None, cause)
 
 
 class _Default(Enum):
@@ -191,6 +206,9 @@ class Run:
     def __repr__(self) -> str:
         return f"<Run {self.name!r} {self.status} at frame {len(self.timeline) - 1}>"
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("A run cannot be pickled or copied. Use its data, or the path of its recording.")
+
     def _repr_html_(self) -> str:
         from queuety.api.notebook import run_as_html
 
@@ -256,7 +274,9 @@ class Run:
         )
         with self._owning() as runner:
             with self.recording.atomic():  # No branch is left behind if today's code cannot go on from there.
-                head = fork(self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning)
+                head = fork(
+                    self.recording, self.branch, at, assign=set, delete=list(delete), pruning=pruning, end=runner.head
+                )
                 forked = Runner(runner.definition, Scope(head, runner.runtime.for_fork()))
             run = Run(self.recording, head.branch, forked)
             run._unstarted = True

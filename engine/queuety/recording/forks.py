@@ -24,17 +24,19 @@ def fork(
     delete: Collection[str] = (),
     pruning: Pruning | None = None,
     reuse: bool = False,
+    end: Head | None = None,
 ) -> Head:
     """The head of a new branch that shares frames 0 to `at`. Any change adds one edit frame.
 
     `stored` sets keys as `assign` does, to values that the recording holds. With `reuse`, a fork that has no
-    frame of its own yet takes the edit itself.
+    frame of its own yet takes the edit itself. `end` is the branch's head, which spares a fork at the last
+    frame from reading them all.
     """
     encoded: dict[str, _New] = {**values.encode_input(assign, "The values to set"), **(stored or {})}
     length = recording.length(branch)
     if not 0 <= at < length:
         raise ValueError(f"There is no frame {at} to fork at: the frames are 0 to {length - 1}.")
-    head = Head(recording, branch, at + 1)
+    head = end.copy() if end and end.length == at + 1 else Head(recording, branch, at + 1)
     new_setting = pruning if pruning != head.state.pruning else None
     with recording.atomic():
         reason = _reason(encoded, delete, new_setting)
@@ -102,7 +104,7 @@ def _state_under(head: Head, pruning: Pruning | None) -> RunState:
     """A copy of the head's state, or what another setting would have left."""
     state = head.state
     if pruning is None:
-        return RunState.holding(state.pruning, state.payload, state.counted, state.live_keys, state.pruned_keys)
+        return state.copy()
     state = RunState(pruning)
     for record in head.recording.records(head.branch, 0, head.length):
         state.simulate(record)

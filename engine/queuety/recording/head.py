@@ -5,6 +5,7 @@ A head is rebuilt from its frames, so everything here works without the user's c
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Collection, Mapping
 
 from queuety import values
@@ -45,7 +46,8 @@ class Head:
         self.deleted: set[str] = set()  # Every key that a frame has deleted, though a later one may have written it.
         self.last = recording.record(branch, 0)
         self.state = RunState(recording.pruning(self.last.pruning))
-        self._signals: dict[int, SignalSent] | None = None  # Those not yet used, once they have been asked for.
+        self._signals: dict[int, SignalSent] = {}  # Those that have been read, and not yet used.
+        self._signals_read = (0, 0)  # The frame up to which they have been read, and the id of the last.
         self.catch_up(length)
 
     @classmethod
@@ -103,8 +105,18 @@ class Head:
         for record in self.recording.records(self.branch, self.length, stop):
             self._apply(record)
         self.recording.catch_up()
-        self._signals = None
         return self.length != before
+
+    def copy(self) -> Head:
+        """Return a head at the same frame that can go its own way."""
+        head = copy.copy(self)
+        head.state = self.state.copy()
+        head.used_signals = set(self.used_signals)
+        head.deleted = set(self.deleted)
+        head._signals = {}
+        head._signals_read = (0, 0)
+        self.recording.catch_up()
+        return head
 
     def write(
         self,
@@ -200,17 +212,20 @@ class Head:
         if result_keys and len(result_keys) == 1:
             values.encode_signal(name, data, *result_keys)
         self.add_event(SignalSent(name, self.recording.values.put(encoded)))
-        self._signals = None
 
-    def pending_signal(self, name: str, used: Collection[int] = ()) -> SignalSent | None:
-        """The oldest signal of that name that no frame has used."""
-        if self._signals is None:
-            sent = self.recording.signals(self.branch, self.length)
-            self._signals = {signal.id: signal for signal in sent if signal.id not in self.used_signals}
-        for signal in self._signals.values():
-            if signal.name == name and signal.id not in used:
-                return signal
-        return None
+    def pending_signal(self, name: str, inner: Collection[Head] = ()) -> SignalSent | None:
+        """The oldest signal of that name that no frame has used, here or in the sub-workflows under way."""
+        first, last_id = self._signals_read
+        for sent in self.recording.signals(self.branch, first, self.length, last_id):
+            last_id = max(last_id, sent.id)
+            if sent.id not in self.used_signals:
+                self._signals[sent.id] = sent
+        self._signals_read = (self.length, last_id)
+        while signal := next((each for each in self._signals.values() if each.name == name), None):
+            if not any(signal.id in head.used_signals for head in inner):
+                break
+            del self._signals[signal.id]
+        return signal
 
     def _apply(self, record: FrameRecord) -> None:
         self.state.apply(record, self.recording.pruning(record.pruning))
@@ -224,8 +239,7 @@ class Head:
                 self.jumped = record.details.jump is not None
         for signal in record.details.signals:
             self.used_signals.add(signal)
-            if self._signals:
-                self._signals.pop(signal, None)
+            self._signals.pop(signal, None)
 
 
 def added_and_changed(state: RunState, written: Mapping[str, Value], blobs: Blobs) -> tuple[list[str], list[str]]:

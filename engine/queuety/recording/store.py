@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import threading
 import weakref
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 from zlib import crc32
@@ -36,6 +38,8 @@ from queuety.records import Branch, ChildFrames, Event, FrameRecord, Pruning, Sh
 # and appending a frame updates no index.
 _BRANCH = 2**32
 _PAGE = 1000
+_LINEAGES_KEPT = 16
+_FORKED_AT = attrgetter("at")
 
 T = TypeVar("T")
 
@@ -50,6 +54,8 @@ class Recording:
         self._specs: dict[int, WorkflowSpec] = {}
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None
+        self._lineages: dict[int, list[Branch]] = {}
+        self._rollbacks = 0
         self._ownership = threading.RLock()
         weakref.finalize(self, self._database.close)
         if path and self.events(0, Shared, 0, 0):
@@ -147,7 +153,8 @@ class Recording:
 
     def catch_up(self) -> None:
         """Call this before appending, if another process may have appended since we last did."""
-        self._sequence = None
+        if self.path:
+            self._sequence = None
 
     def length(self, branch: int) -> int:
         """How many frames a branch has, the shared ones included."""
@@ -159,8 +166,8 @@ class Recording:
 
     def records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
         """Frames `start` up to `stop` of a branch, the shared ones included."""
-        for maker, low, high in self._lineage(branch, stop):
-            for number in range(max(start, low), high, _PAGE):
+        for maker, low, high in self._stretches(branch, start, stop):
+            for number in range(low, high, _PAGE):
                 first = maker * _BRANCH + number
                 count = min(_PAGE, high - number)
                 rows = self._database.query(
@@ -224,9 +231,18 @@ class Recording:
     def events(self, branch: int, kind: type[E], first: int, last: int, after: int = 0) -> list[E]:
         """One branch's own events for frames `first` to `last`, oldest first, with ids above `after`."""
         base = branch * _BRANCH
+        if first == last:  # Only then can SQLite skip the earlier ids.
+            return self._events(kind, "frame = ? AND id > ? ORDER BY id", base + first, after)
+        return self._events(kind, "frame BETWEEN ? AND ? AND id > ? ORDER BY id", base + first, base + last, after)
+
+    def last_event(self, branch: int, kind: type[E], number: int) -> E | None:
+        """The newest of one branch's own events of this kind for one frame."""
+        events = self._events(kind, "frame = ? ORDER BY id DESC LIMIT 1", branch * _BRANCH + number)
+        return events[0] if events else None
+
+    def _events(self, kind: type[E], condition: str, *arguments: int) -> list[E]:
         rows = self._database.query(
-            "SELECT id, body, checksum FROM notes WHERE kind = ? AND frame BETWEEN ? AND ? AND id > ? ORDER BY id",
-            (EVENT_KINDS[kind], base + first, base + last, after),
+            f"SELECT id, body, checksum FROM notes WHERE kind = ? AND {condition}", (EVENT_KINDS[kind], *arguments)
         )
         return [self._decoded(partial(decode_event, kind, row_id), body, checksum) for row_id, body, checksum in rows]
 
@@ -242,11 +258,11 @@ class Recording:
                     branch, number = divmod(frame, _BRANCH)
                     yield branch, number, self._decoded(partial(decode_event, by_name[name], row_id), body, checksum)
 
-    def signals(self, branch: int, length: int) -> list[SignalSent]:
-        """The signals sent before each of a branch's frames, and those sent to it since the last."""
+    def signals(self, branch: int, first: int, last: int, after: int = 0) -> list[SignalSent]:
+        """The signals sent before each of these frames of a branch, the shared ones included, as `events` has it."""
         signals = []
-        for maker, low, high in self._lineage(branch, length + 1):
-            signals += self.events(maker, SignalSent, low, high - 1)
+        for maker, low, high in self._stretches(branch, first, last + 1):
+            signals += self.events(maker, SignalSent, low, high - 1, after)
         return signals
 
     # Documents
@@ -277,17 +293,35 @@ class Recording:
         known = self._database.query("SELECT id FROM documents WHERE length(body) = ? AND body = ?", (len(body), body))
         return int(known[0][0]) if known else self._database.write("INSERT INTO documents VALUES (NULL, ?, ?)", row)
 
-    def _lineage(self, branch: int, stop: int) -> list[tuple[int, int, int]]:
-        """Which branch made each stretch of the frames before `stop`: (branch, start, stop), in order."""
+    def _stretches(self, branch: int, start: int, stop: int) -> list[tuple[int, int, int]]:
+        """Which branch made each stretch of the frames from `start` up to `stop`: (branch, start, stop), in order."""
+        lineage = self._lineage(branch)
         stretches = []
-        maker: int | None = branch
-        while maker is not None:
-            row = self.branch(maker)
-            if row.at + 1 < stop:
-                stretches.append((maker, row.at + 1, stop))
-                stop = row.at + 1
-            maker = row.parent
+        for index in reversed(range(bisect_left(lineage, stop - 1, key=_FORKED_AT))):
+            if stop <= start:
+                break
+            maker = lineage[index]
+            stretches.append((maker.id, max(start, maker.at + 1), stop))
+            stop = maker.at + 1
         return stretches[::-1]
+
+    def _lineage(self, branch: int) -> list[Branch]:
+        """The branches whose frames this one shares, in the order of those frames, and then the branch itself."""
+        if self._rollbacks != self._database.rollbacks:  # An id that was rolled back is used again.
+            self._rollbacks = self._database.rollbacks
+            self._lineages = {}
+        known = self._lineages
+        if branch in known:
+            return known[branch]
+        forks = [self.branch(branch)]
+        while (parent := forks[-1].parent) is not None and parent not in known:
+            forks.append(self.branch(parent))
+        lineage = [] if parent is None else list(known[parent])
+        for fork in reversed(forks):
+            del lineage[bisect_left(lineage, fork.at, key=_FORKED_AT) :]
+            lineage.append(fork)
+        self._lineages = dict([*known.items(), (branch, lineage)][-_LINEAGES_KEPT:])
+        return lineage
 
     def _last_sequence(self) -> int:
         last = "SELECT sequence FROM frames WHERE id >= b.id * ? AND id < (b.id + 1) * ? ORDER BY id DESC LIMIT 1"

@@ -122,15 +122,13 @@ class Timeline:
         return self.recording.events(self.branch, kind, self._length, self._length, after)
 
     def cancellation(self) -> Cancelled | None:
-        events = self.events_at_end(Cancelled)
-        return events[-1] if events else None
+        return self.recording.last_event(self.branch, Cancelled, self._length)
 
     def waiting_for(self) -> str | None:
         """The name of the signal that the run has stopped for, unless it has come since."""
-        waits = self.events_at_end(Waiting)
-        if not waits:
+        wait = self.recording.last_event(self.branch, Waiting, self._length)
+        if wait is None:
             return None
-        wait = waits[-1]
         has_come = any(signal.name == wait.name for signal in self.events_at_end(SignalSent, after=wait.id))
         return None if has_come else wait.name
 

@@ -51,10 +51,15 @@ class Runner:
     def next_step(self) -> str | None:
         return self._name_at(self.index)
 
+    def is_current(self) -> bool:
+        """Whether this runner, and those of the sub-workflows under way, stand where the recording says."""
+        if self._writing or self.head.recording.length(self.head.branch) != self.head.length:
+            return False
+        return self.scope.child is None or self.scope.child.is_current()
+
     def reloaded(self) -> Runner:
         """A runner that stands where the recording says, after an interrupt or another owner's work."""
-        self.scope.child = None
-        if not self._writing and self.head.recording.length(self.head.branch) == self.head.length:
+        if self.is_current():
             self.head.catch_up()
             return self
         head = Head(self.head.recording, self.head.branch)

@@ -20,6 +20,9 @@ class ChildRun(Protocol):
     def next_step(self) -> str | None:
         """The name of the step that runs next, or None at the end."""
 
+    def is_current(self) -> bool:
+        """Whether it stands where the recording says."""
+
     async def step(self) -> FrameRecord: ...
 
     async def cancel(self) -> None: ...
@@ -66,12 +69,12 @@ class Scope:
 
     def pending_signal(self, name: str) -> SignalSent | None:
         """The oldest signal of that name that no step has used. Signals are sent to the outermost workflow."""
-        used: set[int] = set()  # By sub-workflows under way, which the outermost frames do not show yet.
+        inner = []  # The outermost frames do not yet show which signals these have used.
         scope = self
         while scope.outer:
-            used |= scope.head.used_signals
+            inner.append(scope.head)
             scope = scope.outer
-        return scope.head.pending_signal(name, used)
+        return scope.head.pending_signal(name, inner)
 
     def is_engine_error(self, error: BaseException) -> bool:
         """Whether the engine, and not a step, is what could not go on."""
