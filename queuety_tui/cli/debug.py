@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import difflib
 import functools
+import math
 import os
 import queue
 import shlex
@@ -37,8 +38,21 @@ if TYPE_CHECKING:
 _SECONDS_UNANNOUNCED = 0.3
 
 _play = click.option("--play", is_flag=True, help="Start playing at once.")
+
+
+def _refuse_nan(context: click.Context, option: click.Parameter, speed: float) -> float:
+    if math.isnan(speed):  # It is outside no range.
+        raise click.BadParameter("nan is not a number. Give one from 0.01 to 1000.")
+    return speed
+
+
 _speed = click.option(
-    "--speed", type=click.FloatRange(0.01, 1000), default=1.0, metavar="N", help="Play N steps a second."
+    "--speed",
+    callback=_refuse_nan,
+    type=click.FloatRange(0.01, 1000),
+    default=1.0,
+    metavar="N",
+    help="Play N steps a second.",
 )
 
 

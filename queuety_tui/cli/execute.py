@@ -16,7 +16,7 @@ from queuety_tui.cli.report import Report, flush_script_output, say
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, with_options
-from queuety_tui.launch.script import WHICH_PYTHON, define, run_script, user_traceback
+from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, run_script, user_traceback
 
 
 class Outcome(NamedTuple):
@@ -113,7 +113,7 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
     try:
         run_script(launch, execution.dispatch)
     except BaseException as error:
-        if execution.run is None and execution.refusal is None:
+        if isinstance(error, ForkEnded) or (execution.run is None and execution.refusal is None):
             raise
         escaped = error
     if refusal := execution.refusal:
@@ -147,7 +147,7 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancel
         if not isinstance(escaped.code, int | None):
             say(str(escaped.code))
         status = escaped.code if isinstance(escaped.code, int) else int(escaped.code is not None)
-    elif escaped and not (isinstance(escaped, WorkflowFailed) and escaped.run is run):
+    elif escaped and not (isinstance(escaped, WorkflowFailed) and getattr(escaped, "run", None) is run):
         when = "during" if run.status == "paused" else "after"
         say(f"{launch.file} failed {when} its dispatch():\n{user_traceback(escaped)}")
         status = 1

@@ -10,7 +10,8 @@ import shlex
 import sys
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,10 @@ WHICH_PYTHON = (
 
 class _AnotherWorkflow(BaseException):
     """Unwinds a script that dispatches some workflow other than the one that `FILE:NAME` asks for."""
+
+
+class ForkEnded(SystemExit):
+    """Ends a process that the script forked. The command belongs to its parent, so nothing may be said or sent."""
 
 
 def syntax_error(file: str, source: bytes) -> SyntaxError | None:
@@ -87,7 +92,7 @@ def run_script(
     """
     follower = _Follower(launch, dispatcher, every=every)
     try:
-        with dispatching_to(follower.dispatch):
+        with _ending_forks(), dispatching_to(follower.dispatch):
             source = launch.file.read_bytes()
             code = compile(source, str(launch.file.absolute()), "exec", dont_inherit=True)
             follower.variables = become_main(launch, source).__dict__
@@ -95,7 +100,7 @@ def run_script(
     except _AnotherWorkflow as other:
         print(f"{launch.file} was stopped where it dispatches {other.args[0]!r}, which did not run.", file=sys.stderr)
     except BaseException as error:
-        if follower.reached or isinstance(error, KeyboardInterrupt):
+        if follower.reached or isinstance(error, KeyboardInterrupt | ForkEnded):
             raise
         if not (follower.count and isinstance(error, SystemExit) and not error.code):
             raise LoadError(explain_load_error(Path(launch.module or launch.file), error)) from error
@@ -111,7 +116,24 @@ def run_script(
                 "The command can only follow a dispatch()."
             )
         ended()
-        drive(dispatcher(Dispatch(workflow, None, None, inside_loop=False)))
+        with _ending_forks():
+            drive(dispatcher(Dispatch(workflow, None, None, inside_loop=False)))
+
+
+@contextmanager
+def _ending_forks() -> Iterator[None]:
+    """End a forked process that leaves the script, with the words and the status that `python` would give it."""
+    process = os.getpid()
+    try:
+        yield
+    except BaseException as error:
+        if os.getpid() == process:
+            raise
+        if isinstance(error, SystemExit):
+            raise ForkEnded(error.code) from None
+        raise ForkEnded(user_traceback(error)) from None
+    if os.getpid() != process:
+        raise ForkEnded
 
 
 def define(workflow: Workflow, launch: Launch) -> Definition:

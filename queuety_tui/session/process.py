@@ -11,11 +11,12 @@ import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 
 from queuety.runtime import Printed
 from queuety_tui.common.watchdog import Watchdog
+from queuety_tui.launch.overflow import Overflow
 from queuety_tui.launch.protocol import (
     Exited,
     PrintedOutput,
@@ -60,11 +61,12 @@ class Worker:
         self._answers: queue.SimpleQueue[Swapped] = queue.SimpleQueue()
         their_commands, commands = os.pipe()
         events, their_events = os.pipe()
-        self._output, their_output = os.pipe()
+        output, their_output = os.pipe()
+        overflow, their_overflow = Pipe()
         if hasattr(fcntl, "F_SETPIPE_SZ"):
-            with suppress(OSError):  # Room for C code that prints while it holds the interpreter's lock.
+            with suppress(OSError):  # Most C code that prints then never has to wait for the overflow.
                 fcntl.fcntl(their_output, fcntl.F_SETPIPE_SZ, 1 << 20)
-        descriptors = (their_commands, their_events, self._output)
+        descriptors = (their_commands, their_events, output, their_overflow.fileno())
         stdin = piped.open() if piped else os.open(os.devnull, os.O_RDONLY)
         warnings = [f"-W{option}" for option in sys.warnoptions]
         # In a session of its own, Ctrl-C does not reach it, and it may read the terminal when lent.
@@ -79,6 +81,8 @@ class Worker:
         self._watchdog = Watchdog('kill -s KILL -- "-$1"', self._process.pid)
         for descriptor in (stdin, their_commands, their_events, their_output):
             os.close(descriptor)
+        their_overflow.close()
+        self._overflow = Overflow(output, overflow)
         self._commands = Connection(commands, readable=False)
         self._gone = threading.Event()
         threading.Thread(target=self._reap, daemon=True).start()
@@ -155,12 +159,7 @@ class Worker:
                         self._post(event)
         self._gone.wait()
         self._answers.put(Swapped("The worker has ended."))
-        os.set_blocking(self._output, False)
-        last_words = ""
-        with suppress(BlockingIOError):
-            last_words = os.read(self._output, 1 << 20).decode(errors="replace")
-        os.close(self._output)
-        self._post(Exited(self._process.returncode, last_words))
+        self._post(Exited(self._process.returncode, self._overflow.last_words()))
 
     def _take(self, frame: int, data: bytes) -> None:
         if frame < 0:

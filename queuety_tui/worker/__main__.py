@@ -1,4 +1,4 @@
-"""Started by `debugger.program`, with three descriptors: commands, events, and its own output."""
+"""Started by `debugger.program`, with four descriptors: commands, events, its own output, and its overflow."""
 
 import faulthandler
 import signal
@@ -8,9 +8,9 @@ from queuety_tui.launch.protocol import Load
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.server import Server
 
-commands, events, output = map(int, sys.argv[1:])
+commands, events, output, overflow = map(int, sys.argv[1:])
 signal.signal(signal.SIGINT, signal.default_int_handler)
 faulthandler.enable(2, all_threads=False)  # A crash then shows the step's line.
 channel = Channel(commands, events)
 if isinstance(load := channel.work.get(), Load):
-    Server(channel, load, output).main()
+    Server(channel, load, output, overflow).main()

@@ -2,7 +2,8 @@
 
 Python's own streams deliver directly, so that each parallel branch keeps its own text and a line
 printed just before a crash is not lost. Descriptors 1 and 2 are a pipe that this process reads back,
-which catches subprocesses and C code.
+which catches subprocesses and C code. While C code keeps this process from reading it, the debugger does
+(`launch/overflow.py`).
 """
 
 import io
@@ -13,10 +14,12 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from multiprocessing.connection import Connection
 from typing import Any
 
 from queuety.runtime import Printed
 from queuety.secrets import environment_secrets
+from queuety_tui.launch.overflow import take_back
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.worker.channel import Channel
 
@@ -28,20 +31,25 @@ _ATOMIC_BYTES = 380
 
 
 class OutputRelay:
-    def __init__(self, channel: Channel, pipe: int, current: Callable[[], tuple[int, Printed | None]]) -> None:
+    def __init__(
+        self, channel: Channel, pipe: int, overflow: int, current: Callable[[], tuple[int, Printed | None]]
+    ) -> None:
         self.lent = False  # Descriptors 1 and 2 are the terminal for now.
         self._channel = channel
         self._pipe = pipe
         self._current = current
         self._pid = os.getpid()
-        self._mutex = threading.RLock()
+        self._overflow = Connection(overflow)
+        self._mutex = threading.Condition()
         self._backlog = bytearray()
         self._frame = -1
         self._interval = (0.0, 0)
         self._behind = threading.Event()
         self._poll = select.poll()
         self._poll.register(pipe, select.POLLIN)
+        self._poll.register(overflow, select.POLLIN)
         os.set_inheritable(pipe, False)
+        os.set_inheritable(overflow, False)
         os.set_blocking(pipe, False)
         for name, descriptor in (("stdout", 1), ("stderr", 2)):
             raw: Any = _Stream(self, descriptor)
@@ -51,6 +59,11 @@ class OutputRelay:
         threading.Thread(target=self._pump, daemon=True, name="queuety output").start()
         threading.Thread(target=self._catch_up, daemon=True, name="queuety live output").start()
 
+    @property
+    def is_forked(self) -> bool:
+        """Whether this is a process that the script forked, which must leave the debugger to its parent."""
+        return os.getpid() != self._pid
+
     def has_stdout(self) -> bool:
         """Whether `sys.stdout` still leads here."""
         try:
@@ -59,7 +72,7 @@ class OutputRelay:
             return False
 
     def write(self, descriptor: int, data: bytes) -> None:
-        forked = os.getpid() != self._pid
+        forked = self.is_forked
         if forked or self.lent:
             rest = memoryview(data)
             while rest:
@@ -72,9 +85,11 @@ class OutputRelay:
     def drain(self) -> None:
         """Take in what is in the pipe now. A subprocess that prints without end cannot hold this up."""
         with self._mutex:
-            if self._poll.poll(0):
-                with suppress(BlockingIOError):
-                    self._deliver(os.read(self._pipe, 1 << 20), None)
+            # What the debugger took came first. Only the pump fetches it, since no interrupt reaches that thread.
+            while (ready := dict(self._poll.poll(0))).get(self._overflow.fileno()) == select.POLLIN:
+                self._mutex.wait()
+            if self._pipe in ready:
+                self._read_pipe()
 
     def flush(self) -> None:
         with self._mutex:
@@ -113,8 +128,25 @@ class OutputRelay:
     def _pump(self) -> None:
         waiting = select.poll()
         waiting.register(self._pipe, select.POLLIN)
-        while waiting.poll()[0][1] & select.POLLIN:
-            self.drain()
+        waiting.register(self._overflow, select.POLLIN)
+        while all(events == select.POLLIN for _, events in waiting.poll()):
+            with self._mutex:
+                if self._overflow.poll():
+                    self._fetch_overflow()
+                else:
+                    self._read_pipe()
+
+    def _fetch_overflow(self) -> None:
+        with suppress(EOFError, OSError):  # The debugger is gone.
+            kept, left_out = take_back(self._overflow)
+            self._deliver(kept, None)
+            if running := self._current()[1]:
+                running.count_left_out(left_out)
+        self._mutex.notify_all()
+
+    def _read_pipe(self) -> None:
+        with suppress(BlockingIOError):
+            self._deliver(os.read(self._pipe, 1 << 20), None)
 
     def _catch_up(self) -> None:
         while self._behind.wait():

@@ -41,7 +41,7 @@ from queuety_tui.launch.protocol import (
     Swap,
     Swapped,
 )
-from queuety_tui.launch.script import OUR_FOLDERS, define, run_script, user_traceback
+from queuety_tui.launch.script import OUR_FOLDERS, ForkEnded, define, run_script, user_traceback
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.imports import watch_imports
 from queuety_tui.worker.live_code import LiveCode, NeedsRestart
@@ -64,12 +64,12 @@ class Quit(SystemExit):
 class Server(Runtime):
     warns = False  # The debugger stops at a pruned read instead.
 
-    def __init__(self, channel: Channel, load: Load, output: int) -> None:
+    def __init__(self, channel: Channel, load: Load, output: int, overflow: int) -> None:
         super().__init__()
         self._channel = channel
         self._load = load
         self._file = load.launch.file.absolute()  # Now, since the script may change the working folder.
-        self._relay = OutputRelay(channel, output, self._printing)
+        self._relay = OutputRelay(channel, output, overflow, self._printing)
         self._handoff = TerminalHandoff(channel, self._relay, load.terminal, piped=load.piped)
         self._run: Run | None = None
         self._command: Execute | None = None
@@ -97,6 +97,8 @@ class Server(Runtime):
             run_script(self._load.launch, self._serve, self._note_script_ended, every=True)
             if not self._has_served:
                 problem = "The script ended before it came back to this dispatch."
+        except ForkEnded:
+            raise
         except Quit:
             pass
         except SystemExit as error:
@@ -121,6 +123,8 @@ class Server(Runtime):
         self._running.append(printed)
 
     def step_ended(self) -> None:
+        if self._relay.is_forked:
+            return
         self._relay.drain()
         self._handoff.give_back()
         self._code.top_level.step_ended()
@@ -274,6 +278,8 @@ class Server(Runtime):
         except NoSuchStep as error:
             return Stopped("no such step", str(error), error.instead)
         except QueuetyError as error:
+            if self._relay.is_forked:
+                raise
             return Stopped("refused", str(error))
         profile = profiler.hottest() if profiler else None
         stopped = Stopped(profile=profile, remarks=tuple(run.remarks))
@@ -309,6 +315,8 @@ class Server(Runtime):
         except QueuetyError:
             raise
         except BaseException as error:
+            if self._relay.is_forked:
+                raise
             self._record_interruption(run, command, error)
             if self._task and isinstance(error, asyncio.CancelledError):
                 if not self._channel.paused:

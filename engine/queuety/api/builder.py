@@ -36,6 +36,8 @@ from queuety.runtime import (
 
 Payload = Mapping[str, Any] | None
 
+_MAX_DEPTH = 100
+
 
 class Dispatch(NamedTuple):
     """One call of `dispatch()` or, with `inside_loop`, of `dispatch_async()`."""
@@ -242,6 +244,11 @@ class Workflow:
         """The workflow as it stands now, checked as a whole."""
         if self in within:
             raise ValueError(f"The workflow {self.name!r} runs itself as a child. Use a loop instead.")
+        if len(within) > _MAX_DEPTH:
+            raise ValueError(
+                f"The workflow {within[0].name!r} has sub-workflows more than {_MAX_DEPTH} levels deep, which is the "
+                "limit. Run them one after another instead."
+            )
         steps = [
             Child(name, step.define((*within, self))) if isinstance(step, Workflow) else step
             for name, step in self._steps.items()

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from queuety.errors import RecordingError, RecordingExists
-from queuety.recording.lock import Lock, beside
+from queuety.recording.lock import Lock, beside, check_length
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"Qtui")
@@ -40,7 +40,6 @@ _SCHEMA = {
 
 
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
-_inherited: list[sqlite3.Connection] = []  # Closing one in a child could end its parent's transaction.
 
 
 class NotARecording(RecordingError):
@@ -153,6 +152,7 @@ class Database:
 
     def move_to(self, path: Path, *, lock: bool = True) -> None:
         """Go on in a new file, which appears whole or not at all."""
+        check_length(path)
         taken = RecordingExists(f"{path} already exists, and a recording never overwrites a file. Choose another path.")
         if os.path.lexists(path):
             raise taken
@@ -198,7 +198,8 @@ class Database:
         if self._file is None or not self.writable or self.forked:
             return
         with self._mutex:
-            self.rollback()
+            if self._connection and self._connection.in_transaction:
+                self.rollback()
             self.writable = False
             if self._lock:
                 try:
@@ -219,7 +220,10 @@ class Database:
         self.forked = True
         self._mutex = threading.RLock()
         if self._connection:
-            _inherited.append(self._connection)
+            import ctypes
+
+            # Closing it could delete the parent's journal, and an ending Python closes whatever it can still reach.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._connection))
 
     def damaged(self, what: str) -> RecordingError:
         return self.remember(
@@ -227,6 +231,7 @@ class Database:
         )
 
     def _inspect(self, path: Path) -> None:
+        check_length(path)
         if not path.is_file():
             reason = "it is a folder" if path.is_dir() else "there is no such file"
             raise RecordingError(f"Cannot open {path}: {reason}. Check the path.")

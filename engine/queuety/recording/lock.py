@@ -14,6 +14,10 @@ from pathlib import Path
 
 from queuety.errors import RecordingError
 
+# SQLite takes a path of 512 bytes and most systems a name of 255, and both must have room for a journal's suffix.
+_PATH_BYTES = 499
+_NAME_BYTES = 242
+
 _held: "weakref.WeakSet[Lock]" = weakref.WeakSet()
 
 
@@ -23,9 +27,24 @@ def beside(recording: Path, purpose: str) -> Path:
     return real.with_name(f".{real.name}-{purpose}")
 
 
+def check_length(recording: Path) -> None:
+    """Refuse a path that is too long for SQLite or for the system, once the files beside it are counted in."""
+    real = os.fsencode(os.path.realpath(recording))
+    for what, size, limit in (
+        ("full path", len(real), _PATH_BYTES),
+        ("name", len(os.path.basename(real)), _NAME_BYTES),
+    ):
+        if size > limit:
+            raise RecordingError(
+                f"Cannot use {recording}: its {what} is {size:,} bytes long, and a recording's may be at most {limit}. "
+                "Choose a shorter one."
+            )
+
+
 class Lock:
     def __init__(self, recording: Path, patience: float = 0.3) -> None:
         """Take the lock, or raise. A reader holds it for a moment, to see whether there is an owner."""
+        check_length(recording)
         self._path = beside(recording, "lock")
         deadline = time.monotonic() + patience
         try:

@@ -55,6 +55,18 @@ class Printed:
         if self._outer:
             self._outer.write(data)
 
+    def ends(self) -> tuple[bytes, int]:
+        """Return the start and the end as one piece, and how many bytes are left out between them."""
+        if len(self._kept) > MAX_PRINTED_BYTES:
+            self._trim()
+        return bytes(self._kept), self._dropped
+
+    def count_left_out(self, count: int) -> None:
+        """Note that the piece just written came from `ends`, and lacked this many bytes."""
+        self._dropped += count
+        if self._outer:
+            self._outer.count_left_out(count)
+
     def text(self) -> str:
         """What was printed, with the environment's secrets masked."""
         if not self._kept:
