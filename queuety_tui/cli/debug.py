@@ -166,7 +166,7 @@ def _open(
         return run_app(lambda: DebuggerScreen(debugger, session))
 
     if not options.names_code(file):
-        recording = progress.load(file).recording
+        recording = progress.load(file, find_secrets=False).recording  # The debugger finds them as it goes.
         options.refuse(file)
         require_terminal(f"queuety show {file}")
         show(Debugger(recording))

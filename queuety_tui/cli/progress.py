@@ -134,8 +134,8 @@ class Progress:
             os.kill(os.getpid(), signal.SIGSTOP)
 
 
-def load(file: str | Path) -> queuety.Run:
-    """`queuety.load`, with progress shown for a large export. Its secrets are masked from here on."""
+def load(file: str | Path, *, find_secrets: bool = True) -> queuety.Run:
+    """`queuety.load`, with progress shown for a large export. Once found, its secrets are masked."""
     done = 0.0
 
     def report(fraction: float) -> None:
@@ -144,5 +144,6 @@ def load(file: str | Path) -> queuety.Run:
 
     with Progress(lambda: f"Reading {file}: {done:.0%}"):
         run = queuety.load(file, report)
-    MASKING.learn(run.recording)
+    if find_secrets:
+        MASKING.learn(run.recording)
     return run

@@ -36,7 +36,7 @@ def share(file: str, out: Path, drop: tuple[str, ...]) -> None:
         raise QueuetyError(f"{out} already exists. Choose another path.")
     if not os.access(out.absolute().parent, os.W_OK):
         raise QueuetyError(f"Cannot write {out}. Use a folder that exists and that you can write to.")
-    recording = progress.load(file).recording
+    recording = progress.load(file, find_secrets=False).recording
     with progress.Progress(lambda: f"Writing {out}"):
         tally = write_copy(recording, out, drop)
     report = Report(as_json=False, state=False)

@@ -6,6 +6,7 @@ at once. Whoever drives this calls `tick` while it is `busy`, and when the progr
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -14,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
+from queuety_tui.common.masking import MASKING
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
@@ -25,6 +27,8 @@ from queuety_tui.session.worker_link import RestartNeeded, WorkerLink
 
 if TYPE_CHECKING:
     from queuety_tui.session.code_changes import Changes
+
+_FRAMES_A_SLICE = 2000
 
 
 class Debugger:
@@ -51,6 +55,9 @@ class Debugger:
         self.link = WorkerLink(program, self.navigation, self.notices)
         self.playback = Playback(self.navigation, self.link, self.breakpoints, self.notices, clock)
         self.changes: Changes | None = None  # Today's code, once `watch_code` has been called.
+        self.find_secrets()
+        if not attended:
+            MASKING.finder(recording).search_more(math.inf)
 
     @property
     def recording(self) -> Recording:
@@ -70,7 +77,8 @@ class Debugger:
 
     @property
     def busy(self) -> bool:
-        return self.playback.moving or self.level.behind or self.root.behind
+        is_reading = self.level.behind or self.root.behind or MASKING.finder(self.recording).is_behind
+        return self.playback.moving or is_reading
 
     @property
     def changed_steps(self) -> frozenset[str]:
@@ -84,6 +92,15 @@ class Debugger:
     def tick(self) -> None:
         self.playback.tick()
         run_slice(self.navigation.analyse())
+        finder = MASKING.finder(self.recording)
+        if finder.is_behind and not self.playback.moving:
+            self.find_secrets()
+            finder.search_more()
+
+    def find_secrets(self) -> None:
+        """Call this before drawing. While the payload is on show, the frames after it are read a slice at a time."""
+        is_at_start = self.attended and self.root.cursor == 0 and self.navigation.depth == 0
+        MASKING.learn(self.recording, _FRAMES_A_SLICE if is_at_start else math.inf)
 
     def watch_code(self) -> Changes:
         """Begin to compare the user's files with the code that ran."""
@@ -96,6 +113,7 @@ class Debugger:
         """Show another recording, at frame 0 of its newest branch."""
         self._leave_branch()
         self.navigation.open(recording)
+        self.find_secrets()
 
     def switch(self, branch: int, number: int | None = None) -> None:
         """Show another branch, at its end unless a frame is given."""

@@ -10,6 +10,7 @@ from textual.screen import Screen
 
 from queuety import QueuetyError
 from queuety_tui.common import editor
+from queuety_tui.common.masking import MASKING
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.worker_link import RestartNeeded
@@ -57,6 +58,7 @@ class Workspace(Screen[None]):
     @contextmanager
     def acting(self) -> Iterator[Debugger]:
         """Surround anything that changes the debugger. A refusal becomes a notice, and the screen follows."""
+        masking = MASKING.version
         try:
             yield self.debugger
             self.serve_worker()
@@ -64,6 +66,9 @@ class Workspace(Screen[None]):
             self.ask_to_restart(needed)
         except QueuetyError as error:
             self.debugger.notices.say(error, "warning")
+        self.debugger.find_secrets()
+        if MASKING.version != masking:
+            self.forget_drawing()
         self.redraw()
 
     def go(self, number: int) -> None:

@@ -16,6 +16,7 @@ from queuety.analysis import Comparison, Pair, compare
 from queuety.recording import Timeline
 from queuety.values import Name
 from queuety_tui.common.jobs import Job
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.session import comparing
@@ -50,6 +51,7 @@ class ComparisonScreen(FullScreen[Pair]):
         Binding("full_stop,comma", "switch_view", "Show the two states, or the differences", key_display="."),
         Binding("x", "ignore", "Ignore a key, or stop ignoring it"),
         Binding("u", "match_by", "Choose the column that rows are matched by"),
+        Binding("asterisk", "reveal", "Show the secrets, or mask them again", key_display="*"),
         Binding("tab", "app.focus_next", "Move to the next pane", key_display="Tab"),
     ]
 
@@ -118,7 +120,9 @@ class ComparisonScreen(FullScreen[Pair]):
 
     def compare(self, row: int | None) -> Job:
         """Line the sides up and compare them. With no row, the selection goes to the first difference."""
-        comparison = compare(self.left.timeline, self.right.timeline, self._ignore, self._key)
+        for side in (self.left, self.right):
+            MASKING.learn(side.timeline.recording)
+        comparison = compare(self.left.timeline, self.right.timeline, self._ignore, self._key, MASKING.view)
         for done in comparison.prepare():
             yield f"Lining up the steps: {done:.0%}"
         self.comparison = comparison
@@ -185,6 +189,10 @@ class ComparisonScreen(FullScreen[Pair]):
     def action_switch_view(self) -> None:
         self.showing_states = not self.showing_states
         self._arrange()
+
+    def action_reveal(self) -> None:
+        MASKING.is_revealed = not MASKING.is_revealed
+        self.work(self.compare(self.pairs.selected))
 
     def action_ignore(self) -> None:
         if not (comparison := self.comparison):

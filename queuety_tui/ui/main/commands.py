@@ -1,5 +1,7 @@
 """The screen itself: panes, tabs, the theme, and leaving."""
 
+from queuety_tui.common.masking import MASKING
+from queuety_tui.common.phrases import Phrase
 from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.stage import Stage
@@ -38,6 +40,12 @@ def switch_theme(screen: Workspace) -> None:
     assert isinstance(screen.app, QueuetyApp)
     screen.app.switch_theme()
     screen.forget_drawing()
+
+
+def reveal(screen: Workspace) -> None:
+    MASKING.is_revealed = not MASKING.is_revealed
+    said = "Secrets are shown. `*` masks them again." if MASKING.is_revealed else "Secrets are masked."
+    screen.debugger.notices.say(Phrase(said))
 
 
 def go_back(screen: Workspace) -> None:

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from queuety import words
 from queuety.pruning import describe_pruning
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debugger import Debugger
@@ -56,6 +57,8 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if record.unpruned_size > size else [""] * 3,
     }
     badge = _badge(debugger, following=following)
+    if MASKING.is_revealed:
+        badge = Text.assemble(badge, (" SECRETS SHOWN", "warning"))
 
     def draw(width: int) -> Text:
         for shortened in range(len(_GIVING_WAY) + 1):

@@ -102,6 +102,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("y", state.copy_value, "Copy", "Copy the selected value"),
         Command("Y", state.copy_path, "Copy path", "Copy the selected path, as Python"),
         Command("W", state.save, "Save", "Write the selected value to a file"),
+        Command("*", main.reveal, "Reveal", "Show the secrets, or mask them again"),
         Command("e", editing.edit, "Edit", "Edit the selected value, on a new branch", _has_code),
         Command("A", editing.add, "Add key", "Add a key, on a new branch", _has_code),
         Command("D", editing.delete, "Delete", "Delete the selected value, on a new branch", _has_code),
