@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from msgspec.structs import replace
 
-from queuety import words
+from queuety import values, words
 from queuety.errors import FinishedWorkChanged
 from queuety.recording import Head
 from queuety.records import PartEnded, PartsBegan, PartsReset, Reads, StepEvent
@@ -26,22 +26,28 @@ def finished_parts(head: Head, step: str) -> list[PartEnded]:
 def carried_parts(
     stands: Standing,
     head: Head,
+    forked: Head,
     index: int,
-    spec: int,
     changed_keys: Collection[str],
     remarks: list[str],
     *,
     keep_finished: bool,
 ) -> list[StepEvent]:
-    """The events that give today's step at `index` the finished parts. Raises `FinishedWorkChanged`."""
+    """The events that give today's step at `index`, on `forked`, the parts that had finished on `head`.
+
+    Raises `FinishedWorkChanged` if the user must choose.
+    """
     match, position, began = stands
     assert isinstance(began, PartsBegan)
     step = match.definition.spec.steps[index]
     finished = finished_parts(head, began.step)
-    if began.items_key != step.options.get("items_key") or began.items_key in changed_keys:
+    kept = [part for part in finished if not _read_any(part.reads, changed_keys)]
+    if began.items_key != step.options.get("items_key"):
         kept = []
-    else:
-        kept = [part for part in finished if not _read_any(part.reads, changed_keys)]
+    elif began.items_key is not None and began.items_key in changed_keys:
+        before, after = _items(head, began.items_key), _items(forked, began.items_key)
+        shared = min(len(before), len(after))
+        kept = [part for part in kept if part.index < shared and values.equal(before[part.index], after[part.index])]
     noun = ("item", "items") if began.items_key else ("branch", "branches")
     if len(kept) < len(finished):
         count = words.plural(len(finished) - len(kept), *noun)
@@ -56,11 +62,18 @@ def carried_parts(
             count = words.plural(len(kept), *noun)
             raise FinishedWorkChanged(f"The handler of {step.name!r} {has} since {count} finished.", step.name)
     total = len(labels) if labels else began.total
+    spec = head.recording.add_spec(match.definition.spec)
     return [
         PartsReset(step.name),
         PartsBegan(step.name, total, labels, step.options.get("items_key"), began.concurrency, spec),
         *(replace(part, step=step.name) for part in kept),
     ]
+
+
+def _items(head: Head, key: str) -> Sequence[object]:
+    live_key = head.state.live_keys.get(key)
+    items = head.recording.values.view(live_key.value) if live_key else ()
+    return items if isinstance(items, list | tuple) else ()
 
 
 def _read_any(reads: Reads, keys: Collection[str]) -> bool:

@@ -25,6 +25,7 @@ from queuety.runtime.fingerprints.module import parse
 _SCALARS = (str, int, float, bool, bytes, complex, type(None))
 _MOST_ITEMS = 100  # A longer collection is data, and is not searched for functions and connections.
 _MOST_DEPTH = 8
+_MOST_PARTS = 2000  # Once a handler has this many, each further collection is data too.
 
 
 class Identifier:
@@ -116,7 +117,7 @@ class Bound:
             self.functions += _methods(value) if issubclass(kind, type) else []
         elif kind in (list, dict, set) and not value:
             parts.append(kind.__name__)
-        elif kind in (list, dict) and len(value) <= _MOST_ITEMS:
+        elif kind in (list, dict) and len(value) <= _MOST_ITEMS and len(self._contents) < _MOST_PARTS:
             parts.append(kind.__name__)
             self._add_named(value.items() if kind is dict else enumerate(value), self._contents, depth)
         elif (methods := _methods(kind)) and hasattr(value, "__dict__") and kind.__base__ is object:
@@ -243,12 +244,15 @@ def _defaults(function: FunctionType) -> list[str]:
 
 def _constant(name: str, namespace: Mapping[str, Any]) -> str:
     """A global as it is written, so that a new token in the environment is no change to the code."""
-    if type(namespace[name]) in (FunctionType, ModuleType) or name.startswith("__"):
+    kind = type(namespace[name])
+    is_ours = str(kind.__module__).startswith("queuety.")  # The workflow itself, whose steps are matched one by one.
+    if kind in (FunctionType, ModuleType) or is_ours or name.startswith("__"):
         return ""
     text = "".join(linecache.getlines(namespace.get("__file__") or ""))
     if statements := _assignments(text).get(name):
-        return " ".join(map(ast.dump, statements))
-    if name.isupper() and type(namespace[name]) in _SCALARS:  # It was imported, or the source is not to be had.
+        with suppress(RecursionError):
+            return " ".join(map(ast.dump, statements))
+    if name.isupper() and kind in _SCALARS:  # It was imported, or the source is not to be had.
         return f"{name} {_constant_text(namespace[name])}"
     return ""
 

@@ -70,6 +70,8 @@ class Reopening:
         if upcoming == index:
             starts_over = _has_finished_work(head, stands) and not self.keep_finished
             at = head.length - 1 if starts_over else None
+            if starts_over:
+                self.remarks.append(f"{definition.steps[index].name} starts over, and repeats what it had finished.")
         else:
             at = _frame_before(definition, head, index, is_passed=upcoming is not None and index < upcoming)
         if at is None:
@@ -90,6 +92,9 @@ class Reopening:
         if written or pruning != head.state.pruning:
             extend = self.extend_fork and stands.began is None
             forked = fork(head.recording, head.branch, head.length - 1, stored=written, pruning=pruning, reuse=extend)
+        if stands.began is None and instead is None and (unedited := _before_edits(head)):
+            head = unedited
+            stands = standing(definition, head)
         if stands.began and stands.match.index_of(stands.began.step) == index:
             forked = self._carry_progress(stands, head, forked, index)
         elif isinstance(stands.began, PartsBegan) and definition.indexes.get(stands.began.step) == index:
@@ -122,15 +127,19 @@ class Reopening:
         step = definition.steps[index]
         if match.recorded.steps[position].kind != step.kind:
             return forked
-        changed = _differing({key: live.value for key, live in forked.state.live_keys.items()}, head)
+        live_keys = forked.state.live_keys
+        changed = _differing({key: live.value for key, live in live_keys.items()}, head)
+        deleted = (forked.deleted & head.state.live_keys.keys()) - live_keys.keys()
         spec = recording.add_spec(definition.spec)
         is_current = forked is head and match.is_same_code
         events: list[StepEvent] = []
         if isinstance(began, DelayBegan):
             events = [replace(began, step=step.name, spec=spec)]
         elif isinstance(began, PartsBegan) and not is_current:
-            events = carried_parts(stands, head, index, spec, changed, self.remarks, keep_finished=self.keep_finished)
-        elif isinstance(began, ChildBegan) and (inner := definition.child(index)):
+            events = carried_parts(
+                stands, head, forked, index, {*changed, *deleted}, self.remarks, keep_finished=self.keep_finished
+            )
+        elif isinstance(began, ChildBegan) and not deleted and (inner := definition.child(index)):
             child = self._take_up_child(inner, Head(recording, began.branch), step.name, changed)
             if child.branch != began.branch and forked is head:
                 reason = f"in {step.name}: {recording.branch(child.branch).reason}"
@@ -177,6 +186,23 @@ def _todays_pruning(definition: Definition, head: Head) -> Pruning:
     keep = (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)
     strict = recorded.strict if now.strict == then.strict else now.strict
     return Pruning(window, keep, strict)
+
+
+def _before_edits(head: Head) -> Head | None:
+    """The end of the branch that this one was forked from, if nothing but edits has happened since."""
+    recording = head.recording
+    branch = recording.branch(head.branch)
+    has_own_edit = head.last.details.edit is not None and head.last.branch == head.branch
+    if not has_own_edit or branch.parent is None or branch.at + 1 != recording.length(branch.parent):
+        return None
+    if any(record.is_step for record in recording.records(head.branch, branch.at + 1, head.length)):
+        return None
+    parent = Head(recording, branch.parent)
+    if recording.events(parent.branch, Cancelled, parent.length, parent.length):
+        return None
+    if parent.progress(PartsBegan):
+        return parent
+    return parent if parent.progress(ChildBegan) else _before_edits(parent)
 
 
 def _differing(stored: Mapping[str, Value], head: Head) -> dict[str, Value]:

@@ -208,3 +208,19 @@ def test_a_branch_that_ends_after_an_interrupt_is_not_run_again(path, reopens):
     interrupted.set()
     run = (run or workflow.reopen(path)).resume()
     assert (run.data, charges) == ({"receipt": [7] * 500, "other": 1}, [1])
+
+
+def test_a_handler_may_carry_anything(path, monkeypatch):
+    lock, loop = threading.Lock(), []
+    loop.append(loop)
+    table = [[[list(range(50))] * 50 for _ in range(50)], {(1, 2): iter([1]), None: 10**5000}]
+
+    def build():
+        def work(state, item, lock=lock, loop=loop, table=table):
+            return item + int(os.environ.get("OFFSET", 0)) if item == 1 else int(os.environ["OFFSET"])
+
+        return queuety.workflow("w").for_each("items", work, "out")
+
+    failure(build(), {"items": [1, 2]}, record=path)
+    monkeypatch.setenv("OFFSET", "7")
+    assert build().reopen(path).resume().data["out"] == [1, 7]

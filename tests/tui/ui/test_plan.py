@@ -123,6 +123,29 @@ def test_it_asks_too_when_the_handler_changed_before_it_opened(drive, tmp_path):
     drive(EACH.replace("10 // (item != 3)", "100") + TOP, scenario, resume=tmp_path / "r.queuety")
 
 
+@pytest.mark.parametrize("start", [TOP, INSIDE], ids=["top", "inside"])
+def test_mending_a_bad_item_by_hand_repeats_no_other(drive, start):
+    async def scenario(ui):
+        await ui.press("c")
+        ui.debugger.fork(ui.debugger.level.last, assign={"items": [1, 2, 4]})
+        await ui.press("c")
+        assert ui.debugger.root.snapshot.data()["out"] == [10, 20, 40]
+
+    drive(FLOW + EACH.replace("    return", "    did(item)\n    return") + start, scenario)
+    assert log() == [*"1234"]
+
+
+def test_after_an_edit_and_a_changed_handler_the_step_can_start_over(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        ui.debugger.fork(1, assign={"note": 1})
+        save(Path("flow.py"), "10 // (item != 3)", "100")
+        await ui.press("c", "down", "enter")
+        assert ui.debugger.root.snapshot.data()["out"] == [100, 200, 300]
+
+    drive(EACH + TOP, scenario)
+
+
 CHARGE = """
 import os, time
 def charge(state):
