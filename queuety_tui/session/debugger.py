@@ -22,6 +22,7 @@ from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.playback import Playback
 from queuety_tui.session.program import Program
+from queuety_tui.session.questions import Questions
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.session.worker_link import RestartNeeded, WorkerLink
 
@@ -35,7 +36,8 @@ class Debugger:
     """Without a `program` it is read-only. A command that cannot be obeyed raises `QueuetyError`.
 
     Breakpoints are remembered for the workflow file `remember_for`. Nobody can press a key on a
-    debugger that is not `attended`, as on a slide.
+    debugger that is not `attended`, as on a slide. With `trust`, expressions get the objects of a
+    recording that has no `program` as themselves.
     """
 
     def __init__(
@@ -45,6 +47,7 @@ class Debugger:
         *,
         remember_for: Path | None = None,
         attended: bool = True,
+        trust: bool = False,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.program = program
@@ -53,7 +56,10 @@ class Debugger:
         self.breakpoints = BreakpointList(remember_for, self.notices)
         self.navigation = Navigation(recording)
         self.link = WorkerLink(program, self.navigation, self.notices)
-        self.playback = Playback(self.navigation, self.link, self.breakpoints, self.notices, clock)
+        self.questions = Questions(program, trust=trust)
+        self.playback = Playback(self.navigation, self.link, self.breakpoints, self.questions, self.notices, clock)
+        if trust:
+            recording.check_trust(trust=True)
         self.changes: Changes | None = None  # Today's code, once `watch_code` has been called.
         self.find_secrets()
         if not attended:

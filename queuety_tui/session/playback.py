@@ -9,14 +9,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from queuety import QueuetyError
+from queuety_tui.asking.conditions import Conditions
 from queuety_tui.common.jobs import Job, run_slice
 from queuety_tui.common.phrases import Action, Phrase, Refusal
-from queuety_tui.launch.breakpoints import Breakpoint, Stops
+from queuety_tui.launch.breakpoints import Breakpoint, Stops, conditions_in
 from queuety_tui.launch.protocol import Goal
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
+from queuety_tui.session.questions import Questions
 from queuety_tui.session.rerun_plan import ReuseChoices
 from queuety_tui.session.stack_level import LiveKeysAt
 from queuety_tui.session.travel import Position, Travel, on_the_way
@@ -35,6 +37,7 @@ class Playback:
         navigation: Navigation,
         link: WorkerLink,
         breakpoints: BreakpointList,
+        questions: Questions,
         notices: Notices,
         clock: Callable[[], float],
     ) -> None:
@@ -47,6 +50,7 @@ class Playback:
         self._navigation = navigation
         self._link = link
         self._breakpoints = breakpoints
+        self._questions = questions
         self._notices = notices
         self._clock = clock
         self._travel: Job | None = None
@@ -68,7 +72,7 @@ class Playback:
         """Go to a frame, over several ticks if the index is far from it."""
         if number - self._navigation.level.timeline.indexed > _FAR:
             self.playing = False
-            self._travel = self._travel_over(on_the_way(self._navigation.levels[:], number))
+            self._travel = self._travel_over(on_the_way(self._navigation.levels[:], number), ())
         else:
             self.go(number)
 
@@ -142,12 +146,14 @@ class Playback:
             self._link.execution.pause()
 
     def interrupt(self) -> None:
+        was_working = self._travel is not None or self._questions.pins.busy
+        self._questions.pins.interrupt()
         self.pause()
         if self._link.execution:
             self._link.execution.interrupt()
             said = Phrase("Interrupting the step. If it is stuck, {} again kills the worker.", Action.INTERRUPT)
             self._notices.say(said, "warning")
-        else:
+        elif not was_working:
             self._notices.say(Phrase("No step is running. {} quits.", Action.QUIT))
 
     def step_into(self, number: int) -> None:
@@ -230,7 +236,7 @@ class Playback:
                 self._link.drop_idle_events()
             if self._travel and run_slice(self._travel) is None:
                 self._travel = None
-            if self.playing and not self._link.execution and self._clock() >= self._next_beat:
+            if self.playing and not (self._link.execution or self._travel) and self._clock() >= self._next_beat:
                 self._play_beat()
         except QueuetyError:
             self.halt()
@@ -254,19 +260,34 @@ class Playback:
             reason = Stops(self._breakpoints.points).hit(navigation.recording, level.record, live_keys)
             if reason is not None:
                 self._stop_for(reason)
+            elif conditions_in(self._breakpoints.points):
+                here = Position(navigation.levels[:], level.cursor, None)
+                self._travel = self._travel_over(iter([here]), self._breakpoints.points, doubts=False)
 
     def _set_out(self, points: Sequence[Breakpoint], *, backwards: bool) -> None:
         travel = Travel(Stops(points), backwards=backwards, look_inside=any(point.enabled for point in points))
-        self._travel = self._travel_over(travel.after(self._navigation.levels[:]))
+        self._travel = self._travel_over(travel.after(self._navigation.levels[:]), points)
         self.tick()
 
-    def _travel_over(self, positions: Iterator[Position]) -> Job:
+    def _travel_over(self, positions: Iterator[Position], points: Sequence[Breakpoint], *, doubts: bool = True) -> Job:
+        """With `doubts`, it ends by saying if a name in a condition has meant nothing."""
+        conditions = Conditions(conditions_in(points), is_live=False)
+        stop = None
         for position in positions:
             self._navigation.jump(position.levels, position.number)
-            if position.stop is not None:
-                self._stop_for(position.stop)
-                return
+            stop = position.stop
+            if stop is None and conditions:
+                stop = yield from self._questions.check(conditions, self._navigation.level.snapshot)
+            if stop is not None:
+                self._stop_for(stop)
+                break
             yield "Seeking"
+        if doubts and conditions.doubt():
+            timeline = self._navigation.root.timeline
+            for _ in on_the_way([self._navigation.root], len(timeline) - 1):  # A later frame may have that key.
+                yield "Seeking"
+            if doubt := conditions.doubt(timeline.changes):
+                self._notices.say(Phrase.join([stop or "", doubt]), "warning")
 
     def _stop_for(self, reason: Phrase) -> None:
         self.halt()

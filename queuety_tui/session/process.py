@@ -5,6 +5,7 @@ import queue
 import secrets
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -66,7 +67,9 @@ class Worker:
         if hasattr(fcntl, "F_SETPIPE_SZ"):
             with suppress(OSError):  # Most C code that prints then never has to wait for the overflow.
                 fcntl.fcntl(their_output, fcntl.F_SETPIPE_SZ, 1 << 20)
-        descriptors = (their_commands, their_events, output, their_overflow.fileno())
+        self._helpers, helpers = socket.socketpair()
+        their_helpers = helpers.detach()
+        descriptors = (their_commands, their_events, output, their_overflow.fileno(), their_helpers)
         stdin = piped.open() if piped else os.open(os.devnull, os.O_RDONLY)
         warnings = [f"-W{option}" for option in sys.warnoptions]
         # In a session of its own, Ctrl-C does not reach it, and it may read the terminal when lent.
@@ -79,7 +82,7 @@ class Worker:
             start_new_session=True,
         )
         self._watchdog = Watchdog('kill -s KILL -- "-$1"', self._process.pid)
-        for descriptor in (stdin, their_commands, their_events, their_output):
+        for descriptor in (stdin, their_commands, their_events, their_output, their_helpers):
             os.close(descriptor)
         their_overflow.close()
         self._overflow = Overflow(output, overflow)
@@ -104,6 +107,10 @@ class Worker:
     def send(self, command: WorkerCommand) -> None:
         with suppress(OSError):  # It has died, and `Exited` is on its way.
             self._commands.send(command)
+
+    def start_helper(self, descriptor: int) -> None:
+        """Have the worker start a process that evaluates expressions on that connection. Any thread may ask."""
+        socket.send_fds(self._helpers, [b"?"], [descriptor])
 
     def signal(self, number: signal.Signals) -> None:
         """Signal the worker and whatever it started, as a terminal would."""
@@ -136,6 +143,7 @@ class Worker:
         self.signal(signal.SIGKILL)
         self._gone.wait(_SECONDS_TO_DIE)
         self._commands.close()
+        self._helpers.close()
 
     def _reap(self) -> None:
         self._process.wait()

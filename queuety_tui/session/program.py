@@ -43,6 +43,7 @@ class Program:
         self.exited = False
         self.has_run_steps = False  # In this worker, which may therefore hold what they made.
         self.last_swap = Swapped(None)
+        self.commands_ended = 0
         self._busy = False
         self._runs_steps = False  # Whether the latest command does.
         self._why_exited = ""
@@ -86,6 +87,7 @@ class Program:
             self.own_record = event.own_record
             self.has_run_steps |= self._runs_steps or (self.launch.dispatch or 1) > 1
         elif isinstance(event, Stopped):
+            self.commands_ended += 1
             self._busy = False
         elif isinstance(event, Ending | Exited) and not self.exited:
             self.exited = True
@@ -94,6 +96,11 @@ class Program:
             if isinstance(event, Exited):
                 self._why_exited = f"The worker {ending(event.status)}."
         return event
+
+    @property
+    def has_script(self) -> bool:
+        """Whether the worker is there, with the script's globals."""
+        return self.ready and not self.exited
 
     @property
     def is_idle(self) -> bool:

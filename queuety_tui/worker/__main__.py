@@ -1,4 +1,4 @@
-"""Started by `debugger.program`, with four descriptors: commands, events, its own output, and its overflow."""
+"""Started by `debugger.program`, with descriptors for commands, events, its output, its overflow and helpers."""
 
 import faulthandler
 import signal
@@ -6,11 +6,13 @@ import sys
 
 from queuety_tui.launch.protocol import Load
 from queuety_tui.worker.channel import Channel
+from queuety_tui.worker.evaluating import offer_helpers
 from queuety_tui.worker.server import Server
 
-commands, events, output, overflow = map(int, sys.argv[1:])
+commands, events, output, overflow, helpers = map(int, sys.argv[1:])
 signal.signal(signal.SIGINT, signal.default_int_handler)
 faulthandler.enable(2, all_threads=False)  # A crash then shows the step's line.
 channel = Channel(commands, events)
+offer_helpers(helpers)
 if isinstance(load := channel.work.get(), Load):
     Server(channel, load, output, overflow).main()

@@ -43,6 +43,7 @@ from queuety_tui.launch.protocol import (
 )
 from queuety_tui.launch.script import OUR_FOLDERS, ForkEnded, define, run_script, user_traceback
 from queuety_tui.worker.channel import Channel
+from queuety_tui.worker.evaluating import LiveConditions
 from queuety_tui.worker.imports import watch_imports
 from queuety_tui.worker.live_code import LiveCode, NeedsRestart
 from queuety_tui.worker.opening import Opener
@@ -74,6 +75,7 @@ class Server(Runtime):
         self._run: Run | None = None
         self._command: Execute | None = None
         self._stops = Stops(())
+        self._conditions = LiveConditions()
         self._entered: set[int] = set()
         self._hit: Phrase | None = None
         self._running: list[Printed] = []  # The output of each step under way, the innermost last.
@@ -158,6 +160,7 @@ class Server(Runtime):
     # Serving
 
     def _swap(self, command: Swap) -> Swapped:
+        self._conditions.evaluator.close()
         if self._run and self._run.runner:
             self._run.runner.cause = None  # Its traceback holds what the failed step left half done.
         try:
@@ -270,6 +273,7 @@ class Server(Runtime):
             self.reuse = _paths(command, run.recording, definition)
             self.uses_cache = not command.pdb
             self._stops, self._hit, self._entered = Stops(command.breakpoints), None, set()
+            self._conditions.begin(command.breakpoints)
             if command.goal not in ("finish", "load") and not self._channel.paused:
                 with profiler or nullcontext():
                     await self._execute(run, command, inside_loop)
@@ -281,10 +285,15 @@ class Server(Runtime):
             if self._relay.is_forked:
                 raise
             return Stopped("refused", str(error))
+        finally:
+            self._conditions.evaluator.refresh()
         profile = profiler.hottest() if profiler else None
         stopped = Stopped(profile=profile, remarks=tuple(run.remarks))
         run.remarks.clear()
-        return stopped if self._hit is None else replace(stopped, reason="breakpoint", message=self._hit)
+        doubt = self._conditions.doubt() if command.goal == "continue" else ""
+        if self._hit is None:
+            return replace(stopped, message=doubt)
+        return replace(stopped, reason="breakpoint", message=Phrase.join([self._hit, doubt]))
 
     async def _execute(self, run: Run, command: Execute, inside_loop: bool) -> None:
         assert run.runner
@@ -338,6 +347,8 @@ class Server(Runtime):
     def _stop_after(self, head: Head) -> bool:
         assert self._command
         self._hit = self._stops.hit(head.recording, head.last, head.state.live_keys)
+        if self._hit is None:
+            self._hit = self._conditions.hit(head)
         return self._hit is not None or self._channel.paused
 
     def _interrupt(self, *_: object) -> None:

@@ -11,9 +11,10 @@ from textual.message import Message
 
 from queuety import QueuetyError, words
 from queuety.values import ENGINE_KEYS
+from queuety_tui.asking.expression import Expression
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.launch.breakpoints import Breakpoint, Condition, When
+from queuety_tui.launch.breakpoints import Breakpoint, When
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
@@ -99,8 +100,9 @@ class _Breakpoints(Menu[Breakpoint]):
         keys = _keys(self._under.debugger)
 
         def read(text: str) -> Answer[Breakpoint]:
-            unknown = [key for key in Condition(text).keys if key not in keys]
-            return Answer(Breakpoint("condition", text.strip()), _doubt(unknown, keys) or "It is valid Python.")
+            unknown = [key for key in Expression(text).likely_keys if key not in keys]
+            doubt = _doubt(unknown, keys, "so it must be a global or a later key")
+            return Answer(Breakpoint("condition", text.strip()), doubt or "It is valid Python.")
 
         def answered(answer: Answer[Breakpoint] | None) -> None:
             if answer:
@@ -115,7 +117,7 @@ class _Breakpoints(Menu[Breakpoint]):
         def read(text: str) -> Answer[str]:
             if not text or text in ENGINE_KEYS:
                 raise QueuetyError("Type the name of one of the run's own keys.")
-            return Answer(text, "" if text in keys else _doubt([text], keys))
+            return Answer(text, "" if text in keys else _doubt([text], keys, "and nothing stops until one is"))
 
         def answered(answer: Answer[str] | None) -> None:
             if answer:
@@ -179,9 +181,9 @@ def _keys(debugger: Debugger) -> set[str]:
     return {key for level in debugger.navigation.levels for key in level.timeline.order}
 
 
-def _doubt(unknown: list[str], keys: set[str]) -> str:
+def _doubt(unknown: list[str], keys: set[str], rest: str) -> str:
     if not unknown:
         return ""
     near = get_close_matches(unknown[0], keys, n=1)
-    said = f"No key has been named {words.listing(unknown, 3)} so far, and nothing stops until one is."
+    said = f"No key has been named {words.listing(unknown, 3)} so far, {rest}."
     return said + (f" Did you mean {near[0]}?" if near else "")

@@ -2,8 +2,9 @@
 
 import pytest
 
+from queuety_tui.asking.expression import Expression
 from queuety_tui.common import folders, saved_runs
-from queuety_tui.launch.breakpoints import Breakpoint, Condition, before_steps
+from queuety_tui.launch.breakpoints import Breakpoint, before_steps
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
 from tests.support.command import wait_until, write_workflow
@@ -40,6 +41,8 @@ child = queuety.workflow("child").then(lambda s: {"deep": s["day"]}, "dig").then
         ("condition", "sum > 3", "one same"),
         ("condition", "state['deep'] and 'up' not in state", "nested/dig"),
         ("condition", "nothing", ""),
+        ("condition", "math.isclose(n, 1.0)", "one same"),
+        ("condition", "n > before['n']", "more"),
     ],
 )
 def test_the_stops_are_the_same_live_recorded_and_backwards(tmp_path, when, target, stops):
@@ -67,8 +70,8 @@ def test_the_stops_are_the_same_live_recorded_and_backwards(tmp_path, when, targ
 
 
 def test_a_condition_knows_which_keys_it_names():
-    condition = Condition("len(input) > max(id, 1) and any(isinstance(r, int) for r in rows) and state['a b'].x")
-    assert condition.keys == ["a b", "id", "input", "rows"]
+    condition = Expression("len(input) > max(id, 1) and any(isinstance(r, int) for r in rows) and state['a b'].x")
+    assert condition.likely_keys == ["a b", "id", "input", "rows"]
 
 
 def test_b_breaks_before_the_next_step_from_frame_0_and_otherwise_the_selected_one(drive):

@@ -1,0 +1,126 @@
+"""The worker's part in expressions: it starts helpers that see the script's globals.
+
+A helper is a fork of the worker, so an expression can change, hang or crash only a copy. A fork has none
+of its parent's threads, so where a library would wait for those, the helper is a new process instead,
+and gets a copy of each global that it names.
+"""
+
+from __future__ import annotations
+
+import os
+import socket
+import stat
+import sys
+import threading
+import warnings
+from collections.abc import Iterable
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
+from typing import NoReturn
+
+from queuety.recording import Head, Timeline
+from queuety_tui.asking.conditions import Conditions
+from queuety_tui.asking.evaluator import Evaluator, spawn_helper
+from queuety_tui.asking.helper import serve
+from queuety_tui.asking.source import Source
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.launch.breakpoints import Breakpoint, conditions_in
+
+_HANG_IN_A_FORK = ("polars", "torch", "jax", "tensorflow", "duckdb", "xgboost", "lightgbm")
+
+
+def offer_helpers(descriptor: int) -> None:
+    """Start a helper on each descriptor that the debugger sends. It has a thread, so a running step is no obstacle."""
+    os.set_inheritable(descriptor, False)
+    requests = socket.socket(fileno=descriptor)
+
+    def listen() -> None:
+        with suppress(OSError):
+            while received := socket.recv_fds(requests, 1, 1)[1]:
+                os.set_inheritable(received[0], False)
+                with suppress(OSError):  # With no helper, the debugger sees the connection close.
+                    _start_helper(received[0])
+                os.close(received[0])
+
+    threading.Thread(target=listen, daemon=True, name="queuety helpers").start()
+
+
+class LiveConditions:
+    """Checks the conditions on each frame as it is recorded."""
+
+    def __init__(self) -> None:
+        self.evaluator = Evaluator(_start_helper, restores=True)
+        self._conditions = Conditions((), is_live=True)
+        self._timelines: dict[bool, Timeline] = {}  # The run's own, and under True the latest sub-workflow's.
+
+    def begin(self, breakpoints: Iterable[Breakpoint]) -> None:
+        self._conditions = Conditions(conditions_in(breakpoints), is_live=True)
+
+    def hit(self, head: Head) -> Phrase | None:
+        if not self._conditions:
+            return None
+        timeline = self._timelines.get(head.branch < 0)
+        if timeline is None or timeline.recording is not head.recording or timeline.branch != head.branch:
+            timeline = self._timelines[head.branch < 0] = Timeline(head.recording, head.branch)
+        timeline.refresh()
+        return self._conditions.hit(self.evaluator, Source(timeline.at(head.length - 1)))
+
+    def doubt(self) -> Phrase:
+        return self._conditions.doubt()
+
+
+def _start_helper(descriptor: int) -> None:
+    if sys.platform != "linux" or any(name in sys.modules for name in _HANG_IN_A_FORK):
+        ours, theirs = Pipe()
+        with theirs:
+            spawn_helper(descriptor, theirs.fileno())
+        threading.Thread(target=_copy_globals, args=(ours,), daemon=True, name="queuety globals").start()
+        return
+    warnings.filterwarnings("ignore", category=DeprecationWarning, module=__name__)  # Of forking beside threads.
+    if pid := os.fork():
+        threading.Thread(target=_reap, args=(pid,), daemon=True, name="queuety helper").start()
+    else:
+        _be_helper(descriptor)
+
+
+def _reap(pid: int) -> None:
+    with suppress(ChildProcessError):
+        os.waitpid(pid, 0)
+
+
+def _be_helper(descriptor: int) -> NoReturn:
+    try:
+        _disconnect(descriptor)
+        if pools := sys.modules.get("threadpoolctl"):  # scikit-learn's OpenMP would wait for the parent's threads.
+            pools.threadpool_limits(1, "openmp")
+        serve(Connection(descriptor), lambda: sys.modules["__main__"], is_fork=True)
+    finally:
+        os._exit(0)
+
+
+def _disconnect(kept: int) -> None:
+    """Let go of the script's pipes, sockets and terminal. Using one, or just keeping it open, could upset a step."""
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):
+            mode = os.fstat(descriptor).st_mode
+            if descriptor != kept and (stat.S_ISFIFO(mode) or stat.S_ISSOCK(mode) or os.isatty(descriptor)):
+                os.dup2(nowhere, descriptor)
+
+
+def _copy_globals(helper: Connection) -> None:
+    """Send a helper each global that it asks for. None asks for the import path and the names."""
+    import cloudpickle
+
+    with helper, suppress(EOFError, OSError):
+        while True:
+            name = helper.recv()
+            variables = vars(sys.modules["__main__"])
+            if name is None:
+                helper.send((sys.path, list(variables)))
+                continue
+            try:
+                copy = cloudpickle.dumps(variables[name])
+            except Exception as error:
+                copy = f"The script's {name} cannot be copied for an expression ({error})."
+            helper.send(copy)
