@@ -7,6 +7,7 @@ import time
 
 from queuety.recording import Head, Recording
 from queuety.records import Failure
+from queuety.secrets import environment_secrets
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.protocol import (
     Ending,
@@ -120,6 +121,5 @@ class Execution:
             newest = self._recording.newest_branch()
             head = Head(self._recording, self.command.branch if newest == self.newest_branch else newest)
             failure = Failure("Interrupted" if self.interrupts > 1 else "Crash", f"the worker {how}")
-            head.write_interruption(
-                failure, self._program.worker.printed(head.length) + exited.last_words, self.seconds
-            )
+            printed = self._program.worker.printed(head.length) + environment_secrets().mask(exited.last_words)
+            head.write_interruption(failure, printed, self.seconds)
