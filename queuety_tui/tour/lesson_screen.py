@@ -15,6 +15,7 @@ from textual.widget import Widget
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.tour.card import CardView
 from queuety_tui.tour.content import KEYS, Lesson
 from queuety_tui.tour.launcher import OpenedScreen
@@ -99,6 +100,10 @@ class LessonScreen(OpenedScreen):
     def go(self, number: int) -> None:
         self.walk.under_way = False
         super().go(number)
+
+    def ask_to_restart(self, needed: RestartNeeded) -> None:
+        """A lesson's program is ours and has no effects, so there is nothing to ask."""
+        self.debugger.restart(needed, from_start=False)
 
     def action_proceed(self) -> None:
         """Enter does whatever the card asks, so that a presenter needs no other key."""

@@ -147,7 +147,7 @@ def test_d_at_a_failed_sub_workflow_opens_in_the_step_that_failed(terminal, tmp_
     term.send("c")
     term.see("failed in middle")
     term.send("d")
-    term.see("middle()")
+    term.see('-> ran("middle")')
     assert ran(tmp_path) == ["costly", "middle"]
 
 
@@ -158,6 +158,7 @@ def test_r_after_a_new_pruning_line_makes_one_branch_and_says_why(drive, tmp_pat
         await ui.press("c")
         write_workflow(tmp_path, f"{source}.prune_state_after(1, keep=['a']).dispatch()")
         await ui.press("r")
+        await ui.press("enter")
         assert [branch.id for branch in ui.debugger.recording.branches()] == [0, 1]
         assert ui.debugger.level.snapshot.data() == {"a": 1, "b": 1}
         assert "the run goes on with keep last 1 + a" in ui.prose()

@@ -127,11 +127,11 @@ def test_keys_typed_in_one_burst_reach_the_json_editor_in_order(term):
 def test_a_very_large_value_goes_straight_to_the_editor(term, tmp_path):
     term.send("gje")
     term.see("edit 1>")
-    term.send("]=>,]\r")
-    term.see("a comma too many")
+    term.send("]=>,,]\r")
+    term.see("not valid JSON, at line 5,002")
     term.send("\r")
     term.see("edit 2>")
-    term.send(",]=>,1]\r")
+    term.send(",,]=>,1]\r")
     term.see("5,001 items")
 
 
