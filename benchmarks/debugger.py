@@ -1,6 +1,7 @@
 """The debugger in a real pty: its first frame, each key's repaint, Continue, and its CPU while paused."""
 
 import random
+import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -52,7 +53,7 @@ def report() -> str:
         folder = Path(name)
         for scene in SCENES:
             call(record, scene.subject, scene.frames, _file(folder, scene.subject))
-        rows = [*_first_frames(folder), *_continuing(folder)]
+        rows = [*_first_frames(folder), *_long_waits(folder), *_continuing(folder)]
         repaints = {scene: _repaints(scene, folder) for scene in SCENES}
         rows += [*_judge_repaints(repaints, _stock_tree(folder)), _paused(folder)]
         worst = [(title, duration(seconds)) for title, seconds in _worst_cases(folder)]
@@ -88,6 +89,45 @@ def _first_frames(folder: Path) -> Iterator[Row]:
     for title, each in seconds.items():
         result = f"{duration(min(each))}, against {duration(bare)} for a bare Textual app"
         yield at_most(f"First frame of {title}", result, min(each) / bare, 2.5)
+
+
+def _long_waits(folder: Path) -> Iterator[Row]:
+    """Three keys whose work could grow with the run, each against a bare app that starts just before it."""
+    for scene in SCENES[:2]:
+        for title, press in (("`>` after opening", _to_the_end), ("`r`", _rerun), ("Side by side", _side_by_side)):
+            bare, ours = [], []
+            for _ in range(3):
+                with Terminal(_STOCK, folder) as terminal:
+                    bare.append(terminal.shows("bare app"))
+                shutil.copy(_file(folder, scene.subject), _file(folder, "copy"))
+                ours.append(press(folder, scene))
+            result = f"{duration(min(ours))}, against {duration(min(bare))} for a bare Textual app's start"
+            yield at_most(f"{title}, {scene.title}", result, min(ours) / min(bare), 3)
+
+
+def _to_the_end(folder: Path, scene: Scene) -> float:
+    """Until the last frame is drawn, with the keys that were written lately. The older keys follow."""
+    with Terminal([QUEUETY, _file(folder, "copy")], folder) as terminal:
+        terminal.shows(_at(0))
+        return terminal.press(">", *_showing(scene, scene.frames))
+
+
+def _rerun(folder: Path, scene: Scene) -> float:
+    number = scene.frames - 10  # Nearly as far from one of the worker's milestones as a frame can be.
+    with _resumed(folder, scene.subject, "copy") as terminal:
+        terminal.settle()
+        terminal.press(":", "A frame's number")
+        terminal.press(f"{number}\r", _at(number))
+        return terminal.press("r", "branch 1", "live end", *_showing(scene, number))
+
+
+def _side_by_side(folder: Path, scene: Scene) -> float:
+    """At the last frame, once the run has been read."""
+    with Terminal([QUEUETY, _file(folder, "copy")], folder) as terminal:
+        terminal.shows(_at(0))
+        terminal.press(">", _at(scene.frames))
+        terminal.settle()
+        return terminal.press("=", "A after step", "B after step", scene.shows.format(before=scene.frames - 1))
 
 
 def _continuing(folder: Path) -> Iterator[Row]:
@@ -179,16 +219,6 @@ def _stock_tree(folder: Path) -> float:
 
 def _worst_cases(folder: Path) -> Iterator[tuple[str, float]]:
     """One press each, on work that must grow with the run."""
-    for scene in SCENES[:2]:
-        with Terminal([QUEUETY, _file(folder, scene.subject)], folder) as terminal:
-            terminal.shows(_at(0))
-            seconds = terminal.press(">", r"#100\d\d\d step")
-        yield f"`>` straight after opening {scene.title}", seconds
-    with _resumed(folder, "pruned") as terminal:
-        terminal.settle()
-        terminal.press(":", "A frame's number")
-        terminal.press("99990\r", _at(99_990))
-        yield "`r` at frame 99,990", terminal.press("r", "branch 1", _at(99_990), "live end")
     with _resumed(folder, "records") as terminal:
         terminal.press(">", "live end")
         yield "`3`, which unfolds 100,000 rows", terminal.press("3", "row 0")
@@ -199,8 +229,8 @@ def _worst_cases(folder: Path) -> Iterator[tuple[str, float]]:
         yield "`s` onto that frame", terminal.press("s", _at(2))
 
 
-def _resumed(folder: Path, subject: str) -> Terminal:
-    terminal = Terminal([QUEUETY, f"{SUBJECTS}:{subject}", "--resume", _file(folder, subject)], folder)
+def _resumed(folder: Path, subject: str, file: str = "") -> Terminal:
+    terminal = Terminal([QUEUETY, f"{SUBJECTS}:{subject}", "--resume", _file(folder, file or subject)], folder)
     terminal.shows("PAUSED")
     return terminal
 

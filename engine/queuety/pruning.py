@@ -14,6 +14,7 @@ last writer is not among the `window` most recent steps is removed.
 decides nothing, which is why a run that another engine pruned replays as it really happened.
 """
 
+import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple, Self
 
@@ -158,7 +159,11 @@ class RunState:
         return state
 
     def copy(self) -> Self:
-        return self.holding(self.pruning, self.payload, self.counted, self.live_keys, self.pruned_keys)
+        state = copy.copy(self)
+        state.live_keys = dict(self.live_keys)
+        state.pruned_keys = dict(self.pruned_keys)
+        state._owned = {written_at: set(keys) for written_at, keys in self._owned.items()}
+        return state
 
     @property
     def size(self) -> int:

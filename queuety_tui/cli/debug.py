@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import difflib
 import functools
+import gc
 import math
 import os
 import queue
@@ -140,6 +141,7 @@ def run_app(first: Callable[[], Screen[Any]]) -> bool:
     finally:
         os.dup2(errors, 2)
         os.close(errors)
+    gc.freeze()  # Or Python would take seconds to free a long run's index, one object at a time, as it ends.
     if app.return_code:
         sys.exit(app.return_code)
     return not app.terminated

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
-from queuety.recording import Recording, SecretFinder
+from queuety.recording import Blobs, Recording, SecretFinder
 from queuety.secrets import Secrecy, Secrets, environment_secrets, mask_view
 from queuety.values import Value
 
@@ -20,7 +20,7 @@ class Masking:
     def reset(self) -> None:
         self.is_revealed = False
         self.secrets = Secrets()
-        self._finders: WeakKeyDictionary[Recording, SecretFinder] = WeakKeyDictionary()
+        self._finders: WeakKeyDictionary[Blobs, SecretFinder] = WeakKeyDictionary()  # A replay shares its source's.
 
     @property
     def version(self) -> tuple[bool, int]:
@@ -29,15 +29,15 @@ class Masking:
 
     def learn(self, recording: Recording, frames: float = math.inf) -> None:
         """Find the secrets in what has been recorded since the last call. Call it before showing new frames."""
-        if recording not in self._finders:
+        if recording.values not in self._finders:
             self.secrets.add(environment_secrets().found)
-            self._finders[recording] = SecretFinder(proxy(recording), self.secrets)
-        self._finders[recording].catch_up(frames)
+            self._finders[recording.values] = SecretFinder(proxy(recording), self.secrets)
+        self._finders[recording.values].catch_up(frames)
 
     def finder(self, recording: Recording) -> SecretFinder:
-        if recording not in self._finders:
+        if recording.values not in self._finders:
             self.learn(recording)
-        return self._finders[recording]
+        return self._finders[recording.values]
 
     def text(self, text: str) -> str:
         return text if self.is_revealed else self.secrets.mask(text)

@@ -85,7 +85,8 @@ class Changes:
         navigation = self._navigation
         root = navigation.root
         last = navigation.root.timeline[-1]
-        root.timeline.index_to(root.cursor + 1)
+        if not root.is_ahead:
+            root.index_to_cursor()
         newest = self.differences(root.upcoming.child_spec or last.spec)
         marked = dict(newest.steps)
         stale = []

@@ -79,7 +79,7 @@ class DebugSession:
             remember_for = self.launch.file if self.saves else None
             self._debugger = Debugger(self._recording, self.program, remember_for=remember_for, clock=clock)
             if self.launch.resume:
-                self._debugger.playback.seek(self._debugger.root.last)
+                self._debugger.playback.go(self._debugger.root.last)
                 self._debugger.link.offer(self.launch.instead)
             self._debugger.link.open_next = self._open_next
             if said := self._about_own_record():
@@ -151,7 +151,7 @@ class DebugSession:
             recording.check_trust(trust=self.launch.trust)
             recording.own()
             debugger.open(recording)
-            debugger.playback.seek(debugger.root.last)
+            debugger.playback.go(debugger.root.last)
         except QueuetyError as error:
             if recording:
                 debugger.open(old)

@@ -72,6 +72,9 @@ class Navigation:
         """Index and analyse the frames of the level on show, and then those of the run."""
         for level in (self.level, self.root):
             while level.behind:
+                while level.is_ahead:  # The state comes first, and the findings afterwards.
+                    level.timeline.index_to(level.timeline.indexed + _FRAMES_A_BATCH)
+                    yield f"Finding the keys: {level.timeline.indexed / len(level.timeline):.0%}"
                 level.catch_up(_FRAMES_A_BATCH)
                 yield f"Reading the frames: {level.analysis.analysed / len(level.timeline):.0%}"
 
@@ -83,13 +86,8 @@ class Navigation:
         self.show_branch(recording.newest_branch(), 0)
 
     def show_branch(self, branch: int, number: int | None = None) -> None:
-        """Show a branch, at its end unless a frame is given. A fork of the one on show takes over its index."""
-        parent = self.recording.branch(branch).parent
-        if self.levels and self.root.timeline.recording is self.recording and self.branch == parent:
-            timeline = self.root.timeline.of_fork(branch)
-        else:
-            timeline = Timeline(self.recording, branch)
-        self.levels = [StackLevel(timeline)]
+        """Show a branch, at its end unless a frame is given."""
+        self.levels = [StackLevel(Timeline(self.recording, branch))]
         self.root.move(self.root.last if number is None else number)
         self.root.catch_up(_FRAMES_A_BATCH)
 

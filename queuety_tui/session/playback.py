@@ -21,12 +21,11 @@ from queuety_tui.session.notices import Notices
 from queuety_tui.session.questions import Questions
 from queuety_tui.session.rerun_plan import ReuseChoices
 from queuety_tui.session.stack_level import LiveKeysAt
-from queuety_tui.session.travel import Position, Travel, on_the_way
+from queuety_tui.session.travel import Position, Travel
 from queuety_tui.session.worker_link import WorkerLink
 
 _PATIENCE_SECONDS = 0.1  # A step this quick is waited for, so that the screen is drawn once, not twice.
 _TYPE_AHEAD_SECONDS = 1.0  # A press during a longer step is not taken as asking for another.
-_FAR = 3000  # Indexing more frames than this at once would freeze the screen.
 _SLOWEST = 0.25
 _FASTEST = 16.0
 
@@ -67,14 +66,6 @@ class Playback:
     def go(self, number: int) -> None:
         self.halt()
         self._navigation.level.move(number)
-
-    def seek(self, number: int) -> None:
-        """Go to a frame, over several ticks if the index is far from it."""
-        if number - self._navigation.level.timeline.indexed > _FAR:
-            self.playing = False
-            self._travel = self._travel_over(on_the_way(self._navigation.levels[:], number), ())
-        else:
-            self.go(number)
 
     def step(self) -> None:
         self.playing = False
@@ -284,8 +275,7 @@ class Playback:
             yield "Seeking"
         if doubts and conditions.doubt():
             timeline = self._navigation.root.timeline
-            for _ in on_the_way([self._navigation.root], len(timeline) - 1):  # A later frame may have that key.
-                yield "Seeking"
+            yield from self._navigation.analyse()  # A later frame may have that key.
             if doubt := conditions.doubt(timeline.changes):
                 self._notices.say(Phrase.join([stop or "", doubt]), "warning")
 

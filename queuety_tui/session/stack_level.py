@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from queuety.analysis import Analysis
-from queuety.recording import Snapshot, Timeline
+from queuety.recording import Snapshot, Timeline, excerpt
 from queuety.records import (
     AttemptFailed,
     ChildBegan,
@@ -20,6 +20,8 @@ from queuety.records import (
 )
 
 S = TypeVar("S", bound=StepEvent)
+
+_FAR = 3000
 
 
 class StackLevel:
@@ -51,6 +53,11 @@ class StackLevel:
         return self.timeline.at(self.cursor)
 
     @property
+    def is_ahead(self) -> bool:
+        """Whether the cursor is so far ahead of the index that its whole state would keep the screen waiting."""
+        return self.cursor - self.timeline.indexed > _FAR
+
+    @property
     def spec(self) -> WorkflowSpec:
         """The definition as the newest frame knew it."""
         return self.timeline.recording.spec(self.timeline[-1].spec)
@@ -64,6 +71,13 @@ class StackLevel:
     @property
     def behind(self) -> bool:
         return self.analysis.analysed < len(self.timeline)
+
+    def state_to_draw(self, number: int) -> Snapshot:
+        """The state after a frame. If the index is far from it, that is only an excerpt with the recent keys."""
+        return excerpt(self.timeline, number) if number - self.timeline.indexed > _FAR else self.timeline.at(number)
+
+    def index_to_cursor(self) -> None:
+        self.timeline.index_to(self.cursor + 1)
 
     def catch_up(self, frames: int) -> None:
         """Index and analyse some more frames."""

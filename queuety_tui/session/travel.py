@@ -54,11 +54,3 @@ class Travel:
         return Position(
             levels, number, self._stops.hit(timeline.recording, timeline[number], LiveKeysAt(timeline, number))
         )
-
-
-def on_the_way(levels: list[StackLevel], number: int) -> Iterator[Position]:
-    """The positions on the way to a frame that the index has not reached."""
-    timeline = levels[-1].timeline
-    while timeline.indexed <= min(number, len(timeline) - 1):
-        timeline.index_to(min(timeline.indexed + 200, number + 1))
-        yield Position(levels, timeline.indexed - 1, None)

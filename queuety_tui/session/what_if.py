@@ -18,7 +18,7 @@ class WhatIfChoice:
     No window is below 1, even if an export's was: Queuety can take 0 for off.
     """
 
-    def __init__(self, level: StackLevel) -> None:
+    def __init__(self, level: StackLevel, *, recommended: bool = True) -> None:
         self.level = level
         self.timeline = timeline = level.timeline
         self.length = len(timeline)
@@ -32,7 +32,7 @@ class WhatIfChoice:
         # A window as long as the run prunes nothing, so past it comes "off".
         self._largest = max(self.windows[-1], timeline[-1].counted if self.advice else 0, _USUAL_WINDOW)
         self.window: int | None = _USUAL_WINDOW if now is None else max(1, now)
-        if self.advice:
+        if self.advice and recommended:
             self.window = self.advice.recommended.n
         self.keeping = True  # Whether the chosen setting has the keep list that makes it safe.
 

@@ -73,7 +73,7 @@ class Workspace(Screen[None]):
 
     def go(self, number: int) -> None:
         with self.acting() as debugger:
-            debugger.playback.seek(number)
+            debugger.playback.go(number)
 
     @contextmanager
     def terminal(self) -> Iterator[bool]:

@@ -8,10 +8,12 @@ from queuety import FinishedWorkChanged, Run
 from queuety.recording import Head, Recording
 from queuety.runtime import Definition, Runtime
 from queuety_tui.launch.protocol import Execute, Load
+from queuety_tui.worker.milestones import Milestones
 
 
 class Opener:
-    def __init__(self, load: Load, runtime: Runtime) -> None:
+    def __init__(self, load: Load, runtime: Runtime, milestones: Milestones) -> None:
+        self._milestones = milestones
         self._load = load
         self._runtime = runtime
 
@@ -19,8 +21,9 @@ class Opener:
         launch = self._load.launch
         if launch.resume:
             recording = self._borrow(self._load.recording)
+            head = self._milestones.head(recording, recording.newest_branch())
             try:
-                return launch.reopen(definition, Head(recording, recording.newest_branch()), self._runtime)
+                return launch.reopen(definition, head, self._runtime)
             except FinishedWorkChanged:
                 if launch.changes_the_run:
                     raise
@@ -53,7 +56,7 @@ class Opener:
                 if not run.runner.head.catch_up() and is_current:
                     return run
                 return reopen(run.runner.head)
-        return reopen(Head(recording, command.branch))
+        return reopen(self._milestones.head(recording, command.branch))
 
     def _borrow(self, path: Path) -> Recording:
         load = self._load

@@ -46,6 +46,7 @@ from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.evaluating import LiveConditions
 from queuety_tui.worker.imports import watch_imports
 from queuety_tui.worker.live_code import LiveCode, NeedsRestart
+from queuety_tui.worker.milestones import Milestones
 from queuety_tui.worker.opening import Opener
 from queuety_tui.worker.output import OutputRelay
 from queuety_tui.worker.profiler import Profiler
@@ -85,6 +86,7 @@ class Server(Runtime):
         self._task: asyncio.Task[Any] | None = None  # The script's, under `dispatch_async`.
         self._script_ended = False
         self._replay = Replay(load.earlier)
+        self._milestones = Milestones()
         self._has_served = False
         self._let_go = True  # False once a dispatch has been left by any way but the debugger's leave.
         self._why_left = ""  # If the script left its dispatch() of its own accord.
@@ -224,7 +226,7 @@ class Server(Runtime):
         try:
             definition, swaps = self._define(workflow), self._code.swaps
             if load.first:
-                self._run = Opener(load, self).first(definition, payload)
+                self._run = Opener(load, self, self._milestones).first(definition, payload)
         except QueuetyError as error:
             raise self._refuse(error) from None
         self._relay.flush()
@@ -263,7 +265,7 @@ class Server(Runtime):
     async def _obey(
         self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute, inside_loop: bool
     ) -> Stopped:
-        opener = Opener(self._load, self)
+        opener = Opener(self._load, self, self._milestones)
         profiler = Profiler(self._code.files) if command.profile else None
         try:
             if command.from_start:
@@ -301,6 +303,7 @@ class Server(Runtime):
 
         def stop(_: object) -> bool:
             self._began, self._last_printed = time.perf_counter(), None
+            self._milestones.note(head)
             return self._stop_after(head) or command.goal != "continue"
 
         self._began, self._last_printed = time.perf_counter(), None

@@ -1,6 +1,7 @@
 import json
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -8,7 +9,7 @@ from hypothesis import strategies as st
 
 import queuety
 from queuety.api.frames import Frames
-from queuety.recording import Timeline
+from queuety.recording import Timeline, excerpt
 from tests.engine.model import KEEPS, KEYS, OUTPUTS, WINDOWS, Model, build, finish, outputs, plans, text
 from tests.engine.support import everything
 
@@ -108,13 +109,14 @@ def test_forks_follow_the_model_and_never_alter_another_branch(steps, payload, w
 @pytest.mark.long
 @settings(SEEDED, max_examples=60)
 @given(plans(), st.data())
-def test_a_fork_that_takes_over_its_parents_index_equals_one_indexed_afresh(plan, data):
+def test_an_excerpt_has_fewer_keys_and_says_nothing_false_of_them(plan, data):
     run = finish(build(plan).start({"_items": [1, 2]}))
     at = data.draw(st.integers(0, len(run.frames) - 1))
-    run.timeline.index_to(data.draw(st.integers(0, len(run.frames))))
-    fork = finish(run.fork(at, set=data.draw(OUTPUTS), prune=data.draw(WINDOWS)))
-    taken, fresh = run.timeline.of_fork(fork.branch), Timeline(run.recording, fork.branch)
+    timeline = finish(run.fork(at, set=data.draw(OUTPUTS), prune=data.draw(WINDOWS))).timeline
 
-    assert everything(Frames(taken)) == everything(Frames(fresh))
-    for name in ("changes", "order", "rank", "sizes", "counted_frames", "skipped", "first_frames"):
-        assert getattr(taken, name) == getattr(fresh, name), name
+    with mock.patch("queuety.recording.excerpts._FRAMES", data.draw(st.integers(1, 4))):
+        for number in range(len(timeline)):
+            part, whole = excerpt(timeline, number), timeline.at(number)
+            assert set(whole.record.added) <= set(part.timeline.order)
+            for key in part.timeline.order:
+                assert part.timeline.find(key, number) == timeline.find(key, number)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -26,6 +26,19 @@ class Pair(NamedTuple):
     right: int | None
 
 
+class _SameFrames(Sequence[Pair]):
+    def __init__(self, timeline: Timeline, length: int) -> None:
+        self._timeline = timeline
+        self._numbers = range(length)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, row: Any) -> Any:
+        number = self._numbers[row]
+        return Pair(self._timeline[number].name, number, number)
+
+
 class Comparison:
     """Each part is worked out when it is asked for. In a `Difference`, `old` is the left and `new` the right."""
 
@@ -37,14 +50,18 @@ class Comparison:
         self._view = view
         self._rules = Rules(self._ignored if self.ignore else None, key)
         self._same_blobs: dict[tuple[Value, Value], bool] = {}
-        self._pairs: list[Pair] = []
+        self._pairs: Sequence[Pair] = []
 
     @property
-    def pairs(self) -> list[Pair]:
+    def pairs(self) -> Sequence[Pair]:
         """Every frame of both sides, lined up."""
         if not self._pairs:
             deque(self._line_up(), maxlen=0)
         return self._pairs
+
+    def pair_by_number(self) -> None:
+        """Spare the lining up, where the right side is a replay of the left or of its first frames."""
+        self._pairs = _SameFrames(self.left, len(self.right))
 
     def prepare(self) -> Iterator[float]:
         """Do the work that grows with the runs a little at a time, giving the fraction done, for a screen's sake."""

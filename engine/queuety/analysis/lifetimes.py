@@ -38,6 +38,7 @@ class Lifetimes:
         self.iterations: list[int] = []  # The frames that read the whole state, which counts as reading every key.
         self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
         self.missed = False
+        self.first_deletion = sys.maxsize
         self.blind_read: int | None = None  # The first of the iterations to come after a prune.
         self.children: dict[int, tuple[int, ChildFrames]] = {}  # Each sub-workflow's last frame here, by its branch.
         # By frame:
@@ -73,6 +74,7 @@ class Lifetimes:
             self.counted_frames.append(number)
         for key in record.deleted:
             self._end(key, number)
+            self.first_deletion = min(self.first_deletion, number)
         for key, value in record.written.items():
             old = self._end(key, number)
             written_at = old.written_at if old else None

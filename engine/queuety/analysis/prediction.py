@@ -50,6 +50,11 @@ class WhatIf:
         lives = self._lifetimes.lives
         return sorted(life.key for life in lives if life.start < length <= life.stop and life not in self._prunes)
 
+    @cached_property
+    def first_removal(self) -> int:
+        """The first frame to prune or delete a key. If none would, it is past the last."""
+        return min(self._lifetimes.first_deletion, min(self._prunes.values(), default=self.length))
+
     def keys_at(self, number: int) -> list[str]:
         """The keys that would be there after a frame, by first appearance."""
         return [key for key in self._lifetimes.by_key if self.holds(key, number)]
@@ -123,14 +128,15 @@ class WhatIf:
         return map(sub, self._lifetimes.weights, accumulate(shed))
 
 
-def what_if(timeline: Timeline, pruning: Pruning) -> WhatIf:
-    """What this setting would have done to the run, under the rule of the engine that made it."""
-    lifetimes = lifetimes_of(timeline)
+def what_if(timeline: Timeline, pruning: Pruning, length: int | None = None) -> WhatIf:
+    """What this setting would have done to the run, or to its first frames, under its own engine's rule."""
+    length = len(timeline) if length is None else length
+    lifetimes = lifetimes_of(timeline, length)
     rule = timeline.recording.origin.rule
     if rule is None:
-        return predict(lifetimes, len(timeline), pruning)
-    pruned_by_frame = rule.pruned_by_frame(timeline.branch, timeline.records(), pruning.window)
-    return WhatIf(lifetimes, len(timeline), pruning, _listed(lifetimes, pruned_by_frame))
+        return predict(lifetimes, length, pruning)
+    pruned_by_frame = rule.pruned_by_frame(timeline.branch, timeline.records(0, length), pruning.window)
+    return WhatIf(lifetimes, length, pruning, _listed(lifetimes, pruned_by_frame))
 
 
 def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:

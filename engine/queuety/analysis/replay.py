@@ -1,38 +1,40 @@
-"""A run's frames as another pruning setting would have left them. No step runs, and no value is copied."""
+"""A run's frames as another pruning setting would have left them. No step runs, and no value is copied.
 
-from collections.abc import Iterator
+Each frame and each key is worked out when it is asked for, from the run's own index and the prediction.
+So any frame is there at once, and a replay takes almost no memory.
+"""
+
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from queuety.analysis.lifetimes import Life, lifetimes_of
 from queuety.analysis.prediction import WhatIf, what_if
-from queuety.pruning import RunState, safety, steps_left
+from queuety.pruning import safety, steps_left, total_size
 from queuety.recording import Recording, Timeline, added_and_changed
-from queuety.records import Edit, FrameRecord, Imported, Pruning, Reads, WorkflowSpec
+from queuety.records import EDIT, Edit, FrameRecord, Imported, LiveKey, PrunedKey, Pruning, Reads, WorkflowSpec
 
 _SETTING = -1  # No stored document has this id.
+_NEAR = 64  # The keys at a frame are derived from those last asked for, if that frame was no further off.
 
 
-class _Replay(Recording):
-    """The source's own values, events and sub-workflows, with other frames on one branch. It is only to be read."""
+def replay_under(timeline: Timeline, pruning: Pruning, length: int | None = None) -> Timeline:
+    """The same outputs under another setting, or the first `length` frames of them, to use like any timeline."""
+    return _Replay(timeline, what_if(timeline, pruning, length))
 
-    def __init__(self, source: Timeline, pruning: Pruning) -> None:
-        self._database = source.recording._database
-        self.values = source.recording.values
-        self.origin = source.recording.origin
-        self._source = source.recording
-        self._branch = source.branch
+
+class _WithSetting(Recording):
+    """The source's own values, events and sub-workflows, and one more setting. It is only to be read."""
+
+    def __init__(self, source: Recording, pruning: Pruning) -> None:
+        self._database = source._database
+        self.values = source.values
+        self.origin = source.origin
+        self._source = source
         self._pruning = pruning
-        self._frames: list[FrameRecord] = []
-        self._to_come = _replayed(source, what_if(source, pruning))
 
     def records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
-        if branch != self._branch:
-            yield from self._source.records(branch, start, stop)
-            return
-        for number in range(start, stop):
-            while len(self._frames) <= number:  # Made as they are asked for, so that a screen can take its time.
-                self._frames.append(next(self._to_come))
-            yield self._frames[number]
+        return self._source.records(branch, start, stop)
 
     def spec(self, document: int) -> WorkflowSpec:
         return self._source.spec(document)
@@ -41,49 +43,114 @@ class _Replay(Recording):
         return self._pruning if document == _SETTING else self._source.pruning(document)
 
 
-def replay_under(timeline: Timeline, pruning: Pruning) -> Timeline:
-    """The same outputs under another setting, to show, analyse or compare like any timeline."""
-    return Timeline(_Replay(timeline, pruning), timeline.branch, len(timeline))
+class _Replay(Timeline):
+    def __init__(self, source: Timeline, prediction: WhatIf) -> None:
+        self._source = source
+        self._prediction = prediction
+        self._lifetimes = lifetimes_of(source, prediction.length)
+        self._last_keys: tuple[int, list[str]] = (-1, [])
+        super().__init__(_WithSetting(source.recording, prediction.pruning), source.branch, prediction.length)
+        self.sizes = prediction.sizes
+        # No setting changes which keys appear, or when.
+        self.changes = source.changes
+        self.order = source.order
+        self.rank = source.rank
+        self.counted_frames = source.counted_frames
 
+    def records(self, start: int = 0, stop: int | None = None) -> Iterator[FrameRecord]:
+        return map(self._replayed, self._source.records(start, len(self) if stop is None else min(stop, len(self))))
 
-def _replayed(timeline: Timeline, prediction: WhatIf) -> Iterator[FrameRecord]:
-    state = RunState(prediction.pruning)
-    for record in timeline.records(0, prediction.length):
-        added, changed = added_and_changed(state, record.written, timeline.recording.values)
-        pruned = prediction.pruned_at(record.number)
-        record = replace(
-            record, added=added, changed=changed, pruned=pruned, reads=_reads_in(state, record.reads), pruning=_SETTING
-        )
-        details = record.details
-        if details.edit:
-            state.simulate(record)
-            live_keys = {key: state.live_keys[key] for key in record.written}
-            details = replace(details, edit=Edit(details.edit.reason, (), live_keys))
+    def index_to(self, stop: int) -> None:
+        self._source.index_to(stop)
+        self.indexed = min(self._source.indexed, len(self))
+
+    def seen(self, number: int) -> int:
+        return self._source.seen(number)
+
+    def nothing_removed(self, number: int) -> bool:
+        return number < self._prediction.first_removal
+
+    def keys_at(self, number: int) -> list[str]:
+        """The keys present after an indexed frame, by first appearance."""
+        if self.nothing_removed(number):
+            return self._source.order[: self.seen(number)]
+        known, keys = self._last_keys
+        if abs(number - known) > _NEAR:
+            keys = self._prediction.keys_at(number)
         else:
-            state.apply(record, prediction.pruning)
+            candidates = set(keys)
+            for record in self._source.records(min(number, known) + 1, max(number, known) + 1):
+                candidates.update(record.written, record.deleted, self._prediction.pruned_at(record.number))
+            present = [key for key in candidates if self._prediction.holds(key, number)]
+            keys = sorted(present, key=self._source.rank.__getitem__)
+        self._last_keys = (number, keys)
+        return list(keys)
+
+    def find(self, key: str, number: int) -> LiveKey | PrunedKey | None:
+        life = self._lifetimes.life_at(key, number)
+        if life is None:
+            return None
+        frame = self._prediction.pruned_after(key, number)
+        if frame is None or number < frame:
+            return self._live_key(life)
+        inside = (self._source[frame].details.child_pruned or {}).get(key) if life.pruned_by_child else None
+        return PrunedKey(self._live_key(life), frame, self._lifetimes.names[frame], inside)
+
+    def _live_key(self, life: Life) -> LiveKey:
+        recorded = self._source.find(life.key, life.start)
+        assert recorded
+        value = recorded.value if isinstance(recorded, LiveKey) else recorded.live_key.value
+        name = self._lifetimes.names[life.start]
+        if name != EDIT or not self._source[life.start].details.edit:
+            return LiveKey(value, life.written_at, life.start, name, life.weight)
+        # An edited key keeps its owner, and one that the edit brings in has none.
+        before = self.find(life.key, life.start - 1)
+        if isinstance(before, LiveKey) and life.key not in self._source[life.start].deleted:
+            return replace(before, value=value, weight=life.weight)
+        return LiveKey(value, None, life.start, EDIT, life.weight)
+
+    def _live_keys(self, keys: Iterable[str], number: int) -> dict[str, LiveKey]:
+        return {key: found for key in keys if isinstance(found := self.find(key, number), LiveKey)}
+
+    def _replayed(self, record: FrameRecord) -> FrameRecord:
+        number, details = record.number, record.details
+        if number >= self._source.indexed:
+            self._source.index_to(min(number + _NEAR, self._prediction.length))
+        before = self._live_keys(record.written, number - 1)
+        added, changed = added_and_changed(before, record.written, self._source.recording.values)
+        if details.edit:
+            details = replace(details, edit=Edit(details.edit.reason, (), self._live_keys(record.written, number)))
         if details.imported:
             # What the importer said of the recorded setting does not hold for this one.
-            counts = {key: _steps_left(timeline, state, prediction, key, record) for key in state.live_keys}
+            live_keys = self._live_keys(self.keys_at(number), number)
+            counts = {key: self._steps_left(key, live_key, record) for key, live_key in live_keys.items()}
             steps_left = {key: left for key, left in counts.items() if left is not None}
             details = replace(details, imported=Imported(steps_left, inferred=details.imported.inferred))
-        yield replace(record, size=state.size, unpruned_size=state.unpruned_size, details=details)
+        return replace(
+            record,
+            added=added,
+            changed=changed,
+            pruned=self._prediction.pruned_at(number),
+            size=self._prediction.sizes[number],
+            unpruned_size=total_size(self._lifetimes.weights[number]),
+            reads=self._reads_after(record.reads, number - 1),
+            pruning=_SETTING,
+            details=details,
+        )
 
+    def _reads_after(self, reads: Reads, number: int) -> Reads:
+        """The same reads, had they met the state after that frame."""
+        asked = sorted({*reads.found, *reads.missed})
+        found = [key for key in asked if self._prediction.holds(key, number)]
+        missed = [key for key in asked if not self._prediction.holds(key, number)]
+        return replace(reads, found=found, missed=missed)
 
-def _reads_in(state: RunState, reads: Reads) -> Reads:
-    """The same reads, had they met this state."""
-    asked = sorted({*reads.found, *reads.missed})
-    found = [key for key in asked if key in state.live_keys]
-    missed = [key for key in asked if key not in state.live_keys]
-    return replace(reads, found=found, missed=missed)
-
-
-def _steps_left(timeline: Timeline, state: RunState, prediction: WhatIf, key: str, record: FrameRecord) -> int | None:
-    """A key's countdown under another engine: to its prune if one is in sight, else as our rule has it."""
-    if (frame := prediction.pruned_after(key, record.number)) is not None:
-        return max(1, timeline[frame].counted - record.counted)
-    written_at = state.live_keys[key].written_at
-    window = state.pruning.window
-    if written_at is None or window is None or safety(key, written_at, state.pruning, state.payload):
-        return None
-    left = steps_left(written_at, window, record.counted)
-    return left if left > 0 else None
+    def _steps_left(self, key: str, live_key: LiveKey, record: FrameRecord) -> int | None:
+        """A key's countdown under another engine: to its prune if one is in sight, else as our rule has it."""
+        if (frame := self._prediction.pruned_after(key, record.number)) is not None:
+            return max(1, self._lifetimes.counted[frame] - record.counted)
+        pruning, written_at = self._prediction.pruning, live_key.written_at
+        if written_at is None or pruning.window is None or safety(key, written_at, pruning, self._source.payload):
+            return None
+        left = steps_left(written_at, pruning.window, record.counted)
+        return left if left > 0 else None

@@ -2,6 +2,7 @@
 
 from queuety.recording.blobs import Blobs
 from queuety.recording.database import NotARecording
+from queuety.recording.excerpts import excerpt
 from queuety.recording.finder import SecretFinder
 from queuety.recording.forks import branch_off, enclose, fork
 from queuety.recording.head import Head, added_and_changed
@@ -25,6 +26,7 @@ __all__ = [
     "branch_off",
     "decode_state",
     "enclose",
+    "excerpt",
     "fork",
     "make_user_key",
     "reserved_keys",

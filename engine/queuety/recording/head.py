@@ -22,6 +22,7 @@ from queuety.records import (
     Event,
     Failure,
     FrameRecord,
+    LiveKey,
     PartCount,
     PartsBegan,
     Pruning,
@@ -144,7 +145,7 @@ class Head:
         last = self.last
         written = written or {}
         plan = plan or self.state.plan(written, pruned=())
-        added, changed = added_and_changed(self.state, written, self.recording.values)
+        added, changed = added_and_changed(self.state.live_keys, written, self.recording.values)
         completes_a_step = index is not None and error is None
         record = FrameRecord(
             branch=self.branch,
@@ -242,11 +243,13 @@ class Head:
             self._signals.pop(signal, None)
 
 
-def added_and_changed(state: RunState, written: Mapping[str, Value], blobs: Blobs) -> tuple[list[str], list[str]]:
+def added_and_changed(
+    live_keys: Mapping[str, LiveKey], written: Mapping[str, Value], blobs: Blobs
+) -> tuple[list[str], list[str]]:
     """Which of the written keys are new to the state, and which had another value."""
     added, changed = [], []
     for key, value in written.items():
-        live_key = state.live_keys.get(key)
+        live_key = live_keys.get(key)
         if live_key is None:
             added.append(key)
         elif not blobs.equal(live_key.value, value):

@@ -75,7 +75,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self._key = key
         self._goes = goes
         self._differs = bytearray()
-        self._final: Sequence[comparing.Line] = ()
+        self._final: Sequence[comparing.Line] | None = None  # Once every pair has been compared.
         self._moved = False
         self._names = left.name, right.name  # Of the sides on show, which a job replaces when it is ready.
         self._heading = Line(self._draw_heading)
@@ -115,23 +115,31 @@ class ComparisonScreen(FullScreen[Pair]):
             return []
         return [Hint(".", "Differences" if self.showing_states else "States")]
 
-    def job(self) -> Job:
-        return self.compare(None)
-
-    def compare(self, row: int | None) -> Job:
-        """Line the sides up and compare them. With no row, the selection goes to the first difference."""
+    def job(self, row: int | None = None) -> Job:
         for side in (self.left, self.right):
             MASKING.learn(side.timeline.recording)
-        comparison = compare(self.left.timeline, self.right.timeline, self._ignore, self._key, MASKING.view)
+        comparison = self.new_comparison()
         for done in comparison.prepare():
             yield f"Lining up the steps: {done:.0%}"
+        self.show(comparison, row)
+        yield from self.find_differences(comparison)
+
+    def new_comparison(self) -> Comparison:
+        return compare(self.left.timeline, self.right.timeline, self._ignore, self._key, MASKING.view)
+
+    def show(self, comparison: Comparison, row: int | None) -> None:
+        """Draw sides that are lined up. With no row, the selection goes to the first difference once that is found."""
         self.comparison = comparison
         self._moved = row is not None
         self._names = self.left.name, self.right.name
-        self._differs = differs = bytearray()
-        self._final = first_lines(comparison.final_changes())
-        self.pairs.show(PairRows(comparison, differs))
+        self._differs = bytearray()
+        self._final = None
+        self.pairs.show(PairRows(comparison, self._differs))
         self.select(row or 0)
+
+    def find_differences(self, comparison: Comparison) -> Job:
+        """Fill in which pairs differ, and how the final states do."""
+        differs = self._differs
         for index, pair in enumerate(comparison.pairs):
             differs.append(comparison.differs(pair))
             if differs[index] and not self._moved:
@@ -140,7 +148,9 @@ class ComparisonScreen(FullScreen[Pair]):
             if index % 50 == 0:
                 self.pairs.refresh()
                 yield f"Comparing: {index / len(comparison.pairs):.0%}"
+        self._final = first_lines(comparison.final_changes())
         self.pairs.refresh()
+        self._draw(rewind=False)
 
     def select(self, row: int) -> None:
         self.pairs.select(row)
@@ -192,7 +202,7 @@ class ComparisonScreen(FullScreen[Pair]):
 
     def action_reveal(self) -> None:
         MASKING.is_revealed = not MASKING.is_revealed
-        self.work(self.compare(self.pairs.selected))
+        self.work(self.job(self.pairs.selected))
 
     def action_ignore(self) -> None:
         if not (comparison := self.comparison):
@@ -236,7 +246,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self.offer(self.hints())
         self._draw()
 
-    def _draw(self) -> None:
+    def _draw(self, *, rewind: bool = True) -> None:
         if not (comparison := self.comparison):
             for tree in self._trees:
                 tree.can_focus = False
@@ -252,7 +262,7 @@ class ComparisonScreen(FullScreen[Pair]):
             def write(page: Page) -> None:
                 explain_pair(page, comparison, pair, lines(), final)
 
-            self._paths.write(write, rewind=True)
+            self._paths.write(write, rewind=rewind)
         if self._states.display:
             sides = zip("AB", self._trees, (comparison.left, comparison.right), comparison.frames_at(row), strict=True)
             for letter, tree, timeline, number in sides:

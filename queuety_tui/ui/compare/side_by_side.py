@@ -8,9 +8,11 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from queuety import words
-from queuety.analysis import replay_under
+from queuety.analysis import Comparison, replay_under
 from queuety.pruning import describe_pruning
+from queuety.records import Pruning
 from queuety_tui.common.jobs import Job
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.what_if import WhatIfChoice
@@ -18,6 +20,8 @@ from queuety_tui.ui.compare.screen import ComparisonScreen, Side
 from queuety_tui.ui.compare.view import missed_reads
 from queuety_tui.ui.dialogs.full import run_title
 from queuety_tui.ui.widgets.line import Hint
+
+_FRAMES_IN_SIGHT = 100
 
 
 class SideBySideScreen(ComparisonScreen):
@@ -33,31 +37,61 @@ class SideBySideScreen(ComparisonScreen):
         super().__init__(Side("this run", timeline), Side("", timeline), goes=True, title="Side by side")
         self.showing_states = True
         self._debugger = debugger
-        self._choice: WhatIfChoice | None = None
+        self._level = debugger.level
+        self._current = timeline.recording.pruning(timeline[-1].pruning)
+        self._choice: WhatIfChoice | None = None  # It takes the whole run, and "off" does not need it.
         self._window: int | None = None  # B's last, for coming back from "off".
+        self._peaks = Text()
 
     def subject(self) -> tuple[Text, Text]:
-        if not (comparison := self.comparison):
-            return run_title(self._debugger), Text()
-        left, right = (words.size(max(side.sizes)) for side in (comparison.left, comparison.right))
-        return run_title(self._debugger), Text.assemble(("peak A ", "dim"), left, ("  B ", "dim"), right)
+        return run_title(self._debugger), self._peaks
 
     def hints(self) -> list[Hint]:
         steps = [Hint("s", "Step"), Hint("S", "Back"), Hint("left", "B's window", "←→"), Hint("u", "Off/on")]
         return [*steps, *self.switch_hint(), Hint("enter", "Go there", "Enter"), Hint("n", "Next difference")]
 
-    def job(self) -> Job:
-        yield from self._debugger.navigation.analyse()
-        if (choice := self._choice) is None:
-            self._choice = choice = WhatIfChoice(self._debugger.level)
-            if choice.advice:  # B has no keep list, which the recommended window may need.
+    def job(self, row: int | None = None) -> Job:
+        """The selection always stays where it is."""
+        level = self._level
+        MASKING.learn(level.timeline.recording)
+        is_off = self._choice is None and self._current.window is not None
+        setting = Pruning(None, frozenset(), self._current.strict)
+        for progress in self._debugger.navigation.analyse():
+            if is_off and self.comparison is None and level.analysis.analysed > level.cursor + _FRAMES_IN_SIGHT:
+                self._show_under(setting, level.analysis.analysed)  # These need not wait for the rest of the run.
+            yield progress
+        if not is_off:
+            choice = self._chosen()
+            setting = choice.bare(choice.window)
+        yield from self.find_differences(self._show_under(setting, len(level.timeline)))
+
+    def _show_under(self, setting: Pruning, length: int) -> Comparison:
+        timeline = self._level.timeline
+        self.left = Side(f"this run: {describe_pruning(self._current)}", timeline)
+        self.right = Side(f"what if: {describe_pruning(setting)}", replay_under(timeline, setting, length))
+        if length == len(timeline):
+            left, right = (words.size(max(side.timeline.sizes)) for side in (self.left, self.right))
+            self._peaks = Text.assemble(("peak A ", "dim"), left, ("  B ", "dim"), right)
+        comparison = self.new_comparison()
+        comparison.pair_by_number()
+        self.show(comparison, self.pairs.selected if self.comparison else self._level.cursor)
+        return comparison
+
+    def _chosen(self) -> WhatIfChoice:
+        """B's window. It begins as "off" beside a run that prunes, and else as the smallest that is safe."""
+        if self._choice is None:
+            self._choice = choice = WhatIfChoice(self._level, recommended=False)
+            if self._current.window is None and choice.advice:
                 choice.window = choice.advice.smallest_safe_n
-            self._window = choice.window if choice.current.window is None else max(1, choice.current.window)
-            choice.window = self._window if choice.current.window is None else None
-        setting = choice.bare(choice.window)
-        self.left = Side(f"this run: {describe_pruning(choice.current)}", choice.timeline)
-        self.right = Side(f"what if: {describe_pruning(setting)}", replay_under(choice.timeline, setting))
-        yield from self.compare(self.pairs.selected if self.comparison else choice.level.cursor)
+            self._window = choice.window
+            if self._current.window is not None:
+                choice.window = None
+        return self._choice
+
+    def _can_choose(self) -> bool:
+        if self._level.behind:
+            self.say("The run is still being read. Press it again in a moment.")
+        return not self._level.behind
 
     def select(self, row: int) -> None:
         super().select(row)
@@ -73,13 +107,15 @@ class SideBySideScreen(ComparisonScreen):
 
     def action_widen(self, by: int) -> None:
         """From "off", a window comes back beside the run's own, not at the far end."""
-        if choice := self._choice:
+        if self._can_choose():
+            choice = self._chosen()
             choice.window = self._window if choice.window is None else choice.window
             choice.widen(by)
             self._window = self._window if choice.window is None else choice.window
             self.work(self.job())
 
     def action_unpruned(self) -> None:
-        if choice := self._choice:
+        if self._can_choose():
+            choice = self._chosen()
             choice.window = self._window if choice.window is None else None
             self.work(self.job())

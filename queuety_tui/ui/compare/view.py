@@ -73,7 +73,7 @@ def missed_reads(comparison: Comparison, pair: Pair) -> list[str]:
 
 
 def explain_pair(
-    page: Page, comparison: Comparison, pair: Pair, differences: Sequence[Line], final: Sequence[Line]
+    page: Page, comparison: Comparison, pair: Pair, differences: Sequence[Line], final: Sequence[Line] | None
 ) -> None:
     errors = comparison.errors(pair)
     for letter, error in zip("AB", errors, strict=True):
@@ -87,6 +87,9 @@ def explain_pair(
         page.say(Phrase("This step wrote the same on both sides. `n` goes to the next difference."), style="dim")
     _paths(page, differences)
     page.gap()
+    if final is None:
+        page.say("The final states are compared last.", style="dim")
+        return
     page.say("The final states differ" if final else "The final states are the same", style="title")
     left = comparison.left.status()
     right = comparison.right.status()

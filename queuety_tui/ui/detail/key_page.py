@@ -72,6 +72,9 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
         meaning = f": {_RESERVED[key]}" if key in _RESERVED else ""
         page.say(name, f" is one of the engine's keys{meaning}. Steps do not see it, and it is never pruned.")
         return
+    if level.is_ahead:
+        page.say(name, ": its story follows once the earlier frames have been read.", style="dim")
+        return
     row = tree.find(path)
     if row is not None and len(path) > 1 and (node := tree.row(row)).path == path:
         _explain_member(page, node)

@@ -24,7 +24,7 @@ from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.ui.chart import commands as chart
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.header import header
-from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, ON_THE_STATE, footer
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, footer
 from queuety_tui.ui.main.stage import Stage
 from queuety_tui.ui.map.commands import go_to_stop
 from queuety_tui.ui.reloading import restart
@@ -145,6 +145,9 @@ class DebuggerScreen(Workspace):
             self._follow()  # With no owner to watch there is no timer, but a --resume may have come and gone.
             if command in ON_THE_STATE:
                 self.show_view("State")
+            if debugger.level.is_ahead and command in NEED_EVERY_KEY:
+                debugger.level.index_to_cursor()
+                self.redraw()
             if not (had_notice and command.key == "escape"):
                 command.run(self)
 
@@ -180,11 +183,13 @@ class DebuggerScreen(Workspace):
             self.stage.prepare()
             self.steps.display_steps()
             self.stage.follow()
-            if (level, level.cursor, level.merged) != self._drawn:
-                self._drawn = (level, level.cursor, level.merged)
-                self.state.display_state(level.snapshot, merged=level.merged)
+            if (level, level.cursor, level.merged, level.is_ahead) != self._drawn:
+                self._drawn = (level, level.cursor, level.merged, level.is_ahead)
+                self.state.display_state(level.state_to_draw(level.cursor), merged=level.merged)
                 self._label_state()
                 self.detail.arrived()
+            if level.is_ahead:
+                self._label_state()
             if self._glance and self._glance.display:
                 self._glance.follow(level.analysis, level.cursor)
             self._header.show(header(debugger))
@@ -217,6 +222,10 @@ class DebuggerScreen(Workspace):
         if self.debugger.navigation.slow_motion and level.has_two_beats():
             when = f"{record.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
         self.state.border_title = Text(printable(when))
+        if level.is_ahead:
+            found = level.timeline.indexed / level.cursor
+            self.state.border_subtitle = Text(f"recent keys only, reading the rest: {found:.0%}", "running")
+            return
         bars = sparkline(level.timeline.sizes, level.cursor + 1, 24) if level.cursor else ""
         self.state.border_subtitle = Text.assemble("size ", (bars, "window")) if bars else None
 

@@ -56,7 +56,7 @@ def first(screen: Workspace) -> None:
 
 
 def last(screen: Workspace) -> None:
-    screen.debugger.playback.seek(screen.debugger.level.last)
+    screen.debugger.playback.go(screen.debugger.level.last)
 
 
 def run_to(screen: Workspace) -> None:

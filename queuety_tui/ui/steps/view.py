@@ -74,7 +74,8 @@ class StepRows:
         self.level = level = debugger.level
         self._timeline = level.timeline
         self._unfolded = unfolded
-        level.timeline.index_to(level.cursor + 1)
+        if not level.is_ahead:
+            level.index_to_cursor()
         self._frames = len(level.timeline)
         self._skipped = level.timeline.skipped
         self._indexed = level.timeline.indexed

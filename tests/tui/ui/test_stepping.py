@@ -2,9 +2,6 @@
 
 import pytest
 
-import queuety
-from queuety_tui.session.debugger import Debugger
-
 APPENDS = """
 def log(state):
     with open("log.txt", "a") as file:
@@ -229,15 +226,3 @@ def test_the_script_finishes_only_when_asked(drive, tmp_path):
     assert [(tmp_path / name).exists() for name in ("committed", "unwound")] == [False, True]
     assert drive(source, finishes) == []
     assert (tmp_path / "committed").exists()
-
-
-def test_a_far_frame_is_sought_while_the_screen_goes_on_answering(tmp_path):
-    flow = queuety.workflow("long").then(lambda state: {"n": state["n"] + 1}, "count").repeat_until("count", "n", 3000)
-    flow.dispatch({"n": 0}, record=tmp_path / "long.queuety")
-    debugger = Debugger(queuety.load(tmp_path / "long.queuety").recording)
-
-    debugger.playback.seek(6000)
-    assert (debugger.playback.moving, debugger.level.cursor) == (True, 0)
-    while debugger.playback.moving:
-        debugger.tick()
-    assert (debugger.level.cursor, debugger.level.snapshot.data()) == (6000, {"n": 3000})
