@@ -19,6 +19,7 @@ from queuety.recording.lock import Lock, beside, check_length
 
 FORMAT_VERSION = 2
 _APPLICATION_ID = int.from_bytes(b"Qtui")
+_PAGE_BYTES = 2048  # Each step's commit writes a whole page, so half the usual size makes tiny steps quicker.
 # A step that copies the recording's folder drops its process's locks. A reader that could write the shared
 # memory would then take it for abandoned and empty it, and the owner would die of SIGBUS.
 _BESIDE_AN_OWNER = "mode=ro&readonly_shm=1"
@@ -68,7 +69,9 @@ class Database:
         _databases.add(self)
         if path is None:
             self._connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
-            self._connection.executescript(f"PRAGMA journal_mode=MEMORY; PRAGMA application_id={_APPLICATION_ID}")
+            self._connection.executescript(
+                f"PRAGMA page_size={_PAGE_BYTES}; PRAGMA journal_mode=MEMORY; PRAGMA application_id={_APPLICATION_ID}"
+            )
             self._upgrade(self._connection)
         else:
             try:
