@@ -12,6 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from queuety import QueuetyError, values, words
+from queuety.values import Encoded, Form, Purpose
 from queuety_tui.asking.expression import FILE, Expression, parse
 from queuety_tui.asking.messages import Parcel, Part, Question, Reply
 from queuety_tui.asking.namespace import AbsentKey, Fetch, Namespace
@@ -46,14 +47,29 @@ def _reply(question: Question, result: Any, namespace: Namespace) -> Reply:
         return _completions(result, namespace)
     if isinstance(result, MappingView):
         result = list(result)  # type: ignore[call-overload]
-    try:
-        encoded = values.encode_edit(("result",), result, namespace.originals)
-        is_repr = False
-    except Exception:
-        encoded = values.encode(("result",), repr(result))
-        is_repr = True
+    encoded = _encode(result, namespace)
+    if encoded is None and _is_from_data_library(result) and hasattr(result, "tolist"):
+        encoded = _encode(result.tolist(), namespace)
+    is_repr = encoded is None
+    encoded = encoded or values.encode(("result",), repr(result))
     chunks = {digest: bytes(chunk) for digest, chunk in encoded.chunks.items()}
     return Reply(Parcel([Part(encoded.text, encoded.form)], chunks), is_repr)
+
+
+def _encode(result: Any, namespace: Namespace) -> Encoded | None:
+    """None means that it cannot be encoded, or would show only a library's insides, as an index or a dtype would."""
+    try:
+        encoded = values.encode_edit(("result",), result, namespace.originals)
+    except Exception:
+        return None
+    if encoded.form is Form.OBJECTS and _is_from_data_library(result):
+        view = values.decode(encoded.text, Purpose.VIEW, lambda digest: bytes(encoded.chunks[digest]))
+        return encoded if isinstance(view, values.Table | values.Array | values.Scalar) else None
+    return None if isinstance(result, ModuleType) else encoded
+
+
+def _is_from_data_library(result: Any) -> bool:
+    return str(type(result).__module__).partition(".")[0] in ("numpy", "pandas", "polars", "pyarrow")
 
 
 def _completions(owner: Any, namespace: Namespace) -> Reply:

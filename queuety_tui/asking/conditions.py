@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from difflib import get_close_matches
 
 from queuety import QueuetyError
@@ -19,6 +20,10 @@ class Conditions:
 
     def __init__(self, texts: Iterable[str], *, is_live: bool) -> None:
         self._texts = list(texts)
+        self.names: set[str] = set()
+        for text in self._texts:
+            with suppress(QueuetyError):  # `hit` reports bad syntax.
+                self.names |= parse(text).free
         self._is_live = is_live
         self._latest: dict[str, tuple[list[Value | None] | None, Reply]] = {}
         self._unknown: dict[str, str] = {}  # Each name that has meant nothing, with its condition.

@@ -86,11 +86,11 @@ class Namespace:
         """What a name means outside the state."""
         value = getattr(self._script, name, _NOTHING) if self._script else _NOTHING
         if value is not _NOTHING:
-            self.uses_script = self.uses_script or not _is_library(value)
+            self.uses_script = self.uses_script or not _is_constant(value)
             return value
         if name in vars(builtins):
             return vars(builtins)[name]
-        attribute = self._expression.attributes.get(name)
+        attribute = self._expression.attributes.get(name, "__name__" if self._question.goal == "names" else None)
         if attribute and name not in _JOKES and (name in sys.stdlib_module_names or name in SHORT_NAMES):
             with suppress(ImportError):
                 module = importlib.import_module(SHORT_NAMES.get(name, name))
@@ -114,8 +114,11 @@ class Namespace:
         return attribute is not None and isinstance(outer, type | ModuleType) and hasattr(outer, attribute)
 
 
-def _is_library(value: Any) -> bool:
-    return isinstance(value, ModuleType) and value.__name__.partition(".")[0] in sys.stdlib_module_names
+def _is_constant(value: Any) -> bool:
+    """Whether a global stays as it is for as long as its name is not bound again."""
+    if isinstance(value, ModuleType):
+        return value.__name__.partition(".")[0] in (*sys.stdlib_module_names, *SHORT_NAMES.values())
+    return value is None or type(value) in (int, float, bool, str, bytes)
 
 
 class _State(Mapping[str, Any]):

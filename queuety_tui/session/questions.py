@@ -29,6 +29,7 @@ T = TypeVar("T")
 _FORK_IDLE_SECONDS = 0.5  # A fork holds on to memory, and to the script's locks, that the worker may let go of.
 _IDLE_SECONDS = 120
 _WAIT_SECONDS = 0.01
+MOST_PINS = 6
 PIN_SECONDS = 10.0
 _STALE_PIN_SECONDS = 2.0
 
@@ -172,6 +173,8 @@ class Pins:
         if text in self.texts:
             self.texts.remove(text)
             self._results.pop(text, None)
+        elif len(self.texts) == MOST_PINS:
+            raise QueuetyError(f"There is room for {MOST_PINS} pins. Unpin one, or pin a tuple of several expressions.")
         else:
             self.texts.append(text)
         self._source = None

@@ -16,6 +16,7 @@ import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
+from operator import is_
 from typing import NoReturn
 
 from queuety.recording import Head, Timeline
@@ -52,6 +53,7 @@ class LiveConditions:
         self.evaluator = Evaluator(_start_helper, restores=True)
         self._conditions = Conditions((), is_live=True)
         self._timelines: dict[bool, Timeline] = {}  # The run's own, and under True the latest sub-workflow's.
+        self._bindings: list[object] = []  # What the script's globals were at the last check.
 
     def begin(self, breakpoints: Iterable[Breakpoint]) -> None:
         self._conditions = Conditions(conditions_in(breakpoints), is_live=True)
@@ -63,6 +65,10 @@ class LiveConditions:
         if timeline is None or timeline.recording is not head.recording or timeline.branch != head.branch:
             timeline = self._timelines[head.branch < 0] = Timeline(head.recording, head.branch)
         timeline.refresh()
+        bindings = [vars(sys.modules["__main__"]).get(name) for name in self._conditions.names]
+        if len(bindings) != len(self._bindings) or not all(map(is_, bindings, self._bindings)):
+            self._bindings = bindings
+            self.evaluator.refresh()
         return self._conditions.hit(self.evaluator, Source(timeline.at(head.length - 1)))
 
     def doubt(self) -> Phrase:
