@@ -18,7 +18,7 @@ from queuety.errors import (
 )
 from queuety.runtime import StateView as State
 from queuety.runtime import step
-from queuety.values import Opaque
+from queuety.values import Opaque, append
 
 __all__ = [
     "BadValue",
@@ -35,6 +35,7 @@ __all__ = [
     "State",
     "Workflow",
     "WorkflowFailed",
+    "append",
     "load",
     "step",
     "workflow",

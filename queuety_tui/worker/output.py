@@ -82,6 +82,11 @@ class OutputRelay:
                 self.drain()
                 self._deliver(data, Printed.current())
 
+    def show(self, data: bytes) -> None:
+        """Send on live what the step's `Printed` has taken already."""
+        with self._mutex:
+            self._deliver(data, Printed(apart=True))
+
     def drain(self) -> None:
         """Take in what is in the pipe now. A subprocess that prints without end cannot hold this up."""
         with self._mutex:

@@ -10,7 +10,7 @@ from queuety import words
 from queuety.analysis.growth import Growth
 from queuety.pruning import RunState, explain_prune, safety, window_needed
 from queuety.recording import Recording
-from queuety.records import FrameRecord, Pruning, Severity
+from queuety.records import FrameRecord, Pruning, Severity, Value
 
 _INSIDE = "In the sub-workflow"
 _KEYS_NAMED = 8
@@ -42,6 +42,12 @@ class Finding:
 
     def __getitem__(self, field: str) -> Any:
         return self.as_dict()[field]
+
+
+def _how_to_bound(key: str, value: Value) -> str:
+    if (value.original.outline if value.original else value.text).startswith("["):
+        return f"Return {{{key!r}: queuety.append(item, keep_last=20)}} to keep only its newest items"
+    return "Keep only its newest part"
 
 
 class Findings:
@@ -151,6 +157,9 @@ class Findings:
     def _unbounded(self, record: FrameRecord) -> None:
         changed = {*record.added, *record.changed}
         for key, value in record.written.items():
+            appended = record.details.appended and record.details.appended.get(key)
+            if appended and appended.keep_last is not None:  # It may still be filling up, but it has a bound.
+                continue
             growth = self._growth.get((record.name, key))
             if growth is None:
                 if key in changed and value.can_grow:
@@ -162,7 +171,7 @@ class Findings:
                 message = (
                     f"{key!r} keeps growing as {record.name} rewrites it: {words.size(first_size)} to "
                     f"{words.size(value.size)} in the {passes:,} passes up to here. No window can bound a "
-                    "key that is rewritten. Keep only its newest part, or store it elsewhere and pass a reference."
+                    f"key that is rewritten. {_how_to_bound(key, value)}, or store it elsewhere and pass a reference."
                 )
                 self._add(record, "unbounded", "warning", key, message)
             elif was_unbounded and not growth.unbounded:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +14,7 @@ from queuety.api.run import PathLike, Run
 from queuety.pruning import check_pruning
 from queuety.recording import Head, Recording
 from queuety.runtime import (
+    Backoff,
     Call,
     Child,
     Definition,
@@ -22,14 +24,16 @@ from queuety.runtime import (
     ItemHandler,
     Parallel,
     Repeat,
+    RetryOn,
     Runtime,
     Settings,
     Step,
     StepHandler,
     Wait,
+    check_backoff,
     check_int,
     check_name,
-    check_time,
+    check_options,
     drive,
     late_parts,
 )
@@ -91,23 +95,69 @@ class Workflow:
 
     # Steps
 
-    def then(self, handler: StepHandler, name: str | None = None, *, cache: bool = False) -> Self:
+    def then(
+        self,
+        handler: StepHandler,
+        name: str | None = None,
+        *,
+        cache: bool = False,
+        attempts: int | None = None,
+        backoff: Backoff | None = None,
+        retry_on: RetryOn | None = None,
+        timeout: float | None = None,
+        undo: StepHandler | None = None,
+    ) -> Self:
         """Add a step: a callable that takes the state, plain or async, or a class with `handle`.
 
         With `cache`, it takes its earlier output in the recording whenever its code and what it read are the same.
+        `attempts`, `backoff` and `retry_on` override the workflow's retries. `timeout` limits each attempt, in seconds.
+        `undo(state)` is called if the run is cancelled after this step has completed.
         """
         step = Call(handler, cache)
+        step.limits = check_options(attempts, backoff, retry_on, timeout, undo)
         return self._add(step, name, step.handlers[0].name or f"step_{len(self._steps) + 1}")
 
-    def parallel(self, handlers: Iterable[StepHandler], name: str | None = None) -> Self:
-        """Run the handlers concurrently on the same state, and merge their outputs together."""
-        return self._add(Parallel(handlers), name, "parallel")
+    def parallel(
+        self,
+        handlers: Iterable[StepHandler],
+        name: str | None = None,
+        *,
+        attempts: int | None = None,
+        backoff: Backoff | None = None,
+        retry_on: RetryOn | None = None,
+        timeout: float | None = None,
+        undo: StepHandler | None = None,
+    ) -> Self:
+        """Run the handlers concurrently on the same state, and merge their outputs together.
+
+        The options are those of `then`. `timeout` is for each branch.
+        """
+        step = Parallel(handlers)
+        step.limits = check_options(attempts, backoff, retry_on, timeout, undo)
+        return self._add(step, name, "parallel")
 
     def for_each(
-        self, items_key: str, handler: ItemHandler, result_key: str, *, concurrency: int = 1, name: str | None = None
+        self,
+        items_key: str,
+        handler: ItemHandler,
+        result_key: str,
+        *,
+        concurrency: int | None = None,
+        name: str | None = None,
+        executor: Executor | None = None,
+        attempts: int | None = None,
+        backoff: Backoff | None = None,
+        retry_on: RetryOn | None = None,
+        timeout: float | None = None,
+        undo: StepHandler | None = None,
     ) -> Self:
-        """Call `handler(state, item)` for each item of a list, and write the list of results."""
-        step = ForEach(items_key, handler, result_key, concurrency)
+        """Call `handler(state, item)` for each item of a list, and write the list of results.
+
+        Items run one at a time, or `concurrency` at once. With an `executor`, they run on all its workers.
+        The other options are those of `then`. `timeout` is for each item.
+        """
+        step = ForEach(items_key, handler, result_key, concurrency, executor)
+        step.limits = check_options(attempts, backoff, retry_on, timeout, undo)
         return self._add(step, name, step.handlers[0].name or "for_each")
 
     def repeat_while(
@@ -165,9 +215,9 @@ class Workflow:
         """
         return self._set(pruning=check_pruning(check_int(n, "The window"), keep, strict))
 
-    def max_attempts(self, n: int, backoff: float = 0) -> Self:
+    def max_attempts(self, n: int, backoff: Backoff = 0) -> Self:
         """Try each step up to `n` times, `backoff` seconds apart, when its handler raises."""
-        return self._set(max_attempts=check_int(n, "max_attempts"), backoff=check_time(backoff, "backoff"))
+        return self._set(max_attempts=check_int(n, "max_attempts"), backoff=check_backoff(backoff))
 
     def max_state_bytes(self, n: int) -> Self:
         return self._set(max_state_bytes=check_int(n, "max_state_bytes"))

@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from queuety import values
+from queuety import values, words
 from queuety.api.data import explaining
 from queuety.api.frames import Frame, Frames
 from queuety.errors import QueuetyError
@@ -226,7 +226,7 @@ class Run:
         return self
 
     def cancel(self) -> Run:
-        """End the run, calling its `on_cancel` handler. A run that has already ended is left alone."""
+        """End the run: undo its completed steps in reverse, then call `on_cancel`. A completed run is left alone."""
         drive(self.end())
         return self
 
@@ -317,12 +317,15 @@ class Run:
 
     async def end(self, *, inside_loop: bool = False) -> None:
         with self._executing(inside_loop) as runner:
-            if runner.done or self._cancelled:
+            cancelled = self.timeline.cancellation()
+            if runner.done or (cancelled and not cancelled.is_undoing):
                 return
             self._cancelled = True
             await runner.cancel()
         if runner.cause is not None:
-            message = f"The run was cancelled, but its cleanup handler failed: {runner.cause!r}"
+            failed = [undo.name for undo in self.timeline.undos() if undo.error]
+            what = f"the undo of {words.listing(failed)}" if failed else "its cleanup handler"
+            message = f"The run was cancelled, but {what} failed: {runner.cause!r}"
             raise WorkflowFailed(message, self, runner.cause) from runner.cause
 
     def _frame(self, record: FrameRecord | None) -> Frame | None:

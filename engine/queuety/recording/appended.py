@@ -4,7 +4,7 @@ A row of `blobs` holds the new items, with the version before as its `base` and 
 its `version`. Once more have fallen off than remain, the list is written whole and a new chain begins.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import msgspec
 import zstandard
@@ -13,7 +13,7 @@ from msgspec import Struct
 from queuety.recording.database import Database
 from queuety.values import Encoded, Form
 
-_LISTS_CACHED = 16
+_LISTS_CACHED = 64
 _CHAIN = """
 WITH RECURSIVE chain AS (
     SELECT * FROM blobs WHERE id = ?
@@ -30,9 +30,13 @@ class Items(Struct, frozen=True):
     start: int
     stop: int
     size: int  # Of the items alone.
+    before: int = 0  # The blob that was extended to make it, if this process did that.
 
     def __len__(self) -> int:
         return self.stop - self.start
+
+    def __iter__(self) -> Iterator[Encoded]:
+        return (self.log[index] for index in range(self.start, self.stop))
 
     def all(self) -> list[Encoded]:
         return self.log[self.start : self.stop]
@@ -61,11 +65,12 @@ class AppendedLists:
         start = old.start if keep_last is None else max(old.start, len(log) - keep_last)
         size = old.size + sum(item.size for item in new) - sum(item.size for item in log[old.start : start])
         if start > len(log) - start:
-            items = Items(log[start:], 0, len(log) - start, size)
+            items = Items(log[start:], 0, len(log) - start, size, base)
             blob = self.insert(0, 0, items.log)
         else:
-            items = Items(log, start, len(log), size)
+            items = Items(log, start, len(log), size, base)
             blob = self.insert(base, start - old.start, new)
+        self._cache.pop(old.before, None)  # Or one busy list's old versions would push the other lists out.
         self._remember(blob, items)
         return blob, items
 

@@ -10,7 +10,7 @@ import orjson
 
 from queuety import values, words
 from queuety.errors import QueuetyError, RuleError
-from queuety.recording.appended import Addition, AppendedLists
+from queuety.recording.appended import Addition, AppendedLists, Items
 from queuety.recording.chunks import Chunks
 from queuety.recording.database import Database
 from queuety.recording.seals import Seals
@@ -57,10 +57,7 @@ class Blobs:
             return Value(encoded.size, summary, blob, form, has_members, binary_size)
 
     def append(self, previous: Value | None, items: Sequence[Encoded], keep_last: int | None = None) -> Value:
-        """Store a list with these items added, and cut to its last so many. It costs only the new items.
-
-        Raises `TypeError` if `previous` is not a list.
-        """
+        """Store a list with these items added, and cut to its last so many. It costs only the new items."""
         with self._mutex:
             self._drop_rolled_back()
             base = 0
@@ -148,14 +145,20 @@ class Blobs:
     def working_copy(self, key: str, value: Value) -> WorkingCopy:
         return WorkingCopy(key, self.load(value, key), value, self.text)
 
+    def length(self, value: Value, key: str) -> int:
+        """How many items a list has. Any other value is refused, as one that cannot be appended to."""
+        if value.form is Form.APPENDED:
+            return len(self._appended(value))
+        items = self.load(value, key)
+        if type(items) is not list:
+            raise values.not_a_list(key, items)
+        return len(items)
+
     def items(self, value: Value) -> list[Encoded]:
-        """The items of a stored list, each encoded by itself. Raises `TypeError` for any other value."""
+        """The items of a stored list, each encoded by itself."""
         if value.form is Form.APPENDED:
             return self._parts(value)
-        items = self.load(value)
-        if type(items) is not list:
-            raise TypeError(f"of type {type(items).__name__}")
-        return [values.encode((index,), item) for index, item in enumerate(items)]
+        return [values.encode((index,), item) for index, item in enumerate(self.load(value))]
 
     def text(self, value: Value) -> bytes:
         """The stored text of a value that was not appended to. For plain JSON, that is its compact JSON."""
@@ -175,10 +178,12 @@ class Blobs:
             return True
         if one.form is Form.JSON and other.form is Form.JSON:
             return one.size == other.size and values.equal_texts(self.text(one), holder.text(other))
-        if one.size != other.size and (one.blob or other.blob):
+        # Items that are not plain JSON take other room when each is stored by itself.
+        sizes_tell = (one.form is Form.APPENDED) == (other.form is Form.APPENDED) or Form.JSON in (one.form, other.form)
+        if sizes_tell and one.size != other.size and (one.blob or other.blob):
             return False
         if one.form is Form.APPENDED and other.form is Form.APPENDED:
-            ours, theirs = self._parts(one), holder._parts(other)
+            ours, theirs = self._appended(one), holder._appended(other)
             pairs = zip(ours, theirs, strict=False)
             return len(ours) == len(theirs) and all(self._equal_items(*pair, holder) for pair in pairs)
         return values.equal(self.view(one), holder.view(other))
@@ -197,9 +202,12 @@ class Blobs:
         """What is decoded by itself: each item of an appended list, or else the whole value."""
         if value.form is not Form.APPENDED:
             return [Encoded(self.text(value), value.size, value.form)]
+        return self._appended(value).all()
+
+    def _appended(self, value: Value) -> Items:
         with self._mutex:
             self._drop_rolled_back()
-            return self._lists.read(value.blob).all()
+            return self._lists.read(value.blob)
 
     def _read(self, value: Value, purpose: Purpose) -> Any:
         parts = self._parts(value)

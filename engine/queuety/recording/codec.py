@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from queuety.pruning import weigh
 from queuety.records import (
+    Appended,
     AttemptFailed,
     Branch,
     Cancelled,
@@ -41,6 +42,7 @@ from queuety.records import (
     Source,
     StatusReported,
     StepSpec,
+    Undo,
     Use,
     Waiting,
     Work,
@@ -169,6 +171,8 @@ class _Details(Struct, omit_defaults=True, gc=False):
     left_out: Sequence[str] = ()
     child_pruned: dict[str, _ChildPrune] | None = None
     reused: tuple[int, int, bool] | None = None
+    appended: dict[str, tuple[int, int, int | None]] | None = None
+    chunks: int = 0
     imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
 
 
@@ -266,8 +270,11 @@ def _store_details(details: Details) -> _Details:
         copied=details.copied,
         left_out=details.left_out,
         skipped=details.skipped,
+        chunks=details.chunks,
         imported=details.imported,
     )
+    if appended := details.appended:
+        stored.appended = {key: (how.added, how.fell_off, how.keep_last) for key, how in appended.items()}
     if retries := details.retries:
         stored.attempts = retries.attempts
         stored.backoff = retries.backoff
@@ -300,8 +307,11 @@ def _read_details(stored: _Details) -> Details:
         copied=stored.copied,
         left_out=stored.left_out,
         skipped=stored.skipped,
+        chunks=stored.chunks,
         imported=stored.imported,
     )
+    if appended := stored.appended:
+        details.appended = {key: Appended(*how) for key, how in appended.items()}
     if stored.attempts is not None:
         details.retries = Retries(attempts=stored.attempts, backoff=stored.backoff)
     if stored.parts is not None:
@@ -341,6 +351,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     ChildBegan: "child",
     Shared: "shared",
     DelayBegan: "delay",
+    Undo: "undo",
 }
 _STORED_NAMES = {"index": "place", "spec": "outline"}
 # The fields that are not plain JSON: the stored type of each, and the ways there and back.

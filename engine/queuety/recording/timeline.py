@@ -28,6 +28,7 @@ from queuety.records import (
     SignalSent,
     Status,
     StatusReported,
+    Undo,
     Waiting,
     WorkflowSpec,
 )
@@ -123,6 +124,10 @@ class Timeline:
 
     def cancellation(self) -> Cancelled | None:
         return self.recording.last_event(self.branch, Cancelled, self._length)
+
+    def undos(self) -> list[Undo]:
+        """The undo handlers that cancelling has called, in that order, each as it last stood."""
+        return list({(undo.branch, undo.number): undo for undo in self.events_at_end(Undo)}.values())
 
     def waiting_for(self) -> str | None:
         """The name of the signal that the run has stopped for, unless it has come since."""

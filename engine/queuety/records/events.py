@@ -19,8 +19,21 @@ class SignalSent(Event, frozen=True):
 
 
 class Cancelled(Event, frozen=True):
-    """The run was cancelled. A second event then says how its cleanup handler ended."""
+    """The run was cancelled. A last event then says how its cleanup handler ended."""
 
+    result: str | None = None
+    printed: str = ""
+    error: Failure | None = None
+    is_undoing: bool = False  # Steps are undone first. Another event follows, before any cleanup handler is called.
+
+
+class Undo(Event, frozen=True):
+    """An undo handler was called for the frame at `branch` and `number`. A second event says how it ended."""
+
+    name: str  # The step's, after those of the sub-workflows that it is in.
+    branch: int
+    number: int
+    has_ended: bool = False
     result: str | None = None
     printed: str = ""
     error: Failure | None = None
@@ -78,6 +91,7 @@ class PartEnded(StepEvent, frozen=True):
     error: Failure | None
     deleted: Sequence[str] = ()
     started: float | None = None  # In seconds from the start of the step, where that is known.
+    appends: dict[str, int | None] = {}  # The written keys that hold only items to append, each with its `keep_last`.
 
     @property
     def status(self) -> str:

@@ -118,6 +118,14 @@ class Reused(Struct, frozen=True, gc=False):
     is_stale: bool
 
 
+class Appended(Struct, frozen=True, gc=False):
+    """What `queuety.append` did to a list: how many items it added, and how many then fell off."""
+
+    added: int
+    fell_off: int
+    keep_last: int | None
+
+
 class Edit(Struct, gc=False):
     """The details of a frame that a fork added."""
 
@@ -154,6 +162,8 @@ class Details(Struct, kw_only=True, gc=False):
     left_out: Sequence[str] = ()  # The step returned a copy of the state without these keys, which stay.
     child_pruned: dict[str, ChildPrune] | None = None  # The written keys that the sub-workflow had pruned.
     skipped: bool = False  # The step's wait was cut short.
+    appended: dict[str, Appended] | None = None
+    chunks: int = 0  # How many its generators yielded. They are among what it printed.
     retries: Retries | None = None
     parts: PartCount | None = None
     child: ChildFrames | None = None

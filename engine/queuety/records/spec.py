@@ -80,6 +80,11 @@ class WorkflowSpec:
     def indexes(self) -> dict[str, int]:
         return {step.name: index for index, step in enumerate(self.steps)}
 
+    @cached_property
+    def has_undo(self) -> bool:
+        """Whether any step has an undo handler, those of sub-workflows too."""
+        return any("undo" in step.options or (step.child and step.child.has_undo) for step in self.steps)
+
     def walk(self, within: StepPath = ()) -> Iterator[tuple[StepPath, list[Source]]]:
         """Every step, those of sub-workflows too: the names that lead to it, and its handlers' code."""
         for step in self.steps:

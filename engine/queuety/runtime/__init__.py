@@ -17,8 +17,10 @@ from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.signal import Wait
 from queuety.runtime.late_parts import late_parts
 from queuety.runtime.logs import capturing_logs
+from queuety.runtime.options import check_options
 from queuety.runtime.printing import Printed
 from queuety.runtime.reopening import Reopening
+from queuety.runtime.retries import Backoff, RetryOn, check_backoff
 from queuety.runtime.reuse import branches_at, check_reusable, todays_path
 from queuety.runtime.runner import Runner
 from queuety.runtime.scope import ChildRun, Scope
@@ -30,6 +32,7 @@ __all__ = [
     "CHAIN",
     "LAMBDA",
     "WHOLE_FILE",
+    "Backoff",
     "Call",
     "Child",
     "ChildRun",
@@ -43,6 +46,7 @@ __all__ = [
     "Printed",
     "Reopening",
     "Repeat",
+    "RetryOn",
     "Runner",
     "Runtime",
     "Scope",
@@ -54,8 +58,10 @@ __all__ = [
     "Wait",
     "branches_at",
     "capturing_logs",
+    "check_backoff",
     "check_int",
     "check_name",
+    "check_options",
     "check_reusable",
     "check_time",
     "comparable_uses",

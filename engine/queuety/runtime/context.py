@@ -7,16 +7,22 @@ from inspect import isawaitable
 from time import perf_counter
 from typing import Any, TypeVar
 
-from queuety.errors import RuleError
+from queuety.errors import PrunedKeyError, RuleError
 from queuety.recording import Head
 from queuety.records import NO_READS, ChildBegan, Details, Reads, SignalSent, StepEvent, WorkflowSpec, merge_reads
 from queuety.runtime.handlers import Handler
+from queuety.runtime.late_parts import owner_of
+from queuety.runtime.options import NO_OPTIONS, StepOptions
+from queuety.runtime.retries import accepts
 from queuety.runtime.scope import ChildRun, Scope
 from queuety.runtime.state import StateTracker
+from queuety.runtime.streams import Chunks, Merged
+from queuety.runtime.timeouts import TimeLimit
 from queuety.values import Encoded, Value, WorkingCopy
 
 Output = dict[str, Value]
 T = TypeVar("T")
+E = TypeVar("E", bound=BaseException)
 S = TypeVar("S", bound=StepEvent)
 
 
@@ -30,9 +36,10 @@ class Suspended(BaseException):
 class StepContext:
     """One execution of a step, over all its attempts. Its `reads` and `details` go into the frame."""
 
-    __slots__ = ("_began", "_scope", "details", "last_attempt", "name", "reads", "spec")
+    __slots__ = ("_began", "_scope", "details", "last_attempt", "limits", "name", "reads", "spec")
 
-    def __init__(self, scope: Scope, name: str, spec: Callable[[], int]) -> None:
+    def __init__(self, scope: Scope, name: str, spec: Callable[[], int], limits: StepOptions = NO_OPTIONS) -> None:
+        self.limits = limits
         self._scope = scope
         self.spec = spec  # Gives the recording's document for today's code.
         self.name = name
@@ -103,13 +110,21 @@ class StepContext:
 
     # Calling and waiting
 
-    async def call(self, handler: Handler, tracker: StateTracker) -> Any:
+    async def call(self, handler: Handler, tracker: StateTracker, gather: Callable[[], Chunks] = Merged) -> Any:
         """Call a handler on this thread, and wait for it if it is async."""
+        limit = None if self.limits.timeout is None else self.time_limit(self.name)
         with tracker:
-            result = handler.call(tracker.view())
+            result = handler.begin((tracker.view(),), gather, limit)
             if type(result) is not dict and isawaitable(result):
                 result = await self.finish(result)
         return result
+
+    def time_limit(self, label: str) -> TimeLimit | None:
+        """The limit on one call of the step's handler, or of one of its branches or items."""
+        if self.limits.timeout is None:
+            return None
+        scope = self._scope
+        return TimeLimit(self.limits.timeout, label, (owner_of(scope.head.recording), scope.path, self.name, label))
 
     async def finish(self, awaitable: Awaitable[T]) -> T:
         """Await something on the run's event loop."""
@@ -124,6 +139,19 @@ class StepContext:
 
     def is_engine_error(self, error: BaseException) -> bool:
         return self._scope.is_engine_error(error)
+
+    def can_retry(self, error: BaseException) -> bool:
+        """Whether another attempt could follow this error, if any remain."""
+        if isinstance(error, RuleError | PrunedKeyError) or self.is_engine_error(error):
+            return False
+        if any(error is final for final in self._scope.outermost.final_errors):
+            return False
+        return self.limits.retry_on is None or accepts(self.limits.retry_on, error)
+
+    def make_final(self, error: E) -> E:
+        """Keep this step, and the workflows around it, from trying again after this error."""
+        self._scope.outermost.final_errors.append(error)
+        return error
 
     # Progress
 

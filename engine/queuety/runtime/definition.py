@@ -14,6 +14,7 @@ from queuety import words
 from queuety.records import Pruning, Source, StepPath, StepSpec, WorkflowSpec
 from queuety.runtime.handlers import Handler
 from queuety.runtime.identity import Identifier
+from queuety.runtime.retries import Backoff
 from queuety.runtime.step import Step
 
 MAX_TRANSITIONS = 1_000_000
@@ -23,7 +24,7 @@ MAX_TRANSITIONS = 1_000_000
 class Settings:
     pruning: Pruning = field(default_factory=Pruning)
     max_attempts: int = 1
-    backoff: float = 0
+    backoff: Backoff = 0
     on_cancel: Handler | None = None
     queue: str = "default"
     priority: int = 0
@@ -91,7 +92,8 @@ class Definition:
         for step in self.steps:
             found = filter(None, (handler.source() for handler in step.handlers))
             indexes = [sources.setdefault(source, len(sources)) for source in found]
-            steps.append(StepSpec(step.name, step.kind, indexes, step.options(), step.child_spec()))
+            options = step.options() | step.limits.as_recorded()
+            steps.append(StepSpec(step.name, step.kind, indexes, options, step.child_spec()))
         settings = self.settings
         reserved: dict[str, Any] = {
             "_queue": settings.queue,

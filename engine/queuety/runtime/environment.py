@@ -61,6 +61,7 @@ class Runtime:
     def __init__(self) -> None:
         self.inside_loop = False
         self.uses_cache = True
+        self.has_sent_code = False  # Whether an executor's workers have been given a handler.
         self.reuse: frozenset[StepPath] = frozenset()  # The steps that take their output from another branch.
         self._loop: _SharedLoop | None = None
 

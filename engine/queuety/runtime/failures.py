@@ -15,8 +15,10 @@ _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 # Told by name, since packages also come from the user's own folder and from environments beneath this one.
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
-_PLUMBING = (os.path.dirname(traceback.__file__) + os.sep + "asyncio" + os.sep, "<frozen ")
+_FOLDER = os.path.dirname(traceback.__file__) + os.sep
+_PLUMBING = (f"{_FOLDER}asyncio{os.sep}", f"{_FOLDER}contextlib.py", "<frozen ")
 _MAX_CHARACTERS = 100_000
+_CARRIED = "_queuety_failure"
 
 
 def is_users_file(file: str) -> bool:
@@ -31,8 +33,17 @@ def original_error(error: BaseException) -> BaseException:
     return error
 
 
+def carry_failure(error: BaseException, failure: Failure) -> None:
+    """Have an error from another process described as it was there, since its traceback did not come with it."""
+    vars(error)[_CARRIED] = failure._replace(message=_recorded(failure.message), traceback=_recorded(failure.traceback))
+    if failure.traceback:
+        error.add_note(f"In the executor's worker:\n{failure.traceback.rstrip()}")
+
+
 def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
     """The error as a recording holds it. `hide` names more folders whose frames are not the user's."""
+    if isinstance(carried := vars(error).get(_CARRIED), Failure):
+        return carried
     report = traceback.TracebackException.from_exception(error)
     for one in _chain(report):
         one.stack[:] = [frame for frame in one.stack if not frame.filename.startswith((_ENGINE, *_PLUMBING, *hide))]

@@ -18,6 +18,8 @@ from queuety.records import Source, Work
 from queuety.runtime.identity import Bound, Identifier
 from queuety.runtime.signatures import signature_of
 from queuety.runtime.state import StateView
+from queuety.runtime.streams import Chunks, Listed, drain
+from queuety.runtime.timeouts import TimeLimit
 from queuety.values import ENGINE_KEYS
 
 AnyCallable = Callable[..., Any]
@@ -41,7 +43,7 @@ class Handler:
 
     def __init__(self, target: Any, role: str = "A handler", takes: tuple[str, ...] = ("state",)) -> None:
         self._inner = inner = _unwrap(target)
-        self._target = target
+        self.target = target
         self._bound: Bound | None = None
         self.past_work: tuple[Work, ...] = ()  # What it has been in this process, as saved code was swapped in.
         self.call: AnyCallable = target
@@ -50,7 +52,7 @@ class Handler:
         if inspect.isclass(target):
             if not callable(method):
                 raise TypeError(f"{role} that is a class needs a handle method, and {target.__name__} has none.")
-            _check_call(target, (), f"{target.__name__} cannot be made without arguments. Pass an instance of it.")
+            check_call(target, (), f"{target.__name__} cannot be made without arguments. Pass an instance of it.")
             make: AnyCallable = target
             self.call = lambda *arguments: make().handle(*arguments)
             checked = method
@@ -64,11 +66,19 @@ class Handler:
         self.name: str | None = None if name == "<lambda>" else str(name)
         self.is_async = inspect.iscoroutinefunction(method or target)
         hint = " queuety.step(fn) fills a function's parameters from the state." if len(takes) == 1 else ""
-        _check_call(checked, given, f"{role} is called with ({', '.join(takes)}), which {name} does not take.{hint}")
+        check_call(checked, given, f"{role} is called with ({', '.join(takes)}), which {name} does not take.{hint}")
+
+    def begin(self, arguments: tuple[Any, ...], gather: Callable[[], Chunks], limit: TimeLimit | None = None) -> Any:
+        """Call it, and gather its chunks if it streams. The result is awaitable if the handler is async."""
+        if limit is None:
+            result = self.call(*arguments)
+            return result if type(result) is dict else drain(result, gather)
+        result = self.begin(arguments, gather) if self.is_async else limit.call(lambda: self.begin(arguments, gather))
+        return limit.wait(result) if inspect.isawaitable(result) else result
 
     def work(self, identifier: Identifier) -> Work:
         """What the handler is now. Its bound values count as they first were, since its own calls may change them."""
-        self._bound = self._bound or Bound(self._target, identifier)
+        self._bound = self._bound or Bound(self.target, identifier)
         work = identifier.work(self._bound)
         if work not in self.past_work:
             self.past_work += (work,)
@@ -76,7 +86,7 @@ class Handler:
 
     def carries_values(self) -> bool:
         """Whether it has bound arguments, or variables of its own, which its source does not show."""
-        return Bound(self._target).carries_values
+        return Bound(self.target).carries_values
 
     def source(self) -> Source | None:
         inner = self._inner
@@ -93,7 +103,7 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
 
     Each parameter is filled from the state key of its name, and the result is stored under `output`.
     Without `output`, the result is the step's output mapping. A pruned key fails the step even where
-    the parameter has a default.
+    the parameter has a default. A generator streams, and the list of its chunks is stored under `output`.
     """
     if not callable(fn):
         raise TypeError(f"queuety.step takes a function, not {fn!r}.")
@@ -118,6 +128,8 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
         arguments = _arguments(parameters, state)
         positional = [arguments.pop(each.name) for each in parameters if each.kind is each.POSITIONAL_ONLY]
         result = fn(*positional, **arguments)
+        if output is not None and (inspect.isgenerator(result) or inspect.isasyncgen(result)):
+            result = drain(result, Listed)
         return shape_later(result) if inspect.isawaitable(result) else shape(result)
 
     handler.__dict__["_adapts"] = fn
@@ -149,7 +161,7 @@ def _unwrap(target: Any) -> Any:
             return target
 
 
-def _check_call(target: AnyCallable, arguments: tuple[str, ...], message: str) -> None:
+def check_call(target: AnyCallable, arguments: tuple[str, ...], message: str) -> None:
     try:
         signature = signature_of(target, follow_wrapped=False)
     except ValueError:  # Some built-in functions do not say what they take.

@@ -32,7 +32,7 @@ os.register_at_fork(after_in_child=_running.clear)  # A forked child has none of
 def record_when_done(head: Head, label: str, call: Future[T], ended: Callable[[T], PartEnded]) -> None:
     """Record what `ended` gives once the call is over, if the recording can be written then."""
     recording, number = head.recording, head.length
-    late = LatePart(_owner(recording), head.branch, label, Future())
+    late = LatePart(owner_of(recording), head.branch, label, Future())
     late.recorded.set_running_or_notify_cancel()
     _running.add(late)
 
@@ -50,8 +50,9 @@ def record_when_done(head: Head, label: str, call: Future[T], ended: Callable[[T
 
 def late_parts(recording: Recording) -> list[LatePart]:
     """The parts of this recording's runs that are running still, in this process."""
-    return [late for late in _running.copy() if late.owner == _owner(recording)]
+    return [late for late in _running.copy() if late.owner == owner_of(recording)]
 
 
-def _owner(recording: Recording) -> Hashable:
+def owner_of(recording: Recording) -> Hashable:
+    """The same for every opening of one recording."""
     return os.path.realpath(recording.path) if recording.path else recording

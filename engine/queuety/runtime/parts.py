@@ -4,13 +4,12 @@ import asyncio
 import sys
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 from inspect import isawaitable
-from typing import Any
+from typing import Any, ClassVar
 
-from queuety.errors import PrunedKeyError, RuleError
 from queuety.records import PartCount, PartEnded, PartsBegan, PartsReset, Reads, merge_reads
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.environment import in_thread
@@ -20,6 +19,7 @@ from queuety.runtime.handlers import Handler
 from queuety.runtime.late_parts import late_parts, record_when_done
 from queuety.runtime.printing import Printed
 from queuety.runtime.state import StateTracker
+from queuety.runtime.streams import Chunks
 
 
 @dataclass(slots=True)
@@ -36,6 +36,9 @@ class Parts(ABC):
     Branches are known by their `labels`, and items by their index in the list at `items_key`.
     """
 
+    gather: ClassVar[Callable[[], Chunks]]  # What the chunks of a part that streams add up to.
+    has_executor = False
+
     def __init__(
         self, context: StepContext, total: int, labels: Sequence[str] | None = None, items_key: str | None = None
     ) -> None:
@@ -46,6 +49,7 @@ class Parts(ABC):
         self._done: dict[str, PartEnded] = {}
         self._reads: list[Reads] = []
         self._errors: dict[int, BaseException] = {}
+        self._final: set[int] = set()  # The parts whose errors no attempt can follow.
 
     @abstractmethod
     def prepare(self, index: int) -> tuple[Handler, StateTracker, tuple[Any, ...]]:
@@ -54,6 +58,11 @@ class Parts(ABC):
     @abstractmethod
     def output(self, index: int, tracker: StateTracker, result: Any) -> Output:
         """What to record of a part's result."""
+
+    def call(self, index: int, handler: Handler, tracker: StateTracker, arguments: tuple[Any, ...]) -> Any:
+        """Call a part's handler. The result is awaitable if the handler is async."""
+        limit = self.context.time_limit(self.label(index))
+        return handler.begin((tracker.view(), *arguments), type(self).gather, limit)
 
     def label(self, index: int) -> str:
         return self._labels[index] if self._labels else f"item {index}"
@@ -79,10 +88,7 @@ class Parts(ABC):
         finally:
             context.add_reads(merge_reads(self._reads))
         if self._errors:
-            # A broken rule comes first, since no retry can mend it.
-            index = min(
-                self._errors, key=lambda index: (not isinstance(self._errors[index], RuleError | PrunedKeyError), index)
-            )
+            index = min(self._final or self._errors)  # Or a retry would run again the part that must not be.
             count.failed = self.label(index)
             raise self._errors[index]
         return [self._done[self.label(index)] for index in range(self._total)]
@@ -103,7 +109,7 @@ class Parts(ABC):
 
     def _pending(self, stop_at_failure: bool) -> Iterator[int]:
         for index in range(self._total):
-            if self._errors and stop_at_failure:
+            if self._errors and (stop_at_failure or (self._final and self._items_key is not None)):
                 return
             if self.label(index) not in self._done:
                 yield index
@@ -133,7 +139,7 @@ class Parts(ABC):
         def call() -> _Outcome:
             # A future would hang on a StopIteration, and strip a TimeoutError of its traceback.
             try:
-                return _Outcome(handler.call(tracker.view(), *arguments))
+                return _Outcome(self.call(index, handler, tracker, arguments))
             except (Exception, SystemExit) as error:
                 return _Outcome(error=error)
 
@@ -141,7 +147,7 @@ class Parts(ABC):
             return self._ended(index, tracker, outcome, started, printed)
 
         with Printed() as printed:
-            if threaded and not handler.is_async:
+            if self.has_executor or (threaded and not handler.is_async):
                 thread = in_thread(call)
                 try:
                     outcome = await asyncio.wrap_future(thread)
@@ -171,8 +177,11 @@ class Parts(ABC):
             if self.context.is_engine_error(error):
                 raise
             self._errors[index] = original_error(error)
+            if not self.context.can_retry(self._errors[index]):
+                self._final.add(index)
             failure = describe_error(self._errors[index])
         outcome.result = None  # It may be the view, which `close` would take for one that the handler kept.
+        appends = {} if failure else tracker.appends or {}
         return PartEnded(
             step=self.context.name,
             index=index,
@@ -184,6 +193,7 @@ class Parts(ABC):
             error=failure,
             started=self.context.offset(started),
             deleted=() if failure else sorted(tracker.deleted - written.keys()),
+            appends={key: append.keep_last for key, append in appends.items()},
         )
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TextIO
@@ -19,12 +19,15 @@ class Printed:
     """The start and the end of some output.
 
     Inside `with Printed()`, it takes what this thread or task prints. What a part or a child prints
-    is taken by the step around it too, unless this is `apart`.
+    is taken by the step around it too, unless this is `apart`. If it `is_quiet`, the real streams get nothing.
     """
 
-    __slots__ = ("_apart", "_dropped", "_kept", "_outer", "_token")
+    __slots__ = ("_apart", "_dropped", "_kept", "_outer", "_token", "chunks", "display", "is_quiet")
 
-    def __init__(self, *, apart: bool = False) -> None:
+    def __init__(self, *, apart: bool = False, is_quiet: bool = False) -> None:
+        self.is_quiet = is_quiet
+        self.chunks = 0  # How many a stream has yielded.
+        self.display: Callable[[bytes], None] | None = None  # How a debugger shows live what no stream carries.
         self._apart = apart
         self._outer: Printed | None = None
         self._kept = bytearray()
@@ -32,6 +35,8 @@ class Printed:
 
     def __enter__(self) -> Printed:
         self._outer = None if self._apart else _current.get()
+        if self._outer:
+            self.display = self._outer.display
         self._token = _current.set(self)
         return self
 
@@ -54,6 +59,18 @@ class Printed:
             self._trim()
         if self._outer:
             self._outer.write(data)
+
+    def show(self, text: str) -> None:
+        """Take text that is not for `sys.stdout`, such as a stream's chunk."""
+        data = text.encode(errors="backslashreplace")
+        self.write(data)
+        if self.display:
+            self.display(data)
+
+    def count_chunks(self, count: int) -> None:
+        self.chunks += count
+        if self._outer:
+            self._outer.count_chunks(count)
 
     def ends(self) -> tuple[bytes, int]:
         """Return the start and the end as one piece, and how many bytes are left out between them."""
@@ -97,7 +114,7 @@ class _Tee:
     def write(self, text: str) -> int:
         printed = _current.get()
         before = printed.size if printed else 0
-        count = self.stream.write(text)
+        count = len(text) if printed and printed.is_quiet else self.stream.write(text)
         if printed and printed.size == before:  # Otherwise the stream leads to another that has kept the text.
             printed.write(text.encode(errors="backslashreplace"))
         return count

@@ -31,6 +31,7 @@ class Earlier(NamedTuple):
         record, details = self.record, context.details
         details.reused = Reused(record.branch, record.number, self.is_stale)
         details.jump = record.details.jump
+        details.appended = record.details.appended
         details.copied = record.details.copied
         details.child_pruned = record.details.child_pruned
         details.deleted = [key for key in record.deleted if context.knows(key)]

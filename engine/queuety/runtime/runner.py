@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
-from inspect import isasyncgen, isgenerator
 from time import perf_counter
 
 from queuety import values, words
-from queuety.errors import NoSuchStep, PrunedKeyError, RuleError
+from queuety.errors import NoSuchStep, RuleError
 from queuety.pruning import Plan
 from queuety.recording import Head
 from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartsReset, Retries
+from queuety.runtime.cancelling import Undoing, call_last_handler
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
 from queuety.runtime.failures import describe_error, original_error
-from queuety.runtime.handlers import Handler
 from queuety.runtime.printing import Printed
 from queuety.runtime.resuming import next_index, rename_loops
+from queuety.runtime.retries import seconds_to_wait
 from queuety.runtime.reuse import earlier_output, outputs_for
 from queuety.runtime.scope import Scope
 from queuety.runtime.step import Step
@@ -75,7 +74,7 @@ class Runner:
     async def step(self) -> FrameRecord:
         """Execute the next step and return its frame, completed or failed. It may raise `Suspended`."""
         step = self.definition.steps[self.index]
-        context = StepContext(self.scope, step.name, self.spec)
+        context = StepContext(self.scope, step.name, self.spec, step.limits)
         self.cause = None
         started = perf_counter()
         with Printed() as printed:
@@ -91,10 +90,13 @@ class Runner:
                 context.details.jump = None
                 context.details.deleted = ()
                 context.details.child_pruned = None
+                context.details.appended = None
+                self.scope.final_errors.clear()
                 output, following, plan = {}, self.index, None
             finally:
                 self.runtime.step_ended()
         duration = round(perf_counter() - started, 6)
+        context.details.chunks = printed.chunks
         completed = self.cause is None
         spec = self.spec()
         outputs = outputs_for(self.scope, self.definition) if step.caches and completed else None
@@ -125,36 +127,29 @@ class Runner:
         return record
 
     async def cancel(self) -> None:
-        """Run the cleanup handlers, a sub-workflow's first, and record how each ended."""
-        step = self.definition.steps[self.index]
-        self.head.add_event(Cancelled())  # This comes first, so that not even a crash makes a cleanup run twice.
-        self.cause = await step.cancel(StepContext(self.scope, step.name, self.spec))
-        if handler := self.definition.settings.on_cancel:
-            self.head.add_event(await self._clean_up(handler))
+        """Undo the completed steps and run the cleanup handlers, a sub-workflow's first. Record how each ended.
 
-    async def _clean_up(self, handler: Handler) -> Cancelled:
-        context = StepContext(self.scope, "cleanup", self.spec)
-        result = failure = None
-        with Printed() as printed:
-            self.runtime.step_began(printed)
-            try:
-                tracker = context.tracker("A cleanup handler")
-                tracker.live_keys = self.scope.unpruned_keys()  # It must not fail at the worst moment.
-                returned = await context.call(handler, tracker)
-                if isgenerator(returned):
-                    returned = list(returned) or None
-                elif isasyncgen(returned):
-                    returned = await context.finish(_collect(returned)) or None
-                tracker.close()
-                tracker.check_unchanged()
-                if returned is not None:
-                    result = words.storable(repr(returned)[:10_000])
-            except (Exception, SystemExit) as error:
-                self.cause = original_error(error)
-                failure = describe_error(self.cause)
-            finally:
-                self.runtime.step_ended()
-        return Cancelled(result, printed.text(), failure)
+        Each is recorded before it is called, so after a crash this goes on with the rest and repeats none.
+        """
+        self.cause = None
+        begun = self.head.progress(Cancelled)
+        if begun and not begun[-1].is_undoing:
+            return
+        has_undo = self.definition.spec.has_undo or self.head.spec.has_undo
+        if not begun:
+            self.head.add_event(Cancelled(is_undoing=has_undo))
+        causes = []
+        if not self.done:  # A sub-workflow may have ended, and its output then been refused.
+            step = self.definition.steps[self.index]
+            causes.append(await step.cancel(StepContext(self.scope, step.name, self.spec)))
+        if has_undo or begun:
+            causes.append(await Undoing(self.scope).undo_all(self.definition))
+            self.head.add_event(Cancelled())
+        if (handler := self.definition.settings.on_cancel) and not self.done:
+            ending = await call_last_handler(handler, "A cleanup handler", self.scope, self.scope.unpruned_keys())
+            self.head.add_event(Cancelled(ending.result, ending.printed, ending.error))
+            causes.append(ending.cause)
+        self.cause = next((cause for cause in causes if cause is not None), None)
 
     async def _attempts(self, step: Step, context: StepContext) -> Output:
         settings = self.definition.settings
@@ -165,26 +160,26 @@ class Runner:
             )
         if (step.caches or self.runtime.reuse) and (earlier := earlier_output(self.scope, self.definition, self.index)):
             return earlier.replay(context, self.head.state.live_keys)
+        limits = step.limits
         attempt = 1
         waited = 0.0
         while True:
-            context.last_attempt = attempt == settings.max_attempts
+            context.last_attempt = attempt == (limits.attempts or settings.max_attempts)
             started = perf_counter()
             try:
                 return await step.run(context)
             except Exception as error:
-                if (
-                    context.last_attempt
-                    or isinstance(error, RuleError | PrunedKeyError)
-                    or self.scope.is_engine_error(error)
-                ):
+                if not context.can_retry(original_error(error)) or (context.last_attempt and limits.attempts):
+                    context.make_final(original_error(error))  # A parent's attempts must not overrule the step's own.
+                    raise
+                if context.last_attempt:
                     raise
                 duration = round(perf_counter() - started, 6)
                 failure = describe_error(original_error(error))
                 context.record(AttemptFailed(step.name, failure, duration, context.offset(started)))
-            if settings.backoff:
+            if seconds := seconds_to_wait(settings.backoff if limits.backoff is None else limits.backoff, attempt):
                 started = perf_counter()
-                await self.runtime.sleep(settings.backoff, "backoff")
+                await self.runtime.sleep(seconds, "backoff")
                 waited += perf_counter() - started
             attempt += 1
             context.details.retries = Retries(attempt, round(waited, 6))
@@ -232,7 +227,3 @@ class Runner:
     def _name_at(self, index: int) -> str | None:
         steps = self.definition.steps
         return steps[index].name if index < len(steps) else None
-
-
-async def _collect(items: AsyncIterator[object]) -> list[object]:
-    return [item async for item in items]

@@ -46,6 +46,7 @@ class Scope:
         self.path: StepPath = (*outer.path, step) if outer else ()  # The steps that lead to this workflow.
         self.child: ChildRun | None = None
         self.refusal: Exception | None = None  # Why the engine cannot go on. Only the outermost scope has one.
+        self.final_errors: list[BaseException] = []  # Likewise, the errors of this step that nothing may retry.
 
     @property
     def outermost(self) -> Scope:

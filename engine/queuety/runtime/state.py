@@ -13,7 +13,7 @@ from queuety.errors import BadValue, MissingKeyError, PrunedKeyError, PrunedKeyW
 from queuety.records import NO_READS, LiveKey, Reads
 from queuety.runtime.dicts import TRIPWIRES, StateCopy
 from queuety.runtime.scope import Scope
-from queuety.values import Encoded, WorkingCopy
+from queuety.values import Append, Encoded, WorkingCopy
 
 _NO_DEFAULT: Any = object()
 
@@ -30,6 +30,7 @@ class StateTracker:
         "_closed",
         "_refused",
         "_view",
+        "appends",
         "assigned",
         "copies",
         "deleted",
@@ -45,6 +46,7 @@ class StateTracker:
         self.live_keys: Mapping[str, LiveKey] = scope.state.live_keys
         self.copies: dict[str, WorkingCopy] = {} if copies is None else copies
         self.assigned: dict[Any, Any] = {}
+        self.appends: dict[str, Append] | None = None  # Those that `output` has set aside.
         self.deleted: set[str] = set()
         self.iterated = False
         self._closed = False
@@ -85,6 +87,11 @@ class StateTracker:
                 absent.append(words.storable(key))
         return Reads(found, missed, absent, self.iterated)
 
+    def adopt(self, reads: Reads) -> None:
+        """Take on what the handler read in another process."""
+        self._asked.update(reads.found, reads.missed, reads.absent)
+        self.iterated = reads.iterated
+
     def has(self, key: object) -> bool:
         if key in self.assigned:
             return True
@@ -120,7 +127,7 @@ class StateTracker:
     def assign(self, key: str, value: Any) -> None:
         if self.reader:
             raise self.refusal(key)
-        self.assigned[key] = value
+        self.assigned[key] = self._appended_now(key, value) if type(value) is Append else value
         self.deleted.discard(key)
 
     def delete(self, key: str) -> None:
@@ -153,7 +160,7 @@ class StateTracker:
         return MissingKeyError(key, f"{key!r} is not in the state, which has {present}.")
 
     def output(self, result: object) -> dict[str, Encoded]:
-        """The keys that the handler changed in place, assigned or returned."""
+        """The keys that the handler changed in place, assigned or returned. Its appends go to `appends`."""
         if result is None or (isinstance(result, StateView) and result._tracker is self):
             written = self.assigned
         elif type(result) is dict or isinstance(result, Mapping):
@@ -163,6 +170,8 @@ class StateTracker:
                 f"The step returned a value of type {type(result).__name__}, not a mapping or None. "
                 'Return {"name": value}, or wrap the function in queuety.step(fn, output="name").'
             )
+        if Append in map(type, written.values()):
+            written = self._set_appends_aside(written)
         output = values.encode_all(written)
         if self.copies and (changed := self._changed_in_place(output)):
             output = changed | output
@@ -185,10 +194,28 @@ class StateTracker:
     def refusal(self, key: object) -> RuleError:
         return RuleError(f"{self.reader} may not change the state, but it changed {key!r}. Work on a copy.")
 
+    def _set_appends_aside(self, written: Mapping[str, Any]) -> dict[str, Any]:
+        """An append needs its key as a read does, though it looks at none of the items."""
+        appends = {key: value for key, value in written.items() if type(value) is Append}
+        rest = {key: value for key, value in written.items() if key not in appends}
+        self.appends = {}
+        for key in values.encode_all(dict.fromkeys(appends)):  # This checks the keys' names.
+            self.report_missing(key)
+            if key in self.assigned or key in self.deleted or (key in self.copies and self.copies[key].change()):
+                rest[key] = self._appended_now(key, appends[key])
+            else:
+                self.appends[key] = appends[key]
+        return rest
+
+    def _appended_now(self, key: str, append: Append) -> list[Any]:
+        """The whole list, for a handler that also works on the key by hand."""
+        self.report_missing(key)
+        return append.onto(key, self.value(key) if self.has(key) else [])
+
     def _changed_in_place(self, replaced: Mapping[str, Encoded]) -> dict[str, Encoded]:
         changed = {}
         for key, copy in self.copies.items():
-            if key in replaced:
+            if key in replaced or (self.appends and key in self.appends):
                 continue
             try:
                 encoded = copy.change()

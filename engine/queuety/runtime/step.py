@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from queuety.records import WorkflowSpec
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.handlers import Handler
+from queuety.runtime.options import NO_OPTIONS, StepOptions
 
 
 class Step(ABC):
@@ -16,6 +17,7 @@ class Step(ABC):
     counts: ClassVar[bool] = True  # Whether it moves the window.
     name: str
     handlers: Sequence[Handler] = ()
+    limits: StepOptions = NO_OPTIONS
     is_named = False  # Whether the user chose the name.
     caches = False  # Whether it takes an earlier output that had the same code and input.
     goes_back_to: str | None = None  # The first step of the loop that this step ends.

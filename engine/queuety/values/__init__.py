@@ -3,6 +3,7 @@
 `registry` explains the design, and `encoding` is the way in.
 """
 
+from queuety.values.appending import Append, append, combine, not_a_list
 from queuety.values.comparing.differences import (
     MARKS,
     Change,
@@ -65,6 +66,7 @@ __all__ = [
     "NEXT_STEP",
     "REMOVED",
     "Alignment",
+    "Append",
     "Array",
     "CannotRestore",
     "Cells",
@@ -91,6 +93,7 @@ __all__ = [
     "Table",
     "Value",
     "WorkingCopy",
+    "append",
     "are_alike",
     "arrow_rows",
     "as_json",
@@ -100,6 +103,7 @@ __all__ = [
     "check_size",
     "check_total",
     "chunk_sizes",
+    "combine",
     "common_ends",
     "content_keys",
     "count_changes",
@@ -120,6 +124,7 @@ __all__ = [
     "is_missing",
     "is_record",
     "members",
+    "not_a_list",
     "parse_json",
     "parse_typed",
     "parse_value",

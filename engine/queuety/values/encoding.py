@@ -14,6 +14,7 @@ import orjson
 from queuety import words
 from queuety.errors import BadValue
 from queuety.values import families  # noqa: F401
+from queuety.values.appending import MISPLACED, Append
 from queuety.values.families.code import full_name, pack_pickle
 from queuety.values.inert import Opaque
 from queuety.values.packing import Packer, TooDeep, Unstorable, node_text
@@ -153,6 +154,8 @@ def _pack(path: Path, value: Any, packer: Packer) -> Any:
 
 def _refusal(path: Path, error: Unstorable) -> str:
     value = error.value
+    if isinstance(value, Append):
+        return f"{format_path(path)} {MISPLACED}"
     if isinstance(value, Opaque):
         return (
             f"{format_path(path)} is the inert view of a recorded {value.type}, which cannot be stored. "

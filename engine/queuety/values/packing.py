@@ -11,6 +11,7 @@ import msgspec
 import xxhash
 
 from queuety.errors import BadValue
+from queuety.values.appending import Append
 from queuety.values.families.objects import ANY_OBJECT
 from queuety.values.inert import Opaque, Reference
 from queuety.values.paths import Label, Name
@@ -150,7 +151,7 @@ class Packer:
         kind = type(value)
         if kind is Reference:
             return self._pack_reference(value)
-        if issubclass(kind, Opaque) and not self._takes_views:
+        if kind is Append or (issubclass(kind, Opaque) and not self._takes_views):
             raise Unstorable(value, None)
         family = family_of(kind)
         try:

@@ -1,5 +1,6 @@
 """`then`: one handler."""
 
+from queuety.runtime.appends import store_appends
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.handlers import Handler
 from queuety.runtime.step import Step
@@ -25,4 +26,6 @@ class Call(Step):
             context.add_reads(tracker.close())
         if tracker.deleted:
             context.details.deleted = sorted(tracker.deleted - output.keys())
+        if tracker.appends:
+            return context.store(output) | store_appends(context, tracker.appends)
         return context.store(output)

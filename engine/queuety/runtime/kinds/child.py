@@ -2,7 +2,7 @@
 
 from queuety import values
 from queuety.recording import Head
-from queuety.records import ChildFrames, ChildPrune, Reads, WorkflowSpec, merge_reads
+from queuety.records import Appended, ChildFrames, ChildPrune, Reads, WorkflowSpec, merge_reads
 from queuety.runtime.context import Output, StepContext, Suspended
 from queuety.runtime.definition import Definition, RunsWorkflow
 from queuety.runtime.handlers import Handler
@@ -37,6 +37,7 @@ class Child(RunsWorkflow):
                     raise child.cause
         except (Exception, SystemExit):
             _report(context, head, first)
+            context.details.appended = None
             raise
         _report(context, head, first)
         context.details.signals = sorted(head.used_signals)
@@ -52,7 +53,7 @@ class Child(RunsWorkflow):
 
     async def cancel(self, context: StepContext) -> BaseException | None:
         child = context.child_under_way(self._runner)
-        if child is None or child.next_step is None:
+        if child is None:
             return None
         await child.cancel()
         return child.cause
@@ -79,6 +80,7 @@ def _report(context: StepContext, child: Head, first: int) -> None:
     context.details.child = ChildFrames(child.branch, child.length)
     own: set[str] = set()
     seen = []
+    appended: dict[str, Appended] = {}
     for record in child.recording.records(child.branch, 1, child.length):
         if record.error and record.number < first:
             continue
@@ -89,5 +91,11 @@ def _report(context: StepContext, child: Head, first: int) -> None:
         seen.append(Reads(found, missed, absent, reads.iterated))
         if record.details.copied:
             context.details.copied = True
+        for key in (*record.deleted, *record.written):
+            step = (record.details.appended or {}).get(key)
+            so_far = appended.pop(key, None if key in own else Appended(0, 0, None))
+            if step and so_far:  # The child has done nothing to this key but append.
+                appended[key] = Appended(so_far.added + step.added, so_far.fell_off + step.fell_off, step.keep_last)
         own.update(record.written, record.deleted)
+    context.details.appended = appended or None
     context.add_reads(merge_reads(seen))

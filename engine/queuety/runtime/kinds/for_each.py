@@ -1,6 +1,8 @@
 """`for_each`: one handler over a list, and the list of its results."""
 
 from collections.abc import Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any
 
 from queuety import values
@@ -11,6 +13,7 @@ from queuety.runtime.handlers import Handler
 from queuety.runtime.parts import Parts
 from queuety.runtime.state import StateTracker
 from queuety.runtime.step import Step
+from queuety.runtime.streams import Listed
 
 _READER = "A for-each handler"
 
@@ -18,22 +21,32 @@ _READER = "A for-each handler"
 class ForEach(Step):
     kind = "for_each"
 
-    def __init__(self, items_key: object, handler: object, result_key: object, concurrency: object) -> None:
+    def __init__(
+        self, items_key: object, handler: object, result_key: object, concurrency: object, executor: object
+    ) -> None:
         self.items_key = check_key(items_key, "items_key")
         self.handlers = (Handler(handler, _READER, ("state", "item")),)
         self.result_key = check_key(result_key, "result_key")
-        self.concurrency = check_int(concurrency, "concurrency")
+        self.concurrency = None if concurrency is None else check_int(concurrency, "concurrency")
+        if executor is not None and not isinstance(executor, Executor):
+            raise TypeError(
+                "executor must be a concurrent.futures.Executor, such as ProcessPoolExecutor() or Dask's "
+                f"client.get_executor(), not {executor!r}."
+            )
+        self.executor = executor
 
     def options(self) -> dict[str, Any]:
-        return {"items_key": self.items_key, "result_key": self.result_key, "concurrency": self.concurrency}
+        options = {"items_key": self.items_key, "result_key": self.result_key, "concurrency": self.concurrency or 1}
+        if self.executor:
+            options["executor"] = type(self.executor).__name__
+        return options
 
     async def run(self, context: StepContext) -> Output:
-        items = _Items(context, self, self._items(context))
+        items = (_ExecutorItems if self.executor else _Items)(context, self, self._items(context))
         try:
             # While attempts remain every item gets its try. On the last, a failure starts no more work.
-            parts = await items.run(
-                self.concurrency, in_order=self.concurrency == 1, stop_at_failure=context.last_attempt
-            )
+            in_order = items.at_once == 1 and not self.executor
+            parts = await items.run(items.at_once, in_order=in_order, stop_at_failure=context.last_attempt)
         except Exception:
             items.check_unchanged()
             raise
@@ -57,12 +70,15 @@ class ForEach(Step):
 class _Items(Parts):
     """The items share one copy of each value that they read, so a large one is checked once."""
 
+    gather = Listed
+
     def __init__(self, context: StepContext, step: ForEach, items: Sequence[Any]) -> None:
         super().__init__(context, len(items), items_key=step.items_key)
         self._step = step
         self._items = items
         self._shared = context.tracker(_READER)
         self._bytes = 0
+        self.at_once = step.concurrency or 1
 
     def prepare(self, index: int) -> tuple[Handler, StateTracker, tuple[Any, ...]]:
         tracker = self.context.tracker(_READER, self._shared.copies)
@@ -81,3 +97,30 @@ class _Items(Parts):
         except RuleError:
             self.start_over()  # Any result may rest on the changed value.
             raise
+
+
+class _ExecutorItems(_Items):
+    """Each item under way has a thread here, which waits for the executor."""
+
+    has_executor = True
+
+    def __init__(self, context: StepContext, step: ForEach, items: Sequence[Any]) -> None:
+        from queuety.runtime.executors import Shipment, items_at_once  # Most runs never need `multiprocessing`.
+
+        super().__init__(context, step, items)
+        assert step.executor
+        self._executor = step.executor
+        self.at_once = items_at_once(step.executor, step.concurrency)
+        self._shipment = None
+        if not isinstance(step.executor, ThreadPoolExecutor):  # Threads share the state as it is.
+            self._shipment = Shipment(step.executor, context, step.handlers[0], self._shared, step.result_key)
+
+    def call(self, index: int, handler: Handler, tracker: StateTracker, arguments: tuple[Any, ...]) -> Any:
+        if self._shipment:
+            return self._shipment.run(self.label(index), self._items[index], tracker)
+        return self._executor.submit(copy_context().run, super().call, index, handler, tracker, arguments).result()
+
+    def check_unchanged(self) -> None:
+        if self._shipment and self._shipment.changed_state:
+            self.start_over()
+        super().check_unchanged()

@@ -6,11 +6,13 @@ from typing import Any
 from queuety import values
 from queuety.errors import RuleError
 from queuety.records import PartEnded
+from queuety.runtime.appends import store_appends
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.handlers import Handler
 from queuety.runtime.parts import Parts
 from queuety.runtime.state import StateTracker
 from queuety.runtime.step import Step
+from queuety.runtime.streams import Merged
 
 
 class Parallel(Step):
@@ -41,8 +43,19 @@ class Parallel(Step):
             raise RuleError(f"{conflict} Give each its own key, and combine them in the next step.")
         merged = {key: value for part in parts for key, value in part.written.items()}
         values.check_total(merged.values())
+        if appends := _appends(context, parts):
+            merged |= store_appends(context, appends)
         context.details.deleted = sorted({key for part in parts for key in part.deleted})
         return merged
+
+
+def _appends(context: StepContext, parts: Sequence[PartEnded]) -> dict[str, values.Append]:
+    """The branches' appends to each key, combined in the order written."""
+    by_key: dict[str, list[values.Append]] = {}
+    for part in parts:
+        for key, keep_last in part.appends.items():
+            by_key.setdefault(key, []).append(values.Append(context.load(part.written[key], key), keep_last))
+    return {key: values.combine(appends) for key, appends in by_key.items()}
 
 
 def _conflict(context: StepContext, parts: Sequence[PartEnded]) -> str | None:
@@ -56,7 +69,9 @@ def _conflict(context: StepContext, parts: Sequence[PartEnded]) -> str | None:
             both = f"The branches {first.label} and {part.label}"
             if (key in first.written) != (key in part.written):
                 return f"{both} disagree: one deleted {key!r}, and the other wrote it."
-            if key not in part.written:
+            if (key in first.appends) != (key in part.appends):
+                return f"{both} disagree: one appended to {key!r}, and the other replaced it."
+            if key not in part.written or key in part.appends:
                 continue
             if not context.equal(first.written[key], part.written[key]):
                 return f"{both} wrote different values to {key!r}."
@@ -70,6 +85,8 @@ def _conflict(context: StepContext, parts: Sequence[PartEnded]) -> str | None:
 
 
 class _Branches(Parts):
+    gather = Merged
+
     def __init__(self, context: StepContext, handlers: Sequence[Handler], labels: Sequence[str]) -> None:
         super().__init__(context, len(handlers), labels)
         self._handlers = handlers
@@ -79,4 +96,7 @@ class _Branches(Parts):
 
     def output(self, index: int, tracker: StateTracker, result: Any) -> Output:
         self.context.note_copy(tracker, result)
-        return self.context.store(tracker.output(result))
+        output = self.context.store(tracker.output(result))
+        for key, append in (tracker.appends or {}).items():
+            output[key] = self.context.store_item(values.encode((key,), list(append.items)))
+        return output

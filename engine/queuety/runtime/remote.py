@@ -1,0 +1,197 @@
+"""A for-each item as an executor's worker runs it, and what travels there and back."""
+
+from __future__ import annotations
+
+import asyncio
+import io
+import marshal
+import pickle
+import sys
+import threading
+from collections.abc import Awaitable
+from contextlib import suppress
+from dataclasses import dataclass
+from inspect import isawaitable
+from types import CodeType
+from typing import Any, NamedTuple, cast
+
+import cloudpickle
+import orjson
+
+from queuety import values
+from queuety.errors import RuleError
+from queuety.records import Failure, LiveKey, Reads
+from queuety.runtime.failures import describe_error, original_error
+from queuety.runtime.handlers import Handler
+from queuety.runtime.logs import capturing_logs
+from queuety.runtime.printing import Printed, capturing
+from queuety.runtime.scope import Prune, Scope
+from queuety.runtime.state import StateTracker
+from queuety.runtime.streams import Listed
+from queuety.runtime.timeouts import GRACE_SECONDS, TimeLimit
+from queuety.values import Form, Value, WorkingCopy
+
+_JOBS_KEPT = 2
+
+
+@dataclass
+class Job:
+    """All that the items of one attempt share. A worker is sent it once."""
+
+    handler: bytes
+    reader: str
+    result_key: str
+    live_keys: dict[str, LiveKey]
+    contents: dict[str, bytes | RuleError]  # Each key's JSON or pickle, or why it has none.
+    prunes: dict[str, Prune]
+    timeout: float | None
+    warns: bool
+    by_name: bool  # Whether the workers have the script's own functions and classes.
+    is_quiet: bool  # Whether the run shows what an item printed, so that the worker must not.
+
+
+class Report(NamedTuple):
+    """How an item ended. `outcome` is the pickle of its result or, if it has a `failure`, of its error."""
+
+    outcome: bytes
+    failure: Failure | None
+    reads: Reads
+    printed: str
+    chunks: int
+    changed_state: bool
+    still_runs: bool
+
+
+def dumps(value: object, *, by_name: bool) -> bytes:
+    if by_name:
+        with suppress(pickle.PicklingError, AttributeError):  # A lambda or a local class has no name to go by.
+            return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    buffer = io.BytesIO()
+    _Pickler(buffer).dump(value)
+    return buffer.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    def reducer_override(self, value: object) -> Any:
+        """cloudpickle leaves out the name of the code's file, without which an error cannot show its line."""
+        if type(value) is CodeType:
+            return marshal.loads, (marshal.dumps(value),)
+        return super().reducer_override(value)
+
+
+class _WorkerScope:
+    """All that a `StateTracker` asks of a scope, and of its state, blobs and runtime, answered from a job."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.state = self.blobs = self.runtime = self
+        self.live_keys = job.live_keys
+        self.warns = job.warns
+        self.why_pruned = job.prunes.get
+        self.copies: dict[str, WorkingCopy] = {}
+        self.handler = Handler(pickle.loads(job.handler), job.reader, ("state", "item"))
+
+    def working_copy(self, key: str, stored: Value) -> WorkingCopy:
+        content = self.job.contents[key]
+        if isinstance(content, RuleError):
+            raise content
+        value = orjson.loads(content) if stored.form is Form.JSON else pickle.loads(content)
+        return WorkingCopy(key, value, stored, lambda _: content)
+
+
+_scopes: dict[str, _WorkerScope] = {}
+_mutex = threading.Lock()
+
+
+def run_item(token: str, job: bytes | None, item: bytes, label: str, call: str) -> Report | None:
+    """None means that this worker has yet to be sent the job, and has done nothing.
+
+    `call` is unique, since Dask takes two calls with equal arguments for one.
+    """
+    with _mutex:
+        if token not in _scopes:
+            if job is None:
+                return None
+            _scopes[token] = _WorkerScope(pickle.loads(job))
+            for old in list(_scopes)[:-_JOBS_KEPT]:
+                del _scopes[old]
+        scope = _scopes[token]
+    return _run(scope, item, TimeLimit(scope.job.timeout, label, call) if scope.job.timeout else None)
+
+
+def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
+    job = scope.job
+    tracker = StateTracker(cast(Scope, scope), job.reader, scope.copies)
+    failure = None
+    with capturing(), capturing_logs(), Printed(apart=True, is_quiet=job.is_quiet) as printed:
+        try:
+            with tracker:
+                result = scope.handler.begin((tracker.view(), pickle.loads(item)), Listed, limit)
+                if isawaitable(result):
+                    result = asyncio.run(_awaited(result))
+            outcome = _pickled_result(result, job)
+        except (Exception, SystemExit) as error:
+            failure = describe_error(original_error(error))
+            outcome = _pickled_error(original_error(error), job)
+    changed_state = False
+    try:
+        tracker.check_unchanged()
+    except RuleError as error:
+        scope.copies = {}
+        changed_state = True
+        failure = describe_error(error)
+        outcome = _pickled_error(error, job)
+    if sys.stdout:
+        sys.stdout.flush()
+    still_runs = limit is not None and not limit.has_stopped(GRACE_SECONDS)
+    return Report(outcome, failure, tracker.close(), printed.text(), printed.chunks, changed_state, still_runs)
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+def _pickled_result(result: object, job: Job) -> bytes:
+    try:
+        return dumps(result, by_name=job.by_name)
+    except Exception:
+        values.encode((job.result_key, values.Label("…")), result)  # This says which part of it is at fault.
+        raise
+
+
+class _Rebuilt(NamedTuple):
+    """Unpickles as an error of that class, without calling the class, which may not take its own `args`."""
+
+    kind: type[BaseException]
+    arguments: tuple[object, ...]
+    attributes: dict[str, object]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _rebuild, tuple(self)
+
+
+def _rebuild(kind: type[BaseException], arguments: tuple[object, ...], attributes: dict[str, object]) -> BaseException:
+    error = kind.__new__(kind)
+    error.args = arguments
+    vars(error).update(attributes)
+    return error
+
+
+def _pickled_error(error: BaseException, job: Job) -> bytes:
+    """The error with as much of itself as can travel, since `retry_on` looks at its class and its attributes."""
+    attributes = {name: value for name, value in vars(error).items() if _travels(value, job)}
+    arguments = error.args if _travels(error.args, job) else (str(error),)
+    for form in (error, _Rebuilt(type(error), arguments, attributes)):
+        with suppress(Exception):
+            data = dumps(form, by_name=job.by_name)
+            if str(pickle.loads(data)) == str(error) or form is not error:
+                return data
+    return pickle.dumps(RuntimeError(f"{type(error).__name__}: {error}"))
+
+
+def _travels(value: object, job: Job) -> bool:
+    try:
+        pickle.loads(dumps(value, by_name=job.by_name))
+    except Exception:
+        return False
+    return True

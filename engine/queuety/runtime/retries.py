@@ -1,0 +1,66 @@
+"""`attempts=`, `backoff=` and `retry_on=`: which errors are tried again, and after how long."""
+
+from collections.abc import Callable, Sequence
+from inspect import isclass, iscoroutinefunction
+
+from queuety.errors import RuleError
+from queuety.runtime.arguments import check_time
+from queuety.runtime.handlers import check_call
+
+# Seconds; or the seconds before each retry, of which the last repeats; or a function of the failures so far.
+Backoff = float | Sequence[float] | Callable[[int], float]
+RetryOn = type[Exception] | Sequence[type[Exception]] | Callable[..., object]
+
+
+def check_backoff(backoff: object) -> Backoff:
+    if isinstance(backoff, list | tuple):
+        if not backoff:
+            raise ValueError("backoff must not be an empty list. Give the seconds before each retry, as in [1, 2, 4].")
+        return [check_time(seconds, "Each backoff") for seconds in backoff]
+    if callable(backoff):
+        _check_function(backoff, "backoff", "the number of failures so far")
+        return backoff
+    if isinstance(backoff, bool) or not isinstance(backoff, int | float):
+        raise TypeError(f"backoff must be a number of seconds, a list of them or a function, not {backoff!r}.")
+    return check_time(backoff, "backoff")
+
+
+def seconds_to_wait(backoff: Backoff, failures: int) -> float:
+    if isinstance(backoff, Sequence):
+        return backoff[min(failures, len(backoff)) - 1]
+    if not callable(backoff):
+        return backoff
+    try:
+        return check_time(backoff(failures), "Its result")
+    except Exception as error:
+        raise RuleError(f"The backoff function failed after attempt {failures}: {error}") from error
+
+
+def check_retry_on(retry_on: object) -> Callable[[BaseException], object]:
+    """The option as a test of an error."""
+    if callable(retry_on) and not isclass(retry_on):
+        _check_function(retry_on, "retry_on", "the error")
+        return retry_on
+    classes = tuple(retry_on) if isinstance(retry_on, list | tuple | set) else (retry_on,)
+    if not all(isclass(each) and issubclass(each, Exception) for each in classes):
+        raise TypeError(
+            f"retry_on must be an exception class, a tuple of them or a function of the error, not {retry_on!r}."
+        )
+    return lambda error: isinstance(error, classes)
+
+
+def accepts(retry_on: Callable[[BaseException], object], error: BaseException) -> bool:
+    """A test that itself fails, say on an error that has no `status`, must not hide the step's own error."""
+    try:
+        return bool(retry_on(error))
+    except Exception as problem:
+        note = f"It was not tried again, because retry_on raised {problem!r}."
+        if note not in getattr(error, "__notes__", ()):
+            error.add_note(note)
+        return False
+
+
+def _check_function(function: Callable[..., object], option: str, argument: str) -> None:
+    if iscoroutinefunction(function):
+        raise TypeError(f"{option} must be a plain function, not an async one.")
+    check_call(function, (argument,), f"A function for {option} must take one argument, {argument}.")

@@ -1,0 +1,115 @@
+import pytest
+
+import queuety
+from tests.engine.support import chain, fails, failure, python, writes
+
+
+def noting(log, name):
+    def undo(state):
+        log.append((name, dict(state)))
+        return f"undid {name}"
+
+    return undo
+
+
+def test_cancelling_a_failed_run_undoes_in_reverse_with_each_steps_state_and_then_cleans_up():
+    log = []
+    workflow = chain().then(writes(a=1), "one", undo=noting(log, "one"))
+    workflow.parallel([writes(a=2), writes(b=2)], undo=noting(log, "two"))
+    workflow.for_each("items", lambda state, item: item, "c", undo=noting(log, "three"))
+    workflow.then(fails(9), undo=noting(log, "never")).on_cancel(lambda state: log.append("cleanup"))
+    run = failure(workflow.prune_state_after(1), {"items": [3]}).run
+    run.fork(1)
+    assert log == []
+    assert run.cancel().cancel().status == "cancelled"
+    assert log == [
+        ("three", {"items": [3], "a": 2, "b": 2, "c": [3]}),
+        ("two", {"items": [3], "a": 2, "b": 2}),
+        ("one", {"items": [3], "a": 1}),
+        "cleanup",
+    ]
+    assert [undo.result for undo in run.timeline.undos()] == ["'undid three'", "'undid two'", "'undid one'"]
+
+
+def test_one_that_fails_does_not_stop_the_rest():
+    log = []
+
+    async def release(state):
+        log.append("released")
+
+    workflow = chain().then(writes(), "hold", undo=release).then(writes(), "pay", undo=fails(1)).wait_for_signal("go")
+    run = workflow.on_cancel(lambda state: log.append("cleanup")).dispatch()
+    with pytest.raises(queuety.WorkflowFailed, match="the undo of pay failed"):
+        run.cancel()
+    assert (log, run.cancel().status) == (["released", "cleanup"], "cancelled")
+
+
+def test_each_pass_of_a_loop_and_each_step_of_a_child_is_undone_after_a_resume(tmp_path):
+    log = []
+
+    def book(state):
+        if state["n"] == 2:
+            raise RuntimeError
+
+    child = chain().then(lambda state: {"n": state["n"] + 1}, "count", undo=lambda state: log.append(state["n"]))
+    child.then(book, undo=lambda state: log.append("book")).on_cancel(lambda state: log.append("child"))
+    workflow = chain().then(writes(), "first", undo=lambda state: log.append("first")).run_workflow("trip", child)
+    workflow.repeat_while("trip", lambda state: True)
+    failure(workflow, {"n": 0}, record=tmp_path / "run")
+    run = workflow.reopen(tmp_path / "run").cancel()
+    assert log == [2, "child", "book", 1, "first"]
+    assert [undo.name for undo in run.timeline.undos()] == ["trip › count", "trip › book", "trip › count", "first"]
+
+
+def test_work_that_branches_share_or_that_a_cache_gave_is_undone_once():
+    log = []
+    workflow = chain().then(writes(a=1), "shared", cache=True, undo=lambda state: log.append("shared"))
+    workflow.then(writes(), "own", undo=lambda state: log.append(state.get("tag"))).wait_for_signal("go")
+    run = workflow.dispatch()
+    forks = [run.fork(1, set={"tag": "fork"}).resume(), run.fork(0, set={"tag": "cached"}).resume()]
+    for each in (*forks, run):
+        each.cancel()
+    assert log == ["fork", "shared", "cached", None]
+
+
+def test_a_step_that_is_gone_from_the_code_is_reported(tmp_path):
+    chain().then(writes(), "pay", undo=print).then(writes(a=1), "b").wait_for_signal("go").dispatch(
+        record=tmp_path / "run"
+    )
+    run = chain().then(writes(a=1), "b").wait_for_signal("go").reopen(tmp_path / "run")
+    with pytest.raises(queuety.WorkflowFailed, match="Undo it by hand"):
+        run.cancel()
+
+
+def test_what_an_undo_says_is_masked(monkeypatch):
+    secret = "sk-undo-0123456789abcdef"
+    monkeypatch.setenv("SHOP_API_KEY", secret)
+
+    def leaks(state):
+        print(secret)
+        return secret
+
+    workflow = chain().then(writes(), undo=leaks).then(writes(), undo=fails(1, lambda _: OSError(secret)))
+    run = workflow.wait_for_signal("go").on_cancel(leaks).dispatch()
+    with pytest.raises(queuety.WorkflowFailed):
+        run.cancel()
+    assert len(run.timeline.undos()) == 2
+    assert secret not in repr([run.timeline.undos(), run.timeline.cancellation()])
+
+
+def test_after_a_crash_the_rest_are_undone_and_none_twice(tmp_path):
+    script = """
+    import os, sys, queuety
+
+    def crashes(state):
+        print("two", flush=True)
+        os._exit(1)
+
+    flow = queuety.workflow("saga").then(lambda s: {}, "one", undo=lambda s: print("one", flush=True))
+    flow.then(lambda s: {}, "two", undo=crashes).then(lambda s: {}, "three", undo=lambda s: print("three", flush=True))
+    flow.wait_for_signal("go").on_cancel(lambda s: print("cleanup"))
+    run = flow.reopen(sys.argv[1]) if os.path.exists(sys.argv[1]) else flow.dispatch(record=sys.argv[1])
+    run.cancel().cancel()
+    """
+    assert [python(script, tmp_path / "run").stdout.split() for _ in range(2)] == [["three", "two"], ["one", "cleanup"]]
+    assert [undo.has_ended for undo in queuety.load(tmp_path / "run").timeline.undos()] == [True, False, True]
