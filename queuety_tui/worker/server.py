@@ -124,6 +124,7 @@ class Server(Runtime):
             yield
 
     def step_began(self, printed: Printed) -> None:
+        printed.display = self._relay.show
         self._running.append(printed)
 
     def step_ended(self) -> None:
@@ -165,6 +166,8 @@ class Server(Runtime):
         self._conditions.evaluator.close()
         if self._run and self._run.runner:
             self._run.runner.cause = None  # Its traceback holds what the failed step left half done.
+        if self.has_sent_code:
+            return Swapped("An executor's workers have the old code.")
         try:
             return Swapped(None, self._code.swap(command.files))
         except NeedsRestart as refusal:

@@ -26,7 +26,8 @@ class LatePart(NamedTuple):
 
 
 _running: set[LatePart] = set()
-os.register_at_fork(after_in_child=_running.clear)  # A forked child has none of the threads.
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_running.clear)  # A forked child has none of the threads.
 
 
 def record_when_done(head: Head, label: str, call: Future[T], ended: Callable[[T], PartEnded]) -> None:
