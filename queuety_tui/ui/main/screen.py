@@ -21,6 +21,8 @@ from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.worker_link import RestartNeeded
+from queuety_tui.ui.ask.commands import ask
+from queuety_tui.ui.ask.pins import PinsPane
 from queuety_tui.ui.chart import commands as chart
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.header import header
@@ -75,6 +77,7 @@ class DebuggerScreen(Workspace):
         self._reloader: Reloader | None = None
         self._header = Line(classes="bar")
         self._views = ViewBar("State")
+        self._pins = PinsPane(debugger, partial(ask, self))
         self._keys = KeyBar(classes="bar")
         self._timer: Timer | None = None
         self._following = debugger.program is None  # Whether another process may yet add frames.
@@ -86,6 +89,7 @@ class DebuggerScreen(Workspace):
         yield self._header
         yield self._views
         yield self.stage
+        yield self._pins
         yield self._keys
 
     @cached_property
@@ -120,6 +124,7 @@ class DebuggerScreen(Workspace):
         self.redraw()
 
     def on_unmount(self) -> None:
+        self.debugger.questions.close()
         if self._reloader:
             self._reloader.stop()
 
@@ -192,6 +197,7 @@ class DebuggerScreen(Workspace):
                 self._label_state()
             if self._glance and self._glance.display:
                 self._glance.follow(level.analysis, level.cursor)
+            self._pins.follow()
             self._header.show(header(debugger))
             self._views.follow(self.view, level.cursor, level.last)
             self._keys.offer(self.hints())

@@ -1,0 +1,1 @@
+"""Asking a frame a question, and pinning it."""
