@@ -139,25 +139,6 @@ class RunState:
         self._weight = 0
         self._pruned_weight = 0
 
-    @classmethod
-    def holding(
-        cls,
-        pruning: Pruning,
-        payload: frozenset[str],
-        counted: int,
-        live_keys: Mapping[str, LiveKey],
-        pruned_keys: Mapping[str, PrunedKey],
-    ) -> Self:
-        """A state that is already known, so that its frames need no replay."""
-        state = cls(pruning)
-        state.payload = payload
-        state.counted = counted
-        state.pruned_keys = dict(pruned_keys)
-        state._pruned_weight = sum(pruned.live_key.weight for pruned in pruned_keys.values())
-        for key, live_key in live_keys.items():
-            state._put(key, live_key)
-        return state
-
     def copy(self) -> Self:
         state = copy.copy(self)
         state.live_keys = dict(self.live_keys)

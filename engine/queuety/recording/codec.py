@@ -201,7 +201,26 @@ class _Frame(_List):
     details: _Details
 
 
+class _FrameStart(_List):
+    branch: int
+    number: int
+    kind: str
+    index: int | None
+    name: str
+    written: dict[str, _Value]
+
+
 _decode_frame = msgspec.json.Decoder(_Frame).decode
+_decode_frame_start = msgspec.json.Decoder(_FrameStart).decode
+
+
+def decode_written_texts(body: bytes) -> list[tuple[str, Value]]:
+    """Return the values of a frame that could hold text, which is all but numbers, booleans and None."""
+    texts = []
+    for key, stored in _decode_frame_start(body).written.items():
+        if stored.blob or stored.text.startswith(("[", "{", '"')):
+            texts.append((key, _read_value(stored)))
+    return texts
 
 
 def encode_frame(record: FrameRecord) -> bytes:

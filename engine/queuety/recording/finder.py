@@ -134,12 +134,12 @@ class SecretFinder:
             return
         self._frames_left -= stop - start
         self._next_frames[branch] = stop
-        for record in self._recording.records(branch, start, stop):
-            for key, value in record.written.items():
-                self._take(key, value)
-            if record.is_start and branch == 0:
-                self._payload = [value for value in record.written.values() if value.blob]
-        if branch < 0 and record.next is None:  # A sub-workflow that has ended gets no more frames.
+        recording = self._recording
+        for key, value in recording.written_texts(branch, start, stop):
+            self._take(key, value)
+        if branch == 0 and start == 0:
+            self._payload = [value for value in recording.record(0, 0).written.values() if value.blob]
+        if branch < 0 and recording.record(branch, stop - 1).next is None:  # It has ended, and gets no more frames.
             del self._next_frames[branch]
 
     def _take(self, key: str, value: Value) -> None:

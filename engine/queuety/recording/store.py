@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from operator import attrgetter
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 from zlib import crc32
 
 from queuety.errors import RecordingError
@@ -23,6 +23,7 @@ from queuety.recording.codec import (
     decode_frame,
     decode_pruning,
     decode_spec,
+    decode_written_texts,
     encode_branch,
     encode_event,
     encode_frame,
@@ -33,6 +34,7 @@ from queuety.recording.database import Database
 from queuety.recording.lock import Lock
 from queuety.recording.origin import SHARED_COPY, Origin
 from queuety.records import Branch, ChildFrames, Event, FrameRecord, Pruning, Shared, SignalSent, WorkflowSpec
+from queuety.values import Value
 
 # A frame's id is `branch * _BRANCH + number`. One branch is then one range of the table's own key,
 # and appending a frame updates no index.
@@ -166,18 +168,29 @@ class Recording:
 
     def records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
         """Frames `start` up to `stop` of a branch, the shared ones included."""
+        for numbers, rows in self._pages(branch, start, stop):
+            records = [self._decoded(decode_frame, *row) for row in rows]
+            if [record.number for record in records] != list(numbers):
+                raise self._database.damaged(f"a frame from #{numbers.start} on is missing")
+            yield from records
+
+    def written_texts(self, branch: int, start: int, stop: int) -> Iterator[tuple[str, Value]]:
+        """The values that those frames wrote, but for numbers and the like. It is far quicker than `records`."""
+        for _, rows in self._pages(branch, start, stop):
+            for body, checksum in rows:
+                yield from self._decoded(decode_written_texts, body, checksum)
+
+    def _pages(self, branch: int, start: int, stop: int) -> Iterator[tuple[range, list[Any]]]:
+        """Some frames' numbers, and the body and the checksum of each."""
         for maker, low, high in self._stretches(branch, start, stop):
             for number in range(low, high, _PAGE):
+                numbers = range(number, min(number + _PAGE, high))
                 first = maker * _BRANCH + number
-                count = min(_PAGE, high - number)
                 rows = self._database.query(
                     "SELECT body, checksum - sequence FROM frames WHERE id >= ? AND id < ? ORDER BY id",
-                    (first, first + count),
+                    (first, first + len(numbers)),
                 )
-                records = [self._decoded(decode_frame, *row) for row in rows]
-                if [record.number for record in records] != list(range(number, number + count)):
-                    raise self._database.damaged(f"a frame from #{number} on is missing")
-                yield from records
+                yield numbers, rows
 
     def record(self, branch: int, number: int) -> FrameRecord:
         return next(self.records(branch, number, number + 1))

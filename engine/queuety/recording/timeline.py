@@ -180,36 +180,6 @@ class Timeline:
                 self._checkpoints.append((len(self._moves), list(state.live_keys)))
             self.indexed += 1
 
-    def of_fork(self, branch: int) -> Timeline:
-        """The timeline of a fork of this branch, with the index of the frames that they share."""
-        fork = Timeline(self.recording, branch)
-        fork.indexed = count = min(self.indexed, self.recording.branch(branch).at + 1)
-        if count == 0:
-            return fork
-        last = self[count - 1]
-        fork.sizes = self.sizes[:count]
-        fork.unpruned_sizes = self.unpruned_sizes[:count]
-        fork.skipped = self.skipped[:count]
-        fork._seen = self._seen[:count]
-        fork._moves_by_frame = self._moves_by_frame[:count]
-        fork.order = self.order[: self._seen[last.number]]
-        fork.rank = {key: rank for rank, key in enumerate(fork.order)}
-        for key in fork.order:
-            changes = self.changes[key]
-            fork.changes[key] = changes[: bisect_right(changes, last.number, key=_FRAME)]
-        fork.counted_frames = self.counted_frames[: last.counted]
-        for spec, frames in self.first_frames.items():
-            if shared := {name: number for name, number in frames.items() if number < count}:
-                fork.first_frames[spec] = shared
-        fork._first_removal = None if self.nothing_removed(last.number) else self._first_removal
-        fork._moves = self._moves[: self._moves_by_frame[last.number]]
-        fork._checkpoints = [each for each in self._checkpoints if each[0] <= len(fork._moves)]
-        latest = {key: changes[-1][1] for key, changes in fork.changes.items()}
-        pruned_keys = {key: found for key, found in latest.items() if isinstance(found, PrunedKey)}
-        now = self.at(last.number)
-        fork._state = RunState.holding(now.pruning, self.payload, last.counted, now.live_keys(), pruned_keys)
-        return fork
-
     def jumped_over(self, record: FrameRecord) -> range:
         """The indexes of the steps that a frame's jump skipped."""
         if record.details.jump is None or record.index is None or record.error:
