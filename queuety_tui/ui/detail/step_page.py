@@ -106,7 +106,7 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
             phrase_text(Phrase("`p` pauses after it, and `Ctrl-C` interrupts it."), "dim"),
         )
         printed = debugger.link.live_output()
-        _show_printed(page, printed)
+        _show_printed(page, printed, is_live=True)
     elif cancelled := debugger.root.timeline.cancellation():
         again = Phrase("`r` runs a step again, on a new branch." if debugger.program else "")
         page.say("The run was cancelled. ", phrase_text(again, "dim"))
@@ -185,9 +185,11 @@ def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
     return [parts.failed] if parts and parts.failed else []
 
 
-def _show_printed(page: Page, printed: str) -> None:
-    """Show the end of what a step printed."""
+def _show_printed(page: Page, printed: str, *, is_live: bool = False) -> None:
+    """Show the end of what a step printed. While it runs, long lines are wrapped, so the newest words are in view."""
     lines = output_lines(printed[-2000:]) if printed else []
+    if is_live:
+        lines = hard_wrap(lines, page.width - 2)
     shown = lines[-_LINES_SHOWN:]
     page.rows(len(shown), lambda index: Text.assemble(("│ ", "faint"), shown[index]))
     if len(lines) > _LINES_SHOWN or any(len(line) > page.width - 2 for line in shown):

@@ -4,11 +4,13 @@ from typing import Any
 
 from queuety import QueuetyError, values, words
 from queuety.values import ENGINE_KEYS, Path, Value, encode_input, format_path
+from queuety_tui.common.members import Members, Removed
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.state.commands import selected_value
+from queuety_tui.ui.state.listing import data_path
 from queuety_tui.ui.state.pane import state_pane
 from queuety_tui.ui.workspace import Workspace
 
@@ -16,6 +18,9 @@ from queuety_tui.ui.workspace import Workspace
 def edit(screen: Workspace) -> None:
     path, view, stored = _selected(screen)
     debugger = screen.debugger
+    if any(isinstance(name, Removed) for name in state_pane(screen).node.path):
+        _put_back_item(screen, stored)
+        return
     # What this frame pruned or removed is put back, even as it was.
     is_present = debugger.level.snapshot.live_key(str(path[0])) is not None and state_pane(screen).node.mark != "-"
     text = values.text_to_edit(view)
@@ -71,6 +76,21 @@ def _selected(screen: Workspace) -> tuple[Path, Any, Value]:
     stored = tree.key_node(key).stored
     assert stored
     return path, value, stored
+
+
+def _put_back_item(screen: Workspace, stored: Value) -> None:
+    """An item that this step removed goes back where it stood, and takes no other item's place."""
+    tree, node = state_pane(screen).view, state_pane(screen).node
+    holder = tree.node_at(node.path[:-1])
+    if holder is None or holder.mark == "-" or type(items := tree.value(holder)) not in (list, tuple):
+        raise Refusal("Only a whole item can be put back, in a list that is still there. Select that, and press `e`.")
+    members = Members(items, tree.old_value(holder), tree.memory.line_up(node.path[0]))
+    assert members.alignment is not None
+    place = members.place(node.path[-1]) or 0
+    index = place - members.alignment.removed_places.index(place)
+    path = data_path(node.path)
+    restored = type(items)([*items[:index], node.value, *items[index:]])
+    _branch(screen.debugger, f"Put back {format_path(path)}", path[:-1], stored, restored)
 
 
 def _ask(screen: Workspace, path: Path, stored: Value | None, text: str, current: Any) -> None:

@@ -28,13 +28,13 @@ _CLIPBOARD_BYTES = 1_000_000  # Terminals drop or choke on more.
 def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
     """The selected row's path and value. The value is shared, and must not be changed."""
     node = state_pane(screen).node
-    if isinstance(node.path[0], Group):
+    if isinstance(node.path[-1], Group):
         raise Refusal("Select a key first. `Space` unfolds this group.")
     return data_path(node.path), state_pane(screen).view.value(node)
 
 
 def open_value(screen: Workspace) -> None:
-    if isinstance(state_pane(screen).node.path[0], Group):
+    if isinstance(state_pane(screen).node.path[-1], Group):
         state_pane(screen).action_fold()
     else:
         screen.app.push_screen(_FullValue(screen))

@@ -4,32 +4,33 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
-from itertools import accumulate, zip_longest
+from itertools import accumulate, compress, count
 from operator import add
-from typing import Any, Literal
+from typing import Any
 
 from queuety import values
-from queuety.values import Members, Value
+from queuety.values import ABSENT, Count, Value
+from queuety_tui.common.members import Mark, Members, Removed
 
 
 class Group(Enum):
     EARLIER = "pruned earlier"
     RESERVED = "reserved"
+    # These two stand for the members that a peek leaves out.
+    UNCHANGED = "unchanged"
+    MORE = "more"
 
 
 class Nothing(Enum):
-    ABSENT = "absent"
     UNREAD = "unread"  # A stored value that has not been decoded.
 
 
-Name = values.Name | Group
+Name = values.Name | Group | Removed
 Path = tuple[Name, ...]
-_LEAVES = frozenset({str, int, float, bool, type(None)})
-Mark = Literal[" ", "+", "~", "-"]
 
 
 @dataclass(slots=True)
@@ -39,21 +40,22 @@ class Node:
     path: Path
     mark: Mark = " "
     value: Any = Nothing.UNREAD
-    old: Any = Nothing.ABSENT
+    old: Any = ABSENT
     stored: Value | None = None
     old_stored: Value | None = None
     size: int | None = None
     group: Group | None = None
+    counts: list[Count] | None = None  # Of the changes inside it, once they are known.
 
     @property
     def foldable(self) -> bool:
         if self.stored:
             return self.stored.unfolds
-        return isinstance(self.path[0], Group) or values.unfolds(self.value)
+        return isinstance(self.path[-1], Group) or values.unfolds(self.value)
 
 
 def data_path(path: Path) -> values.Path:
-    return tuple(name for name in path if not isinstance(name, Group))
+    return tuple(name.index if isinstance(name, Removed) else name for name in path if not isinstance(name, Group))
 
 
 class Folds:
@@ -62,6 +64,7 @@ class Folds:
     def __init__(self) -> None:
         self.depth = 1
         self.version = 0
+        self.peeks = True  # Whether a step's changes unfold by themselves. Choosing a depth ends that.
         self._chosen: dict[Path, dict[Name, bool]] = {}
 
     def is_open(self, path: Path) -> bool:
@@ -77,7 +80,9 @@ class Folds:
         self.version += 1
 
     def to_depth(self, depth: int) -> None:
-        self.depth = depth
+        """A depth of 0 is as at the start."""
+        self.depth = max(1, depth)
+        self.peeks = depth == 0
         self._chosen.clear()
         self.version += 1
 
@@ -101,9 +106,16 @@ class Listing(ABC):
     @abstractmethod
     def unfold(self, node: Node) -> Listing: ...
 
-    def open_by_depth(self) -> Iterable[tuple[int, int]]:
-        """Each child that `Folds.depth` opens, and the rows inside it."""
-        return ((index, self._rows_inside(index)) for index in range(self.count))
+    def heights_by_depth(self) -> list[int]:
+        """The rows inside each child, where `Folds.depth` opens them."""
+        return list(map(self._rows_inside, range(self.count)))
+
+    def opened_by_name(self) -> Iterable[Name]:
+        """The children that may be open or closed whatever the depth."""
+        return self.folds.chosen(self.parent)
+
+    def is_open(self, path: Path) -> bool:
+        return self.folds.is_open(path)
 
     def __len__(self) -> int:
         return self.count + self._layout[2][-1]
@@ -136,17 +148,21 @@ class Listing(ABC):
     @cached_property
     def _layout(self) -> tuple[list[int], list[int], list[int]]:
         """The unfolded children's places, their rows, and how many rows lie inside those before each."""
-        heights = dict(self.open_by_depth()) if len(self.parent) + 1 < self.folds.depth else {}
-        for name in self.folds.chosen(self.parent):
-            if (index := self.index(name)) is not None:
-                heights[index] = self._rows_inside(index)
-        indexes = sorted(filter(heights.get, heights))
-        extra = [0, *accumulate(map(heights.__getitem__, indexes))]
+        places = (self.index(name) for name in self.opened_by_name())
+        named = {index: self._rows_inside(index) for index in places if index is not None}
+        if len(self.parent) + 1 < self.folds.depth and (heights := self.heights_by_depth()):
+            for index, height in named.items():
+                heights[index] = height
+            indexes = list(compress(count(), heights))
+            extra = [0, *accumulate(filter(None, heights))]
+        else:
+            indexes = sorted(filter(named.get, named))
+            extra = [0, *accumulate(map(named.__getitem__, indexes))]
         return indexes, list(map(add, indexes, extra)), extra
 
     def _rows_inside(self, index: int) -> int:
         node = self.node(index)
-        return len(self._inside(index)) if node.foldable and self.folds.is_open(node.path) else 0
+        return len(self._inside(index)) if node.foldable and self.is_open(node.path) else 0
 
     def _inside(self, index: int) -> Listing:
         if index not in self._insides:
@@ -155,43 +171,28 @@ class Listing(ABC):
 
 
 class ValueListing(Listing):
-    """The members of a view, marked against `old`. Those that only `old` has come last."""
+    """The members of a view, marked against its earlier self."""
 
-    def __init__(self, folds: Folds, parent: Path, value: Any, old: Any) -> None:
-        self._value, self._old = _members_of_both(value, old)
-        self._names = _names(self._value, self._old)
-        self._holds_cells = isinstance(value, values.Column)
-        super().__init__(folds, parent, len(self._names))
+    def __init__(self, folds: Folds, parent: Path, members: Members) -> None:
+        super().__init__(folds, parent, len(members))
+        self.members = members
 
     def make(self, index: int) -> Node:
-        name = self._names[index]
-        value, old = _member(self._value, name), _member(self._old, name)
-        path = (*self.parent, name)
-        if value is Nothing.ABSENT:
-            return Node(path, "-", old, old)
-        if old is Nothing.ABSENT:
-            return Node(path, "+", value)
-        if values.equal(value, old):
-            return Node(path, " ", value, value)
-        return Node(path, "~", value, old)
+        name, mark, value, old = self.members.at(index)
+        node = Node((*self.parent, name), mark, value, old)
+        if (table := self.members.table) and not isinstance(name, Removed) and name in table.changed_cells:
+            node.counts = [Count("~", len(table.changed_cells[name]), "cell")]
+        return node
 
     def index(self, name: Name) -> int | None:
-        if isinstance(self._names, range):
-            return name if isinstance(name, int) and name < self.count else None
-        return self._places.get(name)
+        return self.members.place(name)
 
     def unfold(self, node: Node) -> Listing:
-        return (RemovedListing if node.mark == "-" else type(self))(self.folds, node.path, node.value, node.old)
+        kind = RemovedListing if node.mark == "-" else type(self)
+        return kind(self.folds, node.path, self.members.inside(node.value, node.old))
 
-    def open_by_depth(self) -> Iterable[tuple[int, int]]:
-        if self._holds_cells:  # Counting inside them would turn a whole column into Python values.
-            return ()
-        levels = self.folds.depth - len(self.parent) - 1
-        return enumerate(_heights(self._value, self._old, levels))
-
-    @cached_property
-    def _places(self) -> dict[Name, int]:
-        return {name: index for index, name in enumerate(self._names)}
+    def heights_by_depth(self) -> list[int]:
+        return self.members.heights(self.folds.depth - len(self.parent) - 1)
 
 
 class RemovedListing(ValueListing):
@@ -199,51 +200,3 @@ class RemovedListing(ValueListing):
         node = super().make(index)
         node.mark = "-"
         return node
-
-
-def _members_of_both(value: Any, old: Any) -> tuple[Members, Members]:
-    """What is inside a view, and inside its earlier self. A view of another type counts as empty."""
-    inside = values.members(value) or ()
-    if old is value:
-        return inside, inside
-    before = values.members(old) if values.are_alike(old, value) else None
-    if isinstance(inside, Mapping):
-        return inside, before or {}
-    if isinstance(before, Mapping):
-        return {}, before
-    return inside, before or ()
-
-
-def _names(inside: Members, before: Members) -> Sequence[Any]:
-    if isinstance(inside, Mapping) and isinstance(before, Mapping):
-        return list(inside) if before is inside else list({**inside, **before})
-    return range(max(len(inside), len(before)))
-
-
-def _member(container: Any, name: Any) -> Any:
-    if isinstance(container, Mapping):
-        return container.get(name, Nothing.ABSENT)
-    return container[name] if name < len(container) else Nothing.ABSENT
-
-
-def _heights(container: Any, before: Any, levels: int) -> list[int]:
-    """The rows inside each member, when it is unfolded by that many levels. This loop is a long list's whole cost."""
-    absent, heights = Nothing.ABSENT, []
-    pairs: Iterable[tuple[Any, Any]] = zip_longest(container, before, fillvalue=absent)
-    if isinstance(container, Mapping):
-        pairs = [(container.get(name, absent), before.get(name, absent)) for name in _names(container, before)]
-    for value, old in pairs:
-        value = old if value is absent else value
-        kind, height = type(value), 0
-        if (kind is dict or kind is list) and value:
-            old = old if type(old) is kind else value
-            height = len(value | old) if kind is dict else max(len(value), len(old))
-            if levels > 1:
-                height += sum(_heights(value, old, levels - 1))
-        elif kind not in _LEAVES and values.unfolds(value):
-            inside, earlier = _members_of_both(value, old)
-            height = len(_names(inside, earlier))
-            if levels > 1 and kind is not values.Column:
-                height += sum(_heights(inside, earlier, levels - 1))
-        heights.append(height)
-    return heights

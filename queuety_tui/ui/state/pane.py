@@ -5,13 +5,18 @@ from __future__ import annotations
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
+from textual.timer import Timer
 
 from queuety.recording import Snapshot
-from queuety_tui.ui.state.listing import Node, Path
-from queuety_tui.ui.state.tree import Tree, TreeMemory
+from queuety_tui.ui.state.listing import Group, Node, Path
+from queuety_tui.ui.state.memory import TreeMemory
+from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.state.view import TreeRows
+from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.row_list import RowList
 from queuety_tui.ui.workspace import Workspace
+
+_REST_SECONDS = 0.25  # Large values are compared only once the user has stayed this long at a frame.
 
 
 class StateTree(RowList):
@@ -21,14 +26,17 @@ class StateTree(RowList):
         Binding("left,h", "outwards", "Fold, or move out", key_display="← h"),
         Binding("1", "depth(1)", "Fold the state to that depth", key_display="1-9"),
         *(Binding(str(depth), f"depth({depth})") for depth in range(2, 10)),
+        Binding("0", "depth(0)", "Unfold only what each step changes, as at the start"),
     ]
 
     def __init__(self, *, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self.chosen: Path | None = None  # Until the user chooses a row, the selection follows each output.
         self.shows_retention = True  # A lesson's question hides how long each key has left.
-        self._memory = TreeMemory()
+        self.memory = TreeMemory()
         self._view: Tree | None = None
+        self._counting = Background(self, self._show_progress, lambda error: None)  # Opening the value tells of damage.
+        self._rest: Timer | None = None
 
     @property
     def view(self) -> Tree:
@@ -49,7 +57,7 @@ class StateTree(RowList):
         old = self._view
         top_path = old.row(self.top).path if old is not None and 0 < self.top < len(old) else None
         was_visible = self.top <= self.selected < self.top + self.size.height
-        tree = Tree(snapshot, self._memory, merged=merged)
+        tree = Tree(snapshot, self.memory, merged=merged, room=self.size)
         record = snapshot.record
         path = self.chosen or next(((key,) for key in (*record.added[:1], *record.changed[:1])), None)
         self.show(
@@ -59,12 +67,25 @@ class StateTree(RowList):
         self._view = tree
         if was_visible or self.chosen is None:
             self.select(self.selected)
+        self._stop_counting()
+        if tree.uncounted(self.size.height):
+            self._rest = self.set_timer(_REST_SECONDS, self._count)
+
+    def rebuild(self) -> None:
+        if self._view is not None:
+            self.display_state(self._view.snapshot, merged=self._view.merged)
+
+    def on_resize(self) -> None:
+        self.rebuild()
+
+    def on_unmount(self) -> None:
+        self._stop_counting()
 
     def go_to(self, path: Path) -> None:
         """Select a path, unfolding whatever holds it."""
         self.view.reveal(path)
         self.chosen = path
-        self._rebuild()
+        self.rebuild()
         self.select(self.selected)
 
     def moved(self) -> None:
@@ -80,36 +101,56 @@ class StateTree(RowList):
     def action_fold(self) -> None:
         node = self.node
         path = node.path if node.foldable else node.path[:-1]
-        if path:
-            self._fold(path, unfolded=not self.view.folds.is_open(path))
+        if path[1:] and isinstance(path[-1], Group):
+            self._fold(path[:-1], unfolded=True)
+        elif path:
+            self._fold(path, unfolded=not self.view.is_open(path))
 
     def action_inwards(self) -> None:
+        """A peek unfolds in full first."""
         node = self.node
-        if node.foldable and self.view.folds.is_open(node.path):
+        if node.path in self.view.peeked:
+            self._fold(node.path, unfolded=True)
+        elif node.foldable and self.view.is_open(node.path):
             self.action_move(1)
         elif node.foldable:
-            self._fold(node.path, unfolded=True)
+            self.action_fold()
 
     def action_outwards(self) -> None:
         node = self.node
         parent = node.path[:-1] or ((node.group,) if node.group else ())
-        if node.foldable and self.view.folds.is_open(node.path):
+        if node.foldable and self.view.is_open(node.path):
             self._fold(node.path, unfolded=False)
         elif parent:
             self.action_move((self.view.find(parent) or 0) - self.selected)
 
     def action_depth(self, depth: int) -> None:
         self.view.folds.to_depth(depth)
-        self._rebuild()
+        self.rebuild()
 
     def _fold(self, path: Path, *, unfolded: bool) -> None:
+        self.view.reveal(path)
         self.view.folds.set(path, unfolded=unfolded)
         self.chosen = path
-        self._rebuild()
+        self.rebuild()
         self.moved()
 
-    def _rebuild(self) -> None:
-        self.display_state(self.view.snapshot, merged=self.view.merged)
+    def _count(self) -> None:
+        recording = self.view.snapshot.timeline.recording
+        nodes = self.view.uncounted(self.size.height)
+        self._counting.run(
+            "Comparing", lambda: [self.memory.count(recording, node) for node in nodes], lambda _: self.rebuild()
+        )
+
+    def _stop_counting(self) -> None:
+        if self._rest:
+            self._rest.stop()
+        self._counting.stop()
+
+    def _show_progress(self) -> None:
+        if isinstance(self.rows, TreeRows):
+            self.rows.progress = self._counting.progress
+            self.refresh()
 
 
 def state_pane(screen: Workspace) -> StateTree:

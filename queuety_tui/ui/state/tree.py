@@ -3,41 +3,30 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
-from queuety import RecordingError
-from queuety.recording import Recording, Snapshot
+from queuety import QueuetyError, RecordingError, values
+from queuety.recording import Snapshot
 from queuety.records import LiveKey
-from queuety.values import Value
-from queuety_tui.ui.state.listing import Folds, Group, Listing, Name, Node, Path, ValueListing
+from queuety.values import Count
+from queuety_tui.common.members import Members
+from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, ValueListing
+from queuety_tui.ui.state.memory import TreeMemory
+from queuety_tui.ui.state.peek import Peek
 
-
-class TreeMemory:
-    """What outlives a frame: the folds, and the values that were decoded to draw them."""
-
-    def __init__(self) -> None:
-        self.folds = Folds()
-        self.decode = lru_cache(maxsize=16)(self._decode)
-        self.listing = lru_cache(maxsize=16)(self._listing)
-
-    def _decode(self, recording: Recording, stored: Value) -> Any:
-        return recording.values.view(stored)
-
-    def _listing(self, recording: Recording, path: Path, stored: Value, old: Value, version: int) -> Listing:
-        try:
-            value = self.decode(recording, stored)
-            return ValueListing(self.folds, path, value, value if old == stored else self.decode(recording, old))
-        except RecordingError as error:
-            return _Unreadable(self.folds, path, error)
+SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
+_COUNTED_BYTES = 32_000_000  # Of text. Decoding more would hold up the screen, even from the background.
 
 
 class Tree:
-    """`merged` shows the frame after its merge and before its prune."""
+    """`merged` shows the frame after its merge and before its prune. Peeks may fill `room`, a size in cells."""
 
-    def __init__(self, snapshot: Snapshot, memory: TreeMemory, *, merged: bool = False) -> None:
+    def __init__(
+        self, snapshot: Snapshot, memory: TreeMemory, *, merged: bool = False, room: tuple[int, int] = (0, 0)
+    ) -> None:
         self.snapshot = snapshot
         self.memory = memory
         self.merged = merged
@@ -50,7 +39,11 @@ class Tree:
         if not timeline.nothing_removed(record.number):
             shown = [*snapshot.keys(), *record.pruned, *record.deleted]
             self._ranks = sorted({timeline.rank[key] for key in shown if key in timeline.rank})
+        self.peeks: dict[Name, Peek] = {}
         self._keys = _Keys(self, len(self._ranks), self._shown_key, self._shown_place)
+        if self.folds.peeks and self._plan_peeks(*room):
+            self._keys = _Keys(self, len(self._ranks), self._shown_key, self._shown_place)
+        self.peeked = {path for peek in self.peeks.values() for path in peek.paths()}
 
     def __len__(self) -> int:
         return len(self._keys) + sum(1 + len(inside or ()) for _, _, inside in self._groups)
@@ -78,6 +71,65 @@ class Tree:
                 return start if row is None else start + 1 + row
             start += 1 + len(inside or ())
         return None
+
+    def is_open(self, path: Path) -> bool:
+        return path in self.peeked or (path[0] not in self.peeks and self.folds.is_open(path))
+
+    def node_at(self, path: Path) -> Node | None:
+        """The row of a path, folded away or not. None means that the path leads nowhere at this frame."""
+        group = self.group_of(path[0])
+        if group is None and self._shown_place(path[0]) is None:
+            return None
+        listing = (
+            self._reserved_listing()
+            if group is Group.RESERVED
+            else _Keys(self, 1, lambda _: str(path[0]), lambda _: 0, peeks=False)
+        )
+        node = None
+        for name in path:
+            if node is not None:
+                listing = listing.unfold(node)
+            if (index := listing.index(name)) is None:
+                return None
+            node = listing.node(index)
+            if len(node.path) < len(path) and not node.foldable:
+                return None
+        assert node
+        return replace(node, group=group) if group else self._inherit(node)
+
+    def listing(self, node: Node) -> Listing:
+        """All that is inside a top-level key."""
+        assert node.stored
+        old = node.old_stored or node.stored
+        return self.memory.listing(self._timeline.recording, node.path, node.stored, old, self.folds.version)
+
+    def counts(self, node: Node) -> list[Count] | None:
+        """How much has changed inside a row. None means that it is too large to say at once."""
+        recording = self._timeline.recording
+        if node.stored:
+            return self.memory.count(recording, node) if is_small(node) else self.memory.known_counts(recording, node)
+        if (
+            node.counts is None
+            and is_small(node)
+            and not isinstance(node.value, values.Table | values.Column | values.Array)
+        ):
+            node.counts = self.memory.matcher.counts(str(node.path[0]), node.old, node.value)
+        return node.counts
+
+    def uncounted(self, most: int) -> list[Node]:
+        """The first few changed keys whose counts are worth working out in the background."""
+        nodes = map(self.key_node, self.snapshot.record.changed[:most])
+        return [
+            node
+            for node in nodes
+            if node.stored
+            and node.old_stored
+            and node.foldable
+            and not is_small(node)
+            and max(node.stored.text_size, node.old_stored.text_size) <= _COUNTED_BYTES
+            and (node.stored.binary_size or not self.folds.is_open(node.path))
+            and self.counts(node) is None
+        ]
 
     def group_of(self, name: Name) -> Group | None:
         if not isinstance(name, str) or self._shown_place(name) is not None:
@@ -152,8 +204,36 @@ class Tree:
             earlier = _Keys(self, count, self._earlier_key, self._earlier_place)
             groups.append((Group.EARLIER, count, earlier if self.folds.is_open((Group.EARLIER,)) else None))
         is_open = self.folds.is_open((Group.RESERVED,))
-        reserved = ValueListing(self.folds, (), self.reserved, self.reserved) if is_open else None
+        reserved = self._reserved_listing() if is_open else None
         return [*groups, (Group.RESERVED, self._reserved_count(), reserved)]
+
+    def _reserved_listing(self) -> Listing:
+        return ValueListing(self.folds, (), Members(self.reserved, self.reserved, self.memory.line_up("")))
+
+    def _plan_peeks(self, width: int, height: int) -> bool:
+        """Share the spare rows among the keys that this step wrote, the smallest first. Say whether any got some."""
+        room = height - len(self) if height > len(self._ranks) else 0
+        record = self.snapshot.record
+        keys = [*record.changed, *record.added] if room > 0 else []
+        try:
+            nodes = [node for node in map(self.key_node, keys) if self._deserves_peek(node, width)]
+            for position, node in enumerate(sorted(nodes, key=lambda node: node.size or 0)):
+                share = min(room, max(3, room // (len(nodes) - position)))
+                if peek := Peek(self.listing(node), share, is_new=node.mark == "+"):
+                    self.peeks[node.path[0]] = peek
+                    room -= len(peek)
+        except QueuetyError:  # The value is damaged, and its own row says so.
+            pass
+        return bool(self.peeks)
+
+    def _deserves_peek(self, node: Node, width: int) -> bool:
+        """One that is short enough to be written out in its own row does not."""
+        if not node.foldable or node.mark not in "+~" or node.path[0] in self.folds.chosen(()):
+            return False
+        if is_small(node):
+            value = self.value(node)
+            return isinstance(value, values.Table) or len(values.preview(value, width)) > width // 2
+        return node.mark == "~" and self.counts(node) is not None and isinstance(self.value(node), values.Table)
 
     def _reserved_count(self) -> int:
         """Counted without being made, since `_steps` is as long as the workflow."""
@@ -184,8 +264,17 @@ class Tree:
 class _Keys(Listing):
     """Top-level keys. Their values are decoded only if they are unfolded."""
 
-    def __init__(self, tree: Tree, count: int, key: Callable[[int], str], index: Callable[[Name], int | None]) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        count: int,
+        key: Callable[[int], str],
+        index: Callable[[Name], int | None],
+        *,
+        peeks: bool = True,
+    ) -> None:
         super().__init__(tree.folds, (), count)
+        self._peeks = tree.peeks if peeks else {}
         self._tree = tree
         self._key = key
         self._place = index
@@ -197,22 +286,18 @@ class _Keys(Listing):
         return self._place(name)
 
     def unfold(self, node: Node) -> Listing:
-        assert node.stored
-        recording = self._tree.snapshot.timeline.recording
-        return self._tree.memory.listing(
-            recording, node.path, node.stored, node.old_stored or node.stored, self.folds.version
-        )
+        return self._peeks.get(node.path[0]) or self._tree.listing(node)
+
+    def opened_by_name(self) -> Iterable[Name]:
+        return [*super().opened_by_name(), *self._peeks]
+
+    def is_open(self, path: Path) -> bool:
+        return path[0] in self._peeks or super().is_open(path)
 
 
-class _Unreadable(ValueListing):
-    """The inside of a damaged value: one row, which says so."""
-
-    def __init__(self, folds: Folds, parent: Path, error: RecordingError) -> None:
-        super().__init__(folds, parent, [None], [None])
-        self._error = error
-
-    def make(self, index: int) -> Node:
-        return Node((*self.parent, index), value=self._error)
+def is_small(node: Node) -> bool:
+    """Whether both its value and its old one can be read without delay."""
+    return max(node.size or 0, node.old_stored.size if node.old_stored else 0) <= SMALL_BYTES
 
 
 def _holds(names: Sequence[str], name: str) -> bool:

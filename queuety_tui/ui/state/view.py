@@ -3,29 +3,32 @@
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
 from rich.text import Text
 
 from queuety import values, words
-from queuety.values import differences
+from queuety_tui.common.changes import column_name, words_in_context
+from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
-from queuety_tui.ui.state.listing import Group, Node, Nothing
-from queuety_tui.ui.state.tree import Tree
+from queuety_tui.ui.state.listing import Group, Node
+from queuety_tui.ui.state.tree import Tree, is_small
 from queuety_tui.ui.theme import MARK_STYLES
+from queuety_tui.ui.widgets.colours import coloured, highlighted, marked_counts, marked_words
 from queuety_tui.ui.widgets.rows import fit, spread
 
 _SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edited": "edited in", "off": ""}
-_SMALL_BYTES = 100_000  # A larger value is not decoded, for a preview or to count changes, until it is unfolded.
 _SHOWN_CHARACTERS = 300
+_MOST_FIELDS = 30
 
 
 class TreeRows:
     def __init__(self, tree: Tree, *, shows_retention: bool = True) -> None:
         self.tree = tree
+        self.progress = ""  # Of counting the changes in large values.
         self._shows_retention = shows_retention
         self._foreign = tree.snapshot.timeline.recording.origin.rule is not None  # Another engine pruned the run.
 
@@ -34,12 +37,14 @@ class TreeRows:
 
     def draw(self, index: int, width: int) -> Text:
         node = self.tree.row(index)
-        is_open = node.foldable and self.tree.folds.is_open(node.path)
+        is_open = node.foldable and self.tree.is_open(node.path)
         style = MARK_STYLES[node.mark]
         indent = " " * min(2 * (len(node.path) - 1 + bool(node.group)), width // 3)
         arrow = "▾ " if is_open else "▸ " if node.foldable else "  "
         head = Text.assemble((node.mark, style), " ", indent, (arrow, "dim"))
         name = node.path[-1]
+        if name is Group.UNCHANGED or name is Group.MORE:
+            return Text.assemble("  ", indent, (f"▸ {node.value:,} {name.value}", "faint"))
         if isinstance(name, Group):
             return head.append(f"{name.value} ({node.value:,})", "dim")
         top = len(node.path) == 1
@@ -54,10 +59,11 @@ class TreeRows:
         if node.stored and isinstance(name, str) and width >= 30 and (self._shows_retention or node.mark == "-"):
             tail = self._retention(node, name, roomy=width >= 70)
             tail.truncate(width // 3, overflow="ellipsis")
-        if node.size is not None and width >= 44:
+        if node.size is not None and width >= (44 if top else 70):
             tail.append(words.size(node.size).rjust(8 if width >= 60 else 7), "dim")
         room = width - tail.cell_len - bool(tail)
-        name_width = min(max(head.cell_len + 1, 15 if width < 70 else 24), max(15, room * 3 // 4))
+        usual = 0 if isinstance(name, int | Removed) and node.foldable else 15 if width < 70 else 24
+        name_width = min(max(head.cell_len + 1, usual, len(indent) + 9), max(15, room * 3 // 4))
         return spread(
             Text.assemble(fit(head, name_width - 1), " ", self._value(node, room - name_width, is_open)), tail, width
         )
@@ -66,6 +72,8 @@ class TreeRows:
         name = node.path[-1]
         if isinstance(name, int):
             return f"[{name}]"
+        if isinstance(name, Removed):
+            return f"[{name.index}]"
         if isinstance(name, values.Label):
             return printable(name.text)
         assert isinstance(name, str)
@@ -81,33 +89,50 @@ class TreeRows:
         if node.mark != "~":
             return new
         old = Node(node.path, value=node.old, stored=node.old_stored)
+        old.size = old.stored.size if old.stored else None
         if node.foldable and old.foldable:
-            inside = Text() if is_open else self._changes_inside(node)
-            if new.cell_len + inside.cell_len > width and new.style == "dim" and width < 40:
-                inside = Text(" ~", "changed")  # A count that is cut short would read as another number.
-            return Text.assemble(self._brief(node, width - inside.cell_len, is_open), inside)
-        was = self._brief(old, min(width // 2, 39), False)
-        if was.cell_len + new.cell_len + 3 > width:
-            was.truncate(max(3, (width - 3) // 2), overflow="ellipsis")
-        return Text.assemble((was.plain, "dim"), (" → ", "changed"), new)
+            return self._changed_inside(node, width, is_open)
+        if is_small(node):
+            before, after = self.tree.old_value(node), self.tree.value(node)
+            if type(before) is str and type(after) is str:
+                return _changed_text(before, after, width).copy()
+        return _changed_from(self._brief(old, min(width // 2, 39), False), new, width)
 
     def _brief(self, node: Node, width: int, is_open: bool) -> Text:
-        if node.stored and node.stored.blob:
-            style = "string" if node.stored.is_text else "dim"
-            text = Text(printable_json(node.stored.text), style)
-        else:
-            text = brief(self.tree.value(node), 0 if is_open else width)
-        if node.foldable and text.style == "dim" and not is_open and width >= 40 and _is_small(node):
-            start = _start_of(self.tree.value(node), width)
-            text.append(f" {printable_json(start)}", "faint").truncate(width, overflow="ellipsis")
+        if node.stored and node.stored.blob and not (node.foldable and is_small(node)):
+            return Text(printable_json(node.stored.text), "string" if node.stored.is_text else "dim")
+        value = self.tree.value(node)
+        text = brief(value, 0 if is_open else width)
+        if not node.foldable or is_open:
+            return text
+        is_summed_up = text.style == "dim"
+        is_item = isinstance(node.path[-1], int | Removed)
+        if (is_summed_up or is_item) and width >= 16 and _has_fields(value):
+            return _first_fields(value, width)
+        if is_summed_up and width >= 40 and is_small(node):
+            text.append(f" {printable_json(_start_of(value, width))}", "faint").truncate(width, overflow="ellipsis")
         return text
 
-    def _changes_inside(self, node: Node) -> Text:
-        if not _is_small(node) or (node.old_stored and node.old_stored.text_size > _SMALL_BYTES):
-            return Text(" ~", "changed")
-        kinds = Counter(each.kind for each in differences(self.tree.old_value(node), self.tree.value(node)))
-        marks = {"+": kinds["added"], "~": kinds["changed"], "-": kinds["removed"]}
-        return Text.assemble(*((f" {mark}{count}", MARK_STYLES[mark]) for mark, count in marks.items() if count))
+    def _changed_inside(self, node: Node, width: int, is_open: bool) -> Text:
+        """What the value is, and how much of it changed. The counts matter more, so they are the last to give way."""
+        counts = self.tree.counts(node)
+        if isinstance(node.value, values.Column) and node.old.dtype != node.value.dtype:
+            retyped = _changed_from(brief(node.old, width), brief(node.value, width), width)
+            return Text.assemble(retyped, "  ", marked_counts(counts or ()))
+        if not counts:
+            doing = f" {self.progress}…" if self.progress and counts is None and node.stored else ""
+            return Text.assemble(self._brief(node, width - 2, is_open), (" ~", "changed"), (doing, "faint"))
+        if not node.stored and not is_open and values.is_record(node.value):
+            return _changed_fields(node.old, node.value, width)
+        what = self._brief(node, 0, True)
+        for said in (marked_counts(counts), marked_counts(counts, brief=True)):
+            gap = "  " if "  " in said.plain else " "
+            if what.cell_len + len(gap) + said.cell_len <= width:
+                return Text.assemble(self._brief(node, width - said.cell_len - len(gap), is_open), gap, said)
+        # A count that is cut short would read as another number.
+        shorter = (marked_counts(counts[:length], brief=True) + Text("…") for length in range(len(counts) - 1, 0, -1))
+        choices = (marked_counts(counts), marked_counts(counts, brief=True), *shorter)
+        return next((said for said in choices if said.cell_len <= width), Text("~", "changed"))
 
     def _retention(self, node: Node, key: str, *, roomy: bool) -> Text:
         snapshot = self.tree.snapshot
@@ -132,27 +157,74 @@ class TreeRows:
 
 def brief(view: Any, width: int) -> Text:
     """A view on one line. One with members is written out if that fits the width, and summed up if not."""
-    if view is Nothing.ABSENT:
+    if view is values.ABSENT:
         return Text("absent", "dim")
     if values.unfolds(view):
         summary = values.summary(view) or ""
         whole = values.preview(view, width + 1)
         if whole != summary and len(whole) <= width:
-            text = Text(printable_json(whole), "value")
+            text = highlighted(whole)
             if text.cell_len <= width:
                 return text
         return Text(printable_json(summary), "dim")
-    return Text(printable_json(values.preview(view, _SHOWN_CHARACTERS)), "string" if type(view) is str else "number")
+    style = {str: "string", bool: "constant", type(None): "constant"}.get(type(view), "number")
+    return Text(printable_json(values.preview(view, _SHOWN_CHARACTERS)), style)
 
 
-def _is_small(node: Node) -> bool:
-    return (node.stored.text_size if node.stored else node.size or 0) <= _SMALL_BYTES
+def _changed_from(was: Text, new: Text, width: int) -> Text:
+    if was.cell_len + new.cell_len + 3 > width:
+        was.truncate(max(3, (width - 3) // 2), overflow="ellipsis")
+    return Text.assemble((was.plain, "dim"), (" → ", "changed"), new)
+
+
+@lru_cache(maxsize=64)
+def _changed_text(old: str, new: str, width: int) -> Text:
+    """Both texts if they fit, and otherwise the changed words."""
+    if len(old) + len(new) + 7 <= width:
+        return _changed_from(brief(old, width), brief(new, width), width)
+    return marked_words(words_in_context(old, new, width), "string")
+
+
+def _has_fields(view: Any) -> bool:
+    """Whether it is a record. A dict with many keys, or with nothing but other containers, is a collection."""
+    fields: Any = values.members(view) if values.is_record(view) else {}
+    return len(fields) <= _MOST_FIELDS and not all(map(values.unfolds, fields.values()))
+
+
+def _first_fields(record: Any, width: int) -> Text:
+    text = Text() if type(record) is dict else Text(f"{printable(values.type_name(record))} ", "type")
+    fields: Any = values.members(record)
+    for position, (name, value) in enumerate(fields.items()):
+        if text.cell_len > width:
+            break
+        text.append(f"{', ' if position else ''}{printable(column_name(name)[:width])}: ", "dim")
+        text.append(coloured(value, width))
+    return text
+
+
+def _changed_fields(old: Any, new: Any, width: int) -> Text:
+    """The first of a record's differences, as many as may fit."""
+    text = Text()
+    for path, kind, before, after in islice(values.differences(old, new), 1 + width // 10):
+        mark = values.MARKS[kind]
+        name = printable(values.format_path(path)[:width])
+        text.append(", " if text else "", "dim").append(f"{mark.strip('~')}{name}: ", MARK_STYLES[mark])
+        room = max(20, width - text.cell_len)
+        if kind == "reordered":
+            text.append(kind, "changed")
+        elif kind != "changed":
+            text.append(coloured(after, room) if kind == "added" else Text(brief(before, room).plain, "struck"))
+        elif type(before) is str and type(after) is str:
+            text.append(_changed_text(before, after, room))
+        else:
+            text.append(_changed_from(brief(before, room), brief(after, room), room))
+    return text
 
 
 def _start_of(view: Any, width: int) -> str:
     """The first members of a folded view, as many as may fit. For a table, these are its columns' names."""
     if isinstance(view, values.Table):
-        return ", ".join(name.text if isinstance(name, values.Label) else str(name) for name in view.columns)
+        return ", ".join(map(column_name, view.columns))
     inside = values.members(view) or ()
     first = dict(islice(inside.items(), width)) if isinstance(inside, Mapping) else list(inside[: width // 2])
     if isinstance(view, set | frozenset) and isinstance(first, dict):

@@ -47,8 +47,17 @@ class Alignment:
         self._follower_rows = [followers[each] for each in order]
         self.removed_places = [row + earlier for earlier, row in enumerate(self._follower_rows)]
 
+    @classmethod
+    def by_position(cls, old_count: int, new_count: int) -> Alignment:
+        return cls([*range(min(old_count, new_count)), *[UNMATCHED] * (new_count - old_count)], old_count)
+
     def __len__(self) -> int:
         return len(self.sources) + len(self.removed)
+
+    @property
+    def is_unmoved(self) -> bool:
+        """Whether every row is where it was."""
+        return not (self.added or self.removed or self.reordered)
 
     def rows_at(self, place: int) -> tuple[int | None, int | None]:
         """The old row and the new row at a place."""

@@ -1,0 +1,30 @@
+"""Lining up lists and tables for the screen, so that the tree and the viewers agree and share the work."""
+
+from typing import Any
+
+from queuety import values
+from queuety.values import Name, RowChanges
+
+_REMEMBERED = 4
+_FEW_ITEMS = 100  # A shorter list is lined up afresh each time.
+
+
+class Matcher:
+    """A topic is what the views belong to, such as a top-level key. The user can choose a key column for each."""
+
+    def __init__(self) -> None:
+        self.chosen: dict[str, Name | None] = {}
+        self._recent: dict[tuple[int, int, Name | None], RowChanges] = {}  # Each holds its views, so no id is reused.
+
+    def rows(self, topic: str, old: Any, new: Any) -> RowChanges | None:
+        key = self.chosen.get(topic)
+        identity = (id(old), id(new), key)
+        rows = self._recent.get(identity) or values.row_changes(old, new, key)
+        if rows and not (type(new) is list and len(old) + len(new) < _FEW_ITEMS):
+            self._recent = dict([*self._recent.items(), (identity, rows)][-_REMEMBERED:])
+        return rows
+
+    def counts(self, topic: str, old: Any, new: Any) -> list[values.Count]:
+        if rows := self.rows(topic, old, new):
+            return rows.counts
+        return values.count_changes(old, new, values.Rules(key=self.chosen.get(topic)))

@@ -1,0 +1,92 @@
+"""What the tree keeps from frame to frame. Every view that the State pane or a viewer shows is got from here."""
+
+from __future__ import annotations
+
+from functools import lru_cache, partial
+from operator import ne
+from typing import Any
+
+import msgspec
+import orjson
+
+from queuety import RecordingError, values
+from queuety.recording import Recording
+from queuety.values import Count, Form, Value
+from queuety_tui.common.matcher import Matcher
+from queuety_tui.common.members import LineUp, Members
+from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListing
+
+_LONG_LIST_BYTES = range(100_000, 20_000_000)
+_COUNTS_KEPT = 200
+_split_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class TreeMemory:
+    def __init__(self) -> None:
+        self.folds = Folds()
+        self.matcher = Matcher()
+        self.decode = lru_cache(maxsize=16)(self._decode)
+        self.listing = lru_cache(maxsize=16)(self._listing)
+        self._counts: dict[tuple[object, ...], list[Count]] = {}
+        self._last_list: tuple[list[msgspec.Raw], list[Any]] = [], []  # Each item's text, and its view.
+
+    def line_up(self, key: object) -> LineUp:
+        return partial(self.matcher.rows, str(key))
+
+    def match_by(self, key: str, column: values.Name | None) -> None:
+        """Choose the column that the rows under a top-level key are matched by."""
+        self.matcher.chosen[key] = column
+        self.listing.cache_clear()
+
+    def known_counts(self, recording: Recording, node: Node) -> list[Count] | None:
+        return self._counts.get(self._subject(recording, node))
+
+    def count(self, recording: Recording, node: Node) -> list[Count]:
+        """How much of a top-level key has changed. For a large value, call it in the background."""
+        subject = self._subject(recording, node)
+        if (counts := self._counts.get(subject)) is None:
+            old = self.decode(recording, node.old_stored)
+            counts = self.matcher.counts(str(node.path[0]), old, self.decode(recording, node.stored))
+            self._counts = dict([*self._counts.items(), (subject, counts)][-_COUNTS_KEPT:])
+        return counts
+
+    def _subject(self, recording: Recording, node: Node) -> tuple[object, ...]:
+        return recording, node.old_stored, node.stored, self.matcher.chosen.get(str(node.path[0]))
+
+    def _decode(self, recording: Recording, stored: Value) -> Any:
+        if stored.form is Form.JSON and stored.size in _LONG_LIST_BYTES and stored.text.startswith("["):
+            try:
+                return self._decode_list(recording.values.text(stored))
+            except ValueError:  # It is damaged, as `view` will say.
+                pass
+        return recording.values.view(stored)
+
+    def _decode_list(self, text: bytes) -> list[Any]:
+        """A step seldom changes all of a long list, so the items at each end are shared with the list read last."""
+        known_texts, known = self._last_list
+        texts = _split_items(text)
+        start, end = values.common_ends(known_texts, texts, ne)
+        middle = orjson.loads(b"[%b]" % b",".join(texts[start : len(texts) - end]))
+        items: list[Any] = known[:start] + middle + known[len(known) - end :]
+        self._last_list = texts, items
+        return items
+
+    def _listing(self, recording: Recording, path: Path, stored: Value, old: Value, version: int) -> Listing:
+        line_up = self.line_up(path[0])
+        try:
+            before = self.decode(recording, old)
+            value = before if old == stored else self.decode(recording, stored)
+            return ValueListing(self.folds, path, Members(value, before, line_up))
+        except RecordingError as error:
+            return _Unreadable(self.folds, path, Members([None], values.ABSENT, line_up), error)
+
+
+class _Unreadable(ValueListing):
+    """The inside of a damaged value: one row, which says so."""
+
+    def __init__(self, folds: Folds, parent: Path, members: Members, error: RecordingError) -> None:
+        super().__init__(folds, parent, members)
+        self._error = error
+
+    def make(self, index: int) -> Node:
+        return Node((*self.parent, index), value=self._error)
