@@ -6,6 +6,7 @@ from queuety import QueuetyError, values, words
 from queuety.values import ENGINE_KEYS, Path, Value, encode_input, format_path
 from queuety_tui.common.members import Members, Removed
 from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.text import printable_json
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
@@ -28,7 +29,11 @@ def edit(screen: Workspace) -> None:
         _branch(debugger, f"Put back {format_path(path)}", path, stored, view)
         return
     debugger.recording.values.edited(stored, path, None)  # This refuses now what could not be applied later.
-    _ask(screen, path, stored, text or "", view if is_present else values.ABSENT)
+    current = view if is_present else values.ABSENT
+    if type(view) is str and _reads_as_it_is(view):
+        _ask(screen, path, stored, view, current, as_text=True)
+    else:
+        _ask(screen, path, stored, text or "", current)
 
 
 def add(screen: Workspace) -> None:
@@ -56,6 +61,12 @@ def delete(screen: Workspace) -> None:
     if debugger.level.snapshot.live_key(key) is None or state_pane(screen).node.mark == "-":
         raise Refusal("{} is not in the state at this frame. `e` puts it back.", format_path(path))
     _branch(debugger, f"Deleted {format_path(path)}", path, stored, values.REMOVED)
+
+
+def _reads_as_it_is(text: str) -> bool:
+    """A text with control characters is edited as JSON, in which they can be seen."""
+    without_tabs = text.replace("\t", " ")
+    return printable_json(without_tabs) == without_tabs
 
 
 def _editable(debugger: Debugger) -> Debugger:
@@ -93,18 +104,19 @@ def _put_back_item(screen: Workspace, stored: Value) -> None:
     _branch(screen.debugger, f"Put back {format_path(path)}", path[:-1], stored, restored)
 
 
-def _ask(screen: Workspace, path: Path, stored: Value | None, text: str, current: Any) -> None:
+def _ask(screen: Workspace, path: Path, stored: Value | None, text: str, current: Any, *, as_text: bool = False) -> None:
     from queuety_tui.ui.editing.screen import ValueEditor
 
     label = format_path(path)[:60]
+    original = None if type(current) is str else text  # A text may come here edited already.
 
     def read(typed: str) -> Answer[Any]:
-        new = values.parse_value(typed, "The value")
+        new = typed if as_text else values.parse_value(typed, "The value")
         encoded = values.encode(path, new)
-        if current is not values.ABSENT and (typed == text or values.equal(new, current)):
+        if current is not values.ABSENT and (typed == original or values.equal(new, current)):
             return Answer(values.ABSENT, "Unchanged.")
         what = "Valid JSON" if encoded.form is values.Form.JSON else f"A valid {values.type_name(new)}"
-        return Answer(new, f"{what}, {words.size(encoded.size)}.")
+        return Answer(new, f"{'Text' if as_text else what}, {words.size(encoded.size)}.")
 
     def answered(answer: Answer[Any] | None) -> None:
         if answer:
@@ -116,12 +128,15 @@ def _ask(screen: Workspace, path: Path, stored: Value | None, text: str, current
             state_pane(screen).go_to(path)
             screen.redraw()
 
+    def as_literal(typed: str) -> None:
+        _ask(screen, path, stored, values.text_to_edit(typed) or "", current)
+
     record = screen.debugger.level.record
-    how = "Type JSON or a Python literal."
-    if not text and current is not values.ABSENT:
+    how = "Type the text, without quotes." if as_text else "Type JSON or a Python literal."
+    if not as_text and not text and current is not values.ABSENT:
         how = f"Type what replaces this {values.type_name(current)}, or unfold it and edit a field."
     intro = f"{how} The change goes on a new branch, after {record.name[:30]} (#{record.number})."
-    screen.app.push_screen(ValueEditor(screen, f"Edit {label}", intro, read, text), answered)
+    screen.app.push_screen(ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None), answered)
 
 
 def _branch(debugger: Debugger, done: str, path: Path, stored: Value | None, member: Any) -> None:

@@ -1,4 +1,4 @@
-"""A value as JSON or as a Python literal, checked as it is typed, here or in the user's own editor."""
+"""A value as JSON, as a Python literal or as plain text, checked as it is typed, here or in the user's own editor."""
 
 from __future__ import annotations
 
@@ -25,18 +25,24 @@ _FEW_LINES = 8
 
 
 class ValueEditor(Asking[Any]):
-    """A text too long to type in is only ever shown by the user's editor."""
+    """A text too long to type in is only ever shown by the user's editor.
+
+    With `as_literal`, what is edited is a string's own text. Ctrl-T then closes this, and calls that with the text.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "submit", priority=True),
         Binding("enter", "enter", priority=True),
         Binding("ctrl+o", "hand_over", priority=True),
+        Binding("ctrl+j", "new_line", priority=True),
+        Binding("ctrl+t", "as_literal", priority=True),
     ]
 
-    def __init__(self, under: Workspace, title: str, intro: str, read: Callable[[str], Answer[Any]], text: str) -> None:
+    def __init__(self, under: Workspace, title: str, intro: str, read: Callable[[str], Answer[Any]], text: str, as_literal: Callable[[str], None] | None = None) -> None:
         is_small = len(text) > _MOST_CHARACTERS or (text.count("\n") < _FEW_LINES and len(text) < 300)
         super().__init__(title, intro, read, [], large=not is_small)
         self._under = under
+        self._as_literal = as_literal
         self._area = TextArea(tab_behavior="focus", highlight_cursor_line=False, show_line_numbers=not is_small)
         self._area.cursor_blink = False
         self._area.styles.height = _FEW_LINES if is_small else None
@@ -53,8 +59,8 @@ class ValueEditor(Asking[Any]):
     def on_mount(self) -> None:
         if self._long_text is not None:
             self.call_after_refresh(self.action_hand_over)
-        elif "\n" not in self.text:  # Typing replaces it, but for a string's quotes.
-            quote = int(self.text.startswith('"'))
+        elif "\n" not in self.text and len(self.text) < 300:  # Typing replaces it, but for a string's quotes.
+            quote = int(self.text.startswith('"') and self._as_literal is None)
             self._area.selection = Selection((0, quote), (0, len(self.text) - quote))
 
     def on_text_area_changed(self) -> None:
@@ -72,15 +78,23 @@ class ValueEditor(Asking[Any]):
         elif "\n" not in self.text and (answer := self.check(self.text)):
             self.finish(answer)
         elif self.text:
-            line = self._area.document.get_line(self._area.cursor_location[0])
-            indent = " " * (len(line) - len(line.lstrip()))
-            self._area.replace(f"\n{indent}", *self._area.selection, maintain_selection_offset=False)
+            self.action_new_line()
+
+    def action_new_line(self) -> None:
+        line = self._area.document.get_line(self._area.cursor_location[0])
+        indent = "" if self._as_literal else " " * (len(line) - len(line.lstrip()))
+        self._area.replace(f"\n{indent}", *self._area.selection, maintain_selection_offset=False)
+
+    def action_as_literal(self) -> None:
+        if self._as_literal:
+            self.finish(None)
+            self._under.call_later(self._as_literal, self.text)
 
     def action_hand_over(self) -> None:
         before = self.text
         try:
             with tempfile.TemporaryDirectory(prefix="queuety-") as folder:  # Only its owner can enter it.
-                file = Path(folder, "value.json").absolute()
+                file = Path(folder, "value.txt" if self._as_literal else "value.json").absolute()
                 file.touch(0o600)
                 file.write_text(f"{before}\n", "utf-8", "backslashreplace")
                 status = self._under.run_editor(editor.command(file))
@@ -102,7 +116,12 @@ class ValueEditor(Asking[Any]):
     def _put(self, text: str) -> None:
         self._long_text = text if len(text) > _MOST_CHARACTERS else None
         self._area.display = self._long_text is None
-        self._area.text = printable_json(text.replace("\t", "  ")) if self._long_text is None else ""
+        if self._long_text is not None:
+            self._area.text = ""
+        elif self._as_literal:
+            self._area.text = "\t".join(map(printable_json, text.split("\t")))
+        else:
+            self._area.text = printable_json(text.replace("\t", "  "))
         if self.is_mounted and self._long_text is None:
             self._area.focus()
         self._name_keys()
@@ -110,7 +129,10 @@ class ValueEditor(Asking[Any]):
     def _name_keys(self) -> None:
         apply = Hint("enter", "Apply", "Enter") if "\n" not in self.text else Hint("ctrl+s", "Apply", "Ctrl-S")
         hints = [apply] * (self._long_text is None)
-        self.keys.offer([*hints, Hint("ctrl+o", "Open in $EDITOR", "Ctrl-O"), Hint("escape", "Discard", "Esc")])
+        hints.append(Hint("ctrl+o", "$EDITOR" if self._as_literal else "Open in $EDITOR", "Ctrl-O"))
+        if self._as_literal:
+            hints += [Hint("ctrl+t", "As JSON", "Ctrl-T"), Hint("ctrl+j", "New line", "Ctrl-J")]
+        self.keys.offer([*hints, Hint("escape", "Discard", "Esc")])
 
     def _complain(self, text: str | Phrase) -> None:
         self._verdict.show(lambda page: page.say(Phrase.of(text), style="warning"))

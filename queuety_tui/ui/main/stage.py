@@ -11,6 +11,7 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.map.pane import MapView
 from queuety_tui.ui.map.trace import Stop, TraceList
 from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.state.preview import Preview
 from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.time.pane import TimeView
 from queuety_tui.ui.widgets.view_bar import View
@@ -34,7 +35,8 @@ class Stage(Container):
         self._state = state
         self._map = MapView(debugger, steps)
         self._time = TimeView(debugger, steps)
-        panes = Horizontal(steps, state, id="panes")
+        self._preview = Preview(state)
+        panes = Horizontal(steps, state, self._preview, id="panes")
         super().__init__(self._map, self._time, panes, Horizontal(self.trace, *lower, self._time.totals, id="lower"))
 
     @property
@@ -53,6 +55,10 @@ class Stage(Container):
         self.view = view
         self.set_class(view == "Map", "map")
         self.set_class(view == "Time", "time")
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        self._preview.arrange(may_show=self.view == "State")
 
     def close_trace(self) -> None:
         self.trace.trace = None

@@ -17,12 +17,14 @@ from queuety_tui.ui.dialogs.dialog import Reading
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.state.listing import Group, data_path
 from queuety_tui.ui.state.pane import state_pane
-from queuety_tui.ui.viewer.exporting import as_text, pretty
+from queuety_tui.session.notices import Tone
+from queuety_tui.ui.state.preview import Preview
+from queuety_tui.ui.state.source import StateSource
+from queuety_tui.ui.viewer import exporting
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.rows import Page, hard_wrap
 from queuety_tui.ui.workspace import Workspace
 
-_CLIPBOARD_BYTES = 1_000_000  # Terminals drop or choke on more.
 
 
 def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
@@ -37,18 +39,15 @@ def open_value(screen: Workspace) -> None:
     if isinstance(state_pane(screen).node.path[-1], Group):
         state_pane(screen).action_fold()
     else:
-        screen.app.push_screen(_FullValue(screen))
+        from queuety_tui.ui.viewer.opening import open_subject  # The first frame needs no viewer.
+
+        source = StateSource(screen)
+        open_subject(screen, source.subject(), source)
 
 
 def copy_value(screen: Workspace) -> None:
     path, value = selected_value(screen)
-    text = as_text(value)
-    if len(text) > _CLIPBOARD_BYTES:
-        raise Refusal("{} is too much for a terminal's clipboard. `W` writes it to a file.", words.size(len(text)))
-    screen.app.copy_to_clipboard(text)
-    screen.debugger.notices.say(
-        Phrase("Copied {}. If your terminal has no clipboard, `W` writes it to a file.", format_path(path)), "good"
-    )
+    screen.debugger.notices.say(exporting.copy(screen.app, format_path(path), value), "good")
 
 
 def copy_path(screen: Workspace) -> None:
@@ -82,46 +81,18 @@ def _python_accessor(holder: Any, name: values.Name) -> str:
 def save(screen: Workspace) -> None:
     path, value = selected_value(screen)
 
-    def read(text: str) -> Answer[Path]:
-        file = Path(os.path.expanduser(text.strip()))
-        if os.path.lexists(file):
-            raise QueuetyError("That exists already. Choose another name.")
-        return Answer(file, str(file.absolute()))
+    def say(phrase: Phrase, tone: Tone) -> None:
+        with screen.acting() as debugger:
+            debugger.notices.say(phrase, tone)
 
-    def answered(answer: Answer[Path] | None) -> None:
-        if answer:
-            with screen.acting() as debugger:
-                try:
-                    # Private, like the recording that it comes from.
-                    with open(answer.value, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-                        file.write(f"{pretty(value)}\n".encode())
-                except (OSError, ValueError) as error:
-                    raise Refusal("Cannot write that file: {}. `W` tries another.", error) from None
-                debugger.notices.say(f"Wrote {answer.value.absolute()}", "good")
-
-    stem = "".join(letter if letter.isalnum() else "_" for letter in str(path[0]))[:40] or "value"
-    screen.app.push_screen(
-        Prompt("Save", f"Write {format_path(path)[:100]} as JSON to:", read, "Save", f"{stem}.json"), answered
-    )
+    exporting.save_value(screen.app, format_path(path), value, say)
 
 
-class _FullValue(Reading):
-    BINDINGS: ClassVar[list[BindingType]] = [Binding(key, f"command({key!r})") for key in "yWe"]
+def switch_preview(screen: Workspace) -> None:
+    preview = screen.query_one(Preview)
+    if not preview.has_room:
+        raise Refusal("The preview needs the State view, on a wider terminal. `Enter` opens the selected value.")
+    preview.is_wanted = not preview.is_wanted
+    preview.arrange()
 
-    def __init__(self, screen: Workspace) -> None:
-        path, value = selected_value(screen)
-        lines = printable_lines(value) if isinstance(value, str) else printable_json(as_text(value)).split("\n")
 
-        def write(page: Page) -> None:
-            page.lines(hard_wrap(lines, page.width))
-
-        was_pruned = screen.debugger.level.snapshot.pruned_key(str(path[0]))
-        plain = values.plain_text(value, sys.maxsize)
-        title = f"{format_path(path)[:60]} · {words.size(len(plain)) if plain else values.type_name(value)}"
-        hints = [Hint("y", "Copy"), Hint("W", "Save to a file"), *[Hint("e", "Edit")] * bool(screen.debugger.program)]
-        super().__init__(title + (" · its last value, before it was pruned" if was_pruned else ""), write, hints)
-        self._under = screen
-
-    def action_command(self, key: str) -> None:
-        self.finish(None)
-        self._under.call_later(self._under.action_command, key)

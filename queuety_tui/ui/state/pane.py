@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -37,6 +38,7 @@ class StateTree(RowList):
         self._view: Tree | None = None
         self._counting = Background(self, self._show_progress, lambda error: None)  # Opening the value tells of damage.
         self._rest: Timer | None = None
+        self.followers: list[Callable[[], None]] = []  # Each is called when the selected row may have changed.
 
     @property
     def view(self) -> Tree:
@@ -70,6 +72,7 @@ class StateTree(RowList):
         self._stop_counting()
         if tree.uncounted(self.size.height):
             self._rest = self.set_timer(_REST_SECONDS, self._count)
+        self._tell_followers()
 
     def rebuild(self) -> None:
         if self._view is not None:
@@ -91,9 +94,12 @@ class StateTree(RowList):
     def moved(self) -> None:
         self.chosen = self.node.path
         super().moved()
+        self._tell_followers()
 
     def clicked(self, times: int) -> None:
-        if self.node.foldable:
+        if self.node.path in self.view.peeked:
+            self.action_inwards()
+        elif self.node.foldable:
             self.action_fold()
         elif times > 1:
             self.action_choose()
@@ -134,6 +140,10 @@ class StateTree(RowList):
         self.chosen = path
         self.rebuild()
         self.moved()
+
+    def _tell_followers(self) -> None:
+        for follower in self.followers:
+            follower()
 
     def _count(self) -> None:
         recording = self.view.snapshot.timeline.recording

@@ -17,8 +17,9 @@ from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, Value
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.peek import Peek
 
+_SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
-_COUNTED_BYTES = 32_000_000  # Of text. Decoding more would hold up the screen, even from the background.
+COUNTED_BYTES = 32_000_000  # Of text. Decoding more would hold up the screen, even from the background.
 
 
 class Tree:
@@ -126,7 +127,7 @@ class Tree:
             and node.old_stored
             and node.foldable
             and not is_small(node)
-            and max(node.stored.text_size, node.old_stored.text_size) <= _COUNTED_BYTES
+            and max(node.stored.text_size, node.old_stored.text_size) <= COUNTED_BYTES
             and (node.stored.binary_size or not self.folds.is_open(node.path))
             and self.counts(node) is None
         ]
@@ -232,7 +233,7 @@ class Tree:
             return False
         if is_small(node):
             value = self.value(node)
-            return isinstance(value, values.Table) or len(values.preview(value, width)) > width // 2
+            return isinstance(value, values.Table) or len(values.preview(value, _SHORT + width)) > max(_SHORT, width // 2)
         return node.mark == "~" and self.counts(node) is not None and isinstance(self.value(node), values.Table)
 
     def _reserved_count(self) -> int:

@@ -59,7 +59,7 @@ class TreeRows:
         if node.stored and isinstance(name, str) and width >= 30 and (self._shows_retention or node.mark == "-"):
             tail = self._retention(node, name, roomy=width >= 70)
             tail.truncate(width // 3, overflow="ellipsis")
-        if node.size is not None and width >= (44 if top else 70):
+        if node.size is not None and width >= (70 if not top and values.is_record(node.value) else 44):
             tail.append(words.size(node.size).rjust(8 if width >= 60 else 7), "dim")
         room = width - tail.cell_len - bool(tail)
         usual = 0 if isinstance(name, int | Removed) and node.foldable else 15 if width < 70 else 24
@@ -115,10 +115,15 @@ class TreeRows:
 
     def _changed_inside(self, node: Node, width: int, is_open: bool) -> Text:
         """What the value is, and how much of it changed. The counts matter more, so they are the last to give way."""
-        counts = self.tree.counts(node)
+        is_spelled_out = is_open and not node.stored  # By the rows inside it.
+        counts = node.counts if is_spelled_out and isinstance(node.value, values.Column) else None
+        if not is_spelled_out:
+            counts = self.tree.counts(node)
         if isinstance(node.value, values.Column) and node.old.dtype != node.value.dtype:
             retyped = _changed_from(brief(node.old, width), brief(node.value, width), width)
             return Text.assemble(retyped, "  ", marked_counts(counts or ()))
+        if is_spelled_out:
+            return Text.assemble(self._brief(node, width, is_open), "  ", marked_counts(counts or ()))
         if not counts:
             doing = f" {self.progress}…" if self.progress and counts is None and node.stored else ""
             return Text.assemble(self._brief(node, width - 2, is_open), (" ~", "changed"), (doing, "faint"))

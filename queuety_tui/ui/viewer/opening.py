@@ -5,13 +5,19 @@ from typing import Any
 from textual.screen import Screen
 
 from queuety.values import ABSENT
-from queuety_tui.common.text import printable_json, printable_lines
-from queuety_tui.ui.dialogs.dialog import Reading
-from queuety_tui.ui.viewer.exporting import as_text
-from queuety_tui.ui.widgets.rows import hard_wrap
+from queuety_tui.ui.table.sheet import is_tabular
+from queuety_tui.ui.viewer.subject import Source, Subject
+from queuety_tui.ui.viewer.table_screen import TableViewer
+from queuety_tui.ui.viewer.text_screen import TextViewer
 
 
 def open_viewer(screen: Screen[Any], title: str, view: Any, old: Any = ABSENT) -> None:
     """Show an inert view over the screen, in the viewer that suits it. With `old`, what changed is marked."""
-    lines = printable_lines(view) if isinstance(view, str) else printable_json(as_text(view)).split("\n")
-    screen.app.push_screen(Reading(title, lambda page: page.lines(hard_wrap(lines, page.width))))
+    open_subject(screen, Subject(title, view, old))
+
+
+def open_subject(screen: Screen[Any], subject: Subject, source: Source | None = None) -> None:
+    """With a source, the viewer can step through the run."""
+    was_emptied = type(subject.view) is list and not subject.view and is_tabular(subject.old)
+    viewer = TableViewer if was_emptied or is_tabular(subject.view) else TextViewer
+    screen.app.push_screen(viewer(subject, source))

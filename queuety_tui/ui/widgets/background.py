@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any, TypeVar
@@ -33,7 +34,8 @@ class Background:
         self._failed = failed
         self._current: object = None
 
-    def run(self, doing: str, work: Callable[[], T], done: Callable[[T], object]) -> None:
+    def run(self, doing: str, work: Callable[[], T], done: Callable[[T], object], *, after: float = 0) -> None:
+        """`after` is the seconds to wait first, in case newer work comes."""
         ticket = self._current = object()
         self.progress = doing
         outcome: list[Callable[[], object]] = []
@@ -52,6 +54,9 @@ class Background:
 
         def perform() -> None:
             try:
+                if after:
+                    time.sleep(after)
+                    report(doing)
                 with values.reporting_to(report):
                     outcome.append(partial(done, work()))
             except _Superseded:
@@ -63,7 +68,7 @@ class Background:
 
         thread = threading.Thread(target=perform, daemon=True)
         thread.start()
-        thread.join(_PATIENCE_SECONDS)
+        thread.join(0 if after else _PATIENCE_SECONDS)
         deliver()
         self._changed()
 
@@ -71,7 +76,7 @@ class Background:
         self._current = None
         self.progress = ""
 
-    def _fail(self, error: Exception) -> Any:
+    def _fail(self, error: Exception) -> None:
         if not isinstance(error, QueuetyError):
             raise error
         self._failed(error)

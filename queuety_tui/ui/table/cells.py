@@ -1,0 +1,47 @@
+"""A cell as text. None of it is printable yet."""
+
+import datetime
+import math
+from decimal import Decimal
+from typing import Any
+
+from queuety import values
+
+NUMBERS = (int, float, Decimal)
+_WRITTEN_PLAINLY = (Decimal, datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
+
+
+def plain(cell: Any) -> Any:
+    """A library's scalar as the nearest plain value."""
+    return cell.value if type(cell) is values.Scalar else cell
+
+
+def missing_flags(cells: list[Any]) -> list[bool]:
+    """Whether each cell is null, NaN or absent."""
+    if values.Scalar in set(map(type, cells)):
+        return list(map(values.is_missing, cells))
+    absent = values.ABSENT
+    return [cell is None or cell is absent or (type(cell) is float and cell != cell) for cell in cells]
+
+
+def cell_text(cell: Any, most: int = 10_000) -> str:
+    """A text is itself, without quotes."""
+    cell = plain(cell)
+    if type(cell) is str:
+        return cell[:most]
+    if cell is values.ABSENT:
+        return ""
+    if cell is None:
+        return "null"
+    if type(cell) is float:
+        return "NaN" if math.isnan(cell) else repr(cell)
+    return str(cell) if type(cell) in _WRITTEN_PLAINLY else values.preview(cell, most)
+
+
+def short_text(cell: Any, most: int) -> str:
+    """The same, but a long float is rounded."""
+    text = cell_text(cell, most)
+    number = plain(cell)
+    if type(number) is float and len(text) > 10:
+        return f"{number:.2f}" if 1e4 <= abs(number) < 1e15 else f"{number:.6g}"
+    return text

@@ -1,0 +1,127 @@
+"""A table's widgets: the rows, with a selected cell, under a header that stays."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region
+from textual.strip import Strip
+
+from queuety import QueuetyError
+from queuety_tui.ui.table.sheet import Column
+from queuety_tui.ui.table.view import TableRows
+from queuety_tui.ui.widgets.line import Line
+from queuety_tui.ui.widgets.row_list import RowList
+from queuety_tui.ui.widgets.rows import Page
+
+_FAR = 10**9
+
+
+class TableList(RowList):
+    """Its owner puts the `header` lines above it."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("left,h", "column(-1)", "The column to the left", key_display="← h"),
+        Binding("right,l", "column(1)", "The column to the right", key_display="→ l"),
+        Binding("0,circumflex_accent", f"column({-_FAR})", "The first column", key_display="0"),
+        Binding("dollar_sign", f"column({_FAR})", "The last column", key_display="$"),
+        Binding("enter", "choose", "Open the row, with its texts in full", key_display="Enter"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table: TableRows | None = None
+        self.column_index = 0
+        self.header = Line(self._draw_heading, classes="heading"), Line(self._draw_types, classes="heading")
+        self._laid_out: tuple[object, ...] = ()
+
+    @property
+    def column(self) -> Column | None:
+        columns = self.table.sheet.columns if self.table is not None else []
+        return columns[self.column_index] if columns else None
+
+    @property
+    def row(self) -> int | None:
+        """The selected row, by its number in the sheet."""
+        return self.table.rows[self.selected] if self.table else None
+
+    def show_table(self, table: TableRows) -> None:
+        """The selected column stays selected, if the table still has it."""
+        names = [column.name for column in table.sheet.columns]
+        if self.column and self.column.name in names:
+            self.column_index = names.index(self.column.name)
+        self.column_index = max(0, min(self.column_index, len(names) - 1))
+        if self.table is not None:
+            table.left = self.table.left
+        self.table = table
+        self.show(table)
+        self._refresh_header()
+
+    def show_page(self, page: Page) -> None:
+        """Show some words in place of a table."""
+        self.table = None
+        self.show(page)
+        self._refresh_header()
+
+    def show_first_change(self) -> None:
+        if self.table is not None:
+            position, self.column_index = self.table.first_change()
+            height = self.size.height or self.app.size.height // 2
+            self.show(self.table, position, 0 if position < height - 1 else position - height // 3)
+            self._refresh_header()
+
+    def action_column(self, by: int) -> None:
+        if self.table is not None:
+            self.column_index = max(0, min(self.column_index + by, len(self.table.sheet.columns) - 1))
+            self.refresh()
+            self._refresh_header()
+            self.moved()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset and self.table is not None and (index := self.table.column_at(offset.x)) is not None:
+            self.action_column(index - self.column_index)
+
+    def clicked(self, times: int) -> None:
+        if times > 1:
+            self.action_choose()
+
+    def selected_row_style(self) -> str | None:
+        return "selected.blurred" if self.table is not None else None
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._refresh_header()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._lay_out()
+        return super().render_lines(crop)
+
+    def _lay_out(self) -> TableRows | None:
+        table = self.table
+        if table is None:
+            return None
+        table.cursor = (self.selected, self.column_index)
+        size = self.scrollable_content_region.size
+        if self._laid_out != (table, self.top, self.column_index, size):
+            self._laid_out = (table, self.top, self.column_index, size)
+            try:
+                table.lay_out(self.top, size.height, size.width, self.column_index)
+            except QueuetyError:  # A column is damaged, which each row will say.
+                table.layout = [(self.column_index, size.width // 2)]
+        return table
+
+    def _refresh_header(self) -> None:
+        for line in self.header:
+            line.refresh()
+
+    def _draw_heading(self, width: int) -> Text:
+        table = self._lay_out()
+        return Text() if table is None else table.heading(width)
+
+    def _draw_types(self, width: int) -> Text:
+        table = self._lay_out()
+        return Text() if table is None else table.types(width)

@@ -1,0 +1,187 @@
+"""A grid with its changes laid over it. The new rows keep their numbers, and the removed ones are numbered on."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from queuety import values
+from queuety.values import ABSENT, Cells, Grid, Name, RowChanges
+from queuety_tui.common.changes import column_name
+from queuety_tui.common.members import Mark
+
+_SAMPLE = 50
+
+
+class Column(NamedTuple):
+    """`changed` has the rows whose cell has changed, in order."""
+
+    name: Name
+    mark: Mark
+    new: Cells | None
+    old: Cells | None
+    changed: Sequence[int] = ()
+
+    @property
+    def label(self) -> str:
+        return column_name(self.name)
+
+    @property
+    def cells(self) -> Cells:
+        cells = self.new or self.old
+        assert cells
+        return cells
+
+
+class Cell(NamedTuple):
+    """A removed cell's value is its last."""
+
+    mark: Mark
+    value: Any
+    old: Any = ABSENT
+
+
+def is_tabular(view: Any) -> bool:
+    """Whether a view opens as a table. Of a long list, only a sample is looked at."""
+    if type(view) in (list, tuple):
+        view = view[:: 1 + len(view) // _SAMPLE]
+    grid = values.grid_of(view)
+    return grid is not None and grid.kind != "items"
+
+
+class Sheet:
+    def __init__(self, grid: Grid, changes: RowChanges | None = None) -> None:
+        self.grid = grid
+        self.changes = changes
+        self.removed: Sequence[int] = changes.alignment.removed if changes else ()
+        self.order: Sequence[int] = range(grid.rows)  # Every row, with the removed ones where they stood.
+        if changes and self.removed:
+            self.order = changes.alignment.by_place(self.order, range(grid.rows, grid.rows + len(self.removed)))
+        self.counts = changes.counts if changes else []
+        self.columns = self._columns()
+        self.changed_rows = frozenset[int]().union(*map(self.rows_marked, "-+~"))
+
+    @classmethod
+    def compared(cls, changes: RowChanges) -> Sheet | None:
+        """This does the whole comparison. None means that one side has records and the other has not."""
+        if changes.sides.new.kind == "items":
+            return None
+        return cls(changes.sides.new, changes)
+
+    def mark(self, row: int) -> Mark:
+        if self.changes is None:
+            return " "
+        if row >= self.grid.rows:
+            return "-"
+        if self.old_row(row) is None:
+            return "+"
+        return "~" if row in self.changed_rows else " "
+
+    def old_row(self, row: int) -> int | None:
+        if row >= self.grid.rows:
+            return self.removed[row - self.grid.rows]
+        source = self.changes.alignment.sources[row] if self.changes else -1
+        return source if source >= 0 else None
+
+    def cell(self, row: int, column: Column) -> Cell:
+        source = self.old_row(row)
+        if row >= self.grid.rows or column.mark == "-":
+            return Cell("-", ABSENT if column.old is None or source is None else column.old[source])
+        value = column.new[row] if column.new else ABSENT
+        if self.changes and (source is None or column.mark == "+"):
+            return Cell("+", value)
+        if source is not None and _holds(column.changed, row):
+            return Cell("~", value, column.old[source] if column.old else ABSENT)
+        return Cell(" ", value)
+
+    def record(self, row: int) -> tuple[Any, Any]:
+        """A row as one value, and its old self."""
+        source = self.old_row(row)
+        old = self.changes.sides.old.row(source) if self.changes and source is not None else ABSENT
+        return (old, ABSENT) if row >= self.grid.rows else (self.grid.row(row), old)
+
+    def rows_marked(self, mark: str) -> Sequence[int]:
+        if self.changes is None:
+            return ()
+        if mark == "-":
+            return range(self.grid.rows, len(self.order))
+        return self.changes.alignment.added if mark == "+" else self.changes.changed_rows
+
+
+    def all_cells(self, column: Column) -> Cells:
+        """The column's cells in every row, the removed rows too."""
+        if column.new and not self.removed:
+            return column.new
+        cells = Cells(len(self.order), lambda row: self.cell(row, column).value)
+        if column.new and column.new.arrow is not None:
+            cells.arrow = _with_removed(column.new.arrow, column.old, self.removed)
+        elif column.new:
+            old = column.old
+            cells.values = column.new.values + [old[row] if old else ABSENT for row in self.removed]
+        return cells
+
+    def removed_cells(self, column: Column) -> Cells | None:
+        old, removed = column.old, self.removed
+        if old is None or not removed:
+            return None
+        cells = Cells(len(removed), lambda position: old[removed[position]])
+        if old.arrow is not None:
+            cells.arrow = old.arrow.take(values.arrow_rows(removed))
+        return cells
+
+    def _columns(self) -> list[Column]:
+        grid, changes = self.grid, self.changes
+        old = changes.sides.old if changes else None
+        columns = [Column(values.INDEX, " ", grid.index, old.cells(values.INDEX) if old else None)] if grid.index else []
+        for name in _merged(list(grid.columns), list(old.columns) if old else []):
+            column = Column(name, " ", grid.columns.get(name), old.columns.get(name) if old else None)
+            if changes:
+                column = column._replace(mark=_column_mark(changes, name), changed=changes.changed_cells.get(name, ()))
+            if name != values.CLASS or column.changed or _has_several_classes(column):
+                columns.append(column)
+        return columns
+
+
+def _merged(new: list[Name], old: list[Name]) -> list[Name]:
+    """The new names, with each that is gone after the name that it followed."""
+    kept = set(new)
+    following: dict[Name | None, list[Name]] = {}
+    last = None
+    for name in old:
+        if name in kept:
+            last = name
+        else:
+            following.setdefault(last, []).append(name)
+    return [*following.get(None, ()), *(each for name in new for each in (name, *following.get(name, ())))]
+
+
+def _column_mark(changes: RowChanges, name: Name) -> Mark:
+    if name in changes.added_columns:
+        return "+"
+    if name in changes.removed_columns:
+        return "-"
+    return "~" if name in changes.changed_cells or name in changes.retyped_columns else " "
+
+
+def _has_several_classes(column: Column) -> bool:
+    return len({name for cells in (column.new, column.old) if cells for name in cells.values}) > 1
+
+
+def _with_removed(new: Any, old: Cells | None, removed: Sequence[int]) -> Any:
+    """An Arrow column with the removed rows' cells after it, or None if those are of another type."""
+    import pyarrow
+
+    if old is None:
+        return pyarrow.concat_arrays([new, pyarrow.nulls(len(removed), new.type)])
+    if old.arrow is not None:
+        with suppress(pyarrow.ArrowException):
+            return pyarrow.concat_arrays([new, old.arrow.take(values.arrow_rows(removed)).cast(new.type)])
+    return None
+
+
+def _holds(rows: Sequence[int], row: int) -> bool:
+    position = bisect_left(rows, row)
+    return position < len(rows) and rows[position] == row

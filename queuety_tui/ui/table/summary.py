@@ -1,0 +1,154 @@
+"""What a column holds: before this step, after it, and in the rows that it removed."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections import Counter
+from dataclasses import dataclass, field
+from itertools import compress
+from operator import itemgetter, not_
+from typing import Any
+
+from queuety import values
+from queuety.values import Cells
+from queuety_tui.ui.table.cells import NUMBERS, cell_text, missing_flags, plain
+from queuety_tui.ui.table.sheet import Column, Sheet
+
+BINS = 24
+_COMMONEST = 4
+_FEW_NUMBERS = 4  # So few distinct numbers are listed, and need no histogram.
+_SAMPLE = 200
+
+
+@dataclass
+class Summary:
+    """`numbers` are its finite cells, as a list or an Arrow array, if it holds nothing but numbers."""
+
+    title: str
+    rows: int
+    missing: int
+    distinct: int = 0
+    low: Any = None
+    high: Any = None
+    mean: float | None = None
+    commonest: list[tuple[Any, int]] = field(default_factory=list)
+    histogram: list[int] = field(default_factory=list)
+    numbers: Any = None
+
+
+@dataclass
+class ColumnSummary:
+    """The histograms share one scale, which runs over `extent`."""
+
+    column: Column
+    parts: list[Summary]
+    extent: tuple[float, float] | None
+    remark: str
+
+
+def summarise(sheet: Sheet, column: Column) -> ColumnSummary:
+    sides = [("Before", column.old), ("After", column.new), ("Removed rows", sheet.removed_cells(column))]
+    if sheet.changes is None:
+        sides = [("All rows", column.new)]
+    parts = []
+    for title, cells in sides:
+        if cells is not None:
+            values.report("Summing up")
+            parts.append(_of_list(title, cells.values) if cells.arrow is None else _of_arrow(title, cells))
+    numeric = [part for part in parts if part.numbers is not None]
+    extent = None
+    if numeric and max(part.distinct for part in numeric) > _FEW_NUMBERS:
+        extent = min(float(part.low) for part in numeric), max(float(part.high) for part in numeric)
+        if 0 < extent[1] - extent[0] < math.inf:
+            for part in numeric:
+                part.histogram = _histogram(part.numbers, *extent)
+    for part in parts:
+        part.numbers = None
+    return ColumnSummary(column, parts, extent, _pattern(sheet, column))
+
+
+def _of_arrow(title: str, source: Cells) -> Summary:
+    import pyarrow
+    import pyarrow.compute
+
+    cells = source.arrow.drop_null()
+    summary = Summary(title, source.rows, source.rows - len(cells))
+    if not len(cells):
+        return summary
+    tally = cells.value_counts()
+    summary.distinct = len(tally)
+    top = tally.take(pyarrow.compute.top_k_unstable(tally.field("counts"), _COMMONEST))
+    summary.commonest = list(zip(values.cell_values(top.field("values")), top.field("counts").to_pylist(), strict=True))
+    if pyarrow.types.is_floating(cells.type):
+        cells = cells.filter(pyarrow.compute.is_finite(cells))
+    if len(cells):
+        order = cells.cast("int64") if pyarrow.types.is_duration(cells.type) else cells
+        ends = pyarrow.compute.min_max(order)
+        pair = pyarrow.concat_arrays([pyarrow.repeat(ends[end], 1) for end in ("min", "max")])
+        summary.low, summary.high = values.cell_values(pair.cast(cells.type))
+    if type(summary.low) in NUMBERS:
+        summary.numbers = cells.cast("float64", safe=False)
+        summary.mean = pyarrow.compute.mean(summary.numbers).as_py()
+    return summary
+
+
+def _of_list(title: str, cells: list[Any]) -> Summary:
+    present = list(compress(cells, map(not_, missing_flags(cells))))
+    summary = Summary(title, len(cells), len(cells) - len(present))
+    kinds = set(map(type, present))
+    if values.Scalar in kinds:
+        present = list(map(plain, present))
+        kinds = set(map(type, present))
+    is_numeric = bool(kinds) and kinds <= set(NUMBERS)
+    if not (kinds <= {int, float} or kinds in ({str}, {bool})):
+        present = list(map(float if is_numeric else cell_text, present))
+    tally = Counter(present)
+    summary.distinct = len(tally)
+    summary.commonest = heapq.nlargest(_COMMONEST, tally.items(), key=itemgetter(1))
+    if is_numeric:
+        present = [cell for cell in present if -1e308 < cell < 1e308]
+    if present and not kinds & {dict, list}:
+        summary.low = min(present)
+        summary.high = max(present)
+    if present and is_numeric:
+        summary.numbers = present
+        summary.mean = sum(present) / len(present)
+    return summary
+
+
+def _histogram(numbers: Any, low: float, high: float) -> list[int]:
+    scale = BINS / (high - low)
+    if isinstance(numbers, list):
+        tally = Counter([int((number - low) * scale) for number in numbers])
+    else:
+        import pyarrow.compute
+
+        bins = pyarrow.compute.multiply(pyarrow.compute.subtract(numbers, low), scale).cast("int64", safe=False)
+        tally = Counter({each["values"]: each["counts"] for each in bins.value_counts().to_pylist()})
+    tally[BINS - 1] += tally[BINS]  # The highest number is on the edge.
+    return [tally[position] for position in range(BINS)]
+
+
+def _pattern(sheet: Sheet, column: Column) -> str:
+    """What a sample of the changed cells have in common, such as having been multiplied by one number."""
+    sample = [sheet.cell(row, column) for row in column.changed[:: 1 + len(column.changed) // _SAMPLE]]
+    pairs = [(plain(cell.old), plain(cell.value)) for cell in sample]
+    if len(pairs) < 3:
+        return ""
+    which = "Each changed cell" if len(sample) == len(column.changed) else f"Each of {len(sample)} sampled changes"
+    if all(values.is_missing(old) for old, _ in pairs):
+        return f"{which} fills a null"
+    if all(values.is_missing(new) for _, new in pairs):
+        return f"{which} is now null"
+    if not all(type(each) in (int, float) and 0 < abs(each) < 1e300 for pair in pairs for each in pair):
+        return ""
+    if _is_steady(ratios := [new / old for old, new in pairs]):
+        return f"{which} is × {ratios[0]:.6g}" if abs(ratios[0]) >= 1 else f"{which} is ÷ {1 / ratios[0]:.6g}"
+    if _is_steady(steps := [new - old for old, new in pairs]):
+        return f"{which} is {steps[0]:+.6g}"
+    return ""
+
+
+def _is_steady(numbers: list[float]) -> bool:
+    return numbers[0] not in (0, 1) and all(math.isclose(number, numbers[0], rel_tol=1e-6) for number in numbers)

@@ -1,0 +1,173 @@
+"""A view as a document: an outline in colour, in which every text has its own lines and wraps at words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from rich.cells import cell_len, chop_cells
+from rich.text import Text
+
+from queuety import values
+from queuety.values import ABSENT, Piece
+from queuety_tui.common.changes import column_name
+from queuety_tui.common.members import LineUp, Mark, Members, Removed
+from queuety_tui.common.text import key_name, printable, printable_json
+from queuety_tui.ui.theme import MARK_STYLES
+from queuety_tui.ui.widgets.colours import WORD_STYLES, highlighted
+
+_INLINE = 60  # A value with more characters than this gets lines of its own.
+_LONGEST_CODE = 5_000
+_ROW_TINTS = {"+": "row.added", "-": "row.removed"}
+_LINE_BREAK = re.compile(r"\r?\n")
+
+Span = tuple[int, int, str]
+
+
+class Line(NamedTuple):
+    """Printable text. From `code` on it gets syntax colour. A line of one of the user's texts `is_prose`."""
+
+    mark: Mark
+    depth: int
+    text: str
+    spans: Sequence[Span] = ()
+    code: int | None = None
+    is_prose: bool = False
+
+
+class Row(NamedTuple):
+    """The part of a line that fits on one row of the screen."""
+
+    line: Line
+    start: int
+    stop: int
+
+    @property
+    def mark(self) -> Mark:
+        """Of a long line with some changed words, only the rows that have them are marked."""
+        line = self.line
+        if line.is_prose and line.mark == "~":
+            return "~" if any(start < self.stop and stop > self.start for start, stop, _ in line.spans) else " "
+        return line.mark
+
+
+def document_lines(view: Any, old: Any, line_up: LineUp) -> Iterator[Line]:
+    """`old` is `ABSENT` where there are no changes to mark."""
+    if old is ABSENT:
+        old = view
+    mark: Mark = " " if old is view else "~"
+    if type(view) is str and type(old) is str:
+        return _prose(mark, 0, view, old)
+    if values.unfolds(view) and values.are_alike(old, view):
+        return _member_lines(Members(view, old, line_up), 0, None)
+    return _value_lines(Members(None, None, line_up), "", mark, 0, view, old)
+
+
+def wrapped(lines: Iterable[Line], width: int) -> Iterator[Row]:
+    for line in lines:
+        room = max(2, width - len(_margin(line, width)) - 2)
+        text = line.text
+        start = 0
+        while len(piece := text[start : start + room + 1]) > room or not (piece.isascii() or cell_len(piece) <= room):
+            fits = room if piece.isascii() else max(1, len(chop_cells(piece, room)[0]))
+            length = piece.rfind(" ", 0, fits + 1) + 1 or fits
+            yield Row(line, start, start + length)
+            start += length
+        if start < len(text) or not text:
+            yield Row(line, start, len(text))
+
+
+def draw_row(row: Row, width: int, found: Iterable[tuple[int, int]] = ()) -> Text:
+    """`found` has the stretches of the row's line that match a search."""
+    line, start, stop = row
+    text = Text(line.text[start:stop])
+    spans = list(line.spans)
+    if line.code is not None:
+        tokens = highlighted(line.text[line.code :]).spans
+        spans += [(line.code + token.start, line.code + token.end, str(token.style)) for token in tokens]
+    if line.mark == "-":
+        spans = [(start, stop, "struck")]
+    for first, last, style in [*spans, *((first, last, "match") for first, last in found)]:
+        if first < stop and last > start:
+            text.stylize(style, max(0, first - start), last - start)
+    drawn = Text.assemble((row.mark, MARK_STYLES[row.mark]), " ", (_margin(line, width), "faint"), text)
+    drawn.truncate(width, overflow="crop", pad=True)
+    if line.mark in _ROW_TINTS:
+        drawn.stylize_before(_ROW_TINTS[line.mark])
+    return drawn
+
+
+def _margin(line: Line, width: int) -> str:
+    indent = " " * min(2 * line.depth, width // 3)
+    return f"{indent}│ " if line.is_prose and line.depth else indent
+
+
+def _member_lines(members: Members, depth: int, forced: Mark | None) -> Iterator[Line]:
+    """All that is inside an added or a removed value has that mark too."""
+    for place in range(len(members)):
+        name, mark, value, old = members.at(place)
+        yield from _value_lines(members, _label(name), forced or mark, depth, value, old)
+
+
+def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any, old: Any) -> Iterator[Line]:
+    head = f"{label} " if label else ""
+    spans = [(0, len(label), "faint" if label.startswith("[") else "field")]
+
+    def code(text: str, was: str = "") -> Line:
+        faded = (len(head), len(head) + len(was), "dim")
+        return Line(mark, depth, head + printable_json(was + text), [*spans, faded], len(head + printable_json(was)))
+
+    if mark != "~":
+        old = value
+    if type(value) is str and type(old) is str and any(len(each) > _INLINE or "\n" in each for each in (value, old)):
+        yield Line(mark, depth, label, spans)
+        yield from _prose(mark, depth + 1, value, old)
+    elif not values.unfolds(value) or isinstance(value, values.Table | values.Column | values.Array):
+        yield code(values.preview(value, _LONGEST_CODE), f"{values.preview(old, _INLINE)} → " if mark == "~" else "")
+    elif mark != "~" and len(whole := values.preview(value, _INLINE + 1)) <= _INLINE and "\\n" not in whole:
+        yield code(whole)
+    else:
+        is_replaced = mark == "~" and not values.are_alike(old, value)
+        was = f"{values.preview(old, _INLINE)} → " if is_replaced else ""
+        text = head + printable_json(was + (values.summary(value) or values.type_name(value)))
+        yield Line(mark, depth, text, [*spans, (len(head), len(text), "faint")])
+        yield from _member_lines(holder.inside(value, old), depth + 1, mark if mark in ("+", "-") else None)
+
+
+def _label(name: values.Name | Removed) -> str:
+    if isinstance(name, int | Removed):
+        return f"[{name if isinstance(name, int) else name.index}]"
+    return f"{key_name(column_name(name)[:_LONGEST_CODE])}:"
+
+
+def _prose(mark: Mark, depth: int, text: str, old: str) -> Iterator[Line]:
+    if mark != "~":
+        for line in _LINE_BREAK.split(text):
+            yield Line(mark, depth, printable(line.expandtabs(4)), is_prose=True)
+        return
+    for pieces in _by_line(values.text_changes(old, text)):
+        line = ""
+        spans = []
+        for each, words in pieces:
+            start = len(line)
+            line += printable(words.replace("\t", "    "))
+            if each != " ":
+                spans.append((start, len(line), WORD_STYLES[each]))
+        marks = [each for each, _ in groupby(piece.mark for piece in pieces)]
+        yield Line(marks[0] if len(marks) == 1 else "~" if marks else " ", depth, line, spans, is_prose=True)
+
+
+def _by_line(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:
+    """A line break that was itself added or removed shows as ↵."""
+    line: list[Piece] = []
+    for mark, text in pieces:
+        *ended, rest = _LINE_BREAK.split(text)
+        for words in ended:
+            is_seen = mark == " " or (words and not line)
+            yield [*line, Piece(mark, words if is_seen else f"{words}↵")] if words or mark != " " else line
+            line = []
+        if rest:
+            line.append(Piece(mark, rest))
+    yield line

@@ -1,0 +1,59 @@
+"""A few lines of a value as its viewer would show it, from its first change on."""
+
+from itertools import islice
+
+from rich.text import Text
+
+from queuety import values
+from queuety.values import ABSENT
+from queuety_tui.ui.table.arranging import Arrangement
+from queuety_tui.ui.table.sheet import Sheet, is_tabular
+from queuety_tui.ui.table.view import TableRows
+from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
+from queuety_tui.ui.viewer.subject import Subject
+
+_CONTEXT = 3  # Rows that show above the first change.
+_MOST_ROWS = 2_000  # Of a document, that are looked through for a change.
+_LONG_TEXT = 50
+
+
+def glimpse(subject: Subject, width: int, height: int) -> list[Text]:
+    grid = values.grid_of(subject.view) if is_tabular(subject.view) else None
+    if grid is None or _is_mostly_text(grid):
+        return _of_document(subject, width, height)
+    changes = None if subject.old is ABSENT else subject.line_up(subject.old, subject.view)
+    return _of_table((changes and Sheet.compared(changes)) or Sheet(grid), width, height - 2)
+
+
+def _is_mostly_text(grid: values.Grid) -> bool:
+    """A list of messages reads better as a document."""
+    if grid.items is None:
+        return False
+    rows = range(0, grid.rows, 1 + grid.rows // 10)
+    return any(type(cell := cells[row]) is str and len(cell) > _LONG_TEXT for cells in grid.columns.values() for row in rows)
+
+
+def _of_table(sheet: Sheet, width: int, height: int) -> list[Text]:
+    table = TableRows(sheet, sheet.order, Arrangement())
+    position, column = table.first_change()
+    top = _top(position, len(table), height)
+    table.lay_out(top, height, width, column)
+    rows = (table.draw(index, width) for index in range(top, min(len(table), top + height)))
+    return [table.heading(width), table.types(width), *rows]
+
+
+def _of_document(subject: Subject, width: int, height: int) -> list[Text]:
+    rows: list[Row] = []
+    first = 0 if subject.old is ABSENT else None
+    for row in islice(wrapped(document_lines(subject.view, subject.old, subject.line_up), width), _MOST_ROWS):
+        if first is None and row.mark != " ":
+            first = len(rows)
+        rows.append(row)
+        if first is not None and len(rows) >= first + height:
+            break
+    top = _top(first or 0, len(rows), height)
+    return [draw_row(row, width) for row in rows[top : top + height]]
+
+
+def _top(first_change: int, count: int, height: int) -> int:
+    return 0 if first_change < height // 2 else max(0, min(first_change - _CONTEXT, count - height))

@@ -1,0 +1,58 @@
+"""Putting a subject into a table: its rows at once, and then again with their changes, which take longer."""
+
+from collections.abc import Callable
+
+from queuety import QueuetyError, values
+from queuety.values import ABSENT
+from queuety_tui.common.text import printable
+from queuety_tui.ui.table.arranging import Arrangement, arrange
+from queuety_tui.ui.table.pane import TableList
+from queuety_tui.ui.table.sheet import Sheet
+from queuety_tui.ui.table.view import TableRows
+from queuety_tui.ui.viewer.subject import Subject
+from queuety_tui.ui.widgets.background import Background
+from queuety_tui.ui.widgets.rows import Page
+
+_FIRST_COLUMNS = 12  # These are read in the background. Any other is read as it comes into view.
+
+
+def load_table(
+    subject: Subject,
+    table: TableList,
+    background: Background,
+    how: Callable[[], Arrangement],
+    show: Callable[[TableRows], object],
+) -> None:
+    def read() -> TableRows | str:
+        grid = values.grid_of(subject.view)
+        if grid is None:
+            return "" if subject.view is ABSENT else f"Here it is no table, but {values.preview(subject.view, 200)}"
+        try:
+            for cells in list(grid.columns.values())[:_FIRST_COLUMNS]:
+                if grid.rows:
+                    cells[0]
+        except QueuetyError as error:  # Such as that pyarrow is not installed.
+            columns = ", ".join(f"{getattr(name, 'text', name)} ({cells.dtype})" for name, cells in grid.columns.items())
+            return f"{error} {values.summary(subject.view)} has the columns {columns}."
+        return _arranged(Sheet(grid), how())
+
+    def compare() -> TableRows | None:
+        changes = subject.line_up(subject.old, subject.view)
+        sheet = Sheet.compared(changes) if changes else None
+        return _arranged(sheet, how()) if sheet else None
+
+    def was_read(rows: TableRows | str) -> None:
+        if isinstance(rows, str):
+            page = Page(max(20, table.size.width or table.app.size.width) - 2)
+            page.say(printable(rows), style="dim")
+            table.show_page(page)
+            return
+        show(rows)
+        if subject.old is not ABSENT:
+            background.run("Comparing", compare, lambda rows: rows is None or show(rows))
+
+    background.run("Reading", read, was_read)
+
+
+def _arranged(sheet: Sheet, how: Arrangement) -> TableRows:
+    return TableRows(sheet, arrange(sheet, how), how)

@@ -1,0 +1,248 @@
+"""The viewer of a list of records, a table or an array."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from queuety import QueuetyError, values
+from queuety.values import ABSENT
+from queuety_tui.common.changes import column_name
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.table import arranging
+from queuety_tui.ui.table.arranging import Arrangement, Filter, arrange, parse_filter
+from queuety_tui.ui.table.as_csv import csv_batches
+from queuety_tui.ui.table.cells import cell_text
+from queuety_tui.ui.table.pane import TableList
+from queuety_tui.ui.table.sheet import Sheet
+from queuety_tui.ui.table.status import MARK_WORDS, status_line
+from queuety_tui.ui.table.summary_pane import SummaryPane
+from queuety_tui.ui.table.view import TableRows
+from queuety_tui.ui.viewer import exporting
+from queuety_tui.ui.viewer.loading import load_table
+from queuety_tui.ui.viewer.screen import Viewer
+from queuety_tui.ui.viewer.subject import Source, Subject
+from queuety_tui.ui.viewer.text_screen import TextViewer
+from queuety_tui.ui.widgets.line import Hint, Line
+
+_TALL = 34  # From this height on, the summary shows from the start.
+_FILTER_HELP = "Such as > 100, = JFK, != null or dest = BQN, or any text that the cell holds. With none, the filters go."
+
+
+class TableViewer(Viewer):
+    DEFAULT_CSS = Path(__file__).with_name("table.tcss").read_text()
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("c", "only_changes", "Show only the changed rows; again, only one kind"),
+        Binding("i", "summary", "Show the column's summary, or hide it"),
+        Binding("o", "sort", "Sort by this column; again, the other way; again, not at all"),
+        Binding("f,vertical_line", "filter", "Filter the rows", key_display="f |"),
+        Binding("u", "match_by", "Match old and new rows by this column; again, by content; again, as at first"),
+        Binding("v", "as_text", "Show the whole list as text"),
+        Binding("y", "copy", "Copy the cell"),
+        Binding("W", "save", "Write the rows on show to a CSV file"),
+    ]
+
+    def __init__(self, shown: Subject, source: Source | None = None) -> None:
+        super().__init__("Table", shown, source)
+        self.list = TableList()
+        self.how = Arrangement()
+        self._loading = self.background()
+        self._arranging = self.background()
+        self._searching = self.background()
+        self._saving = self.background(outlives_frame=True)
+        self._summary = SummaryPane(self.background())
+        self._status = Line(lambda width: status_line(self.list, width), classes="status")
+        self._matches: list[int] | None = None  # Positions among the rows on show, once they are found.
+        self._has_moved = False
+
+    def body(self) -> Iterable[Widget]:
+        return *self.list.header, self.list, self._status, self._summary
+
+    def on_mount(self) -> None:
+        self._summary.display = self.app.size.height >= _TALL
+        self.load()
+
+    def load(self) -> None:
+        changes = [Hint("c", "Changes")] if self.shown.old is not ABSENT else []
+        tools = [Hint("i", "Summary"), Hint("o", "Sort"), Hint("f", "Filter"), Hint("/", "Find")]
+        more = [Hint("enter", "Open row", "Enter"), Hint("W", "CSV")]
+        self.offer([*changes, *tools, *self.step_hints(), *more, *([Hint("]", "Next change"), Hint("u", "Match by")] if changes else [])])
+        load_table(self.shown, self.list, self._loading, lambda: self.how, self._show)
+        self._follow_cursor()
+
+    def search(self) -> None:
+        self._matches = None
+        if self.list.table is not None:
+            self.list.table.sought = self.sought
+            self.list.refresh()
+        if self.sought:
+            self.action_match(0)
+
+    def on_row_list_moved(self) -> None:
+        self._has_moved = True
+        self._follow_cursor()
+
+    def on_row_list_chosen(self) -> None:
+        if self.list.table is not None and (row := self.list.row) is not None:
+            sheet = self.list.table.sheet
+            is_removed = sheet.mark(row) == "-"
+            title = f"{self.shown.title}[{sheet.old_row(row) if is_removed else row}]"
+            view, old = sheet.record(row)
+            self.app.push_screen(TextViewer(Subject(title, view, old if sheet.changes else ABSENT, "removed" if is_removed else "")))
+
+    def action_as_text(self) -> None:
+        if self.list.table is not None and self.list.table.sheet.grid.items is not None:
+            self.app.push_screen(TextViewer(self.shown))
+        else:
+            self.say(Phrase("Only a list can be shown as text. `Enter` opens one row."))
+
+    def action_summary(self) -> None:
+        self._summary.display = not self._summary.display
+        self._follow_cursor()
+
+    def action_sort(self) -> None:
+        if column := self.list.column:
+            how = self.how
+            if how.sort != column.name:
+                self._rearrange("Sorting", replace(how, sort=column.name, descending=False))
+            else:
+                self._rearrange("Sorting", replace(how, sort=None if how.descending else how.sort, descending=True))
+
+    def action_only_changes(self) -> None:
+        sheet = self.list.table.sheet if self.list.table is not None else None
+        kinds = [mark for mark in "-+~" if sheet and sheet.rows_marked(mark)]
+        if not kinds and not self.how.marks:
+            self.say("The rows are still being compared." if self._loading.progress else "No row has changed here.")
+            return
+        choices = ["", "-+~", *(kinds if len(kinds) > 1 else [])]
+        following = choices[(choices.index(self.how.marks) + 1) % len(choices)] if self.how.marks in choices else ""
+        self._rearrange(f"Finding the {MARK_WORDS[following]} rows", replace(self.how, marks=following))
+
+    def action_filter(self) -> None:
+        table, column = self.list.table, self.list.column
+        if table is None or column is None:
+            return
+
+        def read(typed: str) -> Answer[tuple[Filter, ...]]:
+            if not typed.strip():
+                return Answer(())
+            filters = (*self.how.filters, parse_filter(typed, column, table.sheet.columns))
+            return Answer(filters, " and ".join(map(str, filters)))
+
+        def answered(answer: Answer[tuple[Filter, ...]] | None) -> None:
+            if answer:
+                self._rearrange("Filtering", replace(self.how, filters=answer.value))
+
+        self.app.push_screen(Prompt(f"Filter {column.label[:40]}", _FILTER_HELP, read, "Apply"), answered)
+
+    def action_match_by(self) -> None:
+        shown, column = self.shown, self.list.column
+        if column is None or shown.old is ABSENT:
+            self.say("This step did not change these rows, so there is nothing to match.")
+            return
+        chosen = shown.matcher.chosen.get(shown.topic)
+        key = values.CONTENT if chosen == column.name else None if chosen == values.CONTENT else column.name
+        shown.matcher.chosen[shown.topic] = key
+        if self.source:
+            self.source.match_by(key)
+        self.say()
+        self.load()
+
+    def action_match(self, direction: int) -> None:
+        table = self.list.table
+        if table is None:
+            return
+        if self._matches is None and self.sought:
+
+            def found(matches: list[int]) -> None:
+                self._matches = matches
+                self.action_match(direction)
+
+            self._searching.run("Searching", lambda: arranging.search(table.sheet, table.rows, self.sought), found)
+            return
+        matches = self._matches or []
+        position = _next(matches, self.list.selected, direction)
+        if matches:
+            row, wanted = table.rows[matches[position]], self.sought.casefold()
+            texts = (cell_text(table.sheet.cell(row, column).value).casefold() for column in table.sheet.columns)
+            self._go(matches[position], next((index for index, text in enumerate(texts) if wanted in text), None))
+        self.say_match(position, len(matches))
+
+    def action_change(self, direction: int) -> None:
+        table = self.list.table
+        position = table.next_change(self.list.selected, direction) if table is not None else None
+        if table is None or position is None:
+            self.say("No row on show has changed.")
+            return
+        marks = (table.sheet.cell(table.rows[position], column).mark for column in table.sheet.columns)
+        self.say()
+        self._go(position, next((index for index, mark in enumerate(marks) if mark == "~"), None))
+
+    def action_copy(self) -> None:
+        table, row, column = self.list.table, self.list.row, self.list.column
+        if table is not None and row is not None and column:
+            try:
+                self.say(exporting.copy(self.app, "the cell", cell_text(table.sheet.cell(row, column).value, 10**9)), "good")
+            except QueuetyError as error:
+                self.say(error)
+
+    def action_save(self) -> None:
+        if (table := self.list.table) is None:
+            return
+
+        def write(file: Path) -> None:
+            batches = csv_batches(table.sheet, table.rows, with_changes=bool(table.how.marks))
+            self._saving.run("Writing", lambda: exporting.write(file, batches), lambda said: self.say(said, "good"))
+
+        exporting.ask_for_file(self.app, self.shown.title, "CSV", write)
+
+    def _rearrange(self, doing: str, how: Arrangement) -> None:
+        self.how = how
+        self._has_moved = True
+        self.say()
+        if (table := self.list.table) is not None:
+
+            def arranged(rows: Sequence[int]) -> None:
+                self._show(TableRows(table.sheet, rows, how))
+                self._go(0, None)
+
+            self._arranging.run(doing, lambda: arrange(table.sheet, how), arranged)
+
+    def _show(self, table: TableRows) -> None:
+        changes = table.sheet.changes
+        self._arranging.stop()
+        self._searching.stop()
+        self._matches = None
+        table.sought = self.sought
+        self.counts = table.sheet.counts
+        self.list.show_table(table)
+        if table.how != self.how:  # It was changed while the table was loading.
+            self._rearrange("Arranging", self.how)
+        elif changes and not self._has_moved:
+            self.list.show_first_change()
+        chosen = self.shown.matcher.chosen.get(self.shown.topic)
+        if changes and chosen is not None and chosen not in (values.CONTENT, changes.matched_by):
+            self.say(Phrase("{} cannot match the rows, since it is not unique on both sides.", column_name(chosen)))
+        self._follow_cursor()
+
+    def _go(self, position: int, column: int | None) -> None:
+        self.list.select(position)
+        self.list.action_column(0 if column is None else column - self.list.column_index)
+
+    def _follow_cursor(self) -> None:
+        self._status.refresh()
+        self._summary.follow(self.list.table.sheet if self.list.table is not None else None, self.list.column)
+
+
+def _next(positions: list[int], here: int, direction: int) -> int:
+    """Which of the positions comes next, going round at the end. With no direction, `here` itself may."""
+    index = bisect_right(positions, here) if direction > 0 else bisect_left(positions, here) + direction
+    return index % max(1, len(positions))

@@ -1,0 +1,165 @@
+"""The viewer of a text, and of any other value that is no table."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
+from typing import ClassVar
+
+from rich.text import Text
+from textual.binding import Binding, BindingType
+from textual.widget import Widget
+
+from queuety import QueuetyError, values
+from queuety.values import ABSENT
+from queuety_tui.common.jobs import Job
+from queuety_tui.common.phrases import Phrase
+from queuety_tui.ui.viewer import exporting
+from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
+from queuety_tui.ui.viewer.screen import Viewer
+from queuety_tui.ui.viewer.subject import Source, Subject
+from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.widgets.row_list import RowList
+
+_CONTEXT = 3  # Rows that stay in view above a match or a change.
+_WIDEST = 120  # Longer lines are hard to read.
+
+
+class DocumentRows:
+    def __init__(self) -> None:
+        self.rows: list[Row] = []
+        self.pattern: re.Pattern[str] | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def found(self, row: Row) -> list[tuple[int, int]]:
+        """The matches that touch a row. One may begin on the row before."""
+        if self.pattern is None:
+            return []
+        reach = len(self.pattern.pattern)
+        matches = self.pattern.finditer(row.line.text, max(0, row.start - reach), row.stop + reach)
+        return [match.span() for match in matches]
+
+    def draw(self, index: int, width: int) -> Text:
+        return draw_row(self.rows[index], width, self.found(self.rows[index]))
+
+
+class DocumentList(RowList):
+    """Nothing is selected in it, so the arrow keys scroll."""
+
+    def action_move(self, rows: int) -> None:
+        self.show(self.rows, top=self.top + rows)
+
+    def select(self, index: int) -> None:
+        self.refresh()
+
+    def selected_row_style(self) -> str | None:
+        return None
+
+
+class TextViewer(Viewer):
+    DEFAULT_CSS = "TextViewer DocumentList { height: 1fr; padding: 0 0 0 1; }"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("c", "switch_changes", "Hide the changes, or mark them again"),
+        Binding("y", "copy", "Copy the value"),
+        Binding("W", "save", "Write the value to a file"),
+    ]
+
+    def __init__(self, shown: Subject, source: Source | None = None) -> None:
+        super().__init__("Text" if type(shown.view) is str else "Value", shown, source)
+        self.list = DocumentList()
+        self._document = DocumentRows()
+        self._counting = self.background()
+        self._marks_changes = True
+        self._changes: list[int] = []  # The first row of each run of marked rows.
+        self._matches: list[int] = []
+        self._visited = (-1, -1)  # The row last gone to, and the top row that this gave.
+        self._width = 0
+
+    def body(self) -> Iterable[Widget]:
+        return [self.list]
+
+    def on_resize(self) -> None:
+        if self._width != min(self.size.width - 2, _WIDEST):
+            self.load()
+
+    def load(self) -> None:
+        shown = self.shown
+        self._width = min(self.size.width - 2, _WIDEST)
+        has_changes = shown.old is not ABSENT
+        changes = [Hint("]", "Next change"), Hint("c", "Hide changes" if self._marks_changes else "Show changes")]
+        edit = [Hint("e", "Edit")] if self.check_action("edit", ()) else []
+        self.offer([Hint("/", "Find"), *(changes if has_changes else []), *self.step_hints(), *edit, Hint("y", "Copy"), Hint("W", "Save")])
+        if has_changes and type(shown.view) is not str:
+            self._counting.run("Comparing", shown.counts, lambda counts: setattr(self, "counts", counts))
+        self.work(self._lay_out())
+
+    def search(self) -> None:
+        self.work(self._lay_out(to_match=True))
+
+    def action_match(self, direction: int) -> None:
+        position = self._go_to_next(self._matches, direction)
+        self.say_match(position, len(self._matches))
+
+    def action_change(self, direction: int) -> None:
+        position = self._go_to_next(self._changes, direction)
+        if self._changes:
+            self.say(f"Change {position + 1:,} of {len(self._changes):,}.", "dim")
+        else:
+            self.say("No change is marked here.")
+
+    def action_switch_changes(self) -> None:
+        self._marks_changes = not self._marks_changes
+        self.load()
+
+    def action_copy(self) -> None:
+        if self.shown.view is not ABSENT:
+            try:
+                self.say(exporting.copy(self.app, self.shown.title, self.shown.view), "good")
+            except QueuetyError as error:
+                self.say(error)
+
+    def action_save(self) -> None:
+        if self.shown.view is not ABSENT:
+            exporting.save_value(self.app, self.shown.title, self.shown.view, self.say)
+
+    def _lay_out(self, *, to_match: bool = False) -> Job:
+        """The first rows show while the rest are made. At first it opens on the first change."""
+        shown, top = self.shown, self.list.top
+        document = self._document = DocumentRows()
+        document.pattern = re.compile(re.escape(self.sought), re.IGNORECASE) if self.sought else None
+        changes = self._changes = []
+        matches = self._matches = []
+        if shown.view is not ABSENT:
+            old = shown.old if self._marks_changes else ABSENT
+            for index, row in enumerate(wrapped(document_lines(shown.view, old, shown.line_up), self._width)):
+                if row.mark != " " and (not index or document.rows[-1].mark == " "):
+                    changes.append(index)
+                if any(row.start <= start < row.stop for start, _ in document.found(row)):
+                    matches.append(index)
+                document.rows.append(row)
+                if index % 500 == 499:
+                    if index > top:
+                        self.list.show(document)
+                    yield f"Laying out: {index:,} rows"
+        self.list.show(document, top=None if self.list.rows is document else top)
+        if to_match and self.sought:
+            self._visited = (-1, -1)
+            self.action_match(1)
+        elif changes and not self.list.top and changes[0] >= self.size.height - 2 - _CONTEXT:
+            self._go_to_next(changes, 1)
+        elif type(shown.view) is str and not shown.view:
+            self.say(Phrase("The text is empty."), "dim")
+
+    def _go_to_next(self, rows: list[int], direction: int) -> int:
+        """Scroll to the next of these rows, going round at the end, and return which it is."""
+        if not rows:
+            return 0
+        visited, top = self._visited
+        here = visited if top == self.list.top else self.list.top - 1
+        position = (bisect_right(rows, here) if direction > 0 else bisect_left(rows, here) - 1) % len(rows)
+        self.list.show(self._document, top=rows[position] - _CONTEXT)
+        self._visited = rows[position], max(0, min(rows[position] - _CONTEXT, len(self._document) - self.list.size.height))
+        return position
