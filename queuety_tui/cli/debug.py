@@ -133,6 +133,8 @@ def run_app(first: Callable[[], Screen[Any]]) -> bool:
     """Run the app, and return whether the user is still there. After SIGTERM they are not."""
     from queuety_tui.ui.app import QueuetyApp
 
+    # pyarrow imports pandas if it can, which takes half a second and 50 MB. The screen never needs it.
+    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
     errors = os.dup(2)
     os.dup2(1, 2)  # Textual draws on standard error, so `2>log` would leave the terminal blank.
     try:

@@ -104,7 +104,9 @@ def _put_back_item(screen: Workspace, stored: Value) -> None:
     _branch(screen.debugger, f"Put back {format_path(path)}", path[:-1], stored, restored)
 
 
-def _ask(screen: Workspace, path: Path, stored: Value | None, text: str, current: Any, *, as_text: bool = False) -> None:
+def _ask(
+    screen: Workspace, path: Path, stored: Value | None, text: str, current: Any, *, as_text: bool = False
+) -> None:
     from queuety_tui.ui.editing.screen import ValueEditor
 
     label = format_path(path)[:60]
@@ -136,7 +138,9 @@ def _ask(screen: Workspace, path: Path, stored: Value | None, text: str, current
     if not as_text and not text and current is not values.ABSENT:
         how = f"Type what replaces this {values.type_name(current)}, or unfold it and edit a field."
     intro = f"{how} The change goes on a new branch, after {record.name[:30]} (#{record.number})."
-    screen.app.push_screen(ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None), answered)
+    screen.app.push_screen(
+        ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None), answered
+    )
 
 
 def _branch(debugger: Debugger, done: str, path: Path, stored: Value | None, member: Any) -> None:

@@ -38,7 +38,15 @@ class ValueEditor(Asking[Any]):
         Binding("ctrl+t", "as_literal", priority=True),
     ]
 
-    def __init__(self, under: Workspace, title: str, intro: str, read: Callable[[str], Answer[Any]], text: str, as_literal: Callable[[str], None] | None = None) -> None:
+    def __init__(
+        self,
+        under: Workspace,
+        title: str,
+        intro: str,
+        read: Callable[[str], Answer[Any]],
+        text: str,
+        as_literal: Callable[[str], None] | None = None,
+    ) -> None:
         is_small = len(text) > _MOST_CHARACTERS or (text.count("\n") < _FEW_LINES and len(text) < 300)
         super().__init__(title, intro, read, [], large=not is_small)
         self._under = under

@@ -123,6 +123,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("tab", main.next_pane, "Pane", "Move to the next pane"),
         Command(".", main.next_tab, "Next tab", "Show the lower pane's next tab"),
         Command(",", main.previous_tab, "Previous tab", "Show the lower pane's previous tab"),
+        Command("|", state.switch_preview, "Preview", "On a wide terminal, hide or show the preview"),
         Command("x", main.expand, "Expand", "Give the lower pane more room, or less again"),
         Command("T", main.switch_theme, "Theme", "Switch between light and dark"),
         Command("ctrl+p", main.palette, "Palette", "Search these commands"),

@@ -58,7 +58,7 @@ class Stage(Container):
         self.on_resize()
 
     def on_resize(self) -> None:
-        self._preview.arrange(may_show=self.view == "State")
+        self._preview.fit_in(may_show=self.view == "State")
 
     def close_trace(self) -> None:
         self.trace.trace = None

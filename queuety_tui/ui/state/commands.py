@@ -1,30 +1,19 @@
 """The selected value: in full, on the clipboard, or in a file."""
 
-import os
-import sys
 from contextlib import suppress
-from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any
 
-from textual.binding import Binding, BindingType
-
-from queuety import QueuetyError, values, words
+from queuety import values
 from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
-from queuety_tui.common.text import printable_json, printable_lines
-from queuety_tui.ui.dialogs.dialog import Reading
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.session.notices import Tone
 from queuety_tui.ui.state.listing import Group, data_path
 from queuety_tui.ui.state.pane import state_pane
-from queuety_tui.session.notices import Tone
 from queuety_tui.ui.state.preview import Preview
 from queuety_tui.ui.state.source import StateSource
 from queuety_tui.ui.viewer import exporting
-from queuety_tui.ui.widgets.line import Hint
-from queuety_tui.ui.widgets.rows import Page, hard_wrap
 from queuety_tui.ui.workspace import Workspace
-
 
 
 def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
@@ -93,6 +82,4 @@ def switch_preview(screen: Workspace) -> None:
     if not preview.has_room:
         raise Refusal("The preview needs the State view, on a wider terminal. `Enter` opens the selected value.")
     preview.is_wanted = not preview.is_wanted
-    preview.arrange()
-
-
+    preview.fit_in()

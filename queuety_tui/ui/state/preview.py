@@ -37,8 +37,7 @@ class Preview(Widget):
         self._lines: list[Text] = []
         state.followers.append(self.follow)
 
-
-    def arrange(self, *, may_show: bool = True) -> None:
+    def fit_in(self, *, may_show: bool = True) -> None:
         self.has_room = may_show and self.app.size.width >= _LEAST_WIDTH
         self.display = self.has_room and self.is_wanted
 

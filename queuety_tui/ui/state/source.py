@@ -58,7 +58,9 @@ class StateSource:
     def notice(self) -> Notice | None:
         debugger = self._screen.debugger
         error = debugger.level.record.error
-        return debugger.notices.latest or (Notice(Phrase("The step failed: {}", str(error)[:200]), "error") if error else None)
+        return debugger.notices.latest or (
+            Notice(Phrase("The step failed: {}", str(error)[:200]), "error") if error else None
+        )
 
     def subject(self) -> Subject:
         return subject_at(self._pane.view, self._path)

@@ -233,7 +233,9 @@ class Tree:
             return False
         if is_small(node):
             value = self.value(node)
-            return isinstance(value, values.Table) or len(values.preview(value, _SHORT + width)) > max(_SHORT, width // 2)
+            return isinstance(value, values.Table) or len(values.preview(value, _SHORT + width)) > max(
+                _SHORT, width // 2
+            )
         return node.mark == "~" and self.counts(node) is not None and isinstance(self.value(node), values.Table)
 
     def _reserved_count(self) -> int:

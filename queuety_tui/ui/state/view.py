@@ -130,10 +130,12 @@ class TreeRows:
         if not node.stored and not is_open and values.is_record(node.value):
             return _changed_fields(node.old, node.value, width)
         what = self._brief(node, 0, True)
-        for said in (marked_counts(counts), marked_counts(counts, brief=True)):
-            gap = "  " if "  " in said.plain else " "
-            if what.cell_len + len(gap) + said.cell_len <= width:
-                return Text.assemble(self._brief(node, width - said.cell_len - len(gap), is_open), gap, said)
+        said = marked_counts(counts)
+        if what.cell_len + 2 + said.cell_len > width and said.cell_len > width:
+            said = marked_counts(counts, brief=True)
+        gap = "  " if counts[0].noun else " "
+        if what.cell_len + len(gap) + said.cell_len <= width:
+            return Text.assemble(self._brief(node, width - said.cell_len - len(gap), is_open), gap, said)
         # A count that is cut short would read as another number.
         shorter = (marked_counts(counts[:length], brief=True) + Text("…") for length in range(len(counts) - 1, 0, -1))
         choices = (marked_counts(counts), marked_counts(counts, brief=True), *shorter)

@@ -83,11 +83,11 @@ def arrange(sheet: Sheet, how: Arrangement) -> Sequence[int]:
     return rows
 
 
-def search(sheet: Sheet, rows: Sequence[int], text: str) -> list[int]:
+def search(sheet: Sheet, rows: Sequence[int], text: str, report: Callable[[str], None]) -> list[int]:
     """The positions, among these rows, of those that hold the text in any cell."""
     found: set[int] = set()
     for done, column in enumerate(sheet.columns):
-        values.report(f"Searching: {done / len(sheet.columns):.0%}")
+        report(f"Searching: {done / len(sheet.columns):.0%}")
         found.update(_passing(sheet.all_cells(column), Filter(column.name, CONTAINS, text)))
     return list(compress(count(), map(found.__contains__, rows)))
 
@@ -125,7 +125,7 @@ def _mixed_key(cell: Any) -> tuple[int, Any]:
 
 
 def _passing(cells: Cells, condition: Filter) -> list[int]:
-    """The rows that pass. Numbers are compared as numbers, and all else as text. A missing cell passes no comparison."""
+    """The rows that pass. Numbers are compared as numbers, and all else as text. A missing cell is not compared."""
     if cells.arrow is not None:
         import pyarrow.compute
 

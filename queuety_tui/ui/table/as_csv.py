@@ -1,6 +1,6 @@
 """A sheet as CSV, in which text stays text."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from queuety import values, words
@@ -13,7 +13,9 @@ _BATCH = 10_000
 _WHOLE = 10**9
 
 
-def csv_batches(sheet: Sheet, rows: Sequence[int], *, with_changes: bool) -> Iterator[bytes]:
+def csv_batches(
+    sheet: Sheet, rows: Sequence[int], report: Callable[[str], None], *, with_changes: bool
+) -> Iterator[bytes]:
     """`with_changes` keeps what was removed, and adds a first column that says what happened to each row."""
     columns = [column for column in sheet.columns if with_changes or column.new]
     if not with_changes:
@@ -22,7 +24,7 @@ def csv_batches(sheet: Sheet, rows: Sequence[int], *, with_changes: bool) -> Ite
     yield _lines([["change", *labels] if with_changes else labels])
     cells = [sheet.all_cells(column).values for column in columns]
     for start in range(0, len(rows), _BATCH):
-        values.report(f"Writing: {start / len(rows):.0%}")
+        report(f"Writing: {start / len(rows):.0%}")
         batch = rows[start : start + _BATCH]
         records = [[column[row] for column in cells] for row in batch]
         if with_changes:

@@ -43,5 +43,5 @@ def short_text(cell: Any, most: int) -> str:
     text = cell_text(cell, most)
     number = plain(cell)
     if type(number) is float and len(text) > 10:
-        return f"{number:.2f}" if 1e4 <= abs(number) < 1e15 else f"{number:.6g}"
+        return f"{number:.3f}" if 1 <= abs(number) < 1e15 else f"{number:.4g}"
     return text

@@ -5,7 +5,6 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
 from typing import Any, NamedTuple
 
 from queuety import values
@@ -14,6 +13,7 @@ from queuety_tui.common.changes import column_name
 from queuety_tui.common.members import Mark
 
 _SAMPLE = 50
+_FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
 
 
 class Column(NamedTuple):
@@ -63,6 +63,8 @@ class Sheet:
         self.counts = changes.counts if changes else []
         self.columns = self._columns()
         self.changed_rows = frozenset[int]().union(*map(self.rows_marked, "-+~"))
+        # The column that best explains the removed rows, such as the key that a join did not find.
+        self.telling_column = next((index for index, each in enumerate(self.columns) if self._tells(each)), None)
 
     @classmethod
     def compared(cls, changes: RowChanges) -> Sheet | None:
@@ -110,7 +112,6 @@ class Sheet:
             return range(self.grid.rows, len(self.order))
         return self.changes.alignment.added if mark == "+" else self.changes.changed_rows
 
-
     def all_cells(self, column: Column) -> Cells:
         """The column's cells in every row, the removed rows too."""
         if column.new and not self.removed:
@@ -132,10 +133,28 @@ class Sheet:
             cells.arrow = old.arrow.take(values.arrow_rows(removed))
         return cells
 
+    def _tells(self, column: Column) -> bool:
+        """Whether the removed rows share a few values here, which no other row has."""
+        if column.old is None or column.new is None or not self.grid.rows or len(self.removed) < _FEWEST_REMOVED:
+            return False
+        sample = [column.old[row] for row in self.removed[:: 1 + len(self.removed) // _SAMPLE]]
+        if 2 * len(set(values.content_keys(sample))) > len(sample):
+            return False
+        removed = self.removed_cells(column)
+        assert removed
+        if removed.arrow is not None and column.new.arrow is not None and removed.arrow.type == column.new.arrow.type:
+            import pyarrow.compute
+
+            return not pyarrow.compute.is_in(column.new.arrow, removed.arrow).true_count
+        keys = values.content_keys(removed.values + column.new.values)
+        return set(keys[: removed.rows]).isdisjoint(keys[removed.rows :])
+
     def _columns(self) -> list[Column]:
         grid, changes = self.grid, self.changes
         old = changes.sides.old if changes else None
-        columns = [Column(values.INDEX, " ", grid.index, old.cells(values.INDEX) if old else None)] if grid.index else []
+        columns = (
+            [Column(values.INDEX, " ", grid.index, old.cells(values.INDEX) if old else None)] if grid.index else []
+        )
         for name in _merged(list(grid.columns), list(old.columns) if old else []):
             column = Column(name, " ", grid.columns.get(name), old.columns.get(name) if old else None)
             if changes:

@@ -54,7 +54,6 @@ def summarise(sheet: Sheet, column: Column) -> ColumnSummary:
     parts = []
     for title, cells in sides:
         if cells is not None:
-            values.report("Summing up")
             parts.append(_of_list(title, cells.values) if cells.arrow is None else _of_arrow(title, cells))
     numeric = [part for part in parts if part.numbers is not None]
     extent = None
@@ -131,7 +130,9 @@ def _histogram(numbers: Any, low: float, high: float) -> list[int]:
 
 
 def _pattern(sheet: Sheet, column: Column) -> str:
-    """What a sample of the changed cells have in common, such as having been multiplied by one number."""
+    """What the changes have in common, such as that each cell was multiplied by one number."""
+    if sheet.telling_column is not None and sheet.columns[sheet.telling_column] is column:
+        return "No row that stays has the removed rows' values"
     sample = [sheet.cell(row, column) for row in column.changed[:: 1 + len(column.changed) // _SAMPLE]]
     pairs = [(plain(cell.old), plain(cell.value)) for cell in sample]
     if len(pairs) < 3:
@@ -139,8 +140,8 @@ def _pattern(sheet: Sheet, column: Column) -> str:
     which = "Each changed cell" if len(sample) == len(column.changed) else f"Each of {len(sample)} sampled changes"
     if all(values.is_missing(old) for old, _ in pairs):
         return f"{which} fills a null"
-    if all(values.is_missing(new) for _, new in pairs):
-        return f"{which} is now null"
+    if len({cell_text(new) for _, new in pairs}) == 1:
+        return f"{which} is now {cell_text(pairs[0][1], 30)}"
     if not all(type(each) in (int, float) and 0 < abs(each) < 1e300 for pair in pairs for each in pair):
         return ""
     if _is_steady(ratios := [new / old for old, new in pairs]):

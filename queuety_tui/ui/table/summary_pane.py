@@ -24,6 +24,7 @@ class SummaryPane(Widget):
         self._background = background
         self._subject: tuple[Sheet, Name] | None = None
         self._known: dict[Name, ColumnSummary] = {}  # Of the sheet's columns.
+        self._label = ""
         self._summary: ColumnSummary | None = None
         self._lines: tuple[int, list[Text]] = 0, []  # At a width.
 
@@ -35,7 +36,7 @@ class SummaryPane(Widget):
             self._known = {}
         self._subject = subject
         self._background.stop()
-        self.border_title = Text(printable(column.label[:60])) if column else None
+        self._label = printable(column.label[:60]) if column else ""
         self._show(self._known.get(column.name) if column else None)
         if subject and sheet and column and self._summary is None:
             rest = _REST_SECONDS if sheet.grid.rows > _MANY_ROWS else 0
@@ -53,5 +54,6 @@ class SummaryPane(Widget):
         self._lines = 0, []
         if summary:
             self._known[summary.column.name] = summary
-        self.border_subtitle = Text(summary.remark, "changed") if summary and summary.remark else None
+        remark = f" · {printable(summary.remark)}" if summary and summary.remark else ""
+        self.border_title = Text.assemble((self._label, "title"), (remark, "changed"))
         self.refresh()

@@ -46,7 +46,7 @@ def _block(part: Summary, extent: tuple[float, float] | None, width: int) -> lis
 
 
 def _range(part: Summary, width: int) -> Text:
-    if part.low is None:
+    if part.low is None or part.distinct == 1:
         return Text()
     low, high = (fit(Text(_brief(end)), min(len(_brief(end)), (width - 4) // 2)) for end in (part.low, part.high))
     line = Text.assemble(low, (" to ", "dim"), high)
@@ -89,5 +89,5 @@ def _commonest(commonest: list[tuple[Any, int]], width: int, style: str) -> list
 
 def _brief(cell: Any) -> str:
     if type(cell) is float:
-        return f"{cell:,.0f}" if 1000 <= abs(cell) < 1e12 else f"{cell:.4g}"
+        return f"{cell:.0f}" if 1000 <= abs(cell) < 1e12 else f"{cell:.4g}"
     return printable(short_text(cell, _WIDEST))

@@ -47,13 +47,16 @@ class TableRows:
             self._texts.clear()
         in_view = self.rows[top : top + height]
         room = width - self._gutter
+        widest = max(1, min(_WIDEST, room - 2))
         count = len(self.sheet.columns)
 
         def wanted(index: int) -> int:
-            return min(self._measure(index, in_view), _WIDEST, max(1, room - 2)) + 2
+            return min(self._measure(index, in_view), widest) + 2
 
         first = selected
         used = wanted(selected) if count else 0
+        if selected + 1 < count and used + wanted(selected + 1) < room // 2:  # The next column shows too.
+            used += wanted(selected + 1)
         while first > min(self.left, selected) and used + wanted(first - 1) <= room:
             first -= 1
             used += wanted(first)
@@ -88,14 +91,18 @@ class TableRows:
         return next((each for each in ahead if rows[each] in changed), None)
 
     def first_change(self) -> tuple[int, int]:
-        """The position and the column of the first changed cell, or else of the first row or column that came or went."""
+        """The position and column of the first changed cell, or else of the first row or column to come or go."""
         sheet = self.sheet
         position = self.next_change(-1, 1)
         if position is None:
             return 0, next((index for index, column in enumerate(sheet.columns) if column.mark != " "), 0)
         row = self.rows[position]
-        changed = (index for index, column in enumerate(sheet.columns) if column.changed and sheet.cell(row, column).mark == "~")
-        return position, next(changed, 0)
+        changed = (
+            index
+            for index, column in enumerate(sheet.columns)
+            if column.changed and sheet.cell(row, column).mark == "~"
+        )
+        return position, next(changed, sheet.telling_column or 0)
 
     def heading(self, width: int) -> Text:
         line = Text(" ‹" if self.left else "", "hotkey")

@@ -73,7 +73,9 @@ def ask_for_file(app: App[Any], name: str, form: str, chosen: Callable[[Path], o
             chosen(answer.value)
 
     stem = next(iter(re.findall(r"\w+", name)), "value")[:40]
-    app.push_screen(Prompt("Save", f"Write {name[:100]} as {form} to:", read, "Save", f"{stem}.{form.lower()}"), answered)
+    app.push_screen(
+        Prompt("Save", f"Write {name[:100]} as {form} to:", read, "Save", f"{stem}.{form.lower()}"), answered
+    )
 
 
 def write(path: Path, parts: Iterable[bytes]) -> Phrase:

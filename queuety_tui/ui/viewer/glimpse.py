@@ -30,7 +30,9 @@ def _is_mostly_text(grid: values.Grid) -> bool:
     if grid.items is None:
         return False
     rows = range(0, grid.rows, 1 + grid.rows // 10)
-    return any(type(cell := cells[row]) is str and len(cell) > _LONG_TEXT for cells in grid.columns.values() for row in rows)
+    return any(
+        type(cell := cells[row]) is str and len(cell) > _LONG_TEXT for cells in grid.columns.values() for row in rows
+    )
 
 
 def _of_table(sheet: Sheet, width: int, height: int) -> list[Text]:

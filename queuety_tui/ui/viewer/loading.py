@@ -32,7 +32,9 @@ def load_table(
                 if grid.rows:
                     cells[0]
         except QueuetyError as error:  # Such as that pyarrow is not installed.
-            columns = ", ".join(f"{getattr(name, 'text', name)} ({cells.dtype})" for name, cells in grid.columns.items())
+            columns = ", ".join(
+                f"{getattr(name, 'text', name)} ({cells.dtype})" for name, cells in grid.columns.items()
+            )
             return f"{error} {values.summary(subject.view)} has the columns {columns}."
         return _arranged(Sheet(grid), how())
 

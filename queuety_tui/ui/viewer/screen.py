@@ -108,7 +108,9 @@ class Viewer(FullScreen[None]):
                 self.say()
                 self.search()
 
-        self.app.push_screen(Prompt("Find", "Case is ignored. With no text, the marks go.", read, "Find", self.sought), answered)
+        self.app.push_screen(
+            Prompt("Find", "Case is ignored. With no text, the marks go.", read, "Find", self.sought), answered
+        )
 
     def say_match(self, position: int, count: int) -> None:
         if count:

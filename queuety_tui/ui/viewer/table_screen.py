@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
 
-from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
@@ -22,7 +21,6 @@ from queuety_tui.ui.table.arranging import Arrangement, Filter, arrange, parse_f
 from queuety_tui.ui.table.as_csv import csv_batches
 from queuety_tui.ui.table.cells import cell_text
 from queuety_tui.ui.table.pane import TableList
-from queuety_tui.ui.table.sheet import Sheet
 from queuety_tui.ui.table.status import MARK_WORDS, status_line
 from queuety_tui.ui.table.summary_pane import SummaryPane
 from queuety_tui.ui.table.view import TableRows
@@ -34,7 +32,9 @@ from queuety_tui.ui.viewer.text_screen import TextViewer
 from queuety_tui.ui.widgets.line import Hint, Line
 
 _TALL = 34  # From this height on, the summary shows from the start.
-_FILTER_HELP = "Such as > 100, = JFK, != null or dest = BQN, or any text that the cell holds. With none, the filters go."
+_FILTER_HELP = (
+    "Such as > 100, = JFK, != null or dest = BQN, or any text that the cell holds. With none, the filters go."
+)
 
 
 class TableViewer(Viewer):
@@ -74,7 +74,15 @@ class TableViewer(Viewer):
         changes = [Hint("c", "Changes")] if self.shown.old is not ABSENT else []
         tools = [Hint("i", "Summary"), Hint("o", "Sort"), Hint("f", "Filter"), Hint("/", "Find")]
         more = [Hint("enter", "Open row", "Enter"), Hint("W", "CSV")]
-        self.offer([*changes, *tools, *self.step_hints(), *more, *([Hint("]", "Next change"), Hint("u", "Match by")] if changes else [])])
+        self.offer(
+            [
+                *changes,
+                *tools,
+                *self.step_hints(),
+                *more,
+                *([Hint("]", "Next change"), Hint("u", "Match by")] if changes else []),
+            ]
+        )
         load_table(self.shown, self.list, self._loading, lambda: self.how, self._show)
         self._follow_cursor()
 
@@ -96,7 +104,9 @@ class TableViewer(Viewer):
             is_removed = sheet.mark(row) == "-"
             title = f"{self.shown.title}[{sheet.old_row(row) if is_removed else row}]"
             view, old = sheet.record(row)
-            self.app.push_screen(TextViewer(Subject(title, view, old if sheet.changes else ABSENT, "removed" if is_removed else "")))
+            self.app.push_screen(
+                TextViewer(Subject(title, view, old if sheet.changes else ABSENT, "removed" if is_removed else ""))
+            )
 
     def action_as_text(self) -> None:
         if self.list.table is not None and self.list.table.sheet.grid.items is not None:
@@ -166,7 +176,11 @@ class TableViewer(Viewer):
                 self._matches = matches
                 self.action_match(direction)
 
-            self._searching.run("Searching", lambda: arranging.search(table.sheet, table.rows, self.sought), found)
+            self._searching.run(
+                "Searching",
+                lambda: arranging.search(table.sheet, table.rows, self.sought, self._searching.report),
+                found,
+            )
             return
         matches = self._matches or []
         position = _next(matches, self.list.selected, direction)
@@ -190,7 +204,9 @@ class TableViewer(Viewer):
         table, row, column = self.list.table, self.list.row, self.list.column
         if table is not None and row is not None and column:
             try:
-                self.say(exporting.copy(self.app, "the cell", cell_text(table.sheet.cell(row, column).value, 10**9)), "good")
+                self.say(
+                    exporting.copy(self.app, "the cell", cell_text(table.sheet.cell(row, column).value, 10**9)), "good"
+                )
             except QueuetyError as error:
                 self.say(error)
 
@@ -199,7 +215,7 @@ class TableViewer(Viewer):
             return
 
         def write(file: Path) -> None:
-            batches = csv_batches(table.sheet, table.rows, with_changes=bool(table.how.marks))
+            batches = csv_batches(table.sheet, table.rows, self._saving.report, with_changes=bool(table.how.marks))
             self._saving.run("Writing", lambda: exporting.write(file, batches), lambda said: self.say(said, "good"))
 
         exporting.ask_for_file(self.app, self.shown.title, "CSV", write)

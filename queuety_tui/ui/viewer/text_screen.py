@@ -11,7 +11,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from queuety import QueuetyError, values
+from queuety import QueuetyError
 from queuety.values import ABSENT
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
@@ -91,7 +91,16 @@ class TextViewer(Viewer):
         has_changes = shown.old is not ABSENT
         changes = [Hint("]", "Next change"), Hint("c", "Hide changes" if self._marks_changes else "Show changes")]
         edit = [Hint("e", "Edit")] if self.check_action("edit", ()) else []
-        self.offer([Hint("/", "Find"), *(changes if has_changes else []), *self.step_hints(), *edit, Hint("y", "Copy"), Hint("W", "Save")])
+        self.offer(
+            [
+                Hint("/", "Find"),
+                *(changes if has_changes else []),
+                *self.step_hints(),
+                *edit,
+                Hint("y", "Copy"),
+                Hint("W", "Save"),
+            ]
+        )
         if has_changes and type(shown.view) is not str:
             self._counting.run("Comparing", shown.counts, lambda counts: setattr(self, "counts", counts))
         self.work(self._lay_out())
@@ -161,5 +170,8 @@ class TextViewer(Viewer):
         here = visited if top == self.list.top else self.list.top - 1
         position = (bisect_right(rows, here) if direction > 0 else bisect_left(rows, here) - 1) % len(rows)
         self.list.show(self._document, top=rows[position] - _CONTEXT)
-        self._visited = rows[position], max(0, min(rows[position] - _CONTEXT, len(self._document) - self.list.size.height))
+        self._visited = (
+            rows[position],
+            max(0, min(rows[position] - _CONTEXT, len(self._document) - self.list.size.height)),
+        )
         return position

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from textual.widget import Widget
 
@@ -32,45 +32,45 @@ class Background:
         self._owner = owner
         self._changed = changed
         self._failed = failed
-        self._current: object = None
+        self._current: threading.Thread | None = None
 
     def run(self, doing: str, work: Callable[[], T], done: Callable[[T], object], *, after: float = 0) -> None:
         """`after` is the seconds to wait first, in case newer work comes."""
-        ticket = self._current = object()
-        self.progress = doing
         outcome: list[Callable[[], object]] = []
-
-        def report(doing: str) -> None:
-            if self._current is not ticket:
-                raise _Superseded
-            self.progress = doing
-            self._owner.call_later(self._changed)
-
-        def deliver() -> None:
-            if outcome and self._current is ticket:
-                self.stop()
-                outcome[0]()
-                self._changed()
 
         def perform() -> None:
             try:
                 if after:
                     time.sleep(after)
-                    report(doing)
-                with values.reporting_to(report):
+                    self.report(doing)
+                with values.reporting_to(self.report):
                     outcome.append(partial(done, work()))
             except _Superseded:
                 return
             except Exception as error:
                 outcome.append(partial(self._fail, error))
-            if self._current is ticket:
+            if self._current is thread:
                 self._owner.call_later(deliver)
 
-        thread = threading.Thread(target=perform, daemon=True)
+        def deliver() -> None:
+            if outcome and self._current is thread:
+                self.stop()
+                outcome[0]()
+                self._changed()
+
+        thread = self._current = threading.Thread(target=perform, daemon=True)
+        self.progress = doing
         thread.start()
         thread.join(0 if after else _PATIENCE_SECONDS)
         deliver()
         self._changed()
+
+    def report(self, doing: str) -> None:
+        """The work calls this to say how far it has come. If it is no longer wanted, it ends here."""
+        if self._current is not threading.current_thread():
+            raise _Superseded
+        self.progress = doing
+        self._owner.call_later(self._changed)
 
     def stop(self) -> None:
         self._current = None

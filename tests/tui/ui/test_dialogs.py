@@ -63,9 +63,9 @@ def test_jump_by_number_or_name(drive):
 def test_the_full_view_of_a_long_value(drive):
     async def scenario(ui):
         await ui.press("s", "G", "k", "enter")
-        assert ui.prose("Reader") == "one two"
+        assert ui.prose("DocumentList") == "one two"
         await ui.press("escape", "g", "enter", "G")
-        assert '"id": 99999' in ui.text()
+        assert "99999" in ui.text("TableList")
 
     drive(NESTED, scenario, snapshot=True)
 
