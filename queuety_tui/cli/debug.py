@@ -171,9 +171,10 @@ def _open(
 
     if not options.names_code(file):
         recording = progress.load(file, find_secrets=False).recording  # The debugger finds them as it goes.
+        trust = options.given.pop("trust")  # It is for expressions, and no option for a run.
         options.refuse(file)
         require_terminal(f"queuety show {file}")
-        show(Debugger(recording))
+        show(Debugger(recording, trust=trust))
         return
     launch = options.launch(file)
     piped = _reopen_terminal()

@@ -31,7 +31,7 @@ _OPTIONS = {
         "--keep-finished", is_flag=True, help="With --resume: keep the items that older code finished."
     ),
     "reuse": click.option("--reuse", metavar="STEP", multiple=True, help="With --resume: take its recorded output."),
-    "trust": click.option("--trust", is_flag=True, help="With --resume: restore objects that someone else recorded."),
+    "trust": click.option("--trust", is_flag=True, help="Restore a recording's objects, which runs code."),
     "signals": click.option("--signal", "signals", metavar="NAME=JSON", multiple=True, help="Send a signal."),
     "no_wait": click.option("--no-wait", is_flag=True, help="Skip delays and backoffs."),
     "arguments": click.argument("arguments", nargs=-1, metavar="[-- ARGS]", type=click.UNPROCESSED),

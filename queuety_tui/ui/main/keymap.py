@@ -8,6 +8,7 @@ from __future__ import annotations
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.advice import commands as advice
 from queuety_tui.ui.advice import pruned_reads
+from queuety_tui.ui.ask import commands as ask
 from queuety_tui.ui.breakpoints import commands as breakpoints
 from queuety_tui.ui.compare import commands as compare
 from queuety_tui.ui.editing import commands as editing
@@ -94,6 +95,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("E", reloading.open_editor, "Editor", "Open the selected step in $EDITOR"),
     ],
     "Keys and values": [
+        Command("!", ask.ask, "Ask", "Ask this frame a question in Python, or pin one"),
         Command("/", search.find, "Find", "Find in the state, or among the steps"),
         Command("n", search.next_match, "Next match", "Go to the next match"),
         Command("N", search.previous_match, "Previous match", "Go to the previous match"),
