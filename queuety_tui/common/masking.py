@@ -45,6 +45,10 @@ class Masking:
     def view(self, recording: Recording, key: str, value: Value) -> Any:
         return recording.values.view(value) if self.is_revealed else self.finder(recording).view(key, value)
 
+    def mask(self, recording: Recording, key: str, value: Value, view: Any) -> Any:
+        """The same as `view`, for a caller that has decoded the value already."""
+        return view if self.is_revealed else self.finder(recording).mask(key, value, view)
+
     def summary(self, recording: Recording, key: str, value: Value) -> str:
         return recording.values.summary(value) if self.is_revealed else self.finder(recording).summary(key, value)
 

@@ -8,6 +8,7 @@ then each key's latest value, then its earlier ones.
 from __future__ import annotations
 
 import math
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext, suppress
@@ -25,6 +26,7 @@ _AT_ONCE_BYTES = 16_000_000  # This much is searched in about an eighth of a sec
 _SLICE_BYTES = 1_000_000
 _LARGEST_BYTES = 32_000_000  # A larger value is searched only when it is viewed.
 _READING_BYTES = 5_000  # What it costs to fetch a value, however small, as so many bytes of searching.
+_ENCODED = re.compile(rb'"base64"|"hex"|\\\\')  # These nodes do not spell their strings as they are.
 
 
 class SecretFinder:
@@ -49,6 +51,7 @@ class SecretFinder:
         self._waiting: dict[str, list[Value]] = {}  # By key, oldest first.
         self._queue: list[Value] = []  # The next to be searched is the last.
         self._searched: dict[int, Secrecy] = {}  # By blob.
+        self._holders: set[int] = set()  # The blobs that have a string under a secret name.
         self._searched_chunks: set[str] = set()
 
     @property
@@ -84,12 +87,15 @@ class SecretFinder:
 
     def view(self, key: str, value: Value) -> Any:
         """An inert view of a key's value, with every secret masked."""
+        return self.mask(key, value, self._recording.values.view(value))
+
+    def mask(self, key: str, value: Value, view: Any) -> Any:
+        """The same, given the value's true view. A large one is walked only if it may have something to mask."""
         self.search(key, value)
-        blobs = self._recording.values
-        view = blobs.view(value)
-        if value.form is Form.JSON and value.blob and not secrecy_of(key):
-            text = blobs.text(value)
-            if not may_hold_secret(text, is_plain=True) and not self.secrets.are_in(text):
+        if value.blob and value.blob not in self._holders and value.form is not Form.APPENDED:
+            text = self._recording.values.text(value)
+            has_hidden_parts = value.form is not Form.JSON and (value.binary_size or _ENCODED.search(text))
+            if not has_hidden_parts and not self.secrets.are_in(text):
                 return view
         return mask_view(view, secrecy_of(key), self.secrets)
 
@@ -169,6 +175,8 @@ class SecretFinder:
         with self._passing_over_damage():
             found = [secret for part in self._new_parts(value, secrecy) for secret in self._in_part(part, secrecy)]
             self.secrets.add(found)
+            if found:
+                self._holders.add(value.blob)
 
     def _new_parts(self, value: Value, secrecy: Secrecy) -> Iterator[Encoded]:
         blobs = self._recording.values

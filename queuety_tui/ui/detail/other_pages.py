@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache, partial
 
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import output_lines, printable
 from queuety_tui.session.debugger import Debugger
@@ -37,13 +38,13 @@ def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
 
 def show_output(page: Page, who: str, printed: str) -> None:
     if printed:
-        page.lines(_laid_out(printed, page.width))
+        page.lines(_laid_out(printed, page.width, MASKING.version))
     else:
         page.say(Phrase("{} has printed nothing. `,` and `.` change the tab.", who), style="dim")
 
 
 @lru_cache(maxsize=4)
-def _laid_out(printed: str, width: int) -> list[str]:
+def _laid_out(printed: str, width: int, masking: object) -> list[str]:
     return hard_wrap(output_lines(printed), width)
 
 

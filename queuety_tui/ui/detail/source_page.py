@@ -98,9 +98,13 @@ def show_code(page: Page, code: str, first_line: int = 1, marked: int | None = N
     page.rows(len(lines), draw)
 
 
-@lru_cache(maxsize=32)
 def highlight(code: str) -> list[Text]:
+    return _highlighted("\n".join(printable_lines(textwrap.dedent(code))))
+
+
+@lru_cache(maxsize=32)
+def _highlighted(printable_code: str) -> list[Text]:
     text = Text()
-    for token, piece in PythonLexer(stripnl=False).get_tokens("\n".join(printable_lines(textwrap.dedent(code)))):
+    for token, piece in PythonLexer(stripnl=False).get_tokens(printable_code):
         text.append(piece, next((style for kind, style in _STYLES.items() if is_token_subtype(token, kind)), ""))
     return list(text.split("\n"))

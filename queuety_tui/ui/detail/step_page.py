@@ -11,6 +11,7 @@ from rich.text import Text
 from queuety import words
 from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads
 from queuety_tui.common.kind_views import view_of
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
 from queuety_tui.common.wording import remark
@@ -64,11 +65,11 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
 
 
 def explain_failure(page: Page, error: Failure) -> None:
-    for line in printable_lines(str(error)[:2000]):
+    for line in printable_lines(MASKING.text(str(error))[:2000]):
         page.say(line, style="error")
     if error.file:
         index = f"{error.file.rpartition('/')[2]}:{error.line}"
-        page.say((printable(index), "dim"), "  ", printable(error.source[:500]))
+        page.say((printable(index), "dim"), "  ", printable(error.source)[:500])
     if error.traceback:
         page.lines(hard_wrap(printable_lines(_shortened(error.traceback)), page.width), "dim")
 
@@ -93,7 +94,7 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
             _name(step.name), f" {what} ", (countdown(execution.sleep[0]), "warning"), Phrase(". `z` skips the wait.")
         )
         for attempt in level.upcoming.failed_attempts[-1:]:
-            page.say(printable(str(attempt.error)[:300]), style="error")
+            page.say(printable(str(attempt.error))[:300], style="error")
     elif execution and step and (execution.seconds > 0.3 or not debugger.playback.playing):
         inside = "".join(
             f" › {each.upcoming.step.name}"
@@ -262,7 +263,7 @@ def _explain_reads(page: Page, reads: Reads) -> None:
 def _explain_part(page: Page, debugger: Debugger, part: PartEnded) -> None:
     page.say(_name(part.label), f" {part.status} in {words.duration(part.duration)}.")
     for key, value in list(part.written.items())[:50]:
-        page.say(_name(key), " ", (printable(debugger.recording.values.summary(value)), "value"))
+        page.say(_name(key), " ", (printable(MASKING.summary(debugger.recording, key, value)), "value"))
     _explain_reads(page, part.reads)
     if part.error:
         explain_failure(page, part.error)

@@ -3,7 +3,9 @@
 from typing import Any
 
 from queuety import QueuetyError, values, words
+from queuety.secrets import MASK, has_mask
 from queuety.values import ENGINE_KEYS, Path, Value, encode_input, format_path
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Members, Removed
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import printable_json
@@ -26,8 +28,9 @@ def edit(screen: Workspace) -> None:
     is_present = debugger.level.snapshot.live_key(str(path[0])) is not None and state_pane(screen).node.mark != "-"
     text = values.text_to_edit(view)
     if text is None and not is_present and len(path) == 1:
-        _branch(debugger, f"Put back {format_path(path)}", path, stored, view)
+        _branch(debugger, f"Put back {format_path(path)}", path, stored, debugger.recording.values.view(stored))
         return
+    _require_unmasked(path, view)
     debugger.recording.values.edited(stored, path, None)  # This refuses now what could not be applied later.
     current = view if is_present else values.ABSENT
     if type(view) is str and _reads_as_it_is(view):
@@ -84,9 +87,16 @@ def _selected(screen: Workspace) -> tuple[Path, Any, Value]:
     key, tree = str(path[0]), state_pane(screen).view
     if key in ENGINE_KEYS:
         raise Refusal("{} is the engine's own, and cannot be edited. `a` tries another window.", key)
+    _require_unmasked(path, None)
     stored = tree.key_node(key).stored
     assert stored
     return path, value, stored
+
+
+def _require_unmasked(path: Path, view: Any) -> None:
+    """What is made from a masked view, or put at a masked path, would write the mask into the state."""
+    if not MASKING.is_revealed and (MASK in format_path(path) or has_mask(view)):
+        raise Refusal("{} has a secret in it. `*` shows it, and then it can be changed.", format_path(path))
 
 
 def _put_back_item(screen: Workspace, stored: Value) -> None:
@@ -101,6 +111,7 @@ def _put_back_item(screen: Workspace, stored: Value) -> None:
     index = place - members.alignment.removed_places.index(place)
     path = data_path(node.path)
     restored = type(items)([*items[:index], node.value, *items[index:]])
+    _require_unmasked(path[:-1], restored)
     _branch(screen.debugger, f"Put back {format_path(path)}", path[:-1], stored, restored)
 
 

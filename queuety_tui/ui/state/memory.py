@@ -12,6 +12,7 @@ import orjson
 from queuety import RecordingError, values
 from queuety.recording import Recording
 from queuety.values import Count, Form, Value
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
 from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListing
@@ -25,10 +26,17 @@ class TreeMemory:
     def __init__(self) -> None:
         self.folds = Folds()
         self.matcher = Matcher()
-        self.decode = lru_cache(maxsize=16)(self._decode)
-        self.listing = lru_cache(maxsize=16)(self._listing)
+        self._views = lru_cache(maxsize=16)(self._shown_view)
+        self._listings = lru_cache(maxsize=16)(self._listing)
         self._counts: dict[tuple[object, ...], list[Count]] = {}
         self._last_list: tuple[list[msgspec.Raw], list[Any]] = [], []  # Each item's text, and its view.
+
+    def decode(self, recording: Recording, key: object, stored: Value) -> Any:
+        """The view of a top-level key's value, with secrets masked unless they have been revealed."""
+        return self._views(recording, str(key), stored, MASKING.version)
+
+    def listing(self, recording: Recording, path: Path, stored: Value, old: Value) -> Listing:
+        return self._listings(recording, path, stored, old, (self.folds.version, MASKING.version))
 
     def line_up(self, key: object) -> LineUp:
         return partial(self.matcher.rows, str(key))
@@ -36,7 +44,7 @@ class TreeMemory:
     def match_by(self, key: str, column: values.Name | None) -> None:
         """Choose the column that the rows under a top-level key are matched by."""
         self.matcher.chosen[key] = column
-        self.listing.cache_clear()
+        self._listings.cache_clear()
 
     def known_counts(self, recording: Recording, node: Node) -> list[Count] | None:
         return self._counts.get(self._subject(recording, node))
@@ -45,13 +53,19 @@ class TreeMemory:
         """How much of a top-level key has changed. For a large value, call it in the background."""
         subject = self._subject(recording, node)
         if (counts := self._counts.get(subject)) is None:
-            old = self.decode(recording, node.old_stored)
-            counts = self.matcher.counts(str(node.path[0]), old, self.decode(recording, node.stored))
+            assert node.old_stored
+            assert node.stored
+            key = str(node.path[0])
+            old = self.decode(recording, key, node.old_stored)
+            counts = self.matcher.counts(key, old, self.decode(recording, key, node.stored))
             self._counts = dict([*self._counts.items(), (subject, counts)][-_COUNTS_KEPT:])
         return counts
 
     def _subject(self, recording: Recording, node: Node) -> tuple[object, ...]:
-        return recording, node.old_stored, node.stored, self.matcher.chosen.get(str(node.path[0]))
+        return recording, node.old_stored, node.stored, self.matcher.chosen.get(str(node.path[0])), MASKING.is_revealed
+
+    def _shown_view(self, recording: Recording, key: str, stored: Value, version: object) -> Any:
+        return MASKING.mask(recording, key, stored, self._decode(recording, stored))
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
         if stored.form is Form.JSON and stored.size in _LONG_LIST_BYTES and stored.text.startswith("["):
@@ -71,11 +85,11 @@ class TreeMemory:
         self._last_list = texts, items
         return items
 
-    def _listing(self, recording: Recording, path: Path, stored: Value, old: Value, version: int) -> Listing:
+    def _listing(self, recording: Recording, path: Path, stored: Value, old: Value, version: object) -> Listing:
         line_up = self.line_up(path[0])
         try:
-            before = self.decode(recording, old)
-            value = before if old == stored else self.decode(recording, stored)
+            before = self.decode(recording, path[0], old)
+            value = before if old == stored else self.decode(recording, path[0], stored)
             return ValueListing(self.folds, path, Members(value, before, line_up))
         except RecordingError as error:
             return _Unreadable(self.folds, path, Members([None], values.ABSENT, line_up), error)

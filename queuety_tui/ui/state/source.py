@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from queuety import values
 from queuety.values import ABSENT, format_path
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.notices import Notice
 from queuety_tui.ui.state.listing import Group, Path, data_path
@@ -40,7 +41,7 @@ class StateSource:
     @property
     def moment(self) -> object:
         level = self._screen.debugger.level
-        return level, level.cursor, level.merged
+        return level, level.cursor, level.merged, MASKING.is_revealed
 
     @property
     def busy(self) -> bool:
@@ -59,7 +60,7 @@ class StateSource:
         debugger = self._screen.debugger
         error = debugger.level.record.error
         return debugger.notices.latest or (
-            Notice(Phrase("The step failed: {}", str(error)[:200]), "error") if error else None
+            Notice(Phrase("The step failed: {}", MASKING.text(str(error))[:200]), "error") if error else None
         )
 
     def subject(self) -> Subject:

@@ -102,7 +102,7 @@ class Tree:
         """All that is inside a top-level key."""
         assert node.stored
         old = node.old_stored or node.stored
-        return self.memory.listing(self._timeline.recording, node.path, node.stored, old, self.folds.version)
+        return self.memory.listing(self._timeline.recording, node.path, node.stored, old)
 
     def counts(self, node: Node) -> list[Count] | None:
         """How much has changed inside a row. None means that it is too large to say at once."""
@@ -155,10 +155,12 @@ class Tree:
         """The node's value, which is shared and must not be changed."""
         if isinstance(node.value, RecordingError):
             raise node.value
-        return self.memory.decode(self._timeline.recording, node.stored) if node.stored else node.value
+        return self.memory.decode(self._timeline.recording, node.path[0], node.stored) if node.stored else node.value
 
     def old_value(self, node: Node) -> Any:
-        return self.memory.decode(self._timeline.recording, node.old_stored) if node.old_stored else node.old
+        return (
+            self.memory.decode(self._timeline.recording, node.path[0], node.old_stored) if node.old_stored else node.old
+        )
 
     @cached_property
     def reserved(self) -> dict[str, Any]:

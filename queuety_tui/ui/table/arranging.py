@@ -145,7 +145,7 @@ def _test(operator: str, text: str) -> Callable[[Any], Any]:
     number = _number(text)
 
     def passes(cell: Any) -> Any:
-        if type(cell) is str:
+        if isinstance(cell, str):
             return compare(cell, text)
         if number is not None and (type(cell) is int or type(cell) is float):
             return compare(cell, number)

@@ -27,7 +27,7 @@ def missing_flags(cells: list[Any]) -> list[bool]:
 def cell_text(cell: Any, most: int = 10_000) -> str:
     """A text is itself, without quotes."""
     cell = plain(cell)
-    if type(cell) is str:
+    if isinstance(cell, str):
         return cell[:most]
     if cell is values.ABSENT:
         return ""

@@ -10,6 +10,7 @@ import orjson
 from textual.app import App
 
 from queuety import QueuetyError, values, words
+from queuety.secrets import has_mask
 from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.session.notices import Tone
@@ -27,7 +28,9 @@ def as_text(view: Any) -> str:
     """The view as a person would read or paste it."""
     if isinstance(view, str):
         return words.storable(view)
-    return values.text_to_edit(view) or "\n".join(_outline(view))
+    if text := values.text_to_edit(view):
+        return text
+    return pretty(view) if has_mask(view) else "\n".join(_outline(view))
 
 
 def _outline(view: Any, label: str = "", indent: str = "") -> Iterator[str]:

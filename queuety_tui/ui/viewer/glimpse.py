@@ -31,7 +31,9 @@ def _is_mostly_text(grid: values.Grid) -> bool:
         return False
     rows = range(0, grid.rows, 1 + grid.rows // 10)
     return any(
-        type(cell := cells[row]) is str and len(cell) > _LONG_TEXT for cells in grid.columns.values() for row in rows
+        isinstance(cell := cells[row], str) and len(cell) > _LONG_TEXT
+        for cells in grid.columns.values()
+        for row in rows
     )
 
 

@@ -33,6 +33,7 @@ class Viewer(FullScreen[None]):
         Binding("N", "match(-1)", "The previous match"),
         Binding("right_square_bracket", "change(1)", "The next change", key_display="]"),
         Binding("left_square_bracket", "change(-1)", "The previous change", key_display="["),
+        Binding("asterisk", "step('*')", "Show the secrets, or mask them again", key_display="*"),
         Binding("e", "edit", "Edit this value, on a new branch"),
     ]
 

@@ -68,7 +68,7 @@ class TextViewer(Viewer):
     ]
 
     def __init__(self, shown: Subject, source: Source | None = None) -> None:
-        super().__init__("Text" if type(shown.view) is str else "Value", shown, source)
+        super().__init__("Text" if isinstance(shown.view, str) else "Value", shown, source)
         self.list = DocumentList()
         self._document = DocumentRows()
         self._counting = self.background()
@@ -101,7 +101,7 @@ class TextViewer(Viewer):
                 Hint("W", "Save"),
             ]
         )
-        if has_changes and type(shown.view) is not str:
+        if has_changes and not isinstance(shown.view, str):
             self._counting.run("Comparing", shown.counts, lambda counts: setattr(self, "counts", counts))
         self.work(self._lay_out())
 
@@ -159,7 +159,7 @@ class TextViewer(Viewer):
             self.action_match(1)
         elif changes and not self.list.top and changes[0] >= self.size.height - 2 - _CONTEXT:
             self._go_to_next(changes, 1)
-        elif type(shown.view) is str and not shown.view:
+        elif isinstance(shown.view, str) and not shown.view:
             self.say(Phrase("The text is empty."), "dim")
 
     def _go_to_next(self, rows: list[int], direction: int) -> int:

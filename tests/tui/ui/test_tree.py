@@ -100,4 +100,4 @@ def test_a_long_list_that_shares_items_with_the_last_one_is_decoded_rightly():
     run = flow.dispatch()
     memory = TreeMemory()
     for frame, expected in zip(run.frames[1:], lists, strict=True):
-        assert values.equal(memory.decode(run.recording, frame.record.written["rows"]), expected)
+        assert values.equal(memory.decode(run.recording, "rows", frame.record.written["rows"]), expected)

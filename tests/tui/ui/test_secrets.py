@@ -1,0 +1,136 @@
+"""Secrets on screen: masked until `*` is pressed, and never written into the state as a mask."""
+
+import pytest
+
+from tests.support.command import queuety_command, write_workflow
+
+TOKEN = "tok-9f8e7d6c5b4a3210"
+FLOW = f"""
+def login(state):
+    token = "{TOKEN}"
+    print("logged in with", token)
+    return {{"session": {{"user": "ada", "accessToken": token}}}}
+def fetch(state):
+    token = state["session"]["accessToken"]
+    return {{"url": "/?k=" + token, "page": token + "." * 300, "tokens": 312}}
+def send(state):
+    raise OSError("refused " + state["url"])
+queuety.workflow("sync").prune_state_after(1).then(login).then(fetch).then(send).dispatch({{"password": "pw"}})
+"""
+
+
+async def select(ui, *path):
+    ui.screen.state.go_to(path)
+    await ui.settle()
+
+
+def test_no_pane_shows_a_secret_until_it_is_revealed(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        assert "OSError: refused /?k=[masked]" in ui.prose()
+        assert "password [masked]" in ui.row("#state", "password")
+        assert "tokens 312" in ui.row("#state", "tokens")
+        for _ in range(3):
+            for _ in range(5):
+                assert TOKEN[:6] not in ui.text()
+                await ui.press(".")
+            await ui.press("S")
+        await ui.press(">", "*")
+        assert "SECRETS SHOWN" in ui.header()
+        assert 'password "pw"' in ui.row("#state", "password")
+        assert TOKEN in ui.row("#state", "url")
+        assert f"refused /?k={TOKEN}" in ui.prose()
+        await ui.press("*")
+        assert TOKEN[:6] not in ui.text()
+
+    drive(FLOW, scenario, size=(120, 36))
+
+
+def test_finding_opening_copying_and_saving_use_what_is_shown(drive, tmp_path):
+    async def scenario(ui):
+        await ui.press("s")
+        await select(ui, "session")
+        await ui.press("y")
+        assert ui.app.clipboard == '{\n  "user": "ada",\n  "accessToken": "[masked]"\n}'
+        await ui.press("W", "enter")
+        assert '"accessToken": "[masked]"' in (tmp_path / "session.json").read_text()
+        await ui.press("enter")
+        assert "[masked]" in ui.text()
+        assert TOKEN[:6] not in ui.text()
+        await ui.press("escape", "/", *"9f8e", "enter")
+        assert ui.screen.state.node.path == ("session",)
+        await ui.press("escape", "*")
+        await select(ui, "session", "accessToken")
+        await ui.press("y")
+        assert ui.app.clipboard == TOKEN
+
+    drive(FLOW, scenario)
+
+
+def test_an_edit_never_puts_a_mask_into_the_state(drive):
+    async def scenario(ui):
+        await ui.press("s")
+        for path in (("session",), ("session", "accessToken")):
+            await select(ui, *path)
+            await ui.press("e")
+            assert "has a secret in it. * shows it, and then it can be changed." in ui.prose()
+        await select(ui, "session", "user")
+        await ui.press("D")
+        assert ui.debugger.root.snapshot.data()["session"] == {"accessToken": TOKEN}
+        await select(ui, "password")
+        await ui.press("*", "e", "x", "enter")
+        assert ui.debugger.root.snapshot.data()["password"] == "x"
+
+    drive(FLOW, scenario)
+
+
+def test_the_comparison_screen_masks_and_reveals(drive):
+    async def scenario(ui):
+        await ui.press("c", "=", ".")
+        assert "[masked]" in ui.text()
+        assert TOKEN[:6] not in ui.text()
+        await ui.press("*")
+        assert TOKEN[:10] in ui.text()
+
+    drive(FLOW, scenario, size=(160, 36))
+
+
+def test_a_crashed_step_records_no_secret_of_an_environment_that_it_loaded(drive, tmp_path):
+    source = """
+        import os, sys
+        def crash(state):
+            os.environ["SHOP_TOKEN"] = "-".join(["from", "dotenv", "42"])
+            for letter in "key " + os.environ["SHOP_TOKEN"] + "\\n":
+                sys.stdout.write(letter)
+            os._exit(9)
+        queuety.workflow("w").then(crash).dispatch()
+    """
+
+    async def scenario(ui):
+        await ui.press("s")
+        assert ui.debugger.root.record.printed == "key [masked]\n"
+
+    drive(source, scenario)
+
+
+def test_a_shared_copy_shows_what_was_dropped_and_is_read_only(drive, tmp_path):
+    queuety_command("run", write_workflow(tmp_path, FLOW), "--record", "run.queuety")
+    queuety_command("share", "run.queuety", "bug.queuety", "--drop", "page")
+
+    async def scenario(ui):
+        await ui.press(">", "*")
+        assert "page [dropped]" in ui.row("#state", "page")
+        assert '"/?k=[masked]"' in ui.row("#state", "url")
+        await ui.press("r")
+        assert "This is a shared copy, so it is read-only." in ui.prose()
+
+    drive(tmp_path / "bug.queuety", scenario)
+
+
+@pytest.mark.long
+def test_slides_are_masked(tmp_path):
+    queuety_command("run", write_workflow(tmp_path, FLOW), "--record", tmp_path / "run.queuety")
+    queuety_command("show", tmp_path / "run.queuety", "--svg", tmp_path / "slides")
+    slides = [path.read_text() for path in (tmp_path / "slides").iterdir()]
+    assert len(slides) == 4
+    assert all("[masked]" in slide and TOKEN[:6] not in slide for slide in slides)
