@@ -21,6 +21,7 @@ from typing import Literal, NamedTuple, Self
 import orjson
 
 from queuety import words
+from queuety.errors import RecordingError
 from queuety.records import EDIT, Edit, FrameRecord, LiveKey, PrunedKey, Pruning
 from queuety.values import Value
 
@@ -122,7 +123,7 @@ def step_outputs(
     }
     for key, live_key in live_keys:
         if safety(key, live_key.written_at, pruning, payload) is None:
-            owned[str(live_key.written_at)].append(key)
+            owned.setdefault(str(live_key.written_at), []).append(key)
     return {written_at: sorted(keys) for written_at, keys in owned.items()}
 
 
@@ -243,7 +244,9 @@ class RunState:
     def _prune(self, keys: Iterable[str], record: FrameRecord) -> None:
         child_pruned = record.details.child_pruned
         for key in keys:
-            live_key = self.live_keys[key]
+            live_key = self.live_keys.get(key)
+            if live_key is None:
+                raise RecordingError(f"The recording is damaged: frame #{record.number} prunes {key!r}, which is gone.")
             self._remove(key)
             inside = child_pruned.get(key) if child_pruned else None
             self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name, inside)

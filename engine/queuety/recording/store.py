@@ -15,6 +15,7 @@ from zlib import crc32
 
 from queuety.errors import RecordingError
 from queuety.recording.blobs import Blobs
+from queuety.recording.checks import check_branch, check_frame
 from queuety.recording.codec import (
     EVENT_KINDS,
     E,
@@ -168,20 +169,25 @@ class Recording:
 
     def records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
         """Frames `start` up to `stop` of a branch, the shared ones included."""
-        for numbers, rows in self._pages(branch, start, stop):
+        before = None
+        for maker, numbers, rows in self._pages(branch, start, stop):
             records = [self._decoded(decode_frame, *row) for row in rows]
             if [record.number for record in records] != list(numbers):
                 raise self._database.damaged(f"a frame from #{numbers.start} on is missing")
+            for record in records:
+                if fault := check_frame(record, before, self.spec(record.spec), maker):
+                    raise self._database.damaged(f"frame #{record.number} {fault}")
+                before = record
             yield from records
 
     def written_texts(self, branch: int, start: int, stop: int) -> Iterator[tuple[str, Value]]:
         """The values that those frames wrote, but for numbers and the like. It is far quicker than `records`."""
-        for _, rows in self._pages(branch, start, stop):
+        for _, _, rows in self._pages(branch, start, stop):
             for body, checksum in rows:
                 yield from self._decoded(decode_written_texts, body, checksum)
 
-    def _pages(self, branch: int, start: int, stop: int) -> Iterator[tuple[range, list[Any]]]:
-        """Some frames' numbers, and the body and the checksum of each."""
+    def _pages(self, branch: int, start: int, stop: int) -> Iterator[tuple[int, range, list[Any]]]:
+        """The branch that made some frames, their numbers, and the body and the checksum of each."""
         for maker, low, high in self._stretches(branch, start, stop):
             for number in range(low, high, _PAGE):
                 numbers = range(number, min(number + _PAGE, high))
@@ -190,7 +196,7 @@ class Recording:
                     "SELECT body, checksum - sequence FROM frames WHERE id >= ? AND id < ? ORDER BY id",
                     (first, first + len(numbers)),
                 )
-                yield numbers, rows
+                yield maker, numbers, rows
 
     def record(self, branch: int, number: int) -> FrameRecord:
         return next(self.records(branch, number, number + 1))
@@ -216,22 +222,27 @@ class Recording:
         return self._database.write("INSERT INTO branches VALUES (?, ?, ?)", (branch, body, crc32(body)))
 
     def branch(self, branch: int) -> Branch:
-        return self._one("branches", branch, decode_branch)
+        return self._checked(self._one("branches", branch, decode_branch), branch)
 
     def branches(self) -> list[Branch]:
         """Every branch outside sub-workflows, oldest first."""
-        rows = self._database.query("SELECT body, checksum FROM branches WHERE id >= 0 ORDER BY id")
+        rows = self._database.query("SELECT id, body, checksum FROM branches WHERE id >= 0 ORDER BY id")
         if not rows:
             raise self._database.damaged("it has no branch")
-        return [self._decoded(decode_branch, *row) for row in rows]
+        return [self._checked(self._decoded(decode_branch, body, checksum), row) for row, body, checksum in rows]
 
     def branches_outside(self, lowest: int, highest: int) -> list[Branch]:
         """Every branch, those of sub-workflows too, but for the ones with ids from `lowest` to `highest`."""
-        rows = self._database.query("SELECT body, checksum FROM branches WHERE id < ? OR id > ?", (lowest, highest))
-        return [self._decoded(decode_branch, *row) for row in rows]
+        rows = self._database.query("SELECT id, body, checksum FROM branches WHERE id < ? OR id > ?", (lowest, highest))
+        return [self._checked(self._decoded(decode_branch, body, checksum), row) for row, body, checksum in rows]
 
     def newest_branch(self) -> int:
         return self.branches()[-1].id
+
+    def _checked(self, branch: Branch, row: int) -> Branch:
+        if fault := check_branch(branch, row):
+            raise self._database.damaged(f"a branch {fault}")
+        return branch
 
     # Events
 
@@ -267,6 +278,8 @@ class Recording:
         ):
             after = rows[-1][0]
             for row_id, frame, name, body, checksum in rows:
+                if not isinstance(frame, int):
+                    raise self._database.damaged("an event belongs to no frame")
                 if name in by_name:
                     branch, number = divmod(frame, _BRANCH)
                     yield branch, number, self._decoded(partial(decode_event, by_name[name], row_id), body, checksum)

@@ -15,11 +15,13 @@ from typing import Any, overload
 import msgspec
 import orjson
 
+from queuety.errors import RecordingError
 from queuety.values.families.objects import VerbatimFamily
 from queuety.values.inert import Array, Scalar
 from queuety.values.plain import check_binary_size, plain_text
 from queuety.values.registry import TYPE, Family, Members, Node, Packing, Purpose, Unpacking, register, register_library
 from queuety.values.spelling import preview
+from queuety.values.stored import MAX_BINARY_BYTES
 
 NOT_A_TIME = -(2**63)
 _STRUCT_CODES = {
@@ -195,14 +197,38 @@ class _Rows(Sequence[Any]):
 
 def array_view(node: Node, unpacking: Unpacking) -> Array:
     shape = tuple(map(int, node["shape"]))
+    count = math.prod(shape)
+    if min(shape, default=0) < 0 or count > MAX_BINARY_BYTES:
+        raise ValueError(f"No array has the shape {shape}.")
     cell: Callable[[int], Any] | None = None
     if "chunk" not in node:
-        cells = cache(lambda: unpack_cells(node, unpacking))
+        cells = _read_once(lambda: unpack_cells(node, unpacking), count)
         cell = lambda index: cells()[index]  # noqa: E731
     elif read := _cell_reader(node["layout"]):
-        data = cache(lambda: unpacking.chunk(node["chunk"]))
+        data = _read_once(lambda: unpacking.chunk(node["chunk"]), count * _item_size(node["layout"]))
         cell = lambda index: read(data(), index)  # noqa: E731
     return Array(node, str(node["dtype"]) if cell else "records", shape, cell)
+
+
+def _read_once(read: Callable[[], Any], length: int) -> Callable[[], Any]:
+    """A view reads its elements long after it was made, and only then meets any damage in them."""
+
+    @cache
+    def checked() -> Any:
+        try:
+            elements = read()
+        except (LookupError, TypeError, ValueError) as error:
+            raise RecordingError(f"This array is damaged: {error}.") from None
+        if len(elements) != length:
+            raise RecordingError("This array is damaged: its elements do not fill its shape.")
+        return elements
+
+    return checked
+
+
+def _item_size(layout: str) -> int:
+    size = int(layout[2:].partition("[")[0])
+    return 4 * size if layout[1] == "U" else size
 
 
 def _cell_reader(layout: Any) -> Callable[[bytes, int], Any] | None:

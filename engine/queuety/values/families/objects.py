@@ -11,6 +11,8 @@ import types
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+import msgspec
+
 from queuety import words
 from queuety.errors import QueuetyError
 from queuety.values.families.code import (
@@ -91,9 +93,9 @@ class _Objects(Family):
         return _pack_recipe(value, value._recipe, packing)
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
-        name = node["class"]
+        name = msgspec.convert(node["class"], str)
         if "names" in node:
-            unpacking.field_names[name] = node["names"]
+            unpacking.field_names[name] = msgspec.convert(node["names"], list[str])
         recipe = Recipe(
             class_name=name,
             make=unpacking.unpack(node.get("make")),

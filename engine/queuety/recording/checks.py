@@ -1,0 +1,41 @@
+"""What readers rely on, beyond a row's checksum and types. Each check returns what is wrong, or None.
+
+A faulty writer or a hand edit can give a row a good checksum and impossible contents.
+"""
+
+from queuety.records import Branch, FrameRecord, WorkflowSpec
+
+_LARGEST = 2**31  # No branch has so many frames, and no recording so many branches.
+
+
+def check_branch(branch: Branch, row: int) -> str | None:
+    if branch.id != row:
+        return "has another branch's number"
+    if branch.parent is None:
+        return None if branch.at == -1 else "shares frames with no other"
+    is_older = row < branch.parent < 0 or 0 <= branch.parent < row
+    return None if is_older and 0 <= branch.at < _LARGEST else "has an impossible parent"
+
+
+def check_frame(record: FrameRecord, before: FrameRecord | None, spec: WorkflowSpec, branch: int) -> str | None:
+    """`before` is the frame before it, if that is at hand. `branch` is the one whose row it is."""
+    details = record.details
+    if record.branch != branch:
+        return "is another branch's"
+    if not 0 <= record.counted <= record.number or (before and not 0 <= record.counted - before.counted <= 1):
+        return "has an impossible count of steps"
+    if record.index is not None and not (record.number and 0 <= record.index < len(spec.steps)):
+        return "names a step that the workflow does not have"
+    if record.next is not None and record.next not in spec.indexes:
+        return "leads to a step that the workflow does not have"
+    if details.since is not None and not 0 <= details.since <= record.number:
+        return "began at an impossible frame"
+    if details.child_pruned and not details.child_pruned.keys() <= record.written.keys():
+        return "lacks a key that its sub-workflow pruned"
+    if details.edit and not record.written.keys() <= details.edit.live_keys.keys():
+        return "lacks a key that it edited"
+    if (child := details.child) and not (
+        -_LARGEST < child.branch < 0 < child.length < _LARGEST and child.branch != branch
+    ):
+        return "has an impossible sub-workflow"
+    return None
