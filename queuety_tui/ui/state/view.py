@@ -12,6 +12,7 @@ from rich.text import Text
 
 from queuety import values, words
 from queuety_tui.common.changes import column_name, words_in_context
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
 from queuety_tui.ui.state.listing import Group, Node
@@ -100,7 +101,8 @@ class TreeRows:
 
     def _brief(self, node: Node, width: int, is_open: bool) -> Text:
         if node.stored and node.stored.blob and not (node.foldable and is_small(node)):
-            return Text(printable_json(node.stored.text), "string" if node.stored.is_text else "dim")
+            summary = MASKING.summary(self.tree.snapshot.timeline.recording, str(node.path[0]), node.stored)
+            return Text(printable_json(summary), "string" if node.stored.is_text else "dim")
         value = self.tree.value(node)
         text = brief(value, 0 if is_open else width)
         if not node.foldable or is_open:
@@ -174,7 +176,7 @@ def brief(view: Any, width: int) -> Text:
             if text.cell_len <= width:
                 return text
         return Text(printable_json(summary), "dim")
-    style = {str: "string", bool: "constant", type(None): "constant"}.get(type(view), "number")
+    style = "string" if isinstance(view, str) else "constant" if isinstance(view, bool | None) else "number"
     return Text(printable_json(values.preview(view, _SHOWN_CHARACTERS)), style)
 
 

@@ -58,7 +58,7 @@ def document_lines(view: Any, old: Any, line_up: LineUp) -> Iterator[Line]:
     if old is ABSENT:
         old = view
     mark: Mark = " " if old is view else "~"
-    if type(view) is str and type(old) is str:
+    if isinstance(view, str) and isinstance(old, str):
         return _prose(mark, 0, view, old)
     if values.unfolds(view) and values.are_alike(old, view):
         return _member_lines(Members(view, old, line_up), 0, None)
@@ -121,7 +121,11 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
 
     if mark != "~":
         old = value
-    if type(value) is str and type(old) is str and any(len(each) > _INLINE or "\n" in each for each in (value, old)):
+    if (
+        isinstance(value, str)
+        and isinstance(old, str)
+        and any(len(each) > _INLINE or "\n" in each for each in (value, old))
+    ):
         yield Line(mark, depth, label, spans)
         yield from _prose(mark, depth + 1, value, old)
     elif not values.unfolds(value) or isinstance(value, values.Table | values.Column | values.Array):

@@ -84,6 +84,44 @@ def test_an_edit_never_puts_a_mask_into_the_state(drive):
     drive(FLOW, scenario)
 
 
+def test_the_viewers_mask_a_long_secret_and_a_tables_cells_until_they_are_revealed(drive):
+    source = """
+        import pandas
+        users = pandas.DataFrame({"user": ["ada"], "password": ["pw1"]})
+        queuety.workflow("w").then(lambda state: {}).dispatch({"private_key": "word " * 99, "users": users})
+    """
+
+    async def scenario(ui):
+        assert "private_key [masked]" in ui.row("#state", "private_key")
+        for key, secret in (("private_key", "word word"), ("users", "pw1")):
+            await select(ui, key)
+            await ui.press("enter")
+            assert "[masked]" in ui.text()
+            assert secret not in ui.text()
+            await ui.press("*")
+            await ui.see(secret)
+            await ui.press("*", "escape")
+
+    drive(source, scenario)
+
+
+def test_what_a_step_pruned_is_put_back_with_its_true_secret(drive):
+    source = """
+        from types import SimpleNamespace
+        flow = queuety.workflow("w").prune_state_after(1)
+        flow.then(lambda state: {"db": SimpleNamespace(password="pw")}, "a").then(lambda state: {}, "b")
+    """
+
+    async def scenario(ui):
+        await ui.press("c")
+        await select(ui, "db")
+        await ui.press("e")
+        assert ui.debugger.branch == 1
+        assert ui.debugger.root.snapshot.data()["db"].password == "pw"
+
+    drive(source, scenario)
+
+
 def test_the_comparison_screen_masks_and_reveals(drive):
     async def scenario(ui):
         await ui.press("c", "=", ".")
