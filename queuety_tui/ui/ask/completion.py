@@ -12,7 +12,7 @@ from typing import NamedTuple
 _PATH = r"""(?<![\w.)\]"'])[^\W\d]\w*(?:\.[^\W\d]\w*|\[(?:-?\d+|"[^"\\]*"|'[^'\\]*')\])*"""
 _ITEM = re.compile(rf"""({_PATH})\[(["'])([^"']*)$""")
 _ATTRIBUTE = re.compile(rf"({_PATH})\.(\w*)$")
-_NAME = re.compile(r"""(?<![\w."'])(?:[^\W\d]\w*)?$""")
+_NAME = re.compile(r"""(?<![\w.)\]"'])(?:[^\W\d]\w*)?$""")
 _LONGEST = 300  # Only so much of the text before the cursor is looked at.
 
 

@@ -25,7 +25,7 @@ from queuety_tui.ui.widgets.line import Hint, Line, Paragraphs
 from queuety_tui.ui.widgets.rows import Page
 from queuety_tui.ui.workspace import Workspace
 
-_INTRO = 'Keys are names, as in len(rows). before["rows"] is from the frame before.'
+_INTRO = 'Python, with keys as names: len(before["rows"]) - len(rows)'
 _FITS = 68  # A longer result opens in a viewer.
 _PRINTED_LINES = 4
 _PROBLEM_CHARACTERS = 400
@@ -57,6 +57,7 @@ class AskPrompt(Dialog[None]):
         self._input.cursor_blink = False
         self._matches = Line()
         self._answer = Paragraphs(id="answer")
+        self._answer.styles.min_height = 2  # So that the box does not jump when an answer comes.
         self._pending: tuple[Task[Result], Callable[[Result], None]] | None = None
         self._recalled = len(self._questions.history)
         self._draft = text
@@ -159,7 +160,7 @@ class AskPrompt(Dialog[None]):
         if not reply.problem:
             self._input.select_all()  # Typing begins the next question, and an arrow key edits this one.
             if _needs_viewer(view):
-                open_viewer(self, text, view)
+                open_viewer(self, text, str(view) if isinstance(view, str) else view)  # A masked text is text too.
 
     def _say(self, message: str, style: str) -> None:
         self._answer.show(lambda page: page.say(printable(message), style=style))
