@@ -16,9 +16,10 @@ decides nothing, which is why a run that another engine pruned replays as it rea
 
 import copy
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import orjson
+from msgspec import Struct
 
 from queuety import words
 from queuety.errors import RecordingError
@@ -28,7 +29,7 @@ from queuety.values import Value
 Safety = Literal["reserved", "payload", "kept", "edited", "off"]
 
 
-class Plan(NamedTuple):
+class Plan(Struct, frozen=True, gc=False):
     """What completing a step would do. The sizes are of the state after it."""
 
     pruned: Sequence[str]
@@ -265,7 +266,8 @@ class RunState:
                 self._own(key, live_key.written_at)
 
     def _put(self, key: str, live_key: LiveKey) -> None:
-        self._forget(key)
+        if key in self.live_keys or key in self.pruned_keys:
+            self._forget(key)
         self.live_keys[key] = live_key
         self._weight += live_key.weight
         self._own(key, live_key.written_at)
