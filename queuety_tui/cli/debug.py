@@ -129,12 +129,22 @@ def require_terminal(instead: str) -> None:
         )
 
 
+class _NoPandas:
+    """pyarrow imports pandas if it can, which takes half a second and 50 MB. The screen never needs it.
+
+    None in `sys.modules` would not do, since pyarrow's compiled code takes that for the module.
+    """
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError("The screen does not import pandas.", name=name)
+
+
 def run_app(first: Callable[[], Screen[Any]]) -> bool:
     """Run the app, and return whether the user is still there. After SIGTERM they are not."""
     from queuety_tui.ui.app import QueuetyApp
 
-    # pyarrow imports pandas if it can, which takes half a second and 50 MB. The screen never needs it.
-    sys.modules.setdefault("pandas", None)  # type: ignore[arg-type]
+    sys.meta_path.insert(0, _NoPandas())
     errors = os.dup(2)
     os.dup2(1, 2)  # Textual draws on standard error, so `2>log` would leave the terminal blank.
     try:

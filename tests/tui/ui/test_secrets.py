@@ -172,3 +172,18 @@ def test_slides_are_masked(tmp_path):
     slides = [path.read_text() for path in (tmp_path / "slides").iterdir()]
     assert len(slides) == 4
     assert all("[masked]" in slide and TOKEN[:6] not in slide for slide in slides)
+
+
+@pytest.mark.long
+def test_in_a_terminal_a_column_of_objects_is_masked(terminal, tmp_path):
+    source = """
+        import pandas
+        users = pandas.DataFrame({"user": ["ada"], "password": ["pw1"]}, dtype=object)
+        queuety.workflow("w").then(lambda state: {}).dispatch({"users": users})
+    """
+    screen = terminal(write_workflow(tmp_path, source))
+    screen.see("DataFrame")
+    screen.send("\r")
+    screen.see("[masked]")
+    screen.send("*")
+    screen.see("pw1")
