@@ -28,7 +28,9 @@ def result_lines(view: Any) -> list[str]:
     if isinstance(view, values.Array) and view.cell:
         count = math.prod(view.shape)
         cells = [view.cell(index) for index in range(min(count, _CELLS_SHOWN))]
-        more = [f"… and {count - len(cells):,} more"] if count > len(cells) else []
+        for length in reversed(view.shape[1:] if count else ()):
+            cells = [cells[start : start + length] for start in range(0, len(cells), length)]
+        more = [f"… and {count - _CELLS_SHOWN:,} more"] if count > _CELLS_SHOWN else []
         return [printable(values.preview(each, sys.maxsize - 1)) for each in (view, cells)] + more
     text = values.plain_text(view, sys.maxsize)
     if text is None:
