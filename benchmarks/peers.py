@@ -31,8 +31,10 @@ class Result(NamedTuple):
 
 _LANGGRAPH = "on_langgraph:LangGraph"
 OURS = Setup("**queuety**", "ours:Queuety")
+OURS_APPENDING = Setup("**queuety**, with `append`", "ours:Queuety", ("append",), ("W3",), append_only=True)
 SETUPS = [
     OURS,
+    OURS_APPENDING,
     Setup("Burr, log", "on_burr:Burr", ("log",)),
     Setup("Burr, SQLite", "on_burr:Burr"),
     Setup("DBOS", "on_dbos:Dbos"),
@@ -67,10 +69,10 @@ def _race(workload: str) -> dict[Setup, Result]:
     entrants = [setup for setup in SETUPS if workload in setup.workloads]
     for _ in range(_ROUNDS[workload]):
         for setup in entrants:
-            python = sys.executable if setup is OURS else PYTHON
+            python = sys.executable if setup in (OURS, OURS_APPENDING) else PYTHON
             result = Result(**call(trial, setup.engine, setup.options, workload, python=python))
             best[setup] = max(result, best.get(setup, result))
-        fields = [[OURS], *_fields(workload, best).values()]
+        fields = [[OURS], [OURS_APPENDING], *_fields(workload, best).values()]
         entrants = [
             setup
             for setup in entrants
@@ -81,7 +83,7 @@ def _race(workload: str) -> dict[Setup, Result]:
 
 def _fields(workload: str, race: dict[Setup, Result]) -> dict[str, list[Setup]]:
     """The groups of peers that we are compared with, each with its fastest first."""
-    peers = sorted(race.keys() - {OURS}, key=race.__getitem__, reverse=True)
+    peers = sorted(race.keys() - {OURS, OURS_APPENDING}, key=race.__getitem__, reverse=True)
     fields = {"fastest": [setup for setup in peers if not setup.append_only]}
     if workload == "W1":
         fields["LangGraph"] = [setup for setup in peers if setup.engine == _LANGGRAPH]
@@ -91,19 +93,23 @@ def _fields(workload: str, race: dict[Setup, Result]) -> dict[str, list[Setup]]:
 
 
 def _judge(workload: str, race: dict[Setup, Result]) -> Iterator[Row]:
-    ours = race[OURS]
     for field, (peer, *_) in _fields(workload, race).items():
-        measure = f"{workload}, {TITLES[workload]}" if field == "fastest" else f"{workload}, against {field}"
+        ours = race[OURS_APPENDING if field == "append-only" else OURS]
+        what = {"fastest": TITLES[workload], "append-only": "with `append`, against append-only"}
+        measure = f"{workload}, {what.get(field, f'against {field}')}"
         result = f"{ours.speed:,.0f} steps/s, against {race[peer].speed:,.0f} ({peer.title})"
         ratio = ours.speed / race[peer].speed
-        target = {"fastest": _SPEED_TARGETS.get(workload), "LangGraph": 5}.get(field)
+        target = {"fastest": _SPEED_TARGETS.get(workload), "LangGraph": 5, "append-only": 3}.get(field)
         yield at_least(measure, result, ratio, target) if target else Row(measure, f"{result}: {times(ratio)}")
+    ours = race[OURS]
     if workload == "W2":
         peer = min(race.keys() - {OURS}, key=lambda setup: race[setup].bytes)
         result = f"**{megabytes(ours.bytes)}**, against {megabytes(race[peer].bytes)} ({peer.title})"
         yield Row("W2, file", result, "the smallest", ours.bytes < race[peer].bytes)
     elif workload != "W1":
         yield under(f"{workload}, file", ours.bytes, 2.5e6)
+    if appending := race.get(OURS_APPENDING):
+        yield under(f"{workload}, with `append`, file", appending.bytes, 1.2e6)
 
 
 def _cell(result: Result | None) -> str:

@@ -10,10 +10,17 @@ from benchmarks.engines import Engine
 class Queuety(Engine):
     def prepare(self) -> None:
         work = self.work
+        appends = "append" in self.options
 
         def step(state: Mapping[str, Any]) -> dict[str, Any]:
             i = state["i"]
-            output = {"messages": work.longer(state["messages"], i)} if work.is_list else {f"out{i}": work.items[i]}
+            output: dict[str, Any]
+            if appends:
+                output = {"messages": queuety.append(work.items[i])}
+            elif work.is_list:
+                output = {"messages": work.longer(state["messages"], i)}
+            else:
+                output = {f"out{i}": work.items[i]}
             return {"i": i + 1, **output, "_next_step": "step" if i + 1 < work.steps else None}
 
         self.workflow = queuety.workflow(work.name).then(step).prune_state_after(2)

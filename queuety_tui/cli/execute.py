@@ -9,10 +9,11 @@ from queuety import QueuetyError, Run, WorkflowFailed
 from queuety.api import Dispatch
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
-from queuety.runtime import ChildRun, Runtime
+from queuety.runtime import ChildRun, Printed, Runtime
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
+from queuety_tui.cli.streams import StreamEcho
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, with_options
@@ -27,6 +28,15 @@ class Outcome(NamedTuple):
 class _CommandRuntime(Runtime):
     warns = False  # The findings say the same, once.
     no_wait = False
+    echo: StreamEcho | None = None
+
+    def step_began(self, printed: Printed) -> None:
+        if self.echo:
+            printed.display = self.echo.show
+
+    def step_ended(self) -> None:
+        if self.echo:
+            self.echo.flush()
 
     async def sleep(self, seconds: float, why: str) -> bool:
         return not self.no_wait and await super().sleep(seconds, why)
@@ -84,6 +94,7 @@ class _Execution:
     def _open(self, call: Dispatch) -> Run:
         launch, runtime = self.launch, _CommandRuntime()
         runtime.no_wait = launch.no_wait
+        runtime.echo = StreamEcho() if self.report else None
         definition = define(call.workflow, launch)
         if not self.resumed:
             record = launch.record or call.record

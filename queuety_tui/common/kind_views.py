@@ -38,7 +38,9 @@ class _ForEach(KindView):
     part_nouns = ("item", "items")
 
     def describe(self, step: StepSpec) -> Phrase:
-        return Phrase("It makes {} from each item of {}.", step.options["result_key"], step.options["items_key"])
+        options = step.options
+        where = Phrase(", on a {}", options["executor"]) if "executor" in options else ""
+        return Phrase("It makes {} from each item of {}{}.", options["result_key"], options["items_key"], where)
 
 
 class _Repeat(KindView):
@@ -97,6 +99,19 @@ _VIEWS = {
     "signal": _Signal(),
     "workflow": _Child(),
 }
+
+
+def describe_step(step: StepSpec) -> Phrase:
+    """What a step will do, and the options that it was given."""
+    options = step.options
+    said = [view_of(step.kind).describe(step)]
+    if "attempts" in options:
+        said.append(Phrase("It gets {}.", words.plural(options["attempts"], "attempt")))
+    if "timeout" in options:
+        said.append(Phrase("Its timeout is {}.", words.duration(options["timeout"])))
+    if "undo" in options:
+        said.append(Phrase("On cancelling, {} undoes it.", options["undo"]))
+    return Phrase.join(said)
 
 
 def view_of(kind: str) -> KindView:

@@ -23,6 +23,8 @@ def remark(record: FrameRecord) -> str:
         said.append(words.plural(details.parts.total, *view_of(record.kind).part_nouns))
     if details.child:
         said.append(words.plural(details.child.length - 1, "step"))
+    if details.chunks:
+        said.append(f"streamed {words.plural(details.chunks, 'chunk')}")
     if details.retries:
         said.append(words.plural(details.retries.attempts, "attempt"))
     if details.reused:

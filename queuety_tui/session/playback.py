@@ -190,7 +190,8 @@ class Playback:
 
         link = self._link
         link.require_idle()
-        if goal not in ("finish", "load"):
+        cancelled = self._navigation.root.timeline.cancellation() if goal == "cancel" else None
+        if goal not in ("finish", "load") and not (cancelled and cancelled.is_undoing):
             link.require_more_steps()
         may_ask = reuse and goal in ("step", "continue") and not link.is_restarting
         if may_ask and self.holds_back(self.play if self.playing else again):

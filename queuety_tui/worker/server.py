@@ -64,6 +64,7 @@ class Quit(SystemExit):
 
 
 class Server(Runtime):
+    hears_subprocesses = True
     warns = False  # The debugger stops at a pruned read instead.
 
     def __init__(self, channel: Channel, load: Load, output: int, overflow: int) -> None:

@@ -1,7 +1,7 @@
-"""A chat rewrites its message list, so no window can bound it.
+"""A chat appends to its message list, so no window can bound it.
 
-Pruning removes `plan`, which is written once. It never removes `messages`, because each rewrite
-renews the key. To bound it, have `remember` keep only the newest: `messages[-6:]`.
+Pruning removes `plan`, which is written once. It never removes `messages`, because each append
+renews the key. To bound it, give `queuety.append` a `keep_last`: here, with `--set keep_last=6`.
 """
 
 from typing import Any
@@ -23,11 +23,11 @@ def answer(state: queuety.State) -> dict[str, Any]:
 
 
 def remember(state: queuety.State) -> dict[str, Any]:
-    messages = [
-        *state["messages"],
+    messages = queuety.append(
         {"role": "user", "text": state["question"]},
         {"role": "assistant", "text": state["reply"]},
-    ]
+        keep_last=state["keep_last"],
+    )
     turn = state["turn"] + 1
     return {"messages": messages, "turn": turn, "done": turn == len(state["topics"])}
 
@@ -44,5 +44,5 @@ workflow = (
 
 if __name__ == "__main__":
     topics = ["soil", "seeds", "light", "water", "compost", "weeds", "pests", "frost", "harvest", "storage"]
-    run = workflow.dispatch({"topics": topics})
+    run = workflow.dispatch({"topics": topics, "keep_last": None})
     print(f"{len(run.data['messages'])} messages; the state grew to {run.frames[-1].bytes:,} bytes")

@@ -1,6 +1,8 @@
 """The pruning rule written again, slowly and plainly, and random workflows to hold against it."""
 
 import json
+from collections import deque
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
 
 from hypothesis import strategies as st
@@ -11,6 +13,8 @@ KEYS = st.sampled_from(["a", "b", "c", "d", "42", "", "_own", "é"])
 VALUES = st.sampled_from([None, 0, 1, 1.0, True, "", [1], {"x": 1, "y": 2}, {"y": 2, "x": 1}, "é" * 150, ["z"] * 60])
 OUTPUTS = st.dictionaries(KEYS, VALUES, max_size=3)
 WINDOWS = st.none() | st.integers(1, 4)
+LISTS = st.sampled_from(["log", "seen"])  # Only appends write these.
+APPENDS = st.tuples(LISTS, st.lists(VALUES, max_size=2), st.none() | st.integers(0, 3))
 KEEPS = st.lists(KEYS, max_size=2)
 
 
@@ -68,8 +72,9 @@ class Model:
 def plans(depth=2):
     """A workflow as data: its blocks, window and keep list."""
     blocks = [
-        st.tuples(st.sampled_from(["step", "parallel", "signal", "flaky", "jump"]), OUTPUTS),
-        st.tuples(st.just("for_each"), KEYS),
+        st.tuples(st.sampled_from(["step", "parallel", "signal", "flaky", "jump", "stream", "limited"]), OUTPUTS),
+        st.tuples(st.sampled_from(["for_each", "executor"]), KEYS),
+        st.tuples(st.sampled_from(["append", "parallel append"]), APPENDS),
         st.tuples(st.just("delay"), st.none()),
     ]
     simple = st.one_of(blocks)
@@ -79,13 +84,25 @@ def plans(depth=2):
     return st.tuples(st.lists(st.one_of(blocks), min_size=1, max_size=2 + 2 * depth), WINDOWS, KEEPS)
 
 
+class OnTheSpot(Executor):
+    """Items travel to it as they do to another process, with none to start."""
+
+    def submit(self, function, *arguments):
+        future = Future()
+        future.set_result(function(*arguments))
+        return future
+
+
+UNDONE = []  # The state that each undo handler was given.
+
+
 def build(plan):
     """The workflow of a plan. Its payload needs a list under `_items`."""
     blocks, window, keep = plan
     workflow = queuety.workflow("random").max_attempts(2)
     for index, block in enumerate(blocks):
         _add(workflow, f"s{index}", *block)
-    return workflow.prune_state_after(window, keep=keep) if window else workflow
+    return workflow.prune_state_after(window, keep=keep, strict=False) if window else workflow
 
 
 def _add(workflow, name, kind, detail):
@@ -106,6 +123,21 @@ def _add(workflow, name, kind, detail):
             workflow.then(lambda state: detail, name)
         case "flaky":
             workflow.then(flaky, name)
+        case "limited":
+            options = {"attempts": 3, "backoff": [0], "retry_on": RuntimeError, "timeout": 60}
+            workflow.then(flaky, name, undo=lambda state: UNDONE.append(dict(state)), **options)
+        case "stream":
+            chunks = [dict.fromkeys(detail, "early"), *({key: value} for key, value in detail.items())]
+            workflow.then(lambda state: (chunk for chunk in chunks), name)
+        case "append" | "parallel append":
+            key, items, keep_last = detail
+            output = {key: queuety.append(*items, keep_last=keep_last)}
+            if kind == "append":
+                workflow.then(lambda state: output, name)
+            else:
+                workflow.parallel([lambda state: {key: queuety.append("first")}, lambda state: output], name)
+        case "executor":
+            workflow.for_each("_items", lambda state, item: item * 2, detail, name=name, executor=OnTheSpot())
         case "jump":
             workflow.then(lambda state: detail | {"_next_step": f"{name}.to"}, name)
             workflow.then(lambda state: {"skipped": 1}, f"{name}.over").delay(name=f"{name}.to")
@@ -148,7 +180,11 @@ def outputs(blocks, model):
                 model.gone |= child.gone
                 kept = {key: value for key, value in child.gone.items() if model.window and key in model.keep}
                 yield kept | {key: child.data[key] for key in child.writers}
-            case "for_each":
+            case "append" | "parallel append":
+                key, items, keep_last = detail
+                first = [] if kind == "append" else ["first"]
+                yield {key: list(deque([*model.data.get(key, []), *first, *items], keep_last))}
+            case "for_each" | "executor":
                 yield {detail: [item * 2 for item in model.data["_items"]]}
             case "jump":
                 yield from (detail, None)

@@ -10,9 +10,11 @@ from hypothesis import strategies as st
 import queuety
 from queuety.api.frames import Frames
 from queuety.recording import Timeline, excerpt
-from tests.engine.model import KEEPS, KEYS, OUTPUTS, WINDOWS, Model, build, finish, outputs, plans, text
+from tests.engine.model import KEEPS, KEYS, OUTPUTS, UNDONE, WINDOWS, Model, build, finish, outputs, plans, text
 from tests.engine.support import everything
 
+# The plans append to lists that may have been pruned, which then start afresh.
+pytestmark = pytest.mark.filterwarnings("ignore::queuety.PrunedKeyWarning")
 SEEDED = settings(derandomize=True, deadline=None, database=None, max_examples=120)
 
 
@@ -54,6 +56,38 @@ def test_every_frame_of_a_reopened_recording_equals_the_live_one(plan):
         assert everything(loaded.frames) == live
         assert [repr(frame.state) for frame in loaded.frames] == states
         assert loaded.status == "completed"
+
+
+@settings(SEEDED, max_examples=60)
+@given(plans(depth=0))
+def test_undo_handlers_run_in_reverse_and_see_what_no_pruning_would_have_left(plan):
+    UNDONE.clear()
+    run = build(plan).wait_for_signal("never").start({"_items": [1, 2]})
+    while run.resume().waiting_for != "never":
+        run.signal(run.waiting_for, json.loads(run.waiting_for))
+    assert UNDONE == []
+    unpruned, expected = {}, []
+    for frame in run.frames:
+        unpruned = unpruned | frame.data
+        if frame.index is not None and "undo" in run.runner.definition.spec.steps[frame.index].options:
+            expected.append(unpruned)
+    run.cancel()
+    assert expected[::-1] == UNDONE
+
+
+@pytest.mark.long
+@settings(SEEDED, max_examples=40)
+@given(plans(depth=0), st.data())
+def test_a_run_that_is_forked_or_reopened_at_any_frame_ends_as_it_would_have(plan, data):
+    plan = ([block for block in plan[0] if block[0] != "loop"] or [("delay", None)], *plan[1:])
+    whole = finish(build(plan).start({"_items": [1, 2]}))
+    at = data.draw(st.integers(0, len(whole.frames) - 1))
+    with tempfile.TemporaryDirectory() as folder:
+        run = finish(build(plan).start({"_items": [1, 2]}, record=Path(folder, "run")))
+        run.fork(at).recording.release()
+        reopened = finish(build(plan).reopen(Path(folder, "run")))
+        for other in (finish(whole.fork(at)), reopened):
+            assert [repr(frame.state) for frame in other.frames] == [repr(frame.state) for frame in whole.frames]
 
 
 def replay(payload, window, keep, history):

@@ -38,6 +38,10 @@ class Undo(Event, frozen=True):
     printed: str = ""
     error: Failure | None = None
 
+    @property
+    def has_worked(self) -> bool:
+        return self.has_ended and self.error is None
+
 
 class StatusReported(Event, frozen=True):
     """Another engine says that its run stands here."""

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from queuety import values
-from queuety.records import Appended
+from queuety.records import Appended, FrameRecord
 from queuety.runtime.context import Output, StepContext
 from queuety.values import Append, Encoded
 
@@ -24,6 +24,16 @@ def store_appends(context: StepContext, appends: Mapping[str, Append]) -> Output
         appended[key] = Appended(len(items), fell_off, keep_last)
     context.details.appended = appended
     return output
+
+
+def append_again(context: StepContext, record: FrameRecord) -> Output:
+    """Add the items that a recorded frame appended to the lists as they are now."""
+    appends = {}
+    for key, how in (record.details.appended or {}).items():
+        if key in context.head.state.live_keys:
+            items = context.load(record.written[key], key)
+            appends[key] = Append(items[max(0, len(items) - how.added) :], how.keep_last)
+    return store_appends(context, appends) if appends else {}
 
 
 def _encode_items(key: str, append: Append) -> list[Encoded]:

@@ -56,6 +56,7 @@ def in_thread(function: Callable[[], T]) -> Future[T]:
 class Runtime:
     """The library's runtime. The command and the debugger's worker override parts of it."""
 
+    hears_subprocesses = False  # Whether what they print reaches the frame of the step that is running.
     warns = True  # Whether a silent read of a pruned key issues a warning.
 
     def __init__(self) -> None:

@@ -55,7 +55,7 @@ class Shipment:
         self._submitting = threading.Lock()  # A pool forks as it is given work, and must find no lock half held.
         scope = shared.scope
         scope.runtime.has_sent_code = True
-        printed = Printed.current()
+        self._is_quiet = scope.runtime.hears_subprocesses  # Or the frame would have each line twice.
         job = Job(
             handler=self._dumps(handler.target, "The handler"),
             reader=shared.reader or "",
@@ -70,7 +70,7 @@ class Shipment:
             timeout=context.limits.timeout,
             warns=scope.runtime.warns,
             by_name=self._by_name,
-            is_quiet=bool(printed and printed.display),
+            is_quiet=self._is_quiet,
         )
         self._job = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)
 
@@ -82,7 +82,10 @@ class Shipment:
         report = self._send(self._dumps(item, label.capitalize()), label)
         tracker.adopt(report.reads)
         if printed := Printed.current():
-            printed.show(report.printed)
+            if self._is_quiet:
+                printed.show(report.printed)
+            else:
+                printed.write(report.printed.encode())
             printed.count_chunks(report.chunks)
         if report.changed_state:
             self.changed_state = True

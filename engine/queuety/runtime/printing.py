@@ -27,7 +27,7 @@ class Printed:
     def __init__(self, *, apart: bool = False, is_quiet: bool = False) -> None:
         self.is_quiet = is_quiet
         self.chunks = 0  # How many a stream has yielded.
-        self.display: Callable[[bytes], None] | None = None  # How a debugger shows live what no stream carries.
+        self.display: Callable[[bytes], None] | None = None  # How a command shows live what no stream carries.
         self._apart = apart
         self._outer: Printed | None = None
         self._kept = bytearray()

@@ -12,6 +12,7 @@ from queuety import values
 from queuety.errors import QueuetyError
 from queuety.recording import Head, Recording, Timeline
 from queuety.records import ChildBegan, FrameRecord, LiveKey, Reads, Reused, StepPath, Value, WorkflowSpec
+from queuety.runtime.appends import append_again
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
 from queuety.runtime.matching import Match
@@ -38,7 +39,7 @@ class Earlier(NamedTuple):
         asked = sorted(_asked(record.reads))
         found = [key for key in asked if key in live_keys]
         context.add_reads(Reads(found, (), [key for key in asked if not context.knows(key)], record.reads.iterated))
-        return dict(record.written)
+        return record.written | append_again(context, record) if self.is_stale else dict(record.written)
 
 
 class Outputs:

@@ -10,12 +10,13 @@ from rich.text import Text
 
 from queuety import words
 from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads
-from queuety_tui.common.kind_views import view_of
+from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
 from queuety_tui.common.wording import remark
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.detail.undos import explain_undos
 from queuety_tui.ui.steps.view import Row, StepRows, countdown, unfolds
 from queuety_tui.ui.widgets.phrases import phrase_text
 from queuety_tui.ui.widgets.rows import Page, hard_wrap
@@ -36,7 +37,10 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
         return
     step = rows.step(row)
     if row.what == "frame":
-        _explain_frame(page, debugger, level.timeline[row.number], at_cursor=at_cursor)
+        record = level.timeline[row.number]
+        if undo := rows.undos.get((record.branch, record.number)):
+            explain_undos(page, [undo])
+        _explain_frame(page, debugger, record, at_cursor=at_cursor)
     elif row.what == "attempt":
         attempt = rows.contents(row.number).attempts[row.index]
         page.say(
@@ -57,7 +61,7 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
         )
         page.say("A skipped step does not count towards the window.", style="dim")
     elif step:
-        page.say(_name(step.name), " has not run yet. ", view_of(step.kind).describe(step))
+        page.say(_name(step.name), " has not run yet. ", describe_step(step))
         page.say(
             Phrase("`s` runs it.") if is_next else Phrase("`t` runs up to it, and `b` sets a breakpoint before it."),
             style="dim",
@@ -88,6 +92,9 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
     step = level.upcoming.step
     if execution and execution.command.goal == "finish":
         page.say(Phrase("The rest of the script is running. `Ctrl-C` interrupts it."), style="running")
+    elif execution and execution.command.goal == "cancel":
+        page.say(Phrase("The run is being cancelled. `Ctrl-C` interrupts that."), style="running")
+        _show_printed(page, debugger.link.live_output(), is_live=True)
     elif execution and step and execution.sleep:
         what = "waits" if execution.sleep[1] == "delay" else "failed, and is tried again in"
         page.say(
@@ -110,7 +117,10 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
         _show_printed(page, printed, is_live=True)
     elif cancelled := debugger.root.timeline.cancellation():
         again = Phrase("`r` runs a step again, on a new branch." if debugger.program else "")
+        if cancelled.is_undoing and debugger.program:
+            again = Phrase("`X` goes on undoing its steps.")
         page.say("The run was cancelled. ", phrase_text(again, "dim"))
+        explain_undos(page, debugger.root.timeline.undos())
         _explain_cancellation(page, cancelled)
     else:
         if (signal := debugger.root.timeline.waiting_for()) is not None:
@@ -208,17 +218,21 @@ def _offer_fix(page: Page, debugger: Debugger, record: FrameRecord) -> None:
 def _what_it_did(record: FrameRecord) -> Text:
     if own_words := view_of(record.kind).what_it_did(record):
         return Text(own_words)
-    same = sorted(record.written.keys() - {*record.added, *record.changed})
+    appended = record.details.appended or {}
+    same = sorted(record.written.keys() - {*record.added, *record.changed, *appended})
     said = [
         Text.assemble(verb, _keys(keys, style))
         for verb, keys, style in (
-            ("added ", record.added, "added"),
-            ("changed ", record.changed, "changed"),
+            ("added ", [key for key in record.added if key not in appended], "added"),
+            ("changed ", [key for key in record.changed if key not in appended], "changed"),
             ("renewed ", same, "key"),
             ("deleted ", record.deleted, "pruned"),
         )
         if keys
     ]
+    for key, how in list(appended.items())[:_KEYS_NAMED]:
+        fell_off = f", and {how.fell_off:,} fell off" if how.fell_off else ""
+        said.append(Text.assemble(f"appended {words.plural(how.added, 'item')} to ", _keys([key], "changed"), fell_off))
     return Text("; ").join(said) if said else Text("wrote nothing")
 
 

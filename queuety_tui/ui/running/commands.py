@@ -59,6 +59,8 @@ def cancel(screen: Workspace) -> None:
                 debugger.cancel()
 
     question = "This branch will end, and the workflow's on_cancel handler, if it has one, will run. Its frames stay."
+    if screen.debugger.root.spec.has_undo:
+        question = f"The completed steps will be undone, newest first. {question}"
     screen.app.push_screen(Confirm("Cancel the run?", question, "Cancel the run"), confirmed)
 
 

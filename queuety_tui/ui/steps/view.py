@@ -13,7 +13,7 @@ from rich.text import Text
 
 from queuety import Frame, words
 from queuety.api import Attempt
-from queuety.records import Failure, FrameRecord, PartEnded, StepSpec
+from queuety.records import Failure, FrameRecord, PartEnded, StepSpec, Undo
 from queuety_tui.common.kind_views import view_of
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
@@ -181,6 +181,11 @@ class StepRows:
         plan = upcoming.plan
         return Contents(attempts, plan.total if plan else 0, upcoming.parts, plan.labels if plan else None)
 
+    @cached_property
+    def undos(self) -> dict[tuple[int, int], Undo]:
+        """By the branch and number of the frame that each undid."""
+        return {(undo.branch, undo.number): undo for undo in self._debugger.root.timeline.undos()}
+
     def _tail(self, record: FrameRecord, width: int, taken: int) -> Text:
         details = record.details
         parts: list[tuple[str, str]] = []
@@ -194,6 +199,8 @@ class StepRows:
             parts.append((f"→{printable(details.jump)[: max(4, width // 5)]}", "accent"))
         elif kind_mark := view_of(record.kind).mark(record):
             parts.append(kind_mark)
+        if undo := self.undos.get((record.branch, record.number)):
+            return Text("undone", "accent") if undo.has_worked else Text("undo ✗", "error")
         if details.reused:
             parts.append(("stale", "warning") if details.reused.is_stale else ("reused", "accent"))
         if details.retries:

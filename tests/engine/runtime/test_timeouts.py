@@ -158,3 +158,17 @@ def test_time_in_pdb_does_not_count(kind):
     else:
         workflow.then(stops if kind == "plain" else stops_async, timeout=0.3)
     assert workflow.dispatch().data == {"done": True}
+
+
+def test_it_holds_on_each_pass_in_a_child_and_on_a_fork():
+    calls = []
+
+    def hangs_at_first(state):
+        calls.append(1)
+        time.sleep(PATIENCE if len(calls) % 2 else 0)
+        return {"n": state["n"] + 1}
+
+    child = chain().then(hangs_at_first, timeout=0.1, attempts=2)
+    run = chain().run_workflow("child", child).repeat_until("child", "n", 2).dispatch({"n": 0})
+    for frame in (*run.frames[1::2], run.fork(2).step()):
+        assert frame.children[1].attempts[0].error.type == "TimeoutError"

@@ -9,6 +9,8 @@ MAPS = {
     "long_pipeline": ("s s s M k", ["╭─ a ─── ◆ step_a", "▶┃ ◆ step_b", "▶ step_c 2 ms ◀─── b ─╯", "◇ step_d"]),
     "agent_chat": ("c M k k", ["╭▶┃ ◆ ask 10/10", "╰─╎ ▶ repeat_until ↻"]),
     "approval": ("c 1 enter c M", ["◆ decline →notify", "◇ pay skipped", "▶ notify"]),
+    "book_trip": ("s s s s M", ["◆ book_flight ×2", "◆ book_hotel ×2"]),
+    "every_core": ("c M k", ["◆◆◆◆◆◆ 6 × starts"]),
     "etl_orders": ("c M g j", ["◆ load_config 2 ms ───", "◆ add_vat 2 ms ◀─── config ─"]),
     "fan_out": ("c M k", ["╚═◆◆◆◆◆◆ 6 × documents", "╠═◆ count_words", "╚═◆ measure", "╭─ tokens ─"]),
     "flaky_step": ("c M", ["◆ fetch_rates ×3"]),
