@@ -52,6 +52,7 @@ class SecretFinder:
         self._queue: list[Value] = []  # The next to be searched is the last.
         self._searched: dict[int, Secrecy] = {}  # By blob.
         self._holders: set[int] = set()  # The blobs that have a string under a secret name.
+        self._has_appended_secrets = False  # The versions of a list share their items, so this covers them all.
         self._searched_chunks: set[str] = set()
 
     @property
@@ -92,11 +93,8 @@ class SecretFinder:
     def mask(self, key: str, value: Value, view: Any) -> Any:
         """The same, given the value's true view. A large one is walked only if it may have something to mask."""
         self.search(key, value)
-        if value.blob and value.blob not in self._holders and value.form is not Form.APPENDED:
-            text = self._recording.values.text(value)
-            has_hidden_parts = value.form is not Form.JSON and (value.binary_size or _ENCODED.search(text))
-            if not has_hidden_parts and not self.secrets.are_in(text):
-                return view
+        if value.blob and self._is_clean(value):
+            return view
         return mask_view(view, secrecy_of(key), self.secrets)
 
     def summary(self, key: str, value: Value) -> str:
@@ -104,6 +102,20 @@ class SecretFinder:
         if value.blob and (value.unfolds or not secrecy_of(key)):
             return self.secrets.mask(value.text)
         return values.preview(self.view(key, value), values.INLINE_BYTES)
+
+    def _is_clean(self, value: Value) -> bool:
+        """Whether the text of a value that has been searched shows that it has nothing to mask."""
+        blobs = self._recording.values
+        if value.form is Form.APPENDED:
+            items = blobs.items(value)
+            if self._has_appended_secrets or any(item.form is not Form.JSON for item in items):
+                return False
+            return not self.secrets.are_in(b",".join([item.text for item in items]))
+        if value.blob in self._holders:
+            return False
+        text = blobs.text(value)
+        has_hidden_parts = value.form is not Form.JSON and (value.binary_size or _ENCODED.search(text))
+        return not has_hidden_parts and not self.secrets.are_in(text)
 
     def _passing_over_damage(self) -> AbstractContextManager[None]:
         """What cannot be read cannot be shown either, and whatever tries to show it reports the damage."""
@@ -177,6 +189,7 @@ class SecretFinder:
             self.secrets.add(found)
             if found:
                 self._holders.add(value.blob)
+                self._has_appended_secrets = self._has_appended_secrets or value.form is Form.APPENDED
 
     def _new_parts(self, value: Value, secrecy: Secrecy) -> Iterator[Encoded]:
         blobs = self._recording.values

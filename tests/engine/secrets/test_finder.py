@@ -3,6 +3,7 @@
 import pandas
 import pytest
 
+import queuety
 from queuety import values
 from queuety.recording import Blobs, SecretFinder
 from queuety.secrets import MASK, Secrets
@@ -64,3 +65,11 @@ def test_a_summary_and_a_tables_cells_are_masked():
     assert finder.summary("long", written["long"]).endswith(f'.{MASK}…"')
     columns = finder.view("users", written["users"]).columns.values()
     assert [list(values.members(column)) for column in columns] == [[MASK, MASK], [f"is {MASK}", "none"], [1, 2]]
+
+
+def test_every_version_of_an_appended_list_is_masked():
+    items = ["plain", {"token": "ab"}, "later"]
+    run = chain(*(writes(log=queuety.append(item)) for item in items)).dispatch()
+    finder = finder_of(run)
+    views = [finder.view("log", record.written["log"]) for record in run.timeline.records(1)]
+    assert views == [["plain"], ["plain", {"token": MASK}], ["plain", {"token": MASK}, "later"]]

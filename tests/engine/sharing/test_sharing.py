@@ -25,7 +25,6 @@ from hypothesis import strategies as st
 
 import queuety
 from queuety import values
-from queuety.records import Details
 from queuety.secrets import MASK
 from queuety.sharing import write_copy
 from tests.engine.support import chain, everything, failure, writes
@@ -169,6 +168,7 @@ def eventful_run(secret, planted, echo, place):
         .then(writes(early=at("pruned"), echo=echo), "early")
         .for_each("items", noisy, "results")
         .run_workflow("sub", child)
+        .parallel([writes(log=queuety.append(echo, at("appended"))), writes(log=queuety.append(1))], "both")
         .wait_for_signal("go", "answer")
         .then(fail)
         .on_cancel(noisy if place != "part" else fail)
@@ -204,7 +204,7 @@ def assert_no_trace(secret, planted, echo, place):
     st.sampled_from(["", " ", "é", '"', "'\"\\", "/+=", "\n"]).map(lambda odd: f"zq81xw7k{odd}m4v9j2hp"),
     held(PLANTS),
     held(ECHOES),
-    st.sampled_from(["payload", "pruned", "part", "child", "signal", "fork"]),
+    st.sampled_from(["payload", "pruned", "part", "child", "appended", "signal", "fork"]),
 )
 def test_no_planted_secret_is_in_the_copy(secret, plant, echo, place):
     assert_no_trace(secret, plant(secret), echo(secret), place)
@@ -288,6 +288,7 @@ GROWTHS = {
     "longer numbers in a long list": lambda n: ["private" * 40, 10**n],
     "number": lambda n: 10**n,
     "tuple": lambda n: ("private",) * n,
+    "appended": lambda n: queuety.append({"token": f"private{n}"}),
     "secrets": lambda n: [{"token": f"private{n}"}] * n,
 }
 
@@ -307,7 +308,7 @@ def test_the_findings_and_the_advice_are_the_same(tmp_path, value, drop):
 
 def test_a_dropped_key_goes_from_parts_signals_children_and_edits(tmp_path):
     workflow = (
-        chain(writes(log="private" * 2))
+        chain(writes(log=queuety.append("private" * 2)))
         .for_each("items", lambda state, item: "private" * 3, "rows")
         .run_workflow("sub", chain(writes(rows=["private" * 99])))
         .wait_for_signal("one", "rows")
@@ -323,14 +324,13 @@ def test_a_dropped_key_goes_from_parts_signals_children_and_edits(tmp_path):
 
 
 def test_an_appended_list_is_copied_in_linear_space(tmp_path):
-    run = chain("a").start()
-    log = None
-    for item in [{"token": TOKEN}, *(f"{TOKEN} {n}" for n in range(400))]:
-        log = run.recording.values.append(log, [values.encode(("log",), item)], keep_last=150)
-        run.runner.head.write("call", 0, "a", next="a", details=Details(), written={"log": log})
+    def add(state):
+        return {"log": queuety.append(f"{TOKEN} {state['n']}", keep_last=150), "n": state["n"] + 1}
+
+    run = chain(add).repeat_until("add", lambda state: state["n"] == 400).dispatch({"n": 0, "token": TOKEN})
     copy, data = shared(run, tmp_path)
     assert copy.data["log"] == [f"{MASK} {n}" for n in range(250, 400)]
-    assert copy.frames[-1].record.written["log"].size == log.size
+    assert (copy.frames[-1].bytes, copy.findings) == (run.frames[-1].bytes, run.findings)
     assert TOKEN.encode() not in data
     assert data.count(MASK.encode()) < 1000
 
