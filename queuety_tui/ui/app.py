@@ -7,10 +7,12 @@ import gc
 import os
 import signal
 import subprocess
+import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from rich.text import Text
 from rich.theme import Theme as Styles
 from textual import events
 from textual.app import App, SuspendNotSupported, SystemCommand
@@ -20,6 +22,7 @@ from textual.screen import Screen
 from queuety import QueuetyError
 from queuety.recording import state_folder
 from queuety_tui.common import folders
+from queuety_tui.common.text import printable_block
 from queuety_tui.ui import theme
 from queuety_tui.ui.typeahead import TypeAhead
 
@@ -72,6 +75,10 @@ class QueuetyApp(App[None]):
     def _terminate(self) -> None:
         self.terminated = True
         self.exit()
+
+    def _fatal_error(self) -> None:
+        """Textual's own report of a crash lists local variables, which hold the user's data and secrets."""
+        self.panic(Text(printable_block(traceback.format_exc())))
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and event.key in _KEYPAD:

@@ -1,5 +1,7 @@
 """Secrets on screen: masked until `*` is pressed, and never written into the state as a mask."""
 
+import sys
+
 import pytest
 
 from tests.support.command import queuety_command, write_workflow
@@ -187,3 +189,21 @@ def test_in_a_terminal_a_column_of_objects_is_masked(terminal, tmp_path):
     screen.see("[masked]")
     screen.send("*")
     screen.see("pw1")
+
+
+def test_a_crash_of_the_screen_reports_no_local_variable(terminal):
+    source = f"""
+from textual.screen import Screen
+from queuety_tui.ui.app import QueuetyApp
+
+class Broken(Screen):
+    def on_mount(self):
+        token = "{TOKEN}"
+        raise ZeroDivisionError("[bold]a fault")
+
+QueuetyApp(Broken).run()
+"""
+    screen = terminal("-c", source, command=sys.executable)
+    screen.see("ZeroDivisionError: [bold]a fault")
+    screen.exit_status()
+    assert TOKEN.encode() not in screen.raw
