@@ -130,9 +130,9 @@ class Timeline:
         return list({(undo.branch, undo.number): undo for undo in self.events_at_end(Undo)}.values())
 
     def waiting_for(self) -> str | None:
-        """The name of the signal that the run has stopped for, unless it has come since."""
+        """The name of the signal that the run has stopped for, unless it has come or the run was cancelled."""
         wait = self.recording.last_event(self.branch, Waiting, self._length)
-        if wait is None:
+        if wait is None or self.cancellation():
             return None
         has_come = any(signal.name == wait.name for signal in self.events_at_end(SignalSent, after=wait.id))
         return None if has_come else wait.name

@@ -42,6 +42,7 @@ def test_one_that_fails_does_not_stop_the_rest():
     with pytest.raises(queuety.WorkflowFailed, match="the undo of pay failed"):
         run.cancel()
     assert (log, run.cancel().status) == (["released", "cleanup"], "cancelled")
+    assert run.waiting_for is None
 
 
 def test_each_pass_of_a_loop_and_each_step_of_a_child_is_undone_after_a_resume(tmp_path):
