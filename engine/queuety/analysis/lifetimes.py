@@ -57,8 +57,10 @@ class Lifetimes:
         current = self._current
         for key in (*record.reads.found, *record.reads.missed):
             if life := current.get(key):
-                life.reads = life.reads or []
-                life.reads.append(number)
+                if life.reads:
+                    life.reads.append(number)
+                else:
+                    life.reads = [number]
         if record.reads.iterated:
             self.iterations.append(number)
             if self._has_pruned_keys and self.blind_read is None:

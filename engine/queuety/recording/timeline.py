@@ -168,7 +168,7 @@ class Timeline:
             for key in deleted:
                 self._move(key, False, record.number)
             written = record.details.edit.live_keys if record.details.edit else record.written
-            self._note_changes(record.number, [*written, *record.pruned, *deleted])
+            self._note_changes(record.number, [*written, *record.pruned, *deleted], has_deleted=bool(deleted))
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
             self.sizes.append(record.size)
@@ -214,7 +214,7 @@ class Timeline:
         position = bisect_right(changes, number, key=_FRAME)
         return changes[position - 1][1] if position else None
 
-    def _note_changes(self, number: int, keys: Sequence[str]) -> None:
+    def _note_changes(self, number: int, keys: Sequence[str], *, has_deleted: bool) -> None:
         live_keys, pruned_keys = self._state.live_keys, self._state.pruned_keys
         for key in keys:
             changes = self.changes.get(key)
@@ -225,8 +225,10 @@ class Timeline:
             elif changes[-1][0] == number:
                 continue
             live_key = live_keys.get(key)
+            stays = live_key is not None and bool(changes) and isinstance(changes[-1][1], LiveKey)
             changes.append((number, live_key or pruned_keys.get(key)))
-            self._move(key, live_key is not None, number)
+            if has_deleted or not stays:
+                self._move(key, live_key is not None, number)
 
     def _move(self, key: str, present: bool, number: int) -> None:
         self._moves.append((key, present))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 
 import msgspec
@@ -162,7 +163,7 @@ def decode_frame(body: bytes) -> FrameRecord:
         number=stored.number,
         kind=stored.kind,
         index=stored.index,
-        name=stored.name,
+        name=sys.intern(stored.name),  # An index holds a loop's few names once for each frame.
         written=read_values(stored.written),
         added=stored.added,
         changed=stored.changed,
