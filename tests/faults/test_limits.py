@@ -238,3 +238,42 @@ def test_a_step_that_prints_without_end_in_the_debugger(tmp_path, terminal, how,
     assert run.data == {"x": 1}
     assert len(run.frames[-1].printed.encode()) <= 1_000_000
     assert not interrupted or "left out" in run.frames[-1].printed
+
+
+def test_objects_nested_too_deep(tmp_path):
+    second_step(
+        tmp_path,
+        "import types; return {'deep': functools.reduce(lambda v, _: types.SimpleNamespace(v=v), range(20_000))}",
+    )
+
+    assert_only_the_second_step_failed(run_capped(*RECORDED, **SMALL), "levels")
+
+
+def test_a_value_that_doubles_at_every_level(tmp_path):
+    """Written out, it would have 2 ** 40 items."""
+    second_step(tmp_path, "return {'wide': functools.reduce(lambda inner, _: (inner, inner), range(40))}")
+
+    assert_only_the_second_step_failed(run_capped(*RECORDED, megabytes=1500, cpu_seconds=60), "limit of 256 MB")
+
+
+def test_an_append_over_256_mb(tmp_path):
+    second_step(tmp_path, "return {'log': queuety.append(*['x' * 1_000_000] * 10_000)}")
+
+    assert_only_the_second_step_failed(run_capped(*RECORDED, megabytes=1000, cpu_seconds=30), "limit of 256 MB")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("body", ["while True: pass", "while True: yield {'n': 1}", "time.sleep(600)"])
+def test_a_timeout_ends_a_step_that_never_would(tmp_path, body):
+    source = f"""
+        import time
+        def second(state):
+            {body}
+        queuety.workflow("w").then(lambda state: {{"x": 1}}, name="first").then(second, timeout=0.5).dispatch()
+        """
+    write_workflow(tmp_path, source)
+    done = run_capped(*RECORDED, stdout=subprocess.DEVNULL, megabytes=1000, cpu_seconds=30)
+
+    run = queuety.load("r.queuety")
+    assert (done.returncode, run.status, run.data) == (1, "failed", {"x": 1})
+    assert "timeout" in str(run.frames[-1].error).lower()

@@ -46,7 +46,7 @@ class SecretFinder:
         self._highest_branch = -1
         self._last_event = 0
         self._frames_left = 0.0  # How many more this call of `catch_up` may read.
-        self._has_unread_frames = False
+        self.has_unread_frames = False
         self._payload: list[Value] = []
         self._waiting: dict[str, list[Value]] = {}  # By key, oldest first.
         self._queue: list[Value] = []  # The next to be searched is the last.
@@ -57,13 +57,13 @@ class SecretFinder:
 
     @property
     def is_behind(self) -> bool:
-        return bool(self._queue) or self._has_unread_frames
+        return bool(self._queue) or self.has_unread_frames
 
     def catch_up(self, frames: float = math.inf) -> None:
         """Read what has been recorded since, up to so many frames, and search the first of the values that wait."""
         with self._mutex:
             self._frames_left = frames
-            self._has_unread_frames = False
+            self.has_unread_frames = False
             with self._passing_over_damage():
                 self._read_events()
             with self._passing_over_damage():
@@ -147,7 +147,7 @@ class SecretFinder:
         start = self._next_frames[branch]
         length = self._recording.length(branch)
         stop = int(min(length, start + self._frames_left))
-        self._has_unread_frames = self._has_unread_frames or stop < length
+        self.has_unread_frames = self.has_unread_frames or stop < length
         if start >= stop:
             return
         self._frames_left -= stop - start

@@ -6,13 +6,13 @@ from queuety import values
 from queuety.records import Appended, FrameRecord
 from queuety.runtime.context import Output, StepContext
 from queuety.values import Append, Encoded
+from queuety.values.plain import check_binary_size, check_size
 
 
 def store_appends(context: StepContext, appends: Mapping[str, Append]) -> Output:
     """Each key's list after its append. The frame's details say what came and went."""
     blobs, live_keys = context.head.recording.values, context.head.state.live_keys
-    encoded = {key: _encode_items(key, append) for key, append in appends.items()}
-    values.check_total(item for items in encoded.values() for item in items)
+    encoded = _encode_items(appends)
     output = {}
     appended = {}
     for key, items in encoded.items():
@@ -36,6 +36,17 @@ def append_again(context: StepContext, record: FrameRecord) -> Output:
     return store_appends(context, appends) if appends else {}
 
 
-def _encode_items(key: str, append: Append) -> list[Encoded]:
-    """An error names an item by its place from the end, as in `log[-1]`."""
-    return [values.encode((key, place), item) for place, item in enumerate(append.items, -len(append.items))]
+def _encode_items(appends: Mapping[str, Append]) -> dict[str, list[Encoded]]:
+    """Stop as soon as they are too large together. An error names an item by its place from the end: `log[-1]`."""
+    encoded: dict[str, list[Encoded]] = {}
+    text = binary = 0
+    for key, append in appends.items():
+        encoded[key] = []
+        for place, item in enumerate(append.items, -len(append.items)):
+            one = values.encode((key, place), item)
+            encoded[key].append(one)
+            text += one.text_size
+            binary += one.size - one.text_size
+            check_size(text, values.MAX_OUTPUT_BYTES)
+            check_binary_size(binary)
+    return encoded
