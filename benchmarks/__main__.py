@@ -18,6 +18,7 @@ SECTIONS = {
     "tables": "Tables and memory",
     "scaling": "From 10,000 steps to 100,000",
     "debugger": "The debugger",
+    "viewer": "A table of 1,000,000 rows",
     "reloading": "Fixing a step",
     "exports": "Opening a 100 MB Queuety export",
 }
