@@ -3,7 +3,7 @@
 from typing import Any
 
 from queuety import values
-from queuety.values import Name, RowChanges
+from queuety.values import Grid, Name, RowChanges
 
 _REMEMBERED = 4
 _FEW_ITEMS = 100  # A shorter list is lined up afresh each time.
@@ -15,6 +15,7 @@ class Matcher:
     def __init__(self) -> None:
         self.chosen: dict[str, Name | None] = {}
         self._recent: dict[tuple[int, int, Name | None], RowChanges] = {}  # Each holds its views, so no id is reused.
+        self._grid: tuple[Any, Grid | None] = None, None  # Of the view that was last asked for.
 
     def rows(self, topic: str, old: Any, new: Any) -> RowChanges | None:
         key = self.chosen.get(topic)
@@ -23,6 +24,14 @@ class Matcher:
         if rows and not (type(new) is list and len(old) + len(new) < _FEW_ITEMS):
             self._recent = dict([*self._recent.items(), (identity, rows)][-_REMEMBERED:])
         return rows
+
+    def grid(self, view: Any) -> Grid | None:
+        """Finding the columns of a million records takes a while, so the last answer is kept."""
+        known, grid = self._grid
+        if known is not view:
+            grid = values.grid_of(view)
+            self._grid = view, grid
+        return grid
 
     def counts(self, topic: str, old: Any, new: Any) -> list[values.Count]:
         if rows := self.rows(topic, old, new):

@@ -1,9 +1,11 @@
 """Putting a subject into a table: its rows at once, and then again with their changes, which take longer."""
 
 from collections.abc import Callable
+from itertools import islice
 
 from queuety import QueuetyError, values
-from queuety.values import ABSENT
+from queuety.values import ABSENT, Grid
+from queuety_tui.common.changes import column_name
 from queuety_tui.common.text import printable
 from queuety_tui.ui.table.arranging import Arrangement, arrange
 from queuety_tui.ui.table.pane import TableList
@@ -24,19 +26,8 @@ def load_table(
     show: Callable[[TableRows], object],
 ) -> None:
     def read() -> TableRows | str:
-        grid = values.grid_of(subject.view)
-        if grid is None:
-            return "" if subject.view is ABSENT else f"Here it is no table, but {values.preview(subject.view, 200)}"
-        try:
-            for cells in list(grid.columns.values())[:_FIRST_COLUMNS]:
-                if grid.rows:
-                    cells[0]
-        except QueuetyError as error:  # Such as that pyarrow is not installed.
-            columns = ", ".join(
-                f"{getattr(name, 'text', name)} ({cells.dtype})" for name, cells in grid.columns.items()
-            )
-            return f"{error} {values.summary(subject.view)} has the columns {columns}."
-        return _arranged(Sheet(grid), how())
+        grid = read_table(subject)
+        return grid if isinstance(grid, str) else _arranged(Sheet(grid), how())
 
     def compare() -> TableRows | None:
         changes = subject.line_up(subject.old, subject.view)
@@ -54,6 +45,20 @@ def load_table(
             background.run("Comparing", compare, lambda rows: rows is None or show(rows))
 
     background.run("Reading", read, was_read)
+
+
+def read_table(subject: Subject) -> Grid | str:
+    """The subject's grid, with its first columns read, or else the reason why there is none."""
+    grid = subject.matcher.grid(subject.view)
+    if grid is None:
+        return "" if subject.view is ABSENT else f"Here it is no table, but {values.preview(subject.view, 200)}"
+    try:
+        for cells in islice(grid.columns.values(), _FIRST_COLUMNS if grid.rows else 0):
+            cells[0]
+    except QueuetyError as error:  # Such as that pyarrow is not installed.
+        columns = ", ".join(f"{column_name(name)} ({cells.dtype})" for name, cells in grid.columns.items())
+        return f"{error} {values.summary(subject.view)} has the columns {columns}."
+    return grid
 
 
 def _arranged(sheet: Sheet, how: Arrangement) -> TableRows:

@@ -19,7 +19,6 @@ from queuety.values.comparing.matching import (
     gaps,
     in_order,
     match,
-    match_unique,
     unmatched_new,
     unmatched_old,
 )
@@ -33,6 +32,8 @@ from queuety.values.spelling import preview
 CONTENT = Label("content")  # In place of a key column, this asks that no column be trusted as the key.
 _KEY_NAME = re.compile(r"(?i:(.*[_ ])?(id|uuid|key))|.*[a-z](Id|ID)")
 _FEWEST_ROWS = 4  # With fewer, any column is unique by chance.
+_MANY_ROWS = 100
+_MOST_TRIES = 2
 _LOOK_AHEAD = 30  # Removed rows that an added one is compared with.
 _MOST_COMPARISONS = 100_000  # Of cells, in the search for similar rows.
 _WORD = re.compile(r"\w+")
@@ -51,13 +52,13 @@ def pair_rows(sides: Sides, key: Name | None) -> Pairing:
     if not old.rows or not new.rows:
         return Pairing([UNMATCHED] * new.rows)
     has_key = key in sides.names or (key == INDEX and new.kind == "table")
-    if key is not None and has_key and (sources := match_unique(*sides.keys(key))) is not None:
+    if key is not None and has_key and (sources := sides.match_unique(key)) is not None:
         return Pairing(sources, key)
     if not sides.names:
         return Pairing([row if row < old.rows else UNMATCHED for row in range(new.rows)])
     if old.rows == new.rows and _stand_still(sides):
         return Pairing(range(new.rows))
-    if key != CONTENT and (pairing := _by_key(sides)):
+    if key != CONTENT and (pairing := _by_key(sides) or _by_unique_column(sides)):
         return pairing
     return _by_content(sides)
 
@@ -82,7 +83,7 @@ def _by_key(sides: Sides) -> Pairing | None:
     names += [name for name in sides.names if isinstance(name, str) and _KEY_NAME.fullmatch(name)]
     for name in names:
         report("Matching the rows")
-        sources = match_unique(*sides.keys(name))
+        sources = sides.match_unique(name)
         if sources is None or max(sources) == UNMATCHED:
             continue
         if name == INDEX and not _mostly_agree(sides, sources):  # Labels can be given out afresh.
@@ -93,6 +94,28 @@ def _by_key(sides: Sides) -> Pairing | None:
                 return Pairing(range(sides.new.rows))
         return Pairing(sources, name)
     return None
+
+
+def _by_unique_column(sides: Sides) -> Pairing | None:
+    """Among many rows, a column that is unique is a key, whatever its name. This spares reading all the others."""
+    fewest = min(sides.old.rows, sides.new.rows)
+    if fewest < _MANY_ROWS or len(sides.names) < 2:
+        return None
+    for name in islice((name for name in sides.names if _may_be_key(sides, name)), _MOST_TRIES):
+        report("Matching the rows")
+        sources = sides.match_unique(name)
+        if sources and len(sources) - sources.count(UNMATCHED) >= 0.8 * fewest and _mostly_agree(sides, sources):
+            _pair_neighbours(sides, sources)
+            return Pairing(sources, name)
+    return None
+
+
+def _may_be_key(sides: Sides, name: Name) -> bool:
+    """Whether its first cells are distinct texts or whole numbers, which do more than number the rows."""
+    first = [sides.new.columns[name][row] for row in range(min(sides.new.rows, 500))]
+    if not set(map(type, first)) <= {str, int} or len(set(first)) < len(first):
+        return False
+    return not (_numbers_rows(sides.old, name) and _numbers_rows(sides.new, name))
 
 
 def _mostly_agree(sides: Sides, sources: Sequence[int]) -> bool:
@@ -170,7 +193,11 @@ def _is_unique(sides: Sides, name: Name) -> bool:
 
 def _numbers_rows(grid: Grid, name: Name) -> bool:
     cells = grid.columns[name]
-    return cells[0] in (0, 1) and all(cells[row] == cells[0] + row for row in sample_of(range(grid.rows), 20))
+    return (
+        type(cells[0]) is int
+        and cells[0] in (0, 1)
+        and all(cells[row] == cells[0] + row for row in sample_of(range(grid.rows), 20))
+    )
 
 
 def _pair_neighbours(sides: Sides, sources: list[int]) -> None:

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from queuety.values.comparing.grids import Cells, ColumnCells, Grid, is_missing
+from queuety.values.comparing.matching import UNMATCHED, match_unique
 from queuety.values.comparing.progress import report
 from queuety.values.equality import canonical, equal
 from queuety.values.packing import Unstorable
@@ -65,6 +66,18 @@ class Sides:
             return others[0]
         return list(zip(*(old for old, _ in others), strict=True)), list(zip(*(new for _, new in others), strict=True))
 
+    def match_unique(self, name: Name) -> list[int] | None:
+        """Each new row's old row by this column, or None if either side has a cell twice."""
+        arrays = _arrow_pair(self.old.cells(name), self.new.cells(name))
+        if arrays is None:
+            return match_unique(*self.keys(name))
+        import pyarrow.compute
+
+        if any(len(cells.unique()) < len(cells) for cells in arrays):
+            return None
+        sources = pyarrow.compute.index_in(arrays[1], arrays[0]).cast(pyarrow.int64())
+        return _as_list(pyarrow.compute.coalesce(sources, arrow_rows([UNMATCHED])[0]))
+
     def is_identical(self, name: Name) -> bool:
         old, new = self.old.cells(name), self.new.cells(name)
         if isinstance(old, ColumnCells) and isinstance(new, ColumnCells) and equal(old.column, new.column):
@@ -109,8 +122,11 @@ class Sides:
 
 def content_keys(views: list[Any]) -> Sequence[Hashable]:
     """Keys from separate calls cannot be compared with each other."""
-    if set(map(type, views)) - _OWN_KEYS in (set(), {int}, {bool}):
+    kinds = set(map(type, views)) - _OWN_KEYS
+    if kinds in (set(), {int}, {bool}):
         return views
+    if kinds == {float}:  # NaN must equal itself, and the two zeros must differ.
+        return [view if view and view == view else (repr(view),) for view in views]
     if plain_text(views, sys.maxsize) is not None:
         return list(map(_sorted_text, views))
     return list(map(_content_key, views))
