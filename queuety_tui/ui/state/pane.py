@@ -6,18 +6,15 @@ from collections.abc import Callable
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
-from textual.timer import Timer
 
 from queuety.recording import Snapshot
+from queuety_tui.ui.state.ahead import WorkAhead
 from queuety_tui.ui.state.listing import Group, Node, Path
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.state.view import TreeRows
-from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.row_list import RowList
 from queuety_tui.ui.workspace import Workspace
-
-_REST_SECONDS = 0.25  # Large values are compared only once the user has stayed this long at a frame.
 
 
 class StateTree(RowList):
@@ -36,8 +33,8 @@ class StateTree(RowList):
         self.shows_retention = True  # A lesson's question hides how long each key has left.
         self.memory = TreeMemory()
         self._view: Tree | None = None
-        self._counting = Background(self, self._show_progress, lambda error: None)  # Opening the value tells of damage.
-        self._rest: Timer | None = None
+        self._ahead = WorkAhead(self, self._show_progress, self.rebuild)
+        self._is_covered = False
         self.followers: list[Callable[[], None]] = []  # Each is called when the selected row may have changed.
 
     @property
@@ -69,20 +66,26 @@ class StateTree(RowList):
         self._view = tree
         if was_visible or self.chosen is None:
             self.select(self.selected)
-        self._stop_counting()
-        if tree.uncounted(self.size.height):
-            self._rest = self.set_timer(_REST_SECONDS, self._count)
         self._tell_followers()
 
     def rebuild(self) -> None:
         if self._view is not None:
             self.display_state(self._view.snapshot, merged=self._view.merged)
 
+    def cover(self) -> None:
+        """While a viewer covers the pane, nothing is worked out for it."""
+        self._is_covered = True
+        self._ahead.stop()
+
+    def uncover(self) -> None:
+        self._is_covered = False
+        self.rebuild()
+
     def on_resize(self) -> None:
         self.rebuild()
 
     def on_unmount(self) -> None:
-        self._stop_counting()
+        self._ahead.stop()
 
     def go_to(self, path: Path) -> None:
         """Select a path, unfolding whatever holds it."""
@@ -142,24 +145,15 @@ class StateTree(RowList):
         self.moved()
 
     def _tell_followers(self) -> None:
+        if self._is_covered:
+            return
+        self._ahead.plan(self.view, self.node)
         for follower in self.followers:
             follower()
 
-    def _count(self) -> None:
-        recording = self.view.snapshot.timeline.recording
-        nodes = self.view.uncounted(self.size.height)
-        self._counting.run(
-            "Comparing", lambda: [self.memory.count(recording, node) for node in nodes], lambda _: self.rebuild()
-        )
-
-    def _stop_counting(self) -> None:
-        if self._rest:
-            self._rest.stop()
-        self._counting.stop()
-
     def _show_progress(self) -> None:
         if isinstance(self.rows, TreeRows):
-            self.rows.progress = self._counting.progress
+            self.rows.progress = self._ahead.progress
             self.refresh()
 
 

@@ -13,15 +13,15 @@ from textual.widget import Widget
 from queuety import QueuetyError
 from queuety.values import format_path
 from queuety_tui.common.text import printable
+from queuety_tui.ui.state.ahead import REST_SECONDS
 from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.state.source import subject_at
-from queuety_tui.ui.state.tree import COUNTED_BYTES, Tree, is_small
+from queuety_tui.ui.state.tree import Tree, is_small, is_worth_reading
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.line import to_strip
 
 _LEAST_WIDTH = 160  # Of the terminal.
-_REST_SECONDS = 0.25  # A large value is read only once the user has stayed this long on it.
 
 
 class Preview(Widget):
@@ -68,10 +68,10 @@ class Preview(Widget):
         if key is None:
             return
         draw = partial(_glimpse, tree, path, *self.size)
-        if key.stored and key.stored.text_size > COUNTED_BYTES:
+        if key.stored and not is_worth_reading(key.stored):
             self._show([Text(" It is too large to preview.", "dim")])
         elif not is_small(key):
-            self._reading.run("Reading", draw, self._show, after=_REST_SECONDS)
+            self._reading.run("Reading", draw, self._show, after=REST_SECONDS)
         else:
             try:
                 self._show(draw())

@@ -70,6 +70,11 @@ class StateSource:
         self._pane.go_to(self._path)
         self._screen.action_command(key)
 
+    def opened(self) -> None:
+        self._pane.cover()
+
+    def closed(self) -> None:
+        self._pane.uncover()
+
     def match_by(self, column: values.Name | None) -> None:
         self._pane.memory.match_by(str(self._path[0]), column)
-        self._pane.rebuild()

@@ -11,7 +11,7 @@ from typing import Any
 from queuety import QueuetyError, RecordingError, values
 from queuety.recording import Snapshot
 from queuety.records import LiveKey
-from queuety.values import Count
+from queuety.values import Count, Value
 from queuety_tui.common.members import Members
 from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, ValueListing
 from queuety_tui.ui.state.memory import TreeMemory
@@ -19,7 +19,8 @@ from queuety_tui.ui.state.peek import Peek
 
 _SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
-COUNTED_BYTES = 32_000_000  # Of text. Decoding more would hold up the screen, even from the background.
+_UNASKED_TEXT_BYTES = 32_000_000  # Decoding more would hold up the screen, even from the background.
+_UNASKED_BYTES = 500_000_000
 
 
 class Tree:
@@ -127,7 +128,8 @@ class Tree:
             and node.old_stored
             and node.foldable
             and not is_small(node)
-            and max(node.stored.text_size, node.old_stored.text_size) <= COUNTED_BYTES
+            and is_worth_reading(node.stored)
+            and is_worth_reading(node.old_stored)
             and (node.stored.binary_size or not self.folds.is_open(node.path))
             and self.counts(node) is None
         ]
@@ -303,6 +305,11 @@ class _Keys(Listing):
 def is_small(node: Node) -> bool:
     """Whether both its value and its old one can be read without delay."""
     return max(node.size or 0, node.old_stored.size if node.old_stored else 0) <= SMALL_BYTES
+
+
+def is_worth_reading(stored: Value) -> bool:
+    """Whether a value may be read in the background, when the user has not asked for it."""
+    return stored.text_size <= _UNASKED_TEXT_BYTES and stored.size <= _UNASKED_BYTES
 
 
 def _holds(names: Sequence[str], name: str) -> bool:

@@ -23,6 +23,7 @@ from queuety_tui.ui.widgets.rows import fit, spread
 
 _SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edited": "edited in", "off": ""}
 _SHOWN_CHARACTERS = 300
+_FEW_FIELDS = 8
 _MOST_FIELDS = 30
 
 
@@ -109,7 +110,7 @@ class TreeRows:
             return text
         is_summed_up = text.style == "dim"
         is_item = isinstance(node.path[-1], int | Removed)
-        if (is_summed_up or is_item) and width >= 16 and _has_fields(value):
+        if (is_summed_up or is_item) and width >= 10 and _has_fields(value):
             return _first_fields(value, width)
         if is_summed_up and width >= 40 and is_small(node):
             text.append(f" {printable_json(_start_of(value, width))}", "faint").truncate(width, overflow="ellipsis")
@@ -195,8 +196,10 @@ def _changed_text(old: str, new: str, width: int) -> Text:
 
 
 def _has_fields(view: Any) -> bool:
-    """Whether it is a record. A dict with many keys, or with nothing but other containers, is a collection."""
+    """Whether it is a record. A dict with many keys, or with several that all hold containers, is a collection."""
     fields: Any = values.members(view) if values.is_record(view) else {}
+    if len(fields) <= _FEW_FIELDS:
+        return bool(fields)
     return len(fields) <= _MOST_FIELDS and not all(map(values.unfolds, fields.values()))
 
 

@@ -19,6 +19,7 @@ from queuety_tui.ui.theme import MARK_STYLES
 from queuety_tui.ui.widgets.colours import WORD_STYLES, highlighted
 
 _INLINE = 60  # A value with more characters than this gets lines of its own.
+_INLINE_RECORD = 36
 _LONGEST_CODE = 5_000
 _ROW_TINTS = {"+": "row.added", "-": "row.removed"}
 _LINE_BREAK = re.compile(r"\r?\n")
@@ -130,7 +131,7 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
         yield from _prose(mark, depth + 1, value, old)
     elif not values.unfolds(value) or isinstance(value, values.Table | values.Column | values.Array):
         yield code(values.preview(value, _LONGEST_CODE), f"{values.preview(old, _INLINE)} → " if mark == "~" else "")
-    elif mark != "~" and len(whole := values.preview(value, _INLINE + 1)) <= _INLINE and "\\n" not in whole:
+    elif mark != "~" and (whole := _in_one_line(value)):
         yield code(whole)
     else:
         is_replaced = mark == "~" and not values.are_alike(old, value)
@@ -138,6 +139,12 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
         text = head + printable_json(was + (values.summary(value) or values.type_name(value)))
         yield Line(mark, depth, text, [*spans, (len(head), len(text), "faint")])
         yield from _member_lines(holder.inside(value, old), depth + 1, mark if mark in ("+", "-") else None)
+
+
+def _in_one_line(view: Any) -> str | None:
+    most = _INLINE_RECORD if values.is_record(view) else _INLINE
+    whole = values.preview(view, most + 1)
+    return whole if len(whole) <= most and "\\n" not in whole else None
 
 
 def _label(name: values.Name | Removed) -> str:

@@ -6,6 +6,7 @@ from textual.screen import Screen
 
 from queuety.values import ABSENT
 from queuety_tui.ui.table.sheet import is_tabular
+from queuety_tui.ui.viewer.loading import read_table
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.table_screen import TableViewer
 from queuety_tui.ui.viewer.text_screen import TextViewer
@@ -21,3 +22,9 @@ def open_subject(screen: Screen[Any], subject: Subject, source: Source | None = 
     was_emptied = type(subject.view) is list and not subject.view and is_tabular(subject.old)
     viewer = TableViewer if was_emptied or is_tabular(subject.view) else TextViewer
     screen.app.push_screen(viewer(subject, source))
+
+
+def read_ahead(subject: Subject) -> None:
+    """Do the slow part of opening a table. It is safe on a thread."""
+    if is_tabular(subject.view):
+        read_table(subject)

@@ -84,6 +84,15 @@ class Viewer(FullScreen[None]):
             return self.source is not None and self.source.can_edit
         return self.source is not None or action != "step"
 
+    def on_mount(self) -> None:
+        if self.source:
+            self.source.opened()
+
+    def finish(self, result: None) -> None:
+        if self.source and self.is_current:
+            self.source.closed()
+        super().finish(result)
+
     def on_unmount(self) -> None:
         for task in self._frame_tasks:
             task.stop()
