@@ -6,6 +6,7 @@ from queuety import words
 from queuety.values import Count, Label, Name, Piece, text_changes
 
 _LEAST_CONTEXT = 8
+_SLACK = 4  # Characters by which some context may run over, to end with a whole word.
 
 
 def column_name(name: Name) -> str:
@@ -49,8 +50,8 @@ def _shortened(pieces: Sequence[Piece], context: int, longest: int, *, is_whole:
 
 
 def _start(text: str, most: int) -> str:
-    """The start of a text, which ends with a whole word if that loses little."""
+    """The start of a text, which ends with a whole word if that makes little difference."""
     if len(text) <= most:
         return text
-    space = text.rfind(" ", 0, most + 1)
+    space = text.rfind(" ", 0, most + _SLACK)
     return text[: space if space > most // 2 else most]

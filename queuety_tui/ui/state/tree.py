@@ -223,7 +223,7 @@ class Tree:
         try:
             nodes = [node for node in map(self.key_node, keys) if self._deserves_peek(node, width)]
             for position, node in enumerate(sorted(nodes, key=lambda node: node.size or 0)):
-                share = min(room, max(3, room // (len(nodes) - position)))
+                share = min(room, max(2, room // (len(nodes) - position)))
                 if peek := Peek(self.listing(node), share, is_new=node.mark == "+"):
                     self.peeks[node.path[0]] = peek
                     room -= len(peek)
