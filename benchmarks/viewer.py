@@ -65,6 +65,7 @@ def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
                 ours.append(large.press(key, pattern))
                 if undo:
                     large.press(*undo)
+                    large.settle()
                 small.press("S", "State: the payload")
                 sample.append(small.press("s", "State after step_a"))
             result = f"{duration(median(ours))}, against {duration(median(sample))} in the sample"

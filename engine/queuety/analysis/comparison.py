@@ -50,6 +50,7 @@ class Comparison:
         self._view = view
         self._rules = Rules(self._ignored if self.ignore else None, key)
         self._same_blobs: dict[tuple[Value, Value], bool] = {}
+        self._differing: set[Pair] = set()  # Finding that out can take seconds, for a large table.
         self._pairs: Sequence[Pair] = []
 
     @property
@@ -96,7 +97,9 @@ class Comparison:
         if pair.left is None or pair.right is None:
             return True
         left_error, right_error = self.errors(pair)
-        return left_error != right_error or any(self.differences(pair))
+        if pair not in self._differing and (left_error != right_error or any(self.differences(pair))):
+            self._differing.add(pair)
+        return pair in self._differing
 
     def errors(self, pair: Pair) -> tuple[str | None, str | None]:
         return _error(self.left, pair.left), _error(self.right, pair.right)

@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 from functools import lru_cache, partial
-from operator import ne
 from typing import Any
 
-import msgspec
 import orjson
 
 from queuety import RecordingError, values
@@ -16,10 +14,10 @@ from queuety_tui.common.masking import MASKING
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
 from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListing
+from queuety_tui.ui.state.long_lists import LongList, decode_list
 
 _LONG_LIST_BYTES = range(100_000, 20_000_000)
 _COUNTS_KEPT = 200
-_split_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class TreeMemory:
@@ -29,7 +27,7 @@ class TreeMemory:
         self._views = lru_cache(maxsize=16)(self._shown_view)
         self._listings = lru_cache(maxsize=16)(self._listing)
         self._counts: dict[tuple[object, ...], list[Count]] = {}
-        self._last_list: tuple[list[msgspec.Raw], list[Any]] = [], []  # Each item's text, and its view.
+        self._last_list: LongList | None = None
 
     def decode(self, recording: Recording, key: object, stored: Value) -> Any:
         """The view of a top-level key's value, with secrets masked unless they have been revealed."""
@@ -75,15 +73,11 @@ class TreeMemory:
                 pass
         return recording.values.view(stored)
 
-    def _decode_list(self, text: bytes) -> list[Any]:
-        """A step seldom changes all of a long list, so the items at each end are shared with the list read last."""
-        known_texts, known = self._last_list
-        texts = _split_items(text)
-        start, end = values.common_ends(known_texts, texts, ne)
-        middle = orjson.loads(b"[%b]" % b",".join(texts[start : len(texts) - end]))
-        items: list[Any] = known[:start] + middle + known[len(known) - end :]
-        self._last_list = texts, items
-        return items
+    def _decode_list(self, text: bytes) -> Any:
+        if not text.startswith((b"[{", b"[[")):  # Numbers are quicker to decode than to share.
+            return orjson.loads(text)
+        decoded = self._last_list = decode_list(text, self._last_list)
+        return decoded.items
 
     def _listing(self, recording: Recording, path: Path, stored: Value, old: Value, version: object) -> Listing:
         line_up = self.line_up(path[0])

@@ -18,6 +18,7 @@ from queuety_tui.ui.table.sheet import Column, Sheet
 BINS = 24
 _COMMONEST = 4
 _FEW_NUMBERS = 4  # So few distinct numbers are listed, and need no histogram.
+_LARGEST = 1e300  # A larger number, such as infinity, would swamp the mean and the histogram.
 _SAMPLE = 200
 
 
@@ -93,7 +94,9 @@ def _of_arrow(title: str, source: Cells) -> Summary:
 
 
 def _of_list(title: str, cells: list[Any]) -> Summary:
-    present = list(compress(cells, map(not_, missing_flags(cells))))
+    present = cells
+    if not set(map(type, cells)) <= {int, str, bool}:
+        present = list(compress(cells, map(not_, missing_flags(cells))))
     summary = Summary(title, len(cells), len(cells) - len(present))
     kinds = set(map(type, present))
     if values.Scalar in kinds:
@@ -105,11 +108,13 @@ def _of_list(title: str, cells: list[Any]) -> Summary:
     tally = Counter(present)
     summary.distinct = len(tally)
     summary.commonest = heapq.nlargest(_COMMONEST, tally.items(), key=itemgetter(1))
-    if is_numeric:
-        present = [cell for cell in present if -1e308 < cell < 1e308]
     if present and not kinds & {dict, list}:
         summary.low = min(present)
         summary.high = max(present)
+    if is_numeric and not -_LARGEST < summary.low <= summary.high < _LARGEST:
+        present = [cell for cell in present if -_LARGEST < cell < _LARGEST]
+        summary.low = min(present, default=None)
+        summary.high = max(present, default=None)
     if present and is_numeric:
         summary.numbers = present
         summary.mean = sum(present) / len(present)

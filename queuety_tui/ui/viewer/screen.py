@@ -124,7 +124,7 @@ class Viewer(FullScreen[None]):
 
     def say_match(self, position: int, count: int) -> None:
         if count:
-            self.say(Phrase("Match {:,} of {:,}. `n` and `N` go to the others.", position + 1, count), "dim")
+            self.say(Phrase("Matching row {:,} of {:,}. `n` and `N` go to the others.", position + 1, count), "dim")
         elif self.sought:
             self.say(Phrase("Nothing here has {!r}. `/` finds something else.", self.sought))
         else:

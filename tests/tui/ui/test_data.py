@@ -87,7 +87,7 @@ def test_a_text_opens_as_text_with_its_changed_words(drive, size):
         assert set(" ".join(lines[2:4]).split()) <= set(CHAT.replace('"', " ").split()) | {"briefly", "sources."}
         await ui.press("s", "/", *"THANK", "enter", "n")
         assert "Answer brieflyfully and" in ui.prose("DocumentList")
-        assert "Match 2 of" in ui.prose("#message")
+        assert "Matching row 2 of" in ui.prose("#message")
         await ui.press("c")
         assert "Answer fully and" in ui.prose("DocumentList")
         await ui.press("c")

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import compress
-from operator import is_not
+from itertools import compress, count
+from operator import is_not, ne
 from typing import Any, Literal, NamedTuple
 
 from queuety.values.comparing.grids import CLASS, LISTS, Grid, grid_of, item_grid
@@ -17,6 +18,8 @@ from queuety.values.families.arrays import is_installed
 from queuety.values.families.tables import INDEX
 from queuety.values.inert import Array, Table
 from queuety.values.paths import Name
+
+_LEAVES = frozenset({int, float, str})
 
 
 class Count(NamedTuple):
@@ -220,8 +223,16 @@ def row_changes(old: Any, new: Any, key: Name | None = None) -> RowChanges | Non
 
 
 def _is_edited_in_place(old: list[Any], new: list[Any]) -> bool:
-    """Whether all items but one are the very same objects, which spares a long list from being read."""
-    return len(old) == len(new) and sum(common_ends(old, new, is_not)) >= len(new) - 1
+    """Whether all items but one are the very same objects, or equal leaves. This spares a long list its keys."""
+    if len(old) != len(new):
+        return False
+    if new and type(new[0]) in _LEAVES:
+        with suppress(ArithmeticError):  # A signalling NaN refuses to be compared.
+            edited = next(compress(count(), map(ne, old, new)), len(new) - 1)
+            mended = old.copy()
+            mended[edited] = new[edited]
+            return mended == new
+    return sum(common_ends(old, new, is_not)) >= len(new) - 1
 
 
 def _has_field(grid: Grid, name: Name, rows: Sequence[int]) -> list[bool]:
