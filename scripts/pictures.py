@@ -5,16 +5,21 @@ import math
 import os
 import sys
 import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, chdir
 from pathlib import Path
 from unittest.mock import patch
 
+from manual import ROOT, set_up_tutorial
 from rich.text import Text
+from textual.pilot import Pilot
 
 from queuety import words
 from queuety.analysis import step_runs
 from queuety_tui.common.samples import samples
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
+from queuety_tui.session.debugger import Debugger
 from queuety_tui.tour import svg
 from queuety_tui.ui import theme
 from queuety_tui.ui.app import QueuetyApp
@@ -23,13 +28,16 @@ from queuety_tui.ui.widgets.line import to_strip
 
 # Each picture's sample, size, and the keys that lead to it.
 STILLS = {
-    "debugger": ("etl_orders", (100, 28), "s s s s s s s G k k k k space j space k k"),
     "chart": ("etl_orders", (100, 28), "c v"),
-    "map": ("silent_bug", (100, 38), "c c M k"),
     "advice": ("silent_bug", (100, 20), "c c a"),
 }
-# This one is about time, so it has real durations, and differs a little each time that it is drawn.
-TIMED_STILLS = {"waterfall": ("fan_out", (100, 28), "c V")}
+# These have real durations, so they differ a little each time that they are drawn.
+TIMED_STILLS = {
+    "debugger": ("train_model", (130, 22), "c S S S"),
+    "table": ("train_model", (110, 26), "s s enter i"),
+    "map": ("train_model", (100, 31), "c S M"),
+    "waterfall": ("fan_out", (100, 28), "c V"),
+}
 # Each frame's key, caption and seconds.
 FILM = [
     ("", "An invoice that should come to 150, with a window of 2", 2.5),
@@ -46,24 +54,32 @@ FILM = [
 ]
 
 
-async def shoot(sample: str, size: tuple[int, int], shots: list[tuple[list[str], Text | None]]) -> list[svg.Picture]:
-    """A picture after each list of keys, with its caption below it."""
-    session = DebugSession(Launch(samples()[sample].path), save=False, terminal=False)
+class Camera:
+    def __init__(self, pilot: Pilot[None], debugger: Debugger) -> None:
+        self.pilot = pilot
+        self.debugger = debugger
+
+    async def after(self, keys: str) -> svg.Picture:
+        for key in keys.split():
+            await self.pilot.press(key)
+            await self.pilot.pause(0.1)
+            while self.debugger.busy or getattr(self.pilot.app.screen, "busy", False):
+                await self.pilot.pause(0.01)
+        await self.pilot.pause(0.3)
+        return svg.capture(self.pilot.app)
+
+    async def save(self, path: Path, keys: str) -> None:
+        picture = await self.after(keys)
+        path.write_text(picture.svg(f"queuety: {path.stem}"), encoding="utf-8")
+
+
+@asynccontextmanager
+async def debugging(file: Path, size: tuple[int, int]) -> AsyncIterator[Camera]:
+    session = DebugSession(Launch(file), save=False, terminal=False)
     try:
         debugger = session.debugger()
-        app = QueuetyApp(lambda: DebuggerScreen(debugger))
-        pictures = []
-        async with app.run_test(size=size) as pilot:
-            for keys, caption in shots:
-                for key in keys:
-                    await pilot.press(key)
-                    while debugger.busy or getattr(app.screen, "busy", False):
-                        await pilot.pause(0.01)
-                await pilot.pause(0.1)
-                pictures.append(picture := svg.capture(app))
-                if caption:
-                    picture.rows.extend(["", svg.Painter(app).row(to_strip(app.screen, caption, size[0]))])
-        return pictures
+        async with QueuetyApp(lambda: DebuggerScreen(debugger)).run_test(size=size) as pilot:
+            yield Camera(pilot, debugger)
     finally:
         session.close()
 
@@ -87,28 +103,49 @@ def animate(title: str, pictures: list[svg.Picture], seconds: list[float]) -> st
 
 async def draw_stills(folder: Path, stills: dict[str, tuple[str, tuple[int, int], str]]) -> None:
     for name, (sample, size, keys) in stills.items():
-        (picture,) = await shoot(sample, size, [(keys.split(), None)])
-        (folder / f"{name}.svg").write_text(picture.svg(f"queuety: {name}"), encoding="utf-8")
+        async with debugging(samples()[sample].path, size) as camera:
+            await camera.save(folder / f"{name}.svg", keys)
+
+
+async def draw_tutorial(folder: Path) -> None:
+    """Follow docs/tutorial.md, with the files that it gives and the keys that it names."""
+    with tempfile.TemporaryDirectory() as work, chdir(work):
+        fix = set_up_tutorial(Path(work))
+        async with debugging(Path(work, fix.file), (90, 24)) as camera:
+            await camera.save(folder / "tutorial-state.svg", "s s s")
+            await camera.pilot.resize_terminal(90, 14)
+            await camera.save(folder / "tutorial-table.svg", "c S up enter")
+            await camera.pilot.resize_terminal(90, 24)
+            await camera.after("escape")
+            fix.save(Path(work))
+            while not camera.debugger.changed_steps:
+                await camera.pilot.pause(0.01)
+            await camera.save(folder / "tutorial-plan.svg", "R")
+            await camera.save(folder / "tutorial-compare.svg", "enter c B c")
 
 
 async def draw_film(folder: Path) -> None:
-    shots = [
-        (key.split(), Text.assemble(" ", (f" {key} ", "badge.plain") if key else "   ", " ", (caption, "title")))
-        for key, caption, _ in FILM
-    ]
-    pictures = await shoot("silent_bug", (90, 24), shots)
+    pictures = []
+    async with debugging(samples()["silent_bug"].path, (90, 24)) as camera:
+        app = camera.pilot.app
+        for key, caption, _ in FILM:
+            picture = await camera.after(key)
+            line = Text.assemble(" ", (f" {key} ", "badge.plain") if key else "   ", " ", (caption, "title"))
+            picture.rows.extend(["", svg.Painter(app).row(to_strip(app.screen, line, picture.columns))])
+            pictures.append(picture)
     film = animate("queuety: finding a pruned key, and keeping it", pictures, [seconds for *_, seconds in FILM])
     (folder / "stepping.svg").write_text(film, encoding="utf-8")
 
 
 def main() -> None:
-    folder = Path(sys.argv[1]) if len(sys.argv) > 1 else Path(__file__).parent.parent / "docs" / "images"
+    folder = Path(sys.argv[1]).resolve() if len(sys.argv) > 1 else ROOT / "docs" / "images"
     folder.mkdir(parents=True, exist_ok=True)
     # The pictures must not depend on this machine's speed, nor on its owner's settings.
     with tempfile.TemporaryDirectory() as home:
         os.environ.pop("NO_COLOR", None)
         os.environ.update(HOME=home, XDG_STATE_HOME=home, TEXTUAL_THEME=theme.DARK.name)
         asyncio.run(draw_stills(folder, TIMED_STILLS))
+        asyncio.run(draw_tutorial(folder))
         with (
             patch.object(words, "duration", lambda seconds: "<1 ms"),
             patch.object(step_runs, "SLOW_SECONDS", math.inf),

@@ -115,7 +115,9 @@ def test_the_script_draws_every_picture_in_the_docs(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {path.name for path in (ROOT / "docs" / "images").iterdir()}
     for path in tmp_path.iterdir():
         assert_stands_alone(path)
-    assert re.search("- ▸ rows .* ~ ▾ stats .* It was pruned after group", prose(tmp_path / "debugger.svg"))
+        assert str(ROOT) not in prose(path)
+    assert re.search("wines .* phenol_share .* ash", prose(tmp_path / "debugger.svg"))
+    assert "YORK" in prose(tmp_path / "tutorial-table.svg")
     film = tmp_path / "stepping.svg"
     assert film.read_text(encoding="utf-8").count("@keyframes") > 10
     assert "200.0" in prose(film)
