@@ -50,7 +50,14 @@ def tree(sound):
 
 
 def commands(sound):
-    for line in ("show F --all --state", "show F --json --state", "check F", "diff F@main S", "diff S F --json"):
+    for line in (
+        "show F --all --state",
+        "show F --json --state",
+        "show F --mermaid",
+        "check F",
+        "diff F@main S",
+        "diff S F --json",
+    ):
         sys.argv = [
             "queuety",
             *({"F": FORGED, "F@main": f"{FORGED}@main", "S": sound}.get(word, word) for word in line.split()),

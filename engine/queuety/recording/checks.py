@@ -3,9 +3,19 @@
 A faulty writer or a hand edit can give a row a good checksum and impossible contents.
 """
 
+from types import NoneType
+
 from queuety.records import Branch, FrameRecord, WorkflowSpec
 
 _LARGEST = 2**31  # No branch has so many frames, and no recording so many branches.
+# The options that a step of each kind must have, with their types.
+_OPTIONS: dict[str, dict[str, type | tuple[type, ...]]] = {
+    "parallel": {"branches": list},
+    "for_each": {"items_key": str, "result_key": str},
+    "repeat": {"target": str, "condition": (str, NoneType), "expected": object, "until": bool},
+    "delay": {"seconds": (int, float)},
+    "signal": {"signal": str, "result_key": (str, NoneType)},
+}
 
 
 def check_branch(branch: Branch, row: int) -> str | None:
@@ -38,4 +48,23 @@ def check_frame(record: FrameRecord, before: FrameRecord | None, spec: WorkflowS
         -_LARGEST < child.branch < 0 < child.length < _LARGEST and child.branch != branch
     ):
         return "has an impossible sub-workflow"
+    return None
+
+
+def check_spec(spec: WorkflowSpec) -> str | None:
+    if not spec.steps:
+        return "has no steps"
+    for step in spec.steps:
+        options = step.options
+        for name, types in _OPTIONS.get(step.kind, {}).items():
+            if name not in options or not isinstance(options[name], types):
+                return f"has a step with no proper {name}"
+        if step.kind == "parallel" and not all(isinstance(label, str) for label in options["branches"]):
+            return "has a branch with no name"
+        if step.kind == "repeat" and options["target"] not in spec.indexes:
+            return "goes back to a step that it does not have"
+        if not all(0 <= index < len(spec.sources) for index in step.sources):
+            return "lacks a step's code"
+        if step.child and (fault := check_spec(step.child)):
+            return fault
     return None

@@ -15,7 +15,7 @@ from zlib import crc32
 
 from queuety.errors import RecordingError
 from queuety.recording.blobs import Blobs
-from queuety.recording.checks import check_branch, check_frame
+from queuety.recording.checks import check_branch, check_frame, check_spec
 from queuety.recording.codec import (
     EVENT_KINDS,
     E,
@@ -300,7 +300,10 @@ class Recording:
 
     def spec(self, document: int) -> WorkflowSpec:
         if document not in self._specs:
-            self._specs[document] = self._one("documents", document, decode_spec)
+            spec = self._one("documents", document, decode_spec)
+            if fault := check_spec(spec):
+                raise self._database.damaged(f"a workflow {fault}")
+            self._specs[document] = spec
         return self._specs[document]
 
     def add_pruning(self, pruning: Pruning) -> int:

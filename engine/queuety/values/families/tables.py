@@ -15,6 +15,7 @@ from queuety.values.inert import Column, Table
 from queuety.values.paths import Label
 from queuety.values.registry import TYPE, Family, Members, Node, Packing, Spell, Unpacking, register, register_library
 from queuety.values.spelling import named, preview
+from queuety.values.stored import MAX_BINARY_BYTES
 
 NEEDS_ARROW = "Install the extra queuety-tui[tables], which is pyarrow, to see the cells."
 INDEX = Label("index")
@@ -23,6 +24,8 @@ INDEX = Label("index")
 def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpacking], Any]) -> Table:
     """The view of a node with `rows` and `columns`. Each column has its `name`, `dtype` and `cells`."""
     rows = int(node["rows"])
+    if rows < 0 or (node["columns"] and rows > 8 * MAX_BINARY_BYTES):  # A cell takes at least a bit.
+        raise ValueError(f"No table has {rows} rows.")
 
     def column(stored: Node) -> Column:
         read = partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows)
