@@ -5,7 +5,7 @@ from typing import Any
 from queuety import values
 from queuety.values import Grid, Name, RowChanges
 
-_REMEMBERED = 4
+_REMEMBERED = 3
 _FEW_ITEMS = 100  # A shorter list is lined up afresh each time.
 
 

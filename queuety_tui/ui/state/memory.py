@@ -17,6 +17,9 @@ from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListin
 from queuety_tui.ui.state.long_lists import LongList, decode_list
 
 _LONG_LIST_BYTES = range(100_000, 20_000_000)
+_SMALL_VIEWS_KEPT = 32
+_LARGE_VIEWS_KEPT = 4
+_LARGE_BYTES = 2_000_000
 _COUNTS_KEPT = 200
 
 
@@ -24,14 +27,29 @@ class TreeMemory:
     def __init__(self) -> None:
         self.folds = Folds()
         self.matcher = Matcher()
-        self._views = lru_cache(maxsize=16)(self._shown_view)
+        self._views: dict[tuple[Recording, str, Value, object], Any] = {}  # The last to be used comes last.
         self._listings = lru_cache(maxsize=16)(self._listing)
         self._counts: dict[tuple[object, ...], list[Count]] = {}
         self._last_list: LongList | None = None
 
     def decode(self, recording: Recording, key: object, stored: Value) -> Any:
         """The view of a top-level key's value, with secrets masked unless they have been revealed."""
-        return self._views(recording, str(key), stored, MASKING.version)
+        subject = (recording, str(key), stored, MASKING.version)
+        view = self._views.get(subject, values.ABSENT)
+        if view is values.ABSENT:
+            view = MASKING.mask(recording, str(key), stored, self._decode(recording, stored))
+        views = dict(self._views)  # A copy, since a thread may be decoding too.
+        views.pop(subject, None)
+        views[subject] = view
+        small = [each for each in views if each[2].size <= _LARGE_BYTES]
+        large = [each for each in views if each[2].size > _LARGE_BYTES]
+        if len(small) > _SMALL_VIEWS_KEPT:
+            del views[small[0]]
+        if len(large) > _LARGE_VIEWS_KEPT:
+            del views[large[0]]
+            self._listings.cache_clear()  # These hold views too.
+        self._views = views
+        return view
 
     def listing(self, recording: Recording, path: Path, stored: Value, old: Value) -> Listing:
         return self._listings(recording, path, stored, old, (self.folds.version, MASKING.version))
@@ -61,9 +79,6 @@ class TreeMemory:
 
     def _subject(self, recording: Recording, node: Node) -> tuple[object, ...]:
         return recording, node.old_stored, node.stored, self.matcher.chosen.get(str(node.path[0])), MASKING.is_revealed
-
-    def _shown_view(self, recording: Recording, key: str, stored: Value, version: object) -> Any:
-        return MASKING.mask(recording, key, stored, self._decode(recording, stored))
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
         if stored.form is Form.JSON and stored.size in _LONG_LIST_BYTES and stored.text.startswith("["):

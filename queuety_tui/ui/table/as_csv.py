@@ -22,14 +22,21 @@ def csv_batches(
         rows = [row for row in rows if row < sheet.grid.rows]
     labels = [column.label for column in columns]
     yield _lines([["change", *labels] if with_changes else labels])
-    cells = [sheet.all_cells(column).values for column in columns]
+    cells = [sheet.all_cells(column) for column in columns]
     for start in range(0, len(rows), _BATCH):
         report(f"Writing: {start / len(rows):.0%}")
         batch = rows[start : start + _BATCH]
-        records = [[column[row] for column in cells] for row in batch]
+        records = [list(record) for record in zip(*(_take(column, batch) for column in cells), strict=True)]
         if with_changes:
-            records = [[_CHANGES[sheet.mark(row)], *record] for row, record in zip(batch, records, strict=True)]
+            records = [[_CHANGES[sheet.mark(row)], *record] for row, record in zip(batch, records, strict=False)]
         yield _lines(records)
+
+
+def _take(cells: values.Cells, rows: Sequence[int]) -> list[Any]:
+    if cells.arrow is not None:
+        return values.cell_values(cells.arrow.take(values.arrow_rows(rows)))
+    whole = cells.values
+    return [whole[row] for row in rows]
 
 
 def _lines(records: list[list[Any]]) -> bytes:

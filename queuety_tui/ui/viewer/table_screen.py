@@ -108,6 +108,13 @@ class TableViewer(Viewer):
                 TextViewer(Subject(title, view, old if sheet.changes else ABSENT, "removed" if is_removed else ""))
             )
 
+    def action_close(self) -> None:
+        """A file that was cut short by quitting would pass for the whole table."""
+        if self._saving.progress:
+            self.say("The file is still being written. Close this once it is.")
+        else:
+            super().action_close()
+
     def action_as_text(self) -> None:
         if self.list.table is not None and self.list.table.sheet.grid.items is not None:
             self.app.push_screen(TextViewer(self.shown))
@@ -211,14 +218,23 @@ class TableViewer(Viewer):
                 self.say(error)
 
     def action_save(self) -> None:
-        if (table := self.list.table) is None:
-            return
-
         def write(file: Path) -> None:
-            batches = csv_batches(table.sheet, table.rows, self._saving.report, with_changes=bool(table.how.marks))
-            self._saving.run("Writing", lambda: exporting.write(file, batches), lambda said: self.say(said, "good"))
+            if self.list.table is None:
+                return
+            sheet, how = self.list.table.sheet, self.how
 
-        exporting.ask_for_file(self.app, self.shown.title, "CSV", write)
+            def work() -> Phrase:
+                rows = arrange(sheet, how)  # Those on show may not have caught up with a new filter yet.
+                return exporting.write(
+                    file, csv_batches(sheet, rows, self._saving.report, with_changes=bool(how.marks))
+                )
+
+            self._saving.run("Writing", work, lambda said: self.say(said, "good"))
+
+        if self._saving.progress:
+            self.say("The last file is still being written.")
+        elif self.list.table is not None:
+            exporting.ask_for_file(self.app, self.shown.title, "CSV", write)
 
     def _rearrange(self, doing: str, how: Arrangement) -> None:
         self.how = how

@@ -89,11 +89,14 @@ class ColumnCells(Cells):
         if types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
         if isinstance(cells, pyarrow.ChunkedArray):
-            cells = cells.combine_chunks()
+            cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
         kind = cells.type
         if types.is_floating(kind):
             cells = cells.cast(pyarrow.float64())
-            return pyarrow.compute.if_else(pyarrow.compute.is_nan(cells), pyarrow.nulls(len(cells), cells.type), cells)
+            is_nan = pyarrow.compute.is_nan(cells)
+            if not is_nan.true_count:
+                return cells
+            return pyarrow.compute.if_else(is_nan, pyarrow.nulls(len(cells), cells.type), cells)
         if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
             return cells.cast(pyarrow.large_string())
         simple = (types.is_integer, types.is_boolean, types.is_timestamp, types.is_date, types.is_duration)
