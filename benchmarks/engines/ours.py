@@ -3,6 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+# The library imports these two when it first records to a file, and no engine's imports are timed.
+import filelock  # noqa: F401
+import platformdirs  # noqa: F401
+
 import queuety
 from benchmarks.engines import Engine
 

@@ -14,7 +14,7 @@ import pandas
 import pytest
 
 import queuety
-from tests.engine.recording.formats.make import workflow as format_1_workflow
+from tests.engine.recording.formats.make_v1 import workflow as format_1_workflow
 from tests.engine.recording.test_formats import V1, read_all
 from tests.faults.support import LONG
 

@@ -53,7 +53,7 @@ def nested(levels):
 def test_an_output_nested_200_levels(tmp_path):
     second_step(tmp_path, nested(200))
 
-    assert run_capped(*RECORDED, **SMALL).stdout.count("[") == 200
+    assert run_capped(*RECORDED, "--state", **SMALL).stdout.rpartition("completed")[2].count("[") == 200
     assert "[" * 200 + "0]" in run_capped("show", "r.queuety", "--json", "--state", **SMALL).stdout
 
 

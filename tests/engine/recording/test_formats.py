@@ -1,8 +1,10 @@
-"""A committed recording of format 1: it must go on opening, and damage to it must never pass unseen."""
+"""A committed recording of each format: it must go on opening, and damage to it must never pass unseen."""
 
 import shutil
 import sqlite3
 from contextlib import closing, suppress
+from datetime import date
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -10,10 +12,12 @@ import pytest
 import queuety
 from queuety.api.frames import Frames
 from queuety.recording import Timeline
-from tests.engine.recording.formats.make import workflow
+from tests.engine.recording.formats import make_v2
+from tests.engine.recording.formats.make_v1 import workflow
 from tests.engine.support import everything
 
 V1 = Path(__file__).parent / "formats" / "v1.queuety"
+V2 = V1.with_name("v2.queuety")
 
 
 @pytest.fixture
@@ -64,6 +68,31 @@ def test_format_1_is_not_changed_by_being_read_and_takes_new_values_once_it_goes
     assert read_all(path)[1][0] == before[1][0]
     with closing(sqlite3.connect(path)) as connection:
         assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+
+
+def test_format_2_opens(tmp_path):
+    run = queuety.load(shutil.copy(V2, tmp_path))
+    assert (run.name, run.branch, run.status, run.waiting_for) == ("format_2", 1, "waiting", "go")
+    loaded = run.frames[1].data
+    assert loaded["quote"] == (Decimal("19.90"), date(2026, 3, 1), {"new"}, b"x" * 300)
+    assert loaded["weights"].tolist() == list(range(100))
+    assert (loaded["options"].type, loaded["options"].fields) == ("argparse.Namespace", {"rate": 2})
+    assert run.data["orders"].to_dict("list") == {
+        "id": list(range(100)),
+        "city": ["Oslo", "Lima"] * 50,
+        "total": list(range(0, 200, 2)),
+    }
+    assert (run.data["log"], run.data["first"], run.data["second"]) == (["one", ("two", 2)], 1, 2)
+    assert [frame.name for frame in run.frames if frame.reused] == ["remember"]
+    assert Timeline(run.recording, 0).status() == "cancelled"
+
+
+def test_format_2_can_be_carried_on_once_it_is_trusted(tmp_path):
+    path = shutil.copy(V2, tmp_path)
+    with pytest.raises(queuety.RecordingError, match="trust"):
+        make_v2.workflow().reopen(path)
+    run = make_v2.workflow().reopen(path, trust=True).signal("go", False).resume()
+    assert (run.status, run.data["answer"]) == ("completed", False)
 
 
 @pytest.mark.long

@@ -156,9 +156,9 @@ def test_they_are_remembered_for_the_file_and_never_come_with_a_recording(drive,
     assert breakpoints_on_opening(drive, flow, keep=True) == ["before one", "when day==77"]
 
 
-def test_a_sample_leaves_nothing(drive):
+def test_a_sample_leaves_no_run_and_no_breakpoint(drive):
     breakpoints_on_opening(drive, "long_pipeline", "b")
-    assert not folders.state_folder().exists()
+    assert [path.name for path in folders.state_folder().iterdir()] == ["key"]
 
 
 def test_the_break_option_lasts_for_the_session_unless_it_is_touched(drive, tmp_path):

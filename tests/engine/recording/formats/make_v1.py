@@ -1,4 +1,4 @@
-"""Makes a sample recording in today's format: `python make.py v2.queuety`. Never remake a released one."""
+"""The workflow of `v1.queuety`, and how that was made. Never remake a released sample."""
 
 import sys
 
