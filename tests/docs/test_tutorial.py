@@ -30,4 +30,4 @@ def test_the_tutorial_finds_and_fixes_its_bug(drive, tmp_path):
         await ui.press("escape")
         await ui.see("State after add_up")
 
-    drive(tmp_path / "sales.py", scenario, size=(100, 28))
+    drive(tmp_path / "sales.py", scenario)

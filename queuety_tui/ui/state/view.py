@@ -134,15 +134,17 @@ class TreeRows:
             return _changed_fields(node.old, node.value, width)
         what = self._brief(node, 0, True)
         said = marked_counts(counts)
-        if what.cell_len + 2 + said.cell_len > width and said.cell_len > width:
-            said = marked_counts(counts, brief=True)
+        if said.cell_len > width:
+            # A remark such as "new index" gives way before the nouns, without which rows and columns look alike.
+            numbers = marked_counts([count for count in counts if count.number is not None])
+            said = numbers + Text("…", "dim") if 0 < numbers.cell_len < width else marked_counts(counts, brief=True)
         gap = "  " if counts[0].noun else " "
         if what.cell_len + len(gap) + said.cell_len <= width:
             return Text.assemble(self._brief(node, width - said.cell_len - len(gap), is_open), gap, said)
         # A count that is cut short would read as another number.
         shorter = (marked_counts(counts[:length], brief=True) + Text("…") for length in range(len(counts) - 1, 0, -1))
-        choices = (marked_counts(counts), marked_counts(counts, brief=True), *shorter)
-        return next((said for said in choices if said.cell_len <= width), Text("~", "changed"))
+        choices = (said, *shorter)
+        return next((choice for choice in choices if choice.cell_len <= width), Text("~", "changed"))
 
     def _retention(self, node: Node, key: str, *, roomy: bool) -> Text:
         snapshot = self.tree.snapshot
@@ -241,4 +243,4 @@ def _start_of(view: Any, width: int) -> str:
     first = dict(islice(inside.items(), width)) if isinstance(inside, Mapping) else list(inside[: width // 2])
     if isinstance(view, set | frozenset) and isinstance(first, dict):
         first = list(first.values())
-    return values.preview(first, width * 2)[1:]
+    return values.preview(first, width * 2)[1:].removesuffix("}" if isinstance(first, dict) else "]")

@@ -82,7 +82,7 @@ def test_a_pandas_and_scikit_learn_pipeline_steps_prunes_rewinds_and_forks(drive
         select(ui, "strength")
         await ui.press("e")
         ui.app.screen.query_one("TextArea").text = "0.0001"
-        await ui.press("ctrl+s", "c")
+        await ui.press("ctrl+s", "c", "enter")
         assert ui.debugger.branch == 1
         assert ui.debugger.level.snapshot.data()["accuracy"] < weak
 

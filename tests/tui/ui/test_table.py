@@ -248,3 +248,17 @@ def test_without_pyarrow_a_table_says_what_the_extra_adds(drive, tmp_path, monke
         assert "price (float64)" in ui.prose("TableList")
 
     drive(path, scenario)
+
+
+def test_a_folded_columns_first_cells_have_no_stray_bracket(drive):
+    async def scenario(ui):
+        await ui.press("s", "s")
+        assert "int64 7, 8" in ui.row("#state", "added")
+        assert "]" not in ui.row("#state", "added")
+
+    source = """
+        import pandas
+        flow = queuety.workflow("w").then(lambda state: {"table": pandas.DataFrame({"first": [1, 2]})})
+        flow.then(lambda state: {"table": state["table"].assign(added=[7, 8])}).dispatch()
+        """
+    drive(source, scenario, size=(120, 30))
