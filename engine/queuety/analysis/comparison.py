@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from operator import attrgetter
@@ -57,11 +56,12 @@ class Comparison:
     def pairs(self) -> Sequence[Pair]:
         """Every frame of both sides, lined up."""
         if not self._pairs:
-            deque(self._line_up(), maxlen=0)
+            for _ in self._line_up():
+                pass
         return self._pairs
 
     def pair_by_number(self) -> None:
-        """Spare the lining up, where the right side is a replay of the left or of its first frames."""
+        """Pair the frames by their numbers. This suits a right side that replays the left, or its first frames."""
         self._pairs = _SameFrames(self.left, len(self.right))
 
     def prepare(self) -> Iterator[float]:
@@ -74,11 +74,14 @@ class Comparison:
 
     def frames_at(self, row: int) -> tuple[int, int]:
         """Where each side stands at one of the `pairs`. A side that lacks the step is still at its frame before."""
-        left, right = (
-            next(number for index in range(row, -1, -1) if (number := side(self.pairs[index])) is not None)
-            for side in (attrgetter("left"), attrgetter("right"))
-        )
-        return left, right
+        return self._frame_at(row, attrgetter("left")), self._frame_at(row, attrgetter("right"))
+
+    def _frame_at(self, row: int, frame_of: Callable[[Pair], int | None]) -> int:
+        for earlier in range(row, -1, -1):
+            number = frame_of(self.pairs[earlier])
+            if number is not None:
+                return number
+        return 0  # The two sides start differently, and this one's start is in a later row.
 
     @cached_property
     def first(self) -> Pair | None:
@@ -121,8 +124,8 @@ class Comparison:
             return self._between(after, self.left.at(pair.left - 1), _touched(after.record))
         left = self.left[pair.left]
         right = self.right[pair.right]
-        if not left.details.edit and list(left.pruned) == list(right.pruned) and self._same_output(left, right):
-            return iter(())  # Which spares both sides their index.
+        if not left.details.edit and _remove_the_same_keys(left, right) and self._same_output(left, right):
+            return iter(())  # Neither side needs its index for this.
         return self._between(self.left.at(pair.left), self.right.at(pair.right), _touched(left) | _touched(right))
 
     def between(self, left: int, right: int) -> Iterator[Difference]:
@@ -215,6 +218,10 @@ def _label(record: FrameRecord) -> tuple[str, str]:
     if not record.is_step:
         return record.name, record.kind
     return record.name, "step" if record.details.passes is None else _LOOP_CHECK
+
+
+def _remove_the_same_keys(left: FrameRecord, right: FrameRecord) -> bool:
+    return list(left.pruned) == list(right.pruned) and list(left.deleted) == list(right.deleted)
 
 
 def _touched(record: FrameRecord) -> set[str]:

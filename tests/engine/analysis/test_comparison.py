@@ -97,3 +97,17 @@ def test_equal_values_are_not_decoded(monkeypatch):
     monkeypatch.delattr(Blobs, "load")
 
     assert (comparison.same, list(comparison.final())) == (True, [])
+
+
+def test_a_key_that_only_one_side_deletes_is_a_difference():
+    def deletes(state):
+        del state["draft"]
+
+    keeping = flow(writes(draft=1), writes())
+    deleting = flow(writes(draft=1), deletes)
+    for left, right, kind in ((keeping, deleting, "removed"), (deleting, keeping, "added")):
+        comparison = compared(left, right)
+
+        assert not comparison.same
+        assert comparison.first == Pair("s2", 2, 2)
+        assert paths(comparison.differences(comparison.first)) == [("draft", kind)]
