@@ -1,7 +1,6 @@
 """A secret that only this user can read. It stays in their state folder, and is never recorded."""
 
 import os
-import tempfile
 from contextlib import suppress
 from pathlib import Path
 
@@ -25,6 +24,8 @@ def make_user_key() -> None:
     folder = state_folder()
     if (folder / "key").exists():
         return
+    import tempfile  # It is slow to import, and each user needs it once.
+
     with suppress(OSError):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         # It appears whole or not at all, and of two processes that make one at once, the first wins.

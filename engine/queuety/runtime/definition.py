@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -59,6 +58,8 @@ class Definition:
 
     def no_such_step(self, name: object) -> str:
         """The end of a sentence about an unknown name, with the nearest real ones."""
+        from difflib import get_close_matches  # Only an error needs it.
+
         nearest = get_close_matches(str(name), self.indexes, n=3, cutoff=0)
         return f"{name!r}, which is not a step. The nearest names are {words.listing([repr(n) for n in nearest])}."
 

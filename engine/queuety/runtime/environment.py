@@ -7,25 +7,21 @@ Plain handlers therefore run on the calling thread with no event loop around the
 
 from __future__ import annotations
 
-import asyncio
 import contextvars
-import threading
 import time
-import weakref
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager, suppress
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from queuety.recording import Head
 from queuety.records import StepPath
 from queuety.runtime.logs import capturing_logs
 from queuety.runtime.printing import Printed, capturing
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from queuety.runtime.event_loop import SharedLoop
 
-# How long cancelled tasks get to clean up. An interrupt inside asyncio can leave one that never ends.
-_GRACE_SECONDS = 5
+T = TypeVar("T")
 
 
 def drive(coroutine: Coroutine[Any, Any, T]) -> T:
@@ -36,21 +32,6 @@ def drive(coroutine: Coroutine[Any, Any, T]) -> T:
         result: T = stop.value
         return result
     raise AssertionError("The runner suspended outside an event loop.")
-
-
-def in_thread(function: Callable[[], T]) -> Future[T]:
-    """Call a function on a new thread, which does not keep an interrupted program from ending."""
-    future: Future[T] = Future()
-    future.set_running_or_notify_cancel()
-
-    def work() -> None:
-        try:
-            future.set_result(function())
-        except BaseException as error:
-            future.set_exception(error)
-
-    threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
-    return future
 
 
 class Runtime:
@@ -64,7 +45,7 @@ class Runtime:
         self.uses_cache = True
         self.has_sent_code = False  # Whether an executor's workers have been given a handler.
         self.reuse: frozenset[StepPath] = frozenset()  # The steps that take their output from another branch.
-        self._loop: _SharedLoop | None = None
+        self._loop: SharedLoop | None = None
 
     def for_fork(self) -> Runtime:
         """The runtime of a fork. It shares the event loop, to which the clients that steps opened are bound."""
@@ -91,6 +72,8 @@ class Runtime:
     async def sleep(self, seconds: float, why: str) -> bool:
         """Wait out a "delay" or a "backoff". False means that the wait was cut short."""
         if self.inside_loop:
+            import asyncio
+
             await asyncio.sleep(seconds)
         else:
             time.sleep(seconds)
@@ -101,7 +84,9 @@ class Runtime:
         if self.inside_loop:
             return await awaitable
         if self._loop is None or not self._loop.lock.acquire(blocking=False):  # A fork is using it this moment.
-            self._loop = _SharedLoop()
+            from queuety.runtime.event_loop import SharedLoop
+
+            self._loop = SharedLoop()
             self._loop.lock.acquire()
         context = contextvars.copy_context()
         try:
@@ -117,33 +102,7 @@ class Runtime:
         if loop and self in loop.users:
             loop.users.remove(self)
             if not loop.users:
-                with loop.lock:
-                    loop.complete(_cancel_the_rest(), contextvars.copy_context())
-
-
-class _SharedLoop:
-    """The event loop of a run and its forks. It is closed when the last of them is gone."""
-
-    def __init__(self) -> None:
-        self.lock = threading.Lock()  # Held by whoever is running the loop.
-        self.users: weakref.WeakSet[Runtime] = weakref.WeakSet()  # Those whose runs have not ended.
-        self._loop = asyncio.new_event_loop()
-        weakref.finalize(self, _close, self._loop)
-
-    def complete(self, awaitable: Awaitable[T], context: contextvars.Context) -> T:
-        loop = self._loop
-        task = loop.create_task(awaitable if asyncio.iscoroutine(awaitable) else _awaited(awaitable), context=context)
-        try:
-            if _loop_is_running():  # A plain `dispatch()` in a notebook, or in an async step.
-                return in_thread(lambda: loop.run_until_complete(task)).result()
-            return loop.run_until_complete(task)
-        except asyncio.CancelledError as error:
-            raise RuntimeError("The step's task was cancelled.") from error
-        except (KeyboardInterrupt, SystemExit):
-            if not loop.is_running():
-                with suppress(BaseException):
-                    loop.run_until_complete(_cancel([task]))
-            raise
+                loop.cancel_leftover_tasks()
 
 
 def _adopt(context: contextvars.Context) -> None:
@@ -152,33 +111,3 @@ def _adopt(context: contextvars.Context) -> None:
     for variable, value in context.items():
         if variable not in current or current[variable] is not value:
             variable.set(value)
-
-
-def _close(loop: asyncio.AbstractEventLoop) -> None:
-    if loop.is_running():  # The program is ending, and an interrupted step's thread still has it.
-        return
-    if not _loop_is_running():
-        loop.run_until_complete(loop.shutdown_asyncgens())
-    loop.close()
-
-
-async def _awaited(awaitable: Awaitable[T]) -> T:
-    return await awaitable
-
-
-def _loop_is_running() -> bool:
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        return False
-    return True
-
-
-async def _cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=_GRACE_SECONDS)
-
-
-async def _cancel_the_rest() -> None:
-    await _cancel([task for task in asyncio.all_tasks() if task is not asyncio.current_task()])

@@ -1,6 +1,5 @@
 """The branches of a parallel group and the items of a for-each: run, and recorded as each ends."""
 
-import asyncio
 import sys
 import time
 from abc import ABC, abstractmethod
@@ -12,7 +11,6 @@ from typing import Any, ClassVar
 
 from queuety.records import PartCount, PartEnded, PartsBegan, PartsReset, Reads, merge_reads
 from queuety.runtime.context import Output, StepContext
-from queuety.runtime.environment import in_thread
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.finished_parts import finished_parts
 from queuety.runtime.handlers import Handler
@@ -20,6 +18,7 @@ from queuety.runtime.late_parts import late_parts, record_when_done
 from queuety.runtime.printing import Printed
 from queuety.runtime.state import StateTracker
 from queuety.runtime.streams import Chunks
+from queuety.runtime.threads import in_thread
 
 
 @dataclass(slots=True)
@@ -88,7 +87,8 @@ class Parts(ABC):
         finally:
             context.add_reads(merge_reads(self._reads))
         if self._errors:
-            index = min(self._final or self._errors)  # Or a retry would run again the part that must not be.
+            # An error that forbids a retry comes first, or the step would be retried and run that part again.
+            index = min(self._final or self._errors)
             count.failed = self.label(index)
             raise self._errors[index]
         return [self._done[self.label(index)] for index in range(self._total)]
@@ -115,6 +115,8 @@ class Parts(ABC):
                 yield index
 
     async def _work_together(self, pending: Iterator[int], concurrency: int) -> None:
+        import asyncio  # It is slow to import, and parts that run in order do not need it.
+
         workers = [
             asyncio.create_task(self._work(pending, threaded=True)) for _ in range(min(concurrency, self._total))
         ]
@@ -148,12 +150,7 @@ class Parts(ABC):
 
         with Printed() as printed:
             if self.has_executor or (threaded and not handler.is_async):
-                thread = in_thread(call)
-                try:
-                    outcome = await asyncio.wrap_future(thread)
-                except asyncio.CancelledError:
-                    record_when_done(self.context.head, self.label(index), thread, ended)
-                    raise
+                outcome = await self._call_on_thread(index, call, ended)
             else:
                 outcome = call()
             if isawaitable(outcome.result):
@@ -162,6 +159,19 @@ class Parts(ABC):
                 except (Exception, SystemExit) as error:
                     outcome = _Outcome(error=error)
             return ended(outcome)
+
+    async def _call_on_thread(
+        self, index: int, call: Callable[[], _Outcome], ended: Callable[[_Outcome], PartEnded]
+    ) -> _Outcome:
+        """An interrupt cannot stop the thread, so the part is then recorded whenever it ends."""
+        import asyncio
+
+        thread = in_thread(call)
+        try:
+            return await asyncio.wrap_future(thread)
+        except asyncio.CancelledError:
+            record_when_done(self.context.head, self.label(index), thread, ended)
+            raise
 
     def _ended(
         self, index: int, tracker: StateTracker, outcome: _Outcome, started: float, printed: Printed
@@ -198,4 +208,6 @@ class Parts(ABC):
 
 
 async def _wait_for(future: Future[None]) -> None:
+    import asyncio
+
     await asyncio.wrap_future(future)

@@ -8,7 +8,6 @@ import marshal
 import pickle
 import sys
 import threading
-from collections.abc import Awaitable
 from contextlib import suppress
 from dataclasses import dataclass
 from inspect import isawaitable
@@ -21,6 +20,7 @@ import orjson
 from queuety import values
 from queuety.errors import RuleError
 from queuety.records import Failure, LiveKey, Reads
+from queuety.runtime.event_loop import awaited
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.handlers import Handler
 from queuety.runtime.logs import capturing_logs
@@ -128,7 +128,7 @@ def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
             with tracker:
                 result = scope.handler.begin((tracker.view(), pickle.loads(item)), Listed, limit)
                 if isawaitable(result):
-                    result = asyncio.run(_awaited(result))
+                    result = asyncio.run(awaited(result))
             outcome = _pickled_result(result, job)
         except (Exception, SystemExit) as error:
             failure = describe_error(original_error(error))
@@ -145,10 +145,6 @@ def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
         sys.stdout.flush()
     still_runs = limit is not None and not limit.has_stopped(GRACE_SECONDS)
     return Report(outcome, failure, tracker.close(), printed.text(), printed.chunks, changed_state, still_runs)
-
-
-async def _awaited(awaitable: Awaitable[Any]) -> Any:
-    return await awaitable
 
 
 def _pickled_result(result: object, job: Job) -> bytes:

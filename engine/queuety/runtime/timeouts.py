@@ -6,7 +6,6 @@ so it is left behind on a thread of its own, and is not called again until it ha
 
 from __future__ import annotations
 
-import asyncio
 import os
 import signal
 import sys
@@ -20,8 +19,8 @@ from types import FrameType, TracebackType
 from typing import Any, TypeVar
 
 from queuety import words
-from queuety.runtime.environment import in_thread
 from queuety.runtime.pauses import CLOCK, TICK
+from queuety.runtime.threads import in_thread
 
 T = TypeVar("T")
 
@@ -46,7 +45,7 @@ class TimeLimit:
         self.work = work
         self.has_expired = False
         self._deadline: float | None = None
-        self._stood: TracebackType | None = None
+        self._stack_at_expiry: TracebackType | None = None
 
     def call(self, function: Callable[[], T]) -> T:
         if not self.has_stopped(max(self.seconds, GRACE_SECONDS)):
@@ -58,6 +57,8 @@ class TimeLimit:
             return self._call_on_thread(function)
 
     async def wait(self, awaitable: Awaitable[T]) -> T:
+        import asyncio  # It is slow to import, and only an async handler needs it.
+
         task = asyncio.current_task()
         assert task
         loop = task.get_loop()
@@ -105,9 +106,9 @@ class TimeLimit:
             except (_Expired, Exception) as error:
                 if self._left() > 0:
                     raise
-                raise self._error().with_traceback(self._stood or error.__traceback__) from None
+                raise self._error().with_traceback(self._stack_at_expiry or error.__traceback__) from None
             if self._left() <= 0:
-                raise self._error().with_traceback(self._stood)
+                raise self._error().with_traceback(self._stack_at_expiry)
 
     def _left(self) -> float:
         assert self._deadline is not None
@@ -121,7 +122,7 @@ class TimeLimit:
             left = self._left()
             signal.setitimer(signal.ITIMER_REAL, max(left, TICK) if left > 0 else GRACE_SECONDS)
             if left <= 0:
-                self._stood = self._stood or _traceback_to(frame)
+                self._stack_at_expiry = self._stack_at_expiry or _traceback_to(frame)
                 raise _Expired
 
         began = time.monotonic()
@@ -157,7 +158,7 @@ class TimeLimit:
             left = self._left()
             if left <= 0:
                 self.has_expired = True
-                self._stood = _traceback_to(sys._current_frames().get(thread))
+                self._stack_at_expiry = _traceback_to(sys._current_frames().get(thread))
                 raise _Expired
             wait([future], max(left, TICK))
         return future.result()

@@ -4,17 +4,14 @@ import ast
 import collections
 import datetime
 import decimal
-import fractions
 import math
 import pathlib
-import pprint
 import re
 import types
-import uuid
 import warnings
-import zoneinfo
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import orjson
@@ -28,30 +25,6 @@ from queuety.values.plain import plain_text
 from queuety.values.registry import family_of
 from queuety.values.spelling import members
 
-# What a typed literal may name. With or without its module, each is a data type that runs nothing else.
-_NAMES: dict[str, Any] = {
-    "nan": math.nan,
-    "inf": math.inf,
-    "utc": datetime.UTC,
-    "UTC": datetime.UTC,
-    "namespace": types.SimpleNamespace,
-    **{
-        kind.__name__: kind
-        for kind in (
-            *(bool, int, float, complex, str, list, dict, tuple, set, frozenset, range),
-            *(
-                datetime.date,
-                datetime.time,
-                datetime.datetime,
-                datetime.timedelta,
-                datetime.timezone,
-                zoneinfo.ZoneInfo,
-            ),
-            *(decimal.Decimal, fractions.Fraction, uuid.UUID, pathlib.Path, pathlib.PosixPath, pathlib.PurePosixPath),
-            *(collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque, bytearray),
-        )
-    },
-}
 _NO_HOLDER = "What held that value is gone at this frame. Edit the row above it."
 _CONTAINERS = {ast.List: list, ast.Tuple: tuple, ast.Set: set}
 
@@ -67,9 +40,7 @@ def text_to_edit(view: Any) -> str | None:
     if (text := plain_text(view)) is not None:
         return orjson.dumps(orjson.loads(text), option=orjson.OPT_INDENT_2).decode()
     with suppress(QueuetyError, ValueError):
-        literal = re.sub(
-            r"^(defaultdict\()<class '(?:\w+\.)?(\w+)'>", r"\1\2", pprint.pformat(view, width=70, sort_dicts=False)
-        )
+        literal = _as_literal(view)
         if equal(parse_value(literal, "It"), view):
             return literal
     return None
@@ -110,6 +81,31 @@ def with_member(view: Any, path: Path, member: Any) -> Any:
     return family.with_member(view, name, member)
 
 
+def _as_literal(view: Any) -> str:
+    from pprint import pformat
+
+    text = pformat(view, width=70, sort_dicts=False)
+    # A defaultdict writes its factory as `<class 'list'>`, where a literal needs `list`.
+    return re.sub(r"^defaultdict\(<class '(?:\w+\.)?(\w+)'>", r"defaultdict(\1", text)
+
+
+@cache
+def _known_names() -> dict[str, Any]:
+    """What a typed literal may name, with or without its module. Calling any of these runs no other code."""
+    # These are slow to import, and only an edit needs them.
+    from fractions import Fraction
+    from uuid import UUID
+    from zoneinfo import ZoneInfo
+
+    kinds: list[type] = [bool, int, float, complex, str, bytearray, list, dict, tuple, set, frozenset, range]
+    kinds += [datetime.date, datetime.time, datetime.datetime, datetime.timedelta, datetime.timezone, ZoneInfo]
+    kinds += [decimal.Decimal, Fraction, UUID, pathlib.Path, pathlib.PosixPath, pathlib.PurePosixPath]
+    kinds += [collections.Counter, collections.OrderedDict, collections.defaultdict, collections.deque]
+    names: dict[str, Any] = {kind.__name__: kind for kind in kinds}
+    names.update(nan=math.nan, inf=math.inf, utc=datetime.UTC, UTC=datetime.UTC, namespace=types.SimpleNamespace)
+    return names
+
+
 def _evaluate(node: ast.expr) -> Any:
     match node:
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):
@@ -119,8 +115,8 @@ def _evaluate(node: ast.expr) -> Any:
             if len(made) < len(keys):
                 raise _NotALiteral
             return made
-        case ast.Name(name) | ast.Attribute(attr=name) if name in _NAMES:
-            return _NAMES[name]
+        case ast.Name(name) | ast.Attribute(attr=name) if name in _known_names():
+            return _known_names()[name]
         case ast.Call(function, arguments, keywords):
             named = {str(keyword.arg): _evaluate(keyword.value) for keyword in keywords}
             return _evaluate(function)(*map(_evaluate, arguments), **named)

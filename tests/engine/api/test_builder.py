@@ -193,6 +193,15 @@ def test_the_engine_never_imports_the_screen_or_the_command():
     assert result.stdout == "[]\n", result.stderr
 
 
+def test_a_plain_run_imports_none_of_the_slow_modules_that_it_does_not_need():
+    result = python("""
+        import sys, queuety
+        queuety.workflow("w").for_each("items", lambda state, item: item, "same").dispatch({"items": [1]})
+        print(sorted({"asyncio", "difflib", "multiprocessing", "tempfile", "zoneinfo"} & set(sys.modules)))
+    """)
+    assert result.stdout == "[]\n", result.stderr
+
+
 @pytest.mark.long
 def test_a_users_mypy_refuses_what_is_no_handler(tmp_path):
     source = """

@@ -181,7 +181,7 @@ def test_ctrl_c_does_not_wait_for_a_stuck_branch_and_frees_the_file(tmp_path):
 @pytest.mark.parametrize("stubborn", [False, True])
 def test_tasks_left_behind_are_cancelled_and_cannot_hang_the_end(stubborn, monkeypatch):
     if stubborn:
-        monkeypatch.setattr("queuety.runtime.environment._GRACE_SECONDS", 0.01)
+        monkeypatch.setattr("queuety.runtime.event_loop._GRACE_SECONDS", 0.01)
     tasks, cancelled = [], []
 
     async def background():

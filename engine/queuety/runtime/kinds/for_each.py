@@ -42,7 +42,8 @@ class ForEach(Step):
         return options
 
     async def run(self, context: StepContext) -> Output:
-        items = (_ExecutorItems if self.executor else _Items)(context, self, self._items(context))
+        items_class = _ExecutorItems if self.executor else _Items
+        items = items_class(context, self, self._items(context))
         try:
             # While attempts remain every item gets its try. On the last, a failure starts no more work.
             in_order = items.at_once == 1 and not self.executor
