@@ -100,7 +100,15 @@ def _checked(read: Callable[[], Any], rows: int) -> Any:
 
     try:
         cells = read()
-    except (pyarrow.ArrowException, LookupError, TypeError, ValueError, OSError) as error:
+    except (
+        pyarrow.ArrowException,
+        AttributeError,
+        LookupError,
+        OSError,
+        OverflowError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise QueuetyError(f"This column's cells cannot be read: {error}") from None
     if len(cells) != rows:
         raise QueuetyError("This column is damaged: it does not have its table's number of rows.")
