@@ -2,7 +2,8 @@
 
 from queuety.api.builder import Dispatch, DispatchHook, Workflow, dispatching_to, workflow
 from queuety.api.frames import Attempt, Frame
-from queuety.api.run import Run, WorkflowFailed, load, watching_runs
+from queuety.api.loading import load
+from queuety.api.run import Run, WorkflowFailed, watching_runs
 
 __all__ = [
     "Attempt",

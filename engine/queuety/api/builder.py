@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from queuety.api.hooks import ProcessHook
 from queuety.api.run import PathLike, Run
 from queuety.pruning import check_pruning
 from queuety.recording import Head, Recording
@@ -60,22 +60,17 @@ class Dispatch(NamedTuple):
 
 DispatchHook = Callable[[Dispatch], Coroutine[Any, Any, Run]]
 
-_hooks: dict[int, DispatchHook] = {}  # By process, so that a forked child's dispatch is an ordinary one.
+_hook: ProcessHook[DispatchHook] = ProcessHook()
 
 
-@contextmanager
-def dispatching_to(hook: DispatchHook) -> Iterator[None]:
+def dispatching_to(hook: DispatchHook) -> AbstractContextManager[None]:
     """Hand this process's calls of `dispatch()` to the hook. This is how the `queuety` command follows a script."""
-    process = os.getpid()
-    _hooks[process] = hook
-    try:
-        yield
-    finally:
-        del _hooks[process]
+    return _hook.set_to(hook)
 
 
 def _dispatch(call: Dispatch) -> Coroutine[Any, Any, Run]:
-    return _hooks.get(os.getpid(), Dispatch.as_usual)(call)
+    hook = _hook.get()
+    return hook(call) if hook else call.as_usual()
 
 
 def workflow(name: str) -> Workflow:

@@ -6,7 +6,7 @@ import os
 import pickle
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,10 @@ from typing import TYPE_CHECKING, Any
 from queuety import values, words
 from queuety.api.data import explaining
 from queuety.api.frames import Frame, Frames
+from queuety.api.hooks import ProcessHook
 from queuety.errors import QueuetyError
 from queuety.pruning import check_pruning
-from queuety.recording import Head, NotARecording, Recording, Timeline, decode_state, fork, reserved_keys
+from queuety.recording import Head, Recording, Timeline, decode_state, fork, reserved_keys
 from queuety.records import FrameRecord, Pruning, Status, StepPath, Waiting
 from queuety.runtime import Definition, Reopening, Runner, Runtime, Scope, Suspended, check_name, check_reusable, drive
 
@@ -57,18 +58,12 @@ class _Default(Enum):
 # The paused and running runs on each recording. While there is one, this process owns the file.
 _holders: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
 
-_watchers: dict[int, Callable[[Run], None]] = {}  # By process, so that a forked child has none.
+_watcher: ProcessHook[Callable[[Run], None]] = ProcessHook()
 
 
-@contextmanager
-def watching_runs(watcher: Callable[[Run], None]) -> Iterator[None]:
+def watching_runs(watcher: Callable[[Run], None]) -> AbstractContextManager[None]:
     """Give the watcher each run that this process starts, reopens or forks. This is how `queuety check` sees them."""
-    process = os.getpid()
-    _watchers[process] = watcher
-    try:
-        yield
-    finally:
-        del _watchers[process]
+    return _watcher.set_to(watcher)
 
 
 class Run:
@@ -84,7 +79,7 @@ class Run:
         self._cancelled = self.timeline.cancellation() is not None
         if runner:
             _holders.setdefault(recording, weakref.WeakSet()).add(self)
-            if watcher := _watchers.get(os.getpid()):
+            if watcher := _watcher.get():
                 watcher(self)
 
     @classmethod
@@ -124,7 +119,8 @@ class Run:
     ) -> Run:
         """A recorded branch with today's code. New values, another setting or a step to go back to fork it first.
 
-        The recorded setting holds, but for what has changed in the code's own since, and what `adjust` changes.
+        The run keeps its recorded pruning setting. Any change that the code's setting has had since is applied
+        to that, and then `adjust` is.
         """
         head.recording.allow_restoring(trust=trust)
         definition.identify()
@@ -284,7 +280,7 @@ class Run:
             return run
 
     def settle(self) -> None:
-        """Keep the file only while a run on it is paused, so that any other has nothing to close."""
+        """Release the file unless a run on it is paused. A run that has ended then needs no closing."""
         if self.runner and self.recording.locked:
             holders = _holders[self.recording]
             if self.status == "paused" and not self.runner.done:
@@ -316,6 +312,7 @@ class Run:
         return record
 
     async def end(self, *, inside_loop: bool = False) -> None:
+        """Cancel the run. Both `cancel` and `cancel_async` come here."""
         with self._executing(inside_loop) as runner:
             cancelled = self.timeline.cancellation()
             if runner.done or (cancelled and not cancelled.is_undoing):
@@ -335,7 +332,8 @@ class Run:
     def _executing(self, inside_loop: bool) -> Iterator[Runner]:
         with self._owning() as runner, runner.runtime.capturing():
             runner.runtime.inside_loop = inside_loop
-            self._busy, self._unstarted = True, False
+            self._busy = True
+            self._unstarted = False
             try:
                 yield runner
             except BaseException:
@@ -368,21 +366,3 @@ class Run:
     def _reload(self, runner: Runner) -> None:
         self.runner = runner.reloaded()
         self._cancelled = self.timeline.cancellation() is not None
-
-
-def load(path: PathLike, progress: Callable[[float], None] | None = None, *, trust: bool = False) -> Run:
-    """Open a recording or a Queuety export as a read-only run, on its newest branch.
-
-    No code runs: any object but a data type, an array or a table is given as an inert `Opaque`.
-    With `trust`, those are restored too, which runs whatever code the recording names.
-    `progress` is called with the fraction done while an export is read.
-    """
-    try:
-        recording = Recording(Path(path))
-    except NotARecording:
-        from queuety.importers import read_export
-
-        recording = read_export(Path(path), progress)
-    if trust:
-        recording.allow_restoring(trust=True)
-    return Run(recording, recording.newest_branch())

@@ -1,8 +1,8 @@
 """Recordings: the one source of truth. Producers append to a `Recording`; readers use a `Timeline`."""
 
 from queuety.recording.blobs import Blobs
-from queuety.recording.database import NotARecording
 from queuety.recording.excerpts import excerpt
+from queuety.recording.file_errors import NotARecording
 from queuety.recording.finder import SecretFinder
 from queuety.recording.forks import branch_off, enclose, fork
 from queuety.recording.head import Head, added_and_changed

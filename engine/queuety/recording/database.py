@@ -1,4 +1,4 @@
-"""The SQLite file: its schema, its journal, and its errors in the user's words.
+"""The connection to a recording's SQLite file: reading, writing, and who owns the file.
 
 While it has an owner the file is in WAL mode, so readers never block the run. Otherwise it is in
 rollback mode, which makes it one file that opens from a read-only folder.
@@ -15,36 +15,14 @@ from pathlib import Path
 from typing import Any
 
 from queuety.errors import RecordingError, RecordingExists
+from queuety.recording.file_errors import NotARecording, damaged, in_words
 from queuety.recording.lock import Lock, beside, check_length
+from queuety.recording.schema import APPLICATION_ID, FORMAT_VERSION, PAGE_BYTES, statements_of, upgrade
 
-FORMAT_VERSION = 2
-_APPLICATION_ID = int.from_bytes(b"Qtui")
-_PAGE_BYTES = 2048  # Each step's commit writes a whole page, so half the usual size makes tiny steps quicker.
 # A step that copies the recording's folder drops its process's locks. A reader that could write the shared
 # memory would then take it for abandoned and empty it, and the owner would die of SIGBUS.
 _BESIDE_AN_OWNER = "mode=ro&readonly_shm=1"
-# What each format adds to the one before. A format only ever adds, so an older file is read as it is.
-_SCHEMA = {
-    1: [
-        "CREATE TABLE frames (id INTEGER PRIMARY KEY, sequence INTEGER, body BLOB, checksum INTEGER)",
-        "CREATE TABLE branches (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER)",
-        "CREATE TABLE documents (id INTEGER PRIMARY KEY, body BLOB, checksum INTEGER)",
-        "CREATE TABLE notes (id INTEGER PRIMARY KEY, frame INTEGER, kind TEXT, body BLOB, checksum INTEGER)",
-        "CREATE INDEX notes_by_kind ON notes (kind, frame)",
-        "CREATE TABLE blobs (id INTEGER PRIMARY KEY, base INTEGER, version INTEGER, data BLOB)",
-    ],
-    2: [
-        "CREATE TABLE chunks (digest TEXT, piece INTEGER, data BLOB, PRIMARY KEY (digest, piece))",
-        "CREATE TABLE seals (digest BLOB PRIMARY KEY, signature BLOB) WITHOUT ROWID",
-    ],
-}
-
-
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
-
-
-class NotARecording(RecordingError):
-    """The file is not SQLite at all, so it may be an export."""
 
 
 class Database:
@@ -70,7 +48,7 @@ class Database:
         if path is None:
             self._connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
             self._connection.executescript(
-                f"PRAGMA page_size={_PAGE_BYTES}; PRAGMA journal_mode=MEMORY; PRAGMA application_id={_APPLICATION_ID}"
+                f"PRAGMA page_size={PAGE_BYTES}; PRAGMA journal_mode=MEMORY; PRAGMA application_id={APPLICATION_ID}"
             )
             self._upgrade(self._connection)
         else:
@@ -133,7 +111,8 @@ class Database:
     def atomic(self) -> Iterator[None]:
         """Make the writes inside one commit."""
         with self._mutex:
-            outer, self._atomic = self._atomic, True
+            outer = self._atomic
+            self._atomic = True
             try:
                 yield
                 if not outer:
@@ -160,8 +139,9 @@ class Database:
         if os.path.lexists(path):
             raise taken
         journals = [Path(f"{path}-{suffix}") for suffix in ("wal", "shm", "journal")]
-        for journal in filter(os.path.lexists, journals if path.suffix != ".queuety" else ()):
-            raise RecordingExists(f"SQLite would take {journal} for a journal of {path}. Record to NAME.queuety.")
+        for journal in journals:
+            if path.suffix != ".queuety" and os.path.lexists(journal):
+                raise RecordingExists(f"SQLite would take {journal} for a journal of {path}. Record to NAME.queuety.")
         self._lock = Lock(path) if lock else None
         draft = beside(path, "new")
         self.path = path
@@ -229,9 +209,7 @@ class Database:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._connection))
 
     def damaged(self, what: str) -> RecordingError:
-        return self.remember(
-            RecordingError(f"{self.path} is damaged or cut short: {what}. Use another copy of it, or record again.")
-        )
+        return self.remember(damaged(self.path, what))
 
     def _inspect(self, path: Path) -> None:
         check_length(path)
@@ -244,7 +222,7 @@ class Database:
         )
         if pages == 0:
             raise NotARecording(f"{path} is empty, so it is not a recording.")
-        if application != _APPLICATION_ID:
+        if application != APPLICATION_ID:
             raise RecordingError(f"{path} is an SQLite file, but not a recording. Recordings end in .queuety.")
         if version > FORMAT_VERSION:
             raise RecordingError(
@@ -264,14 +242,7 @@ class Database:
         self._check_structure()
 
     def _upgrade(self, connection: sqlite3.Connection) -> None:
-        """Bring the file to today's format, in one commit. Another process may have done so already."""
-        connection.execute("BEGIN IMMEDIATE")
-        [(version,)] = connection.execute("PRAGMA user_version")
-        for newer in range(version + 1, FORMAT_VERSION + 1):
-            for statement in _SCHEMA[newer]:
-                connection.execute(statement)
-        connection.execute(f"PRAGMA user_version={FORMAT_VERSION}")
-        connection.execute("COMMIT")
+        upgrade(connection)
         self._version = FORMAT_VERSION
 
     def _check_structure(self) -> None:
@@ -279,8 +250,8 @@ class Database:
 
         Values are left out: they are most of a large file, and a frame notices one that is gone.
         """
-        statements = {sql.encode() for version in range(1, self._version + 1) for sql in _SCHEMA[version]}
-        if not statements <= {sql for (sql,) in self.query("SELECT CAST(sql AS BLOB) FROM sqlite_master")}:
+        found = {sql for (sql,) in self.query("SELECT CAST(sql AS BLOB) FROM sqlite_master")}
+        if not statements_of(self._version) <= found:
             raise self.damaged("its tables are not those of a recording")
         for table in ("frames", "branches", "notes"):
             if self.query(f"PRAGMA integrity_check({table})") != [("ok",)]:
@@ -335,36 +306,13 @@ class Database:
             self._lock = None
 
     def _explain(self, error: Exception) -> RecordingError:
-        return self.remember(self._in_words(error))
+        return self.remember(in_words(error, self.path, is_on_disk=self._file is not None))
 
     def remember(self, error: RecordingError) -> RecordingError:
         """Parallel branches that meet the same fault get the same error, so each is known for ours."""
         if self.last_error is None or self.last_error.args != error.args:
             self.last_error = error
         return self.last_error
-
-    def _in_words(self, error: Exception) -> RecordingError:
-        name = getattr(error, "sqlite_errorname", "")
-        if name == "SQLITE_NOTADB":
-            if self.path and self.path.suffix == ".queuety":
-                return self.damaged("it does not begin as a recording does")
-            return NotARecording(f"{self.path} is not a recording.")
-        if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) or str(error).startswith("Could not decode"):
-            return self.damaged(str(error))
-        if self.path is None:
-            return RecordingError(
-                f"Cannot keep the run's history in the temporary folder: {error}. "
-                "Free some space there, name another in SQLITE_TMPDIR, or record to a file."
-            )
-        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
-            safe = "What was recorded is safe. Free some space, then go on with --resume."
-            fix = safe if self._file else "Free some space, or choose another path."
-            return RecordingError(f"Cannot write {self.path}: the disk is full or failing ({error}). {fix}")
-        if name.startswith(("SQLITE_BUSY", "SQLITE_CONSTRAINT")):
-            return RecordingError(f"{self.path} is in use by another program. End that one first.")
-        return RecordingError(
-            f"Cannot use {self.path}: {getattr(error, 'strerror', error)}. Check its own and its folder's permissions."
-        )
 
 
 def _leave_all_to_parent() -> None:

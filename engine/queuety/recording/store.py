@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import threading
 import weakref
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 from zlib import crc32
@@ -32,6 +30,7 @@ from queuety.recording.codec import (
     encode_spec,
 )
 from queuety.recording.database import Database
+from queuety.recording.lineages import Lineages, Stretch
 from queuety.recording.lock import Lock
 from queuety.recording.origin import SHARED_COPY, Origin
 from queuety.records import Branch, ChildFrames, Event, FrameRecord, Pruning, Shared, SignalSent, WorkflowSpec
@@ -41,8 +40,6 @@ from queuety.values import Value
 # and appending a frame updates no index.
 _BRANCH = 2**32
 _PAGE = 1000
-_LINEAGES_KEPT = 16
-_FORKED_AT = attrgetter("at")
 
 T = TypeVar("T")
 
@@ -57,7 +54,7 @@ class Recording:
         self._specs: dict[int, WorkflowSpec] = {}
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None
-        self._lineages: dict[int, list[Branch]] = {}
+        self._lineages = Lineages()
         self._rollbacks = 0
         self._ownership = threading.RLock()
         weakref.finalize(self, self._database.close)
@@ -149,7 +146,8 @@ class Recording:
         if record.branch >= 0:
             if self._sequence is None:
                 self._sequence = self._last_sequence()
-            self._sequence = sequence = self._sequence + 1
+            self._sequence += 1
+            sequence = self._sequence
         body = encode_frame(record)
         row = (record.branch * _BRANCH + record.number, sequence, body, crc32(body) + sequence)
         self._database.write("INSERT INTO frames VALUES (?, ?, ?, ?)", row)
@@ -322,35 +320,11 @@ class Recording:
         known = self._database.query("SELECT id FROM documents WHERE length(body) = ? AND body = ?", (len(body), body))
         return int(known[0][0]) if known else self._database.write("INSERT INTO documents VALUES (NULL, ?, ?)", row)
 
-    def _stretches(self, branch: int, start: int, stop: int) -> list[tuple[int, int, int]]:
-        """Which branch made each stretch of the frames from `start` up to `stop`: (branch, start, stop), in order."""
-        lineage = self._lineage(branch)
-        stretches = []
-        for index in reversed(range(bisect_left(lineage, stop - 1, key=_FORKED_AT))):
-            if stop <= start:
-                break
-            maker = lineage[index]
-            stretches.append((maker.id, max(start, maker.at + 1), stop))
-            stop = maker.at + 1
-        return stretches[::-1]
-
-    def _lineage(self, branch: int) -> list[Branch]:
-        """The branches whose frames this one shares, in the order of those frames, and then the branch itself."""
+    def _stretches(self, branch: int, start: int, stop: int) -> list[Stretch]:
         if self._rollbacks != self._database.rollbacks:  # An id that was rolled back is used again.
             self._rollbacks = self._database.rollbacks
-            self._lineages = {}
-        known = self._lineages
-        if branch in known:
-            return known[branch]
-        forks = [self.branch(branch)]
-        while (parent := forks[-1].parent) is not None and parent not in known:
-            forks.append(self.branch(parent))
-        lineage = [] if parent is None else list(known[parent])
-        for fork in reversed(forks):
-            del lineage[bisect_left(lineage, fork.at, key=_FORKED_AT) :]
-            lineage.append(fork)
-        self._lineages = dict([*known.items(), (branch, lineage)][-_LINEAGES_KEPT:])
-        return lineage
+            self._lineages = Lineages()
+        return self._lineages.stretches(branch, start, stop, self.branch)
 
     def _last_sequence(self) -> int:
         last = "SELECT sequence FROM frames WHERE id >= b.id * ? AND id < (b.id + 1) * ? ORDER BY id DESC LIMIT 1"
