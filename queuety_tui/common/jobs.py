@@ -1,10 +1,14 @@
 """Long work, done a slice at a time so that the screen goes on answering keys."""
 
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import Future, wait
+from typing import TypeVar
 
 # A job is a generator that yields often, each time saying how far it has come.
 Job = Iterator[str]
+T = TypeVar("T")
 
 _SLICE_SECONDS = 0.02  # The most that a job holds up a key press.
 
@@ -16,3 +20,19 @@ def run_slice(job: Job) -> str | None:
         if time.monotonic() > deadline:
             return progress
     return None
+
+
+def on_thread(doing: str, work: Callable[[], T]) -> Generator[str, None, T]:
+    """A job's way to do what cannot be cut into slices: `result = yield from on_thread(...)`."""
+    outcome: Future[T] = Future()
+
+    def perform() -> None:
+        try:
+            outcome.set_result(work())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=perform, daemon=True).start()  # Unlike an executor's, it does not hold up quitting.
+    while wait([outcome], _SLICE_SECONDS / 2).not_done:
+        yield doing
+    return outcome.result()

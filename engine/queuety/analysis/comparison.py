@@ -97,12 +97,16 @@ class Comparison:
 
     def differs(self, pair: Pair) -> bool:
         """Whether one side alone ran the step, or it ended otherwise, or it left other values."""
-        if pair.left is None or pair.right is None:
+        if self.ends_differ(pair):
             return True
-        left_error, right_error = self.errors(pair)
-        if pair not in self._differing and (left_error != right_error or any(self.differences(pair))):
+        if pair not in self._differing and any(self.differences(pair)):
             self._differing.add(pair)
         return pair in self._differing
+
+    def ends_differ(self, pair: Pair) -> bool:
+        """The part of `differs` that reads no value."""
+        left_error, right_error = self.errors(pair)
+        return pair.left is None or pair.right is None or left_error != right_error
 
     def errors(self, pair: Pair) -> tuple[str | None, str | None]:
         return _error(self.left, pair.left), _error(self.right, pair.right)
@@ -164,19 +168,23 @@ class Comparison:
         self._pairs = pairs
 
     def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Change]:
-        for key in sorted(keys - self.ignore):
-            before = old.live_key(key)
-            after = new.live_key(key)
-            if not before and not after:
-                continue
-            if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
-                continue
-            yield from changes(
-                self._view(old.timeline.recording, key, before.value) if before else ABSENT,
-                self._view(new.timeline.recording, key, after.value) if after else ABSENT,
-                (key,),
-                self._rules,
-            )
+        """The keys are looked up at once, so that another thread can take the changes without touching an index."""
+        found = [(key, old.live_key(key), new.live_key(key)) for key in sorted(keys - self.ignore)]
+
+        def compare_values() -> Iterator[Change]:
+            for key, before, after in found:
+                if not before and not after:
+                    continue
+                if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
+                    continue
+                yield from changes(
+                    self._view(old.timeline.recording, key, before.value) if before else ABSENT,
+                    self._view(new.timeline.recording, key, after.value) if after else ABSENT,
+                    (key,),
+                    self._rules,
+                )
+
+        return compare_values()
 
     def _same_output(self, left: FrameRecord, right: FrameRecord) -> bool:
         return left.written.keys() == right.written.keys() and all(

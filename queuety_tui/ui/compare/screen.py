@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
-from functools import cache
+from functools import partial
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -14,8 +14,8 @@ from textual.widget import Widget
 from queuety import QueuetyError, words
 from queuety.analysis import Comparison, Pair, compare
 from queuety.recording import Timeline
-from queuety.values import Name
-from queuety_tui.common.jobs import Job
+from queuety.values import Name, flatten
+from queuety_tui.common.jobs import Job, on_thread
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
@@ -25,11 +25,13 @@ from queuety_tui.ui.compare.view import PairRows, explain_pair, first_lines
 from queuety_tui.ui.dialogs.full import FullScreen, SelectionList
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.line import Hint, Line
 from queuety_tui.ui.widgets.row_list import Reader, RowList
 from queuety_tui.ui.widgets.rows import Page, fit
 
 _TALL = 40  # From this height on, the states and the differences both show.
+_LARGE_BYTES = 100_000  # A larger value is compared on a thread.
 
 
 class Side(NamedTuple):
@@ -83,6 +85,12 @@ class ComparisonScreen(FullScreen[Pair]):
         self._trees = [StateTree(id="left", classes="pane"), StateTree(id="right", classes="pane")]
         self._states = Horizontal(*self._trees, id="states")
         self._paths = Reader(id="paths", classes="pane")
+        self._explaining = Background(self, self._header.refresh, lambda error: self.say(error, "error"))
+        self._explained: tuple[Pair, list[comparing.Line] | None] | None = None  # No lines until they are found.
+
+    @property
+    def busy(self) -> bool:
+        return super().busy or bool(self._explaining.progress)
 
     def body(self) -> Iterable[Widget]:
         return self._box, self._states, self._paths
@@ -134,6 +142,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self._names = self.left.name, self.right.name
         self._differs = bytearray()
         self._final = None
+        self._explained = None
         self.pairs.show(PairRows(comparison, self._differs))
         self.select(row or 0)
 
@@ -141,14 +150,20 @@ class ComparisonScreen(FullScreen[Pair]):
         """Fill in which pairs differ, and how the final states do."""
         differs = self._differs
         for index, pair in enumerate(comparison.pairs):
-            differs.append(comparison.differs(pair))
+            if _is_large(comparison, pair):
+                differences = flatten(comparison.changes(pair))
+                progress = f"Comparing: {index / len(comparison.pairs):.0%}"
+                differs.append((yield from on_thread(progress, partial(any, differences))))
+                self.pairs.refresh()
+            else:
+                differs.append(comparison.differs(pair))
             if differs[index] and not self._moved:
                 self._moved = True
                 self.select(index)
             if index % 50 == 0:
                 self.pairs.refresh()
                 yield f"Comparing: {index / len(comparison.pairs):.0%}"
-        self._final = first_lines(comparison.final_changes())
+        self._final = yield from on_thread("Comparing the ends", partial(first_lines, comparison.final_changes()))
         self.pairs.refresh()
         self._draw(rewind=False)
 
@@ -257,10 +272,10 @@ class ComparisonScreen(FullScreen[Pair]):
         self._heading.refresh()
         if self._paths.display:
             self._paths.border_title = Text(printable(f"{pair.name} ({frame_numbers(pair)})"))
-            lines = cache(lambda: first_lines(comparison.changes(pair)))
+            lines = self._lines_of(comparison, pair)
 
             def write(page: Page) -> None:
-                explain_pair(page, comparison, pair, lines(), final)
+                explain_pair(page, comparison, pair, lines, final)
 
             self._paths.write(write, rewind=rewind)
         if self._states.display:
@@ -274,9 +289,29 @@ class ComparisonScreen(FullScreen[Pair]):
                 )
                 tree.border_subtitle = Text(words.size(record.size), "title")
 
+    def _lines_of(self, comparison: Comparison, pair: Pair) -> list[comparing.Line] | None:
+        """How the pair differs, or None while that is being worked out. The screen is drawn again once it is."""
+
+        def found(lines: list[comparing.Line]) -> None:
+            self._explained = (pair, lines)
+            self._draw(rewind=False)
+
+        if self._explained is None or self._explained[0] != pair:
+            self._explained = (pair, None)
+            self._explaining.run("Comparing", partial(first_lines, comparison.changes(pair)), found)
+        return self._explained[1]
+
     def _draw_heading(self, width: int) -> Text:
         left, right = (
             Text.assemble((f" {letter} ", "badge.plain"), " ", (printable(name), "title"))
             for letter, name in zip("AB", self._names, strict=True)
         )
         return Text.assemble(fit(left, (width - 5) // 2 + 3), " ", right)
+
+
+def _is_large(comparison: Comparison, pair: Pair) -> bool:
+    """Whether large values may have to be compared to tell if the pair differs."""
+    if pair.left is None or pair.right is None or comparison.ends_differ(pair):
+        return False
+    records = (comparison.left[pair.left], comparison.right[pair.right])
+    return any(value.size > _LARGE_BYTES for record in records for value in record.written.values())

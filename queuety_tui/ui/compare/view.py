@@ -73,7 +73,7 @@ def missed_reads(comparison: Comparison, pair: Pair) -> list[str]:
 
 
 def explain_pair(
-    page: Page, comparison: Comparison, pair: Pair, differences: Sequence[Line], final: Sequence[Line] | None
+    page: Page, comparison: Comparison, pair: Pair, differences: list[Line] | None, final: Sequence[Line] | None
 ) -> None:
     errors = comparison.errors(pair)
     for letter, error in zip("AB", errors, strict=True):
@@ -83,9 +83,12 @@ def explain_pair(
         page.say(printable(sentence), style="error")
     if pair.left is None or pair.right is None:
         page.say(f"Only {'B' if pair.left is None else 'A'} has this frame.", style="dim")
-    elif not differences and errors[0] == errors[1]:
+    elif differences == [] and errors[0] == errors[1]:
         page.say(Phrase("This step wrote the same on both sides. `n` goes to the next difference."), style="dim")
-    _paths(page, differences)
+    if differences is None:
+        page.say("Comparing…", style="dim")
+    else:
+        _paths(page, differences)
     page.gap()
     if final is None:
         page.say("The final states are compared last.", style="dim")

@@ -59,6 +59,24 @@ def test_comparing_with_a_file_and_ignoring_a_key(drive, tmp_path):
     drive(tmp_path / "a.queuety", scenario)
 
 
+def test_large_values_are_compared_like_small_ones(drive, tmp_path):
+    same = [{"id": number, "price": 1} for number in range(10_000)]
+    for name, price in (("a", 1), ("b", 2)):
+        rows = [*same, {"id": 10_000, "price": price}]
+        flow(writes(same=same), writes(rows=rows)).dispatch(record=tmp_path / f"{name}.queuety")
+
+    async def scenario(ui):
+        await ui.press("B", "f")
+        await ui.type("b.queuety")
+        await ui.press("enter")
+        assert "1 step differs" in ui.header()
+        assert "1 → 2" in ui.prose("#paths")
+        await ui.press("S")
+        assert "This step wrote the same on both sides" in ui.prose("#paths")
+
+    drive(tmp_path / "a.queuety", scenario)
+
+
 def test_side_by_side_steps_together_and_runs_nothing(drive):
     async def scenario(ui):
         await ui.press("s", "s", "s", "s", "S", "=")
