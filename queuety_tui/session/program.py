@@ -113,6 +113,8 @@ class Program:
 
     def saved_files(self) -> dict[str, bytes]:
         """The loaded files whose contents differ from what the worker runs."""
+        if self.is_unwinding:  # The next worker has yet to start, and will load every file as it is then.
+            return {}
         saved = {}
         for file, loaded in self.worker.sources.items():
             with suppress(OSError):  # Without its file, the code that was loaded goes on.

@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 
+from queuety_tui.ui.reloading.commands import take_in_saves
 from tests.support.command import wait_until, write_workflow
 from tests.support.saving import save
 
@@ -105,6 +106,20 @@ def test_before_any_step_a_restart_needs_no_question_and_takes_the_new_payload(d
         assert "The script has restarted" in ui.prose()
 
     drive(TEMPORARY, scenario)
+
+
+def test_a_save_that_is_noticed_during_its_own_restart_does_not_pause_the_run(drive, tmp_path):
+    async def scenario(ui):
+        await ui.until(lambda: ui.debugger.changes)
+        save(tmp_path / "flow.py", "exit handler ran", "the exit handler ran")
+        ui.screen.action_command("c")
+        assert ui.debugger.program.is_unwinding
+        take_in_saves(ui.screen)
+        (tmp_path / "go").touch()
+        await ui.settle()
+        assert ui.debugger.root.timeline.status() == "completed"
+
+    drive(CLEANS_UP, scenario)
 
 
 def test_the_restart_command_picks_up_a_data_file(drive, tmp_path):
