@@ -1,4 +1,4 @@
-"""Started by `debugger.program`, with descriptors for commands, events, its output, its overflow and helpers."""
+"""The worker as a program. `session/process.py` starts it, and its arguments are the five descriptors below."""
 
 import faulthandler
 import signal

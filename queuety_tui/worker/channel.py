@@ -39,7 +39,8 @@ class Channel:
     async def next_work(self, *, inside_loop: bool) -> Load | Execute | Release | None:
         """Wait for a command. Inside the script's event loop, its other tasks run meanwhile."""
         if inside_loop:
-            loop, arrived = asyncio.get_running_loop(), asyncio.Event()
+            loop = asyncio.get_running_loop()
+            arrived = asyncio.Event()
             self._wake = lambda: loop.call_soon_threadsafe(arrived.set)
             while self.work.empty():
                 await arrived.wait()

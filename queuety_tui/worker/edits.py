@@ -19,7 +19,7 @@ class Body:
     node: ast.Module | FunctionNode
     outer: Body | None
     inner: list[Body] = field(default_factory=list)
-    outline: list[object] = field(default_factory=list)  # Its syntax, without comments, layout or line numbers.
+    syntax: list[object] = field(default_factory=list)  # Its tree, flattened: no comments, layout or line numbers.
     code: CodeType | None = None  # None for a function that the compiler drops, as under `if False`.
 
     @property
@@ -62,29 +62,29 @@ class Version:
         with warnings.catch_warnings(action="ignore"):
             self.top = _read(ast.parse(source, file), None)
             compiled = compile(source, file, "exec", dont_inherit=True)
-        self._starting: dict[tuple[str, int], list[Body]] = {}
+        self._by_name_and_line: dict[tuple[str, int], list[Body]] = {}
         for body in self.top.walk():
-            self._starting.setdefault((body.name, body.first_line), []).append(body)
+            self._by_name_and_line.setdefault((body.name, body.first_line), []).append(body)
         for code in codes_in(compiled):
             if found := self.body_of(code):
                 found.code = code
 
     def body_of(self, code: CodeType) -> Body | None:
-        """The function that some code of this version was compiled from."""
-        bodies = self._starting.get((code.co_name, code.co_firstlineno), [])
+        """Return the function that a code object of this version was compiled from."""
+        bodies = self._by_name_and_line.get((code.co_name, code.co_firstlineno), [])
         if len(bodies) > 1:  # Lambdas on one line. One that holds another comes before it.
             bodies = [body for body in bodies if _holds(body, code)]
         return bodies[-1] if bodies else None
 
 
 def matching(old: Body, new: Body) -> Iterator[tuple[Body, Body]]:
-    """Each function within two bodies of the same outline, with its newer self.
+    """Pair each function inside `old` with its counterpart inside `new`. The two must have the same syntax.
 
     The functions inside a changed one are left out, since its new code makes its own.
     """
     for before, after in zip(old.inner, new.inner, strict=True):
         yield before, after
-        if before.outline == after.outline:
+        if before.syntax == after.syntax:
             yield from matching(before, after)
 
 
@@ -94,17 +94,17 @@ def _read(node: ast.Module | FunctionNode, outer: Body | None) -> Body:
     while pending:  # Not by recursion, since a long builder chain is a deep tree.
         part = pending.pop()
         if isinstance(part, list):
-            body.outline.append(len(part))
+            body.syntax.append(len(part))
             pending += reversed(part)
         elif isinstance(part, ast.AST):
-            body.outline.append(type(part))
+            body.syntax.append(type(part))
             fields = dict(ast.iter_fields(part))
             if isinstance(part, FunctionNode):
                 body.inner.append(_read(part, body))
                 del fields["body"]
             pending += reversed(fields.values())
         else:
-            body.outline.append((type(part), part))  # With its type, since 1 == 1.0 == True.
+            body.syntax.append((type(part), part))  # With its type, since 1 == 1.0 == True.
     return body
 
 

@@ -38,10 +38,11 @@ def offer_helpers(descriptor: int) -> None:
     def listen() -> None:
         with suppress(OSError):
             while received := socket.recv_fds(requests, 1, 1)[1]:
-                os.set_inheritable(received[0], False)
+                [connection] = received
+                os.set_inheritable(connection, False)
                 with suppress(OSError):  # With no helper, the debugger sees the connection close.
-                    _start_helper(received[0])
-                os.close(received[0])
+                    _start_helper(connection)
+                os.close(connection)
 
     threading.Thread(target=listen, daemon=True, name="queuety helpers").start()
 
@@ -52,7 +53,7 @@ class LiveConditions:
     def __init__(self) -> None:
         self.evaluator = Evaluator(_start_helper, restores=True)
         self._conditions = Conditions((), is_live=True)
-        self._timelines: dict[bool, Timeline] = {}  # The run's own, and under True the latest sub-workflow's.
+        self._timelines: dict[bool, Timeline] = {}  # By whether it is a sub-workflow's. Only the latest is kept.
         self._bindings: list[object] = []  # What the script's globals were at the last check.
 
     def begin(self, breakpoints: Iterable[Breakpoint]) -> None:
@@ -61,9 +62,10 @@ class LiveConditions:
     def hit(self, head: Head) -> Phrase | None:
         if not self._conditions:
             return None
-        timeline = self._timelines.get(head.branch < 0)
+        is_child = head.branch < 0
+        timeline = self._timelines.get(is_child)
         if timeline is None or timeline.recording is not head.recording or timeline.branch != head.branch:
-            timeline = self._timelines[head.branch < 0] = Timeline(head.recording, head.branch)
+            timeline = self._timelines[is_child] = Timeline(head.recording, head.branch)
         timeline.refresh()
         bindings = [vars(sys.modules["__main__"]).get(name) for name in self._conditions.names]
         if len(bindings) != len(self._bindings) or not all(map(is_, bindings, self._bindings)):
@@ -115,7 +117,7 @@ def _disconnect(kept: int) -> None:
 
 
 def _copy_globals(helper: Connection) -> None:
-    """Send a helper each global that it asks for. None asks for the import path and the names."""
+    """Send a helper each global that it names. If it sends None, send the import path and all the names."""
     import cloudpickle
 
     with helper, suppress(EOFError, OSError):

@@ -12,7 +12,7 @@ _KEEPS = re.compile(rb"^\s*@[\w.]*(cache|memo|jit\b|compile|vectorize)", re.IGNO
 
 
 def keeper_of(changed: Body, files: Mapping[str, bytes], version: Callable[[str], Version]) -> Body | None:
-    """A function with such a decorator that is this one, or names it, directly or through others."""
+    """Return a function with such a decorator that is the changed one, or may call it, directly or not."""
     if not any(_KEEPS.search(source) for source in files.values()):
         return None
     pending = [changed]
@@ -28,7 +28,7 @@ def keeper_of(changed: Body, files: Mapping[str, bytes], version: Callable[[str]
 
 
 def _naming(function: Body, files: Mapping[str, bytes], version: Callable[[str], Version]) -> Iterator[Body]:
-    """The functions that may call this one. A lambda has no name, so it counts as part of the function around it."""
+    """Yield the functions that may call this one. For a lambda, that is the function around it."""
     if isinstance(function.node, ast.Lambda) and function.outer and function.outer.outer:
         yield function.outer
     for file, source in files.items():

@@ -1,6 +1,6 @@
 """The user's code as this process runs it, and swapping saved function bodies into it.
 
-A swap is whole or not at all. It is refused wherever the old code has had an effect that new code would not redo.
+A swap is whole or not at all. It is refused if the old code has had an effect that the new would not repeat.
 """
 
 from __future__ import annotations
@@ -10,7 +10,7 @@ import inspect
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import AsyncGeneratorType, CellType, CodeType, CoroutineType, FrameType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
@@ -28,9 +28,9 @@ class NeedsRestart(Exception):
 
 
 class _Known(NamedTuple):
-    """A code object, of any age, and the function of the current version that it stands for."""
+    """A code object from any version of a file, and the same function in the current version."""
 
-    code: CodeType  # Held, so that its id stays its own.
+    code: CodeType  # It is held so that no other object can get its id.
     body: Body
     rewritten: bool  # An import hook compiled it otherwise than Python would.
 
@@ -65,10 +65,10 @@ class LiveCode:
         newer: dict[Body, Body] = {}
         for file, version in versions.items():
             old = self._version(file)
-            if old.top.outline != version.top.outline:
+            if old.top.syntax != version.top.syntax:
                 raise NeedsRestart(f"{os.path.basename(file)} changed outside the bodies of its functions.")
             newer.update(matching(old.top, version.top))
-        changed = {old: new for old, new in newer.items() if old.outline != new.outline}
+        changed = {old: new for old, new in newer.items() if old.syntax != new.syntax}
         objects = self._check(changed)
         outdated = {body for file in saved for body in self._version(file).top.walk()}
         self._known = {
@@ -90,17 +90,19 @@ class LiveCode:
         return bool(changed)
 
     def refresh(self) -> None:
-        """Swap again. A frame that was running during a swap has gone on making functions from its old code."""
+        """Update the functions again, since code that was running during a swap has gone on making old ones."""
         if self.swaps:
             self._update(_live_objects())
 
     def _update(self, objects: list[Any]) -> None:
         """Give every living function the current code."""
         for function in objects:
-            if not (isinstance(function, FunctionType) and (known := self._known.get(id(function.__code__)))):
+            known = self._known.get(id(function.__code__)) if isinstance(function, FunctionType) else None
+            if known is None:
                 continue
-            old, new = known.code, known.body.code
-            if known.rewritten:  # It has only moved.
+            old = known.code
+            new = known.body.code
+            if known.rewritten:  # Such code is never swapped, so only its line number can have changed.
                 new = old.replace(co_firstlineno=known.body.first_line)
                 self._known[id(new)] = known._replace(code=new)
             if new and new is not old and _fits(old, new):
@@ -110,7 +112,7 @@ class LiveCode:
 
     def _check(self, changed: Mapping[Body, Body]) -> list[Any]:
         """Raise `NeedsRestart` if any of these functions cannot be swapped. Returns the living objects."""
-        called = self._bodies(iter(list(self.top_level.codes.values())))
+        called = self._bodies(list(self.top_level.codes.values()))  # A copy, since another thread may add to it.
         objects = _live_objects()
         if self._bodies(_unfinished(objects)) & changed.keys():
             objects.clear()
@@ -121,7 +123,8 @@ class LiveCode:
         rewritten = {known.body for known in self._known.values() if known.rewritten}
         for old, new in changed.items():
             # A function that a step defines is made afresh each time. Any other must be replaced where it is.
-            lasts = old.outer is not None and (old.outer.outer is None or old.outer in called)
+            is_at_top_level = old.outer is not None and old.outer.outer is None
+            is_lasting = is_at_top_level or old.outer in called
             if old in called:
                 why = "the top level has already called it"
             elif not self.top_level.complete:
@@ -130,11 +133,11 @@ class LiveCode:
                 why = "it is in the middle of running"
             elif old in rewritten or any(body in rewritten for body in old.enclosing() if body not in called):
                 why = "an import hook has rewritten its code"
-            elif lasts and old not in living:
+            elif is_lasting and old not in living:
                 why = "the script has yet to define it, or has replaced it"
-            elif lasts and not _fits(old.code, new.code):
+            elif is_lasting and not _fits(old.code, new.code):
                 why = "it now takes other variables from the function around it, or yields differently"
-            elif lasts and old.decorators and old.docstring != new.docstring:
+            elif is_lasting and old.decorators and old.docstring != new.docstring:
                 why = "its decorator may have read the old docstring"
             elif keeper := keeper_of(old, dict(self.files), self._version):
                 why = f"the decorator of {keeper.name}() may keep what the old code made"
@@ -145,7 +148,7 @@ class LiveCode:
             raise NeedsRestart(f"{new} changed, and {why}.")
         return objects
 
-    def _bodies(self, codes: Iterator[CodeType]) -> set[Body]:
+    def _bodies(self, codes: Iterable[CodeType]) -> set[Body]:
         return {known.body for code in codes if (known := self._known.get(id(code)))}
 
     def _version(self, file: str) -> Version:

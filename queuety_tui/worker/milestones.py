@@ -7,7 +7,7 @@ _KEPT = 8
 
 
 class Milestones:
-    """The older ones are thinned out, so their memory is a few times that of one head."""
+    """The older copies are thinned out, so that all of them take only a few times the memory of one."""
 
     def __init__(self) -> None:
         self._heads: list[Head] = []
@@ -17,7 +17,7 @@ class Milestones:
         if head.length % _FRAMES_APART == 0:
             self._heads = [kept for kept in self._heads if kept.recording is head.recording]
             if len(self._heads) == _KEPT:
-                del self._heads[: _KEPT // 2 : 2]
+                del self._heads[: _KEPT // 2 : 2]  # Every other one of the older half.
             self._heads.append(head.copy())
 
     def head(self, recording: Recording, branch: int) -> Head:
@@ -27,7 +27,8 @@ class Milestones:
         head = max(shared, key=lambda kept: kept.length).copy() if shared else Head(recording, branch, 1)
         head.branch = branch
         while head.length < length:
-            head.catch_up(min(length, (head.length // _FRAMES_APART + 1) * _FRAMES_APART))
+            next_milestone = (head.length // _FRAMES_APART + 1) * _FRAMES_APART
+            head.catch_up(min(length, next_milestone))
             self.note(head)
         return head
 

@@ -1,4 +1,4 @@
-"""The run that a command of the debugger's is about, in a recording whose lock the debugger holds."""
+"""Opens the run that a command is about, in a recording whose lock the debugger holds."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,6 +18,7 @@ class Opener:
         self._runtime = runtime
 
     def first(self, definition: Definition, payload: Mapping[str, Any] | None) -> Run | None:
+        """Begin a new run, or reopen the one that `--resume` names."""
         launch = self._load.launch
         if launch.resume:
             recording = self._borrow(self._load.recording)
@@ -34,12 +35,16 @@ class Opener:
         return run
 
     def from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
-        launch, recording = self._load.launch, self._borrow(command.recording)
+        """Begin again on a new branch, unless the command lets a branch that has this very payload go on."""
+        launch = self._load.launch
+        recording = self._borrow(command.recording)
         if command.from_start != "yes" and launch.has_payload(Head(recording, command.branch), payload):
             return Run.reopen(definition, Head(recording, command.branch), self._runtime, extend_fork=True)
         return launch.begin_again(definition, payload, self._runtime, recording)
 
     def going_on(self, run: Run | None, definition: Definition, command: Execute) -> Run:
+        """Return the run at the live end of the command's branch. That is `run` itself, if nothing has changed."""
+
         def reopen(head: Head) -> Run:
             keep = command.keep_finished or command.goal == "cancel"
             return Run.reopen(
@@ -53,7 +58,8 @@ class Opener:
             assert run.runner
             if run.branch == command.branch:
                 is_current = run.runner.definition is definition and command.instead is None
-                if not run.runner.head.catch_up() and is_current:
+                has_new_frames = run.runner.head.catch_up()
+                if is_current and not has_new_frames:
                     return run
                 return reopen(run.runner.head)
         return reopen(self._milestones.head(recording, command.branch))

@@ -43,7 +43,8 @@ class OutputRelay:
         self._mutex = threading.Condition()
         self._backlog = bytearray()
         self._frame = -1
-        self._interval = (0.0, 0)
+        self._interval_began = 0.0
+        self._sends = 0  # In this interval.
         self._behind = threading.Event()
         self._poll = select.poll()
         self._poll.register(pipe, select.POLLIN)
@@ -83,7 +84,7 @@ class OutputRelay:
                 self._deliver(data, Printed.current())
 
     def show(self, data: bytes) -> None:
-        """Send on live what the step's `Printed` has taken already."""
+        """Send the debugger some text that the step's `Printed` has taken already."""
         with self._mutex:
             self._deliver(data, Printed(apart=True))
 
@@ -111,15 +112,20 @@ class OutputRelay:
         self._backlog += data
         del self._backlog[:-_BACKLOG_BYTES]
         now = time.monotonic()
-        began, sends = self._interval if now - self._interval[0] < _INTERVAL else (now, 0)
-        if sends < _SENDS_AN_INTERVAL and len(self._backlog) <= _ATOMIC_BYTES:
-            self._interval = (began, sends + 1)
+        if now - self._interval_began >= _INTERVAL:
+            self._interval_began = now
+            self._sends = 0
+        if self._sends < _SENDS_AN_INTERVAL and len(self._backlog) <= _ATOMIC_BYTES:
+            self._sends += 1
             self._send()
         else:
             self._behind.set()
 
     def _send(self, *, whole: bool = False) -> None:
-        """The debugger records this text if the step crashes. So an end that may begin a secret waits for the rest."""
+        """Send the backlog, masked, since the debugger records it if the step crashes.
+
+        Unless `whole` is asked for, an ending that may be the start of a secret is held back until the rest comes.
+        """
         if not self._backlog:
             return
         secrets = environment_secrets()
@@ -145,7 +151,8 @@ class OutputRelay:
         with suppress(EOFError, OSError):  # The debugger is gone.
             kept, left_out = take_back(self._overflow)
             self._deliver(kept, None)
-            if running := self._current()[1]:
+            _, running = self._current()
+            if running:
                 running.count_left_out(left_out)
         self._mutex.notify_all()
 

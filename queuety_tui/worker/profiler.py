@@ -28,7 +28,7 @@ class _Times:
 
 @dataclass
 class _ThreadTimes:
-    """Each thread has its own, so nothing needs a lock."""
+    """One thread's times. No other thread writes them, so they need no lock."""
 
     files: Collection[str]
     times: dict[CodeType, _Times] = field(default_factory=lambda: defaultdict(_Times))

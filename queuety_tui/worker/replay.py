@@ -34,7 +34,7 @@ class Replay:
         return run
 
     def take_warning(self) -> str:
-        """What the user must be told, once, about results that are not those of today's payloads."""
+        """Return, only once, a warning about the dispatches whose payload differed from the recorded one."""
         numbers = self._other_payloads
         self._other_payloads = []
         if not numbers:

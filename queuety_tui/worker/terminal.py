@@ -96,7 +96,7 @@ class TerminalHandoff:
             debugger.set_trace(sys._getframe(1))
 
     def _lend_to_other_debugger(self, event: str, arguments: object) -> None:
-        """A wrapper around its hook would be the frame that it stops in."""
+        """This is an audit hook, since the other debugger would stop inside any wrapper around its own hook."""
         if event == "builtins.breakpoint" and self.borrow():
             self._tracing = True
 
@@ -124,7 +124,7 @@ class TerminalHandoff:
 
 
 def _users_part(traceback: TracebackType | None) -> TracebackType | None:
-    """The traceback without the engine's frames, so that pdb opens on the user's line."""
+    """Return the traceback without the engine's frames, so that pdb opens on the user's line."""
     kept = []
     while traceback:
         if not str(traceback.tb_frame.f_globals.get("__name__")).startswith(("queuety.", "queuety_tui.", "asyncio.")):

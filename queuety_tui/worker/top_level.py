@@ -31,7 +31,8 @@ class TopLevelCalls:
 
     def enter_dispatch(self) -> None:
         self._outside_dispatch = False
-        self.complete &= self._stop()
+        if not self._stop():
+            self.complete = False
 
     def step_ended(self) -> None:
         if self._modules and not self._outside_dispatch:

@@ -1,0 +1,76 @@
+"""What the runner asks of its surroundings, as the worker answers it: output, the terminal, waits and pauses."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from queuety.recording import Head
+from queuety.runtime import Printed, Runtime, capturing_logs
+from queuety_tui.launch.protocol import Load, Sleeping
+from queuety_tui.worker.channel import Channel
+from queuety_tui.worker.output import OutputRelay
+from queuety_tui.worker.stopping import Stopping
+from queuety_tui.worker.terminal import TerminalHandoff
+from queuety_tui.worker.top_level import TopLevelCalls
+
+
+class WorkerRuntime(Runtime):
+    """Making one takes over this process's standard streams. `output` and `overflow` are the relay's descriptors."""
+
+    hears_subprocesses = True
+    warns = False  # The debugger stops at a pruned read instead.
+
+    def __init__(self, channel: Channel, load: Load, output: int, overflow: int, top_level: TopLevelCalls) -> None:
+        super().__init__()
+        self.stopping = Stopping(channel)
+        self.running: list[Printed] = []  # The output of each step under way, the innermost last.
+        self.last_printed: Printed | None = None  # The output of the step that ended last.
+        self.next_frame: Callable[[], int | None] = lambda: None  # It gives None while no run is being served.
+        self._channel = channel
+        self._no_wait = load.launch.no_wait
+        self._top_level = top_level
+        self.relay = OutputRelay(channel, output, overflow, self._where_output_belongs)
+        self.handoff = TerminalHandoff(channel, self.relay, load.terminal, piped=load.piped)
+
+    @contextmanager
+    def capturing(self) -> Iterator[None]:
+        """The relay takes what is printed, unless the script has turned it elsewhere, as pytest does."""
+        with capturing_logs() if self.relay.has_stdout() else super().capturing():
+            yield
+
+    def step_began(self, printed: Printed) -> None:
+        printed.display = self.relay.show
+        self.running.append(printed)
+
+    def step_ended(self) -> None:
+        if self.relay.is_forked:
+            return
+        self.relay.drain()
+        self.handoff.give_back()
+        self._top_level.step_ended()
+        self.last_printed = self.running.pop()
+
+    def close(self) -> None:
+        """The event loop outlives the run, since a branch may need the clients that are bound to it."""
+
+    async def sleep(self, seconds: float, why: str) -> bool:
+        if self._no_wait:
+            return False
+        skip = self._channel.skip
+        skip.clear()
+        self._channel.send(Sleeping(seconds, why))
+        try:
+            was_skipped = await asyncio.to_thread(skip.wait, seconds) if self.inside_loop else skip.wait(seconds)
+            return not was_skipped
+        finally:
+            skip.set()  # After an interrupt, the thread would otherwise go on waiting.
+            self._channel.send(Sleeping(0, why))
+
+    def pauses_in(self, child: Head, depth: int) -> bool:
+        return self.stopping.stops_inside(child, depth)
+
+    def _where_output_belongs(self) -> tuple[int, Printed | None]:
+        """Return the number of the frame being made, or -1 for the script itself, and the running step's output."""
+        frame = self.next_frame()
+        innermost = self.running[-1:]  # A copy, since another thread may be asking.
+        return (-1 if frame is None else frame), (innermost[0] if innermost else None)
