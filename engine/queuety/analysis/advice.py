@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from queuety import words
 from queuety.analysis.lifetimes import Lifetimes, lifetimes_of
+from queuety.analysis.loops import keys_across_loops
 from queuety.analysis.needs import KEEP, ChildNeeds, Needs
 from queuety.analysis.prediction import predict
 from queuety.pruning import total_size
@@ -105,6 +106,7 @@ class Advice:
     floor_bytes: int  # The peak if every key went after its last read.
     unread_keys: list[str]
     children: list[ChildAdvice]
+    across_loops: frozenset[str]  # The keys that need a larger window with each pass of a loop.
 
     @property
     def verdict(self) -> str:
@@ -117,8 +119,13 @@ class Advice:
 
     @cached_property
     def recommended(self) -> Option:
-        """The option with the smallest peak, or one that keeps fewer keys and is nearly as small."""
+        """The option with the smallest peak, or one that keeps fewer keys and is nearly as small.
+
+        It keeps the keys that a loop's next pass would put out of the window's reach.
+        """
         weighed = _spread(self.options, _OPTIONS_WEIGHED)
+        must_keep = self.across_loops & weighed[0].pruning.keep
+        weighed = [option for option in weighed if must_keep <= option.pruning.keep]
         smallest = min(option.peak_bytes for option in weighed)
         near = [option for option in weighed if option.peak_bytes <= smallest * _NEARLY]
         return min(near, key=lambda option: len(option.pruning.keep))
@@ -156,6 +163,11 @@ def advise(timeline: Timeline) -> Advice | None:
     needs = Needs(recording, lifetimes, current)
     windows = sorted({1, *needs.windows.values()} - {KEEP})
     caveats = list(_caveats(lifetimes, needs))
+    across_loops = keys_across_loops(lifetimes, recording.spec(last.spec), needs.windows.keys() - current.keep)
+    if across_loops:
+        caveats.append(
+            f"More passes of a loop need a larger window, unless you keep {words.listing(sorted(across_loops), 5)}."
+        )
     if last.next is not None:
         caveats.append("The run has not completed, so the steps still to come may need a larger window.")
     missed = lifetimes.missed or needs.missed_inside
@@ -168,6 +180,7 @@ def advise(timeline: Timeline) -> Advice | None:
         floor_bytes=_floor(lifetimes),
         unread_keys=sorted(lifetimes.by_key.keys() - needs.read),
         children=[_child_advice(name, pruning, child) for (name, pruning), child in reversed(needs.children.items())],
+        across_loops=frozenset(across_loops),
     )
 
 

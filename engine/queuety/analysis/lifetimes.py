@@ -41,6 +41,7 @@ class Lifetimes:
         self.first_deletion = sys.maxsize
         self.blind_read: int | None = None  # The first of the iterations to come after a prune.
         self.children: dict[int, tuple[int, ChildFrames]] = {}  # Each sub-workflow's last frame here, by its branch.
+        self.jumps: set[tuple[str, str]] = set()  # The steps that jumped, each with the step that it went to.
         # By frame:
         self.names: list[str] = []
         self.counted: list[int] = []
@@ -70,6 +71,8 @@ class Lifetimes:
             self.missed = True
         if child := record.details.child:
             self.children[child.branch] = (number, child)
+        if record.details.jump:
+            self.jumps.add((record.name, record.details.jump))
         if record.is_start:
             self.payload = frozenset(record.written)
         if record.counted > len(self.counted_frames):

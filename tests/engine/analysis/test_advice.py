@@ -178,3 +178,25 @@ def test_the_floor_drops_each_key_after_its_last_read_and_unread_keys_are_named(
 
     assert advice.floor_bytes == len('{"a":1,"b":""}') + 20
     assert advice.unread_keys == ["c", "junk"]
+
+
+@pytest.mark.parametrize("passes", [1, 3])
+@pytest.mark.parametrize("by_jump", [False, True])
+def test_the_recommendation_survives_more_passes_of_a_loop(passes, by_jump):
+    def agent(passes):
+        def think(state):
+            turn = state.get("turn", 0) + 1
+            goes_on = {"_next_step": "think"} if by_jump and turn <= passes else {}
+            return {"turn": turn, **goes_on}
+
+        workflow = queuety.workflow("agent").then(writes(limit=1), "set_up").then(think)
+        if not by_jump:
+            workflow.repeat_until("think", "turn", passes)
+        return workflow.then(gets("limit"), "refund")
+
+    advice = agent(passes).dispatch().advice
+    best = advice.recommended
+
+    assert best.keep == ["limit"]
+    assert "More passes of a loop need a larger window, unless you keep limit." in advice.limits
+    assert agent(20).prune_state_after(best.n, keep=best.keep).dispatch().status == "completed"
