@@ -5,10 +5,13 @@ Most runs have none, so this file and `asyncio` are imported only when one turns
 
 import asyncio
 import contextvars
+import inspect
 import threading
+import traceback
 import weakref
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable
 from contextlib import suppress
+from types import TracebackType
 from typing import Any, TypeVar
 
 from queuety.runtime.threads import in_thread
@@ -37,10 +40,12 @@ class SharedLoop:
             return loop.run_until_complete(task)
         except asyncio.CancelledError as error:
             raise RuntimeError("The step's task was cancelled.") from error
-        except (KeyboardInterrupt, SystemExit):
+        except (KeyboardInterrupt, SystemExit) as error:
             if not loop.is_running():
                 with suppress(BaseException):
-                    loop.run_until_complete(_cancel([task]))
+                    stood = loop.run_until_complete(_stop(task))
+                    if stood and not _came_from_a_task(error):
+                        error.__traceback__ = stood  # Where the loop was idling says nothing about a hang.
             raise
 
     def cancel_leftover_tasks(self) -> None:
@@ -69,11 +74,24 @@ def _loop_is_running() -> bool:
     return True
 
 
-async def _cancel(tasks: Collection[asyncio.Future[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=_GRACE_SECONDS)
+def _came_from_a_task(error: BaseException) -> bool:
+    return any(frame.f_code.co_flags & inspect.CO_COROUTINE for frame, _ in traceback.walk_tb(error.__traceback__))
+
+
+async def _stop(task: asyncio.Task[Any]) -> TracebackType | None:
+    """Cancel a task, and return where it was waiting."""
+    task.cancel()
+    await asyncio.wait([task], timeout=_GRACE_SECONDS)
+    try:
+        if task.done():
+            task.exception()  # Asking keeps asyncio from logging it, and raises what cancelled the task.
+    except asyncio.CancelledError as error:
+        return error.__traceback__
+    return None
 
 
 async def _cancel_the_rest() -> None:
-    await _cancel([task for task in asyncio.all_tasks() if task is not asyncio.current_task()])
+    tasks = [task for task in asyncio.all_tasks() if task is not asyncio.current_task()]
+    for task in tasks:
+        task.cancel()
+    await asyncio.wait([asyncio.gather(*tasks, return_exceptions=True)], timeout=_GRACE_SECONDS)

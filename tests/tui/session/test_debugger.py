@@ -243,3 +243,23 @@ def test_a_short_constant_cannot_be_guessed_from_a_recording(debug, tmp_path):
         debugger = debug(source, record=tmp_path / f"{name}.queuety")
         digests += [use.digest for use in debugger.root.spec.uses if use.name == "PIN"]
     assert len(set(digests)) == 2
+
+
+@pytest.mark.parametrize("hang", ["await asyncio.sleep(60)", "time.sleep(60)"])
+def test_interrupting_an_async_step_of_a_plain_script_shows_its_own_line(debug, hang):
+    debugger = debug(f"""
+    import asyncio, time
+    async def tokens():
+        yield "Hello"
+        print("waiting"); {hang}
+    async def reply(state):
+        return {{"tokens": [token async for token in tokens()]}}
+    queuety.workflow("w").then(reply).dispatch()
+    """)
+    debugger.playback.continue_()
+    wait_until(lambda: debugger.program.worker.printed(1))
+    debugger.playback.interrupt()
+    settle(debugger)
+    error = debugger.level.record.error
+    assert error.type == "Interrupted"
+    assert error.source.endswith(hang)
