@@ -48,13 +48,18 @@ def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
     for one in _chain(report):
         one.stack[:] = [frame for frame in one.stack if not frame.filename.startswith((_ENGINE, *_PLUMBING, *hide))]
     message = _recorded(str(report))
+    first = report
+    while first.exceptions:
+        first = first.exceptions[0]
+    if first is not report:  # A group's own message only counts its errors.
+        message = _recorded(f"{report}, first {''.join(first.format_exception_only()).strip()}")
     if isinstance(error, SystemExit):
         message = _recorded(f"the step called sys.exit({'' if error.code is None else repr(error.code)})")
     # A broken rule's message says it all; its class name would only be noise.
     name = "" if isinstance(error, RuleError) else type(error).__name__
     if not report.stack:
         return Failure(name, message)
-    own = [frame for frame in report.stack if is_users_file(frame.filename)]
+    own = [frame for frame in (*report.stack, *first.stack) if is_users_file(frame.filename)]
     where = (own or report.stack)[-1]
     text = _recorded("".join(report.format()))
     return Failure(name, message, text, _recorded(where.filename), where.lineno or 0, _recorded(where.line or ""))

@@ -50,7 +50,12 @@ def check_retry_on(retry_on: object) -> Callable[[BaseException], object]:
 
 
 def accepts(retry_on: Callable[[BaseException], object], error: BaseException) -> bool:
-    """A test that itself fails, say on an error that has no `status`, must not hide the step's own error."""
+    """Whether to try again. A group, such as a `TaskGroup` raises, is tried again if each of its errors would be.
+
+    A test that itself fails, say on an error that has no `status`, must not hide the step's own error.
+    """
+    if isinstance(error, ExceptionGroup) and all(accepts(retry_on, each) for each in error.exceptions):
+        return True
     try:
         return bool(retry_on(error))
     except Exception as problem:

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from tests.engine.support import chain, fails, failure
@@ -107,3 +109,22 @@ def test_a_backoff_function_must_give_seconds():
 def test_a_wrong_option_is_refused_at_the_builders_call(add, option, value, message):
     with pytest.raises((TypeError, ValueError), match=message):
         add(chain(), fails(0), **{option: value})
+
+
+@pytest.mark.parametrize("retry_on", [is_temporary, HttpError])
+@pytest.mark.parametrize(("other", "attempts"), [(HttpError(500), 3), (ValueError("no"), 1)])
+def test_a_task_group_is_tried_again_if_each_of_its_errors_would_be(retry_on, other, attempts):
+    async def tool(error):
+        raise error
+
+    async def tools(state):
+        async with asyncio.TaskGroup() as group:
+            group.create_task(tool(HttpError(503)))
+            group.create_task(tool(other))
+
+    failed = failure(chain().then(tools, attempts=3, retry_on=retry_on))
+
+    frame = failed.run.frames[1]
+    assert len(frame.attempts) == attempts
+    assert "HttpError: HTTP 503" in str(failed)
+    assert frame.error.source == "raise error"
