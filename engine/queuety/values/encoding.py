@@ -5,7 +5,7 @@ cannot be done is refused, with its path.
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -167,7 +167,13 @@ def _refusal(path: Path, error: Unstorable) -> str:
     )
     if hasattr(type(value), "__next__") and not hasattr(value, "fileno") and not hasattr(value, "fetchall"):
         advice = "Store list(value) instead."
-    return f"{format_path(path)} is a {type(value).__name__}, which cannot be stored ({error.cause}). {advice}"
+    elif isinstance(value, Awaitable):
+        advice = "Await it, and store its result."
+    elif isinstance(value, AsyncGenerator):
+        advice = "Store [item async for item in value] instead."
+    kind = type(value).__name__
+    article = "an" if kind.lower().startswith(("a", "e", "i", "o")) else "a"
+    return f"{format_path(path)} is {article} {kind}, which cannot be stored ({error.cause}). {advice}"
 
 
 def _plain_key(key: object) -> str:

@@ -1,6 +1,7 @@
 """The next step gets an equal value of the same type, and only a real change in place is a write."""
 
 import array
+import asyncio
 import collections
 import datetime
 import decimal
@@ -151,12 +152,24 @@ def test_a_lambda_and_a_local_class_pass_by_value():
     assert (type(seen), seen.twice(), function(2), counts["new"]) == (Local, 8, 6, 7)
 
 
+def closed_coroutine():
+    coroutine = asyncio.sleep(0)
+    coroutine.close()  # Otherwise Python warns that it was never awaited.
+    return coroutine
+
+
+async def tokens():
+    yield "Hello"
+
+
 @pytest.mark.parametrize(
     ("make", "path", "advice"),
     [
         (lambda: sqlite3.connect(":memory:"), "rows[1].cell is a Connection", "outside the state"),
         (lambda: Order(Plain(threading.Lock())), "rows[1].cell.item.item is a lock", "functools.partial"),
         (lambda: {(1, 2): (each for each in "a")}, "rows[1].cell[(1, 2)] is a generator", "list(value)"),
+        (closed_coroutine, "rows[1].cell is a coroutine", "Await it"),
+        (tokens, "rows[1].cell is an async_generator", "async for"),
     ],
 )
 def test_what_cannot_be_stored_is_refused_by_its_path(make, path, advice):
