@@ -27,10 +27,16 @@ class PlannedStep:
     was_stale: bool = False  # Its last output was itself reused, from other code or input.
     through: str | None = None  # A key by which the change reaches it.
     reuse: bool = False
+    caches: bool = False  # It has `cache=True`.
 
     @property
     def is_affected(self) -> bool:
         return self.code_changed or self.was_stale or self.through is not None
+
+    @property
+    def is_cached(self) -> bool:
+        """Whether it will take its recorded output, whatever the user chooses."""
+        return self.caches and not self.is_affected
 
 
 class ReuseChoices:
@@ -91,6 +97,9 @@ class _Level:
         for timeline in self._timelines(lambda: ahead.keys() - found.keys()):
             for name, step in self._as_run_on(timeline, ahead, changed_since).items():
                 found.setdefault(name, step)
+        for planned in self._recording.spec(self._timeline[-1].spec).steps:
+            if planned.name in found:
+                found[planned.name].caches = "cache" in planned.options
         return [found[name] for name in ahead if name in found and name != self._under_way]
 
     def _names_ahead(self) -> dict[str, None]:

@@ -56,7 +56,7 @@ class PlanScreen(Menu[PlannedStep]):
         self._update()
 
     def _update(self) -> None:
-        running = [step for step in self.items if not step.reuse]
+        running = [step for step in self.items if not step.reuse and not step.is_cached]
         took = words.duration(sum(step.duration for step in running))
         total = f"{len(running):,} of {len(self.items):,} will run again, which last took {took}."
         intro = (
@@ -73,6 +73,8 @@ class PlanScreen(Menu[PlannedStep]):
 
     def _row(self, step: PlannedStep, width: int) -> Text:
         choice = Text("○ reuse", "accent") if step.reuse else Text("● run  ", "key")
+        if step.is_cached:
+            choice = Text("○ cache", "accent")
         name = fit(Text(_name(step)), self._name_width)
         return Text.assemble(choice, "  ", name, (f"  {words.duration(step.duration):>10}  ", "dim"), _reach(step))
 
@@ -86,6 +88,8 @@ def _reach(step: PlannedStep) -> Text:
     if step.code_changed:
         return Text("its code changed", "changed")
     if step.through is not None:
+        if step.caches:
+            return Text(f"affected: reads {key_name(step.through)} (may be cached)", "changed")
         return Text(f"affected: reads {key_name(step.through)}", "changed")
     return Text("affected: it was stale", "changed") if step.was_stale else Text("unaffected", "good")
 

@@ -237,3 +237,16 @@ def test_three_fixes_in_a_terminal_cost_one_import_one_call_and_one_send(termina
     assert log() == ["import", "costly", "send", "6018"]
     with closing(sqlite3.connect("shop.db")) as db:
         assert db.execute("SELECT n FROM rows").fetchall() == [(1,), (2,), (3,)]
+
+
+def test_the_plan_does_not_say_that_a_cached_step_will_run(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        await fix(ui, "* 2", "* 3")
+        assert "○ cache costly" in ui.prose("#menu")
+        assert "reads total (may be cached)" in ui.prose("#menu")
+        assert "2 of 3 will run again" in ui.prose("#box")
+        await ui.press("enter", "c")
+
+    drive(FLAT.replace("then(costly).then(send)", "then(costly, cache=True).then(send, cache=True)"), scenario)
+    assert log() == ["costly", "send", "send"]

@@ -1,5 +1,7 @@
 """`then`: one handler."""
 
+from typing import Any
+
 from queuety.runtime.appends import store_appends
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.handlers import Handler
@@ -14,6 +16,9 @@ class Call(Step):
             raise TypeError(f"cache must be True or False, not {cache!r}.")
         self.caches = cache
         self.handlers = (Handler(handler),)
+
+    def options(self) -> dict[str, Any]:
+        return {"cache": True} if self.caches else {}
 
     async def run(self, context: StepContext) -> Output:
         tracker = context.tracker()
