@@ -12,6 +12,8 @@ from queuety.recording import Blobs, Recording, SecretFinder
 from queuety.secrets import Secrecy, Secrets, environment_secrets, mask_view
 from queuety.values import Value
 
+_BEFORE_A_CUT = 20_000  # Characters that are masked with an ending, since a secret may begin among them.
+
 
 class Masking:
     def __init__(self) -> None:
@@ -41,6 +43,10 @@ class Masking:
 
     def text(self, text: str) -> str:
         return text if self.is_revealed else self.secrets.mask(text)
+
+    def ending(self, text: str, most: int) -> str:
+        """Return the last characters of a text. A secret that the cut falls inside is masked too."""
+        return self.text(text[-most - _BEFORE_A_CUT :])[-most:]
 
     def view(self, recording: Recording, key: str, value: Value) -> Any:
         return recording.values.view(value) if self.is_revealed else self.finder(recording).view(key, value)

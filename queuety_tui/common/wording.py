@@ -1,5 +1,8 @@
 """Phrases that the screen and the plain output share."""
 
+from collections.abc import Iterable
+from difflib import get_close_matches
+
 from queuety import words
 from queuety.records import FrameRecord
 from queuety_tui.common.kind_views import view_of
@@ -7,6 +10,17 @@ from queuety_tui.common.kind_views import view_of
 
 def branch_name(branch: int) -> str:
     return f"branch {branch}" if branch else "main"
+
+
+def location(file: str, line: int | None) -> str:
+    """Spell a place in the code as `pipeline.py:12`."""
+    return f"{file.rpartition('/')[2]}:{line}"
+
+
+def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    """Return a question to add to a message, with a space before it, if one of the known names is close."""
+    near = get_close_matches(name, known, n=1, cutoff=cutoff)
+    return f" Did you mean {near[0]}?" if near else ""
 
 
 def remark(record: FrameRecord) -> str:

@@ -1,1 +1,1 @@
-"""The lower pane, which explains whatever is selected."""
+"""The lower pane, and the page of each of its tabs."""

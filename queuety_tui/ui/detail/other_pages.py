@@ -26,7 +26,7 @@ def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
         return contents.label(row.index), part.printed if part else ""
     at_end = row.number > level.last or (row.number == level.last and level.at_end)
     if program and at_end and debugger.link.running_in(level) and level.upcoming.step:
-        return level.upcoming.step.name, debugger.link.live_output()[-_LIVE_CHARACTERS:]
+        return level.upcoming.step.name, MASKING.ending(debugger.link.live_output(), _LIVE_CHARACTERS)
     if row.what != "frame":
         step = rows.step(row)
         return step.name if step else "", ""

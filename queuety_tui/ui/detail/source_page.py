@@ -15,6 +15,7 @@ from queuety.records import Source
 from queuety_tui.common.kind_views import view_of
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable, printable_lines
+from queuety_tui.common.wording import location
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.steps.view import Row, StepRows
 from queuety_tui.ui.widgets.rows import Page
@@ -76,9 +77,8 @@ def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> Non
             said = Phrase.join([f"{step.name} has no recorded code.", view_of(step.kind).describe(step)])
         page.say(said, Phrase(" Choose another in the Steps pane, which `Tab` reaches."), style="dim")
     for source, remark, failed_line in found:
-        location = printable(f"{source.file.rpartition('/')[2]}:{source.line}")
         page.say(
-            location,
+            printable(location(source.file, source.line)),
             "  ",
             (printable(remark), "changed") if remark else Phrase("`E` opens it in your editor"),
             style="dim",

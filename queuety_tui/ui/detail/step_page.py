@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from rich.text import Text
@@ -14,7 +14,7 @@ from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
-from queuety_tui.common.wording import remark
+from queuety_tui.common.wording import location, remark
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.undos import explain_undos
 from queuety_tui.ui.steps.view import Row, StepRows, countdown, unfolds
@@ -72,8 +72,7 @@ def explain_failure(page: Page, error: Failure) -> None:
     for line in printable_lines(MASKING.text(str(error))[:2000]):
         page.say(line, style="error")
     if error.file:
-        index = f"{error.file.rpartition('/')[2]}:{error.line}"
-        page.say((printable(index), "dim"), "  ", printable(error.source)[:500])
+        page.say((printable(location(error.file, error.line)), "dim"), "  ", printable(error.source)[:500])
     if error.traceback:
         page.lines(hard_wrap(printable_lines(_shortened(error.traceback)), page.width), "dim")
 
@@ -146,7 +145,8 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
     title = Text.assemble(_name(record.name), (f" (#{record.number})", "dim"))
     findings = level.analysis.findings_at(record.number)
     if record.error:
-        part = printable(f" in {' › '.join(inside)}") if (inside := _failed_inside(debugger, record)) else ""
+        inside = _failed_inside(debugger, record)
+        part = printable(f" in {' › '.join(inside)}") if inside else ""
         live = debugger.program and record.number == level.last and debugger.navigation.is_live(level)
         hints = [Phrase("`s` tries again, `d` opens pdb.")] if live else []
         if record.details.child:
@@ -177,7 +177,7 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
     _explain_prune(page, debugger, record, merged=at_cursor and level.merged)
     if record.is_step and not origin.reads_known:
         page.say(printable(f"What it read is unknown: {origin.engine} does not record reads."), style="dim")
-    _explain_reads(page, record.reads)
+    _explain_reads(page, record.reads, record.details.appended or ())
     for sentence in origin.remarks if record.is_start else ():
         page.say(printable(sentence), style="warning")
     if record.inferred:
@@ -198,7 +198,7 @@ def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
 
 def _show_printed(page: Page, printed: str, *, is_live: bool = False) -> None:
     """Show the end of what a step printed. While it runs, long lines are wrapped, so the newest words are in view."""
-    lines = output_lines(printed[-2000:]) if printed else []
+    lines = output_lines(MASKING.ending(printed, 2000)) if printed else []
     if is_live:
         lines = hard_wrap(lines, page.width - 2)
     shown = lines[-_LINES_SHOWN:]
@@ -258,13 +258,16 @@ def _explain_prune(page: Page, debugger: Debugger, record: FrameRecord, *, merge
         page.say("It does not count towards the window.")
 
 
-def _explain_reads(page: Page, reads: Reads) -> None:
+def _explain_reads(page: Page, reads: Reads, appended: Collection[str] = ()) -> None:
+    """An append needs its key, so it is recorded as a read. It is left out here, since it is told as an append."""
+    found = [key for key in reads.found if key not in appended]
+    absent = [key for key in reads.absent if key not in appended]
     said = [
         Text.assemble(verb, _keys(keys, style), ending)
         for verb, keys, style, ending in (
-            ("Read ", () if reads.iterated else reads.found, "key", "."),
+            ("Read ", () if reads.iterated else found, "key", "."),
             ("Missed ", reads.missed, "error", ": pruned."),
-            ("Did not find ", reads.absent, "key", ": never written."),
+            ("Did not find ", absent, "key", ": never written."),
         )
         if keys
     ]
@@ -277,8 +280,9 @@ def _explain_reads(page: Page, reads: Reads) -> None:
 def _explain_part(page: Page, debugger: Debugger, part: PartEnded) -> None:
     page.say(_name(part.label), f" {part.status} in {words.duration(part.duration)}.")
     for key, value in list(part.written.items())[:50]:
-        page.say(_name(key), " ", (printable(MASKING.summary(debugger.recording, key, value)), "value"))
-    _explain_reads(page, part.reads)
+        summary = printable(MASKING.summary(debugger.recording, key, value))
+        page.say("Appended to " if key in part.appends else "", _name(key), " ", (summary, "value"))
+    _explain_reads(page, part.reads, part.appends)
     if part.error:
         explain_failure(page, part.error)
     _show_printed(page, part.printed)
@@ -331,4 +335,6 @@ def _keys(keys: Sequence[str], style: str) -> Text:
     named = [Text(key_name(key[:60]), style) for key in keys[:_KEYS_NAMED]]
     if len(keys) > _KEYS_NAMED:
         named.append(Text(f"{len(keys) - _KEYS_NAMED:,} more"))
-    return Text.assemble(*named) if len(named) < 2 else Text.assemble(Text(", ").join(named[:-1]), " and ", named[-1])
+    if len(named) < 2:
+        return Text.assemble(*named)
+    return Text.assemble(Text(", ").join(named[:-1]), " and ", named[-1])

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from queuety.records import Undo
 from queuety_tui.common.text import output_lines, printable
+from queuety_tui.common.wording import location
 from queuety_tui.ui.widgets.rows import Page, hard_wrap
 
 _MOST_LISTED = 200
@@ -17,13 +18,13 @@ def explain_undos(page: Page, undos: Sequence[Undo]) -> None:
     for undo in listed:
         name = (printable(undo.name), "key")
         if undo.error:
-            where = f"  {undo.error.file.rpartition('/')[2]}:{undo.error.line}" if undo.error.file else ""
-            error = printable(str(undo.error)[:300])
+            where = f"  {location(undo.error.file, undo.error.line)}" if undo.error.file else ""
+            error = printable(str(undo.error))[:300]
             page.say(("✗ ", "error"), name, " was not undone: ", (error, "error"), (printable(where), "dim"))
         elif not undo.has_ended:
             page.say(("? ", "warning"), name, " may not be undone: its handler began, and was not seen to end.")
         else:
-            result = Text.assemble(": ", (printable(undo.result[:300]), "value")) if undo.result else "."
+            result = Text.assemble(": ", (printable(undo.result)[:300], "value")) if undo.result else "."
             page.say(("↶ ", "accent"), name, " was undone", result)
         if undo.printed:
             page.lines([f"│ {line}" for line in hard_wrap(output_lines(undo.printed), page.width - 2)], "dim")

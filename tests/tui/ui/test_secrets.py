@@ -207,3 +207,23 @@ QueuetyApp(Broken).run()
     screen.see("ZeroDivisionError: [bold]a fault")
     screen.exit_status()
     assert TOKEN.encode() not in screen.raw
+
+
+def test_a_secret_is_masked_where_long_output_or_an_undos_error_is_cut(drive):
+    source = f"""
+    def refund(state):
+        raise OSError("x " * 140 + state["token"])
+    def pay(state):
+        print(state["token"] + "." * 1985)
+    queuety.workflow("w").then(pay, undo=refund).then(lambda state: None).dispatch({{"token": "{TOKEN}"}})
+    """
+
+    async def scenario(ui):
+        await ui.press("s")
+        assert "[masked]...." in ui.text()
+        assert TOKEN[-10:] not in ui.text()
+        await ui.press("X", "enter")
+        assert "was not undone" in ui.prose()
+        assert TOKEN[:8] not in ui.text()
+
+    drive(source, scenario, size=(100, 40))
