@@ -9,11 +9,13 @@ from typing import Any
 from rich.cells import cell_len, set_cell_size
 
 from queuety import values, words
-from queuety_tui.common.text import printable, printable_lines
+from queuety_tui.common.changes import column_name
+from queuety_tui.common.text import printable, printable_lines, shortened
 
 _ROWS_SHOWN = 50
 _CELLS_SHOWN = 1000
 _CELL_CHARACTERS = 60
+_WHOLE = sys.maxsize - 1  # A length at which `preview` cuts nothing.
 _LAID_OUT_BYTES = 100_000  # `pprint` is slow, so a larger value stays on one line.
 
 
@@ -31,15 +33,15 @@ def result_lines(view: Any) -> list[str]:
         for length in reversed(view.shape[1:] if count else ()):
             cells = [cells[start : start + length] for start in range(0, len(cells), length)]
         more = [f"… and {count - _CELLS_SHOWN:,} more"] if count > _CELLS_SHOWN else []
-        return [printable(values.preview(each, sys.maxsize - 1)) for each in (view, cells)] + more
+        return [printable(values.preview(each, _WHOLE)) for each in (view, cells)] + more
     text = values.plain_text(view, sys.maxsize)
     if text is None:
-        return [printable(values.preview(view, sys.maxsize - 1))]
+        return [printable(values.preview(view, _WHOLE))]
     return printable_lines(pprint.pformat(view, sort_dicts=False) if len(text) < _LAID_OUT_BYTES else repr(view))
 
 
 def _table(table: values.Table) -> Iterator[str]:
-    named = [(getattr(name, "text", str(name)), column) for name, column in table.columns.items()]
+    named = [(column_name(name), column) for name, column in table.columns.items()]
     if table.index is not None:
         named.insert(0, ("", table.index))
     columns = [[printable(name), *map(_cell, _first_cells(column))] for name, column in named]
@@ -55,5 +57,4 @@ def _first_cells(column: values.Column) -> Sequence[Any]:
 
 
 def _cell(cell: Any) -> str:
-    text = printable(str(cell))
-    return text if len(text) <= _CELL_CHARACTERS else f"{text[: _CELL_CHARACTERS - 1]}…"
+    return shortened(printable(str(cell)), _CELL_CHARACTERS)

@@ -42,6 +42,11 @@ def key_name(key: str) -> str:
     return printable(key if key and key == key.strip() else f'"{key}"')
 
 
+def shortened(text: str, most: int) -> str:
+    """Cut a text to that many characters, of which the last is then an ellipsis."""
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
 def output_lines(printed: str) -> list[str]:
     """What a step printed, without its colour and cursor codes. A redrawn line shows its last form."""
     lines = MASKING.text(_SEQUENCES.sub("", printed)).removesuffix("\n").split("\n")

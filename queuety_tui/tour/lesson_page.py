@@ -8,7 +8,7 @@ from rich.style import Style
 from rich.text import Text
 
 from queuety import words
-from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.text import key_name, printable, shortened
 from queuety_tui.tour.verdict import Verdict
 from queuety_tui.ui.widgets.rows import Page
 
@@ -58,7 +58,7 @@ def show_verdict(page: Page, verdict: Verdict) -> None:
 
 
 def _name(key: str) -> str:
-    return key_name(key if len(key) <= _LONGEST_NAME else f"{key[: _LONGEST_NAME - 1]}…")
+    return key_name(shortened(key, _LONGEST_NAME))
 
 
 def names(keys: Sequence[str], most: int = 8) -> str:

@@ -134,7 +134,7 @@ def _outcome(page: Page, choice: WhatIfChoice, setting: Pruning, label: str) -> 
     )
     size = f"peak {words.size(prediction.peak_bytes)} "
     bars = sparkline(prediction.sizes, prediction.length, max(1, min(32, page.width - 62)))
-    page.say(head, fit(Text(*result), max(24, len(result[0]) + 2)), size, (bars * chosen, "window"))
+    page.say(head, fit(Text(*result), max(24, len(result[0]) + 2)), size, (bars if chosen else "", "window"))
     indent = "    " if label else ""
     for read in broken[:_READS_SHOWN]:
         page.say(indent, ("! ", "error"), _broken(choice, read))

@@ -1,16 +1,15 @@
 """Under the lifetimes chart: what the selected cell means, and the largest keys."""
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from rich.cells import cell_len
 from rich.text import Text
 
 from queuety import words
-from queuety.records import LiveKey
+from queuety.records import LiveKey, PrunedKey
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.ui.chart.view import Subject, events_from
+from queuety_tui.ui.chart.subject import Subject, first_event_from
 from queuety_tui.ui.widgets.rows import Page, fit
 
 _DID = {
@@ -32,31 +31,39 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
     if not subject.key_count:
         page.say(Phrase("There are no keys yet. `Esc` goes back, and `s` runs a step."))
         return
-    key, timeline = subject.key(row), subject.timeline
-    story, found = subject.story(key), timeline.find(key, frame)
-    index = events_from(story, frame)
-    here = [event.what for event in takewhile(lambda event: event.frame == frame, story[index : index + 4])]
-    said = words.listing([_DID[what] for what in here]).replace(" and was ", ", then ")
-    if isinstance(found, LiveKey):
-        said = f"{said or 'is alive'}. It holds {words.size(found.value.size)}"
-        said += f", from {found.step} (#{found.frame})." if 0 < found.frame < frame else "."
-    elif found and found.frame < frame:
-        said = f"{said or 'is gone'}. It was pruned after {found.step} (#{found.frame})."
-    elif found:
-        said += f". It held {words.size(found.live_key.value.size)}."
+    key = subject.key(row)
+    story = subject.story(key)
+    index = first_event_from(story, frame)
+    happened = [event.what for event in story[index : first_event_from(story, frame + 1)]]
+    said = words.listing([_DID[what] for what in happened]).replace(" and was ", ", then ")
+    if found := subject.timeline.find(key, frame):
+        said = _with_value(said, found, frame)
     elif said:
         said += "."
+    elif index:
+        said = "has been deleted."
     else:
-        said = "has been deleted." if index else f"is not there until {story[0].step} (#{story[0].frame})."
-    page.say((key_name(key[:60]), "key"), " ", (printable(said), "error" if "missed" in here else ""))
-    size, unpruned = subject.sizes[frame], subject.unpruned_sizes[frame]
+        said = f"is not there until {story[0].step} (#{story[0].frame})."
+    page.say((key_name(key[:60]), "key"), " ", (printable(said), "error" if "missed" in happened else ""))
+    size = subject.sizes[frame]
+    unpruned = subject.unpruned_sizes[frame]
     against = f", against {words.size(unpruned)} unpruned" if unpruned > size else ""
     page.say(f"The state is {words.size(size)}{against}.", style="dim")
 
 
+def _with_value(happened: str, found: LiveKey | PrunedKey, frame: int) -> str:
+    """Add, to the words for what happened to a key at a frame, what it holds or where it went."""
+    if isinstance(found, LiveKey):
+        writer = f", from {found.step} (#{found.frame})" if 0 < found.frame < frame else ""
+        return f"{happened or 'is alive'}. It holds {words.size(found.value.size)}{writer}."
+    if found.frame < frame:
+        return f"{happened or 'is gone'}. It was pruned after {found.step} (#{found.frame})."
+    return f"{happened}. It held {words.size(found.live_key.value.size)}."
+
+
 def list_largest(page: Page, largest: Sequence[tuple[str, int]]) -> None:
-    names = max((cell_len(key_name(key[:200])) for key, _ in largest), default=0)
-    bar = max(1, (page.width - 8) // 3, page.width - 9 - names)
+    name_width = max((cell_len(key_name(key[:200])) for key, _ in largest), default=0)
+    bar = max(1, (page.width - 8) // 3, page.width - 9 - name_width)
 
     def draw(index: int) -> Text:
         key, size = largest[index]

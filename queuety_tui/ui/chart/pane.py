@@ -19,10 +19,11 @@ from textual.widget import Widget
 from queuety import QueuetyError
 from queuety.analysis import Analysis
 from queuety_tui.common.text import printable
-from queuety_tui.ui.chart.view import Chart, Subject, events_from, legend
+from queuety_tui.ui.chart.layout import Chart
+from queuety_tui.ui.chart.subject import Subject, first_event_from
+from queuety_tui.ui.chart.view import ChartLines, legend
 from queuety_tui.ui.widgets.line import to_strip
-
-_FAR = 10**9
+from queuety_tui.ui.widgets.rows import FAR
 
 
 class ChartView(Widget):
@@ -36,13 +37,15 @@ class ChartView(Widget):
     def __init__(self, *, id: str, classes: str = "pane") -> None:
         super().__init__(id=id, classes=classes)
         self.chart: Chart | None = None
+        self._lines: ChartLines | None = None
         self._fitted: bool | None = None  # The user's choice, if they have made one.
         self._style = cache(self._mix)
 
     def show(self, subject: Subject, frame: int | None = None, row: int | None = None) -> None:
-        """With a frame and no row, the row is the key that the frame is about."""
+        """Show a subject. If a frame is given and no row, the key that the frame is about is selected."""
         old = self.chart
         self.chart = chart = Chart(subject, *self.size, compact=not self.can_focus, fitted=self._fitted)
+        self._lines = ChartLines(chart)
         if old:
             chart.row = old.row
             chart.frame = old.frame
@@ -50,7 +53,8 @@ class ChartView(Widget):
         else:
             self.border_subtitle = legend(subject)
         if frame is not None:
-            row = subject.row_for(min(frame, subject.length - 1)) if row is None else row
+            if row is None:
+                row = subject.row_for(min(frame, subject.length - 1))
             chart.select(chart.row if row is None else row, frame)
         self.refresh()
 
@@ -61,7 +65,7 @@ class ChartView(Widget):
 
     def on_resize(self) -> None:
         if chart := self.chart:
-            chart.top = chart.left = 0
+            chart.scroll(0, 0)
             self.show(chart.subject, chart.frame, chart.row)
 
     def notify_style_update(self) -> None:
@@ -71,7 +75,7 @@ class ChartView(Widget):
     def render_line(self, y: int) -> Strip:
         width = self.size.width
         try:
-            strokes = self.chart.line(y) if self.chart else []
+            strokes = self._lines.line(y) if self._lines else []
         except QueuetyError as error:  # A damaged recording.
             return to_strip(self, Text(printable(str(error)), "error"), width)
         strip = Strip([Segment(text, self._style(style, behind)) for text, style, behind in strokes])
@@ -97,9 +101,8 @@ class ChartView(Widget):
 
     def action_choose(self) -> None:
         if chart := self.chart:
-            self.post_message(
-                self.Chosen(chart.subject.key(chart.row) if chart.subject.key_count else None, chart.frame)
-            )
+            key = chart.subject.key(chart.row) if chart.subject.key_count else None
+            self.post_message(self.Chosen(key, chart.frame))
 
     def _wheel(self, by: int, *, sideways: bool) -> None:
         if chart := self.chart:
@@ -114,7 +117,7 @@ class ChartView(Widget):
 
 
 class ChartGlance(ChartView):
-    """Beside the debugger's lower pane, where it follows the cursor."""
+    """The compact chart beside the debugger's lower pane. It follows the cursor."""
 
     def __init__(self, choose: Callable[[ChartView.Chosen], None]) -> None:
         super().__init__(id="glance")
@@ -145,10 +148,10 @@ class ChartExplorer(ChartView, can_focus=True):
         Binding("pagedown", "page(1, 0)", "A page down", key_display="PgDn"),
         Binding("shift+left,H", "page(0, -1)", "A page to the left", key_display="H"),
         Binding("shift+right,L", "page(0, 1)", "A page to the right", key_display="L"),
-        Binding("home,g", f"move({-_FAR}, 0)", "The first key", key_display="g"),
-        Binding("end,G", f"move({_FAR}, 0)", "The last key", key_display="G"),
-        Binding("<", f"step({-_FAR})", "The first frame", key_display="<"),
-        Binding(">", f"step({_FAR})", "The last frame", key_display=">"),
+        Binding("home,g", f"move({-FAR}, 0)", "The first key", key_display="g"),
+        Binding("end,G", f"move({FAR}, 0)", "The last key", key_display="G"),
+        Binding("<", f"step({-FAR})", "The first frame", key_display="<"),
+        Binding(">", f"step({FAR})", "The last frame", key_display=">"),
         Binding("enter", "choose", "Go to this frame, with this key selected", key_display="Enter"),
     ]
 
@@ -156,21 +159,12 @@ class ChartExplorer(ChartView, can_focus=True):
         """The selection moved."""
 
     def select(self, row: int, frame: int) -> None:
-        """A key whose life is out of view brings the selection to where that life began."""
         if not (chart := self.chart):
             return
         moved_to_key = frame == chart.frame and row != chart.row
         chart.select(row, frame)
         if moved_to_key and chart.subject.key_count:
-            story = chart.subject.story(chart.subject.key(chart.row))
-            start = events_from(story, chart.frames.start)
-            stop = events_from(story, chart.frames.stop)
-            if start == stop and not (start and story[start - 1].present):
-                written = (
-                    story[index] for index in range(start - 1, -1, -1) if story[index].what in ("written", "edited")
-                )
-                chart.scroll(chart.top, (frame := next(written, story[0]).frame) - 2)
-                chart.select(chart.row, frame)
+            _bring_life_into_view(chart)
         self.refresh()
         self.post_message(self.Moved())
 
@@ -190,6 +184,23 @@ class ChartExplorer(ChartView, can_focus=True):
     def action_event(self, direction: int) -> None:
         if (chart := self.chart) and chart.subject.key_count:
             story = chart.subject.story(chart.subject.key(chart.row))
-            index = events_from(story, chart.frame + 1) if direction > 0 else events_from(story, chart.frame) - 1
+            if direction > 0:
+                index = first_event_from(story, chart.frame + 1)
+            else:
+                index = first_event_from(story, chart.frame) - 1
             if 0 <= index < len(story):
                 self.select(chart.row, story[index].frame)
+
+
+def _bring_life_into_view(chart: Chart) -> None:
+    """If nothing of the selected key's life is on show, go to where that life began."""
+    story = chart.subject.story(chart.subject.key(chart.row))
+    start = first_event_from(story, chart.frames.start)
+    has_events = start < first_event_from(story, chart.frames.stop)
+    was_alive = start > 0 and story[start - 1].present
+    if has_events or was_alive:
+        return
+    earlier = (story[index] for index in reversed(range(start)))
+    birth = next((event for event in earlier if event.what in ("written", "edited")), story[0])
+    chart.scroll(chart.top, birth.frame - 2)
+    chart.select(chart.row, birth.frame)

@@ -18,7 +18,7 @@ from queuety_tui.common.text import key_name, printable
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.chart.notes import explain_cell, list_largest
 from queuety_tui.ui.chart.pane import ChartExplorer, ChartView
-from queuety_tui.ui.chart.view import Subject
+from queuety_tui.ui.chart.subject import Subject
 from queuety_tui.ui.dialogs.full import FullScreen, run_title
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.widgets.line import Hint, Paragraphs
@@ -97,10 +97,10 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
             return
 
         def read(text: str) -> Answer[int]:
-            keys, sought = chart.subject.timeline.order[: chart.subject.key_count], text.casefold()
-            if (
-                found := text if text in keys else next((key for key in keys if sought in key.casefold()), None)
-            ) is None:
+            keys = chart.subject.timeline.order[: chart.subject.key_count]
+            alike = (key for key in keys if text.casefold() in key.casefold())
+            found = text if text in keys else next(alike, None)
+            if found is None:
                 raise QueuetyError("No key has that in its name.")
             return Answer(keys.index(found), key_name(found))
 
@@ -116,14 +116,17 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
             self.work(self._draw())
 
     def _draw(self) -> Job:
-        debugger, old = self._debugger, self._view.chart
+        debugger = self._debugger
+        old = self._view.chart
         yield from debugger.navigation.analyse()
         level = debugger.level
         subject = Subject.recorded(level.analysis)
         if old is None or old.subject.timeline is not level.timeline:
-            self._view.show(subject, level.cursor, None if self._key is None else level.timeline.rank.get(self._key))
+            row = None if self._key is None else level.timeline.rank.get(self._key)
+            self._view.show(subject, level.cursor, row)
         else:
-            self._view.show(subject, level.last if old.frame == old.subject.length - 1 < level.last else None)
+            was_at_end = old.frame == old.subject.length - 1
+            self._view.show(subject, level.last if was_at_end and level.last > old.frame else None)
         largest = level.analysis.largest_keys
         self._largest.show(lambda page: list_largest(page, largest))
         self._view.border_title = Text(

@@ -1,27 +1,24 @@
-"""The lifetimes chart: keys down, frames across, and the state's size beneath. Only visible cells are worked out."""
+"""The lines of the lifetimes chart: keys down, frames across, and the state's size beneath.
 
-from __future__ import annotations
+Only the visible cells are worked out.
+"""
 
-from bisect import bisect_left
-from collections.abc import Callable, Sequence
-from functools import cache, cached_property
-from operator import itemgetter
-from typing import NamedTuple
+import math
+from collections.abc import Sequence
+from operator import attrgetter
 
-from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from queuety import words
-from queuety.analysis import Analysis, KeyEvent, WhatIf
-from queuety.recording import Timeline
+from queuety.analysis import KeyEvent
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.ui.chart.layout import Chart
+from queuety_tui.ui.chart.subject import Subject, first_event_from
+from queuety_tui.ui.widgets.rows import fit_cells
 
-# Some text, its ink, and the ink behind it. Rich's Text costs too much for a chart that is drawn at every step.
+# A text, its style and its background's style. Rich's Text costs too much for a chart that is drawn at every step.
 Stroke = tuple[str, str, str]
 
-_FRAME = itemgetter(0)
-_WHAT = itemgetter(2)
-_RANKS = {"missed": 0, "pruned": 2, "deleted": 2, "read": 3}  # Any kind of write comes second.
 _MARKS = {
     "payload": ("●", "window"),
     "earlier": ("●", "dim"),
@@ -35,262 +32,234 @@ _MARKS = {
     "deleted": ("×", "accent"),
     "missed": ("!", "badge.error"),
 }
-_ALIVE, _AWAITED, _NOTHING = ("━", "window"), ("┄", "pruned"), (" ", "")
+# Where a cell has no room for all of its events, the lowest ranks are shown.
+_RANKS = {"missed": 0, "pruned": 2, "deleted": 2, "read": 3}
+_RANK_OF_A_WRITE = 1
+# What fills a key's line between its events.
+_ALIVE = ("━", "window")
+_AWAITED = ("┄", "pruned")
+_NOTHING = (" ", "")
 _EIGHTHS = " ▁▂▃▄▅▆▇█"
 
 
-class Subject(NamedTuple):
-    """What a chart is of: the first `length` frames of a run, as they were or as they would have been."""
-
-    timeline: Timeline
-    length: int
-    story: Callable[[str], Sequence[KeyEvent]]
-    sizes: Sequence[int]
-    unpruned_sizes: Sequence[int]
-
-    @classmethod
-    def recorded(cls, analysis: Analysis) -> Subject:
-        timeline = analysis.timeline
-        timeline.index_to(analysis.analysed)
-        return cls(timeline, analysis.analysed, analysis.story, timeline.sizes, timeline.unpruned_sizes)
-
-    @classmethod
-    def predicted(cls, timeline: Timeline, prediction: WhatIf) -> Subject:
-        timeline.index_to(prediction.length)
-        return cls(timeline, prediction.length, cache(prediction.story), prediction.sizes, prediction.unpruned_sizes)
-
-    @property
-    def key_count(self) -> int:
-        return self.timeline.seen(self.length - 1)
-
-    def key(self, row: int) -> str:
-        return self.timeline.order[row]
-
-    def row_for(self, frame: int) -> int | None:
-        """The key that a frame is most about."""
-        record, rank = self.timeline[frame], self.timeline.rank
-        keys = (key for keys in (record.reads.missed, record.written, record.pruned) for key in keys)
-        return next((rank[key] for key in keys if rank.get(key, self.key_count) < self.key_count), None)
-
-
-def events_from(story: Sequence[KeyEvent], frame: int) -> int:
-    """The place of a story's first event at or after a frame."""
-    return bisect_left(story, frame, key=_FRAME)
-
-
 def legend(subject: Subject) -> Text:
-    known = subject.timeline.recording.origin.reads_known
-    marks = [(_MARKS["written"], "written"), (_ALIVE, "alive"), *[(_MARKS["read"], "read")] * known]
+    reads_known = subject.timeline.recording.origin.reads_known
+    marks = [(_MARKS["written"], "written"), (_ALIVE, "alive")]
+    if reads_known:
+        marks.append((_MARKS["read"], "read"))
     marks += [(_MARKS["pruned"], "pruned"), (_MARKS["missed"], "asked for too late")]
     parts = [Text.assemble(mark, f" {meaning}") for mark, meaning in marks]
-    return Text("  ").join(parts if known else [*parts, Text("reads unknown", "dim")])
+    if not reads_known:
+        parts.append(Text("reads unknown", "dim"))
+    return Text("  ").join(parts)
 
 
-class Chart:
-    """A subject laid out in a box, from the key `top` and the frame `left`. `row` and `frame` are the selection.
-
-    A `fitted` chart shows the whole run, with `span` frames in each column. Unless told, a chart is fitted
-    if each frame can still have a column of its own.
-    """
-
-    def __init__(self, subject: Subject, width: int, height: int, *, compact: bool, fitted: bool | None = None) -> None:
-        self.subject = subject
-        self.compact = compact
-        self._sizes: dict[int, tuple[int, int]] = {}
-        self.top = self.left = self.row = self.frame = 0
-        timeline, keys = subject.timeline, subject.key_count
-        steps = timeline.recording.spec(timeline[0].spec).steps
-        # Samples, so that the layout neither costs much nor changes with the scroll.
-        longest_key = max(
-            map(len, timeline.order[: min(keys, 50)] + timeline.order[max(0, keys - 5) : keys]), default=0
-        )
-        longest_step = min(22, max([7, *(len(step.name) for step in steps[:50])]))
-        self.margin = min(max(longest_key + 2, 12), max(12, width // 4))
-        self._room = room = max(1, width - self.margin)
-        self.cell = max(3 if compact else 4, min(room // max(subject.length, len(steps) + 1), longest_step + 2, 18))
-        self.fitted = subject.length <= room if fitted is None else fitted
-        self.span = -(-subject.length // room) if self.fitted else 1
-        if self.fitted:
-            self.cell = max(1, min(self.cell, room // subject.length))
-        self.columns = max(1, room // self.cell)
-        self._name_lines = 0 if compact or height < 12 or self.cell < 3 else min(3, -(-(longest_step + 1) // self.cell))
-        body = height - self._name_lines - 2
-        least = max(2 if compact else 3, min(body // 4, 8))
-        self._pitch = 2 if not compact and keys * 2 <= body - least else 1
-        self._graph_lines = 0 if body < 5 else max(least, min(body - keys * self._pitch, body // 2, 14))
-        self._key_lines = max(1, body - self._graph_lines + (self._graph_lines == 0))
-        self.rows = self._key_lines // self._pitch
-
-    def scroll(self, top: int, left: int) -> None:
-        self.top = max(0, min(top, self.subject.key_count - self.rows))
-        self.left = 0 if self.fitted else max(0, min(left, self.subject.length - self.columns))
-        self.__dict__.pop("_peak", None)
-
-    def select(self, row: int, frame: int) -> None:
-        """Move the selection, and scroll to keep it in view with a little around it."""
-        self.row = row = max(0, min(row, self.subject.key_count - 1))
-        self.frame = frame = max(0, min(frame, self.subject.length - 1))
-        self.scroll(_reveal(self.top, row, self.rows), _reveal(self.left, frame, self.columns))
-
-    def at(self, x: int, y: int) -> tuple[int, int] | None:
-        """The row and frame at a point. Beside the cells, that is the selected row or frame."""
-        line = y - self._name_lines - 1
-        row = self.top + line // self._pitch
-        frame = self.frame if x < self.margin else self.left + (x - self.margin) // self.cell * self.span
-        on_key = 0 <= line < self._key_lines and row < self.subject.key_count
-        return (row if on_key else self.row, frame) if frame in self.frames or x < self.margin else None
-
-    @property
-    def frames(self) -> range:
-        """The first frame of each column on show."""
-        return range(self.left, min(self.left + self.columns * self.span, self.subject.length), self.span)
+class ChartLines:
+    def __init__(self, chart: Chart) -> None:
+        self._chart = chart
+        self._subject = chart.subject
+        self._sizes: dict[int, tuple[int, int]] = {}  # What `_largest` has found, by the column's first frame.
 
     def line(self, y: int) -> list[Stroke]:
-        if y < self._name_lines:
+        chart = self._chart
+        first_key_line = chart.name_lines + 1
+        rule_line = first_key_line + chart.key_lines
+        if y < chart.name_lines:
             return self._names(y)
-        y -= self._name_lines + 1
-        if y < 0:
+        if y < first_key_line:
             return self._numbers()
-        if y < self._key_lines:
-            row, between = divmod(y, self._pitch)
-            if between or self.top + row >= self.subject.key_count:
-                return [(" " * self.margin, "", ""), *((" " * self.cell, "", self._band(n)) for n in self.frames)]
-            return self._key(self.top + row)
-        y -= self._key_lines + 1
-        return self._rule() if y < 0 else self._graph(y) if y < self._graph_lines else []
-
-    def _is_here(self, frame: int) -> bool:
-        """Whether the selected frame is in the column that begins with this one."""
-        return frame <= self.frame < frame + self.span
-
-    def _band(self, frame: int) -> str:
-        return "band" if self._is_here(frame) else ""
+        if y < rule_line:
+            offset, is_gap = divmod(y - first_key_line, chart.lines_per_key)
+            if is_gap or chart.top + offset >= self._subject.key_count:
+                return self._gap()
+            return self._key(chart.top + offset)
+        if y == rule_line:
+            return self._rule()
+        if y <= rule_line + chart.graph_lines:
+            return self._graph(y - rule_line - 1)
+        return []
 
     def _names(self, line: int) -> list[Stroke]:
-        """Names are staggered over the lines, so that each has the width of several cells."""
-        strokes, x = [(" " * self.margin, "", "")], 0
-        for frame in self.frames:
-            if frame % self._name_lines == line:
-                start = (frame - self.left) * self.cell
-                width = min(self.cell * self._name_lines - 1, self._room - start)
-                record = self.subject.timeline[frame]
-                style = "error" if record.error else "cursor" if frame == self.frame else "dim"
-                strokes += [(" " * (start - x), "", ""), (_cut(printable(record.name[:80]), width), style, "")]
-                x = start + width
+        """The names are staggered over several lines, so that each has the width of several columns."""
+        chart = self._chart
+        strokes = [_blank(chart.margin)]
+        x = 0
+        for frame in chart.frames:
+            if frame % chart.name_lines != line:
+                continue
+            start = (frame - chart.left) * chart.column_width
+            width = min(chart.column_width * chart.name_lines - 1, chart.room - start)
+            record = self._subject.timeline[frame]
+            style = "cursor" if frame == chart.frame else "dim"
+            if record.error:
+                style = "error"
+            strokes += [_blank(start - x), (fit_cells(printable(record.name[:80]), width), style, "")]
+            x = start + width
         return strokes
 
     def _numbers(self) -> list[Stroke]:
-        needed = -(-(len(str(self.subject.length - 1)) + 2) // self.cell)
-        every = needed if needed <= 2 else 5 if needed <= 5 else 10
-        selected = (self.frame - self.left) // self.span
-        strokes, x = [(_cut(f" ↑ {self.top:,}" if self.top else "", self.margin), "faint", "")], 0
-        for column, frame in enumerate(self.frames):
-            start, here = column * self.cell, column == selected
-            label = f"▼{self.frame}" if here else str(frame)
-            fits = start + len(label) <= self._room
-            if here and not fits:
-                label = f"{self.frame}▼"
-                start = max(x, start + 1 - len(label))
-            if here or (fits and abs(column - selected) >= every and frame // self.span % every == 0):
-                strokes += [(" " * (start - x), "", ""), (label, "cursor" if here else "faint", "")]
-                x = start + len(label)
+        """The selected frame always has its number. The others have theirs at a round interval."""
+        chart = self._chart
+        interval = self._columns_between_numbers()
+        selected = (chart.frame - chart.left) // chart.span
+        keys_above = f" ↑ {chart.top:,}" if chart.top else ""
+        strokes = [(fit_cells(keys_above, chart.margin), "faint", "")]
+        x = 0
+        for column, frame in enumerate(chart.frames):
+            start = column * chart.column_width
+            if column == selected:
+                label = f"▼{chart.frame}"
+                if start + len(label) > chart.room:
+                    label = f"{chart.frame}▼"
+                    start = max(x, start + 1 - len(label))
+            else:
+                label = str(frame)
+                is_round = frame // chart.span % interval == 0
+                if not is_round or abs(column - selected) < interval or start + len(label) > chart.room:
+                    continue
+            strokes += [_blank(start - x), (label, "cursor" if column == selected else "faint", "")]
+            x = start + len(label)
         return strokes
 
+    def _columns_between_numbers(self) -> int:
+        widest = len(f"▼{self._subject.length - 1} ")
+        needed = math.ceil(widest / self._chart.column_width)
+        if needed <= 2:
+            return needed
+        return 5 if needed <= 5 else 10
+
+    def _gap(self) -> list[Stroke]:
+        chart = self._chart
+        cells = [
+            (" " * chart.column_width, "", self._background(frame, in_selected_row=False)) for frame in chart.frames
+        ]
+        return [_blank(chart.margin), *cells]
+
     def _key(self, row: int) -> list[Stroke]:
-        key, chosen = self.subject.key(row), row == self.row and not self.compact
-        story, frames = self.subject.story(key), self.frames
-        index, count = events_from(story, frames.start), len(story)
-        before, fill = index, _fill(story, index)
+        chart = self._chart
+        key = self._subject.key(row)
+        story = self._subject.story(key)
+        is_selected = row == chart.row and not chart.compact
+        first_in_view = first_event_from(story, chart.frames.start)
+        index = first_in_view
+        fill = _fill(story, index)
+        is_blank = fill is _NOTHING
+        is_alive = False  # At the selected frame.
         strokes: list[Stroke] = []
-        alive, empty = False, fill is _NOTHING
-        for frame in frames:
-            here = self._is_here(frame)
-            behind = ("selected" if here else "band") if chosen else self._band(frame)
-            first, index = index, events_from(story, frame + self.span)
-            marks = _most_telling(story[first:index], max(1, self.cell - 1))
-            if marks:
-                fill, empty = _fill(story, index), False
-                strokes += [(*_MARKS[what], "" if what == "missed" else behind) for what in marks]
-            strokes.append((fill[0] * (self.cell - len(marks)), fill[1], behind))
-            alive = alive or (here and fill is _ALIVE)
-        if empty and count:  # Its life is out of view: say which way.
-            way = f"‹ #{story[before - 1].frame}" if before else f"#{story[0].frame} ›"
-            end = 0 if before else -1
-            strokes[end] = ((way if len(way) < self.cell else way[end]).ljust(self.cell), "faint", strokes[end][2])
-        style = "cursor" if chosen else "key" if alive else "dim"
-        label = _cut(("▶" if chosen else " ") + key_name(key[:200]), self.margin - 1) + " "
-        return [(label, style, "band" if chosen else ""), *strokes]
+        for frame in chart.frames:
+            behind = self._background(frame, in_selected_row=is_selected)
+            stop = first_event_from(story, frame + chart.span)
+            happened = _most_telling(story[index:stop], max(1, chart.column_width - 1))
+            index = stop
+            if happened:
+                fill = _fill(story, index)
+                is_blank = False
+                strokes += [(*_MARKS[what], "" if what == "missed" else behind) for what in happened]
+            character, style = fill
+            strokes.append((character * (chart.column_width - len(happened)), style, behind))
+            if fill is _ALIVE and chart.is_selected(frame):
+                is_alive = True
+        if is_blank and story:  # The key's life is out of view, so a signpost points the way to it.
+            if first_in_view:
+                strokes[0] = self._signpost(f"‹ #{story[first_in_view - 1].frame}", "‹", strokes[0])
+            else:
+                strokes[-1] = self._signpost(f"#{story[0].frame} ›", "›", strokes[-1])
+        return [self._key_label(key, is_selected=is_selected, is_alive=is_alive), *strokes]
+
+    def _key_label(self, key: str, *, is_selected: bool, is_alive: bool) -> Stroke:
+        pointer = "▶" if is_selected else " "
+        label = fit_cells(pointer + key_name(key[:200]), self._chart.margin - 1) + " "
+        if is_selected:
+            return label, "cursor", "band"
+        return label, "key" if is_alive else "dim", ""
+
+    def _signpost(self, text: str, shorter: str, replaced: Stroke) -> Stroke:
+        width = self._chart.column_width
+        _, _, behind = replaced
+        return (text if len(text) < width else shorter).ljust(width), "faint", behind
+
+    def _background(self, frame: int, *, in_selected_row: bool) -> str:
+        """The selected row and column each have a band, and the cell where they cross stands out."""
+        in_selected_column = self._chart.is_selected(frame)
+        if in_selected_row and in_selected_column:
+            return "selected"
+        return "band" if in_selected_row or in_selected_column else ""
 
     def _rule(self) -> list[Stroke]:
-        """Between the keys and the sizes. It shows how far along the run the visible frames are."""
-        length, room = self.subject.length, self._room
-        below = self.subject.key_count - self.top - self.rows
-        label = _cut(f" ↓ {below:,}" if below > 0 else "", self.margin)
-        thumb = max(2, room * self.columns // length) if length > self.columns * self.span else 0
-        start = (room - thumb) * self.left // max(1, length - self.columns)
+        """The rule is also a scrollbar, which shows how far along the run the visible frames are."""
+        chart = self._chart
+        length = self._subject.length
+        keys_below = self._subject.key_count - chart.top - chart.rows
+        label = fit_cells(f" ↓ {keys_below:,}" if keys_below > 0 else "", chart.margin)
+        thumb = max(2, chart.room * chart.columns // length) if length > chart.columns * chart.span else 0
+        start = (chart.room - thumb) * chart.left // max(1, length - chart.columns)
         return [
             (label + "─" * start, "faint", ""),
             ("═" * thumb, "dim", ""),
-            ("─" * (room - start - thumb), "faint", ""),
+            ("─" * (chart.room - start - thumb), "faint", ""),
         ]
-
-    @cached_property
-    def _peak(self) -> int:
-        return max(1, *self.subject.unpruned_sizes[self.frames.start : self.frames.stop])
 
     def _graph(self, line: int) -> list[Stroke]:
-        lines, peak = self._graph_lines, self._peak
-        labels = {0: [(f"{words.size(peak)} ┐".rjust(self.margin - 1) + " ", "faint", "")]} if lines > 2 else {}
-        labels[lines - 2] = [
-            (" ", "", ""),
-            ("░", "shade", "shade.under"),
-            (" unpruned".ljust(self.margin - 2), "dim", ""),
-        ]
-        labels[lines - 1] = [(" █", "window", ""), (" size".ljust(self.margin - 2), "dim", "")]
-        strokes = labels.get(line, [(" " * self.margin, "", "")])
-        floor, bar = (lines - 1 - line) * 8, self.cell - 1 if self.cell > 2 else self.cell
-        for frame in self.frames:
-            size, unpruned = (
-                min(8, max(0, max(1, round(largest * lines * 8 / peak)) - floor)) for largest in self._largest(frame)
-            )
-            under = "shade.under" if unpruned - size > (8 - size) // 2 else ""
+        """Each column has a bar for the state's size, in front of a shaded one for its size without pruning."""
+        chart = self._chart
+        largest = {frame: self._largest(frame) for frame in chart.frames}
+        peak = max([1, *(unpruned for _, unpruned in largest.values())])
+        eighths_below = (chart.graph_lines - 1 - line) * 8
+        bar_width = chart.column_width - 1 if chart.column_width > 2 else chart.column_width
+
+        def eighths_in_line(size: int) -> int:
+            height = max(1, round(size * chart.graph_lines * 8 / peak))
+            return max(0, min(height - eighths_below, 8))
+
+        strokes = self._graph_label(line, peak)
+        for frame, sizes in largest.items():
+            size, unpruned = map(eighths_in_line, sizes)
+            # A cell has one background, so it is shaded if the shaded bar fills most of what the other leaves.
+            behind = "shade.under" if unpruned - size > (8 - size) // 2 else ""
             if size:
-                stroke = (_EIGHTHS[size] * bar, "accent" if self._is_here(frame) else "window", under)
+                stroke = (_EIGHTHS[size] * bar_width, "accent" if chart.is_selected(frame) else "window", behind)
             elif unpruned == 8:
-                stroke = ("░" * bar, "shade", under)
+                stroke = ("░" * bar_width, "shade", behind)
             else:
-                stroke = (_EIGHTHS[unpruned] * bar, "shade", "")
-            strokes += [stroke, (" " * (self.cell - bar), "", "")]
+                stroke = (_EIGHTHS[unpruned] * bar_width, "shade", "")
+            strokes += [stroke, _blank(chart.column_width - bar_width)]
         return strokes
 
+    def _graph_label(self, line: int, peak: int) -> list[Stroke]:
+        """The graph's margin has the peak at the top, and a legend at the bottom."""
+        margin = self._chart.margin
+        last = self._chart.graph_lines - 1
+        if line == last:
+            return [(" █", "window", ""), (" size".ljust(margin - 2), "dim", "")]
+        if line == last - 1:
+            return [_blank(1), ("░", "shade", "shade.under"), (" unpruned".ljust(margin - 2), "dim", "")]
+        if line == 0:
+            return [(f"{words.size(peak)} ┐ ".rjust(margin), "faint", "")]
+        return [_blank(margin)]
+
     def _largest(self, frame: int) -> tuple[int, int]:
-        """The largest that the state was in a column, and would have been unpruned."""
+        """Return the largest size of the state in a column, with pruning and without."""
         if frame not in self._sizes:
-            column = slice(frame, min(frame + self.span, self.subject.length))
-            self._sizes[frame] = (max(self.subject.sizes[column]), max(self.subject.unpruned_sizes[column]))
+            column = slice(frame, min(frame + self._chart.span, self._subject.length))
+            self._sizes[frame] = (max(self._subject.sizes[column]), max(self._subject.unpruned_sizes[column]))
         return self._sizes[frame]
 
 
+def _blank(width: int) -> Stroke:
+    return " " * width, "", ""
+
+
 def _most_telling(events: Sequence[KeyEvent], most: int) -> list[str]:
-    """What a cell shows of its events: all of them if they fit, or else those that matter most."""
+    """Return what a cell shows of its events: all of them if they fit, or else those that matter most."""
     if len(events) <= most:
         return [event.what for event in events]
-    happened = dict.fromkeys(map(_WHAT, events))
-    kept = sorted(happened, key=lambda what: _RANKS.get(what, 1))[:most]
+    happened = dict.fromkeys(map(attrgetter("what"), events))
+    kept = sorted(happened, key=lambda what: _RANKS.get(what, _RANK_OF_A_WRITE))[:most]
     return [what for what in happened if what in kept]
 
 
 def _fill(story: Sequence[KeyEvent], index: int) -> tuple[str, str]:
-    """What lies between the event before this place and the one at it."""
+    """Return what fills a key's line just before the event with this index."""
     if index and story[index - 1].present:
         return _ALIVE
     return _AWAITED if index < len(story) and story[index].what == "missed" else _NOTHING
-
-
-def _reveal(start: int, index: int, count: int) -> int:
-    margin = min(2, (count - 1) // 3)
-    return min(max(start, index + margin + 1 - count), index - margin)
-
-
-def _cut(text: str, width: int) -> str:
-    return set_cell_size(text, width) if cell_len(text) <= width else set_cell_size(text, width - 1) + "…"

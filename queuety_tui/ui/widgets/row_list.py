@@ -17,9 +17,7 @@ from textual.strip import Strip
 from queuety import QueuetyError
 from queuety_tui.common.text import printable
 from queuety_tui.ui.widgets.line import to_strip
-from queuety_tui.ui.widgets.rows import Page, Rows
-
-_FAR = 10**9
+from queuety_tui.ui.widgets.rows import FAR, Page, Rows, scroll_to_show
 
 
 class RowList(ScrollView, can_focus=True, inherit_bindings=False):
@@ -28,8 +26,8 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
         Binding("down,j", "move(1)", "Down", key_display="↓ j"),
         Binding("pageup", "page(-1)", "A page up", key_display="PgUp"),
         Binding("pagedown", "page(1)", "A page down", key_display="PgDn"),
-        Binding("home,g", f"move({-_FAR})", "To the top", key_display="g"),
-        Binding("end,G", f"move({_FAR})", "To the bottom", key_display="G"),
+        Binding("home,g", f"move({-FAR})", "To the top", key_display="g"),
+        Binding("end,G", f"move({FAR})", "To the bottom", key_display="G"),
         Binding("enter", "choose", "Open a value, or go to a step or an event", key_display="Enter"),
     ]
 
@@ -66,10 +64,8 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
     def select(self, index: int) -> None:
         """Move the selection, and scroll to keep it in view with a little around it."""
         self.selected = max(0, min(index, self._length - 1))
-        height = self.size.height
-        if height:
-            margin = min(2, (height - 1) // 3)
-            self._scroll(min(max(self.top, self.selected + margin + 1 - height), self.selected - margin))
+        if self.size.height:
+            self._scroll(scroll_to_show(self.top, self.selected, self.size.height))
 
     def moved(self) -> None:
         self.post_message(self.Moved(self))

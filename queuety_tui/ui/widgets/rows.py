@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from typing import Generic, Protocol, TypeVar
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.console import Console
 from rich.text import Text
 
@@ -15,6 +15,7 @@ from queuety_tui.ui.widgets.phrases import phrase_text
 
 T = TypeVar("T")
 RowAction = Callable[[], object]
+FAR = 10**9  # A move by this many rows, columns or frames reaches the end.
 _CONSOLE = Console(width=80, color_system=None)  # Wrapping asks for one, and does not print.
 
 
@@ -47,12 +48,23 @@ def fit(text: Text, width: int) -> Text:
     return text
 
 
+def fit_cells(text: str, width: int) -> str:
+    """The same as `fit`, for a plain string."""
+    return set_cell_size(text, width) if cell_len(text) <= width else f"{set_cell_size(text, width - 1)}…"
+
+
 def spread(left: Text, right: Text, width: int) -> Text:
     """Put one text at each edge. The left one is cut if both do not fit."""
     room = width - right.cell_len - 1
     if not right or room <= 0:
         return fit(left, width)
     return Text.assemble(fit(left, room), " ", right)
+
+
+def scroll_to_show(top: int, index: int, height: int) -> int:
+    """Return the nearest first row at which row `index` is in view, with a little around it."""
+    margin = min(2, (height - 1) // 3)
+    return min(max(top, index + margin + 1 - height), index - margin)
 
 
 def sparkline(values: Sequence[int], length: int, width: int) -> str:
