@@ -281,7 +281,7 @@ class RunState:
         self.live_keys.pop(key, None)
 
     def _forget(self, key: str) -> None:
-        """Take a key out of the books, but leave its place in `live_keys`, which is the state's key order."""
+        """Drop a key's weight and owner. It keeps its place in `live_keys`, which gives the state's key order."""
         if live_key := self.live_keys.get(key):
             self._weight -= live_key.weight
             if live_key.written_at is not None and (owned := self._owned.get(live_key.written_at)):

@@ -39,7 +39,9 @@ def listing(items: Collection[str], most: int = 8) -> str:
     shown = list(islice(items, most))
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+    start = ", ".join(shown[:-1])
+    last = shown[-1] if shown else ""
+    return f"{start} and {last}" if start and last else start or last
 
 
 def storable(text: str) -> str:

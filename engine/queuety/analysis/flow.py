@@ -104,7 +104,7 @@ class Flow:
 
     def take(self, record: FrameRecord) -> None:
         number = record.number
-        for key in _asked(record.reads):
+        for key in record.reads.asked:
             if history := self._writes.get(key):
                 write = history[-1]
                 write.readers = write.readers or []
@@ -121,7 +121,9 @@ class Flow:
             history.append(write)
         self._note_gaps(record.pruned, number)
         is_edit = not (record.is_step or record.is_start)
-        step = self._frames[-1].step if is_edit else record.name if record.is_step else None
+        step = record.name if record.is_step else None
+        if is_edit:
+            step = self._frames[-1].step
         self._frames.append(_Frame(record.name, step, is_edit, record.reads, writes, record.pruned, record.restored))
 
     def name(self, number: int) -> str:
@@ -215,12 +217,15 @@ class Flow:
         given = set(frames)
         changed: dict[str, int] = {}  # Each key that may differ, with the frame that wrote it.
         present: dict[str, None] = {}  # Those of them that have not been pruned.
-        for number in range(min([*given, after] if keys else given, default=len(self)), len(self)):
+        first = min(given, default=len(self))
+        if keys:
+            first = min(first, after)
+        for number in range(first, len(self)):
             if number % _SLICE == 0:
                 yield number
             frame = self._frames[number]
             links = []
-            for key in _asked(frame.reads):
+            for key in frame.reads.asked:
                 if key in present:
                     links.append(Link(key, changed[key], number, "named"))
                 elif key in changed:
@@ -254,7 +259,7 @@ class Flow:
 
     def named_inputs(self, number: int) -> list[Link]:
         """The inputs that a frame asked for by name, whose number does not grow with the state."""
-        writes = (self._write_at(key, number - 1) for key in _asked(self._frames[number].reads))
+        writes = (self._write_at(key, number - 1) for key in self._frames[number].reads.asked)
         return [_named_link(write, number) for write in writes if write]
 
     def _write_at(self, key: str, number: int) -> _Write | None:
@@ -266,10 +271,6 @@ class Flow:
         for key in keys:
             if history := self._writes.get(key):
                 history[-1].gaps += (number,)
-
-
-def _asked(reads: Reads) -> tuple[str, ...]:
-    return (*reads.found, *reads.missed, *reads.absent)
 
 
 def _named_link(write: _Write, reader: int) -> Link:

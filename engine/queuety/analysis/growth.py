@@ -1,6 +1,5 @@
 """Whether a step keeps making a key larger, judged from sizes and previews alone."""
 
-import re
 from array import array
 from itertools import pairwise
 
@@ -8,12 +7,11 @@ from msgspec.structs import replace
 
 from queuety.values import Value
 
-_PASSES = 8  # Fewer are "a few".
+_PASSES = 8  # A key that grows on fewer passes than this is not reported.
 _TREND_PASSES = 16  # A key that also shrinks now and then takes longer to judge.
 _STEADY = 0.4  # The slowest quarter's rise, as a share of the fastest's, below which growth is levelling off.
 _IDLE_PASSES = 3  # A list that gains nothing on a pass or two is still growing.
 _DIGIT_BYTES = 8  # What longer numbers can add to a sliding list in one pass.
-_NUMBER = re.compile(r"-?[\d.]+")
 
 
 class Growth:
@@ -22,7 +20,8 @@ class Growth:
     __slots__ = ("_has_shrunk", "_idle", "_totals", "_writes", "first", "last", "passes")
 
     def __init__(self, value: Value) -> None:
-        self.first = self.last = _as_it_was(value)
+        self.first = _as_it_was(value)
+        self.last = self.first
         self.passes = 1  # Writes from `first` on, each larger than the one before.
         self._writes = 1
         self._idle = 0
@@ -65,14 +64,22 @@ class Growth:
         if not changed or value == self.last:
             self._idle += 1
             if self._idle > _IDLE_PASSES:
-                self.first, self.passes = value, 1
+                self._start_again(value)
             self.last = value
             return False
         grew = _larger(self.last, value)
-        self.first, self.passes = (self.first, self.passes + 1) if grew else (value, 1)
-        self.last, self._idle = value, 0
+        if grew:
+            self.passes += 1
+        else:
+            self._start_again(value)
+        self.last = value
+        self._idle = 0
         self._writes += 1
         return grew
+
+    def _start_again(self, value: Value) -> None:
+        self.first = value
+        self.passes = 1
 
 
 def _as_it_was(value: Value) -> Value:
@@ -86,6 +93,6 @@ def _larger(old: Value, new: Value) -> bool:
     if new.size <= old.size or new.is_text:
         return new.size > old.size
     if not new.blob:
-        return len(_NUMBER.sub("0", new.text)) > len(_NUMBER.sub("0", old.text))
+        return new.length_without_digits > old.length_without_digits
     as_many_items = new.text == old.text and not new.text.startswith("{")
     return not as_many_items or new.size - old.size > _DIGIT_BYTES

@@ -150,7 +150,7 @@ def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
             if life.written_at is None or (last_reader := life.written_at + lasts) >= counted:
                 continue
             frame = frames[last_reader]
-            # An edit after that frame would have brought the key in afresh, with no age.
+            # An edit after that frame would have brought the key in afresh, so that no step owns it.
             if life.start < frame < life.stop and safety(life.key, life.written_at, pruning, lifetimes.payload) is None:
                 prunes[life] = frame
     if lifetimes.children:

@@ -200,7 +200,7 @@ class Frame:
 
     def _asked(self, reads: Reads) -> list[str]:
         present = self.timeline.at(self.number - 1).keys() if reads.iterated else []
-        return sorted({*reads.found, *reads.missed, *reads.absent, *present})
+        return sorted({*reads.asked, *present})
 
     def _has_items(self) -> bool:
         assert self.record.index is not None

@@ -44,10 +44,10 @@ def check_frame(record: FrameRecord, before: FrameRecord | None, spec: WorkflowS
         return "lacks a key that its sub-workflow pruned"
     if details.edit and not record.written.keys() <= details.edit.live_keys.keys():
         return "lacks a key that it edited"
-    if (child := details.child) and not (
-        -_LARGEST < child.branch < 0 < child.length < _LARGEST and child.branch != branch
-    ):
-        return "has an impossible sub-workflow"
+    if child := details.child:
+        is_in_range = -_LARGEST < child.branch < 0 and 0 < child.length < _LARGEST
+        if not is_in_range or child.branch == branch:
+            return "has an impossible sub-workflow"
     return None
 
 

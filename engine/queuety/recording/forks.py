@@ -40,7 +40,8 @@ def fork(
     new_setting = pruning if pruning != head.state.pruning else None
     with recording.atomic():
         reason = _reason(encoded, delete, new_setting)
-        if not (reuse and at == length - 1 == recording.branch(branch).at):
+        takes_the_edit = reuse and at == length - 1 and at == recording.branch(branch).at
+        if not takes_the_edit:
             head.branch = branch_off(recording, branch, at, reason)
         if encoded or delete or new_setting:
             _write_edit(head, encoded, delete, new_setting, reason)
@@ -75,7 +76,8 @@ def enclose(recording: Recording, child: int, parents: Sequence[tuple[int, int, 
 def _write_edit(
     head: Head, encoded: dict[str, _New], delete: Collection[str], pruning: Pruning | None, reason: str
 ) -> None:
-    recording, before = head.recording, head.state
+    recording = head.recording
+    before = head.state
     after = _state_under(head, pruning)
     _check_deletable(delete, after, head.length - 1)
     restored = sorted(key for key in after.live_keys if key not in before.live_keys and key not in delete)

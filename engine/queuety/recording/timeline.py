@@ -302,7 +302,8 @@ def decode_state(values: Blobs, live_keys: Mapping[str, LiveKey]) -> dict[str, A
 def reserved_keys(
     recording: Recording, record: FrameRecord, live_keys: Mapping[str, LiveKey], payload: frozenset[str]
 ) -> dict[str, Any]:
-    spec, pruning = recording.spec(record.spec), recording.pruning(record.pruning)
+    spec = recording.spec(record.spec)
+    pruning = recording.pruning(record.pruning)
     reserved = {"_steps": [{"name": step.name, "type": step.kind} for step in spec.steps]}
     given: dict[str, Any] = dict(spec.reserved)
     if imported := record.details.imported:

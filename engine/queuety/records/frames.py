@@ -72,6 +72,11 @@ class Reads(Struct, frozen=True, gc=False):
     absent: Sequence[str] = ()
     iterated: bool = False
 
+    @property
+    def asked(self) -> tuple[str, ...]:
+        """Every key that the step asked for by name, whether or not it found it."""
+        return (*self.found, *self.missed, *self.absent)
+
 
 NO_READS = Reads()
 

@@ -46,6 +46,11 @@ class Work(NamedTuple):
     contents: str = ""  # What its bound lists, dicts and objects hold.
     helpers: str = ""  # The user's functions, classes and constants that it names.
 
+    @property
+    def identity(self) -> tuple[str, str, str]:
+        """What tells one handler from another. Its helpers are left out, since editing one makes no new handler."""
+        return self.code, self.arguments, self.contents
+
 
 class StepSpec(Struct, frozen=True):
     """One step. `options` holds the builder's arguments, by their names there."""

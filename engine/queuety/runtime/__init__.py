@@ -1,6 +1,6 @@
 """Executing steps: the runner, the step kinds, the state that handlers see, and fingerprints of code."""
 
-from queuety.runtime.arguments import check_int, check_name, check_time
+from queuety.runtime.arguments import check_int, check_name
 from queuety.runtime.context import Suspended
 from queuety.runtime.definition import Definition, Settings
 from queuety.runtime.environment import Runtime, drive
@@ -63,7 +63,6 @@ __all__ = [
     "check_name",
     "check_options",
     "check_reusable",
-    "check_time",
     "comparable_uses",
     "describe_error",
     "digest_of",

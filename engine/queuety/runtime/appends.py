@@ -11,7 +11,8 @@ from queuety.values.plain import check_binary_size, check_size
 
 def store_appends(context: StepContext, appends: Mapping[str, Append]) -> Output:
     """Each key's list after its append. The frame's details say what came and went."""
-    blobs, live_keys = context.head.recording.values, context.head.state.live_keys
+    blobs = context.head.recording.values
+    live_keys = context.head.state.live_keys
     encoded = _encode_items(appends)
     output = {}
     appended = {}

@@ -13,7 +13,7 @@ from queuety.runtime.context import StepContext
 from queuety.runtime.definition import Definition
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.handlers import Handler
-from queuety.runtime.matching import Match
+from queuety.runtime.matching import Matches
 from queuety.runtime.printing import Printed
 from queuety.runtime.scope import Scope
 from queuety.runtime.streams import Listed
@@ -59,14 +59,15 @@ class Undoing:
         self._cause: BaseException | None = None
         self._scope = scope
         self._head = scope.outermost.head
-        self._recording = recording = self._head.recording
+        recording = self._head.recording
+        self._recording = recording
         self._begun: set[tuple[int, int]] = set()
         for branch in recording.branches():
             events = recording.events(branch.id, Undo, 0, recording.length(branch.id))
             self._begun.update((event.branch, event.number) for event in events)
 
     async def undo_all(self, definition: Definition) -> BaseException | None:
-        """Returns the first error, though that does not stop the rest."""
+        """Undo every completed step, even if some undos fail, and return the first error."""
         scope = self._scope
         around = scope.outer.unpruned_keys() if scope.outer else {}
         await self._undo_branch(definition, scope.head.branch, scope.head.length, scope.path, around)
@@ -78,16 +79,12 @@ class Undoing:
         """Play the frames forward with no pruning, and then take them back one at a time."""
         keys = dict(around)
         history = [(record, _apply(record, keys)) for record in self._recording.records(branch, 0, length)]
-        matches: dict[int, Match] = {}
+        matches = Matches(self._recording, definition) if definition else None
         for record, replaced in reversed(history):
             if record.index is None or record.error:
                 _restore(replaced, keys)
                 continue
-            index = None
-            if definition:
-                if record.spec not in matches:
-                    matches[record.spec] = Match(self._recording.spec(record.spec), definition)
-                index = matches[record.spec].index_of(record.name)
+            index = matches.index_of(record) if matches else None
             handler = definition.steps[index].limits.undo if definition and index is not None else None
             work = record
             while reused := work.details.reused:  # The step did not run here, so there is only the first to undo.

@@ -97,7 +97,8 @@ class StepContext:
 
     def store(self, output: Mapping[str, Encoded]) -> Output:
         """Store the values of some keys, each against that key's last value."""
-        state, blobs = self._scope.state, self._scope.blobs
+        state = self._scope.state
+        blobs = self._scope.blobs
         return {key: blobs.put(encoded, state.last_value(key)) for key, encoded in output.items()}
 
     def store_item(self, encoded: Encoded) -> Value:

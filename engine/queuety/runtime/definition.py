@@ -82,7 +82,7 @@ class Definition:
         for index, (step, spec) in enumerate(zip(self.steps, self.spec.steps, strict=True)):
             if child := self.child(index):
                 child.identify(identifier)
-            work = tuple(handler.work(identifier) for handler in step.handlers if identifier.stamp)
+            work = tuple(handler.work(identifier) for handler in step.handlers) if identifier.stamp else ()
             steps.append(structs.replace(spec, child=step.child_spec(), work=work, is_named=step.is_named))
         self.spec = replace(self.spec, steps=steps, stamp=identifier.stamp)
 

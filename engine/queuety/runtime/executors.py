@@ -31,7 +31,7 @@ _left_behind: WeakKeyDictionary[Executor, set[Hashable]] = WeakKeyDictionary()
 
 
 def items_at_once(executor: Executor, concurrency: int | None) -> int:
-    """`Executor` has no word for its size, so this asks in the ways of the standard pools and of Dask."""
+    """How many items to have under way. `Executor` does not give its size, so this knows the pools and Dask."""
     if workers := getattr(executor, "_max_workers", None):
         return int(min(workers, concurrency or workers))
     if concurrency:

@@ -10,17 +10,18 @@ from queuety import values, words
 from queuety.errors import FinishedWorkChanged
 from queuety.recording import Head
 from queuety.records import PartEnded, PartsBegan, PartsReset, Reads, StepEvent
-from queuety.runtime.matching import same_work
+from queuety.runtime.matching import Match, same_work
 from queuety.runtime.resuming import Standing
 
 
 def finished_parts(head: Head, step: str) -> list[PartEnded]:
     """The parts of the step under way that have succeeded, and have not been started over since."""
     reset = max((event.id for event in head.progress(PartsReset) if event.step == step), default=0)
-    ended = head.progress(PartEnded)
-    return list(
-        {part.label: part for part in ended if part.step == step and part.id > reset and not part.error}.values()
-    )
+    by_label = {}
+    for part in head.progress(PartEnded):
+        if part.step == step and part.id > reset and not part.error:
+            by_label[part.label] = part
+    return list(by_label.values())
 
 
 def carried_parts(
@@ -58,9 +59,9 @@ def carried_parts(
     elif kept and not keep_finished:
         then, now = match.then[position].work, match.now[index].work
         if not match.is_same_code and not (len(then) == len(now) and all(map(same_work, then, now))):
-            has = "has changed" if match.has_digests else "may have changed"
             count = words.plural(len(kept), *noun)
-            raise FinishedWorkChanged(f"The handler of {step.name!r} {has} since {count} finished.", step.name)
+            reason = f"The handler of {step.name!r} {_has_changed(match)} since {count} finished."
+            raise FinishedWorkChanged(reason, step.name)
     total = len(labels) if labels else began.total
     spec = head.recording.add_spec(match.definition.spec)
     return [
@@ -70,6 +71,11 @@ def carried_parts(
     ]
 
 
+def _has_changed(match: Match) -> str:
+    """Without digests to compare, it is not certain that the code has changed."""
+    return "has changed" if match.has_digests else "may have changed"
+
+
 def _items(head: Head, key: str) -> Sequence[object]:
     live_key = head.state.live_keys.get(key)
     items = head.recording.values.view(live_key.value) if live_key else ()
@@ -77,7 +83,9 @@ def _items(head: Head, key: str) -> Sequence[object]:
 
 
 def _read_any(reads: Reads, keys: Collection[str]) -> bool:
-    return bool(keys) and (reads.iterated or any(key in keys for key in (*reads.found, *reads.missed, *reads.absent)))
+    if reads.iterated:
+        return bool(keys)
+    return any(key in keys for key in reads.asked)
 
 
 def _kept_branches(stands: Standing, index: int, finished: list[PartEnded], *, keep_finished: bool) -> list[PartEnded]:
@@ -88,14 +96,14 @@ def _kept_branches(stands: Standing, index: int, finished: list[PartEnded], *, k
     places = {branch.name: place for place, branch in enumerate(then)}
     new = set(range(len(now))) - set(pairs.values())
     nothing_moved = len(then) == len(now) and all(before == after for before, after in pairs.items())
-    later = {work[:3] for each in range(index + 1, len(match.definition.steps)) for work in match.now[each].work}
+    later = {work.identity for each in range(index + 1, len(match.definition.steps)) for work in match.now[each].work}
     kept, changed = [], []
     for part in finished:
         before = places[part.label]
         after = pairs.get(before)
         if after is None:
             could_be_another = any(then[before].is_positional or now[each].is_positional for each in new)
-            if not could_be_another and then[before].work[0][:3] not in later:
+            if not could_be_another and then[before].work[0].identity not in later:
                 continue
             if not (could_be_another and nothing_moved):
                 message = f"The branch {part.label} of {name!r} had finished, and there is no telling which it is now."
@@ -105,6 +113,6 @@ def _kept_branches(stands: Standing, index: int, finished: list[PartEnded], *, k
             changed.append(now[after].name)
         kept.append(replace(part, index=after, label=now[after].name))
     if changed and not keep_finished:
-        has = "has changed" if match.has_digests else "may have changed"
-        raise FinishedWorkChanged(f"The code of {words.listing(changed)} in {name!r} {has} since it finished.", name)
+        reason = f"The code of {words.listing(changed)} in {name!r} {_has_changed(match)} since it finished."
+        raise FinishedWorkChanged(reason, name)
     return kept

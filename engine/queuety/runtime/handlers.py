@@ -7,7 +7,6 @@ import functools
 import inspect
 import linecache
 import os
-import warnings
 from collections.abc import Callable, Mapping
 from tokenize import TokenError
 from types import CodeType
@@ -15,6 +14,7 @@ from typing import Any, Protocol
 
 from queuety import words
 from queuety.records import Source, Work
+from queuety.runtime.fingerprints.module import parse
 from queuety.runtime.identity import Bound, Identifier
 from queuety.runtime.signatures import signature_of
 from queuety.runtime.state import StateView
@@ -42,12 +42,14 @@ class Handler:
     """A function, a partial, a callable object, or a class or object with a `handle` method."""
 
     def __init__(self, target: Any, role: str = "A handler", takes: tuple[str, ...] = ("state",)) -> None:
-        self._inner = inner = _unwrap(target)
+        inner = _unwrap(target)
+        self._inner = inner
         self.target = target
         self._bound: Bound | None = None
         self.past_work: tuple[Work, ...] = ()  # What it has been in this process, as saved code was swapped in.
         self.call: AnyCallable = target
-        checked, given = target, takes
+        checked = target  # The function whose signature must take the `given` arguments.
+        given = takes
         method = getattr(target, "handle", None)
         if inspect.isclass(target):
             if not callable(method):
@@ -59,7 +61,8 @@ class Handler:
             if inspect.isfunction(inspect.getattr_static(target, "handle", None)):
                 given = ("self", *takes)
         elif callable(method):
-            self.call = checked = method
+            self.call = method
+            checked = method
         elif not callable(target):
             raise TypeError(f"{role} must be callable, not {target!r}. Pass the function itself, without calling it.")
         name = getattr(inner, "__name__", type(inner).__name__)
@@ -208,8 +211,7 @@ def _lambda_text(code: CodeType, lines: list[str]) -> str:
 @functools.lru_cache(maxsize=16)
 def _lambdas(text: str) -> dict[int, list[ast.Lambda]]:
     by_line: dict[int, list[ast.Lambda]] = {}
-    with warnings.catch_warnings(action="ignore"):
-        for node in ast.walk(ast.parse(text)):
-            if isinstance(node, ast.Lambda):
-                by_line.setdefault(node.lineno, []).append(node)
+    for node in ast.walk(parse(text)):
+        if isinstance(node, ast.Lambda):
+            by_line.setdefault(node.lineno, []).append(node)
     return by_line

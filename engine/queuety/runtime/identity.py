@@ -114,7 +114,8 @@ class Bound:
             self._add_named([*enumerate(value.args), *sorted(value.keywords.items())], parts, depth)
         elif issubclass(kind, type | ModuleType):
             parts.append(value.__name__)
-            self.functions += _methods(value) if issubclass(kind, type) else []
+            if issubclass(kind, type):
+                self.functions += _methods(value)
         elif kind in (list, dict, set) and not value:
             parts.append(kind.__name__)
         elif kind in (list, dict) and len(value) <= _MOST_ITEMS and len(self._contents) < _MOST_PARTS:
@@ -165,8 +166,11 @@ def _methods(kind: type) -> list[FunctionType]:
     found: dict[str, FunctionType] = {}
     for base in reversed(kind.__mro__[:-1]):
         for name, member in vars(base).items():
-            function = member.__func__ if type(member) in (staticmethod, classmethod) else member
-            function = member.fget if type(member) is property else function
+            function = member
+            if type(member) in (staticmethod, classmethod):
+                function = member.__func__
+            elif type(member) is property:
+                function = member.fget
             if type(function) is FunctionType and is_users_file(function.__code__.co_filename):
                 found[name] = function
     return [found[name] for name in sorted(found, key=lambda name: (name != "handle", name != "__call__", name))]
@@ -217,7 +221,7 @@ def _named_code(function: FunctionType) -> set[str]:
 def _namespaces(own: Mapping[str, Any], names: set[str]) -> list[Mapping[str, Any]]:
     """A function's globals, and those of the user's modules that it names."""
     namespaces = [own]
-    for namespace in namespaces:
+    for namespace in namespaces:  # The list grows as modules are found.
         for name in names & namespace.keys():
             if type(namespace[name]) is ModuleType:
                 inner = vars(namespace[name])
@@ -263,7 +267,7 @@ def _assignments(text: str) -> dict[str, list[ast.stmt]]:
     found: dict[str, list[ast.stmt]] = {}
     with suppress(SyntaxError):  # The file has changed since it was loaded.
         pending: list[ast.AST] = [parse(text)]
-        for node in pending:
+        for node in pending:  # The list grows as blocks are entered, which keeps the statements in a fixed order.
             if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
                 for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
                     for name in ast.walk(target):

@@ -32,7 +32,8 @@ if hasattr(os, "register_at_fork"):
 
 def record_when_done(head: Head, label: str, call: Future[T], ended: Callable[[T], PartEnded]) -> None:
     """Record what `ended` gives once the call is over, if the recording can be written then."""
-    recording, number = head.recording, head.length
+    recording = head.recording
+    number = head.length
     late = LatePart(owner_of(recording), head.branch, label, Future())
     late.recorded.set_running_or_notify_cancel()
     _running.add(late)

@@ -11,7 +11,8 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from queuety.records import StepSpec, Work, WorkflowSpec
+from queuety.recording import Recording
+from queuety.records import FrameRecord, StepSpec, Work, WorkflowSpec
 from queuety.runtime.definition import Definition
 
 _NUMBERED = re.compile(r"(.*)_\d+")
@@ -28,13 +29,28 @@ class Item(NamedTuple):
     work: tuple[Work, ...]
 
 
-# From the surest likeness to the least sure. None means that the likeness says nothing of that item.
-_LIKENESSES: Sequence[Callable[[Item], Hashable]] = (
-    lambda item: (item.shape, *sorted(work[:3] for work in item.work)),
-    lambda item: (item.shape, *sorted(work[:2] for work in item.work)),
-    lambda item: (item.shape, *sorted(work[1:3] for work in item.work)) if _has_arguments(item) else None,
-    lambda item: (item.shape, *sorted(work.arguments for work in item.work)) if _has_arguments(item) else None,
-)
+def _by_identity(item: Item) -> Hashable:
+    return item.shape, *sorted(work.identity for work in item.work)
+
+
+def _by_code_and_arguments(item: Item) -> Hashable:
+    return item.shape, *sorted((work.code, work.arguments) for work in item.work)
+
+
+def _by_bound_values(item: Item) -> Hashable:
+    if not _has_arguments(item):
+        return None
+    return item.shape, *sorted((work.arguments, work.contents) for work in item.work)
+
+
+def _by_arguments(item: Item) -> Hashable:
+    if not _has_arguments(item):
+        return None
+    return item.shape, *sorted(work.arguments for work in item.work)
+
+
+# The ways in which two items can be alike, surest first. Each gives a key that like items share, or None.
+_LIKENESSES = (_by_identity, _by_code_and_arguments, _by_bound_values, _by_arguments)
 
 
 def same_work(then: Work, now: Work) -> bool:
@@ -55,7 +71,8 @@ class Match:
         self.is_same_code = recorded is today or (can_compare and recorded == today)
         self.has_digests = bool(recorded.stamp) and recorded.stamp == today.stamp
         if self.is_same_code:
-            self.then = self.now = _Items(today, lambda index: today.steps[index].work)
+            self.now = _Items(today, lambda index: today.steps[index].work)
+            self.then = self.now
             self.steps = {index: index for index in range(len(today.steps))}
             return
         self.then = _Items(recorded, self._recorded_work)
@@ -63,7 +80,7 @@ class Match:
         self.steps = self._pair_steps()
 
     def index_of(self, name: str) -> int | None:
-        """Today's likeliest index for a recorded step. Failing all else, a step that has its name is it, edited."""
+        """Today's likeliest index for a recorded step. With no match, a free step of that name is taken for it."""
         index = self.steps.get(self.recorded.indexes.get(name, -1))
         if index is None and self.definition.indexes.get(name) not in self._taken:
             return self.definition.indexes.get(name)
@@ -139,6 +156,27 @@ class Match:
         ]
 
 
+class Matches:
+    """Today's definition beside each spec of a recording. Each `Match` is made when it is first needed."""
+
+    def __init__(self, recording: Recording, definition: Definition) -> None:
+        self._recording = recording
+        self._definition = definition
+        self._by_spec: dict[int, Match] = {}
+
+    def of(self, record: FrameRecord) -> Match:
+        """The match for the code that made a frame."""
+        if record.spec not in self._by_spec:
+            self._by_spec[record.spec] = Match(self._recording.spec(record.spec), self._definition)
+        return self._by_spec[record.spec]
+
+    def index_of(self, record: FrameRecord) -> int | None:
+        """Today's index of the step that a frame completed. It is None if the frame completed no step."""
+        if not record.is_step or record.error:
+            return None
+        return self.of(record).index_of(record.name)
+
+
 class _Items:
     """A spec's steps as items, each made when it is asked for."""
 
@@ -208,7 +246,7 @@ def _pair_by_shared_branch(then: Sequence[Item], now: Sequence[Item], pairs: dic
 
 
 def _codes(item: Item) -> set[Hashable]:
-    return {work[:3] for work in item.work}
+    return {work.identity for work in item.work}
 
 
 def _sharing(codes: set[Hashable], groups: Mapping[int, set[Hashable]]) -> list[int]:

@@ -84,7 +84,9 @@ class _WorkerScope:
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.state = self.blobs = self.runtime = self
+        self.state = self
+        self.blobs = self
+        self.runtime = self
         self.live_keys = job.live_keys
         self.warns = job.warns
         self.why_pruned = job.prunes.get

@@ -15,7 +15,6 @@ from queuety.records import (
     Cancelled,
     ChildBegan,
     DelayBegan,
-    FrameRecord,
     PartsBegan,
     PartsReset,
     Pruning,
@@ -24,7 +23,7 @@ from queuety.records import (
 )
 from queuety.runtime.definition import Definition
 from queuety.runtime.finished_parts import carried_parts, finished_parts
-from queuety.runtime.matching import Match
+from queuety.runtime.matching import Matches
 from queuety.runtime.resuming import Standing, next_index, place, standing
 
 
@@ -55,7 +54,8 @@ class Reopening:
 
     def _new_values(self, head: Head) -> dict[str, Value]:
         """Those of the values to set that the state does not hold already."""
-        state, blobs = head.state, head.recording.values
+        state = head.state
+        blobs = head.recording.values
         encoded = values.encode_input(self.assign, "The values to set")
         stored = {key: blobs.put(value, state.last_value(key)) for key, value in encoded.items()}
         return _differing(stored, head)
@@ -68,9 +68,9 @@ class Reopening:
         if stands.position < len(match.recorded.steps):
             upcoming = match.index_of(match.recorded.steps[stands.position].name)
         if upcoming == index:
-            starts_over = _has_finished_work(head, stands) and not self.keep_finished
-            at = head.length - 1 if starts_over else None
-            if starts_over:
+            at = None
+            if _has_finished_work(head, stands) and not self.keep_finished:
+                at = head.length - 1
                 self.remarks.append(f"{definition.steps[index].name} starts over, and repeats what it had finished.")
         else:
             at = _frame_before(definition, head, index, is_passed=upcoming is not None and index < upcoming)
@@ -106,7 +106,8 @@ class Reopening:
         match, position, _ = stands
         steps = match.definition.steps
         if not match.is_same_code and _has_finished_work(head, stands):
-            name, own = match.recorded.steps[position].name, match.steps.get(position)
+            name = match.recorded.steps[position].name
+            own = match.steps.get(position)
             if own is None and index < len(steps):
                 raise AmbiguousStep(f"The step {name!r} was partly done, and cannot be found today.", steps[index].name)
             if own is not None and own != index:
@@ -123,7 +124,8 @@ class Reopening:
     def _carry_progress(self, stands: Standing, head: Head, forked: Head, index: int) -> Head:
         """Record the progress of the step under way again, under today's names and on the branch that goes on."""
         match, position, began = stands
-        definition, recording = match.definition, head.recording
+        definition = match.definition
+        recording = head.recording
         step = definition.steps[index]
         if match.recorded.steps[position].kind != step.kind:
             return forked
@@ -165,8 +167,10 @@ class Reopening:
 
     def _remark_on_readers(self, head: Head, keys: Collection[str]) -> None:
         """Name the finished steps that had read a value which is now replaced."""
+        if not keys:
+            return
         readers: dict[str, dict[str, None]] = {key: {} for key in keys}
-        for record in head.recording.records(head.branch, 1, head.length if keys else 1):
+        for record in head.recording.records(head.branch, 1, head.length):
             if record.is_step and not record.error:
                 for key, names in readers.items():
                     if key in record.reads.found or key in record.reads.absent or record.reads.iterated:
@@ -180,8 +184,10 @@ class Reopening:
 
 
 def _todays_pruning(definition: Definition, head: Head) -> Pruning:
-    """The recorded setting, but for what has changed in the code's own since."""
-    recorded, then, now = head.state.pruning, head.spec.declared, definition.settings.pruning
+    """The recorded setting, with any change that the code's own setting has had since it was recorded."""
+    recorded = head.state.pruning
+    then = head.spec.declared
+    now = definition.settings.pruning
     window = recorded.window if now.window == then.window else now.window
     keep = (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)
     strict = recorded.strict if now.strict == then.strict else now.strict
@@ -206,7 +212,8 @@ def _before_edits(head: Head) -> Head | None:
 
 
 def _differing(stored: Mapping[str, Value], head: Head) -> dict[str, Value]:
-    live_keys, equal = head.state.live_keys, head.recording.values.equal
+    live_keys = head.state.live_keys
+    equal = head.recording.values.equal
     return {key: new for key, new in stored.items() if key not in live_keys or not equal(live_keys[key].value, new)}
 
 
@@ -220,20 +227,11 @@ def _has_finished_work(head: Head, stands: Standing) -> bool:
 
 def _frame_before(definition: Definition, head: Head, index: int, *, is_passed: bool) -> int | None:
     """The frame that holds a step's latest input, or where a step that never ran would have had its input."""
-    matches: dict[int, Match] = {}
-    indexes: dict[tuple[int, str], int | None] = {}
-
-    def index_of(record: FrameRecord) -> int | None:
-        if record.spec not in matches:
-            matches[record.spec] = Match(head.recording.spec(record.spec), definition)
-        if (record.spec, record.name) not in indexes:
-            indexes[record.spec, record.name] = matches[record.spec].index_of(record.name)
-        return indexes[record.spec, record.name]
-
+    matches = Matches(head.recording, definition)
     own_input = None
     after_earlier = 0
     for record in head.recording.records(head.branch, 1, head.since):
-        found = index_of(record) if record.is_step and not record.error else None
+        found = matches.index_of(record)
         if found == index:
             own_input = record.number - 1
         elif found is not None and found > index:

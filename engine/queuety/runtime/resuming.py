@@ -26,14 +26,17 @@ class Standing(NamedTuple):
 
 
 def standing(definition: Definition, head: Head) -> Standing:
-    spec, name = head.spec, head.last.next
+    spec = head.spec
+    name = head.last.next
     starts: list[Began] = [*head.progress(PartsBegan), *head.progress(ChildBegan), *head.progress(DelayBegan)]
     began = max(starts, key=lambda event: event.id, default=None)
     if began and began.spec is not None and not _another_step_failed_since(head, began):
-        spec, name = head.recording.spec(began.spec), began.step
+        spec = head.recording.spec(began.spec)
+        name = began.step
     elif began and began.step != name:
         began = None
-    return Standing(Match(spec, definition), len(spec.steps) if name is None else spec.indexes[name], began)
+    position = len(spec.steps) if name is None else spec.indexes[name]
+    return Standing(Match(spec, definition), position, began)
 
 
 def _another_step_failed_since(head: Head, began: Began) -> bool:
@@ -90,7 +93,7 @@ def place(stands: Standing, head: Head) -> int:
     if head.jumped and position in match.steps:
         index = match.steps[position]
     elif position and position - 1 not in match.steps and not match.then[position - 1].is_positional:
-        index = first_pending  # What stands in the place of the last step to run is that step, renamed.
+        index = first_pending  # The last step to run has been renamed, so what stands in its place is done.
     _check_unmatched(match, position, index, first_pending)
     _check_moved_branches(match, position, index)
     return index
@@ -117,7 +120,8 @@ def _could_be(then: Item, now: Item) -> bool:
 
 
 def _check_missing_next(match: Match, position: int, index: int, *, must_be_found: bool) -> None:
-    item, steps = match.then[position], match.definition.steps
+    item = match.then[position]
+    steps = match.definition.steps
     if must_be_found or not (item.is_positional or item.name in match.definition.indexes):
         message = f"The run's next step is {item.name!r}, but {match.definition.name!r} no longer has one of that name."
         raise NoSuchStep(message, steps[index].name if index < len(steps) else None)
@@ -146,7 +150,7 @@ def _check_unmatched(match: Match, position: int, index: int, first_pending: int
 
 
 def _check_moved_branches(match: Match, position: int, index: int) -> None:
-    """Refuse if a parallel step's branch has crossed the point where the run stands, or a step has as a branch."""
+    """Refuse if a handler that was or is a parallel branch has moved across the point where the run stands."""
     then = [match.then[old] for old in range(len(match.recorded.steps))]
     now = [match.now[new] for new in range(len(match.definition.steps))]
     branches = _count(item for item in (*then, *now) if item.kind == "parallel")
@@ -156,9 +160,9 @@ def _check_moved_branches(match: Match, position: int, index: int) -> None:
     skipped = (ahead_then - ahead_now) & (behind_now - behind_then)
     for moved, items, fate in ((repeated, now[index:], "run again"), (skipped, now[:index], "never run")):
         for item in items:
-            if any(work[:3] in moved and work[:3] in branches for work in item.work):
+            if any(work.identity in moved and work.identity in branches for work in item.work):
                 raise AmbiguousStep(f"A handler has moved to {item.name!r}, where it would {fate}.", item.name)
 
 
 def _count(items: Iterable[Item]) -> Counter[tuple[str, ...]]:
-    return Counter(work[:3] for item in items for work in item.work)
+    return Counter(work.identity for item in items for work in item.work)

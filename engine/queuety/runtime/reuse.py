@@ -15,10 +15,12 @@ from queuety.records import ChildBegan, FrameRecord, LiveKey, Reads, Reused, Ste
 from queuety.runtime.appends import append_again
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
-from queuety.runtime.matching import Match
+from queuety.runtime.matching import Match, Matches
 from queuety.runtime.scope import Scope
 
 _Lookup = Callable[[str], LiveKey | None]
+_Reading = tuple[tuple[str, ...], bool]  # The keys that a step asked for, and whether it read the whole state.
+_FramesByInput = dict[Hashable, FrameRecord]
 
 
 class Earlier(NamedTuple):
@@ -29,17 +31,20 @@ class Earlier(NamedTuple):
 
     def replay(self, context: StepContext, live_keys: Mapping[str, LiveKey]) -> Output:
         """Fill in the new frame, and return the recorded values as they are stored."""
-        record, details = self.record, context.details
+        record = self.record
+        details = context.details
         details.reused = Reused(record.branch, record.number, self.is_stale)
         details.jump = record.details.jump
         details.appended = record.details.appended
         details.copied = record.details.copied
         details.child_pruned = record.details.child_pruned
         details.deleted = [key for key in record.deleted if context.knows(key)]
-        asked = sorted(_asked(record.reads))
+        asked = _asked(record.reads)
         found = [key for key in asked if key in live_keys]
         context.add_reads(Reads(found, (), [key for key in asked if not context.knows(key)], record.reads.iterated))
-        return record.written | append_again(context, record) if self.is_stale else dict(record.written)
+        if self.is_stale:  # The lists that it appended to may hold other items now.
+            return record.written | append_again(context, record)
+        return dict(record.written)
 
 
 class Outputs:
@@ -49,13 +54,13 @@ class Outputs:
         self._recording = recording
         self._definition = definition
         self._path = path
-        self._matches: dict[int, Match] = {}
+        self._matches = Matches(recording, definition)
         self._timelines: dict[int, Timeline] = {}
         self._digests: dict[Value, bytes] = {}
         self._passes: dict[tuple[int, int], dict[tuple[int, int], FrameRecord]] | None = None
+        # A branch, how many of its frames have been counted, and each step's passes among those.
         self._counted: tuple[int, int, Counter[int | None]] = (0, 0, Counter())
-        # For each cached step: the ways that it has read the state, and for each of those its frames by their input.
-        self._cache: dict[int, dict[tuple[tuple[str, ...], bool], dict[Hashable, FrameRecord]]] | None = None
+        self._cache: dict[int, dict[_Reading, _FramesByInput]] | None = None  # By the cached step's index.
 
     def has_run(self, index: int) -> bool:
         """Whether a step has an output on any branch."""
@@ -78,7 +83,7 @@ class Outputs:
         if self._cache is None:
             self._cache = {}
             for branch in branches_at(self._recording, self._path):
-                for record in self._recording.records(branch, self._first_own(branch), self._recording.length(branch)):
+                for record in self._recording.records(branch, *_own_frames(self._recording, branch)):
                     self._remember_recorded(record)
         live_keys = head.state.live_keys
         for (asked, iterated), frames in self._cache.get(index, {}).items():
@@ -94,8 +99,9 @@ class Outputs:
 
     def remember(self, index: int, record: FrameRecord, read: Hashable) -> None:
         if self._cache is not None and not record.reads.missed:
-            way = (() if record.reads.iterated else _asked(record.reads), record.reads.iterated)
-            self._cache.setdefault(index, {}).setdefault(way, {})[read] = record
+            asked = () if record.reads.iterated else _asked(record.reads)
+            frames = self._cache.setdefault(index, {}).setdefault((asked, record.reads.iterated), {})
+            frames[read] = record
 
     def _remember_recorded(self, record: FrameRecord) -> None:
         index = self._index_of(record)
@@ -130,40 +136,34 @@ class Outputs:
         """How often each step has completed on the head's branch."""
         branch, length, counts = self._counted
         if branch != head.branch:
-            length, counts = 0, Counter()
+            length = 0
+            counts = Counter()
         counts.update(map(self._index_of, self._recording.records(head.branch, length, head.length)))
         self._counted = (head.branch, head.length, counts)
         return counts
 
-    def _match(self, record: FrameRecord) -> Match:
-        if record.spec not in self._matches:
-            self._matches[record.spec] = Match(self._recording.spec(record.spec), self._definition)
-        return self._matches[record.spec]
-
     def _index_of(self, record: FrameRecord) -> int | None:
-        """Today's index of the step that a frame completed."""
-        if record.index is None or record.error:
-            return None
-        index = self._match(record).index_of(record.name)
+        """Today's index of the step that a frame completed, if that step is still of the same kind."""
+        index = self._matches.index_of(record)
         return index if index is not None and self._definition.steps[index].kind == record.kind else None
 
     def _has_same_code(self, record: FrameRecord, index: int) -> bool:
         assert record.index is not None
-        return self._match(record).is_unchanged(record.index, index)
+        return self._matches.of(record).is_unchanged(record.index, index)
 
     def _has_same_input(self, record: FrameRecord, head: Head) -> bool:
-        before, live_keys = self._timeline(record).at(record.number - 1), head.state.live_keys
-        for key in {*before.keys(), *live_keys} if record.reads.iterated else _asked(record.reads):
-            then, now = before.live_key(key), live_keys.get(key)
-            if (then or now) and not (then and now and self._recording.values.equal(then.value, now.value)):
-                return False
-        return True
+        before = self._timeline(record).at(record.number - 1)
+        live_keys = head.state.live_keys
+        keys = {*before.keys(), *live_keys} if record.reads.iterated else record.reads.asked
+        return all(self._is_same(before.live_key(key), live_keys.get(key)) for key in keys)
+
+    def _is_same(self, then: LiveKey | None, now: LiveKey | None) -> bool:
+        if then is None or now is None:
+            return then is now
+        return self._recording.values.equal(then.value, now.value)
 
     def _can_jump(self, record: FrameRecord) -> bool:
         return record.details.jump is None or record.details.jump in self._definition.indexes
-
-    def _first_own(self, branch: int) -> int:
-        return self._recording.branch(branch).at + 1
 
     def _timeline(self, record: FrameRecord) -> Timeline:
         if record.branch not in self._timelines:
@@ -200,9 +200,10 @@ def todays_path(path: StepPath, recorded: WorkflowSpec, definition: Definition) 
     if index is None:
         return ()
     name = definition.steps[index].name
-    then, now = recorded.steps[recorded.indexes[path[0]]].child, definition.child(index)
     if len(path) == 1:
         return (name,)
+    then = recorded.steps[recorded.indexes[path[0]]].child
+    now = definition.child(index)
     inner = todays_path(path[1:], then, now) if then and now and path[1] in then.indexes else ()
     return (name, *inner) if inner else ()
 
@@ -215,7 +216,8 @@ def check_reusable(recording: Recording, definition: Definition, path: StepPath)
             raise QueuetyError(f"Cannot reuse {name!r}: the step before it in {'/'.join(path)!r} is no sub-workflow.")
         if name not in inner.indexes:
             raise QueuetyError(f"Cannot reuse {inner.no_such_step(name)}")
-        definition, inner = inner, inner.child(inner.indexes[name])
+        definition = inner
+        inner = definition.child(definition.indexes[name])
     index = definition.indexes[path[-1]]
     if definition.steps[index].goes_back_to is not None:
         raise QueuetyError(f"Cannot reuse {path[-1]!r}: it is a loop's check, which has no output.")
@@ -224,7 +226,7 @@ def check_reusable(recording: Recording, definition: Definition, path: StepPath)
 
 
 def _asked(reads: Reads) -> tuple[str, ...]:
-    return tuple(sorted({*reads.found, *reads.missed, *reads.absent}))
+    return tuple(sorted(set(reads.asked)))
 
 
 def branches_at(recording: Recording, path: StepPath) -> list[int]:
@@ -234,9 +236,13 @@ def branches_at(recording: Recording, path: StepPath) -> list[int]:
     return list(dict.fromkeys(_child_branches(recording, path)))
 
 
+def _own_frames(recording: Recording, branch: int) -> tuple[int, int]:
+    """The start and the stop of the frames that a branch does not share with its parent."""
+    return recording.branch(branch).at + 1, recording.length(branch)
+
+
 def _child_branches(recording: Recording, path: StepPath) -> Iterator[int]:
     for branch in branches_at(recording, path[:-1]):
-        first, length = recording.branch(branch).at + 1, recording.length(branch)
-        for began in recording.events(branch, ChildBegan, first, length):
+        for began in recording.events(branch, ChildBegan, *_own_frames(recording, branch)):
             if began.step == path[-1]:
                 yield began.branch

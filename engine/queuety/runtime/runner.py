@@ -39,7 +39,8 @@ class Runner:
             raise
         rename_loops(definition, self.head)
         self._spec: int | None = None
-        self._chosen = (self.head.length, instead)
+        self._instead = instead  # It holds only until the next frame is written.
+        self._first_length = self.head.length
         self._writing = False  # If an interrupt leaves this set, the head may be half updated.
 
     @property
@@ -62,8 +63,8 @@ class Runner:
             self.head.catch_up()
             return self
         head = Head(self.head.recording, self.head.branch)
-        length, instead = self._chosen
-        return Runner(self.definition, Scope(head, self.runtime), instead if head.length == length else None)
+        instead = self._instead if head.length == self._first_length else None
+        return Runner(self.definition, Scope(head, self.runtime), instead)
 
     def spec(self) -> int:
         """The recording's document for today's definition."""
@@ -92,7 +93,9 @@ class Runner:
                 context.details.child_pruned = None
                 context.details.appended = None
                 self.scope.final_errors.clear()
-                output, following, plan = {}, self.index, None
+                output = {}
+                following = self.index
+                plan = None
             finally:
                 self.runtime.step_ended()
         duration = round(perf_counter() - started, 6)
@@ -186,7 +189,8 @@ class Runner:
 
     def _following(self, output: Output, context: StepContext) -> int:
         """The index of the step after this one. `_next_step` is taken out of the output."""
-        details, indexes = context.details, self.definition.indexes
+        details = context.details
+        indexes = self.definition.indexes
         if values.NEXT_STEP in output:
             target = context.load(output.pop(values.NEXT_STEP))
             if isinstance(target, str) and target in indexes:
@@ -205,16 +209,19 @@ class Runner:
         budget = self.definition.settings.max_state_bytes
         if budget is not None and plan.size > budget:
             left = {key: live_key.value for key, live_key in state.live_keys.items()} | output
-            largest = sorted(left.keys() - {*plan.pruned, *details.deleted}, key=lambda key: (-left[key].size, key))[:3]
+            staying = left.keys() - {*plan.pruned, *details.deleted}
+            by_size = sorted(staying, key=lambda key: (-left[key].size, key))
+            largest = [f"{key!r} ({words.size(left[key].size)})" for key in by_size[:3]]
             raise RuleError(
                 f"The state would be {plan.size:,} bytes after pruning, over its max_state_bytes of {budget:,}. "
-                f"The largest keys are {words.listing([f'{key!r} ({words.size(left[key].size)})' for key in largest])}."
+                f"The largest keys are {words.listing(largest)}."
             )
         return plan
 
     def _loops(self, context: StepContext, following: int) -> dict[str, int]:
         """The loops' counts after this step. Leaving a loop, at its end or by a jump, resets it."""
-        loops, details = self.head.last.loops, context.details
+        loops = self.head.last.loops
+        details = context.details
         if details.passes is not None:
             counts = {name: jumps for name, jumps in loops.items() if name != context.name}
             if details.jump is not None:

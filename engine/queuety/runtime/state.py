@@ -188,8 +188,8 @@ class StateTracker:
         return lacking if isinstance(result, StateCopy) or carried >= len(lacking) else None
 
     def check_unchanged(self) -> None:
-        for key in self._changed_in_place({}):
-            raise self.refusal(key)
+        if changed := list(self._changed_in_place({})):
+            raise self.refusal(changed[0])
 
     def refusal(self, key: object) -> RuleError:
         return RuleError(f"{self.reader} may not change the state, but it changed {key!r}. Work on a copy.")
@@ -286,9 +286,10 @@ class StateView(dict[str, Any]):
         return default
 
     def popitem(self) -> tuple[str, Any]:
-        for key in reversed(self):
-            return key, self.pop(key)
-        raise KeyError("popitem(): the state is empty")
+        keys = self._tracker.keys()
+        if not keys:
+            raise KeyError("popitem(): the state is empty")
+        return keys[-1], self.pop(keys[-1])
 
     def clear(self) -> None:
         for key in self:

@@ -99,7 +99,7 @@ class InertPacker(Packer):
         return {"name": label, "dtype": column.dtype, "cells": {"arrow": stored}}
 
     def _pack_array(self, array: Array) -> Node:
-        if array.cell is None or not array.dtype.startswith(("object", "<U", ">U", "|S")):
+        if array.cell is None or not array.may_hold_text:
             raise QueuetyError("The array cannot be masked.")
         cells = [array.cell(index) for index in range(math.prod(array.shape))]
         return {TYPE: "numpy.ndarray", "dtype": array.dtype, "shape": list(array.shape), **pack_cells(cells, self)}

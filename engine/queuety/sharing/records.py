@@ -97,7 +97,8 @@ class _Contents:
         for each in (*(event for _, _, event in self.events), *self.records()):
             error: Failure | None = getattr(each, "error", None)
             yield from filter(None, [getattr(each, "printed", ""), getattr(each, "result", "")])
-            yield from (error.message, error.traceback, error.source) if error else ()
+            if error:
+                yield from (error.message, error.traceback, error.source)
             specs.add(getattr(each, "spec", None))
         for spec in filter(None, specs):
             for _, sources in self.recording.spec(spec).walk():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection
 
 from msgspec.structs import replace
@@ -14,9 +13,7 @@ from queuety.sharing.packing import InertPacker
 from queuety.sharing.tally import Tally
 from queuety.values import Encoded, Form, Value
 from queuety.values.families.stand_ins import MASK, Dropped
-from queuety.values.stored import Original
-
-_NUMBER = re.compile(r"-?[\d.]+")
+from queuety.values.stored import OPENINGS, Original
 
 
 class ValueCopier:
@@ -110,5 +107,5 @@ def _outline(value: Value) -> str:
     """All that `analysis.growth` reads of a value's text: how it opens, its length or its count of items."""
     if value.blob and value.unfolds:
         return value.text  # It names a type, and counts what is in it.
-    opening = value.text[0] if value.text.startswith(("[", "{", '"')) else "x"
-    return opening if value.blob else opening.ljust(len(_NUMBER.sub("0", value.text)), "x")
+    opening = value.text[0] if value.text.startswith(OPENINGS) else "x"
+    return opening if value.blob else opening.ljust(value.length_without_digits, "x")

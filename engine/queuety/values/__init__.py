@@ -7,7 +7,6 @@ from queuety.values.appending import Append, append, combine, not_a_list
 from queuety.values.comparing.differences import (
     MARKS,
     Change,
-    ChangedRows,
     Difference,
     Rules,
     are_alike,
@@ -17,7 +16,6 @@ from queuety.values.comparing.differences import (
     flatten,
 )
 from queuety.values.comparing.grids import ABSENT, CLASS, Cells, Grid, grid_of, is_missing, is_record
-from queuety.values.comparing.matching import common_ends
 from queuety.values.comparing.pairing import CONTENT
 from queuety.values.comparing.progress import reporting_to
 from queuety.values.comparing.rows import Alignment, Count, RowChanges, row_changes
@@ -71,7 +69,6 @@ __all__ = [
     "CannotRestore",
     "Cells",
     "Change",
-    "ChangedRows",
     "Column",
     "Count",
     "Difference",
@@ -104,7 +101,6 @@ __all__ = [
     "check_total",
     "chunk_sizes",
     "combine",
-    "common_ends",
     "content_keys",
     "count_changes",
     "decode",

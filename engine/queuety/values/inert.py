@@ -110,6 +110,10 @@ class Array(Verbatim):
         self.shape = shape
         self.cell = cell  # None where the elements cannot be shown.
 
+    @property
+    def may_hold_text(self) -> bool:
+        return self.dtype.startswith(("object", "<U", ">U", "|S"))
+
 
 class Reference:
     """A later mention of a value, in a view that would otherwise have no end."""

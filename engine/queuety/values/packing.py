@@ -121,7 +121,9 @@ class Packer:
     @contextmanager
     def apart(self) -> Iterator[None]:
         outer = (self._numbers, self._remembered, self._classes)
-        self._numbers, self._remembered, self._classes = {}, [], set()
+        self._numbers = {}
+        self._remembered = []
+        self._classes = set()
         try:
             yield
         finally:

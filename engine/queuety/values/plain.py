@@ -98,8 +98,10 @@ def _least_size(value: Any, known: dict[int, int], depth: int) -> int:
     if type(value) not in _CONTAINERS or depth > MAX_DEPTH:
         return 1
     if id(value) not in known:
-        known[id(value)] = total = 1  # A cycle ends here.
-        for item in (*value, *value.values()) if type(value) is dict else value:
+        known[id(value)] = 1  # A cycle ends here.
+        items = (*value, *value.values()) if type(value) is dict else value
+        total = 1
+        for item in items:
             total += _least_size(item, known, depth + 1) + 1
         known[id(value)] = total
     return known[id(value)]

@@ -1,5 +1,6 @@
 """A value on its way into a recording, and once it is there."""
 
+import re
 from collections.abc import Mapping
 from enum import IntEnum
 from types import MappingProxyType
@@ -10,6 +11,9 @@ MAX_DEPTH = 200
 MAX_OUTPUT_BYTES = 256_000_000  # Of JSON, in one step's output.
 MAX_FILE_BYTES = 512_000_000  # Of JSON, in a payload or an export.
 MAX_BINARY_BYTES = 8_000_000_000  # Of tables, arrays and bytes, in either.
+
+OPENINGS = ("[", "{", '"')  # How the JSON of a list, a dict and a string begins.
+_NUMBER = re.compile(r"-?[\d.]+")
 
 Chunks = Mapping[str, bytes | memoryview]  # The binary parts of a value, such as a table's columns, by digest.
 NO_CHUNKS: Chunks = MappingProxyType({})
@@ -77,5 +81,11 @@ class Value(Struct, frozen=True, gc=False):
     @property
     def can_grow(self) -> bool:
         """Whether it is of a type that can get larger without bound."""
-        form, text = (self.original.form, self.original.outline) if self.original else (self.form, self.text)
-        return form is not Form.JSON or text.startswith(("[", "{", '"'))
+        if self.original:
+            return self.original.form is not Form.JSON or self.original.outline.startswith(OPENINGS)
+        return self.form is not Form.JSON or self.text.startswith(OPENINGS)
+
+    @property
+    def length_without_digits(self) -> int:
+        """The length of its text if each number in it took one character."""
+        return len(_NUMBER.sub("0", self.text))

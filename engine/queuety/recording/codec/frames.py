@@ -38,6 +38,7 @@ from queuety.records import (
     Reused,
 )
 from queuety.values import Value
+from queuety.values.stored import OPENINGS
 
 
 class _LiveKey(StoredList):
@@ -123,7 +124,7 @@ def decode_written_texts(body: bytes) -> list[tuple[str, Value]]:
     """Return the values of a frame that could hold text, which is all but numbers, booleans and None."""
     texts = []
     for key, stored in _decode_frame_start(body).written.items():
-        if stored.blob or stored.text.startswith(("[", "{", '"')):
+        if stored.blob or stored.text.startswith(OPENINGS):
             texts.append((key, read_value(stored)))
     return texts
 

@@ -46,9 +46,8 @@ class Child(RunsWorkflow):
         # What the child pruned is part of its output, so that the parent knows those keys as pruned ones.
         pruned = {key: pruned_key.live_key.value for key, pruned_key in head.state.pruned_keys.items()}
         context.details.child_pruned = _prunes(head) or None
-        context.details.deleted = sorted(
-            filter(context.knows, head.deleted - head.state.live_keys.keys() - pruned.keys())
-        )
+        deleted = head.deleted - head.state.live_keys.keys() - pruned.keys()
+        context.details.deleted = sorted(key for key in deleted if context.knows(key))
         return pruned | output
 
     async def cancel(self, context: StepContext) -> BaseException | None:
@@ -65,17 +64,20 @@ class Child(RunsWorkflow):
 def _prunes(child: Head) -> dict[str, ChildPrune]:
     """How each key that the child lacks at its end was pruned, by the child or by one of its own children."""
     pruning = child.state.pruning
-    return {
-        key: pruned.inside
-        or ChildPrune(child.spec.name, pruning.window or 0, pruning.strict, pruned.live_key.step, pruned.step)
-        for key, pruned in child.state.pruned_keys.items()
-    }
+    prunes = {}
+    for key, pruned in child.state.pruned_keys.items():
+        if pruned.inside:
+            prunes[key] = pruned.inside
+        else:
+            writer = pruned.live_key.step
+            prunes[key] = ChildPrune(child.spec.name, pruning.window or 0, pruning.strict, writer, pruned.step)
+    return prunes
 
 
 def _report(context: StepContext, child: Head, first: int) -> None:
     """Count what the child read of its parent's keys as read by this step.
 
-    Its failures before frame `first` were reported when they happened, and the output owes them nothing.
+    Failed frames before `first` are left out, since an earlier attempt of this step has reported them.
     """
     context.details.child = ChildFrames(child.branch, child.length)
     own: set[str] = set()

@@ -63,7 +63,7 @@ def _conflict(context: StepContext, parts: Sequence[PartEnded]) -> str | None:
     writers: dict[str, PartEnded] = {}
     updaters: dict[str, PartEnded] = {}
     for part in parts:
-        asked = {*part.reads.found, *part.reads.missed, *part.reads.absent}
+        asked = set(part.reads.asked)
         for key in (*part.written, *part.deleted):
             first = writers.setdefault(key, part)
             both = f"The branches {first.label} and {part.label}"

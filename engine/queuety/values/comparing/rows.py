@@ -10,7 +10,7 @@ from itertools import compress, count
 from operator import is_not, ne
 from typing import Any, Literal, NamedTuple
 
-from queuety.values.comparing.grids import CLASS, LISTS, Grid, grid_of, item_grid
+from queuety.values.comparing.grids import CLASS, LISTS, VALUE, Grid, grid_of, item_grid
 from queuety.values.comparing.matching import UNMATCHED, common_ends, is_rising, unmatched_new, unmatched_old
 from queuety.values.comparing.pairing import Pairing, pair_rows
 from queuety.values.comparing.sides import Sides
@@ -52,7 +52,7 @@ class Alignment:
 
     @classmethod
     def by_position(cls, old_count: int, new_count: int) -> Alignment:
-        return cls([*range(min(old_count, new_count)), *[UNMATCHED] * (new_count - old_count)], old_count)
+        return cls([row if row < old_count else UNMATCHED for row in range(new_count)], old_count)
 
     def __len__(self) -> int:
         return len(self.sources) + len(self.removed)
@@ -242,8 +242,8 @@ def _has_field(grid: Grid, name: Name, rows: Sequence[int]) -> list[bool]:
 
 def _emptied(grid: Grid) -> Grid:
     """A grid with the same columns and no rows."""
-    no_cells = item_grid([]).columns
-    return Grid(grid.kind, 0, dict.fromkeys(grid.columns, *no_cells.values()), [])
+    no_cells = item_grid([]).columns[VALUE]
+    return Grid(grid.kind, 0, dict.fromkeys(grid.columns, no_cells), [])
 
 
 def _length(view: Any) -> int:

@@ -65,10 +65,31 @@ class Instance(Opaque):
         return {name: holder[key] for name, (holder, key) in self._recipe.field_places().items()}
 
 
-class _Objects(Family):
+class FieldsFamily(Family):
+    """Views of objects. Each shows its own text if it has one, and otherwise its fields."""
+
+    member_nouns = ("field", "fields")
+
+    def members(self, view: Opaque) -> Members | None:
+        return None if view._text else view.fields
+
+    def type_name(self, view: Opaque) -> str:
+        return view.type.rpartition(".")[2]
+
+    def spell(self, view: Any, spell: Spell) -> Iterator[str]:
+        if view._text:
+            return iter([view._text])
+        return spell_fields(self.type_name(view), view.fields, spell)
+
+    def as_json(self, view: Opaque, packing: Packing) -> Node:
+        fields = {getattr(name, "text", str(name)): member for name, member in view.fields.items()}
+        text = {"text": view._text} if view._text else {}
+        return {TYPE: view.type, **text, "fields": packing.pack(fields)}
+
+
+class _Objects(FieldsFamily):
     name = "object"
     types = (Instance,)
-    member_nouns = ("field", "fields")
 
     def pack_any(self, value: Any, packing: Packing, tidy: Callable[[Any], Any] | None = None) -> Any:
         """The whole node of a value that no other family takes. `tidy` takes scratch data out of its state."""
@@ -114,9 +135,6 @@ class _Objects(Family):
             fill_object(value, recipe)
         return value
 
-    def members(self, view: Instance) -> Members | None:
-        return None if view._text else view.fields
-
     def with_member(self, view: Instance, name: Name, member: Any) -> Any:
         recipe = view._recipe
         holder, key = recipe.field_places().get(name, (None, None))
@@ -130,28 +148,19 @@ class _Objects(Family):
             raise QueuetyError(f"The fields of a {self.type_name(view)} can be changed, but not added or deleted.")
         return view
 
-    def type_name(self, view: Instance) -> str:
-        return view.type.rpartition(".")[2]
-
     def summary(self, view: Instance) -> str | None:
         if count := len(view._recipe.items) + len(view._recipe.entries):
             return f"{self.type_name(view)} ({words.plural(count, 'item')})"
         return super().summary(view)
 
     def spell(self, view: Instance, spell: Spell) -> Iterator[str]:
-        recipe, name = view._recipe, self.type_name(view)
-        if view._text:
-            return iter([view._text])
-        if recipe.entries:
+        recipe = view._recipe
+        name = self.type_name(view)
+        if recipe.entries and not view._text:
             return spell_pairs(f"{name}({{", dict(map(tuple, recipe.entries)), "})", spell)
-        if recipe.items:
+        if recipe.items and not view._text:
             return spell_all(f"{name}([", recipe.items, "])", spell)
-        return spell_fields(name, view.fields, spell)
-
-    def as_json(self, view: Instance, packing: Packing) -> Node:
-        fields = {getattr(name, "text", str(name)): member for name, member in view.fields.items()}
-        text = {"text": view._text} if view._text else {}
-        return {TYPE: view.type, **text, "fields": packing.pack(fields)}
+        return super().spell(view, spell)
 
 
 class VerbatimFamily(Family):

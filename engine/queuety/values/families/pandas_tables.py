@@ -47,7 +47,8 @@ class _Tables(Family):
         return pack_apart(packing, pack)
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
-        if not builds(node, unpacking, "pandas", *(["pyarrow"] if "needs" in node else [])):
+        packages = ["pandas", "pyarrow"] if "needs" in node else ["pandas"]
+        if not builds(node, unpacking, *packages):
             return table_view(node, unpacking, to_arrow)
         import pandas
 

@@ -48,7 +48,7 @@ class Recipe:
             else:
                 places["state"] = (vars(self), "state")
         given = [index for index, argument in enumerate(self.arguments) if not isinstance(argument, Code)]
-        if len(given) == len(self.field_names) and self.field_names[:1] and self.field_names[0] not in places:
+        if len(given) == len(self.field_names) and self.field_names and self.field_names[0] not in places:
             names = self.field_names
         else:
             names = ["value"] if len(given) == 1 else [f"argument {number}" for number in range(1, len(given) + 1)]
@@ -59,8 +59,8 @@ class Recipe:
 
 
 def recipe_of(value: Any, reduced: tuple[Any, ...], packing: Packing) -> Recipe:
-    make, arguments, *rest = reduced
-    state, items, entries, set_state = [*rest, None, None, None, None][:4]
+    padded: tuple[Any, ...] = (*reduced, None, None, None, None)  # The last four of its six parts are optional.
+    make, arguments, state, items, entries, set_state = padded[:6]
     kind: type = type(value)
     name = full_name(kind)
     if make is kind and isinstance(value, BaseException) and inspect.isfunction(type(value).__init__):

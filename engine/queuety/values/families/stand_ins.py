@@ -6,11 +6,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from queuety.values.families.containers import spell_fields
-from queuety.values.families.tables import table_view, unpack_arrow
+from queuety.values.families.objects import FieldsFamily
+from queuety.values.families.tables import table_view
 from queuety.values.inert import Opaque
 from queuety.values.paths import Label
-from queuety.values.registry import TYPE, Family, Members, Node, Packing, Spell, Unpacking, register
+from queuety.values.registry import TYPE, Family, Node, Packing, Spell, Unpacking, register
 
 MASK = "[masked]"
 
@@ -62,10 +62,9 @@ class _MaskedStrings(Family):
         return packing.pack(str(view))
 
 
-class _Descriptions(Family):
+class _Descriptions(FieldsFamily):
     name = "described"
     types = (Described,)
-    member_nouns = ("field", "fields")
 
     def pack(self, value: Opaque, packing: Packing) -> Node:
         fields = [
@@ -81,20 +80,6 @@ class _Descriptions(Family):
             fields[key] = unpacking.unpack(member)
         return Described(str(node["class"]), fields, str(node["text"]))
 
-    def members(self, view: Described) -> Members | None:
-        return None if view._text else view.fields
-
-    def type_name(self, view: Described) -> str:
-        return view.type.rpartition(".")[2]
-
-    def spell(self, view: Described, spell: Spell) -> Iterator[str]:
-        return iter([view._text]) if view._text else spell_fields(self.type_name(view), view.fields, spell)
-
-    def as_json(self, view: Described, packing: Packing) -> Node:
-        fields = {getattr(name, "text", str(name)): member for name, member in view.fields.items()}
-        text = {"text": view._text} if view._text else {}
-        return {TYPE: view.type, **text, "fields": packing.pack(fields)}
-
 
 class _DescribedTables(Family):
     """A table of which only the cells are left, as the screen shows them. It is never built as its library's own."""
@@ -102,9 +87,7 @@ class _DescribedTables(Family):
     name = "described table"
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
-        table = table_view(
-            {**node, TYPE: str(node["class"])}, unpacking, lambda cells, _: unpack_arrow(cells["arrow"], unpacking)
-        )
+        table = table_view({**node, TYPE: str(node["class"])}, unpacking)
         table._node = node
         return table
 

@@ -21,7 +21,11 @@ NEEDS_ARROW = "Install the extra queuety-tui[tables], which is pyarrow, to see t
 INDEX = Label("index")
 
 
-def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpacking], Any]) -> Table:
+def _stored_arrow(cells: Node, unpacking: Unpacking) -> Any:
+    return unpack_arrow(cells["arrow"], unpacking)
+
+
+def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpacking], Any] = _stored_arrow) -> Table:
     """The view of a node with `rows` and `columns`. Each column has its `name`, `dtype` and `cells`."""
     rows = int(node["rows"])
     if rows < 0 or (node["columns"] and rows > 8 * MAX_BINARY_BYTES):  # A cell takes at least a bit.
@@ -128,7 +132,7 @@ class _Polars(Family):
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
         if not builds(node, unpacking, "polars"):
-            return table_view(node, unpacking, lambda cells, _: unpack_arrow(cells["arrow"], unpacking))
+            return table_view(node, unpacking)
         import polars
 
         columns = []
@@ -162,7 +166,7 @@ class _ArrowTables(Family):
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
         if not builds(node, unpacking, "pyarrow"):
-            return table_view(node, unpacking, lambda cells, _: unpack_arrow(cells["arrow"], unpacking))
+            return table_view(node, unpacking)
         import pyarrow
 
         schema = pyarrow.ipc.read_schema(pyarrow.py_buffer(unpacking.chunk(node["schema"])))
