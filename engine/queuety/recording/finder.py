@@ -1,8 +1,8 @@
 """Finding a recording's secrets, so that they can be masked wherever else they turn up.
 
-A value is decoded only if its stored text has a secret name in it, and is looked at once. Small values and
-those of secret keys are looked at as their frames are read. The others wait their turn: the payload first,
-then each key's latest value, then its earlier ones.
+A value is decoded only if its stored text has a secret name or a URL's password in it, and is looked at once.
+Small values and those of secret keys are looked at as their frames are read. The others wait their turn: the
+payload first, then each key's latest value, then its earlier ones.
 """
 
 from __future__ import annotations
@@ -18,7 +18,16 @@ from queuety import values
 from queuety.errors import RecordingError
 from queuety.recording.store import Recording
 from queuety.records import Event, PartEnded, SignalSent
-from queuety.secrets import Secrecy, Secrets, mask_view, may_hold_secret, may_label_secret, secrecy_of, secrets_in
+from queuety.secrets import (
+    Secrecy,
+    Secrets,
+    mask_view,
+    may_hold_secret,
+    may_hold_url_password,
+    may_label_secret,
+    secrecy_of,
+    secrets_in,
+)
 from queuety.values import Encoded, Form, Value
 from queuety.values.families.arrays import cell_chunks
 
@@ -51,7 +60,7 @@ class SecretFinder:
         self._waiting: dict[str, list[Value]] = {}  # By key, oldest first.
         self._queue: list[Value] = []  # The next to be searched is the last.
         self._searched: dict[int, Secrecy] = {}  # By blob.
-        self._holders: set[int] = set()  # The blobs that have a string under a secret name.
+        self._holders: set[int] = set()  # The blobs in which a secret was found.
         self._has_appended_secrets = False  # The versions of a list share their items, so this covers them all.
         self._searched_chunks: set[str] = set()
 
@@ -180,7 +189,7 @@ class SecretFinder:
     def _search(self, value: Value, secrecy: Secrecy) -> None:
         if not value.blob and value.form is Form.JSON:
             # Most values are numbers or short strings, which this turns away quickly.
-            if not (secrecy or self._thorough or '":' in value.text) or not value.can_grow:
+            if not (secrecy or self._thorough or '":' in value.text or "@" in value.text) or not value.can_grow:
                 return
         elif value.blob and self._searched.get(value.blob, -1) >= secrecy:
             return
@@ -206,7 +215,7 @@ class SecretFinder:
         blobs = self._recording.values
         is_plain = part.form is Form.JSON
         may_label = self._thorough and (not is_plain or may_label_secret(part.text))
-        if secrecy or may_label or may_hold_secret(part.text, is_plain=is_plain):
+        if secrecy or may_label or may_hold_url_password(part.text) or may_hold_secret(part.text, is_plain=is_plain):
             yield from secrets_in(blobs.view_part(part), secrecy, in_text=self._thorough)
         # A table shows a cell that holds a dict or an object as text, in which no name can be seen.
         for node in () if is_plain else cell_chunks(part.text):

@@ -51,6 +51,7 @@ _QUOTED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?\]?(?:: ?str)? ?[:=] ?b?(["
 _DEFAULT = re.compile(r"""(?:getenv|\.get|setdefault)\(["']([\w-]{3,80})["'], ?(["'])([^\n{}]+?)\2""")
 _PARAMETER = re.compile(r"[?&]([\w-]{3,80})(=)([\w.%+/~-]+)")
 _URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/@{}]+)@")
+_STORED_URL_PASSWORD = re.compile(_URL_PASSWORD.pattern.encode())
 
 
 def secrecy_of(name: object, around: Secrecy = Secrecy.NONE) -> Secrecy:
@@ -80,10 +81,15 @@ def may_hold_secret(text: bytes, *, is_plain: bool) -> bool:
     return any(pattern.search(lowered) for pattern in (_AS_JSON_KEY if is_plain else _AS_ANY_NAME))
 
 
+def may_hold_url_password(text: bytes) -> bool:
+    """Whether `url_passwords` could find any in the strings of a stored text."""
+    return _STORED_URL_PASSWORD.search(text) is not None
+
+
 def may_label_secret(text: bytes) -> bool:
     """Whether `labelled_secrets` could find any in the strings of a stored text."""
     lowered = text.lower()
-    return (b"://" in text and b"@" in text) or any(pattern.search(lowered) for pattern in _AS_LABEL)
+    return may_hold_url_password(text) or any(pattern.search(lowered) for pattern in _AS_LABEL)
 
 
 def mentions_secret(data: bytes) -> bool:

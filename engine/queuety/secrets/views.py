@@ -13,7 +13,7 @@ from typing import Any
 
 from queuety.errors import QueuetyError
 from queuety.secrets.known import Secrets
-from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of
+from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of, url_passwords
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
 from queuety.values.families.pandas_cells import objects_to_arrow
 from queuety.values.families.stand_ins import MASK, Described, Masked
@@ -25,7 +25,7 @@ _NESTED_COLUMNS = ("struct", "map")
 
 
 def secrets_in(view: Any, secrecy: Secrecy, *, in_text: bool = False) -> Iterator[str]:
-    """Each string that is under a secret name. With `in_text`, also those that a string labels as secret."""
+    """Each string under a secret name, and each URL's password. With `in_text`, also what a string labels secret."""
     pending = [(view, secrecy)]
     while pending:
         view, secrecy = pending.pop()
@@ -38,6 +38,8 @@ def secrets_in(view: Any, secrecy: Secrecy, *, in_text: bool = False) -> Iterato
                 yield view
             elif in_text:
                 yield from labelled_secrets(view)
+            elif "@" in view:
+                yield from url_passwords(view)
             continue
         for name, member in _named_members(view, secrecy, in_text):
             if type(member) not in _NUMBERS:
