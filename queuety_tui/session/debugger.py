@@ -151,7 +151,10 @@ class Debugger:
         if is_recorded or not self.navigation.is_live(level):
             self.link.require_current_code("step", lambda: self.rerun(number, pdb=pdb, profile=profile, reuse=reuse))
             is_step = not is_recorded or level.timeline[number].is_step
-            self.fork(number - 1 if is_step else number)
+            at = number - 1 if is_step else number
+            # A pruning setting that was chosen later on this branch still holds, as it does for `--from`.
+            latest = level.timeline.at(level.last).pruning
+            self.fork(at, pruning=latest if latest != level.timeline.at(at).pruning else None)
         self.level.move(self.level.last)
         self.playback.execute("step", pdb=pdb, profile=profile, reuse=reuse)
 
