@@ -125,7 +125,8 @@ def _readers(level: StackLevel, story: Sequence[KeyEvent], live_key: LiveKey) ->
         later = "later " if level.timeline[live_key.frame].details.child else ""
         yet = " yet" if level.snapshot.record.next else ""
         return f", and no {later}step has read it{yet}"
-    return f" and read by {words.listing([*first[:3], 'others'] if len(first) > 3 else first)}"
+    joiner = ", and was" if live_key.frame == 0 else " and"
+    return f"{joiner} read by {words.listing([*first[:3], 'others'] if len(first) > 3 else first)}"
 
 
 def _retention(level: StackLevel, key: str, found: LiveKey | PrunedKey) -> str | Phrase:

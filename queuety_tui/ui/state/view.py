@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -11,6 +11,7 @@ from typing import Any
 from rich.text import Text
 
 from queuety import values, words
+from queuety.values import Count
 from queuety_tui.common.changes import column_name, words_in_context
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Removed
@@ -57,18 +58,38 @@ class TreeRows:
 
         if node.size is None and node.foldable:
             node.size = len(values.plain_text(node.value, sys.maxsize) or b"") or None
-        tail = Text()
-        if node.stored and isinstance(name, str) and width >= 30 and (self._shows_retention or node.mark == "-"):
-            tail = self._retention(node, name, roomy=width >= 70)
-            tail.truncate(width // 3, overflow="ellipsis")
-        if node.size is not None and width >= (70 if not top and values.is_record(node.value) else 44):
-            tail.append(words.size(node.size).rjust(8 if width >= 60 else 7), "dim")
-        room = width - tail.cell_len - bool(tail)
         usual = 0 if isinstance(name, int | Removed) and node.foldable else 15 if width < 70 else 24
-        name_width = min(max(head.cell_len + 1, usual, len(indent) + 9), max(15, room * 3 // 4))
+        for tail in self._tails(node, width):
+            room = width - tail.cell_len - bool(tail)
+            name_width = min(max(head.cell_len + 1, usual, len(indent) + 9), max(15, room * 3 // 4))
+            if room - name_width >= self._least_width(node):
+                break
         return spread(
             Text.assemble(fit(head, name_width - 1), " ", self._value(node, room - name_width, is_open)), tail, width
         )
+
+    def _tails(self, node: Node, width: int) -> list[Text]:
+        """What may stand at the right of a row, the fullest first."""
+        name = node.path[-1]
+        size = Text()
+        if node.size is not None and width >= (70 if len(node.path) > 1 and values.is_record(node.value) else 44):
+            size = Text(words.size(node.size).rjust(8 if width >= 60 else 7), "dim")
+        if not (node.stored and isinstance(name, str) and width >= 30 and (self._shows_retention or node.mark == "-")):
+            return [size, Text()]
+        retention = self._retention(node, name, roomy=width >= 70)
+        short = Text(retention.plain.replace(" steps left", " left").replace("in the ", "in "), retention.style)
+        retention.truncate(width // 3, overflow="ellipsis")
+        short.truncate(width // 3, overflow="ellipsis")
+        return [Text.assemble(retention, size), Text.assemble(short, size), short]
+
+    def _least_width(self, node: Node) -> int:
+        """The room for a table's shape, or for what changed in it. These matter more than the end of the row."""
+        if not node.stored or not node.foldable:
+            return 0
+        counts = self.tree.counts(node) if node.old_stored and node.old_stored.unfolds else None
+        if counts:
+            return marked_counts(counts).cell_len
+        return self._brief(node, 0, True).cell_len if node.stored.binary_size else 0
 
     def _label(self, node: Node) -> str:
         name = node.path[-1]
@@ -133,18 +154,11 @@ class TreeRows:
         if not node.stored and not is_open and values.is_record(node.value):
             return _changed_fields(node.old, node.value, width)
         what = self._brief(node, 0, True)
-        said = marked_counts(counts)
-        if said.cell_len > width:
-            # A remark such as "new index" gives way before the nouns, without which rows and columns look alike.
-            numbers = marked_counts([count for count in counts if count.number is not None])
-            said = numbers + Text("…", "dim") if 0 < numbers.cell_len < width else marked_counts(counts, brief=True)
+        said = _counts_within(counts, width)
         gap = "  " if counts[0].noun else " "
         if what.cell_len + len(gap) + said.cell_len <= width:
             return Text.assemble(self._brief(node, width - said.cell_len - len(gap), is_open), gap, said)
-        # A count that is cut short would read as another number.
-        shorter = (marked_counts(counts[:length], brief=True) + Text("…") for length in range(len(counts) - 1, 0, -1))
-        choices = (said, *shorter)
-        return next((choice for choice in choices if choice.cell_len <= width), Text("~", "changed"))
+        return said
 
     def _retention(self, node: Node, key: str, *, roomy: bool) -> Text:
         snapshot = self.tree.snapshot
@@ -181,6 +195,18 @@ def brief(view: Any, width: int) -> Text:
         return Text(printable_json(summary), "dim")
     style = "string" if isinstance(view, str) else "constant" if isinstance(view, bool | None) else "number"
     return Text(printable_json(values.preview(view, _SHOWN_CHARACTERS)), style)
+
+
+def _counts_within(counts: Sequence[Count], width: int) -> Text:
+    """As many whole counts as fit. They keep their nouns while any does, since `-2 ~1` could mean rows or columns."""
+    for is_brief in (False, True):
+        for length in range(len(counts), 0, -1):
+            said = marked_counts(counts[:length], brief=is_brief)
+            if length < len(counts):
+                said.append(" …", "dim")
+            if said.cell_len <= width:
+                return said
+    return Text("~", "changed")
 
 
 def _changed_from(was: Text, new: Text, width: int) -> Text:
