@@ -8,7 +8,7 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from queuety.analysis.alignment import align, matches
-from queuety.recording import Recording, Snapshot, Timeline
+from queuety.recording import Blobs, Recording, Snapshot, Timeline
 from queuety.records import FrameRecord
 from queuety.values import ABSENT, Change, Difference, Name, Path, Rules, Value, changes, flatten, format_path
 
@@ -48,7 +48,7 @@ class Comparison:
         self.key = key
         self._view = view
         self._rules = Rules(self._ignored if self.ignore else None, key)
-        self._same_blobs: dict[tuple[Value, Value], bool] = {}
+        self._same_blobs: dict[tuple[Blobs, Value, Blobs, Value], bool] = {}
         self._differing: set[Pair] = set()  # Finding that out can take seconds, for a large table.
         self._pairs: Sequence[Pair] = []
 
@@ -197,9 +197,10 @@ class Comparison:
         theirs = right.recording.values
         if not one.blob:
             return ours.equal(one, other, theirs)
-        if (one, other) not in self._same_blobs:
-            self._same_blobs[one, other] = ours.equal(one, other, theirs)
-        return self._same_blobs[one, other]
+        question = (ours, one, theirs, other)  # Two recordings can give different values the same blob and size.
+        if question not in self._same_blobs:
+            self._same_blobs[question] = ours.equal(one, other, theirs)
+        return self._same_blobs[question]
 
     def _ignored(self, path: Path) -> bool:
         dotted = ".".join(part for part in path if isinstance(part, str))

@@ -111,3 +111,12 @@ def test_a_key_that_only_one_side_deletes_is_a_difference():
         assert not comparison.same
         assert comparison.first == Pair("s2", 2, 2)
         assert paths(comparison.differences(comparison.first)) == [("draft", kind)]
+
+
+def test_looking_at_a_step_of_one_side_hides_no_difference_between_the_sides():
+    left = queuety.workflow("w").then(writes(rows=[1] * 200), "load")
+    right = queuety.workflow("w").then(writes(rows=[2] * 200), "load").then(writes(rows=[2] * 200), "again")
+    comparison = compared(left, right)
+
+    assert list(comparison.differences(Pair("again", None, 2))) == []
+    assert len(list(comparison.final())) == 200
