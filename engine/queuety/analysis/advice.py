@@ -26,11 +26,12 @@ _OPTIONS_LISTED = 16  # Each can name every key.
 class Option:
     """A safe setting. There can be thousands, so each is worked out when it is looked at."""
 
-    def __init__(self, n: int, needs: Mapping[str, int], current: Pruning, run: tuple[Lifetimes, int]) -> None:
+    def __init__(self, n: int, needs: Mapping[str, int], current: Pruning, lifetimes: Lifetimes, length: int) -> None:
         self.n = n
         self._needs = needs
         self._current = current
-        self._run = run
+        self._lifetimes = lifetimes
+        self._length = length
 
     @cached_property
     def pruning(self) -> Pruning:
@@ -52,7 +53,7 @@ class Option:
 
     @cached_property
     def _outcome(self) -> tuple[int, list[str]]:
-        prediction = predict(*self._run, self.pruning)
+        prediction = predict(self._lifetimes, self._length, self.pruning)
         return prediction.peak_bytes, prediction.final_keys
 
     def as_dict(self) -> dict[str, Any]:
@@ -133,7 +134,7 @@ class Advice:
     def option_at(self, n: int) -> Option:
         """The safe setting with any window, listed or not."""
         first = self.options[0]
-        return Option(n, first._needs, first._current, first._run)
+        return Option(n, first._needs, first._current, first._lifetimes, first._length)
 
     def as_dict(self) -> dict[str, Any]:
         listed = _spread(self.options, _OPTIONS_LISTED)
@@ -155,7 +156,8 @@ class Advice:
 
 def advise(timeline: Timeline) -> Advice | None:
     """Advice for the recorded input and path. A run whose reads are unknown gets none."""
-    recording, last = timeline.recording, timeline[-1]
+    recording = timeline.recording
+    last = timeline[-1]
     if not recording.origin.reads_known:
         return None
     lifetimes = lifetimes_of(timeline)
@@ -173,7 +175,7 @@ def advise(timeline: Timeline) -> Advice | None:
     missed = lifetimes.missed or needs.missed_inside
     return Advice(
         smallest_safe_n=windows[-1],
-        options=[Option(n, needs.windows, current, (lifetimes, len(timeline))) for n in windows],
+        options=[Option(n, needs.windows, current, lifetimes, len(timeline)) for n in windows],
         lower_bound=missed or lifetimes.blind_read is not None or bool(needs.unseen_inside),
         caveats=caveats,
         unpruned_peak_bytes=total_size(max(lifetimes.weights)),

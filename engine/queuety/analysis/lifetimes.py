@@ -29,7 +29,7 @@ class Life:
 
 
 class Lifetimes:
-    """It only grows, so what was worked out for its first frames stays true."""
+    """The values of every key, over the frames given to `take`. It only grows, so earlier results stay true."""
 
     def __init__(self) -> None:
         self.lives: list[Life] = []  # By their start.

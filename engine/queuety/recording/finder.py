@@ -217,8 +217,10 @@ class SecretFinder:
         may_label = self._thorough and (not is_plain or may_label_secret(part.text))
         if secrecy or may_label or may_hold_url_password(part.text) or may_hold_secret(part.text, is_plain=is_plain):
             yield from secrets_in(blobs.view_part(part), secrecy, in_text=self._thorough)
+        if is_plain:
+            return
         # A table shows a cell that holds a dict or an object as text, in which no name can be seen.
-        for node in () if is_plain else cell_chunks(part.text):
+        for node in cell_chunks(part.text):
             [digest] = node.values()
             if digest not in self._searched_chunks:
                 self._searched_chunks.add(digest)

@@ -20,7 +20,6 @@ from queuety.values.families.stand_ins import MASK, Described, Masked
 
 SECRET_NODE = "is_secret"  # Marks the node of a masked table or array whose own name is secret.
 _NUMBERS = frozenset({int, float, bool, NoneType})
-_TEXT_ARRAYS = ("object", "<U", ">U", "|S")
 _NESTED_COLUMNS = ("struct", "map")
 
 
@@ -53,7 +52,7 @@ def _named_members(view: Any, secrecy: Secrecy, in_text: bool) -> Iterator[tuple
         is_nested = any(word in view.dtype.lower() for word in _NESTED_COLUMNS)
         inside = _text_cells(view) if secrecy or is_nested or in_text else None
     elif isinstance(view, Array):
-        inside = members(view) if (secrecy or in_text) and view.dtype.startswith(_TEXT_ARRAYS) else None
+        inside = members(view) if (secrecy or in_text) and view.may_hold_text else None
     elif isinstance(view, Table):
         inside = {**view.columns, "attrs": view._node.get("attrs")}
         if view.index is not None:
@@ -242,7 +241,7 @@ class _Masker:
 
     def _array(self, view: Array, secrecy: Secrecy) -> Array:
         cell = view.cell
-        if cell is None or not view.dtype.startswith(_TEXT_ARRAYS):
+        if cell is None or not view.may_hold_text:
             return view
         node = _marked(view._node, secrecy)
         return Array(node, view.dtype, view.shape, lambda index: self.mask(cell(index), secrecy))
