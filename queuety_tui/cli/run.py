@@ -4,6 +4,8 @@ import sys
 
 import click
 
+from queuety import PrunedKeyError, Run
+from queuety.analysis import Finding
 from queuety_tui.cli.execute import execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, say_findings
@@ -31,5 +33,13 @@ def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
     outcome = execute(launch, report)
     if outcome.exit_status != 130:
         report.end(outcome.run)
-        say_findings(outcome.run.findings)
+        say_findings(each for each in outcome.run.findings if not _is_mended(outcome.run, each))
     sys.exit(outcome.exit_status)
+
+
+def _is_mended(run: Run, finding: Finding) -> bool:
+    """Whether it is a pruned read that once failed a step, in a run that has since been resumed to its end."""
+    record = run.timeline[finding.frame]
+    if run.status != "completed" or finding.severity != "error" or finding.count > 1 or record.details.child:
+        return False
+    return record.error is not None and record.error.type == PrunedKeyError.__name__

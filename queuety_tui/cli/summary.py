@@ -41,7 +41,8 @@ def _describe(recording: Recording, key: str, value: Value, room: int) -> str:
     view = MASKING.view(recording, key, value)
     start = values.preview(view, room)
     summary = values.summary(view)
-    return f"{summary} {start}" if summary and start.endswith("…") else start
+    names_its_type = isinstance(view, values.Opaque) and start.startswith(f"{values.type_name(view)}(")
+    return f"{summary} {start}" if summary and start.endswith("…") and not names_its_type else start
 
 
 def _fit(text: str, width: int) -> str:

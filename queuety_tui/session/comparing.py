@@ -8,7 +8,7 @@ from typing import NamedTuple
 from queuety import QueuetyError, words
 from queuety.analysis import Pair
 from queuety.recording import Recording, Timeline
-from queuety.values import MARKS, Change, Count, Difference, Piece, format_path, preview
+from queuety.values import MARKS, Change, Column, Count, Difference, Piece, format_path, preview
 from queuety_tui.common.changes import column_name, words_in_context
 from queuety_tui.launch.options import is_workflow_file
 
@@ -75,6 +75,8 @@ def describe(difference: Difference, most: int = 60) -> list[Piece]:
         return [Piece(" ", "reordered")]
     if kind != "changed":
         return [Piece(" ", preview(new if kind == "added" else old, most))]
+    if isinstance(old, Column) or isinstance(new, Column):  # Only a table's index changes as a whole column.
+        return [Piece(" ", "the rows have other labels")]
     if isinstance(old, str) and isinstance(new, str) and old != new and max(len(old), len(new)) + 2 > most:
         return [Piece(" ", '"'), *words_in_context(old, new, 2 * most), Piece(" ", '"')]
     return [Piece(" ", f"{preview(old, most)} → {preview(new, most)}")]

@@ -45,6 +45,8 @@ def test_a_pin_shows_the_cells_of_a_series_or_an_array(drive):
 def test_the_password_in_a_url_is_masked_until_it_is_revealed(drive):
     async def scenario(ui):
         assert "postgres://etl:[masked]@db.test" in ui.row("#state", "dsn")
+        await ui.press("s", "g")
+        assert "dsn came with the payload, and was read by load (#1)." in ui.prose()
         await ui.press("*")
         assert "s3cretPassw0rd" in ui.row("#state", "dsn")
 
