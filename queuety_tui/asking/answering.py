@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 from collections.abc import Mapping, MappingView
 from contextlib import redirect_stderr, redirect_stdout
-from difflib import get_close_matches
 from itertools import islice
 from traceback import extract_tb
 from types import ModuleType
@@ -16,6 +15,7 @@ from queuety.values import Encoded, Form, Purpose
 from queuety_tui.asking.expression import FILE, Expression, parse
 from queuety_tui.asking.messages import Parcel, Part, Question, Reply
 from queuety_tui.asking.namespace import AbsentKey, Fetch, Namespace
+from queuety_tui.common.wording import did_you_mean
 
 _MOST_CHARACTERS = 10_000  # Of a message, and of what was printed.
 _MOST_ITEMS = 5_000
@@ -101,8 +101,7 @@ def _failure(error: BaseException, question: Question, expression: Expression, n
             return Reply()
         if name in namespace.absent:
             return _problem(namespace.absent[name].why)
-        near = get_close_matches(name, namespace.visible(), n=1, cutoff=0.7)
-        hint = f" Did you mean {near[0]}?" if near else ""
+        hint = did_you_mean(name, namespace.visible(), cutoff=0.7)
         return _problem(f"NameError: no key, global or module is named {name!r}.{hint}", has_raised=True)
     if isinstance(error, QueuetyError):
         return _problem(str(error))

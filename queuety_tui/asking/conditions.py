@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from difflib import get_close_matches
 
 from queuety import QueuetyError
 from queuety.values import Value
@@ -13,6 +12,7 @@ from queuety_tui.asking.expression import parse
 from queuety_tui.asking.messages import Reply
 from queuety_tui.asking.source import Source
 from queuety_tui.common.phrases import Action, Phrase
+from queuety_tui.common.wording import did_you_mean
 
 
 class Conditions:
@@ -53,8 +53,7 @@ class Conditions:
         keys = {key for of_branch in (*self._keys.values(), other_keys) for key in of_branch}
         for name, text in self._unknown.items():
             if name not in keys:
-                near = get_close_matches(name, keys, n=1)
-                hint = f" Did you mean {near[0]}?" if near else ""
+                hint = did_you_mean(name, keys)
                 said = f"The condition {text} needs {name!r}, and no key, global or module has had that name.{hint}"
                 return Phrase("{} {} lists the breakpoints.", said, Action.BREAKPOINTS)
         return Phrase()

@@ -38,11 +38,12 @@ if TYPE_CHECKING:
 
 _SECONDS_UNANNOUNCED = 0.3
 
+_break = click.option("--break", "breaks", metavar="STEP", multiple=True, help="Break before this step.")
 _play = click.option("--play", is_flag=True, help="Start playing at once.")
 
 
 def _refuse_nan(context: click.Context, option: click.Parameter, speed: float) -> float:
-    if math.isnan(speed):  # It is outside no range.
+    if math.isnan(speed):  # Every comparison with it is false, so it passes the check of the range.
         raise click.BadParameter("nan is not a number. Give one from 0.01 to 1000.")
     return speed
 
@@ -61,7 +62,7 @@ _speed = click.option(
 @click.argument("file", required=False)
 @launch_options
 @click.option("--no-record", is_flag=True, help="Leave no recording behind.")
-@click.option("--break", "breaks", metavar="STEP", multiple=True, help="Break before this step.")
+@_break
 @_play
 @_speed
 def debug(
@@ -90,7 +91,7 @@ def debug(
 @click.option(
     "--copy", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Copy the sample's source there."
 )
-@click.option("--break", "breaks", metavar="STEP", multiple=True, help="Break before this step.")
+@_break
 @_play
 @_speed
 def demo(
@@ -181,7 +182,7 @@ def _open(
 
     if not options.names_code(file):
         recording = progress.load(file, find_secrets=False).recording  # The debugger finds them as it goes.
-        trust = options.given.pop("trust")  # It is for expressions, and no option for a run.
+        trust = options.given.pop("trust")  # It is about expressions, so it is allowed where nothing runs.
         options.refuse(file)
         require_terminal(f"queuety show {file}")
         show(Debugger(recording, trust=trust))
@@ -243,8 +244,11 @@ def _reopen_terminal() -> PipedInput | None:
 
 
 def _suggest_command(file: str) -> None:
-    commands = click.get_current_context().find_root().command.list_commands(click.get_current_context())  # type: ignore[attr-defined]
-    if not os.path.exists(file) and (near := difflib.get_close_matches(file, commands, n=1)) and "." not in file:
+    if os.path.exists(file) or "." in file:
+        return
+    root = click.get_current_context().find_root()
+    assert isinstance(root.command, click.Group)
+    if near := difflib.get_close_matches(file, root.command.list_commands(root), n=1):
         raise QueuetyError(f"There is no file or command named {file!r}. Did you mean queuety {near[0]}?")
 
 

@@ -57,15 +57,16 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
 
 
 def _frame(timeline: Timeline, at: str | None) -> int:
-    """A step that ran more than once is taken at its last frame."""
+    """Return the number of the frame that `--at` names. For a step that ran more than once, that is its last."""
     last = len(timeline) - 1
     if at is None:
         return last
-    digits = at.removeprefix("#").removeprefix("-")
+    number = at.removeprefix("#")
+    digits = number.removeprefix("-")
     if digits.isascii() and digits.isdigit():
-        if len(digits) > 12 or not -len(timeline) <= int(at.removeprefix("#")) <= last:
+        if len(digits) > 12 or not -len(timeline) <= int(number) <= last:
             raise QueuetyError(f"There is no frame {at}: the frames are 0 to {last}.")
-        return int(at.removeprefix("#")) % len(timeline)
+        return int(number) % len(timeline)
     frames = {record.name: record.number for record in timeline.records()}
     if at not in frames:
         raise QueuetyError(f"No frame is named {at!r}. Give a number from 0 to {last}, or {words.listing(frames)}.")

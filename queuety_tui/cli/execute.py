@@ -47,11 +47,11 @@ class _Execution:
         self.launch = launch
         self.report = report
         self.run: Run | None = None
-        self.refusal: Exception | None = None  # Ours, so it counts even if the script catches it.
-        self.cancelled = False  # By the script, as when its own timeout fires.
+        self.refusal: Exception | None = None  # Our own error, which counts even if the script catches it.
+        self.cancelled = False  # Whether the script cancelled the dispatch, as its own timeout does.
         self._reported = 0
         # Opened first, so that the script does not start if the recording is damaged or in use.
-        self.resumed = launch.resume and Recording(launch.resume)
+        self.resumed = Recording(launch.resume) if launch.resume else None
         if self.resumed:
             self.resumed.check_trust(trust=launch.trust)
             self.resumed.own()
@@ -87,12 +87,13 @@ class _Execution:
     def _tell(self, run: Run, record: FrameRecord) -> None:
         if self.report:
             self._reported = record.number + 1
-            if record.printed[-1:] not in ("", "\n"):
+            if record.printed and not record.printed.endswith("\n"):
                 print()  # The frame gets a line of its own.
             self.report.frame(run, record)
 
     def _open(self, call: Dispatch) -> Run:
-        launch, runtime = self.launch, _CommandRuntime()
+        launch = self.launch
+        runtime = _CommandRuntime()
         runtime.no_wait = launch.no_wait
         runtime.echo = StreamEcho() if self.report else None
         definition = define(call.workflow, launch)
@@ -138,7 +139,9 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
 
 
 def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancelled: bool) -> int:
-    last, status = run.timeline[-1], 0
+    """Say how the run and its script ended, and return the exit status. `escaped` is what the script raised."""
+    last = run.timeline[-1]
+    status = 0
     again = _resume_command(launch, run)
     go_on = f" To go on: {again}" if again else ""
     # A run is left paused when the script catches the interrupt.
@@ -155,9 +158,11 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancel
         if last.error.type == "ModuleNotFoundError":
             say(WHICH_PYTHON)
     if isinstance(escaped, SystemExit):
-        if not isinstance(escaped.code, int | None):
+        if isinstance(escaped.code, int):
+            status = escaped.code
+        elif escaped.code is not None:
             say(str(escaped.code))
-        status = escaped.code if isinstance(escaped.code, int) else int(escaped.code is not None)
+            status = 1
     elif escaped and not (isinstance(escaped, WorkflowFailed) and getattr(escaped, "run", None) is run):
         when = "during" if run.status == "paused" else "after"
         say(f"{launch.file} failed {when} its dispatch():\n{user_traceback(escaped)}")
@@ -170,7 +175,11 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancel
         return 3
     if cancelled:
         return status
-    return {"failed": 1, "cancelled": 1, "paused": status or 130}.get(run.status, status)
+    if run.status in ("failed", "cancelled"):
+        return 1
+    if run.status == "paused" and status == 0:
+        return 130
+    return status
 
 
 def _resume_command(launch: Launch, run: Run, *options: str) -> str | None:

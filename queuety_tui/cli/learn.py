@@ -55,7 +55,8 @@ def _choose(wanted: str | None) -> tuple[list[Lesson], int | None]:
     if not (os.path.lexists(wanted) or os.sep in wanted or "." in wanted):
         names = words.listing([lesson.name for lesson in tour])
         raise QueuetyError(f"There is no lesson {wanted!r}. Give a number from 1 to {len(tour)}, or one of {names}.")
-    return read_lessons(Path(wanted)), None if os.path.isdir(wanted) else 0
+    start = None if os.path.isdir(wanted) else 0
+    return read_lessons(Path(wanted)), start
 
 
 def _print_cards(lesson: Lesson) -> None:

@@ -39,6 +39,11 @@ class Navigation:
         return len(self.levels) - 1
 
     @property
+    def trail(self) -> str:
+        """The workflow's name and those of the sub-workflows entered, as in `orders › billing`."""
+        return " › ".join([self.root.spec.name, *(level.name for level in self.levels[1:])])
+
+    @property
     def at_live_end(self) -> bool:
         return self.level.at_end and self.is_live(self.level)
 

@@ -6,13 +6,13 @@ import difflib
 import re
 import textwrap
 import tomllib
-import warnings
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from queuety import QueuetyError, words
 from queuety_tui.common.samples import samples
 from queuety_tui.launch.options import Launch
+from queuety_tui.launch.script import syntax_error
 
 TOUR = Path(__file__).with_name("lessons")
 # The keys that a card may ask for, and how its prompt ends: "Press s to step".
@@ -124,11 +124,8 @@ def _card(where: str, table: Any) -> Card:
 
 def _source(file: Path, text: str) -> str:
     source = textwrap.dedent(text)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(source, "workflow", "exec", dont_inherit=True)
-    except (SyntaxError, ValueError) as error:
-        raise QueuetyError(f"{file}: its workflow is not valid Python: {error}. Correct it there.") from None
+    if error := syntax_error("workflow", source.encode()):
+        raise QueuetyError(f"{file}: its workflow is not valid Python: {error}. Correct it there.")
     return source
 
 

@@ -20,9 +20,9 @@ from queuety_tui.session.what_if import WhatIfChoice
 from queuety_tui.ui.advice.view import Settings, explain_setting, verdict
 from queuety_tui.ui.chart.pane import ChartView
 from queuety_tui.ui.chart.subject import Subject
-from queuety_tui.ui.dialogs.full import FullScreen, SelectionList, run_title
+from queuety_tui.ui.dialogs.full import FullScreen, run_title
 from queuety_tui.ui.widgets.line import Hint, Line
-from queuety_tui.ui.widgets.row_list import Reader, RowList
+from queuety_tui.ui.widgets.row_list import Reader, RowList, SelectionList
 
 _TALL = 34  # From this height on there is room for the chart.
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from difflib import get_close_matches
 from typing import ClassVar
 
 from rich.text import Text
@@ -14,6 +13,7 @@ from queuety.values import ENGINE_KEYS
 from queuety_tui.asking.expression import Expression
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import did_you_mean
 from queuety_tui.launch.breakpoints import Breakpoint, When
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.dialog import Menu
@@ -184,6 +184,5 @@ def _keys(debugger: Debugger) -> set[str]:
 def _doubt(unknown: list[str], keys: set[str], rest: str) -> str:
     if not unknown:
         return ""
-    near = get_close_matches(unknown[0], keys, n=1)
     said = f"No key has been named {words.listing(unknown, 3)} so far, {rest}."
-    return said + (f" Did you mean {near[0]}?" if near else "")
+    return said + did_you_mean(unknown[0], keys)

@@ -22,13 +22,13 @@ from queuety_tui.common.text import key_name, printable
 from queuety_tui.session import comparing
 from queuety_tui.session.comparing import frame_numbers
 from queuety_tui.ui.compare.view import PairRows, explain_pair, first_lines
-from queuety_tui.ui.dialogs.full import FullScreen, SelectionList
+from queuety_tui.ui.dialogs.full import FullScreen
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.line import Hint, Line
-from queuety_tui.ui.widgets.row_list import Reader, RowList
-from queuety_tui.ui.widgets.rows import Page, fit
+from queuety_tui.ui.widgets.row_list import Reader, RowList, SelectionList
+from queuety_tui.ui.widgets.rows import FAR, Page, fit
 
 _TALL = 40  # From this height on, the states and the differences both show.
 _LARGE_BYTES = 100_000  # A larger value is compared on a thread.
@@ -48,8 +48,8 @@ class ComparisonScreen(FullScreen[Pair]):
         Binding("S", "step(-1)", "Step both sides back"),
         Binding("n", "difference(1)", "The next difference"),
         Binding("N", "difference(-1)", "The previous difference"),
-        Binding("<", f"step({-(10**9)})", "The first frames", key_display="<"),
-        Binding(">", f"step({10**9})", "The last frames", key_display=">"),
+        Binding("<", f"step({-FAR})", "The first frames", key_display="<"),
+        Binding(">", f"step({FAR})", "The last frames", key_display=">"),
         Binding("full_stop,comma", "switch_view", "Show the two states, or the differences", key_display="."),
         Binding("x", "ignore", "Ignore a key, or stop ignoring it"),
         Binding("u", "match_by", "Choose the column that rows are matched by"),

@@ -20,18 +20,9 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.dialogs.dialog import Dialog, Reading
 from queuety_tui.ui.widgets.line import Hint, Line, Paragraphs
-from queuety_tui.ui.widgets.row_list import RowList
 from queuety_tui.ui.widgets.rows import Page, spread
 
 T = TypeVar("T")
-
-
-class SelectionList(RowList):
-    """A list whose selection is explained beside it, so a click only selects."""
-
-    def clicked(self, times: int) -> None:
-        if times > 1:
-            self.action_choose()
 
 
 class FullScreen(Dialog[T]):
@@ -135,5 +126,4 @@ class FullScreen(Dialog[T]):
 
 
 def run_title(debugger: Debugger) -> Text:
-    crumbs = " › ".join([debugger.root.spec.name, *(level.name for level in debugger.navigation.levels[1:])])
-    return Text.assemble((printable(crumbs), "title"), (f" · {branch_name(debugger.branch)}", "dim"))
+    return Text.assemble((printable(debugger.navigation.trail), "title"), (f" · {branch_name(debugger.branch)}", "dim"))

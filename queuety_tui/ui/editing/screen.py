@@ -136,7 +136,7 @@ class ValueEditor(Asking[Any]):
 
     def _name_keys(self) -> None:
         apply = Hint("enter", "Apply", "Enter") if "\n" not in self.text else Hint("ctrl+s", "Apply", "Ctrl-S")
-        hints = [apply] * (self._long_text is None)
+        hints = [apply] if self._long_text is None else []
         hints.append(Hint("ctrl+o", "$EDITOR" if self._as_literal else "Open in $EDITOR", "Ctrl-O"))
         if self._as_literal:
             hints += [Hint("ctrl+t", "As JSON", "Ctrl-T"), Hint("ctrl+j", "New line", "Ctrl-J")]

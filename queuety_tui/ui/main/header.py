@@ -13,6 +13,7 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.theme import STATUS_STYLES
 from queuety_tui.ui.widgets.rows import spread
 
+# While the line is too long, each of these in turn takes its next shorter form.
 _GIVING_WAY = ("branch", "pruning", "unpruned", "name", "step", "step", "name", "pruning", "unpruned")
 
 
@@ -34,7 +35,7 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     following = debugger.written_elsewhere()
     if debugger.navigation.at_live_end and debugger.program is None and not following:
         where = ("the end", "dim")
-    crumbs = " › ".join([debugger.root.spec.name, *(each.name for each in debugger.navigation.levels[1:])])
+    trail = debugger.navigation.trail
     passes = ""
     if record.loops:
         count = list(record.loops.values())[-1]
@@ -50,7 +51,7 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     elif debugger.recording.newest_branch() > 0:
         short_branch = " · main"
     forms = {
-        "name": [crumbs, *(crumbs if len(crumbs) <= most else f"…{crumbs[1 - most :]}" for most in (22, 10))],
+        "name": [trail, *(trail if len(trail) <= most else f"…{trail[1 - most :]}" for most in (22, 10))],
         "branch": [f" · {branch_name(debugger.branch)}", short_branch],
         "step": [step, passes, ""],
         "pruning": [describe_pruning(pruning), f"last {pruning.window}{kept}" if pruning.window else "no window", ""],

@@ -42,11 +42,13 @@ class Stage(Container):
     @property
     def main_pane(self) -> Widget:
         """The pane of the view on show that the keys go to at first."""
-        return self._map if self.view == "Map" else self._time.list if self.view == "Time" else self._state
+        panes: dict[View, Widget] = {"Map": self._map, "Time": self._time.list}
+        return panes.get(self.view, self._state)
 
     @property
     def busy(self) -> bool:
-        timeline, trace = self._debugger.level.timeline, self.trace.trace
+        timeline = self._debugger.level.timeline
+        trace = self.trace.trace
         if trace is not None and trace.links is None:
             return True
         return self.view == "Map" and len(known_flow(timeline)) < len(timeline)

@@ -26,7 +26,8 @@ class Keys:
     broken: dict[str, None] = field(default_factory=dict)
 
     def add(self, key: str, *, broken: bool) -> None:
-        (self.broken if broken else self.carried)[key] = None
+        keys = self.broken if broken else self.carried
+        keys[key] = None
 
     @classmethod
     def merged(cls, several: Iterable[Keys]) -> Keys:
@@ -86,7 +87,7 @@ class Arrows:
         meets_carried = bool(self._carried) if is_hub else bool(keys.carried)
         outer = _upright(self._broken, line, joined=meets_broken, crossed=False).replace("│", "╎").replace("─", "╌")
         inner = _upright(self._carried, line, joined=meets_carried, crossed=meets_broken)
-        stroke, style = ("─", self._style) if meets_carried else ("╌", "pruned") if meets_broken else (" ", "")
+        stroke, style = self._stroke(carried=meets_carried, broken=meets_broken)
         pieces = [
             Text(outer, "pruned"),
             Text("╌" if meets_broken else " ", "pruned"),
@@ -97,7 +98,9 @@ class Arrows:
         if line in self._marks and not is_hub:  # The step that this leads to is out of view.
             pieces += [Text(stroke, style), label, Text(" " * (length + 1))]
         else:
-            head = ("▶" if self._inward else "◀") if is_hub == self._inward and style else stroke
+            head = stroke
+            if style and is_hub == self._inward:  # An arrow points at the step that reads.
+                head = "▶" if self._inward else "◀"
             pieces += [Text(stroke, style), label, Text(stroke * length, style), Text(head, style)]
         if not self._inward:
             for piece in pieces[:3]:
@@ -105,6 +108,12 @@ class Arrows:
         if not self._broken:
             del pieces[:2]
         return Text().join(pieces if self._inward else reversed(pieces))
+
+    def _stroke(self, *, carried: bool, broken: bool) -> tuple[str, str]:
+        """Return the character that an arrow is drawn with, and its style."""
+        if carried:
+            return "─", self._style
+        return ("╌", "pruned") if broken else (" ", "")
 
     def _pin(self, mark: str, hidden: list[Keys], lines: range) -> None:
         """Name the keys of the steps that are out of view, on the free line that is nearest to that edge."""

@@ -70,7 +70,9 @@ class Node:
     def _border_style(self) -> str:
         if self._has_run and self._record and self._record.error:
             return "error"
-        return "cursor" if self._selected else "dim" if self._has_run and not self._muted else "faint"
+        if self._selected:
+            return "cursor"
+        return "dim" if self._has_run and not self._muted else "faint"
 
     def _border(self, width: int, *, top: bool) -> Text:
         style = self._border_style
@@ -89,7 +91,9 @@ class Node:
         return Text(f" {label.plain} ", "faint" if self._muted else "dim")
 
     def _title(self, width: int) -> Text:
-        record, step, debugger = self._record, self._step, self._debugger
+        record = self._record
+        step = self._step
+        debugger = self._debugger
         name = printable(step.name if step else self._level.timeline[0].name)
         if record and record.number == self._level.cursor:
             style = "error" if record.error else "cursor"
@@ -117,7 +121,8 @@ class Node:
     @property
     def _is_skipped(self) -> bool:
         """Whether a jump has gone over this step, by the cursor's frame."""
-        indexes, index = self._layout.spec.indexes, self._node - 1
+        indexes = self._layout.spec.indexes
+        index = self._node - 1
         return any(
             number <= self._level.cursor and indexes.get(source, index) < index < indexes.get(target, index)
             for (source, target), number in self._level.analysis.runs.jumps.items()
@@ -134,7 +139,9 @@ class Node:
         return marks
 
     def _remark(self) -> Text:
-        step, record, runs = self._step, self._record, self._level.analysis.runs
+        step = self._step
+        record = self._record
+        runs = self._level.analysis.runs
         if step is None:
             return Text()
         if self._is_running:
@@ -158,7 +165,9 @@ class Node:
         count = len(self._members)
         is_end = index == min(count, MOST_MEMBERS) - 1
         is_child = self._step.child is not None
-        stem = Text(("↳ " if index == 0 else "  ") if is_child else "╚═" if is_end else "╠═", "accent")
+        stem = Text("╚═" if is_end else "╠═", "accent")
+        if is_child:
+            stem = Text("↳ " if index == 0 else "  ", "accent")
         if is_end and count > MOST_MEMBERS:
             return fit(stem + Text(f" {count - index:,} more", "dim"), width)
         name = self._members[index]
@@ -175,7 +184,8 @@ class Node:
         count = plan or (self._record.details.parts if self._record and self._has_run else None)
         if count is None:
             return fit(Text.assemble(("╚═", "accent"), ("◇◇◇ ", "faint"), (f"each of {source}", "dim")), width)
-        parts, total = self._parts, count.total
+        parts = self._parts
+        total = count.total
         said = f" {len(parts):,}/{total:,} × {source}" if len(parts) < total else f" {total:,} × {source}"
         shown = min(total, _MOST_ITEM_MARKS, max(3, width - len(said) - 2))
         failures = {index * shown // total: part.error for index, part in parts.items() if part.error}
@@ -194,9 +204,11 @@ class Node:
     @cached_property
     def _child_frames(self) -> dict[str, FrameRecord]:
         """The first frame of each of the child's steps, among its first few frames."""
-        under_way = self._is_next and not self._has_run
-        number = self._level.last + 1 if under_way else self._record.number if self._record and self._has_run else None
-        child = None if number is None else self._level.child(number)
+        child = None
+        if self._record and self._has_run:
+            child = self._level.child(self._record.number)
+        elif self._is_next:
+            child = self._level.child(self._level.last + 1)
         return {record.name: record for record in child.timeline.records(1, 8 * MOST_MEMBERS)} if child else {}
 
 

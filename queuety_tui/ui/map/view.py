@@ -62,7 +62,8 @@ class MapRows:
 
     def _node(self, node: int) -> Node:
         if node not in self._nodes:
-            step, links = self._layout.step(node), self._links
+            step = self._layout.step(node)
+            links = self._links
             name = step.name if step else None
             selected, number = self._chosen
             if node != selected:
@@ -100,7 +101,8 @@ class MapRows:
 
     def _lanes(self, line: int) -> Text:
         """Each lane is two cells wide. An arc is faint until it has been taken."""
-        layout, jumps = self._layout, self._level.analysis.runs.jumps
+        layout = self._layout
+        jumps = self._level.analysis.runs.jumps
         text = Text(" " if layout.lanes else "")
         crossing = ""  # The style of the arc that is on its way across to the step.
         arrives = False
@@ -117,5 +119,6 @@ class MapRows:
                 if ends:
                     crossing = style
                     arrives = arrives or line == arc.target
-            text.append("▶" if arrives and lane == 0 else "─" if crossing else " ", crossing)
+            across = "─" if crossing else " "
+            text.append("▶" if arrives and lane == 0 else across, crossing)
         return text

@@ -63,7 +63,11 @@ def _mentions(stored: Blobs, value: Value, escaped: str) -> bool:
 def _in_value(path: Path, view: Any, wanted: str) -> Iterator[Path]:
     name = path[-1]
     inside = values.members(view)
-    text = view if isinstance(view, str) else "" if inside else values.preview(view, _SEARCHED_CHARACTERS)
+    text = ""
+    if isinstance(view, str):
+        text = view
+    elif not inside:
+        text = values.preview(view, _SEARCHED_CHARACTERS)
     if isinstance(name, values.Label):
         name = name.text
     if (isinstance(name, str) and wanted in name.casefold()) or wanted in text.casefold():

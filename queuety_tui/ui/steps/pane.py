@@ -33,11 +33,13 @@ class StepsList(RowList):
     def display_steps(self) -> None:
         level = self._debugger.level
         if level is not self.view.level:
-            self._unfolded, self._cursor = {}, -1
+            self._unfolded = {}
+            self._cursor = -1
         self.view = view = StepRows(self._debugger, self._unfolded, self.traced)
         follows = level.cursor != self._cursor
         if follows:
-            self._cursor, self.row = level.cursor, Row("frame", level.cursor)
+            self._cursor = level.cursor
+            self.row = Row("frame", level.cursor)
         self.show(view, view.index(self.row))
         self.row = view.row(self.selected)
         if follows:
@@ -61,9 +63,12 @@ class StepsList(RowList):
         return super().selected_row_style() if self.has_focus or self.row != Row("frame", self._cursor) else None
 
     def action_fold(self, unfolded: bool | None = None) -> None:
-        timeline, number = self.view.level.timeline, self.row.number
+        timeline = self.view.level.timeline
+        number = self.row.number
         if number < len(timeline) and unfolds(timeline[number]):
-            if self._unfolded.pop(number, None) is None if unfolded is None else unfolded:
+            if unfolded is None:
+                unfolded = number not in self._unfolded
+            if unfolded:
                 self._unfolded[number] = Contents.of(Frame(timeline, timeline[number]))
             else:
                 self._unfolded.pop(number, None)

@@ -55,9 +55,9 @@ class Contents(NamedTuple):
         return len(self.attempts) + self.total
 
     def label(self, index: int) -> str:
-        return (
-            self.parts[index].label if index in self.parts else self.labels[index] if self.labels else f"item {index}"
-        )
+        if index in self.parts:
+            return self.parts[index].label
+        return self.labels[index] if self.labels else f"item {index}"
 
 
 def unfolds(record: FrameRecord) -> bool:
@@ -144,16 +144,10 @@ class StepRows:
         if row.what == "frame":
             record = self._timeline[row.number]
             here = row.number == self.level.cursor
-            later = row.number > self.level.cursor
             fold = " "
             if unfolds(record):
                 fold = "▾" if row.number in self._unfolded else "▸"
-            if record.error:
-                style = "error"
-            elif here:
-                style = "cursor"
-            else:
-                style = "dim" if later else ""
+            style = name_style(self.level, record)
             if row.number in self._traced and not (here or record.error):
                 style = "string"
             left = Text.assemble(gutter, ("▶" if here else " ", "cursor"), window_bar(self.level, record))
@@ -266,7 +260,18 @@ def window_bar(level: StackLevel, record: FrameRecord) -> Text:
     counts = timeline.counts(record)
     if counts and steps_ago == window and level.merged:
         return Text("┃", "pruned")
-    return Text(("┃" if counts else "╎") if steps_ago < window and record.counted else " ", "window")
+    if steps_ago < window and record.counted:
+        return Text("┃" if counts else "╎", "window")
+    return Text(" ", "window")
+
+
+def name_style(level: StackLevel, record: FrameRecord) -> str:
+    """Return the style of a frame's name, which says whether it failed and where it stands from the cursor."""
+    if record.error:
+        return "error"
+    if record.number == level.cursor:
+        return "cursor"
+    return "dim" if record.number > level.cursor else ""
 
 
 def duration_text(level: StackLevel, record: FrameRecord) -> Text:

@@ -11,11 +11,11 @@ from textual.containers import Vertical
 from queuety import words
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.dialogs.full import SelectionList
 from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.steps.view import Row
 from queuety_tui.ui.time.view import Waterfall, list_totals
 from queuety_tui.ui.widgets.line import Line, Paragraphs
+from queuety_tui.ui.widgets.row_list import SelectionList
 
 
 class WaterfallList(SelectionList):

@@ -25,7 +25,9 @@ class Track(NamedTuple):
 
 
 def tone_of(record: FrameRecord) -> Tone:
-    return "failed" if record.error else "wait" if record.kind in ("delay", "signal") else "work"
+    if record.error:
+        return "failed"
+    return "wait" if record.kind in ("delay", "signal") else "work"
 
 
 def tracks_in(timeline: Timeline, record: FrameRecord) -> list[Track]:
@@ -61,7 +63,8 @@ def _parts(timeline: Timeline, record: FrameRecord) -> list[Track]:
     count = record.details.parts
     if count is None:
         return []
-    recording, number = timeline.recording, record.number
+    recording = timeline.recording
+    number = record.number
     plans = recording.events(record.branch, PartsBegan, number, number)
     labels = plans[-1].labels if plans else None
     tracks = [Track(labels[index] if labels else f"item {index}", []) for index in range(count.total)]

@@ -15,7 +15,7 @@ from queuety import words
 from queuety.analysis import StepRuns
 from queuety_tui.common.text import printable
 from queuety_tui.session.stack_level import StackLevel
-from queuety_tui.ui.steps.view import duration_text
+from queuety_tui.ui.steps.view import duration_text, name_style
 from queuety_tui.ui.time.spans import Span, Track, tone_of, tracks_in
 from queuety_tui.ui.widgets.rows import Page, fit
 
@@ -95,21 +95,24 @@ class Waterfall:
         scale = self._scale(width)
         line = ""
         for tick in scale.ticks():
-            label, cell = f"╷{_clock(tick)}", int(scale.cell(tick))
+            label = f"╷{_clock(tick)}"
+            cell = int(scale.cell(tick))
             if len(line) <= cell <= scale.cells - len(label):
                 line = line.ljust(cell) + label
         return Text(" " * (width - scale.cells - 1) + line, "dim")
 
     def draw(self, index: int, width: int) -> Text:
         number, inner = self.place(index)
-        record, scale = self.level.timeline[number], self._scale(width)
+        record = self.level.timeline[number]
+        scale = self._scale(width)
         digits = len(str(len(self._runs)))
         if inner is None:
             here = number == self.level.cursor
-            style = "error" if record.error else "cursor" if here else "dim" if number > self.level.cursor else ""
-            fold = " " if number not in self._sizes else "▾" if self._is_open(number) else "▸"
+            fold = " "
+            if number in self._sizes:
+                fold = "▾" if self._is_open(number) else "▸"
             label = Text.assemble(("▶" if here else " ", "cursor"), (f"{number:>{digits}}{fold}", "dim"))
-            label.append(printable(record.name), style)
+            label.append(printable(record.name), name_style(self.level, record))
             slow = not record.error and self._runs.pace.is_slow(record)
             spans = [Span(0, record.duration, "slow" if slow else tone_of(record))] if record.is_step else []
             took = duration_text(self.level, record) if spans else Text()
@@ -119,7 +122,8 @@ class Waterfall:
             track = tracks[inner] if inner < len(tracks) else Track("", [])
             stem = "╰ " if inner == self._sizes[number] - 1 else "├ "
             label = Text.assemble(" " * (digits + 2), (stem, "faint"), (printable(track.label), "dim"))
-            spans, share = track.spans, ""
+            spans = track.spans
+            share = ""
             worked = [span for span in spans if span.tone != "wait"] or spans
             took = Text(words.duration(sum(span.seconds for span in worked)) if spans else "–", "dim")
         if any(span.tone == "failed" for span in spans):
@@ -133,9 +137,11 @@ class Waterfall:
         return position > 0 and self._open[position - 1] == number
 
     def _scale(self, width: int) -> Scale:
-        first, last = 0, len(self._runs) - 1
+        first = 0
+        last = len(self._runs) - 1
         if len(self) > _WHOLE_RUN_UP_TO and self.visible:
-            first, last = self.place(self.visible[0]).frame, self.place(self.visible[-1]).frame
+            first = self.place(self.visible[0]).frame
+            last = self.place(self.visible[-1]).frame
         start = self._runs.start(first)
         labels = min(self._longest + len(str(len(self._runs))) + 4, width // 3)
         return Scale(start, max(1e-6, self._runs.start(last + 1) - start), max(1, width - labels - _FIGURES - 2))
@@ -147,7 +153,8 @@ def _bars(spans: list[Span], origin: float, scale: Scale, *, thin: bool) -> Text
     for tick in scale.ticks():
         cells[max(0, int(scale.cell(tick)))] = ("┊", "grid")
     for span in spans:
-        start, stop = scale.cell(origin + span.start), scale.cell(origin + span.start + span.seconds)
+        start = scale.cell(origin + span.start)
+        stop = scale.cell(origin + span.start + span.seconds)
         first = max(0, min(round(start), scale.cells - 1))
         count = max(1, min(round(stop), scale.cells) - first)
         if span.tone == "wait":
@@ -174,7 +181,8 @@ def list_totals(page: Page, runs: StepRuns) -> None:
 
     def draw(index: int) -> Text:
         name = names[index]
-        seconds, count = runs.seconds[name], len(runs.frames(name))
+        seconds = runs.seconds[name]
+        count = len(runs.frames(name))
         label = Text.assemble(printable(name), (f"  {count:,} times" if count > 1 else "", "dim"))
         filled = "━" * round(bar * seconds / runs.seconds[names[0]]) or "╸"
         figures = f"{words.duration(seconds):>11}{seconds / runs.total:>5.0%}"

@@ -116,6 +116,27 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh()
 
 
+class SelectionList(RowList):
+    """A list whose selection is explained beside it, so a click only selects."""
+
+    def clicked(self, times: int) -> None:
+        if times > 1:
+            self.action_choose()
+
+
+class Scroller(RowList):
+    """Rows with nothing to select, so the arrow keys scroll them."""
+
+    def action_move(self, rows: int) -> None:
+        self._scroll(self.top + rows)
+
+    def select(self, index: int) -> None:
+        self.refresh()
+
+    def selected_row_style(self) -> str | None:
+        return None
+
+
 class PageView(RowList):
     """A page that is written again whenever the width changes. Enter or a click runs a row's action."""
 
@@ -151,14 +172,5 @@ class PageView(RowList):
         return "selected" if self.has_focus else None
 
 
-class Reader(PageView):
-    """A page with nothing to select, so the arrow keys scroll it."""
-
-    def action_move(self, rows: int) -> None:
-        self._scroll(self.top + rows)
-
-    def select(self, index: int) -> None:
-        self.refresh()
-
-    def selected_row_style(self) -> str | None:
-        return None
+class Reader(Scroller, PageView):
+    """A page that is only scrolled through."""
