@@ -117,7 +117,8 @@ class Outputs:
 
     def _digest(self, value: Value) -> bytes:
         if value not in self._digests:
-            self._digests[value] = hashlib.blake2b(values.canonical(self._recording.values.view(value))).digest()
+            text = values.canonical_in_order(self._recording.values.view(value))
+            self._digests[value] = hashlib.blake2b(text).digest()
         return self._digests[value]
 
     def _by_pass(self) -> dict[tuple[int, int], dict[tuple[int, int], FrameRecord]]:
@@ -160,7 +161,10 @@ class Outputs:
     def _is_same(self, then: LiveKey | None, now: LiveKey | None) -> bool:
         if then is None or now is None:
             return then is now
-        return self._recording.values.equal(then.value, now.value)
+        if then.value == now.value:
+            return True
+        is_equal = self._recording.values.equal(then.value, now.value)
+        return is_equal and self._digest(then.value) == self._digest(now.value)  # Equal dicts may differ in order.
 
     def _can_jump(self, record: FrameRecord) -> bool:
         return record.details.jump is None or record.details.jump in self._definition.indexes

@@ -37,7 +37,7 @@ from queuety.values.encoding import (
     encode_input,
     encode_signal,
 )
-from queuety.values.equality import canonical, equal, equal_texts
+from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts
 from queuety.values.families.code import CannotRestore
 from queuety.values.families.tables import INDEX, cell_values, find_cells
 from queuety.values.inert import Array, Column, Opaque, Reference, Scalar, Table
@@ -95,6 +95,7 @@ __all__ = [
     "arrow_rows",
     "as_json",
     "canonical",
+    "canonical_in_order",
     "cell_values",
     "changes",
     "check_size",

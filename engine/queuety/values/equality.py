@@ -9,7 +9,7 @@ from typing import Any
 
 import orjson
 
-from queuety.values.packing import CanonicalPacker, Unstorable, canonical_text
+from queuety.values.packing import CanonicalPacker, Unstorable, canonical_text, node_text
 from queuety.values.plain import plain_text
 
 _EXACT = (str, int, bool, bytes)
@@ -44,6 +44,11 @@ def equal_texts(one: bytes, other: bytes) -> bool:
 def canonical(value: Any) -> bytes:
     """A text that equal values share, and no others. It serves to look values up by their contents."""
     return canonical_text(CanonicalPacker().pack(value))
+
+
+def canonical_in_order(value: Any) -> bytes:
+    """The same, but dicts must also have their keys in the same order, which a step that reads them can see."""
+    return node_text(CanonicalPacker(keeps_key_order=True).pack(value))
 
 
 def _sorted(text: bytes) -> bytes:

@@ -172,12 +172,13 @@ class Packer:
 class CanonicalPacker(Packer):
     """Gives equal values the same nodes. Those cannot be unpacked, and their objects' keys must still be sorted."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, keeps_key_order: bool = False) -> None:
         super().__init__(takes_views=True)
+        self._keeps_key_order = keeps_key_order
 
     def pack_pairs(self, pairs: Iterable[tuple[Any, Any]], *, ordered: bool = False) -> list[Any]:
         nodes = super().pack_pairs(pairs)
-        return nodes if ordered else sorted(nodes, key=canonical_text)
+        return nodes if ordered or self._keeps_key_order else sorted(nodes, key=canonical_text)
 
     def pack_set(self, members: Iterable[Any]) -> list[Any]:
         return sorted(self.pack_all(members), key=canonical_text)

@@ -93,6 +93,14 @@ def test_the_cache_serves_forks_and_tells_values_apart_as_the_state_does(path, r
     ]
 
 
+@pytest.mark.parametrize(("one", "other"), [("a", "b"), (1, 2)])
+def test_a_dict_in_another_order_is_another_input(one, other):
+    workflow = queuety.workflow("w").then(lambda state: {"best": next(iter(state["ranking"]))}, cache=True)
+    run = workflow.dispatch({"ranking": {one: 1, other: 1}})
+    fork = run.fork(0, set={"ranking": {other: 1, one: 1}}).resume()
+    assert (fork.data["best"], fork.frames[-1].reused) == (other, False)
+
+
 def test_the_cache_serves_the_passes_of_a_loop(path):
     def look_up(state):
         calls.append(state["key"])
