@@ -35,6 +35,7 @@ def test_a_resume_that_mends_a_pruned_read_does_not_end_in_that_error(tmp_path):
     assert "error: pruned-read" in failed.stderr
     mended = queuety_command("run", "flow.py", "--resume", "run.queuety", "--keep", "rate")
     assert "bill: completed" in mended.stdout
+    assert "+rate (keep last 1 + rate)" in mended.stdout
     assert "pruned-read" not in mended.stderr
 
 
