@@ -10,14 +10,18 @@ from queuety.records import WorkflowSpec
 
 
 def keys_across_loops(lifetimes: Lifetimes, spec: WorkflowSpec, keys: Collection[str]) -> set[str]:
-    """Those of the keys that were written outside a loop, and were still to be read when it ran."""
+    """Those of the keys that were written outside a loop, and were still to be read when it ran.
+
+    A key that the loop's first pass writes again is renewed by the loop, and is not one of them.
+    """
     found: set[str] = set()
     for body in _bodies(lifetimes, spec):
         frames = [number for number, name in enumerate(lifetimes.names) if name in body]
         for life in lifetimes.lives:
             if life.key in keys and life.key not in found and _writer(lifetimes, life.written_at) not in body:
                 entered = bisect_right(frames, life.start)
-                if entered < len(frames) and frames[entered] <= lifetimes.last_read(life):
+                first_pass = frames[entered : entered + len(body)]
+                if first_pass and first_pass[0] <= lifetimes.last_read(life) and life.stop not in first_pass:
                     found.add(life.key)
     return found
 

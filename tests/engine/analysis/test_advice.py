@@ -189,7 +189,7 @@ def test_the_recommendation_survives_more_passes_of_a_loop(passes, by_jump):
             goes_on = {"_next_step": "think"} if by_jump and turn <= passes else {}
             return {"turn": turn, **goes_on}
 
-        workflow = queuety.workflow("agent").then(writes(limit=1), "set_up").then(think)
+        workflow = queuety.workflow("agent").then(writes(limit=1, turn=0), "set_up").then(think)
         if not by_jump:
             workflow.repeat_until("think", "turn", passes)
         return workflow.then(gets("limit"), "refund")
