@@ -35,6 +35,7 @@ class OutputRelay:
         self, channel: Channel, pipe: int, overflow: int, current: Callable[[], tuple[int, Printed | None]]
     ) -> None:
         self.lent = False  # Descriptors 1 and 2 are the terminal for now.
+        self._unseen: bytearray | None = None  # The latest text that the terminal has not shown.
         self._channel = channel
         self._pipe = pipe
         self._current = current
@@ -75,13 +76,31 @@ class OutputRelay:
     def write(self, descriptor: int, data: bytes) -> None:
         forked = self.is_forked
         if forked or self.lent:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
+            _write_all(descriptor, data)
         if not forked:
             with self._mutex:
                 self.drain()
                 self._deliver(data, Printed.current())
+                if not self.lent:
+                    self._hold(data)
+
+    def begin_holding(self) -> None:
+        """From now on the screen hides the terminal, so keep what is printed for `show_unseen`."""
+        with self._mutex:
+            if self._unseen is None:
+                self._unseen = bytearray()
+
+    def show_unseen(self) -> None:
+        """Put on the lent terminal what was printed while the screen had it, such as what a prompt asks about."""
+        with self._mutex:
+            if self._unseen:
+                _write_all(1, _masked(self._unseen).encode("latin-1"))
+                self._unseen.clear()
+
+    def _hold(self, data: bytes) -> None:
+        if self._unseen is not None:
+            self._unseen += data
+            del self._unseen[:-_BACKLOG_BYTES]
 
     def show(self, data: bytes) -> None:
         """Send the debugger some text that the step's `Printed` has taken already."""
@@ -128,10 +147,8 @@ class OutputRelay:
         """
         if not self._backlog:
             return
-        secrets = environment_secrets()
-        mask = secrets.mask_after_cut if len(self._backlog) == _BACKLOG_BYTES else secrets.mask
-        text = mask(self._backlog.decode("latin-1"))
-        ready = len(text) if whole else len(text) - secrets.unfinished(text)
+        text = _masked(self._backlog)
+        ready = len(text) if whole else len(text) - environment_secrets().unfinished(text)
         self._backlog[:] = text[ready:].encode("latin-1")
         if ready:
             self._channel.send(PrintedOutput(self._frame, text[:ready].encode("latin-1")))
@@ -158,7 +175,9 @@ class OutputRelay:
 
     def _read_pipe(self) -> None:
         with suppress(BlockingIOError):
-            self._deliver(os.read(self._pipe, 1 << 20), None)
+            data = os.read(self._pipe, 1 << 20)
+            self._deliver(data, None)
+            self._hold(data)
 
     def _catch_up(self) -> None:
         while self._behind.wait():
@@ -166,6 +185,19 @@ class OutputRelay:
                 self._behind.clear()
                 self._send()
             time.sleep(_INTERVAL)
+
+
+def _masked(latest: bytearray) -> str:
+    """Text that was cut to its last `_BACKLOG_BYTES` if it was longer, with a character for each byte."""
+    secrets = environment_secrets()
+    mask = secrets.mask_after_cut if len(latest) == _BACKLOG_BYTES else secrets.mask
+    return mask(latest.decode("latin-1"))
+
+
+def _write_all(descriptor: int, data: bytes) -> None:
+    rest = memoryview(data)
+    while rest:
+        rest = rest[os.write(descriptor, rest) :]
 
 
 class _Stream(io.RawIOBase):

@@ -124,6 +124,7 @@ class Server:
             raise self._refuse(error) from None
         self._runtime.relay.flush()
         self._runtime.handoff.give_back()
+        self._runtime.relay.begin_holding()
         with self._executor.serving(call):
             own_record = None if call.record is None else str(call.record)
             last_step = definition.steps[-1].name

@@ -113,7 +113,8 @@ class TerminalHandoff:
     def _with_terminal(self, function: Callable[..., str]) -> Any:
         @functools.wraps(function)
         def asking(*arguments: Any, **options: Any) -> str:
-            self.borrow()
+            if self.borrow():
+                self._relay.show_unseen()
             return function(*arguments, **options)
 
         return asking

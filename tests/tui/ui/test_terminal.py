@@ -136,3 +136,29 @@ def test_the_screen_shows_when_standard_error_goes_to_a_file(terminal, tmp_path)
     term.send("q")
     assert term.exit_status() == 0
     assert (tmp_path / "log").read_text().startswith("The rest of flow.py")
+
+
+def test_a_prompt_comes_after_what_was_printed_before_it(terminal, tmp_path):
+    write_workflow(
+        tmp_path,
+        """
+        def approve(state):
+            print("Draft:", 6 * 7)
+            return {"answer": input("Send it? ").upper()}
+        print("Welcome")
+        run = queuety.workflow("turn").then(approve).dispatch()
+        print("bot>", run.data["answer"])
+        input("you> ")
+        """,
+    )
+    term = terminal("flow.py")
+    term.see("PAUSED")
+    term.send("s")
+    term.see("Send it?")
+    assert b"Draft: 42\r\nSend it?" in term.raw
+    term.send("yes\r")
+    term.see("COMPLETED")
+    term.send("c")
+    term.see("you>")
+    assert b"bot> YES\r\nyou>" in term.raw
+    assert term.raw.count(b"Welcome\r\n") == term.raw.count(b"Draft: 42\r\n") == 1
