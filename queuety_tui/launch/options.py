@@ -120,7 +120,7 @@ class Launch:
                 keep_finished=self.keep_finished,
                 reuse=map(definition.path_of, self.reuse),
             )
-            return self._signal(run)
+            return self._signal_resumed(run)
 
     def _payload(self, payload: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
         if self.payload is not None:
@@ -138,6 +138,27 @@ class Launch:
         self._check_signals(run.runner.definition)
         for name, data in self.signals:
             run.signal(name, data)
+        return run
+
+    def _signal_resumed(self, run: Run) -> Run:
+        """Send the signals, so that an older answer never silently wins over the one that is given now."""
+        assert run.runner
+        if run.runner.done or run.status == "cancelled":
+            return self._signal(run)  # The run refuses them.
+        spec, head = run.runner.definition.spec, run.runner.head
+        pending = {name for name, _ in self.signals if head.pending_signal(name)}
+        for name, data in self.signals:
+            if not spec.still_waits_for(name, run.runner.index):
+                last = next(step.name for step in reversed(spec.steps) if step.waits_for(name))
+                raise LoadError(
+                    f"--signal: the run is past the step that waits for {name!r}. "
+                    f"To give another answer, add --from {shlex.quote(last)}"
+                )
+            # `Run.signal` would let go of a failed run's file, and so roll back the commit that this is part of.
+            head.send(name, data, replaces=name in pending and self.instead is not None)
+            if name in pending and self.instead is None:
+                run.remarks.append(f"An earlier {name!r} signal is still pending, and is taken before this one.")
+            pending.discard(name)
         return run
 
     def _check_signals(self, definition: Definition) -> None:

@@ -206,19 +206,21 @@ class Head:
         """The events of this kind since the last frame that completed, on this branch."""
         return self.recording.events(self.branch, kind, self.since, self.length)
 
-    def send(self, name: str, data: object) -> None:
+    def send(self, name: str, data: object, *, replaces: bool = False) -> None:
         """Keep a signal until a step waits for it. Data that the step would refuse is refused now."""
         encoded = values.encode((name,), data)
         result_keys = self.spec.signals().get(name)
         if result_keys and len(result_keys) == 1:
             values.encode_signal(name, data, *result_keys)
-        self.add_event(SignalSent(name, self.recording.values.put(encoded)))
+        self.add_event(SignalSent(name, self.recording.values.put(encoded), replaces))
 
     def pending_signal(self, name: str, inner: Collection[Head] = ()) -> SignalSent | None:
         """The oldest signal of that name that no frame has used, here or in the sub-workflows under way."""
         first, last_id = self._signals_read
         for sent in self.recording.signals(self.branch, first, self.length, last_id):
             last_id = max(last_id, sent.id)
+            if sent.replaces:
+                self._signals = {each.id: each for each in self._signals.values() if each.name != sent.name}
             if sent.id not in self.used_signals:
                 self._signals[sent.id] = sent
         self._signals_read = (self.length, last_id)

@@ -16,6 +16,7 @@ class Event(Struct, frozen=True, kw_only=True, gc=False):
 class SignalSent(Event, frozen=True):
     name: str
     value: Value
+    replaces: bool = False  # Whether it takes the place of the pending signals of its name.
 
 
 class Cancelled(Event, frozen=True):

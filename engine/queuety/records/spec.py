@@ -68,6 +68,10 @@ class StepSpec(Struct, frozen=True):
         """The name of the signal that this step waits for."""
         return self.options.get("signal")
 
+    def waits_for(self, signal: str) -> bool:
+        """Whether this step, or one in its sub-workflow, waits for the signal."""
+        return self.signal == signal or (self.child is not None and signal in self.child.signals())
+
 
 @dataclass(frozen=True)
 class WorkflowSpec:
@@ -97,6 +101,14 @@ class WorkflowSpec:
             yield path, [self.sources[index] for index in step.sources]
             if step.child:
                 yield from step.child.walk(path)
+
+    def still_waits_for(self, signal: str, index: int) -> bool:
+        """Whether the step at that index, a later one or one that a loop goes back to waits for the signal."""
+        first = index
+        for position in reversed(range(len(self.steps))):
+            if position >= first and "target" in self.steps[position].options:
+                first = min(first, self.indexes[self.steps[position].options["target"]])
+        return any(step.waits_for(signal) for step in self.steps[first:])
 
     def signals(self) -> dict[str, set[str | None]]:
         """Each signal that this workflow or its children wait for, with the result keys of those steps."""

@@ -142,7 +142,7 @@ class _Copier:
         if not isinstance(event, SignalSent):
             return self._copy(event)
         value = self._values.copy_signal(event.name, event.value, self._result_keys.get(event.name, ()))
-        return SignalSent(self._name(event.name), value)
+        return SignalSent(self._name(event.name), value, event.replaces)
 
     def _copy(self, thing: T, field: str = "", key: str = "") -> T:
         """Any record, at every depth. So a field that is added to one later is masked too.

@@ -133,3 +133,42 @@ def test_the_debugger_resumes_too(failed_at_d, terminal):
 
     assert term.exit_status() == 0
     assert names(queuety_command("show", "r.queuety", "--json"))[-2:] == ["d", "e"]
+
+
+APPROVAL = """
+import os
+def pay(state):
+    os.stat("bank")
+    return {"paid": state["answer"]}
+flow = queuety.workflow("w").then(lambda state: os.stat("model") and None, "draft")
+flow.wait_for_signal("approval", "answer").then(pay).dispatch()
+"""
+
+
+def test_a_new_answer_is_not_lost_behind_one_that_came_early(tmp_path):
+    write_workflow(tmp_path, APPROVAL)
+    queuety_command("run", "flow.py", "--record", "r.queuety", "--signal", "approval=1")
+    (tmp_path / "model").touch()
+    assert "is taken before this one" in queuety_command("run", *RESUME, "--signal", "approval=2").stderr
+    (tmp_path / "bank").touch()
+
+    assert_refused(queuety_command("run", *RESUME, "--signal", "approval=3"), "add --from approval")
+    assert final_state(*RESUME, "--signal", "approval=4", "--from", "approval")["paid"] == 4
+
+
+def test_a_signal_may_be_sent_for_the_next_pass_of_a_loop(tmp_path):
+    write_workflow(tmp_path, APPROVAL.replace(".dispatch()", ".repeat_until('draft', 'paid', 2).dispatch()"))
+    (tmp_path / "model").touch()
+    queuety_command("run", "flow.py", "--record", "r.queuety", "--signal", "approval=1")
+    (tmp_path / "bank").touch()
+
+    assert final_state(*RESUME, "--signal", "approval=2")["paid"] == 2
+
+
+def test_a_signal_sent_to_a_failed_run_is_kept(tmp_path):
+    write_workflow(tmp_path, APPROVAL)
+    assert queuety_command("run", "flow.py", "--record", "r.queuety").returncode == 1
+    (tmp_path / "model").touch()
+    (tmp_path / "bank").touch()
+
+    assert final_state(*RESUME, "--signal", "approval=1")["paid"] == 1
