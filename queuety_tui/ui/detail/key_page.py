@@ -40,6 +40,7 @@ _RESERVED = {
     "_prune_state_after": "the window",
     "_step_outputs": "each step in the window, with the keys that will go when it leaves",
 }
+_READERS_NAMED = 3
 _SAFE: dict[str, str | Phrase] = {
     "reserved": "Its name starts with _, so it is never pruned.",
     "payload": "It is a payload key, so it is never pruned.",
@@ -76,18 +77,21 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
         page.say(name, ": its story follows once the earlier frames have been read.", style="dim")
         return
     row = tree.find(path)
-    if row is not None and len(path) > 1 and (node := tree.row(row)).path == path:
-        _explain_member(page, node)
+    if len(path) > 1 and row is not None and tree.row(row).path == path:
+        _explain_member(page, tree.row(row))
     story = level.analysis.story(key)
     found = level.timeline.find(key, level.cursor)
     if found is None:
         page.say(name, printable(f" {_absence(level, story)}."), Phrase(" `[` and `]` go to its changes."))
     else:
         live_key = found if isinstance(found, LiveKey) else found.live_key
-        page.say(name, printable(f" {_origin(level, live_key)}{_readers(level, story, live_key)}."))
-        page.say(Phrase.of(_retention(level, key, found)), style="pruned" if isinstance(found, PrunedKey) else "")
+        page.say(name, printable(f" {_origin(level, key, live_key)}{_readers(level, story, live_key)}."))
+        if isinstance(found, LiveKey):
+            page.say(Phrase.of(_time_left(level, key)))
+        else:
+            page.say(Phrase.of(_why_pruned(level, found)), style="pruned")
     if story:
-        page.rows(len(story), partial(_event, story, level.cursor), lambda index: partial(go, story[index].frame))
+        page.rows(len(story), partial(_event_row, level, key, story), lambda index: partial(go, story[index].frame))
 
 
 def _explain_member(page: Page, node: Node) -> None:
@@ -99,7 +103,7 @@ def _explain_member(page: Page, node: Node) -> None:
 
 
 def _absence(level: StackLevel, story: Sequence[KeyEvent]) -> str:
-    """Why a key is neither present nor pruned."""
+    """Say why a key is neither present nor pruned."""
     before = story[: bisect_right(story, level.cursor, key=lambda event: event.frame)]
     if before and before[-1].what == "deleted":
         deleter = before[-1].step if level.timeline[before[-1].frame].is_step else "an edit"
@@ -107,10 +111,15 @@ def _absence(level: StackLevel, story: Sequence[KeyEvent]) -> str:
     return "is not in the state at this frame"
 
 
-def _origin(level: StackLevel, live_key: LiveKey) -> str:
+def _origin(level: StackLevel, key: str, live_key: LiveKey) -> str:
     if live_key.frame == 0:
         return "came with the payload" if level.timeline[0].is_payload else "was there when the export begins"
-    return f"was {'set by an' if live_key.written_at is None else 'written by'} {live_key.step} (#{live_key.frame})"
+    writer = f"{live_key.step} (#{live_key.frame})"
+    if live_key.written_at is None:  # The writer is an edit, whose frame is named "edit".
+        return f"was set by an {writer}"
+    if key in (level.timeline[live_key.frame].details.appended or ()):
+        return f"was appended to by {writer}"
+    return f"was written by {writer}"
 
 
 def _readers(level: StackLevel, story: Sequence[KeyEvent], live_key: LiveKey) -> str:
@@ -120,43 +129,63 @@ def _readers(level: StackLevel, story: Sequence[KeyEvent], live_key: LiveKey) ->
     start = bisect_right(story, live_key.frame, key=lambda event: event.frame)
     stop = bisect_right(story, level.cursor, key=lambda event: event.frame)
     reads = (story[index] for index in range(start, stop) if story[index].what == "read")
-    first = [f"{event.step} (#{event.frame})" for event in islice(reads, 4)]
-    if not first:
+    readers = [f"{event.step} (#{event.frame})" for event in islice(reads, _READERS_NAMED + 1)]
+    if not readers:
         later = "later " if level.timeline[live_key.frame].details.child else ""
         yet = " yet" if level.snapshot.record.next else ""
         return f", and no {later}step has read it{yet}"
+    if len(readers) > _READERS_NAMED:
+        readers[-1] = "others"
     joiner = ", and was" if live_key.frame == 0 else " and"
-    return f"{joiner} read by {words.listing([*first[:3], 'others'] if len(first) > 3 else first)}"
+    return f"{joiner} read by {words.listing(readers)}"
 
 
-def _retention(level: StackLevel, key: str, found: LiveKey | PrunedKey) -> str | Phrase:
-    snapshot, origin = level.snapshot, level.timeline.recording.origin
-    if isinstance(found, LiveKey):
-        retention = snapshot.retention(key)
-        if isinstance(retention, str):
-            if origin.rule and retention != "off":
-                return f"{origin.engine} will not prune it, unless a step writes it."
-            return _SAFE[retention]
-        if snapshot.record.next is None:
-            return "It is within the window, so the run ends with it."
-        steps = "The next step is the last that" if retention <= 1 else f"The next {retention:,} steps"
-        return f"{steps} can read it. Then it is pruned, unless a step writes it again."
-    pruner = level.timeline[found.frame]
-    window = level.timeline.recording.pruning(pruner.pruning).window or 0
-    why = "only the last step's output is kept" if window == 1 else f"only the last {window:,} steps' outputs are kept"
-    if found.inside:
-        why = f"the sub-workflow {found.inside.workflow} has a window of {found.inside.window:,}"
-    if origin.rule:
-        why = f"{origin.engine} deleted it, at a window of {window}"
-    if level.merged and found.frame == level.cursor:
+def _time_left(level: StackLevel, key: str) -> str | Phrase:
+    """Say how long a live key stays, or why it is safe."""
+    origin = level.timeline.recording.origin
+    retention = level.snapshot.retention(key)
+    if isinstance(retention, str):
+        if origin.rule and retention != "off":
+            return f"{origin.engine} will not prune it, unless a step writes it."
+        return _SAFE[retention]
+    if level.record.next is None:
+        return "It is within the window, so the run ends with it."
+    steps = "The next step is the last that" if retention <= 1 else f"The next {retention:,} steps"
+    return f"{steps} can read it. Then it is pruned, unless a step writes it again."
+
+
+def _why_pruned(level: StackLevel, pruned: PrunedKey) -> str | Phrase:
+    recording = level.timeline.recording
+    window = recording.pruning(level.timeline[pruned.frame].pruning).window or 0
+    if recording.origin.rule:
+        why = f"{recording.origin.engine} deleted it, at a window of {window}"
+    elif pruned.inside:
+        why = f"the sub-workflow {pruned.inside.workflow} has a window of {pruned.inside.window:,}"
+    elif window == 1:
+        why = "only the last step's output is kept"
+    else:
+        why = f"only the last {window:,} steps' outputs are kept"
+    if level.merged and pruned.frame == level.cursor:
         return f"It is about to be pruned: {why}."
-    return Phrase("It was pruned after {} (#{}): {}. `Enter` shows its last value.", found.step, found.frame, why)
+    return Phrase("It was pruned after {} (#{}): {}. `Enter` shows its last value.", pruned.step, pruned.frame, why)
 
 
-def _event(story: Sequence[KeyEvent], cursor: int, index: int) -> Text:
+def _event_row(level: StackLevel, key: str, story: Sequence[KeyEvent], index: int) -> Text:
     event = story[index]
-    said, style = _EVENTS[event.what]
-    here = ("▶" if event.frame == cursor else " ", "cursor")
+    pointer = ("▶" if event.frame == level.cursor else " ", "cursor")
     number = f"#{event.frame}".rjust(len(str(story[-1].frame)) + 2)
-    step = fit(Text(printable(event.step), "dim" if event.frame > cursor else ""), 20)
-    return Text.assemble(here, (number, "dim"), " ", step, " ", (said, style))
+    step = fit(Text(printable(event.step), "dim" if event.frame > level.cursor else ""), 20)
+    return Text.assemble(pointer, (number, "dim"), " ", step, " ", _event_words(level, key, event))
+
+
+def _event_words(level: StackLevel, key: str, event: KeyEvent) -> tuple[str, str]:
+    """Return the words for an event, and their style."""
+    record = level.timeline[event.frame]
+    if appended := (record.details.appended or {}).get(key):
+        if event.what == "read" and not record.reads.iterated:  # An append needs its key, so it counts as a read.
+            return "· needed it, to append", "dim"
+        if event.what in ("written", "changed"):
+            mark = "+" if event.what == "written" else "~"
+            _, style = _EVENTS[event.what]
+            return f"{mark} appended {words.plural(appended.added, 'item')}", style
+    return _EVENTS[event.what]

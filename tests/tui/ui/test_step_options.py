@@ -77,6 +77,33 @@ def test_an_append_shows_what_came_and_what_fell_off(drive):
     drive(source, scenario, snapshot=True)
 
 
+def test_an_append_is_not_told_as_a_read(drive):
+    source = """
+    def note(state):
+        return {"log": queuety.append(state["topic"])}
+    def again(state):
+        return {"log": queuety.append("more")}
+    queuety.workflow("notes").then(note).then(again).dispatch({"topic": "tea"})
+    """
+
+    async def scenario(ui):
+        await ui.press("s")
+        assert "Read topic." in ui.prose()
+        assert "Did not find" not in ui.prose()
+        await ui.press("s")
+        assert "appended 1 item to log" in ui.prose()
+        assert "Read" not in ui.prose()
+        ui.screen.state.go_to(("log",))
+        ui.screen.detail.action_tab("Key")
+        await ui.settle()
+        assert "log was appended to by again (#2)" in ui.prose()
+        assert "#1 note + appended 1 item" in ui.prose()
+        assert "#2 again ~ appended 1 item" in ui.prose()
+        assert "· read it" not in ui.prose()
+
+    drive(source, scenario, size=(100, 40))
+
+
 @pytest.mark.long
 def test_a_pools_items_print_once_and_are_listed(drive):
     async def scenario(ui):
