@@ -26,6 +26,11 @@ def counts_text(counts: Iterable[Count]) -> str:
     return "  ".join(map(count_text, counts))
 
 
+def differ_in_words(old: object, new: object) -> bool:
+    """Whether both are texts, masked or not, whose difference can be shown. Two masked secrets look the same."""
+    return isinstance(old, str) and isinstance(new, str) and old != new
+
+
 def words_in_context(old: str, new: str, width: int) -> list[Piece]:
     """The first changes of a text on one line of about that width, with as much around them as fits."""
     pieces = text_changes(old, new)

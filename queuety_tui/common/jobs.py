@@ -33,6 +33,11 @@ def on_thread(doing: str, work: Callable[[], T]) -> Generator[str, None, T]:
             outcome.set_exception(error)
 
     threading.Thread(target=perform, daemon=True).start()  # Unlike an executor's, it does not hold up quitting.
-    while wait([outcome], _SLICE_SECONDS / 2).not_done:
+    return (yield from waiting_for(outcome, doing))
+
+
+def waiting_for(future: Future[T], doing: str) -> Generator[str, None, T]:
+    """Wait, as part of a job, for what another thread is working out, and return it."""
+    while wait([future], _SLICE_SECONDS / 2).not_done:
         yield doing
-    return outcome.result()
+    return future.result()

@@ -31,7 +31,9 @@ class Members:
         self._line_up = line_up
         self._holds_cells = isinstance(value, values.Column)
         self._new: Any = values.members(value) or ()
-        self._old: Any = self._new if old is value else values.members(old) if values.are_alike(old, value) else None
+        self._old: Any = self._new
+        if old is not value:
+            self._old = values.members(old) if values.are_alike(old, value) else None
         self.table = line_up(old, value) if isinstance(value, values.Table) and old is not value else None
         self.alignment: Alignment | None = None
         self._names: Sequence[Any] | None = None
@@ -59,12 +61,8 @@ class Members:
         if old is ABSENT:
             return name, "+", value, old
         if self.table:
-            return (
-                name,
-                "~" if name in self.table.changed_cells or name in self.table.retyped_columns else " ",
-                value,
-                old,
-            )
+            has_changed = name in self.table.changed_cells or name in self.table.retyped_columns
+            return name, "~" if has_changed else " ", value, old
         return (name, " ", value, value) if values.equal(value, old) else (name, "~", value, old)
 
     def place(self, name: Any) -> int | None:

@@ -10,7 +10,7 @@ import queue
 import threading
 import time
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from queuety import QueuetyError
@@ -20,6 +20,7 @@ from queuety_tui.asking.evaluator import Cancelled, Evaluator, Interrupted, spaw
 from queuety_tui.asking.expression import parse
 from queuety_tui.asking.messages import Goal, Reply
 from queuety_tui.asking.source import Source
+from queuety_tui.common.jobs import waiting_for
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.program import Program
@@ -28,7 +29,6 @@ T = TypeVar("T")
 
 _FORK_IDLE_SECONDS = 0.5  # A fork holds on to memory, and to the script's locks, that the worker may let go of.
 _IDLE_SECONDS = 120
-_WAIT_SECONDS = 0.01
 MOST_PINS = 6
 PIN_SECONDS = 10.0
 _STALE_PIN_SECONDS = 2.0
@@ -142,9 +142,7 @@ class Questions:
         source = Source(snapshot)
         task = self._conditions.submit(lambda evaluator, cancelled: conditions.hit(evaluator, source, cancelled))
         try:
-            while not wait([task.future], _WAIT_SECONDS).done:
-                yield "Checking the conditions"
-            return task.future.result()
+            return (yield from waiting_for(task.future, "Checking the conditions"))
         finally:
             task.cancel()
 

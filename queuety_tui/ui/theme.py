@@ -35,6 +35,7 @@ LIGHT = Theme(
 NO_COLOUR = "ansi-dark"  # The terminal's own colours, which Textual then strips.
 
 STATUS_STYLES = {"completed": "good", "failed": "error", "cancelled": "error", "waiting": "warning"}
+ROW_TINTS = {"+": "row.added", "-": "row.removed"}
 MARK_STYLES = {" ": "", "+": "added", "~": "changed", "-": "pruned"}
 
 
@@ -113,7 +114,8 @@ def _named(
     selected: Style,
     blurred: Style,
 ) -> dict[str, Style]:
-    bold, struck = Style(bold=True), Style(strike=True)
+    bold = Style(bold=True)
+    struck = Style(strike=True)
     tones = {"plain": "primary", "running": "accent", "good": "success", "warning": "warning", "error": "error"}
     return {
         **{tone: hues[hue] for tone, hue in tones.items()},

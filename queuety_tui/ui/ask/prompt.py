@@ -160,7 +160,7 @@ class AskPrompt(Dialog[None]):
         if not reply.problem:
             self._input.select_all()  # Typing begins the next question, and an arrow key edits this one.
             if _needs_viewer(view):
-                open_viewer(self, text, str(view) if isinstance(view, str) else view)  # A masked text is text too.
+                open_viewer(self, text, view)
 
     def _say(self, message: str, style: str) -> None:
         self._answer.show(lambda page: page.say(printable(message), style=style))

@@ -13,6 +13,7 @@ from queuety.recording import Snapshot
 from queuety.records import LiveKey
 from queuety.values import Count, Value
 from queuety_tui.common.members import Members
+from queuety_tui.common.positions import holds
 from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, ValueListing
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.peek import Peek
@@ -170,7 +171,8 @@ class Tree:
 
     def key_node(self, key: str) -> Node:
         """The row of a top-level key that has appeared by now."""
-        record, timeline = self.snapshot.record, self._timeline
+        record = self.snapshot.record
+        timeline = self._timeline
         live_key = self.snapshot.live_key(key) or self._last_live_key(key)
         node = Node((key,), stored=live_key.value, size=live_key.value.size)
         before = timeline.find(key, record.number - 1)
@@ -180,8 +182,9 @@ class Tree:
             node.mark = "-"
         elif not isinstance(before, LiveKey):
             node.mark = "+"
-        elif key in record.written and _holds(record.changed, key):
-            node.mark, node.old_stored = "~", before.value
+        elif key in record.written and holds(record.changed, key):
+            node.mark = "~"
+            node.old_stored = before.value
         return node
 
     def _last_live_key(self, key: str) -> LiveKey:
@@ -247,7 +250,8 @@ class Tree:
         spec = self.snapshot.spec
         if self.snapshot.record.details.imported:
             return len(self.reserved)
-        return len(spec.reserved) + 1 + 2 * (self.snapshot.pruning.window is not None)
+        count = len(spec.reserved) + 1  # The one is `_steps`.
+        return count if self.snapshot.pruning.window is None else count + 2  # `_prune_state_after` and `_step_outputs`.
 
     def _shown_key(self, index: int) -> str:
         return self._timeline.order[self._ranks[index]]
@@ -310,9 +314,3 @@ def is_small(node: Node) -> bool:
 def is_worth_reading(stored: Value) -> bool:
     """Whether a value may be read in the background, when the user has not asked for it."""
     return stored.text_size <= _UNASKED_TEXT_BYTES and stored.size <= _UNASKED_BYTES
-
-
-def _holds(names: Sequence[str], name: str) -> bool:
-    """Whether a sorted list has a name."""
-    index = bisect_left(names, name)
-    return index < len(names) and names[index] == name

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from queuety import values, words
 from queuety.values import Count
-from queuety_tui.common.changes import column_name, words_in_context
+from queuety_tui.common.changes import column_name, differ_in_words, words_in_context
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
@@ -41,24 +41,23 @@ class TreeRows:
     def draw(self, index: int, width: int) -> Text:
         node = self.tree.row(index)
         is_open = node.foldable and self.tree.is_open(node.path)
-        style = MARK_STYLES[node.mark]
         indent = " " * min(2 * (len(node.path) - 1 + bool(node.group)), width // 3)
-        arrow = "▾ " if is_open else "▸ " if node.foldable else "  "
-        head = Text.assemble((node.mark, style), " ", indent, (arrow, "dim"))
+        arrow = "  "
+        if node.foldable:
+            arrow = "▾ " if is_open else "▸ "
+        head = Text.assemble((node.mark, MARK_STYLES[node.mark]), " ", indent, (arrow, "dim"))
         name = node.path[-1]
         if name is Group.UNCHANGED or name is Group.MORE:
             return Text.assemble("  ", indent, (f"▸ {node.value:,} {name.value}", "faint"))
         if isinstance(name, Group):
             return head.append(f"{name.value} ({node.value:,})", "dim")
-        top = len(node.path) == 1
-        faded = node.group is not None
-        head.append(
-            self._label(node), "struck" if node.mark == "-" else style or ("dim" if faded else "key" if top else "")
-        )
+        head.append(self._label(node), _label_style(node))
 
         if node.size is None and node.foldable:
             node.size = len(values.plain_text(node.value, sys.maxsize) or b"") or None
-        usual = 0 if isinstance(name, int | Removed) and node.foldable else 15 if width < 70 else 24
+        usual = 15 if width < 70 else 24
+        if isinstance(name, int | Removed) and node.foldable:  # An item's fields need the room more than its index.
+            usual = 0
         for tail in self._tails(node, width):
             room = width - tail.cell_len - bool(tail)
             name_width = min(max(head.cell_len + 1, usual, len(indent) + 9), max(15, room * 3 // 4))
@@ -116,8 +115,9 @@ class TreeRows:
         if node.foldable and old.foldable:
             return self._changed_inside(node, width, is_open)
         if is_small(node):
-            before, after = self.tree.old_value(node), self.tree.value(node)
-            if type(before) is str and type(after) is str:
+            before = self.tree.old_value(node)
+            after = self.tree.value(node)
+            if differ_in_words(before, after):
                 return _changed_text(before, after, width).copy()
         return _changed_from(self._brief(old, min(width // 2, 39), False), new, width)
 
@@ -167,10 +167,11 @@ class TreeRows:
             if pruned_key is None:
                 return Text("deleted", "dim" if node.group else "pruned")
             if node.group:
-                return Text(printable(f"pruned at #{pruned_key.frame}" + f" {pruned_key.step}" * roomy), "dim")
+                pruner = f" {pruned_key.step}" if roomy else ""
+                return Text(printable(f"pruned at #{pruned_key.frame}{pruner}"), "dim")
             if self.tree.merged:
                 return Text("one too many", "pruned")
-            return Text(printable("pruned" + f", from {pruned_key.live_key.step}" * roomy), "pruned")
+            return Text(printable(f"pruned, from {pruned_key.live_key.step}" if roomy else "pruned"), "pruned")
         retention = snapshot.retention(key)
         if isinstance(retention, str):
             # Another engine has no keep list, and its export may begin after the payload.
@@ -193,8 +194,23 @@ def brief(view: Any, width: int) -> Text:
             if text.cell_len <= width:
                 return text
         return Text(printable_json(summary), "dim")
-    style = "string" if isinstance(view, str) else "constant" if isinstance(view, bool | None) else "number"
-    return Text(printable_json(values.preview(view, _SHOWN_CHARACTERS)), style)
+    return Text(printable_json(values.preview(view, _SHOWN_CHARACTERS)), _leaf_style(view))
+
+
+def _leaf_style(view: Any) -> str:
+    if isinstance(view, str):
+        return "string"
+    return "constant" if isinstance(view, bool | None) else "number"
+
+
+def _label_style(node: Node) -> str:
+    if node.mark == "-":
+        return "struck"
+    if node.mark != " ":
+        return MARK_STYLES[node.mark]
+    if node.group is not None:
+        return "dim"
+    return "key" if len(node.path) == 1 else ""
 
 
 def _counts_within(counts: Sequence[Count], width: int) -> Text:
@@ -215,7 +231,7 @@ def _changed_from(was: Text, new: Text, width: int) -> Text:
     return Text.assemble((was.plain, "dim"), (" → ", "changed"), new)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=64, typed=True)
 def _changed_text(old: str, new: str, width: int) -> Text:
     """Both texts if they fit, and otherwise the changed words."""
     if len(old) + len(new) + 7 <= width:
@@ -254,7 +270,7 @@ def _changed_fields(old: Any, new: Any, width: int) -> Text:
             text.append(kind, "changed")
         elif kind != "changed":
             text.append(coloured(after, room) if kind == "added" else Text(brief(before, room).plain, "struck"))
-        elif type(before) is str and type(after) is str:
+        elif differ_in_words(before, after):
             text.append(_changed_text(before, after, room))
         else:
             text.append(_changed_from(brief(before, room), brief(after, room), room))

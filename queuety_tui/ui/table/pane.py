@@ -14,20 +14,18 @@ from queuety import QueuetyError
 from queuety_tui.ui.table.sheet import Column
 from queuety_tui.ui.table.view import TableRows
 from queuety_tui.ui.widgets.line import Line
-from queuety_tui.ui.widgets.row_list import RowList
-from queuety_tui.ui.widgets.rows import Page
-
-_FAR = 10**9
+from queuety_tui.ui.widgets.row_list import SelectionList
+from queuety_tui.ui.widgets.rows import FAR, Page
 
 
-class TableList(RowList):
+class TableList(SelectionList):
     """Its owner puts the `header` lines above it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,h", "column(-1)", "The column to the left", key_display="← h"),
         Binding("right,l", "column(1)", "The column to the right", key_display="→ l"),
-        Binding("0,circumflex_accent", f"column({-_FAR})", "The first column", key_display="0"),
-        Binding("dollar_sign", f"column({_FAR})", "The last column", key_display="$"),
+        Binding("0,circumflex_accent", f"column({-FAR})", "The first column", key_display="0"),
+        Binding("dollar_sign", f"column({FAR})", "The last column", key_display="$"),
         Binding("enter", "choose", "Open the row, with its texts in full", key_display="Enter"),
     ]
 
@@ -84,10 +82,6 @@ class TableList(RowList):
         offset = event.get_content_offset(self)
         if offset and self.table is not None and (index := self.table.column_at(offset.x)) is not None:
             self.action_column(index - self.column_index)
-
-    def clicked(self, times: int) -> None:
-        if times > 1:
-            self.action_choose()
 
     def selected_row_style(self) -> str | None:
         return "selected.blurred" if self.table is not None else None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -11,6 +10,7 @@ from queuety import values
 from queuety.values import ABSENT, Cells, Grid, Name, RowChanges
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.members import Mark
+from queuety_tui.common.positions import holds
 
 _SAMPLE = 50
 _FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
@@ -95,7 +95,7 @@ class Sheet:
         value = column.new[row] if column.new else ABSENT
         if self.changes and (source is None or column.mark == "+"):
             return Cell("+", value)
-        if source is not None and _holds(column.changed, row):
+        if source is not None and holds(column.changed, row):
             return Cell("~", value, column.old[source] if column.old else ABSENT)
         return Cell(" ", value)
 
@@ -125,7 +125,8 @@ class Sheet:
         return cells
 
     def removed_cells(self, column: Column) -> Cells | None:
-        old, removed = column.old, self.removed
+        old = column.old
+        removed = self.removed
         if old is None or not removed:
             return None
         cells = Cells(len(removed), lambda position: old[removed[position]])
@@ -150,7 +151,8 @@ class Sheet:
         return set(keys[: removed.rows]).isdisjoint(keys[removed.rows :])
 
     def _columns(self) -> list[Column]:
-        grid, changes = self.grid, self.changes
+        grid = self.grid
+        changes = self.changes
         old = changes.sides.old if changes else None
         columns = (
             [Column(values.INDEX, " ", grid.index, old.cells(values.INDEX) if old else None)] if grid.index else []
@@ -199,8 +201,3 @@ def _with_removed(new: Any, old: Cells | None, removed: Sequence[int]) -> Any:
         with suppress(pyarrow.ArrowException):
             return pyarrow.concat_arrays([new, old.arrow.take(values.arrow_rows(removed)).cast(new.type)])
     return None
-
-
-def _holds(rows: Sequence[int], row: int) -> bool:
-    position = bisect_left(rows, row)
-    return position < len(rows) and rows[position] == row

@@ -7,18 +7,17 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from queuety import values
-from queuety_tui.common.changes import words_in_context
+from queuety_tui.common.changes import differ_in_words, words_in_context
 from queuety_tui.common.text import printable
 from queuety_tui.ui.table.arranging import Arrangement
 from queuety_tui.ui.table.cells import NUMBERS, cell_text, plain, short_text
 from queuety_tui.ui.table.sheet import Cell, Column, Sheet
-from queuety_tui.ui.theme import MARK_STYLES
+from queuety_tui.ui.theme import MARK_STYLES, ROW_TINTS
 from queuety_tui.ui.widgets.colours import highlighted, marked_words
 from queuety_tui.ui.widgets.rows import fit
 
 _WIDEST = 40  # Of a column, unless the others leave it more.
 _LONGEST = 300  # Characters of a cell that are ever drawn.
-_ROW_TINTS = {"+": "row.added", "-": "row.removed"}
 _CELL_STYLES = {str: "", bool: "constant", int: "number", float: "number"}
 
 
@@ -84,7 +83,8 @@ class TableRows:
 
     def next_change(self, position: int, direction: int) -> int | None:
         """The position of the next row that has a mark, going round at the end."""
-        changed, rows = self.sheet.changed_rows, self.rows
+        changed = self.sheet.changed_rows
+        rows = self.rows
         if not changed:
             return None
         ahead = ((position + direction * distance) % len(rows) for distance in range(1, len(rows) + 1))
@@ -134,9 +134,9 @@ class TableRows:
             if self.sought:
                 cell.highlight_words([self.sought], "match", case_sensitive=False)
             line.append(cell)
-        if mark in _ROW_TINTS and not is_selected:
+        if mark in ROW_TINTS and not is_selected:
             line = fit(line, width)
-            line.stylize_before(_ROW_TINTS[mark])
+            line.stylize_before(ROW_TINTS[mark])
         return line
 
     def _measure(self, index: int, rows: Sequence[int]) -> int:
@@ -148,7 +148,9 @@ class TableRows:
         return self._widths[index]
 
     def _label(self, column: Column) -> Text:
-        arrow = (" ↓" if self.how.descending else " ↑") if self.how.sort == column.name else ""
+        arrow = ""
+        if self.how.sort == column.name:
+            arrow = " ↓" if self.how.descending else " ↑"
         label = Text.assemble((column.mark.strip() + printable(column.label[:_WIDEST]), "title"), (arrow, "hotkey"))
         label.stylize_before(MARK_STYLES[column.mark])
         return label
@@ -175,7 +177,7 @@ def draw_cell(cell: Cell, *, in_full: bool = False) -> Text:
     write = cell_text if in_full else short_text
     text = _one_line(write(cell.value, _LONGEST))
     if cell.mark == "~":
-        if type(cell.old) is str and type(cell.value) is str and len(cell.old) + len(cell.value) > _WIDEST:
+        if differ_in_words(cell.old, cell.value) and len(cell.old) + len(cell.value) > _WIDEST:
             return marked_words(words_in_context(cell.old, cell.value, 2 * _WIDEST if in_full else _WIDEST))
         was = _one_line(write(cell.old, _LONGEST))
         if was == text:  # They differ in their type, or in a digit that was rounded away.

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from rich.cells import cell_len, chop_cells
@@ -15,13 +14,12 @@ from queuety.values import ABSENT, Piece
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.members import LineUp, Mark, Members, Removed
 from queuety_tui.common.text import key_name, printable, printable_json
-from queuety_tui.ui.theme import MARK_STYLES
+from queuety_tui.ui.theme import MARK_STYLES, ROW_TINTS
 from queuety_tui.ui.widgets.colours import WORD_STYLES, highlighted
 
 _INLINE = 60  # A value with more characters than this gets lines of its own.
 _INLINE_RECORD = 36
 _LONGEST_CODE = 5_000
-_ROW_TINTS = {"+": "row.added", "-": "row.removed"}
 _LINE_BREAK = re.compile(r"\r?\n")
 
 Span = tuple[int, int, str]
@@ -95,8 +93,8 @@ def draw_row(row: Row, width: int, found: Iterable[tuple[int, int]] = ()) -> Tex
             text.stylize(style, max(0, first - start), last - start)
     drawn = Text.assemble((row.mark, MARK_STYLES[row.mark]), " ", (_margin(line, width), "faint"), text)
     drawn.truncate(width, overflow="crop", pad=True)
-    if line.mark in _ROW_TINTS:
-        drawn.stylize_before(_ROW_TINTS[line.mark])
+    if line.mark in ROW_TINTS:
+        drawn.stylize_before(ROW_TINTS[line.mark])
     return drawn
 
 
@@ -166,8 +164,13 @@ def _prose(mark: Mark, depth: int, text: str, old: str) -> Iterator[Line]:
             line += printable(words.replace("\t", "    "))
             if each != " ":
                 spans.append((start, len(line), WORD_STYLES[each]))
-        marks = [each for each, _ in groupby(piece.mark for piece in pieces)]
-        yield Line(marks[0] if len(marks) == 1 else "~" if marks else " ", depth, line, spans, is_prose=True)
+        yield Line(_mark_of(pieces), depth, line, spans, is_prose=True)
+
+
+def _mark_of(pieces: Iterable[Piece]) -> Mark:
+    """A line has the mark that all its pieces share, or else counts as changed."""
+    marks = {piece.mark for piece in pieces} or {" "}
+    return marks.pop() if len(marks) == 1 else "~"
 
 
 def _by_line(pieces: Iterable[Piece]) -> Iterator[list[Piece]]:

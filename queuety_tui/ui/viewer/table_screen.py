@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from queuety import QueuetyError, values
 from queuety.values import ABSENT
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.positions import next_index
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.table import arranging
 from queuety_tui.ui.table.arranging import Arrangement, Filter, arrange, parse_filter
@@ -74,15 +74,9 @@ class TableViewer(Viewer):
         changes = [Hint("c", "Changes")] if self.shown.old is not ABSENT else []
         tools = [Hint("i", "Summary"), Hint("o", "Sort"), Hint("f", "Filter"), Hint("/", "Find")]
         more = [Hint("enter", "Open row", "Enter"), Hint("W", "CSV")]
-        self.offer(
-            [
-                *changes,
-                *tools,
-                *self.step_hints(),
-                *more,
-                *([Hint("]", "Next change"), Hint("u", "Match by")] if changes else []),
-            ]
-        )
+        if changes:
+            more += [Hint("]", "Next change"), Hint("u", "Match by")]
+        self.offer([*changes, *tools, *self.step_hints(), *more])
         load_table(self.shown, self.list, self._loading, lambda: self.how, self._show)
         self._follow_cursor()
 
@@ -144,7 +138,8 @@ class TableViewer(Viewer):
         self._rearrange(f"Finding the {MARK_WORDS[following]} rows", replace(self.how, marks=following))
 
     def action_filter(self) -> None:
-        table, column = self.list.table, self.list.column
+        table = self.list.table
+        column = self.list.column
         if table is None or column is None:
             return
 
@@ -161,12 +156,17 @@ class TableViewer(Viewer):
         self.app.push_screen(Prompt(f"Filter {column.label[:40]}", _FILTER_HELP, read, "Apply"), answered)
 
     def action_match_by(self) -> None:
-        shown, column = self.shown, self.list.column
+        shown = self.shown
+        column = self.list.column
         if column is None or shown.old is ABSENT:
             self.say("This step did not change these rows, so there is nothing to match.")
             return
         chosen = shown.matcher.chosen.get(shown.topic)
-        key = values.CONTENT if chosen == column.name else None if chosen == values.CONTENT else column.name
+        key: values.Name | None = column.name
+        if chosen == column.name:
+            key = values.CONTENT
+        elif chosen == values.CONTENT:
+            key = None
         shown.matcher.chosen[shown.topic] = key
         if self.source:
             self.source.match_by(key)
@@ -190,9 +190,10 @@ class TableViewer(Viewer):
             )
             return
         matches = self._matches or []
-        position = _next(matches, self.list.selected, direction)
+        position = next_index(matches, self.list.selected, direction)
         if matches:
-            row, wanted = table.rows[matches[position]], self.sought.casefold()
+            row = table.rows[matches[position]]
+            wanted = self.sought.casefold()
             texts = (cell_text(table.sheet.cell(row, column).value).casefold() for column in table.sheet.columns)
             self._go(matches[position], next((index for index, text in enumerate(texts) if wanted in text), None))
         self.say_match(position, len(matches))
@@ -208,7 +209,9 @@ class TableViewer(Viewer):
         self._go(position, next((index for index, mark in enumerate(marks) if mark == "~"), None))
 
     def action_copy(self) -> None:
-        table, row, column = self.list.table, self.list.row, self.list.column
+        table = self.list.table
+        row = self.list.row
+        column = self.list.column
         if table is not None and row is not None and column:
             try:
                 self.say(
@@ -221,7 +224,8 @@ class TableViewer(Viewer):
         def write(file: Path) -> None:
             if self.list.table is None:
                 return
-            sheet, how = self.list.table.sheet, self.how
+            sheet = self.list.table.sheet
+            how = self.how
 
             def work() -> Phrase:
                 rows = arrange(sheet, how)  # Those on show may not have caught up with a new filter yet.
@@ -272,9 +276,3 @@ class TableViewer(Viewer):
     def _follow_cursor(self) -> None:
         self._status.refresh()
         self._summary.follow(self.list.table.sheet if self.list.table is not None else None, self.list.column)
-
-
-def _next(positions: list[int], here: int, direction: int) -> int:
-    """Which of the positions comes next, going round at the end. With no direction, `here` itself may."""
-    index = bisect_right(positions, here) if direction > 0 else bisect_left(positions, here) + direction
-    return index % max(1, len(positions))

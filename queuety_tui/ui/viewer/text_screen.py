@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from typing import ClassVar
 
@@ -15,12 +14,13 @@ from queuety import QueuetyError
 from queuety.values import ABSENT
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.positions import next_index
 from queuety_tui.ui.viewer import exporting
 from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.widgets.line import Hint
-from queuety_tui.ui.widgets.row_list import RowList
+from queuety_tui.ui.widgets.row_list import Scroller
 
 _CONTEXT = 3  # Rows that stay in view above a match or a change.
 _WIDEST = 120  # Longer lines are hard to read.
@@ -46,17 +46,8 @@ class DocumentRows:
         return draw_row(self.rows[index], width, self.found(self.rows[index]))
 
 
-class DocumentList(RowList):
-    """Nothing is selected in it, so the arrow keys scroll."""
-
-    def action_move(self, rows: int) -> None:
-        self.show(self.rows, top=self.top + rows)
-
-    def select(self, index: int) -> None:
-        self.refresh()
-
-    def selected_row_style(self) -> str | None:
-        return None
+class DocumentList(Scroller):
+    """It has a class of its own for the sake of its style."""
 
 
 class TextViewer(Viewer):
@@ -136,7 +127,8 @@ class TextViewer(Viewer):
 
     def _lay_out(self, *, to_match: bool = False) -> Job:
         """The first rows show while the rest are made. At first it opens on the first change."""
-        shown, top = self.shown, self.list.top
+        shown = self.shown
+        top = self.list.top
         document = self._document = DocumentRows()
         document.pattern = re.compile(re.escape(self.sought), re.IGNORECASE) if self.sought else None
         changes = self._changes = []
@@ -168,7 +160,7 @@ class TextViewer(Viewer):
             return 0
         visited, top = self._visited
         here = visited if top == self.list.top else self.list.top - 1
-        position = (bisect_right(rows, here) if direction > 0 else bisect_left(rows, here) - 1) % len(rows)
+        position = next_index(rows, here, direction)
         self.list.show(self._document, top=rows[position] - _CONTEXT)
         self._visited = (
             rows[position],

@@ -227,3 +227,23 @@ def test_a_secret_is_masked_where_long_output_or_an_undos_error_is_cut(drive):
         assert TOKEN[:8] not in ui.text()
 
     drive(source, scenario, size=(100, 40))
+
+
+def test_a_masked_text_is_shown_as_text_with_its_changed_words(drive):
+    source = f"""
+    def draft(state):
+        return {{"note": "Key: " + state["token"] + "\\n" + "Some filler. " * 20 + "Send it today."}}
+    def revise(state):
+        return {{"note": state["note"].replace("today", "never")}}
+    queuety.workflow("w").then(draft).then(revise).dispatch({{"token": "{TOKEN}"}})
+    """
+
+    async def scenario(ui):
+        await ui.press("s", "s")
+        assert "todaynever" in ui.row("#state", "note")
+        await select(ui, "note")
+        await ui.press("enter")
+        assert ui.text("DocumentList").splitlines()[0].strip() == "Key: [masked]"
+        assert "todaynever" in ui.prose("DocumentList")
+
+    drive(source, scenario)
