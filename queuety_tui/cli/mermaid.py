@@ -113,7 +113,8 @@ class _History:
 
 
 def _notes(step: StepSpec, history: _History) -> Iterator[str]:
-    last, count = history.last.get(step.name), len(history.runs.frames(step.name))
+    last = history.last.get(step.name)
+    count = len(history.runs.frames(step.name))
     if step.kind == "for_each":
         yield f"each of {_text(step.options['items_key'])}"
     elif step.kind == "delay":

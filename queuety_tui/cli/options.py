@@ -54,7 +54,8 @@ class LaunchOptions:
         module = None
         if given["module"]:
             module, _, chosen = file.partition(":")
-            path, name = find_module(module), chosen or None
+            path = find_module(module)
+            name = chosen or None
         else:
             path, name = split_name(file)
         if not path.is_file():

@@ -45,14 +45,17 @@ def become_main(launch: Launch, source: bytes) -> ModuleType:
     if launch.module:
         is_package = file.name == "__main__.py" and not launch.module.endswith(".__main__")
         parts = [*launch.module.split("."), "__main__"] if is_package else launch.module.split(".")
-        first, last = os.getcwd(), file.parents[len(parts) - 1]
+        first = os.getcwd()
+        last = file.parents[len(parts) - 1]
         extra = [str(last)] if last == Path("src").absolute() else []
     elif packages := _packages_needed(folder, source):
         parts = [*packages, file.stem]
-        first, extra = str(folder.parents[len(packages) - 1]), [str(folder)]
+        first = str(folder.parents[len(packages) - 1])
+        extra = [str(folder)]
     else:
         parts = []
-        first, extra = str(folder), []
+        first = str(folder)
+        extra = []
     # The first takes the place of the command's folder, where Python added that.
     sys.path[: 0 if sys.flags.safe_path else 1] = [first]
     sys.path += [each for each in extra if each not in sys.path]
@@ -107,7 +110,8 @@ def _forget_shadowed(folder: str) -> None:
     """Let the user's `code.py` be found, though we have imported the standard library's for ourselves."""
     with suppress(OSError):
         for name in {entry.removesuffix(".py") for entry in os.listdir(folder)} & sys.modules.keys():
-            ours, theirs = getattr(sys.modules[name], "__spec__", None), _find(name, [folder])
+            ours = getattr(sys.modules[name], "__spec__", None)
+            theirs = _find(name, [folder])
             is_findable = ours and ours.has_location and name not in _NEVER_SHADOWED
             if ours and is_findable and theirs and theirs.origin not in (None, ours.origin):
                 for loaded in [each for each in sys.modules if each.partition(".")[0] == name]:

@@ -145,7 +145,8 @@ class Launch:
         assert run.runner
         if run.runner.done or run.status == "cancelled":
             return self._signal(run)  # The run refuses them.
-        spec, head = run.runner.definition.spec, run.runner.head
+        spec = run.runner.definition.spec
+        head = run.runner.head
         pending = {name for name, _ in self.signals if head.pending_signal(name)}
         for name, data in self.signals:
             if not spec.still_waits_for(name, run.runner.index):

@@ -114,7 +114,8 @@ class Changes:
     def go_to_stale(self) -> int:
         """Enter the sub-workflows that hold the first step made by other code, and return its frame's number."""
         assert self.first_stale
-        navigation, (number, _) = self._navigation, self.first_stale
+        navigation = self._navigation
+        (number, _) = self.first_stale
         root = navigation.root
         spec = root.timeline[number].spec if number <= root.last else root.upcoming.child_spec
         found = self.differences(spec or root.timeline[-1].spec)

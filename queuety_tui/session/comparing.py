@@ -19,7 +19,8 @@ def split_branch(argument: str) -> tuple[str, str]:
     """`FILE@BRANCH` as its two parts. The branch is empty if none is named."""
     file, _, branch = argument.rpartition("@")
     if os.path.exists(argument) or not os.path.isfile(file):
-        file, branch = argument, ""
+        file = argument
+        branch = ""
     if is_workflow_file(file):
         raise QueuetyError(f"{file} is a workflow file, and diff never runs code. Record it: queuety run --record.")
     return file, branch

@@ -96,7 +96,8 @@ class DebugSession:
 
     def _open_next(self, ended: Execute) -> None:
         """Turn to the script's next dispatch, which has a recording of its own."""
-        debugger, number = self.debugger(), len(self.program.earlier) + 2
+        debugger = self.debugger()
+        number = len(self.program.earlier) + 2
         if self.saves:
             path = saved_runs.new_path(self.launch.file)
         else:
@@ -144,7 +145,8 @@ class DebugSession:
         """Change to another recording, at its end, with the same worker. If that is refused, nothing changes."""
         debugger = self.debugger()
         debugger.link.require_idle()
-        old, discard = debugger.recording, self.is_untouched
+        old = debugger.recording
+        discard = self.is_untouched
         recording = None
         try:
             recording = Recording(path)
@@ -162,7 +164,8 @@ class DebugSession:
         if discard:
             with suppress(QueuetyError):
                 saved_runs.delete(self.path)
-        self.path, self._new_path = path, None
+        self.path = path
+        self._new_path = None
 
     def close(self, *, about_script: bool = True, wait: Callable[[Worker], object] = wait_briefly) -> list[str]:
         """End the worker and let go of the recording. Returns what to tell the user.

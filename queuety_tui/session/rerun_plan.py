@@ -170,7 +170,9 @@ def _completes_a_step(record: FrameRecord) -> bool:
 
 
 def _differing_keys(one: Snapshot, other: Snapshot) -> list[str]:
-    ours, theirs, equal = one.live_keys(), other.live_keys(), one.timeline.recording.values.equal
+    ours = one.live_keys()
+    theirs = other.live_keys()
+    equal = one.timeline.recording.values.equal
     shared = ours.keys() & theirs.keys()
     return sorted(
         (ours.keys() ^ theirs.keys()) | {key for key in shared if not equal(ours[key].value, theirs[key].value)}

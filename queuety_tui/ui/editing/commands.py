@@ -60,7 +60,8 @@ def add(screen: Workspace) -> None:
 
 def delete(screen: Workspace) -> None:
     path, _, stored = _selected(screen)
-    debugger, key = screen.debugger, str(path[0])
+    debugger = screen.debugger
+    key = str(path[0])
     if debugger.level.snapshot.live_key(key) is None or state_pane(screen).node.mark == "-":
         raise Refusal("{} is not in the state at this frame. `e` puts it back.", format_path(path))
     _branch(debugger, f"Deleted {format_path(path)}", path, stored, values.REMOVED)
@@ -84,7 +85,8 @@ def _selected(screen: Workspace) -> tuple[Path, Any, Value]:
     """The selected path, its view, and the stored value of its top-level key."""
     _editable(screen.debugger)
     path, value = selected_value(screen)
-    key, tree = str(path[0]), state_pane(screen).view
+    key = str(path[0])
+    tree = state_pane(screen).view
     if key in ENGINE_KEYS:
         raise Refusal("{} is the engine's own, and cannot be edited. `a` tries another window.", key)
     _require_unmasked(path, None)
@@ -101,7 +103,8 @@ def _require_unmasked(path: Path, view: Any) -> None:
 
 def _put_back_item(screen: Workspace, stored: Value) -> None:
     """An item that this step removed goes back where it stood, and takes no other item's place."""
-    tree, node = state_pane(screen).view, state_pane(screen).node
+    tree = state_pane(screen).view
+    node = state_pane(screen).node
     holder = tree.node_at(node.path[:-1])
     if holder is None or holder.mark == "-" or type(items := tree.value(holder)) not in (list, tuple):
         raise Refusal("Only a whole item can be put back, in a list that is still there. Select that, and press `e`.")
@@ -156,7 +159,8 @@ def _ask(
 
 def _branch(debugger: Debugger, done: str, path: Path, stored: Value | None, member: Any) -> None:
     old = debugger.branch
-    key, at = str(path[0]), debugger.level.cursor
+    key = str(path[0])
+    at = debugger.level.cursor
     if member is values.REMOVED and len(path) == 1:
         debugger.fork(at, delete=[key])
     else:

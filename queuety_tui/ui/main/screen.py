@@ -133,7 +133,8 @@ class DebuggerScreen(Workspace):
         saved_runs.offer(self)
 
     def on_resize(self) -> None:
-        wide, lower = self.size.width >= _WIDE, self.query_one("#lower")
+        wide = self.size.width >= _WIDE
+        lower = self.query_one("#lower")
         self.stage.set_class(wide, "wide")
         if wide and self._glance is None and self.lower_panes() == [self.detail]:
             self._glance = chart.glance(self)

@@ -41,7 +41,8 @@ def _trace(screen: Workspace, *, backwards: bool) -> None:
 
 def _subject(screen: Workspace, listing: TraceList) -> tuple[str, int]:
     """The key that the user means, and a frame after which it had the value that they mean."""
-    level, row = screen.debugger.level, steps_pane(screen).row
+    level = screen.debugger.level
+    row = steps_pane(screen).row
     if listing.has_focus and listing.trace and listing.selected < len(listing.trace.stops):
         stop = listing.trace.stops[listing.selected]
         return stop.key, stop.link.writer if stop.link else stop.frame

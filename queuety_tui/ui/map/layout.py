@@ -88,7 +88,8 @@ class Layout:
         loops = [(step.name, step.options["target"]) for step in self.spec.steps if step.kind == "repeat"]
         arcs = []
         for names in dict.fromkeys([*loops, *jumps]):
-            source, target = self.node_named(names[0]), self.node_named(names[1])
+            source = self.node_named(names[0])
+            target = self.node_named(names[1])
             if source is not None and target is not None:
                 top, bottom = sorted((self.title_line(source), self.title_line(target)))
                 arcs.append(Arc(top, bottom, self.title_line(target), names))

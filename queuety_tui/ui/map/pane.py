@@ -77,7 +77,8 @@ class MapView(RowList):
 
     def action_turn(self, by: int) -> None:
         """Select another pass of the same step."""
-        runs, row = self._debugger.level.analysis.runs, self._steps.row
+        runs = self._debugger.level.analysis.runs
+        row = self._steps.row
         if step := self._layout.step(self._node):
             frames = runs.frames(step.name)
             position = runs.count(step.name, row.number) - 1 + by
@@ -93,7 +94,8 @@ class MapView(RowList):
 
     def _chosen(self) -> tuple[int, int | None]:
         """The selected node, and its frame if it has one. An edit is shown at the step that it follows."""
-        level, row = self._debugger.level, self._steps.row
+        level = self._debugger.level
+        row = self._steps.row
         if row.what == "skipped" or row.number > level.last:
             step = self._steps.view.step(row)
             node = self._layout.node_named(step.name) if step else None
@@ -105,8 +107,10 @@ class MapView(RowList):
         return (node, number) if node else (0, 0)
 
     def _row_of(self, node: int) -> Row | None:
-        level, step = self._debugger.level, self._layout.step(node)
-        runs, index = level.analysis.runs, node - 1
+        level = self._debugger.level
+        step = self._layout.step(node)
+        runs = level.analysis.runs
+        index = node - 1
         number = runs.nearest(step.name, level.cursor) if step else 0
         if number is not None:
             return Row("frame", number)

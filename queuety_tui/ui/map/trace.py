@@ -83,7 +83,8 @@ class KeyTrace:
             page.say(nothing, style="dim")
 
     def _row(self, stop: Stop, width: int) -> Text:
-        flow, link = self._flow, stop.link
+        flow = self._flow
+        link = stop.link
         digits = len(str(len(flow))) + 1
         name = fit(Text(printable(flow.name(stop.frame)), "" if link else "key"), min(self._name_width, width // 3))
         row = Text.assemble((f"#{stop.frame}".rjust(digits), "dim"), " ", name, "  ")

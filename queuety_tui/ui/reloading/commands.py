@@ -45,7 +45,8 @@ class Reloader:
 
 def take_in_saves(screen: Workspace) -> None:
     """Look at the files again. Nothing runs, and whatever is running pauses after its step."""
-    debugger, changes = screen.debugger, screen.debugger.changes
+    debugger = screen.debugger
+    changes = screen.debugger.changes
     if changes is None:
         return
     saved = changes.read()
@@ -53,7 +54,8 @@ def take_in_saves(screen: Workspace) -> None:
     if not saved:
         return
     said = f"{words.listing([os.path.basename(file) for file in saved], 3)} was saved"
-    execution, program = debugger.link.execution, debugger.link.require_program()
+    execution = debugger.link.execution
+    program = debugger.link.require_program()
     # A worker that was started after the save has the new code already.
     outdated = execution and execution.command.goal == "continue" and program.saved_files()
     if debugger.playback.playing or outdated:
@@ -77,7 +79,8 @@ def rerun_changed(screen: Workspace) -> None:
             raise RestartNeeded(refusal)
         raise Refusal("No step that has run has changed since. `s` runs the next step, and `r` the selected one again.")
     debugger.link.require_idle()
-    old, number = debugger.branch, changes.go_to_stale()
+    old = debugger.branch
+    number = changes.go_to_stale()
     name = debugger.level.timeline[min(number, debugger.level.last)].name
 
     def rerun() -> None:
@@ -110,7 +113,9 @@ def open_editor(screen: Workspace) -> None:
 
 
 def _place_to_open(screen: Workspace) -> tuple[Path, int]:
-    debugger, rows, row = screen.debugger, steps_pane(screen).view, steps_pane(screen).row
+    debugger = screen.debugger
+    rows = steps_pane(screen).view
+    row = steps_pane(screen).row
     changes = _up_to_date(screen)
     for file, error in changes.errors.items() if changes else ():
         return Path(file), error.lineno or 1

@@ -97,7 +97,8 @@ def _reach(step: PlannedStep) -> Text:
 def show_plan(screen: Workspace, levels: Sequence[StackLevel], at: int, go: Callable[[], None]) -> bool:
     """Show what going on after that frame would repeat, and call `go` on Enter. False means that nothing would be."""
     debugger = screen.debugger
-    changes, choices = debugger.changes, debugger.playback.reuse
+    changes = debugger.changes
+    choices = debugger.playback.reuse
     plan = make_plan(levels, at, lambda spec: changes.differences(spec).steps if changes else ())
     if not plan:
         return False

@@ -163,7 +163,8 @@ def _arrow_flags(cells: Any, condition: Filter) -> Any:
     import pyarrow
     import pyarrow.compute
 
-    text, types = condition.text, pyarrow.types
+    text = condition.text
+    types = pyarrow.types
     if text is None:
         return cells.is_null() if condition.operator == "=" else cells.is_valid()
     if condition.operator == CONTAINS:

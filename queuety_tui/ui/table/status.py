@@ -13,7 +13,9 @@ MARK_WORDS = {"": "other", "-+~": "changed", "-": "removed", "+": "added", "~": 
 
 
 def status_line(pane: TableList, width: int) -> Text:
-    table, row, column = pane.table, pane.row, pane.column
+    table = pane.table
+    row = pane.row
+    column = pane.column
     if table is None:
         return Text()
     cell = Text()
@@ -28,7 +30,8 @@ def status_line(pane: TableList, width: int) -> Text:
 
 
 def _extent(table: TableRows) -> Text:
-    sheet, how = table.sheet, table.how
+    sheet = table.sheet
+    how = table.how
     names = {column.name for column in sheet.columns}
     limits = [printable(str(each)) for each in how.filters if each.column in names]
     if how.marks and sheet.changes:
