@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import io
 from collections.abc import Mapping, MappingView
 from contextlib import redirect_stderr, redirect_stdout
@@ -29,7 +30,7 @@ def answer(question: Question, fetch: Fetch, script: ModuleType | None = None) -
     with redirect_stdout(printed), redirect_stderr(printed):
         try:
             namespace.fill()
-            reply = _reply(question, eval(expression.code, namespace.variables), namespace)
+            reply = _reply(question, _evaluate(expression, namespace), namespace)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -38,6 +39,15 @@ def answer(question: Question, fetch: Fetch, script: ModuleType | None = None) -
     reply.unknown += namespace.unknown()
     reply.uses_script = namespace.uses_script
     return reply
+
+
+def _evaluate(expression: Expression, namespace: Namespace) -> Any:
+    result = eval(expression.code, namespace.variables)
+    if expression.code.co_flags & inspect.CO_COROUTINE:  # It has an `await`.
+        import asyncio  # Few expressions need it, and it is slow to import.
+
+        return asyncio.run(result)
+    return result
 
 
 def _reply(question: Question, result: Any, namespace: Namespace) -> Reply:

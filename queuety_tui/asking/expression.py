@@ -21,7 +21,7 @@ class Expression:
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(self.text, mode="eval")
-                self.code = compile(tree, FILE, "eval", dont_inherit=True)
+                self.code = compile(tree, FILE, "eval", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             raise QueuetyError(f"That is not a Python expression: {getattr(error, 'msg', error)}.") from None
         self.names: set[str] = set()

@@ -82,6 +82,7 @@ def test_names_are_keys_then_globals_then_modules(drive):
         assert await ask(ui, "[r['id'] for r in rows if r['id'] > LIMIT]") == "= [3]"
         assert await ask(ui, "print('hello') or order") == "hello = Order(price=4)"
         assert (await ask(ui, "(r for r in rows)")).startswith("= <generator object")
+        assert await ask(ui, "await asyncio.sleep(0, len(rows))") == "= 2"
         assert "Did you mean rows?" in await ask(ui, "rwos")
         assert "not a Python expression" in await ask(ui, "rows[")
         await ui.press("escape", "s", "!")
