@@ -51,6 +51,8 @@ def interrupt(screen: Workspace) -> None:
 def cancel(screen: Workspace) -> None:
     screen.debugger.link.require_program()
     screen.debugger.link.require_idle()
+    if screen.debugger.root.timeline.status() == "completed":
+        raise Refusal("The run has completed, so it cannot be cancelled, and nothing is undone.")
 
     def confirmed(yes: bool | None) -> None:
         if yes:

@@ -126,3 +126,12 @@ def test_the_question_before_cancelling(drive):
         assert "Cancel the run?" in ui.text()
 
     drive("long_pipeline", scenario, snapshot=True)
+
+
+def test_a_completed_run_is_not_offered_a_cancellation_that_would_be_refused(drive):
+    async def scenario(ui):
+        await ui.press("c", "X")
+        assert "Cancel the run?" not in ui.text()
+        assert "cannot be cancelled" in ui.prose()
+
+    drive("long_pipeline", scenario)
