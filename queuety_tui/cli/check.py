@@ -37,7 +37,7 @@ def check(file: str, options: LaunchOptions, as_json: bool) -> None:
     FILE is a recording, a Queuety export, or a workflow file, which is run once. Every run that it makes is checked.
     """
     json_out = keep_stdout_for_json() if as_json else None
-    report = Report(as_json=False, state=False)
+    report = Report()
     runs = ScriptRuns()
     if options.names_code(file):
         with watching_runs(runs.add):

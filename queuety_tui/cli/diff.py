@@ -102,7 +102,7 @@ def _document(comparison: Comparison, left: str, right: str) -> dict[str, Any]:
 
 
 def _print(comparison: Comparison, left: str, right: str) -> None:
-    report = Report(as_json=False, state=False)
+    report = Report()
     for letter, file, timeline in (("A", left, comparison.left), ("B", right, comparison.right)):
         report.line(printable(f"{letter}  {file}: {timeline.status()} at #{len(timeline) - 1}"))
     report.line("")

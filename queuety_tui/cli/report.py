@@ -26,7 +26,7 @@ _WIDEST_NAME = 48
 
 
 def keep_stdout_for_json() -> TextIO:
-    """The real standard output. From here on, whatever else is printed goes to standard error."""
+    """Return the real standard output. From here on, whatever else is printed goes to standard error."""
     sys.stdout.flush()
     real = _own_stdout("utf-8")
     os.dup2(2, 1)
@@ -35,12 +35,12 @@ def keep_stdout_for_json() -> TextIO:
 
 
 def write_json(stream: TextIO, document: object) -> None:
-    """One line of JSON, in UTF-8 whatever the locale."""
+    """Write one line of JSON, in UTF-8 whatever the locale."""
     _write(stream, _dump(document, indent=False).encode())
 
 
 def say(message: str, colour: str | None = None) -> None:
-    """A message on standard error."""
+    """Write a message on standard error."""
     click.secho(printable_block(message), err=True, fg=colour, color=_coloured(sys.stderr))
 
 
@@ -51,9 +51,9 @@ def say_findings(findings: Iterable[Finding]) -> None:
 
 
 class Report:
-    """A line a frame, then a summary of the final state. Only JSON has secrets as they are."""
+    """Writes a line for each frame, then a summary of the final state. Secrets are masked, except in JSON."""
 
-    def __init__(self, *, as_json: bool, state: bool) -> None:
+    def __init__(self, *, as_json: bool = False, state: bool = False) -> None:
         self.stream = keep_stdout_for_json() if as_json else _own_stdout(sys.stdout.encoding)
         self._json = as_json
         self._state = state
@@ -99,7 +99,7 @@ class Report:
         _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
 
     def _show_state(self, snapshot: Snapshot) -> None:
-        """Use JSON escapes where the locale cannot hold every character."""
+        """Print the whole state as JSON, with escapes if the locale cannot hold every character."""
         recording = snapshot.timeline.recording
         data = {
             MASKING.text(key): values.as_json(MASKING.view(recording, key, live_key.value))
@@ -127,7 +127,9 @@ class Report:
             self._paint(printable(f"FAILED {record.error}")[:200], "red") if record.error else "",
         ]
         figures = f"{self._paint(took, 'yellow') if slow else took} {words.size(record.size):>7}"
-        return f"{f'#{record.number}':>4} {name}{padding} {figures}  {' '.join(filter(None, parts))}".rstrip()
+        number = f"#{record.number}"
+        changes = " ".join(part for part in parts if part)
+        return f"{number:>4} {name}{padding} {figures}  {changes}".rstrip()
 
     def _marks(self, sign: str, keys: Sequence[str], colour: str) -> str:
         if not keys:

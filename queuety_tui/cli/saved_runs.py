@@ -78,7 +78,7 @@ def _find(file: Path | None, *, module: bool) -> list[SavedRun]:
 
 
 def _print(runs: list[SavedRun]) -> None:
-    line = Report(as_json=False, state=False).line
+    line = Report().line
     by_file: dict[Path, list[SavedRun]] = {}
     for run in runs:
         by_file.setdefault(run.file, []).append(run)

@@ -39,7 +39,7 @@ def share(file: str, out: Path, drop: tuple[str, ...]) -> None:
     recording = progress.load(file, find_secrets=False).recording
     with progress.Progress(lambda: f"Writing {out}"):
         tally = write_copy(recording, out, drop)
-    report = Report(as_json=False, state=False)
+    report = Report()
     report.line(printable(f"Wrote {out} ({words.size(out.stat().st_size)}), which is read-only."))
     for heading, lines in (("Taken out", list(_taken_out(tally))), ("Still in it", list(_remaining(tally)))):
         report.line("")
