@@ -19,7 +19,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "long: takes more than about 2 s, so it runs only with --long or -m long")
+    config.addinivalue_line("markers", "long: takes more than about a second, so it runs only with --long or -m long")
     quick_textual.install()
     if not hasattr(config, "workerinput"):
         # Under PYTHONDONTWRITEBYTECODE, every process that a test starts would compile the source again.

@@ -18,7 +18,7 @@ from queuety_tui.asking.messages import Parcel, Part, Question, Reply
 from queuety_tui.asking.namespace import AbsentKey, Fetch, Namespace
 from queuety_tui.common.wording import did_you_mean
 
-_MOST_CHARACTERS = 10_000  # Of a message, and of what was printed.
+_MOST_CHARACTERS = 100_000  # Of a message, and of what was printed.
 _MOST_ITEMS = 5_000
 
 
@@ -35,7 +35,7 @@ def answer(question: Question, fetch: Fetch, script: ModuleType | None = None) -
             raise
         except BaseException as error:
             reply = _failure(error, question, expression, namespace)
-    reply.printed = words.storable(printed.getvalue()[-_MOST_CHARACTERS:])
+    reply.printed = _whole_or_none(printed.getvalue())
     reply.unknown += namespace.unknown()
     reply.uses_script = namespace.uses_script
     return reply
@@ -121,4 +121,9 @@ def _failure(error: BaseException, question: Question, expression: Expression, n
 
 
 def _problem(text: str, *, has_raised: bool = False) -> Reply:
-    return Reply(problem=words.storable(text[:_MOST_CHARACTERS]), has_raised=has_raised)
+    return Reply(problem=_whole_or_none(text), has_raised=has_raised)
+
+
+def _whole_or_none(text: str) -> str:
+    """Secrets are masked later, by the screen, which would not know one that had been cut in two."""
+    return words.storable(text) if len(text) <= _MOST_CHARACTERS else f"[{len(text):,} characters, too many to show]"

@@ -28,10 +28,11 @@ class PlannedStep:
     through: str | None = None  # A key by which the change reaches it.
     reuse: bool = False
     caches: bool = False  # It has `cache=True`.
+    waits: bool = False  # For a signal, whose sender may have gone by anything that they saw.
 
     @property
     def is_affected(self) -> bool:
-        return self.code_changed or self.was_stale or self.through is not None
+        return self.code_changed or self.was_stale or self.waits or self.through is not None
 
     @property
     def is_cached(self) -> bool:
@@ -100,6 +101,7 @@ class _Level:
         for planned in self._recording.spec(self._timeline[-1].spec).steps:
             if planned.name in found:
                 found[planned.name].caches = "cache" in planned.options
+                found[planned.name].waits = planned.kind == "signal"
         return [found[name] for name in ahead if name in found and name != self._under_way]
 
     def _names_ahead(self) -> dict[str, None]:

@@ -23,6 +23,7 @@ def listener():
     return queuety.workflow("listener").wait_for_signal("go", "said").then(count).repeat_while("go", "more")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("inside", [False, True])
 def test_signal_and_resume(record, inside):
     def job(passes):

@@ -2,6 +2,7 @@
 
 import zlib
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -106,6 +107,7 @@ def as_planned(name, setting):
     return setting
 
 
+@pytest.mark.long
 @SEEDED
 @given(plans(ASKS))
 def test_a_pruned_run_fails_with_a_pruned_read_or_writes_what_it_writes_unpruned(plan):
@@ -126,6 +128,7 @@ def test_a_pruned_run_fails_with_a_pruned_read_or_writes_what_it_writes_unpruned
         assert "pruned-read" in [finding.code for finding in run.findings]
 
 
+@pytest.mark.long
 @settings(SEEDED, max_examples=30)
 @given(plans([*ASKS, "whole"]))
 def test_each_advised_setting_completes_with_the_unpruned_outputs(plan):

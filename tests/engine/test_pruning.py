@@ -56,6 +56,7 @@ def test_a_change_of_type_is_a_change_and_null_is_a_value():
     assert [(frame.added, frame.changed) for frame in run.frames[1:]] == [([], ["flag"]), ([], ["flag"]), (["new"], [])]
 
 
+@pytest.mark.long
 def test_10000_passes_that_each_write_a_new_key_stay_flat():
     workflow = (
         chain(lambda state: {"n": state["n"] + 1, f"page_{state['n']}": "x" * 20})

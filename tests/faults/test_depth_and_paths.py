@@ -39,6 +39,7 @@ def test_sub_workflows_100_deep(tmp_path):
     assert queuety.load("r.queuety").data == {"x": 1}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("levels", [101, 20_000])
 def test_sub_workflows_deeper(tmp_path, levels):
     assert_refused(run_capped("run", nested(tmp_path, levels), **SMALL), "more than 100 levels deep")

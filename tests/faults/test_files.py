@@ -85,6 +85,7 @@ def as_nobody(folder, *arguments):
     return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
 
 
+@pytest.mark.long
 def test_a_read_only_folder_can_be_read_and_refuses_a_run(read_only, unbroken):
     for command in ("show r.queuety", "check r.queuety", "diff r.queuety r.queuety"):
         done = as_nobody(read_only, *command.split())
@@ -103,6 +104,7 @@ def test_a_read_only_folder_in_the_debugger(read_only, terminal):
         assert b"that you can write to" in term.raw
 
 
+@pytest.mark.long
 def test_files_that_may_not_be_read_or_written(read_only, unbroken):
     read_only.chmod(0o777)
     assert_refused(as_nobody(read_only, "run", "pipeline.py", "--resume", "r.queuety"), "r.queuety", "permissions")
@@ -197,6 +199,7 @@ def true_frames(unbroken):
     return queuety_command("show", unbroken, "--json", "--state").stdout
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", range(60 if LONG else 4))
 def test_a_damaged_value_is_never_shown_as_a_good_one(unbroken, true_frames, seed):
     chance, data = random.Random(seed), bytearray(unbroken.read_bytes())
@@ -224,6 +227,7 @@ def test_the_debugger_survives_damage_that_it_meets_later(unbroken, terminal, da
     assert b"Traceback" not in term.raw
 
 
+@pytest.mark.long
 def test_a_step_that_reads_the_recordings_folder_costs_no_frame(tmp_path):
     """Closing a file drops the process's SQLite locks on it, and a reader then thinks that it is alone."""
     file = write_workflow(

@@ -164,6 +164,7 @@ def test_the_app_and_its_worker_end_together(tmp_path, terminal, how, stuck):
     assert queuety.load("r.queuety").data == {"x": 1}
 
 
+@pytest.mark.long
 def test_sigterm_to_a_run(tmp_path, unbroken):
     with subprocess.Popen([QUEUETY, "run", PIPELINE, "--record", "r.queuety"], stdout=subprocess.DEVNULL) as process:
         wait_until(lambda: passes_begun() > 3)

@@ -173,6 +173,7 @@ def test_a_loop_runs_to_the_limit_of_steps_and_no_further(tmp_path, budget, limi
     assert (last.number, last.written["n"].text) == (limit, str(limit))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [1_000_000, 1_000_001, 20_000_000])
 def test_a_frame_keeps_1_mb_of_what_was_printed(tmp_path, size):
     second_step(tmp_path, f"print('start', '.' * {size - 11}, 'end')")

@@ -72,6 +72,7 @@ def assert_unharmed(run, status):
     assert (run.data["child"], run.data["journal"]) == (status, True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("ending", "status", "said"), ENDINGS)
 @pytest.mark.parametrize("command", [pytest.param("python", marks=pytest.mark.long), "run"])
 def test_a_forked_child_ends_as_under_python(tmp_path, command, ending, status, said):
@@ -85,6 +86,7 @@ def test_a_forked_child_ends_as_under_python(tmp_path, command, ending, status, 
     assert_unharmed(queuety.load("r.queuety"), status)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("ending", "status", "said"), [ENDINGS[1], *ENDINGS[4:]])
 def test_a_forked_child_in_the_debugger(drive, ending, status, said):
     async def scenario(ui):

@@ -28,6 +28,7 @@ def main(monkeypatch):
     return run
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", SAMPLES)
 def test_a_copy_runs_with_plain_python_and_leaves_nothing(name, tmp_path):
     module = importlib.import_module(f"queuety_samples.{name}")
@@ -44,6 +45,7 @@ def test_the_summary_fits_a_line_of_the_list(name):
     assert 0 < len(importlib.import_module(f"queuety_samples.{name}").__doc__.splitlines()[0]) < 70
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", sorted(set(SAMPLES) - FAULTY))
 def test_a_healthy_sample_prunes_and_has_no_finding(name, main):
     run = main(name, "--approve")

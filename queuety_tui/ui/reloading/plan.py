@@ -91,6 +91,8 @@ def _reach(step: PlannedStep) -> Text:
         if step.caches:
             return Text(f"affected: reads {key_name(step.through)} (may be cached)", "changed")
         return Text(f"affected: reads {key_name(step.through)}", "changed")
+    if step.waits:
+        return Text("affected: a signal may differ now", "changed")
     return Text("affected: it was stale", "changed") if step.was_stale else Text("unaffected", "good")
 
 

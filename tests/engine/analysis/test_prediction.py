@@ -49,6 +49,7 @@ def test_what_if_and_replay_match_a_real_run(plan, window, pruning):
 edits = st.tuples(st.integers(0, 3), st.sampled_from(KEYS), st.sampled_from(["set", "delete", "prune"]), windows)
 
 
+@pytest.mark.long
 @seeded
 @given(
     st.lists(st.sets(st.sampled_from(KEYS), max_size=2), min_size=6, max_size=10),

@@ -69,6 +69,7 @@ def fail_at(who, workflow, path, payload=None):
     broken.clear()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize(
     ("today", "paid"), [("abc", "abc"), ("xabc", "abc"), ("bc", "abc"), ("bac", "abc"), ("abxc", "abxc")]
@@ -96,6 +97,7 @@ def test_the_failed_step_may_be_rewritten(tmp_path, style):
     assert "".join(done) == "abCd"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("today", ["cab", "bc", "xcba"])
 def test_reordered_branches_each_pay_once(tmp_path, style, today):

@@ -65,6 +65,7 @@ print((flow.reopen(path).resume() if os.path.exists(path) else flow.dispatch({"i
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("old", "new", "asks"),
     [("= 10", "= 100", True), ("item * FACTOR", "item + FACTOR", True), ("def work", "# A comment.\ndef work", False)],

@@ -155,6 +155,7 @@ def test_a_5_mb_key_is_stored_once(path):
     assert queuety.load(path).data["big"] == big
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kept", [None, 50])
 def test_a_growing_or_sliding_list_takes_about_linear_space_and_every_version_reads_back(tmp_path, kept):
     rows = [noise(500, seed) for seed in range(600)]

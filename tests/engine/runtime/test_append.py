@@ -165,6 +165,7 @@ def test_a_list_with_no_bound_is_a_finding_that_gives_the_fix():
     assert "{'log': queuety.append(item, keep_last=20)}" in finding.message
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, database=None, max_examples=60)
 @given(st.lists(st.tuples(st.lists(st.integers(), max_size=3), st.none() | st.integers(0, 5)), min_size=1, max_size=6))
 def test_steps_branches_and_chunks_all_append_as_a_deque_would(changes):

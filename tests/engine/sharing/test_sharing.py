@@ -199,6 +199,7 @@ def assert_no_trace(secret, planted, echo, place):
         assert [frame.bytes for frame in main.frames] == [frame.bytes for frame in run.frames]
 
 
+@pytest.mark.long
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(
     st.sampled_from(["", " ", "é", '"', "'\"\\", "/+=", "\n"]).map(lambda odd: f"zq81xw7k{odd}m4v9j2hp"),

@@ -32,6 +32,7 @@ def passed_on(value):
     return seen[0]
 
 
+@pytest.mark.long
 @settings(derandomize=True, deadline=None, database=None, max_examples=120, suppress_health_check=list(HealthCheck))
 @given(VALUES)
 def test_nested_mixes_are_the_same_live_forked_and_reopened(tmp_path_factory, value):
@@ -271,6 +272,7 @@ def test_importing_and_running_loads_no_large_library():
     assert python(code).stdout == "[]\n"
 
 
+@pytest.mark.long
 def test_a_run_with_no_file_takes_the_memory_of_its_state_and_leaves_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("SQLITE_TMPDIR", str(tmp_path))
     code = """

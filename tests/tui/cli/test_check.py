@@ -41,6 +41,7 @@ def test_json_is_all_that_standard_output_holds_and_a_warning_passes():
     assert "20 messages" in done.stderr
 
 
+@pytest.mark.long
 def test_a_recording_checks_as_its_run_did(tmp_path):
     path = tmp_path / "run.queuety"
     live = queuety_command("check", long_pipeline.__file__, "--prune", "off", "--record", path, "--json")
@@ -107,6 +108,7 @@ def build(name, window, last=bill, **options):
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("make", ["dispatch()", "start().resume()"])
 def test_a_pruned_read_in_a_later_run_fails_the_check_and_names_that_run(tmp_path, make):
     script = f"for _ in range(3): build('early', 2).dispatch()\nbuild('late', 1, strict=False).{make}"

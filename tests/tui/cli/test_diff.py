@@ -78,6 +78,7 @@ def test_many_differences_are_counted_with_the_first_examples(diff, tmp_path):
     assert "Rows are matched by name." in by_name.stdout
 
 
+@pytest.mark.long
 def test_branches_of_one_recording(tmp_path):
     path = tmp_path / "run.queuety"
     flow(writes(a=1), lambda state: {"b": state["a"]}).dispatch(record=path).fork(1, set={"a": 2}).resume()

@@ -73,6 +73,7 @@ def test_nothing_that_the_recording_names_runs_without_trust(ask, folder):
     assert ask("order.doubled()", "--trust") == (0, "8\n")
 
 
+@pytest.mark.long
 def test_secrets_are_masked(ask):
     assert ask("login['password']") == (0, "[masked]\n")
     assert "1234567890" not in ask("[f'Bearer {api_token}', state]")[1]

@@ -9,6 +9,7 @@ from tests.engine.importers.php.support import document, expected_states, path_o
 from tests.support.command import queuety_command
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["doc_prune2", "rewound", "rewound_not_yet_resumed", "v0.14.0_mixed", "list_output"])
 def test_show_all_gives_every_completed_step_in_order(name):
     done = queuety_command("show", "--all", "--json", "--state", path_of(name))

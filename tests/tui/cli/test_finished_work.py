@@ -38,6 +38,7 @@ def log():
     return Path("log").read_text().split()
 
 
+@pytest.mark.long
 def test_three_lambdas_are_each_paid_once_or_the_resume_is_refused():
     def paying(everyone):
         write(*(f"flow.then(lambda state: did({who!r}))" for who in everyone), "flow.dispatch()")
@@ -61,6 +62,7 @@ flow.dispatch({"items": [1, 2, 3], "rate": 0})
 """
 
 
+@pytest.mark.long
 def test_the_same_set_makes_no_fork_and_repeats_nothing():
     write(EACH)
     fail_at(3, "--set", "rate=1")
@@ -68,6 +70,7 @@ def test_the_same_set_makes_no_fork_and_repeats_nothing():
     assert ([frame["branch"] for frame in frames(done)], log(), done.stderr) == ([0], [*"123"], "")
 
 
+@pytest.mark.long
 def test_another_value_names_the_work_that_had_read_the_old_one():
     write(EACH)
     fail_at(3)
@@ -77,6 +80,7 @@ def test_another_value_names_the_work_that_had_read_the_old_one():
     assert (frames(done)[-1]["state"]["out"], log()) == ([10, 22, 32], [*"1223"])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("choice", "out"), [(["--keep-finished"], [10, 20, 300]), (["--from", "scale"], [100, 200, 300])]
 )
@@ -88,6 +92,7 @@ def test_a_changed_for_each_handler_is_refused_until_the_user_chooses(choice, ou
     assert final_state(*RESUME, *choice)["out"] == out
 
 
+@pytest.mark.long
 def test_from_runs_a_step_on_its_recorded_input_and_reuse_spares_the_later_ones():
     write(
         "def to_celsius(state):",

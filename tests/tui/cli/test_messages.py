@@ -32,6 +32,7 @@ def mistake(request, tmp_path):
     return ["flow.py", *options], phrases
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["run", "check"])
 def test_a_mistake_gets_its_cause_and_its_fix(tmp_path, mistake, command):
     arguments, phrases = mistake
@@ -39,6 +40,7 @@ def test_a_mistake_gets_its_cause_and_its_fix(tmp_path, mistake, command):
     assert_refused(queuety_command(command, *arguments, cwd=tmp_path), *phrases)
 
 
+@pytest.mark.long
 def test_the_debugger_says_the_same_and_keeps_nothing(tmp_path, mistake, terminal):
     arguments, phrases = mistake
     term = terminal(*arguments, env={"XDG_STATE_HOME": str(tmp_path)})
@@ -49,6 +51,7 @@ def test_the_debugger_says_the_same_and_keeps_nothing(tmp_path, mistake, termina
     assert not list(tmp_path.rglob("*.queuety*"))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("source", "last_line"),
     [
@@ -79,6 +82,7 @@ def test_a_file_in_another_encoding(tmp_path, source):
     assert_refused(queuety_command("run", tmp_path / "flow.py"), "Save it as UTF-8")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

@@ -28,6 +28,7 @@ def test_set_goes_on_top_of_a_payload_from_a_pipe(pipe):
     assert state == {"city": "Zürich", "n": [1, None], "sum": "a=b", "d": "D", "e": "E"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("options", "keys"),
     [
@@ -58,6 +59,7 @@ def test_no_wait_skips_delays_and_backoffs(tmp_path):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("options", "said"),
     [

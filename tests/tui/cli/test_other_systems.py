@@ -8,6 +8,7 @@ import pytest
 from tests.support.command import queuety_command, write_workflow
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["check", "show"])
 @pytest.mark.parametrize(
     ("name", "text", "kind"),

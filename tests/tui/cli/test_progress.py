@@ -27,6 +27,7 @@ def between_frames(term):
     return lines[1 : next(index for index, line in enumerate(lines) if line.startswith("  #1 a_slow_step"))]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "says", ["print('hi')", "logging.info('hi')", "subprocess.run(['echo', 'hi'])", "os.system('echo hi')"]
 )
@@ -69,6 +70,7 @@ def test_a_prompt_at_the_top_level_of_the_debuggers_file_is_left_alone(tmp_path,
     assert "top level" not in "".join(term.text().split("\n")[:-1])
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["check flow.py", "run flow.py > out.txt", "run flow.py --json > out.txt"])
 def test_many_quick_steps_show_progress_where_their_lines_do_not(tmp_path, terminal, command):
     loop = ".then(lambda state: time.sleep(0.01), name='tick').repeat_until('tick', lambda s: os.path.exists('go'))"
@@ -81,6 +83,7 @@ def test_many_quick_steps_show_progress_where_their_lines_do_not(tmp_path, termi
     assert "tick" not in term.text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("redirection", ["| cat", "2>&1 | cat", "--json | cat"])
 def test_none_when_piped(tmp_path, terminal, redirection):
     one_step(tmp_path, LONG_ENOUGH)

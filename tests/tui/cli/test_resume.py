@@ -54,6 +54,7 @@ def test_show_exits_0_for_a_failed_run(failed_at_d):
     assert "w: failed" in done.stdout
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("today", "runs"),
     [("abcde", "de"), ("xabcdey", "dey"), ("abcxde", "xde"), ("cd", "d"), ("aBcdE", "dE")],
@@ -68,6 +69,7 @@ def test_steps_are_matched_by_name(failed_at_d, today, runs):
     assert names(queuety_command("show", "r.queuety", "--json")) == ["payload", *"abcd", *runs]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("today", "runs"), [("abcDe", "De"), ("abce", "e")])
 def test_when_the_next_step_is_gone_the_user_chooses(failed_at_d, today, runs):
     write_steps(failed_at_d, today)
@@ -83,6 +85,7 @@ def test_another_workflows_recording_is_refused(failed_at_d):
     assert_refused(queuety_command("run", *RESUME), "is a run of 'w'", "'other'")
 
 
+@pytest.mark.long
 def test_set_forks_first_and_all_shows_each_frame_once(failed_at_d):
     assert final_state(*RESUME, "--set", "n=5") == {"n": 5, "d": 5, "e": 5}
 
@@ -92,6 +95,7 @@ def test_set_forks_first_and_all_shows_each_frame_once(failed_at_d):
     assert "branch 1, from #4" in queuety_command("show", "r.queuety", "--all").stdout
 
 
+@pytest.mark.long
 def test_another_window_forks_first_and_brings_keys_back(failed_at_d):
     edit, *_, last = frames(queuety_command("run", *RESUME, "--prune", "off", "--json"))
 
@@ -124,6 +128,7 @@ def test_a_waiting_run_exits_3_and_its_hint_works(tmp_path):
     assert final_state("flow.py", "--signal", "go ahead=[true]") == {"answer": [True]}
 
 
+@pytest.mark.long
 def test_the_debugger_resumes_too(failed_at_d, terminal):
     term = terminal(*RESUME)
     term.see("FAILED")
@@ -145,6 +150,7 @@ flow.wait_for_signal("approval", "answer").then(pay).dispatch()
 """
 
 
+@pytest.mark.long
 def test_a_new_answer_is_not_lost_behind_one_that_came_early(tmp_path):
     write_workflow(tmp_path, APPROVAL)
     queuety_command("run", "flow.py", "--record", "r.queuety", "--signal", "approval=1")
@@ -165,6 +171,7 @@ def test_a_signal_may_be_sent_for_the_next_pass_of_a_loop(tmp_path):
     assert final_state(*RESUME, "--signal", "approval=2")["paid"] == 2
 
 
+@pytest.mark.long
 def test_a_signal_sent_to_a_failed_run_is_kept(tmp_path):
     write_workflow(tmp_path, APPROVAL)
     assert queuety_command("run", "flow.py", "--record", "r.queuety").returncode == 1

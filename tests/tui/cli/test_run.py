@@ -124,6 +124,7 @@ def test_a_silent_read_of_a_pruned_key_is_said_once(tmp_path):
     assert line.startswith("error: pruned-read at late (#6)")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "ending",
     [

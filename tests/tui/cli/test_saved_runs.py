@@ -42,6 +42,7 @@ def test_list_gives_each_runs_time_size_status_and_path(runs, tmp_path):
     assert "mail" not in queuety_command("list", "orders.py", cwd=tmp_path).stdout
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["list", "clean"])
 def test_with_nothing_kept(command):
     done = queuety_command(command)

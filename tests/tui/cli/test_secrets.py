@@ -43,6 +43,7 @@ def test_a_large_state_with_a_token_ends_in_a_short_masked_summary(tmp_path):
     assert final_state("flow.py")["api_token"] == TOKEN
 
 
+@pytest.mark.long
 def test_a_pruned_secret_is_masked_wherever_text_output_quotes_it(tmp_path):
     write_workflow(tmp_path, SYNC)
     for command in (
@@ -74,6 +75,7 @@ def test_a_key_from_the_environment_is_not_recorded_even_when_the_script_loads_i
     assert TOKEN.encode() not in (tmp_path / "run.queuety").read_bytes()
 
 
+@pytest.mark.long
 def test_share_reports_what_it_did_and_the_copy_checks_alike_but_does_not_resume(tmp_path):
     queuety_command("run", write_workflow(tmp_path, SYNC), "--record", "run.queuety")
     done = queuety_command("share", "run.queuety", "bug.queuety", "--drop", "url")
@@ -95,6 +97,7 @@ def test_share_reports_what_it_did_and_the_copy_checks_alike_but_does_not_resume
     assert_refused(queuety_command("run", "flow.py", "--resume", "bug.queuety"), "is a shared copy")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "phrase"),
     [

@@ -31,6 +31,7 @@ def test_sigterm_is_as_ctrl_c_with_its_own_exit_status(tmp_path, dispatch):
     assert f"Interrupted after frame #1. To go on: queuety run {flow} --resume" in said
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("caught", ["TimeoutError", "KeyError"])
 def test_the_scripts_own_timeout_ends_as_under_python(tmp_path, caught):
     main = f"""

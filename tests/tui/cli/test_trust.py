@@ -51,6 +51,7 @@ def become_someone_else(monkeypatch, folder):
     monkeypatch.setenv("XDG_STATE_HOME", str(folder / "another"))
 
 
+@pytest.mark.long
 def test_no_reading_command_imports_or_restores_an_object(folder, drive):
     shown = queuety_command("show", "r.queuety", "--json", "--state")
     assert frames(shown)[-1]["state"]["trap"] == {"$type": "trap.Trap", "fields": {"size": 3}}
@@ -68,11 +69,13 @@ def test_no_reading_command_imports_or_restores_an_object(folder, drive):
     assert not (folder / "restored").exists()
 
 
+@pytest.mark.long
 def test_ones_own_recording_goes_on_with_todays_methods(folder):
     (folder / "trap.py").write_text(TRAP.replace("size {", "fixed {"))
     assert frames(queuety_command(*RESUME))[-1]["state"]["said"] == "fixed 3"
 
 
+@pytest.mark.long
 def test_someone_elses_is_refused_before_anything_is_restored_unless_trusted(folder, monkeypatch):
     become_someone_else(monkeypatch, folder)
     before = (folder / "r.queuety").read_bytes()
@@ -102,6 +105,7 @@ def test_someone_elses_with_only_data_needs_no_trust(tmp_path, monkeypatch):
     assert flow.reopen(tmp_path / "r.queuety").data == {"pair": (1, {2})}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("old", "new"), [(b'\\"size\\":3', b'\\"size\\":4'), (b'",0,2,', b'",0,1,')])
 def test_an_object_that_was_altered_in_ones_own_recording_is_not_restored(folder, old, new):
     with closing(sqlite3.connect(folder / "r.queuety")) as connection, connection:
@@ -113,6 +117,7 @@ def test_an_object_that_was_altered_in_ones_own_recording_is_not_restored(folder
     assert not (folder / "restored").exists()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("change", "said"),
     [

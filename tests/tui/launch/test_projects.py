@@ -63,6 +63,7 @@ def write_files(folder, files):
         (folder / name).write_text(text)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("target", [["-m", "shop.job"], ["src/shop/job.py"]])
 def test_a_module_runs_by_its_name_or_its_path_and_logs_once(tmp_path, target):
     write_files(tmp_path, SHOP)
@@ -158,6 +159,7 @@ def test_each_dispatch_opens_in_its_turn_with_the_fixed_code(drive, tmp_path):
     async def scenario(ui):
         await ui.press("c")
         save(tmp_path / "flow.py", "* FACTOR", "* FACTOR * 10")
+        await ui.see("changed")
         await ui.press("c")
         assert "This is the script's dispatch 2." in ui.prose()
         assert (ui.debugger.root.snapshot.data(), (tmp_path / "calls").read_text()) == ({"day": "b", "total": 1}, "X")
@@ -209,6 +211,7 @@ def test_the_debugger_opens_only_the_dispatch_that_is_picked(drive, tmp_path):
 OWN_RECORD = 'queuety.workflow("w").then(lambda state: {"a": 1}).dispatch(record="own.queuety")'
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("command", ["run", "check"])
 def test_the_scripts_own_record_holds_unless_an_option_says_otherwise(tmp_path, command):
     flow = write_workflow(tmp_path, OWN_RECORD)

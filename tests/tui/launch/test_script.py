@@ -112,6 +112,7 @@ def test_a_commit_after_the_dispatch_happens(tmp_path, command):
         assert database.execute("SELECT * FROM orders").fetchall() == [(7,)]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("after", "status", "said"),
     [
@@ -164,6 +165,7 @@ def test_a_file_that_never_dispatches_supplies_its_outermost_workflow(tmp_path):
     assert final_state(file, "--set", "n=2") == {"n": 2, "x": 1}
 
 
+@pytest.mark.long
 def test_a_name_chooses_among_several_workflows(tmp_path):
     source = ONE_STEP + 'other = queuety.workflow("second").then(lambda state: {"y": 2})\n'
     file = write_workflow(tmp_path, source)

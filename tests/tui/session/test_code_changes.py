@@ -183,6 +183,7 @@ def project(tmp_path):
         each.session.close()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("file", "old", "new", "marked"),
     [

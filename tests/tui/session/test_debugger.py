@@ -221,6 +221,7 @@ def test_presses_typed_ahead_are_dropped_by_a_step_back(debug, tmp_path):
     assert settle(debugger) == {"c": 1}
 
 
+@pytest.mark.long
 def test_a_completed_run_goes_on_from_a_named_step_or_with_a_new_one(debug, tmp_path):
     recording = tmp_path / "r.queuety"
     queuety_command("run", write_workflow(tmp_path, THREE), "--record", recording)

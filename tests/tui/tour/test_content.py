@@ -23,6 +23,7 @@ def test_a_lesson_is_chosen_by_number_or_name(wanted):
     assert lines[:2] == ["5  silent_bug     The silent bug", "   card 1: press s s"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [(["8"], "Give a number from 1 to 7"), (["no.toml"], "Cannot read no.toml"), ([], "needs a terminal")],

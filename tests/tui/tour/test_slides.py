@@ -37,6 +37,7 @@ def recording(tmp_path):
     return tmp_path / "run.queuety"
 
 
+@pytest.mark.long
 def test_a_picture_of_each_frame_that_names_no_key(recording, tmp_path):
     result = queuety_command("show", recording, "--svg", tmp_path / "talk" / "slides")
     assert (result.returncode, result.stdout) == (0, "")
@@ -51,6 +52,7 @@ def test_a_picture_of_each_frame_that_names_no_key(recording, tmp_path):
         assert not re.search(r"Help|Quit|advice|Findings|Enter|Space|\b[sSPKx] [a-z]", prose(path))
 
 
+@pytest.mark.long
 def test_an_export_at_another_size(tmp_path):
     export = samples()["php_export"].path
     assert queuety_command("show", export, "--svg", tmp_path, "--size", "140x20").returncode == 0
@@ -71,6 +73,7 @@ def test_the_cursor_stays_in_view_in_a_long_run(tmp_path):
         assert f"▶ {number} step{number}" in prose(tmp_path / f"frame-{number:03}.svg")
 
 
+@pytest.mark.long
 def test_users_text_stays_text_in_its_own_cells_and_no_step_runs(tmp_path):
     flow = write_workflow(
         tmp_path,
@@ -89,6 +92,7 @@ def test_users_text_stays_text_in_its_own_cells_and_no_step_runs(tmp_path):
     assert (tmp_path / "log").read_text() == "x"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [

@@ -114,6 +114,7 @@ def test_the_smallest_terminal(drive):
     drive(StartScreen, scenario, size=(1, 1))
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ending", ["q", signal.SIGTERM, signal.SIGKILL])
 def test_a_sample_is_cleared_away_however_the_app_ends(terminal, tmp_path, ending):
     term = terminal(env={"TMPDIR": str(tmp_path)})

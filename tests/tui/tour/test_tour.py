@@ -62,6 +62,7 @@ async def follow(ui, answer):
             await press(ui, named[1] or "enter")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("right", [True, pytest.param(False, marks=pytest.mark.long)], ids=["right", "wrong"])
 @pytest.mark.parametrize("name", TOUR)
 def test_every_lesson_can_be_completed(drive, name, right):
@@ -158,6 +159,7 @@ def test_enter_finishes_a_lesson_after_any_keys(drive, seed):
     drive(tour("silent_bug"), scenario)
 
 
+@pytest.mark.long
 def test_going_back_and_leaving(drive, tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
@@ -230,6 +232,7 @@ def test_any_size(drive):
     drive(tour("never_pruned"), scenario, size=(160, 48))
 
 
+@pytest.mark.long
 def test_in_a_terminal(terminal):
     term = terminal("learn", "window")
     term.see("Press s twice")

@@ -106,6 +106,7 @@ def test_a_question_changes_nothing_and_is_no_read(drive):
     drive(FLOW, scenario)
 
 
+@pytest.mark.long
 def test_a_crash_a_loop_and_a_running_step_cost_the_worker_nothing(drive, tmp_path):
     async def scenario(ui):
         worker = ui.debugger.program.worker
@@ -197,6 +198,7 @@ def test_an_endless_pin_holds_up_neither_stepping_nor_other_pins(drive, monkeypa
     drive(FLOW, scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("condition", "frame", "said"),
     [

@@ -25,6 +25,7 @@ child = queuety.workflow("child").then(lambda s: {"deep": s["day"]}, "dig").then
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("when", "target", "stops"),
     [
@@ -87,6 +88,7 @@ def test_b_breaks_before_the_next_step_from_frame_0_and_otherwise_the_selected_o
     drive(FLOW, scenario)
 
 
+@pytest.mark.long
 def test_w_watches_the_selected_key_and_L_switches_off_and_deletes(drive):
     async def scenario(ui):
         await ui.press("s", "w", "j", "enter", "c")

@@ -39,6 +39,7 @@ def test_a_click_goes_to_its_cell(drive):
     drive("silent_bug", scenario)
 
 
+@pytest.mark.long
 def test_it_scrolls_both_ways(drive):
     async def scenario(ui):
         await ui.press("c", "v")
@@ -55,6 +56,7 @@ def test_it_scrolls_both_ways(drive):
     drive("paging_loop", scenario)
 
 
+@pytest.mark.long
 def test_a_wide_terminal_has_a_chart_that_follows_the_cursor(drive):
     async def scenario(ui):
         assert not ui.screen.query("#glance")

@@ -77,6 +77,7 @@ def test_large_values_are_compared_like_small_ones(drive, tmp_path):
     drive(tmp_path / "a.queuety", scenario)
 
 
+@pytest.mark.long
 def test_side_by_side_steps_together_and_runs_nothing(drive):
     async def scenario(ui):
         await ui.press("s", "s", "s", "s", "S", "=")
@@ -121,6 +122,7 @@ def test_an_unpruned_run_stands_beside_its_smallest_safe_window(drive, tmp_path)
     drive(tmp_path / "r.queuety", scenario)
 
 
+@pytest.mark.long
 def test_diff_opens_the_screen_in_a_terminal_alone(terminal, tmp_path):
     long_pipeline.workflow.dispatch({"input": "x"}, record=tmp_path / "a.queuety")
     arguments = "diff", tmp_path / "a.queuety", path_of("doc_prune2"), "--screen"

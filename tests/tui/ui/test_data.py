@@ -65,6 +65,7 @@ def test_a_value_that_the_user_folded_stays_folded(drive):
     drive("etl_orders", scenario)
 
 
+@pytest.mark.long
 def test_a_wide_terminal_previews_the_selected_value(drive):
     async def scenario(ui):
         await ui.press(*"ssssssss", "s")
@@ -78,6 +79,7 @@ def test_a_wide_terminal_previews_the_selected_value(drive):
     drive("etl_orders", scenario, size=(170, 46), snapshot=True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
 def test_a_text_opens_as_text_with_its_changed_words(drive, size):
     async def scenario(ui):
@@ -95,6 +97,7 @@ def test_a_text_opens_as_text_with_its_changed_words(drive, size):
     drive(CHAT, scenario, size=size, snapshot=True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
 def test_any_other_value_opens_in_colour_with_its_texts_as_text(drive, size):
     source = """
@@ -123,6 +126,7 @@ def test_any_other_value_opens_in_colour_with_its_texts_as_text(drive, size):
     drive(source, scenario, size=size, snapshot=True)
 
 
+@pytest.mark.long
 def test_a_text_is_edited_as_it_reads(drive):
     async def scenario(ui):
         await ui.press("s", "s", "g", "enter", "e")

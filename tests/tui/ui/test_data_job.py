@@ -1,5 +1,7 @@
 """What a pandas job looks like at 80 columns, from its tables' rows to a re-run."""
 
+import pytest
+
 JOB = """
 import pandas
 
@@ -34,6 +36,7 @@ def test_a_tables_shape_and_counts_are_not_cut_by_the_end_of_its_row(drive):
     drive(JOB, scenario)
 
 
+@pytest.mark.long
 def test_a_pin_shows_the_cells_of_a_series_or_an_array(drive):
     async def scenario(ui):
         await ui.press("s", "!", *"orders.groupby('shop').size()", "ctrl+t", "!", *"np.arange(3)", "ctrl+t")

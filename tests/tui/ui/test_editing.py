@@ -134,6 +134,7 @@ def test_one_is_not_true(drive):
     drive(FLOW, scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("key", "eAD")
 def test_a_recording_cannot_be_edited(drive, tmp_path, key):
     async def inside(ui):

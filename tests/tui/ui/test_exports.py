@@ -54,6 +54,7 @@ def test_a_failure_shows_its_php_error(drive):
     drive(EXPORTS / "failed_for_good.json", scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("path", sorted(EXPORTS.glob("*.json")), ids=lambda path: path.stem)
 def test_every_row_of_every_frame_can_be_drawn_and_explained(path):
     run = queuety.load(path)

@@ -33,6 +33,7 @@ def drawn(ui):
     return ui.prose(None)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "name", [pytest.param(name, marks=[pytest.mark.long] if name == "train_model" else []) for name in samples()]
 )
@@ -82,6 +83,7 @@ def test_a_failure_shows(drive):
     drive('queuety.workflow("w").then(lambda state: 1 / 0, "bad").dispatch()', scenario)
 
 
+@pytest.mark.long
 def test_a_step_that_is_out_of_view_has_its_key_named_at_the_edge(drive):
     async def scenario(ui):
         await ui.press("c", "M")
@@ -137,6 +139,7 @@ def test_an_export_cannot_be_traced(drive):
     drive("php_export", scenario)
 
 
+@pytest.mark.long
 def test_the_views_turn_by_key_and_by_mouse(drive):
     titles = {"State": "State after", "Lifetimes": "Largest keys", "Map": "Map of 5 steps", "Time": "in steps"}
 

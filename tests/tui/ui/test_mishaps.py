@@ -30,6 +30,7 @@ def test_a_failure_shows_the_users_line_and_can_be_tried_again(drive):
     drive(second_step('raise ValueError("no price")'), scenario, snapshot=True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("body", "said"),
     [

@@ -53,6 +53,7 @@ def test_a_field_is_edited_as_a_python_literal_and_the_step_gets_the_real_object
     drive(FLOW, scenario)
 
 
+@pytest.mark.long
 def test_search_paths_and_conditions_reach_inside_objects(drive):
     async def scenario(ui):
         await ui.press("s", "s", "/")

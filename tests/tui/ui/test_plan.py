@@ -40,6 +40,21 @@ async def fix(ui, old, new):
     await ui.press("R")
 
 
+def test_an_approval_is_not_reused_with_the_unaffected_steps(drive):
+    async def scenario(ui):
+        await ui.press("c", "escape")
+        ui.debugger.send_signal("approval", {"ok": True})
+        await ui.settle()
+        await fix(ui, "* 2", "* 3")
+        await ui.press("u")
+        assert "○ reuse costly" in ui.prose("#menu")
+        assert ui.prose("#menu").count("○ reuse") == 1
+        assert "a signal may differ now" in ui.prose("#menu")
+
+    drive(FLOW + "flow.wait_for_signal('approval').dispatch({'net': 5, 'topic': 'tea'})", scenario)
+
+
+@pytest.mark.long
 def test_R_shows_the_plan_and_remembers_the_choices(drive):
     async def scenario(ui):
         await ui.press("c")
@@ -96,6 +111,7 @@ TOP = "flow.dispatch({'items': [1, 2, 3]})"
 INSIDE = "queuety.workflow('outer').run_workflow('kid', flow).dispatch({'items': [1, 2, 3]})"
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("start", [TOP, INSIDE], ids=["top", "inside"])
 @pytest.mark.parametrize(("keys", "out"), [(["enter"], [10, 20, 300]), (["down", "enter"], [100, 200, 300])])
 def test_the_debugger_asks_about_the_items_of_a_changed_handler(drive, start, keys, out):

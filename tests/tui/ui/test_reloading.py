@@ -1,5 +1,7 @@
 """Saving a file while the debugger is open, and the whole story of fixing a step."""
 
+import pytest
+
 import queuety
 from queuety_tui.common import saved_runs
 from tests.support.command import queuety_command, write_workflow
@@ -38,6 +40,7 @@ queuety.workflow("three").then(a).then(b).then(c).dispatch()
 """
 
 
+@pytest.mark.long
 def test_step_8_is_fixed_today_and_tomorrow_and_step_2_runs_once(drive, tmp_path):
     flow, rates = write_workflow(tmp_path, STORY), tmp_path / "rates.py"
     rates.write_text("VAT = 20\n")
@@ -77,6 +80,7 @@ def test_step_8_is_fixed_today_and_tomorrow_and_step_2_runs_once(drive, tmp_path
     assert "due" in queuety_command("show", run.path, "--all").stdout
 
 
+@pytest.mark.long
 def test_a_syntax_error_shows_until_it_is_fixed_and_nothing_runs_or_is_lost(drive, tmp_path):
     flow = write_workflow(tmp_path, THREE)
 
@@ -109,6 +113,7 @@ def test_a_missing_file_is_said_until_it_is_back(drive, tmp_path):
     drive(flow, scenario)
 
 
+@pytest.mark.long
 def test_the_source_tab_shows_todays_code_and_says_so(drive, tmp_path):
     flow = write_workflow(tmp_path, THREE)
 

@@ -153,6 +153,7 @@ def test_a_restart_waits_for_the_old_scripts_cleanup(drive, tmp_path):
     drive(CLEANS_UP, scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("forced", [False, True])
 def test_quitting_waits_for_the_cleanup_unless_it_is_forced(terminal, tmp_path, forced):
     write_workflow(tmp_path, CLEANS_UP)

@@ -56,6 +56,7 @@ def test_escape_starts_afresh_and_O_changes_back_and_forth_keeping_both(drive, e
     assert len(list(earlier.parent.iterdir())) == 3
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "options", [{"assign": {"k": 1}}, {"payload": {}}, {"window": 3}, {"keep": False}, {"name": "other"}]
 )
@@ -78,6 +79,7 @@ def test_runs_without_steps_or_unreadable_are_not_offered(drive, tmp_path):
     drive(FLOW, scenario, keep=True)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("trouble", ["in use", "damaged"])
 def test_a_run_that_cannot_be_taken_gets_a_message_and_the_new_one_goes_on(drive, earlier, trouble):
     lock = Lock(earlier)
@@ -108,6 +110,7 @@ flow.then(lambda s: {"end": 1}, "end").dispatch(record="live.queuety")
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("killed", [False, True])
 def test_a_recording_is_followed_to_the_end_of_its_writer(drive, tmp_path, killed):
     path = tmp_path / "live.queuety"

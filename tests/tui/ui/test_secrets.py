@@ -26,6 +26,7 @@ async def select(ui, *path):
     await ui.settle()
 
 
+@pytest.mark.long
 def test_no_pane_shows_a_secret_until_it_is_revealed(drive):
     async def scenario(ui):
         await ui.press("c")
@@ -86,6 +87,7 @@ def test_an_edit_never_puts_a_mask_into_the_state(drive):
     drive(FLOW, scenario)
 
 
+@pytest.mark.long
 def test_the_viewers_mask_a_long_secret_and_a_tables_cells_until_they_are_revealed(drive):
     source = """
         import pandas

@@ -180,6 +180,7 @@ def test_the_mouse(drive):
     drive("long_pipeline", scenario)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("look", ["light", "no colour", "wide"])
 def test_looks(drive, monkeypatch, look):
     async def scenario(ui):

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+
 from tests.support.command import QUEUETY, wait_until, write_workflow
 
 
+@pytest.mark.long
 def test_breakpoint_and_input_get_the_terminal(terminal, tmp_path):
     write_workflow(
         tmp_path,

@@ -1,6 +1,7 @@
 """The tree's rows, which are computed one at a time, against a plain walk of the whole state."""
 
 import orjson
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -49,6 +50,7 @@ def walk(path, new, old, folds, forced=None):
             yield from walk((*path, name), member, before, folds, forced or (mark if mark in "+-" else None))
 
 
+@pytest.mark.long
 @settings(max_examples=150, derandomize=True, deadline=None)
 @given(st.lists(st.dictionaries(NAMES, VALUES, max_size=3), min_size=1, max_size=6), st.integers(1, 4), st.data())
 def test_rows_match_a_walk_whatever_is_unfolded(outputs, depth, data):

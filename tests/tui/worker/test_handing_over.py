@@ -74,6 +74,7 @@ def test_d_goes_post_mortem_when_the_step_fails(term):
     term.see("main  FAILED")
 
 
+@pytest.mark.long
 def test_E_opens_the_failing_line_and_then_a_syntax_error_and_the_saves_are_seen(term, tmp_path):
     term.send("c")
     term.see("FAILED")
@@ -91,6 +92,7 @@ def test_E_opens_the_failing_line_and_then_a_syntax_error_and_the_saves_are_seen
     assert [call[0] for call in calls(tmp_path)] == [["$HOME;", "+7", file], ["$HOME;", "+6", file]]
 
 
+@pytest.mark.long
 def test_a_value_goes_to_the_editor_and_a_bad_result_comes_back_whole(term, tmp_path):
     term.send("ge")
     term.see("Edit n")

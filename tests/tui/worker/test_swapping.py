@@ -148,6 +148,7 @@ def project(finished, monkeypatch):
     assert finished.program.worker.pid == pid
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("file", "old", "new", "differs"),
     [

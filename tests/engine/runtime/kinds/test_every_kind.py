@@ -55,6 +55,7 @@ def test_in_later_passes_and_after_a_fork_at_any_frame(kind):
     assert finish(run.fork(1, set={"n": 2})) == [20, 30]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", KINDS)
 def test_after_reopening_before_every_step(kind, tmp_path):
     path = tmp_path / "run.queuety"
