@@ -249,6 +249,6 @@ def _cursor(number: int) -> str:
 
 def _showing(scene: Scene, number: int) -> list[str]:
     """The header, the steps and the state must all have come to that frame."""
-    even = "true" if number % 2 else "false"
+    even = "True" if number % 2 else "False"
     state = scene.shows.format(before=number - 1, even=even, letter=" abcde"[number % 6])
     return [_at(number), _cursor(number), state if number else "State: the payload"]

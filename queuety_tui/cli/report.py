@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from queuety import Frame, Run, values, words
 from queuety.analysis import Finding, Pace
-from queuety.recording import Snapshot
+from queuety.recording import Head, Snapshot
 from queuety.records import FrameRecord, WorkflowSpec
 from queuety_tui.cli.pipes import discard
 from queuety_tui.cli.summary import summary_lines
@@ -84,12 +84,14 @@ class Report:
         last = run.timeline[-1]
         unpruned = f" ({words.size(last.unpruned_size)} unpruned)" if last.unpruned_size > last.size else ""
         self.line(f"\n{printable(run.name)}: {run.status}, state {words.size(last.size)}{unpruned}")
-        snapshot = run.timeline.at(last.number)
         if self._state:
-            self._show_state(snapshot)
-        else:
-            for line in summary_lines(snapshot):
-                self.line(line)
+            self._show_state(run.timeline.at(last.number))
+            return
+        # The timeline would index every frame to find these, which doubles the memory of a long run.
+        length = len(run.timeline)
+        head = run.runner.head if run.runner and run.runner.is_current() else Head(run.recording, run.branch, length)
+        for line in summary_lines(run.recording, head.state.live_keys):
+            self.line(line)
 
     def heading(self, text: str) -> None:
         if not self._json:

@@ -1,11 +1,12 @@
 """The state at the end of a run, in a few lines."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from rich.cells import cell_len, set_cell_size
 
 from queuety import values, words
-from queuety.recording import Recording, Snapshot
+from queuety.recording import Recording
+from queuety.records import LiveKey
 from queuety.values import Value
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import key_name, printable_json
@@ -17,9 +18,8 @@ _SIZE_WIDTH = 8
 _SMALL_BYTES = 100_000  # A larger value is not decoded for the sake of one line.
 
 
-def summary_lines(snapshot: Snapshot) -> Iterator[str]:
+def summary_lines(recording: Recording, live_keys: Mapping[str, LiveKey]) -> Iterator[str]:
     """A line for each of the last keys, with secrets masked."""
-    live_keys = snapshot.live_keys()
     shown = list(live_keys)[-_KEYS_SHOWN:]
     name_width = min(_WIDEST_KEY, max((cell_len(key_name(key)) for key in shown), default=0))
     room = _WIDTH - name_width - _SIZE_WIDTH - 5
@@ -28,7 +28,7 @@ def summary_lines(snapshot: Snapshot) -> Iterator[str]:
         yield f"  ({words.plural(len(live_keys) - len(shown), 'earlier key')})"
     for key in shown:
         value = live_keys[key].value
-        text = printable_json(_describe(snapshot.timeline.recording, key, value, room))
+        text = printable_json(_describe(recording, key, value, room))
         is_whole = is_whole and not value.blob and not text.endswith("…")
         yield f"  {_fit(key_name(key), name_width)}{words.size(value.size):>{_SIZE_WIDTH}}  {_fit(text, room).rstrip()}"
     if not is_whole:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sys
 from bisect import bisect_left, bisect_right
-from dataclasses import dataclass
 from operator import attrgetter
 from weakref import WeakKeyDictionary
+
+from msgspec import Struct
 
 from queuety.pruning import weigh
 from queuety.recording import Timeline
@@ -15,8 +16,7 @@ from queuety.records import ChildFrames, FrameRecord
 _START = attrgetter("start")
 
 
-@dataclass(eq=False, slots=True)
-class Life:
+class Life(Struct, eq=False, gc=False):
     """One value of a key, from the frame that wrote it to the one that replaced or deleted it."""
 
     key: str

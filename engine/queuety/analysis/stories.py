@@ -4,8 +4,10 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from operator import itemgetter
-from typing import Literal, NamedTuple
+from operator import attrgetter
+from typing import Literal
+
+from msgspec import Struct
 
 from queuety.records import FrameRecord
 
@@ -14,10 +16,10 @@ What = Literal[
 ]
 
 _STORIES_KEPT = 256
-_FRAME = itemgetter(0)
+_FRAME = attrgetter("frame")
 
 
-class KeyEvent(NamedTuple):
+class KeyEvent(Struct, frozen=True, gc=False):
     """`written` added the key, `changed` gave it another JSON text, and `rewritten` an equal one.
 
     `earlier` means that the key was there when an export's events begin, and its writer is unknown.

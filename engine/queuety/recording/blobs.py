@@ -177,6 +177,8 @@ class Blobs:
         if one == other and (holder is self or not one.blob):
             return True
         if one.form is Form.JSON and other.form is Form.JSON:
+            if not one.blob and "{" not in one.text:  # Only a dict can be written in two ways.
+                return one.size == other.size and one.text == other.text
             return one.size == other.size and values.equal_texts(self.text(one), holder.text(other))
         # Items that are not plain JSON take other room when each is stored by itself.
         sizes_tell = (one.form is Form.APPENDED) == (other.form is Form.APPENDED) or Form.JSON in (one.form, other.form)

@@ -5,6 +5,7 @@ matter. It holds for values and for their views alike.
 """
 
 import sys
+import zlib
 from typing import Any
 
 import orjson
@@ -38,7 +39,9 @@ def equal_texts(one: bytes, other: bytes) -> bool:
     """The same test on the texts of two plain values, which are decoded only if keys could be in another order."""
     if one == other:
         return True
-    return len(one) == len(other) and b"{" in one and _sorted(one) == _sorted(other)
+    if len(one) != len(other) or b"{" not in one:
+        return False
+    return _sum_of_bytes(one) == _sum_of_bytes(other) and _sorted(one) == _sorted(other)
 
 
 def canonical(value: Any) -> bytes:
@@ -49,6 +52,11 @@ def canonical(value: Any) -> bytes:
 def canonical_in_order(value: Any) -> bytes:
     """The same, but dicts must also have their keys in the same order, which a step that reads them can see."""
     return node_text(CanonicalPacker(keeps_key_order=True).pack(value))
+
+
+def _sum_of_bytes(text: bytes) -> int:
+    """Moving keys around does not change this. The low half of an Adler-32 checksum is a quick way to get it."""
+    return zlib.adler32(text) & 0xFFFF
 
 
 def _sorted(text: bytes) -> bytes:

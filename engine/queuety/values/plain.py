@@ -22,6 +22,8 @@ _SAMPLE = 64
 def plain_text(value: Any, limit: int = MAX_OUTPUT_BYTES) -> bytes | None:
     """The value's compact JSON, or None if JSON would not give back an equal value of the same types."""
     kind = type(value)
+    if kind is int and -(2**63) <= value < 2**64:
+        return b"%d" % value
     if kind is str and len(value) > limit:
         check_size(len(value), limit)
     # Shared references can make a value that is small in memory far too large to write out.
