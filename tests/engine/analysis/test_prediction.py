@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec import structs
 
 import queuety
 from queuety.analysis import Analysis, BrokenRead, compare, replay_under, what_if
@@ -39,7 +40,7 @@ def test_what_if_and_replay_match_a_real_run(plan, window, pruning):
     for key in KEYS if not any(frame.record.reads.iterated for frame in real.frames) else ():
         writes_alike = dict.fromkeys(["payload", "changed", "rewritten"], "written")
         assert prediction.story(key) == [
-            each._replace(what=writes_alike.get(each.what, each.what)) for each in told.story(key)
+            structs.replace(each, what=writes_alike.get(each.what, each.what)) for each in told.story(key)
         ]
     assert described(Frames(replay)) == described(real.frames)
     assert Analysis(replay).complete().findings == real.findings
