@@ -84,7 +84,8 @@ def test_an_object_with_a_damaged_seal_is_shown_and_restored_only_on_trust(spoil
 
     assert queuety_command("diff", "sound.queuety", "r.queuety").returncode == 0
     assert_refused(queuety_command(*GO_ON), "--trust")
-    spoil(damage)  # With no seal at all, the signal was taken before the step refused the object.
+    shutil.copy("sound.queuety", "r.queuety")  # With no seal at all, it was the step after the signal that refused.
+    spoil(damage)
     assert queuety_command(*GO_ON, "--trust").returncode == 0
     assert queuety.load("r.queuety").data["sizes"] == [500, 500, 2, 1]
 
