@@ -3,7 +3,6 @@
 Values are shown through `MASKING.view` and `MASKING.summary`. All other text is masked by `printable`.
 """
 
-import math
 from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
@@ -11,7 +10,11 @@ from weakref import WeakKeyDictionary, proxy
 from queuety.recording import Blobs, Recording, SecretFinder
 from queuety.secrets import Secrecy, Secrets, environment_secrets, mask_view
 from queuety.values import Value
+from queuety_tui.common.jobs import Job
 
+SEARCHING = "Looking for secrets to mask"
+FRAMES_A_SLICE = 2000
+BYTES_A_SLICE = 4_000_000  # These take about 20 ms.
 _BEFORE_A_CUT = 20_000  # Characters that are masked with an ending, since a secret may begin among them.
 
 
@@ -29,17 +32,30 @@ class Masking:
         """What has been drawn under another version is out of date."""
         return self.is_revealed, len(self.secrets)
 
-    def learn(self, recording: Recording, frames: float = math.inf) -> None:
+    def learn(self, recording: Recording) -> None:
         """Find the secrets in what has been recorded since the last call. Call it before showing new frames."""
+        self.follow(recording).catch_up()
+
+    def follow(self, recording: Recording) -> SecretFinder:
+        """A recording's finder, for a caller that drives it, and shows no frame that it has not passed."""
         if recording.values not in self._finders:
             self.secrets.add(environment_secrets().found)
             self._finders[recording.values] = SecretFinder(proxy(recording), self.secrets)
-        self._finders[recording.values].catch_up(frames)
+        return self._finders[recording.values]
 
     def finder(self, recording: Recording) -> SecretFinder:
         if recording.values not in self._finders:
             self.learn(recording)
         return self._finders[recording.values]
+
+    def search(self, recording: Recording) -> Job:
+        """Do what `learn` does, a slice at a time."""
+        finder = self.follow(recording)
+        finder.read(FRAMES_A_SLICE)
+        while finder.is_behind:
+            yield SEARCHING
+            finder.read(FRAMES_A_SLICE)
+            finder.search_more(BYTES_A_SLICE)
 
     def text(self, text: str) -> str:
         return text if self.is_revealed else self.secrets.mask(text)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import BYTES_A_SLICE, FRAMES_A_SLICE, MASKING
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
@@ -28,8 +28,6 @@ from queuety_tui.session.worker_link import RestartNeeded, WorkerLink
 
 if TYPE_CHECKING:
     from queuety_tui.session.code_changes import Changes
-
-_FRAMES_A_SLICE = 2000
 
 
 class Debugger:
@@ -61,9 +59,10 @@ class Debugger:
         if trust:
             recording.check_trust(trust=True)
         self.changes: Changes | None = None  # Today's code, once `watch_code` has been called.
-        self.find_secrets()
-        if not attended:
-            MASKING.finder(recording).search_more(math.inf)
+        if attended:
+            self.finish_search()
+        else:
+            MASKING.learn(recording)
 
     @property
     def recording(self) -> Recording:
@@ -100,13 +99,29 @@ class Debugger:
         run_slice(self.navigation.analyse())
         finder = MASKING.finder(self.recording)
         if finder.is_behind and not self.playback.moving:
-            self.find_secrets()
-            finder.search_more()
+            finder.read(FRAMES_A_SLICE)
+            finder.search_more(BYTES_A_SLICE)
 
-    def find_secrets(self) -> None:
+    @property
+    def is_searching(self) -> bool:
+        """Whether the frame on show must not be drawn yet, since a secret that is named by then may be unknown."""
+        return not MASKING.is_revealed and MASKING.finder(self.recording).is_behind_at(self._furthest_in_sight())
+
+    def find_secrets(self, budget: float = BYTES_A_SLICE) -> None:
         """Call this before drawing. While the payload is on show, the frames after it are read a slice at a time."""
-        is_at_start = self.attended and self.root.cursor == 0 and self.navigation.depth == 0
-        MASKING.learn(self.recording, _FRAMES_A_SLICE if is_at_start else math.inf)
+        finder = MASKING.follow(self.recording)
+        frame = self._furthest_in_sight()
+        finder.read(FRAMES_A_SLICE if frame == 0 else math.inf)
+        finder.search_more(budget, frame)
+
+    def finish_search(self) -> None:
+        """Search until the frame on show may be drawn."""
+        self.find_secrets(math.inf)
+
+    def _furthest_in_sight(self) -> float:
+        """A sub-workflow, and what the next step has done so far, are beyond the outermost level's cursor."""
+        root = self.root
+        return math.inf if self.navigation.depth or root.cursor == root.last else root.cursor
 
     def watch_code(self) -> Changes:
         """Begin to compare the user's files with the code that ran."""
@@ -119,7 +134,7 @@ class Debugger:
         """Show another recording, at frame 0 of its newest branch."""
         self._leave_branch()
         self.navigation.open(recording)
-        self.find_secrets()
+        self.finish_search()
 
     def switch(self, branch: int, number: int | None = None) -> None:
         """Show another branch, at its end unless a frame is given."""

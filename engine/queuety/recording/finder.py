@@ -1,12 +1,14 @@
 """Finding a recording's secrets, so that they can be masked wherever else they turn up.
 
 A value is decoded only if its stored text has a secret name or a URL's password in it, and is looked at once.
-Small values and those of secret keys are looked at as their frames are read. The others wait their turn: the
-payload first, then each key's latest value, then its earlier ones.
+Small values and those of secret keys are looked at as their frames are read. The others wait their turn, in the
+order of their frames, so that a screen can draw a frame as soon as the search has passed it.
 """
 
 from __future__ import annotations
 
+import heapq
+import itertools
 import math
 import re
 import threading
@@ -21,8 +23,8 @@ from queuety.records import Event, PartEnded, SignalSent
 from queuety.secrets import (
     Secrecy,
     Secrets,
+    Sieve,
     mask_view,
-    may_hold_secret,
     may_hold_url_password,
     may_label_secret,
     secrecy_of,
@@ -31,18 +33,16 @@ from queuety.secrets import (
 from queuety.values import Encoded, Form, Value
 from queuety.values.families.arrays import cell_chunks
 
-_AT_ONCE_BYTES = 16_000_000  # This much is searched in about an eighth of a second.
-_SLICE_BYTES = 1_000_000
-_LARGEST_BYTES = 32_000_000  # A larger value is searched only when it is viewed.
 _READING_BYTES = 5_000  # What it costs to fetch a value, however small, as so many bytes of searching.
+_UNPACKING_SPEED = 5  # So many bytes are decompressed in the time that one is searched.
+_TEXT_CHUNK = re.compile(rb'"arrow":"([0-9a-f]{32})"|"layout":"[<>|][SU]\d+","chunk":"([0-9a-f]{32})"')
 _ENCODED = re.compile(rb'"base64"|"hex"|\\\\')  # These nodes do not spell their strings as they are.
 
 
 class SecretFinder:
     """Adds a recording's secrets to `secrets`.
 
-    A `thorough` one searches values of any size, takes the secrets that strings label too, and does not pass
-    over damage.
+    A `thorough` one takes the secrets that strings label too, and does not pass over damage.
     """
 
     def __init__(self, recording: Recording, secrets: Secrets, *, thorough: bool = False) -> None:
@@ -56,20 +56,30 @@ class SecretFinder:
         self._last_event = 0
         self._frames_left = 0.0  # How many more this call of `catch_up` may read.
         self.has_unread_frames = False
-        self._payload: list[Value] = []
-        self._waiting: dict[str, list[Value]] = {}  # By key, oldest first.
-        self._queue: list[Value] = []  # The next to be searched is the last.
+        self._queue: list[tuple[int, int, Value]] = []  # A heap, by the frame and then the order of arrival.
+        self._arrivals = itertools.count()
+        self._sieve = Sieve()
         self._searched: dict[int, Secrecy] = {}  # By blob.
         self._holders: set[int] = set()  # The blobs in which a secret was found.
         self._has_appended_secrets = False  # The versions of a list share their items, so this covers them all.
         self._searched_chunks: set[str] = set()
+        self._url_chunks: dict[str, bool] = {}  # Whether each that has been read could hold a URL's password.
 
     @property
     def is_behind(self) -> bool:
         return bool(self._queue) or self.has_unread_frames
 
-    def catch_up(self, frames: float = math.inf) -> None:
-        """Read what has been recorded since, up to so many frames, and search the first of the values that wait."""
+    def is_behind_at(self, frame: float) -> bool:
+        """Whether a value of this frame, or of an earlier one, has yet to be searched."""
+        return bool(self._queue) and self._queue[0][0] <= frame
+
+    def catch_up(self) -> None:
+        """Find the secrets in all that has been recorded since."""
+        self.read()
+        self.search_more()
+
+    def read(self, frames: float = math.inf) -> None:
+        """Read what has been recorded since, up to so many frames. Its large values wait for `search_more`."""
         with self._mutex:
             self._frames_left = frames
             self.has_unread_frames = False
@@ -77,18 +87,22 @@ class SecretFinder:
                 self._read_events()
             with self._passing_over_damage():
                 self._read_frames()
-            if self._waiting:
-                self._line_up()
-                self.search_more(_AT_ONCE_BYTES)
 
-    def search_more(self, budget: float = _SLICE_BYTES) -> None:
-        """Search about this many bytes of the values that wait."""
+    def search_more(self, budget: float = math.inf, up_to: float = math.inf) -> None:
+        """Search about this many bytes of the values that wait, as far as the frame `up_to`."""
         with self._mutex:
-            while self._queue and budget > 0:
-                value = self._queue.pop()
-                if value.blob not in self._searched and (self._thorough or value.text_size <= _LARGEST_BYTES):
-                    budget -= _READING_BYTES + (0 if value.form is Form.APPENDED else value.text_size)
-                    self._search(value, Secrecy.NONE)
+            while budget > 0 and self.is_behind_at(up_to):
+                _, _, value = self._queue[0]
+                if value.blob not in self._searched and value.form is not Form.APPENDED:
+                    with self._passing_over_damage():
+                        text = self._recording.values.text(value)
+                        budget -= self._sieve.sift(text, budget, is_plain=value.form is Form.JSON)
+                    if budget <= 0:
+                        return  # The sieve remembers how far it has come.
+                    budget -= value.size / _UNPACKING_SPEED
+                self._search(value, Secrecy.NONE)
+                heapq.heappop(self._queue)
+                budget -= _READING_BYTES
 
     def search(self, key: str, value: Value) -> None:
         """Find the secrets in a key's value now, since it or a part of it is about to be shown."""
@@ -131,10 +145,10 @@ class SecretFinder:
         return nullcontext() if self._thorough else suppress(RecordingError)
 
     def _read_events(self) -> None:
-        for _, _, event in self._recording.all_events(after=self._last_event):
+        for branch, number, event in self._recording.all_events(after=self._last_event):
             self._last_event = event.id
             for key, value in self._values_of(event):
-                self._take(key, value)
+                self._take(branch, number, key, value)
 
     def _values_of(self, event: Event) -> Iterator[tuple[str, Value]]:
         if isinstance(event, PartEnded):
@@ -162,29 +176,18 @@ class SecretFinder:
         self._frames_left -= stop - start
         self._next_frames[branch] = stop
         recording = self._recording
-        for key, value in recording.written_texts(branch, start, stop):
-            self._take(key, value)
-        if branch == 0 and start == 0:
-            self._payload = [value for value in recording.record(0, 0).written.values() if value.blob]
+        for number, key, value in recording.written_texts(branch, start, stop):
+            self._take(branch, number, key, value)
         if branch < 0 and recording.record(branch, stop - 1).next is None:  # It has ended, and gets no more frames.
             del self._next_frames[branch]
 
-    def _take(self, key: str, value: Value) -> None:
+    def _take(self, branch: int, number: int, key: str, value: Value) -> None:
         secrecy = secrecy_of(key)
         if secrecy is Secrecy.CERTAIN or (secrecy and value.text_size <= _READING_BYTES) or not value.blob:
             self._search(value, secrecy)
         elif value.blob not in self._searched:
-            self._waiting.setdefault(key, []).append(value)
-
-    def _line_up(self) -> None:
-        latest = []
-        for waiting in self._waiting.values():
-            latest.append(waiting.pop())
-            self._queue += waiting
-        self._queue += sorted(latest, key=lambda value: -value.text_size)
-        self._queue += sorted(self._payload, key=lambda value: -value.text_size)
-        self._waiting.clear()
-        self._payload = []
+            frame = number if branch >= 0 else 1  # A sub-workflow could have run at any step of its parent.
+            heapq.heappush(self._queue, (frame, next(self._arrivals), value))
 
     def _search(self, value: Value, secrecy: Secrecy) -> None:
         if not value.blob and value.form is Form.JSON:
@@ -215,8 +218,9 @@ class SecretFinder:
         blobs = self._recording.values
         is_plain = part.form is Form.JSON
         may_label = self._thorough and (not is_plain or may_label_secret(part.text))
-        if secrecy or may_label or may_hold_url_password(part.text) or may_hold_secret(part.text, is_plain=is_plain):
-            yield from secrets_in(blobs.view_part(part), secrecy, in_text=self._thorough)
+        in_cells = not is_plain and self._has_url_in_cells(part.text)
+        if secrecy or may_label or in_cells or self._sieve.catches(part.text, is_plain=is_plain):
+            yield from secrets_in(blobs.view_part(part), secrecy, in_cells=in_cells, in_text=self._thorough)
         if is_plain:
             return
         # A table shows a cell that holds a dict or an object as text, in which no name can be seen.
@@ -226,8 +230,16 @@ class SecretFinder:
                 self._searched_chunks.add(digest)
                 yield from self._in_cells(node, digest)
 
+    def _has_url_in_cells(self, text: bytes) -> bool:
+        """Whether a column or an array of strings in this stored text could hold a URL's password."""
+        digests = {b"".join(found).decode() for found in _TEXT_CHUNK.findall(text)} & values.chunk_sizes(text).keys()
+        for digest in digests - self._url_chunks.keys():
+            data = self._recording.values.chunk(digest)
+            self._url_chunks[digest] = b"@" in data and may_hold_url_password(data.replace(b"\0", b""))
+        return any(self._url_chunks[digest] for digest in digests)
+
     def _in_cells(self, node: dict[str, Any], digest: str) -> list[str]:
         blobs = self._recording.values
-        if not self._thorough and not may_hold_secret(blobs.chunk(digest), is_plain=False):
+        if not self._thorough and not self._sieve.catches(blobs.chunk(digest), is_plain=False):
             return []
         return list(secrets_in(blobs.view_cells(node), Secrecy.NONE, in_text=self._thorough))

@@ -178,7 +178,7 @@ class Recording:
                 before = record
             yield from records
 
-    def written_texts(self, branch: int, start: int, stop: int) -> Iterator[tuple[str, Value]]:
+    def written_texts(self, branch: int, start: int, stop: int) -> Iterator[tuple[int, str, Value]]:
         """The values that those frames wrote, but for numbers and the like. It is far quicker than `records`."""
         for _, _, rows in self._pages(branch, start, stop):
             for body, checksum in rows:

@@ -15,6 +15,7 @@ from queuety.secrets.names import (
     mentions_secret,
     secrecy_of,
 )
+from queuety.secrets.sieve import Sieve
 from queuety.secrets.views import has_mask, mask_view, secrets_in
 from queuety.values.families.stand_ins import MASK
 
@@ -22,6 +23,7 @@ __all__ = [
     "MASK",
     "Secrecy",
     "Secrets",
+    "Sieve",
     "environment_secrets",
     "has_mask",
     "labelled_secrets",

@@ -7,12 +7,14 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
+from queuety.secrets.names import URL_PASSWORD
 from queuety.values.families.stand_ins import MASK
 
-SHORTEST = 6  # A shorter string turns up everywhere by chance, so it is masked only under its own name.
+# Three characters turn up in any text by chance. To mask them there would garble it, and give the secret away.
+_SHORTEST = 4
+_DISTINCTIVE = 6  # A shorter secret is masked only where it is a whole word.
 _FEW = 50  # Up to here, searching for each secret is quicker than trying each position.
 _MANY_WORDS = 20
-_CHANCE = 3  # So many characters of a secret say nothing, and may match by chance.
 _QUOTINGS = 3  # As when JSON is printed inside a dict, and that text is then stored.
 _CUT = "…"
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +")
@@ -23,6 +25,10 @@ _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 _NAMES = re.compile(
     r"(?i)(x-|set-|proxy-)?(password|secret|authorization|cookie|api[-_]?key|(bearer|basic|token) ?(%s)?)"
 )
+_SWITCHES = frozenset({"true", "false", "none", "null", "auto"})  # As in `COOKIE_SECURE=true`.
+# A word also begins after an escape such as `\n` or `%20`, and after a colour code.
+_WORD_START = re.compile(r"(?<!\w)|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=[\d\[]m)", re.ASCII)
+_WORD_END = re.compile(r"(?!\w)", re.ASCII)
 
 
 class Secrets:
@@ -40,41 +46,47 @@ class Secrets:
 
     def add(self, secrets: Iterable[str]) -> None:
         """Take the secrets of one value."""
-        new = {secret for secret in secrets if len(secret) >= SHORTEST} - self.found
+        new = {secret for secret in secrets if secret.lower() not in _SWITCHES} - self.found
         words = {secret for secret in new if secret.isalpha() and len(secret) < 16}
         if len(words) > _MANY_WORDS:  # They are a text's words, under a name such as `token`.
             new -= words
         with self._mutex:
             for secret in new:
-                if MASK not in secret and not _NAMES.fullmatch(secret) and not secret.isspace():
+                if MASK not in secret and not _NAMES.fullmatch(secret) and secret.strip():
                     self.found.add(secret)
                     self._index(secret)
 
     def mask(self, text: str) -> str:
-        """The text with each secret masked, also one that an ellipsis has cut short."""
-        if not self._lengths or len(text) < SHORTEST:
-            return text
-        with self._mutex:
-            spans = sorted(self._spans(text))
+        """The text with each secret masked, also one that an ellipsis has cut short, and each URL's password."""
+        spans = _url_passwords(text) if "@" in text else []
+        if self._lengths:
+            with self._mutex:
+                spans += [span for span in self._spans(text) if _stands_out(text, *span)]
         if not spans:
             return text
         pieces = []
         done = 0
-        for start, stop in spans:
+        for start, stop in sorted(spans):
             if start >= done:
                 pieces += [text[done:start], MASK]
             done = max(done, stop)
         return "".join([*pieces, text[done:]])
 
     def mask_bytes(self, data: bytes) -> bytes:
-        return self.mask(data.decode("latin-1")).encode("latin-1") if self._lengths else data
+        return self.mask(data.decode("latin-1")).encode("latin-1")
 
-    def are_in(self, data: bytes) -> bool:
-        """Whether these bytes hold a secret, in UTF-8 or in a wider encoding."""
-        if not self._lengths:
+    def are_in(self, data: bytes, *, in_words: bool = True) -> bool:
+        """Whether these bytes hold a secret, in UTF-8 or in a wider encoding.
+
+        A column's strings are stored with nothing between them, so a short secret counts even `in_words`.
+        """
+        if not self.found:
             return False
+        text = data.replace(b"\0", b"").decode("latin-1")
+        if in_words and not self.found.isdisjoint(text[start:stop] for start, stop in _url_passwords(text)):
+            return True
         with self._mutex:
-            return any(self._spans(data.replace(b"\0", b"").decode("latin-1")))
+            return any(in_words or _stands_out(text, *span) for span in self._spans(text))
 
     def unfinished(self, text: str) -> int:
         """How many characters at the end of a text could be the start of a secret."""
@@ -87,7 +99,7 @@ class Secrets:
         """Mask a text whose rest is lost, so that it may end in the middle of a secret."""
         text = self.mask(text)
         count = self.unfinished(text)
-        return text[:-count] + MASK if count > _CHANCE else text
+        return text[:-count] + MASK if count >= _SHORTEST else text
 
     def mask_after_cut(self, text: str) -> str:
         """Mask a text whose start is lost, so that it may begin in the middle of a secret."""
@@ -95,23 +107,23 @@ class Secrets:
         with self._mutex:
             ends = (spelling[start:] for spelling in self._spellings for start in range(1, len(spelling)))
             count = max((len(end) for end in ends if text.startswith(end)), default=0)
-        return MASK + text[count:] if count > _CHANCE else text
+        return MASK + text[count:] if count >= _SHORTEST else text
 
     def _index(self, secret: str) -> None:
         for part in _parts(secret):
             for spelling in _spellings(part):
-                if len(spelling) >= SHORTEST:
+                if len(spelling) >= _SHORTEST:
                     self._spellings.add(spelling)
-                    self._lengths.setdefault(spelling[:SHORTEST], set()).add(len(spelling))
+                    self._lengths.setdefault(spelling[:_SHORTEST], set()).add(len(spelling))
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
         is_cut = _CUT in text
         for start in self._starts(text):
-            lengths = self._lengths[text[start : start + SHORTEST]]
+            lengths = self._lengths[text[start : start + _SHORTEST]]
             for length in lengths:
                 if text[start : start + length] in self._spellings:
                     yield start, start + length
-            cut = text.find(_CUT, start + SHORTEST, start + max(lengths)) if is_cut else -1
+            cut = text.find(_CUT, start + _DISTINCTIVE, start + max(lengths)) if is_cut else -1
             if cut > 0 and self._one_starts_with(text[start:cut]):
                 yield start, cut
 
@@ -119,7 +131,7 @@ class Secrets:
         """Each position at which the text begins as some secret does."""
         openings = self._lengths
         if len(openings) > min(_FEW, len(text)):
-            yield from (start for start in range(len(text)) if text[start : start + SHORTEST] in openings)
+            yield from (start for start in range(len(text)) if text[start : start + _SHORTEST] in openings)
             return
         for opening in openings:
             start = text.find(opening)
@@ -132,6 +144,15 @@ class Secrets:
             self._sorted = sorted(self._spellings)
         index = bisect_left(self._sorted, text)
         return index < len(self._sorted) and self._sorted[index].startswith(text)
+
+
+def _stands_out(text: str, start: int, stop: int) -> bool:
+    """Whether this stretch of the text is too long to be there by chance, or is a whole word."""
+    return stop - start >= _DISTINCTIVE or bool(_WORD_START.match(text, start) and _WORD_END.match(text, stop))
+
+
+def _url_passwords(text: str) -> list[tuple[int, int]]:
+    return [found.span(1) for found in URL_PASSWORD.finditer(text) if found[1] != MASK]
 
 
 def _parts(secret: str) -> set[str]:

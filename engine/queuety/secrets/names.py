@@ -50,8 +50,8 @@ _AS_LABEL = [re.compile(stem + rb"""[\w-]{0,80}(?:\\"|'|[]:=]| [:=])""") for ste
 _QUOTED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?\]?(?:: ?str)? ?[:=] ?b?(["'])(?![ ,.+%)\]])([^\n{}]+?)\2""")
 _DEFAULT = re.compile(r"""(?:getenv|\.get|setdefault)\(["']([\w-]{3,80})["'], ?(["'])([^\n{}]+?)\2""")
 _PARAMETER = re.compile(r"[?&]([\w-]{3,80})(=)([\w.%+/~-]+)")
-_URL_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s/@{}]+)@")
-_STORED_URL_PASSWORD = re.compile(_URL_PASSWORD.pattern.encode())
+URL_PASSWORD = re.compile(r"://[^\s:/@]*:(?!%s@)([^\s/@{}]+)@")
+_STORED_URL_PASSWORD = re.compile(URL_PASSWORD.pattern.encode())
 
 
 def secrecy_of(name: object, around: Secrecy = Secrecy.NONE) -> Secrecy:
@@ -83,7 +83,7 @@ def may_hold_secret(text: bytes, *, is_plain: bool) -> bool:
 
 def may_hold_url_password(text: bytes) -> bool:
     """Whether `url_passwords` could find any in the strings of a stored text."""
-    return _STORED_URL_PASSWORD.search(text) is not None
+    return b"@" in text and _STORED_URL_PASSWORD.search(text) is not None
 
 
 def may_label_secret(text: bytes) -> bool:
@@ -109,4 +109,4 @@ def labelled_secrets(text: str) -> Iterator[str]:
 
 
 def url_passwords(text: str) -> list[str]:
-    return _URL_PASSWORD.findall(text)
+    return URL_PASSWORD.findall(text)

@@ -15,6 +15,7 @@ from queuety.errors import QueuetyError
 from queuety.secrets.known import Secrets
 from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of, url_passwords
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
+from queuety.values.families.arrays import is_installed
 from queuety.values.families.pandas_cells import objects_to_arrow
 from queuety.values.families.stand_ins import MASK, Described, Masked
 
@@ -23,8 +24,11 @@ _NUMBERS = frozenset({int, float, bool, NoneType})
 _NESTED_COLUMNS = ("struct", "map")
 
 
-def secrets_in(view: Any, secrecy: Secrecy, *, in_text: bool = False) -> Iterator[str]:
-    """Each string under a secret name, and each URL's password. With `in_text`, also what a string labels secret."""
+def secrets_in(view: Any, secrecy: Secrecy, *, in_cells: bool = False, in_text: bool = False) -> Iterator[str]:
+    """Each string under a secret name, and each URL's password.
+
+    With `in_cells`, every column and array is read for those. With `in_text`, also what a string labels secret.
+    """
     pending = [(view, secrecy)]
     while pending:
         view, secrecy = pending.pop()
@@ -40,19 +44,19 @@ def secrets_in(view: Any, secrecy: Secrecy, *, in_text: bool = False) -> Iterato
             elif "@" in view:
                 yield from url_passwords(view)
             continue
-        for name, member in _named_members(view, secrecy, in_text):
+        for name, member in _named_members(view, secrecy, in_cells or in_text):
             if type(member) not in _NUMBERS:
                 pending.append((member, secrecy_of(name, secrecy)))
 
 
-def _named_members(view: Any, secrecy: Secrecy, in_text: bool) -> Iterator[tuple[Any, Any]]:
+def _named_members(view: Any, secrecy: Secrecy, in_cells: bool) -> Iterator[tuple[Any, Any]]:
     """A column's or an array's cells are read only if they could hold what is looked for."""
     inside: Any
     if isinstance(view, Column):
         is_nested = any(word in view.dtype.lower() for word in _NESTED_COLUMNS)
-        inside = _text_cells(view) if secrecy or is_nested or in_text else None
+        inside = _text_cells(view) if secrecy or is_nested or in_cells else None
     elif isinstance(view, Array):
-        inside = members(view) if (secrecy or in_text) and view.may_hold_text else None
+        inside = members(view) if (secrecy or in_cells) and view.may_hold_text else None
     elif isinstance(view, Table):
         inside = {**view.columns, "attrs": view._node.get("attrs")}
         if view.index is not None:
@@ -68,6 +72,8 @@ def _named_members(view: Any, secrecy: Secrecy, in_text: bool) -> Iterator[tuple
 
 def _text_cells(column: Column) -> list[Any]:
     try:
+        if not is_installed("pyarrow"):
+            return column.without_arrow()
         cells = column.arrow()
     except QueuetyError:  # Cells that cannot be read are not shown either.
         return []
@@ -136,7 +142,7 @@ class _Masker:
                 vars(view).update(fields)
             return view
         if isinstance(view, array.array):
-            return Masked.of(view.tobytes()) if self._secrets.are_in(view.tobytes()) else view
+            return Masked.of(view.tobytes()) if self._secrets.are_in(view.tobytes(), in_words=False) else view
         if isinstance(view, PurePath) or kind.__name__ == "UUID":
             return self._by_text(view, str(view))
         return view
@@ -152,7 +158,9 @@ class _Masker:
         if not self._secrets.are_in(data):
             return view
         shown = self._secrets.mask_bytes(data)
-        return Masked.of(data) if self._secrets.are_in(shown) else type(view)(shown)
+        if self._secrets.are_in(shown, in_words=False):
+            return Masked.of(data)
+        return view if shown == data else type(view)(shown)
 
     def _items(self, view: Any, secrecy: Secrecy) -> Any:
         items = [self.mask(item, secrecy) for item in view]
@@ -229,15 +237,16 @@ class _Masker:
             return cells
         true = cell_values(cells)
         shown = self._items(true, secrecy)
-        if shown is true and not self._is_in_buffers(cells):
+        if shown is true and not self._is_in_buffers(cells, in_words=False):
             return cells
         return objects_to_arrow([str(cell) if isinstance(cell, Masked) else cell for cell in shown])
 
-    def _is_in_buffers(self, cells: Any) -> bool:
+    def _is_in_buffers(self, cells: Any, *, in_words: bool = True) -> bool:
         if not self._secrets:
             return False
         pieces = getattr(cells, "chunks", [cells])
-        return any(self._secrets.are_in(part.to_pybytes()) for piece in pieces for part in piece.buffers() if part)
+        buffers = (part.to_pybytes() for piece in pieces for part in piece.buffers() if part)
+        return any(self._secrets.are_in(data, in_words=in_words) for data in buffers)
 
     def _array(self, view: Array, secrecy: Secrecy) -> Array:
         cell = view.cell

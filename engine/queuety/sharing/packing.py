@@ -90,7 +90,8 @@ class InertPacker(Packer):
         cells = column.arrow()
         stored = pack_arrow(cells, self)
         data = bytes(self.chunks[stored])
-        if self._secrets.are_in(data):  # It is among numbers, or in some other place that masking does not reach.
+        # It is among numbers, or in some other place that masking does not reach.
+        if self._secrets.are_in(data, in_words=False):
             del self.chunks[stored]
             raise QueuetyError("The column cannot be masked.")
         self.has_masks = self.has_masks or MASK.encode() in data

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
@@ -49,9 +48,7 @@ def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tal
     _check_keys(drop, keys)
     secrets = Secrets()
     secrets.add(environment_secrets().found)
-    finder = SecretFinder(source, secrets, thorough=True)
-    finder.catch_up()
-    finder.search_more(math.inf)
+    SecretFinder(source, secrets, thorough=True).catch_up()
     for text in contents.texts():
         secrets.add(set(labelled_secrets(text)) - keys)  # `TOKEN_KEY = "api_token"` only names a key.
     copier = _Copier(contents, secrets, frozenset(drop))

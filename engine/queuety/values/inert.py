@@ -70,12 +70,20 @@ class Scalar(Verbatim):
 
 
 class Column(Verbatim):
-    """A table's column. `arrow()` gives its cells, and needs pyarrow."""
+    """A table's column. `arrow()` gives its cells, and needs pyarrow. `without_arrow()` gives those that hold text."""
 
-    def __init__(self, node: dict[str, Any], dtype: str, rows: int, arrow: Callable[[], Any]) -> None:
+    def __init__(
+        self,
+        node: dict[str, Any],
+        dtype: str,
+        rows: int,
+        arrow: Callable[[], Any],
+        without_arrow: Callable[[], list[Any]] = list,
+    ) -> None:
         super().__init__("column", node, dtype)
         self.dtype = dtype
         self.rows = rows
+        self.without_arrow = without_arrow
         self._arrow = arrow
 
     def arrow(self) -> Any:

@@ -125,7 +125,7 @@ class ComparisonScreen(FullScreen[Pair]):
 
     def job(self, row: int | None = None) -> Job:
         for side in (self.left, self.right):
-            MASKING.learn(side.timeline.recording)
+            yield from MASKING.search(side.timeline.recording)
         comparison = self.new_comparison()
         for done in comparison.prepare():
             yield f"Lining up the steps: {done:.0%}"

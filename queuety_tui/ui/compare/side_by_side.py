@@ -22,7 +22,6 @@ from queuety_tui.ui.dialogs.full import run_title
 from queuety_tui.ui.widgets.line import Hint
 
 _FRAMES_IN_SIGHT = 100
-_FRAMES_A_SLICE = 2000
 
 
 class SideBySideScreen(ComparisonScreen):
@@ -54,10 +53,7 @@ class SideBySideScreen(ComparisonScreen):
     def job(self, row: int | None = None) -> Job:
         """The selection always stays where it is."""
         level = self._level
-        finder = MASKING.finder(level.timeline.recording)
-        while finder.has_unread_frames:
-            finder.catch_up(_FRAMES_A_SLICE)
-            yield "Looking for secrets to mask"
+        yield from MASKING.search(level.timeline.recording)
         is_off = self._choice is None and self._current.window is not None
         setting = Pruning(None, frozenset(), self._current.strict)
         for progress in self._debugger.navigation.analyse():

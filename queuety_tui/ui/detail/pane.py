@@ -7,6 +7,7 @@ from collections.abc import Callable
 from rich.style import Style
 from rich.text import Text
 
+from queuety_tui.common.masking import SEARCHING
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
 from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_output
@@ -80,6 +81,9 @@ class Detail(PageView):
         about_code = debugger.changes.notice if debugger.changes else None
         for notice in filter(None, [debugger.notices.latest, about_code]):
             page.say(phrase_text(notice.phrase, lines=True), style=notice.tone)
+        if debugger.is_searching:
+            page.say(f"{SEARCHING}…", style="dim")
+            return
         match self.tab:
             case "Key":
                 explain_key(page, debugger.level, self._state.view, self._state.path, self._go)

@@ -15,6 +15,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from queuety import QueuetyError
+from queuety_tui.common.masking import SEARCHING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
@@ -26,7 +27,7 @@ from queuety_tui.ui.ask.pins import PinsPane
 from queuety_tui.ui.chart import commands as chart
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.header import header
-from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, footer
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, SHOW_NO_VALUE, footer
 from queuety_tui.ui.main.stage import Stage
 from queuety_tui.ui.map.commands import go_to_stop
 from queuety_tui.ui.reloading import restart
@@ -121,6 +122,7 @@ class DebuggerScreen(Workspace):
             program.wake = lambda: self.post_message(self.Woken())
             self.call_after_refresh(self._after_first_frame)
         self.steps.border_title = Text("Steps")
+        self.debugger.finish_search()
         self.redraw()
 
     def on_unmount(self) -> None:
@@ -151,6 +153,10 @@ class DebuggerScreen(Workspace):
             self._follow()  # With no owner to watch there is no timer, but a --resume may have come and gone.
             if command in ON_THE_STATE:
                 self.show_view("State")
+            if debugger.is_searching and command not in SHOW_NO_VALUE:
+                debugger.finish_search()
+                self.forget_drawing()
+                self.redraw()
             if debugger.level.is_ahead and command in NEED_EVERY_KEY:
                 debugger.level.index_to_cursor()
                 self.redraw()
@@ -188,17 +194,11 @@ class DebuggerScreen(Workspace):
                 self._reloader.mark()
             self.stage.prepare()
             self.steps.display_steps()
-            self.stage.follow()
-            if (level, level.cursor, level.merged, level.is_ahead) != self._drawn:
-                self._drawn = (level, level.cursor, level.merged, level.is_ahead)
-                self.state.display_state(level.state_to_draw(level.cursor), merged=level.merged)
-                self._label_state()
-                self.detail.arrived()
-            if level.is_ahead:
-                self._label_state()
-            if self._glance and self._glance.display:
-                self._glance.follow(level.analysis, level.cursor)
-            self._pins.follow()
+            if debugger.is_searching:  # The values of the last frame that was drawn stay, under its title.
+                self.forget_drawing()
+                self.state.border_subtitle = Text(f"{SEARCHING}…", "running")
+            else:
+                self._draw_values()
             self._header.show(header(debugger))
             self._views.follow(self.view, level.cursor, level.last)
             self._keys.offer(self.hints())
@@ -207,6 +207,20 @@ class DebuggerScreen(Workspace):
             debugger.notices.say(error, "error")
         self.detail.update()
         self._schedule()
+
+    def _draw_values(self) -> None:
+        level = self.debugger.level
+        self.stage.follow()
+        if (level, level.cursor, level.merged, level.is_ahead) != self._drawn:
+            self._drawn = (level, level.cursor, level.merged, level.is_ahead)
+            self.state.display_state(level.state_to_draw(level.cursor), merged=level.merged)
+            self._label_state()
+            self.detail.arrived()
+        if level.is_ahead:
+            self._label_state()
+        if self._glance and self._glance.display:
+            self._glance.follow(level.analysis, level.cursor)
+        self._pins.follow()
 
     def hints(self) -> list[Hint]:
         return footer(self.debugger, self.view)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from queuety import values
 from queuety.values import ABSENT, format_path
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import MASKING, SEARCHING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.notices import Notice
 from queuety_tui.ui.state.listing import Group, Path, data_path
@@ -40,8 +40,8 @@ class StateSource:
 
     @property
     def moment(self) -> object:
-        level = self._screen.debugger.level
-        return level, level.cursor, level.merged, MASKING.is_revealed
+        tree = self._pane.view
+        return tree.snapshot.timeline, tree.snapshot.record.number, tree.merged, MASKING.version
 
     @property
     def busy(self) -> bool:
@@ -58,6 +58,8 @@ class StateSource:
     @property
     def notice(self) -> Notice | None:
         debugger = self._screen.debugger
+        if debugger.is_searching:
+            return Notice(Phrase(f"{SEARCHING}…"))
         error = debugger.level.record.error
         return debugger.notices.latest or (
             Notice(Phrase("The step failed: {}", MASKING.text(str(error))[:200]), "error") if error else None

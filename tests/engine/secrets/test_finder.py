@@ -1,13 +1,15 @@
 """Finding a recording's secrets without decoding what holds none."""
 
+import numpy
 import pandas
+import polars
 import pytest
 
 import queuety
 from queuety import values
 from queuety.recording import Blobs, SecretFinder
 from queuety.secrets import MASK, Secrets
-from tests.engine.support import chain, writes
+from tests.engine.support import chain, python, writes
 
 PADDING = "." * 300
 
@@ -45,16 +47,70 @@ def test_it_takes_in_new_frames_forks_and_signals():
     assert finder.secrets.found == {"first-secret", "second-secret", "third-secret", "fourth-secret"}
 
 
-def test_in_a_large_recording_the_payload_and_the_latest_values_come_first():
+def test_large_values_are_searched_in_slices_and_in_the_order_of_their_frames():
     def large(number):
-        return {"token": f"secret-{number}", "rows": "." * 7_000_000}
+        return {"rows": " ".join(map(str, range(number, 100_000))), "token": f"secret-{number}"}
 
-    run = chain(*(writes(page=large(number)) for number in range(1, 6))).dispatch({"page": large(0)})
-    finder = finder_of(run)
-    assert finder.secrets.found == {"secret-0", "secret-5", "secret-4"}
+    run = chain(*(writes(page=large(number)) for number in range(1, 4))).dispatch({"page": large(0)})
+    finder = SecretFinder(run.recording, Secrets())
+    finder.read()
+    finder.search_more(100_000)
+    assert finder.is_behind_at(0)
+    assert not finder.secrets
+    finder.search_more(up_to=1)
+    assert finder.secrets.found == {"secret-0", "secret-1"}
+    assert (finder.is_behind_at(1), finder.is_behind_at(2)) == (False, True)
     while finder.is_behind:
-        finder.search_more()
-    assert len(finder.secrets) == 6
+        finder.search_more(100_000)
+    assert len(finder.secrets) == 4
+
+
+def test_no_value_is_too_large_to_be_searched():
+    run = chain("a").dispatch({"page": {"rows": "." * 40_000_000, "token": "far-inside"}})
+    assert finder_of(run).secrets.found == {"far-inside"}
+
+
+@pytest.mark.parametrize("padding", range(63_970, 64_000, 3))
+def test_a_name_is_found_wherever_the_text_is_cut_into_pieces(padding):
+    run = chain("a").dispatch({"page": {"rows": "." * padding, "x_api_key": "on-the-seam", "more": "." * 9000}})
+    assert finder_of(run).secrets.found == {"on-the-seam"}
+
+
+def test_names_that_only_resemble_secret_ones_cause_no_decoding(decoded):
+    finder_of(chain("a").dispatch({"books": [{"author": "Ada", "keyword": "engine", "passenger": "x"}] * 500}))
+    assert decoded == []
+
+
+URLS = ["none", "postgres://ada:in-a-cell@db/shop"]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: pandas.DataFrame({"source": URLS}),
+        lambda: pandas.DataFrame({"source": URLS}, dtype=object),
+        lambda: pandas.DataFrame({"source": URLS}, dtype="category"),
+        lambda: pandas.Series([1, 2], index=URLS),
+        lambda: polars.DataFrame({"source": URLS}),
+        lambda: numpy.array(URLS),
+    ],
+)
+def test_a_urls_password_is_found_in_cells(make):
+    assert finder_of(chain("a").dispatch({"table": make()})).secrets.found == {"in-a-cell"}
+
+
+def test_cells_that_only_look_like_a_url_when_run_together_hold_no_secret():
+    run = chain("a").dispatch({"table": pandas.DataFrame({"contact": ["http://host:8080", "ada@example.org"]})})
+    assert not finder_of(run).secrets
+
+
+def test_short_secrets_are_masked_in_cells_and_in_large_values():
+    table = pandas.DataFrame({"note": ["a", "root", "uproot", "ftp://u:pw@host"]})
+    run = chain("a").dispatch({"password": "root", "table": table, "page": PADDING + "\nroot uproot ftp://u:pw@host"})
+    finder, written = finder_of(run), run.timeline[0].written
+    [column] = finder.view("table", written["table"]).columns.values()
+    assert list(values.members(column)) == ["a", MASK, "uproot", f"ftp://u:{MASK}@host"]
+    assert finder.view("page", written["page"]).endswith(f"\n{MASK} uproot ftp://u:{MASK}@host")
 
 
 def test_a_summary_and_a_tables_cells_are_masked():
@@ -73,3 +129,22 @@ def test_every_version_of_an_appended_list_is_masked():
     finder = finder_of(run)
     views = [finder.view("log", record.written["log"]) for record in run.timeline.records(1)]
     assert views == [["plain"], ["plain", {"token": MASK}], ["plain", {"token": MASK}, "later"]]
+
+
+@pytest.mark.long
+def test_a_tables_secrets_are_known_without_pyarrow():
+    code = """
+    import sys
+    sys.modules["pyarrow"] = None
+    import pandas, polars, queuety
+    from queuety.recording import SecretFinder
+    from queuety.secrets import Secrets
+    users = pandas.DataFrame({"password": ["first-one"], "token": pandas.Categorical(["second-one"]), "n": [1]})
+    keys = polars.DataFrame({"api_key": ["third-one"], "url": ["ftp://u:fourth-one@host"]})
+    run = queuety.workflow("w").then(lambda state: None).dispatch({"users": users, "keys": keys})
+    secrets = Secrets()
+    SecretFinder(run.recording, secrets).catch_up()
+    print(*sorted(secrets.found))
+    """
+    done = python(code)
+    assert done.stdout == "first-one fourth-one second-one third-one\n", done.stderr

@@ -83,3 +83,22 @@ def test_a_text_can_label_its_own_secrets():
         print("token: ", token, "ok"); url = "?token=" + state["token"]
     """
     assert set(labelled_secrets(source)) == {"one", "Bearer two", "three", "four", "five", "six"}
+
+
+@pytest.mark.parametrize(
+    ("secret", "text", "shown"),
+    [
+        ("root", "login with root.", "login with [masked]."),
+        ("root", "root", "[masked]"),
+        ("root", "uproot root_cause", "uproot root_cause"),
+        ("4821", r'"pin:\n4821" ?p=a%204821 148210', r'"pin:\n[masked]" ?p=a%20[masked] 148210'),
+        ("admin", "\x1b[1madmin\x1b[0m", "\x1b[1m[masked]\x1b[0m"),
+        ("a", "a cat", "a cat"),
+        ("true", '{"ok": true}', '{"ok": true}'),
+        ("unrelated", "redis://:pw@cache and ftp://%s:%s@host", "redis://:[masked]@cache and ftp://%s:%s@host"),
+    ],
+)
+def test_a_short_secret_is_masked_where_it_cannot_be_chance(secret, text, shown):
+    secrets = Secrets()
+    secrets.add([secret])
+    assert secrets.mask(text) == shown

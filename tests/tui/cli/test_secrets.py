@@ -126,3 +126,16 @@ def test_diff_says_that_a_secret_changed_and_only_its_json_says_how():
         '  ~ url: "/?k=[masked]" → "/?k=[masked]"',
     ]
     assert TOKEN in queuety_command("diff", "a.queuety", "b.queuety", "--json").stdout
+
+
+@pytest.mark.long
+def test_a_secret_named_only_deep_in_a_large_recording_is_masked(tmp_path):
+    source = f"""
+        def load(state):
+            return {{"page": {{"rows": "." * 40_000_000, "token": "{TOKEN}"}}}}
+        queuety.workflow("w").prune_state_after(1).then(load).then(lambda state: {{"url": "/?k={TOKEN}"}}).dispatch()
+    """
+    ran = queuety_command("run", write_workflow(tmp_path, source), "--record", "large.queuety")
+    for done in (ran, queuety_command("show", "large.queuety"), queuety_command("eval", "large.queuety", "url")):
+        assert "/?k=[masked]" in done.stdout
+        assert TOKEN not in done.stdout

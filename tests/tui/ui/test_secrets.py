@@ -1,6 +1,8 @@
 """Secrets on screen: masked until `*` is pressed, and never written into the state as a mask."""
 
+import asyncio
 import sys
+import time
 
 import pytest
 
@@ -249,3 +251,47 @@ def test_a_masked_text_is_shown_as_text_with_its_changed_words(drive):
         assert "todaynever" in ui.prose("DocumentList")
 
     drive(source, scenario)
+
+
+LARGE = f"""
+def load(state):
+    rows = " ".join(map(str, range(2_000_000)))
+    print("using", "{TOKEN}")
+    return {{"url": "/?k={TOKEN}", "page": {{"rows": rows, "token": "{TOKEN}"}}}}
+queuety.workflow("large").then(load).dispatch({{"day": 1}})
+"""
+
+
+def step_until_the_frame_arrives(ui):
+    """Nothing is awaited, so the screen gets no time to search in the background."""
+    ui.screen.action_command("s")
+    while ui.debugger.root.cursor == 0:
+        time.sleep(0.01)
+        ui.screen.on_debugger_screen_woken()
+
+
+@pytest.mark.long
+def test_a_frame_is_not_drawn_until_its_large_values_are_searched(drive):
+    async def scenario(ui):
+        step_until_the_frame_arrives(ui)
+        assert "Looking for secrets to mask…" in ui.text()
+        assert "State: the payload" in ui.text()
+        while ui.debugger.is_searching:
+            assert TOKEN[:6] not in ui.text()
+            await asyncio.sleep(0)
+        await ui.settle()
+        assert '"/?k=[masked]"' in ui.row("#state", "url")
+        assert "using [masked]" in ui.prose()
+
+    drive(LARGE, scenario, size=(120, 36))
+
+
+@pytest.mark.long
+def test_a_command_that_shows_values_waits_for_the_search(drive):
+    async def scenario(ui):
+        step_until_the_frame_arrives(ui)
+        assert ui.debugger.is_searching
+        ui.screen.action_command("!")
+        assert not ui.debugger.is_searching
+
+    drive(LARGE, scenario)

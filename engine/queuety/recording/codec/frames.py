@@ -120,12 +120,13 @@ _decode_frame = msgspec.json.Decoder(_Frame).decode
 _decode_frame_start = msgspec.json.Decoder(_FrameStart).decode
 
 
-def decode_written_texts(body: bytes) -> list[tuple[str, Value]]:
-    """Return the values of a frame that could hold text, which is all but numbers, booleans and None."""
+def decode_written_texts(body: bytes) -> list[tuple[int, str, Value]]:
+    """Return a frame's values that could hold text, which is all but numbers and the like, each with its number."""
+    frame = _decode_frame_start(body)
     texts = []
-    for key, stored in _decode_frame_start(body).written.items():
+    for key, stored in frame.written.items():
         if stored.blob or stored.text.startswith(OPENINGS):
-            texts.append((key, read_value(stored)))
+            texts.append((frame.number, key, read_value(stored)))
     return texts
 
 

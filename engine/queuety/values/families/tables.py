@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, overload
 
 from queuety.errors import QueuetyError
-from queuety.values.families.arrays import builds, is_installed, pack_apart
+from queuety.values.families.arrays import builds, is_installed, pack_apart, unpack_cells
 from queuety.values.families.objects import VerbatimFamily
 from queuety.values.inert import Column, Table
 from queuety.values.paths import Label
@@ -33,7 +33,8 @@ def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpac
 
     def column(stored: Node) -> Column:
         read = partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows)
-        return Column({TYPE: "column", "cells": stored["cells"]}, str(stored["dtype"]), rows, read)
+        read_text = partial(_text_without_arrow, stored["cells"], unpacking)
+        return Column({TYPE: "column", "cells": stored["cells"]}, str(stored["dtype"]), rows, read, read_text)
 
     columns: dict[Any, Column] = {}
     for position, stored in enumerate(node["columns"]):
@@ -45,6 +46,22 @@ def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpac
         text = f"Series {rows:,} {node['columns'][0]['dtype']}"
     index = column(node["index"]) if "cells" in node.get("index", ()) else None
     return Table(node[TYPE], node, text, rows, columns, index)
+
+
+def _text_without_arrow(cells: Node, unpacking: Unpacking) -> list[Any]:
+    """A column's cells that can hold text. They cannot be shown without pyarrow, but its secrets must be known."""
+    try:
+        cells = cells["categories"]["cells"] if "codes" in cells else cells
+        cells = cells.get("numpy", cells)
+        if "json" in cells or "nodes" in cells:
+            return unpack_cells(cells, unpacking)
+        if "arrow" in cells and is_installed("polars"):
+            import polars
+
+            return list(polars.read_ipc_stream(io.BytesIO(unpacking.chunk(cells["arrow"]))).to_series().to_list())
+    except Exception as error:
+        raise QueuetyError(f"This column's cells cannot be read: {error}") from None
+    return []
 
 
 def cell_values(cells: Any) -> list[Any]:
