@@ -15,22 +15,22 @@ class Matcher:
     def __init__(self) -> None:
         self.chosen: dict[str, Name | None] = {}
         self._recent: dict[tuple[int, int, Name | None], RowChanges] = {}  # Each holds its views, so no id is reused.
-        self._grid: tuple[Any, Grid | None] = None, None  # Of the view that was last asked for.
+        self._grids: dict[int, tuple[Any, Grid | None]] = {}  # By the view's id, and likewise with the view.
 
     def rows(self, topic: str, old: Any, new: Any) -> RowChanges | None:
         key = self.chosen.get(topic)
         identity = (id(old), id(new), key)
-        rows = self._recent.get(identity) or values.row_changes(old, new, key)
+        rows = self._recent.get(identity) or values.row_changes(old, new, key, self.grid)
         if rows and not (type(new) is list and len(old) + len(new) < _FEW_ITEMS):
             self._recent = dict([*self._recent.items(), (identity, rows)][-_REMEMBERED:])
         return rows
 
     def grid(self, view: Any) -> Grid | None:
-        """Finding the columns of a million records takes a while, so the last answer is kept."""
-        known, grid = self._grid
-        if known is not view:
-            grid = values.grid_of(view)
-            self._grid = view, grid
+        """Finding the columns of a million records takes a while, so the last few answers are kept."""
+        if type(view) is list and len(view) < _FEW_ITEMS:
+            return values.grid_of(view)
+        _, grid = known = self._grids.get(id(view)) or (view, values.grid_of(view))
+        self._grids = dict([*self._grids.items(), (id(view), known)][-_REMEMBERED:])
         return grid
 
     def counts(self, topic: str, old: Any, new: Any) -> list[values.Count]:

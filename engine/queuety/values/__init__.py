@@ -17,7 +17,7 @@ from queuety.values.comparing.differences import (
 )
 from queuety.values.comparing.grids import ABSENT, CLASS, Cells, Grid, grid_of, is_missing, is_record
 from queuety.values.comparing.pairing import CONTENT
-from queuety.values.comparing.progress import reporting_to
+from queuety.values.comparing.progress import report, reporting_to
 from queuety.values.comparing.rows import Alignment, Count, RowChanges, row_changes
 from queuety.values.comparing.sides import arrow_rows, content_keys, python_rows
 from queuety.values.comparing.texts import Piece, text_changes
@@ -129,6 +129,7 @@ __all__ = [
     "preview",
     "python_rows",
     "read_json",
+    "report",
     "reporting_to",
     "row_changes",
     "summary",

@@ -18,7 +18,7 @@ REST_SECONDS = 0.25
 
 
 class WorkAhead:
-    """It counts the changes in large values, and reads the selected table, so that `Enter` opens it at once."""
+    """It counts the changes in large values, and gets the selected table's first paint ready."""
 
     def __init__(self, pane: Widget, progressed: Callable[[], object], counted: Callable[[], object]) -> None:
         self._pane = pane
@@ -56,14 +56,16 @@ class WorkAhead:
         def read() -> None:
             from queuety_tui.ui.viewer.opening import read_ahead
 
-            read_ahead(Subject("", tree.value(node), matcher=tree.memory.matcher))
+            if tree.first_rows(node) is None and is_worth_reading(stored):
+                read_ahead(Subject("", partial(tree.value, node), matcher=tree.memory.matcher))
 
-        self._was_read = node.stored
+        assert node.stored
+        stored = self._was_read = node.stored
         self._background.run("Reading", read, lambda _: None)
 
 
 def _may_be_table(node: Node) -> bool:
     stored = node.stored
-    if stored is None or not is_worth_reading(stored):
+    if stored is None:
         return False
     return stored.binary_size > 0 or (stored.text.startswith("[") and not is_small(node))

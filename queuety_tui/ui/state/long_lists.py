@@ -5,7 +5,8 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 import msgspec
-import orjson
+
+from queuety_tui.ui.state.slices import decode_in_slices
 
 _BLOCKS = (32_768, 1024, 32, 1)  # The bytes that are compared at a time, as the first difference comes nearer.
 _split_items = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -22,7 +23,7 @@ class LongList(NamedTuple):
 def decode_list(text: bytes, known: LongList | None) -> LongList:
     """`text` is the compact JSON of a list that is not empty. It raises `ValueError` if it is not."""
     if known is None:
-        return LongList(text, [len(item) + 1 for item in _split_items(text)], orjson.loads(text))
+        return LongList(text, [len(item) + 1 for item in _split_items(text)], decode_in_slices(text))
     starts = list(accumulate(known.lengths, initial=1))
     first = min(bisect_right(starts, max(1, _shared_start(known.text, text))), len(known.items)) - 1
     shared_end = _shared_end(known.text, text, min(len(known.text), len(text)) - starts[first] - 1)

@@ -5,18 +5,20 @@ from __future__ import annotations
 from functools import lru_cache, partial
 from typing import Any
 
-import orjson
-
 from queuety import RecordingError, values
 from queuety.recording import Recording
+from queuety.secrets import secrecy_of
 from queuety.values import Count, Form, Value
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
 from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListing
 from queuety_tui.ui.state.long_lists import LongList, decode_list
+from queuety_tui.ui.state.slices import decode_in_slices, first_items, length_of
+from queuety_tui.ui.table.first_rows import FirstRows
 
-_LONG_LIST_BYTES = range(100_000, 20_000_000)
+_LONG_LIST_BYTES = 100_000
+_MOST_SHARED_BYTES = 20_000_000
 _SMALL_VIEWS_KEPT = 32
 _LARGE_VIEWS_KEPT = 4
 _LARGE_BYTES = 2_000_000
@@ -51,6 +53,17 @@ class TreeMemory:
         self._views = views
         return view
 
+    def first_rows(self, recording: Recording, key: str, stored: Value) -> FirstRows | None:
+        """The start of a large list that has not been decoded yet, masked likewise. Any other value has none."""
+        length = length_of(stored)
+        if not length or stored.text_size <= _LARGE_BYTES or (recording, key, stored, MASKING.version) in self._views:
+            return None
+        try:
+            items = first_items(recording.values, stored)
+        except ValueError:  # It is damaged, as `decode` will say.
+            return None
+        return FirstRows(MASKING.derived(recording, [], items, secrecy_of(key)), length)
+
     def listing(self, recording: Recording, path: Path, stored: Value, old: Value) -> Listing:
         return self._listings(recording, path, stored, old, (self.folds.version, MASKING.version))
 
@@ -81,7 +94,7 @@ class TreeMemory:
         return recording, node.old_stored, node.stored, self.matcher.chosen.get(str(node.path[0])), MASKING.is_revealed
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
-        if stored.form is Form.JSON and stored.size in _LONG_LIST_BYTES and stored.text.startswith("["):
+        if stored.form is Form.JSON and stored.size >= _LONG_LIST_BYTES and stored.text.startswith("["):
             try:
                 return self._decode_list(recording.values.text(stored))
             except ValueError:  # It is damaged, as `view` will say.
@@ -89,8 +102,9 @@ class TreeMemory:
         return recording.values.view(stored)
 
     def _decode_list(self, text: bytes) -> Any:
-        if not text.startswith((b"[{", b"[[")):  # Numbers are quicker to decode than to share.
-            return orjson.loads(text)
+        # Numbers are quicker to decode than to share.
+        if len(text) > _MOST_SHARED_BYTES or not text.startswith((b"[{", b"[[")):
+            return decode_in_slices(text)
         decoded = self._last_list = decode_list(text, self._last_list)
         return decoded.items
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache, partial
+
 from queuety import values
 from queuety.values import ABSENT, format_path
 from queuety_tui.common.masking import MASKING, SEARCHING
@@ -20,14 +22,15 @@ def subject_at(tree: Tree, path: Path) -> Subject:
     node = tree.node_at(path)
     when = f"after {record.name} (#{record.number})" if record.is_step else f"at {record.name} (#{record.number})"
     if node is None:
-        return Subject(title, ABSENT, note=f"not in the state {when}")
+        return Subject.of(title, ABSENT, note=f"not in the state {when}")
     if node.mark == "-" or node.group is Group.EARLIER:
         was_pruned = tree.snapshot.pruned_key(str(path[0]))
         when = f"its last value, before it was {'pruned' if was_pruned else 'removed'}"
     elif node.mark == "+":
         when = f"new {when}"
-    old = tree.old_value(node) if node.mark == "~" else ABSENT
-    return Subject(title, tree.value(node), old, when, tree.memory.matcher, str(path[0]))
+    read = cache(partial(tree.value, node))
+    read_old = cache(partial(tree.old_value, node)) if node.mark == "~" else None
+    return Subject(title, read, read_old, when, tree.memory.matcher, str(path[0]), tree.first_rows(node))
 
 
 class StateSource:

@@ -17,10 +17,11 @@ from queuety_tui.common.positions import holds
 from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, ValueListing
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.peek import Peek
+from queuety_tui.ui.table.first_rows import FirstRows
 
 _SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
-_UNASKED_TEXT_BYTES = 32_000_000  # Decoding more would hold up the screen, even from the background.
+_UNASKED_TEXT_BYTES = 32_000_000  # More would take seconds, and many times as much memory.
 _UNASKED_BYTES = 500_000_000
 
 
@@ -159,6 +160,10 @@ class Tree:
         if isinstance(node.value, RecordingError):
             raise node.value
         return self.memory.decode(self._timeline.recording, node.path[0], node.stored) if node.stored else node.value
+
+    def first_rows(self, node: Node) -> FirstRows | None:
+        """The start of the node's value, if that is a list that would take a while to read."""
+        return self.memory.first_rows(self._timeline.recording, str(node.path[0]), node.stored) if node.stored else None
 
     def old_value(self, node: Node) -> Any:
         return (

@@ -49,6 +49,11 @@ class Arrangement:
     filters: tuple[Filter, ...] = ()
     marks: str = ""
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether every row is on show, in its own place."""
+        return self.sort is None and not self.filters and not self.marks
+
 
 def parse_filter(typed: str, selected: Column, columns: Sequence[Column]) -> Filter:
     """Such as `> 100`, `dest = BQN`, `!= null`, or any text that the selected column's cell must hold."""

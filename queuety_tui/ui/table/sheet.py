@@ -53,9 +53,13 @@ def is_tabular(view: Any) -> bool:
 
 
 class Sheet:
-    def __init__(self, grid: Grid, changes: RowChanges | None = None) -> None:
+    """With `rows_read`, it is partial: it has the cells of only so many rows, and serves only to be looked at."""
+
+    def __init__(self, grid: Grid, changes: RowChanges | None = None, *, rows_read: int | None = None) -> None:
         self.grid = grid
         self.changes = changes
+        self.is_partial = rows_read is not None
+        self.unread = range(grid.rows if rows_read is None else rows_read, grid.rows)
         self.removed: Sequence[int] = changes.alignment.removed if changes else ()
         self.order: Sequence[int] = range(grid.rows)  # Every row, with the removed ones where they stood.
         if changes and self.removed:

@@ -95,10 +95,12 @@ def _of_arrow(title: str, source: Cells) -> Summary:
 
 def _of_list(title: str, cells: list[Any]) -> Summary:
     present = cells
-    if not set(map(type, cells)) <= {int, str, bool}:
+    kinds = set(map(type, cells))
+    is_complete = kinds <= {int, str, bool} or (kinds == {float} and not any(map(math.isnan, cells)))
+    if not is_complete:
         present = list(compress(cells, map(not_, missing_flags(cells))))
+        kinds = set(map(type, present))
     summary = Summary(title, len(cells), len(cells) - len(present))
-    kinds = set(map(type, present))
     if values.Scalar in kinds:
         present = list(map(plain, present))
         kinds = set(map(type, present))

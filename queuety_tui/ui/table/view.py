@@ -127,6 +127,8 @@ class TableRows:
         number = self.sheet.old_row(row) if mark == "-" else row
         is_selected = self.cursor is not None and self.cursor[0] == index
         line = Text.assemble((mark, MARK_STYLES[mark]), (f"{number:>{self._gutter - 2}} ", "faint"))
+        if row in self.sheet.unread:
+            return line.append(" …", "faint")
         for column, shown in self.layout:
             cell = self._padded(self._text(row, column), column, shown)
             if (index, column) == self.cursor:

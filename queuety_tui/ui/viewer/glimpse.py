@@ -5,7 +5,6 @@ from itertools import islice
 from rich.text import Text
 
 from queuety import values
-from queuety.values import ABSENT
 from queuety_tui.ui.table.arranging import Arrangement
 from queuety_tui.ui.table.sheet import Sheet, is_tabular
 from queuety_tui.ui.table.view import TableRows
@@ -18,10 +17,10 @@ _LONG_TEXT = 50
 
 
 def glimpse(subject: Subject, width: int, height: int) -> list[Text]:
-    grid = values.grid_of(subject.view) if is_tabular(subject.view) else None
+    grid = subject.matcher.grid(subject.view) if is_tabular(subject.view) else None
     if grid is None or _is_mostly_text(grid):
         return _of_document(subject, width, height)
-    changes = None if subject.old is ABSENT else subject.line_up(subject.old, subject.view)
+    changes = subject.line_up(subject.old, subject.view) if subject.has_changed else None
     return _of_table((changes and Sheet.compared(changes)) or Sheet(grid), width, height - 2)
 
 
@@ -48,7 +47,7 @@ def _of_table(sheet: Sheet, width: int, height: int) -> list[Text]:
 
 def _of_document(subject: Subject, width: int, height: int) -> list[Text]:
     rows: list[Row] = []
-    first = 0 if subject.old is ABSENT else None
+    first = None if subject.has_changed else 0
     for row in islice(wrapped(document_lines(subject.view, subject.old, subject.line_up), width), _MOST_ROWS):
         if first is None and row.mark != " ":
             first = len(rows)

@@ -1,4 +1,4 @@
-"""Putting a subject into a table: its rows at once, and then again with their changes, which take longer."""
+"""Putting a subject into a table: its first rows at once, then all of them, and then again with their changes."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -16,6 +16,7 @@ from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.rows import Page
 
 _FIRST_COLUMNS = 12  # These are read in the background. Any other is read as it comes into view.
+_PAINT_SECONDS = 0.06  # The first rows are painted before a busy thread can slow that down.
 
 
 def load_table(
@@ -30,35 +31,56 @@ def load_table(
         return grid if isinstance(grid, str) else _arranged(Sheet(grid), how())
 
     def compare() -> TableRows | None:
-        changes = subject.line_up(subject.old, subject.view)
-        sheet = Sheet.compared(changes) if changes else None
+        sheet = _compared(subject)
         return _arranged(sheet, how()) if sheet else None
 
     def was_read(rows: TableRows | str) -> None:
+        subject.first_rows = None
         if isinstance(rows, str):
             page = Page(max(20, table.size.width or table.app.size.width) - 2)
             page.say(printable(rows), style="dim")
             table.show_page(page)
             return
         show(rows)
-        if subject.old is not ABSENT:
+        if subject.has_changed:
             background.run("Comparing", compare, lambda rows: rows is None or show(rows))
 
-    background.run("Reading", read, was_read)
+    # Which rows come first in a sorted or filtered table is not known until all are read.
+    first = subject.first_rows and subject.first_rows.sheet(is_blank=not how().keeps_rows)
+    if first:
+        show(TableRows(first, first.order, Arrangement()))
+    background.run("Reading", read, was_read, after=_PAINT_SECONDS if first else 0)
 
 
 def read_table(subject: Subject) -> Grid | str:
     """The subject's grid, with its first columns read, or else the reason why there is none."""
-    grid = subject.matcher.grid(subject.view)
+    try:
+        view = subject.view
+    except QueuetyError as error:  # The recording is damaged here.
+        return str(error)
+    grid = subject.matcher.grid(view)
     if grid is None:
-        return "" if subject.view is ABSENT else f"Here it is no table, but {values.preview(subject.view, 200)}"
+        return "" if view is ABSENT else f"Here it is no table, but {values.preview(view, 200)}"
     try:
         for cells in islice(grid.columns.values(), _FIRST_COLUMNS if grid.rows else 0):
             cells[0]
     except QueuetyError as error:  # Such as that pyarrow is not installed.
         columns = ", ".join(f"{column_name(name)} ({cells.dtype})" for name, cells in grid.columns.items())
-        return f"{error} {values.summary(subject.view)} has the columns {columns}."
+        return f"{error} {values.summary(view)} has the columns {columns}."
     return grid
+
+
+def whole_sheet(subject: Subject) -> Sheet:
+    """The sheet that loading ends with."""
+    grid = read_table(subject)
+    if isinstance(grid, str):
+        raise QueuetyError(grid)
+    return _compared(subject) or Sheet(grid)
+
+
+def _compared(subject: Subject) -> Sheet | None:
+    changes = subject.line_up(subject.old, subject.view) if subject.has_changed else None
+    return Sheet.compared(changes) if changes else None
 
 
 def _arranged(sheet: Sheet, how: Arrangement) -> TableRows:

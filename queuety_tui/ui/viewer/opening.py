@@ -14,13 +14,14 @@ from queuety_tui.ui.viewer.text_screen import TextViewer
 
 def open_viewer(screen: Screen[Any], title: str, view: Any, old: Any = ABSENT) -> None:
     """Show an inert view over the screen, in the viewer that suits it. With `old`, what changed is marked."""
-    open_subject(screen, Subject(title, view, old))
+    open_subject(screen, Subject.of(title, view, old))
 
 
 def open_subject(screen: Screen[Any], subject: Subject, source: Source | None = None) -> None:
     """With a source, the viewer can step through the run."""
-    was_emptied = type(subject.view) is list and not subject.view and is_tabular(subject.old)
-    viewer = TableViewer if was_emptied or is_tabular(subject.view) else TextViewer
+    start = subject.first_rows.items if subject.first_rows else subject.view
+    was_emptied = type(start) is list and not start and is_tabular(subject.old)
+    viewer = TableViewer if was_emptied or is_tabular(start) else TextViewer
     screen.app.push_screen(viewer(subject, source))
 
 

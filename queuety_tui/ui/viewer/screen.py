@@ -141,9 +141,10 @@ class Viewer(FullScreen[None]):
             self.counts = ()
             try:
                 self.shown = source.subject()
+                self.load()
             except QueuetyError as error:  # The recording is damaged here.
-                self.shown = Subject(self.shown.title, ABSENT, note=str(error))
-            self.load()
+                self.shown = Subject.of(self.shown.title, ABSENT, note=str(error))
+                self.load()
         self._is_stepping = source.busy
         if notice := source.notice:
             self.say(notice.phrase, notice.tone)

@@ -2,30 +2,52 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from queuety.values import ABSENT, Count, Name, RowChanges
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.session.notices import Notice
+from queuety_tui.ui.table.first_rows import FirstRows
 
 
 @dataclass
 class Subject:
-    """An inert view, and its earlier self if it changed. A view of `ABSENT` is not there, and `note` says why."""
+    """An inert view, and its earlier self if it changed. A view of `ABSENT` is not there, and `note` says why.
+
+    Each is read when it is first asked for, which takes a while for a list that has `first_rows`.
+    """
 
     title: str
-    view: Any
-    old: Any = ABSENT
+    read: Callable[[], Any]
+    read_old: Callable[[], Any] | None = None
     note: str = ""
     matcher: Matcher = field(default_factory=Matcher)
     topic: str = ""
+    first_rows: FirstRows | None = None
+
+    @classmethod
+    def of(cls, title: str, view: Any, old: Any = ABSENT, note: str = "") -> Subject:
+        return cls(title, lambda: view, None if old is ABSENT else lambda: old, note)
+
+    @property
+    def view(self) -> Any:
+        return self.read()
+
+    @property
+    def old(self) -> Any:
+        return self.read_old() if self.read_old else ABSENT
+
+    @property
+    def has_changed(self) -> bool:
+        return self.read_old is not None
 
     def line_up(self, old: Any, new: Any) -> RowChanges | None:
         return self.matcher.rows(self.topic, old, new)
 
     def counts(self) -> list[Count]:
-        return [] if self.old is ABSENT else self.matcher.counts(self.topic, self.old, self.view)
+        return self.matcher.counts(self.topic, self.old, self.view) if self.has_changed else []
 
 
 class Source(Protocol):

@@ -25,13 +25,15 @@ from queuety_tui.ui.table.status import MARK_WORDS, status_line
 from queuety_tui.ui.table.summary_pane import SummaryPane
 from queuety_tui.ui.table.view import TableRows
 from queuety_tui.ui.viewer import exporting
-from queuety_tui.ui.viewer.loading import load_table
+from queuety_tui.ui.viewer.loading import load_table, whole_sheet
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.text_screen import TextViewer
 from queuety_tui.ui.widgets.line import Hint, Line
 
 _TALL = 34  # From this height on, the summary shows from the start.
+_STILL_READING = "The rows are still being read."
+_STILL_COMPARING = "The rows are still being compared."
 _FILTER_HELP = (
     "Such as > 100, = JFK, != null or dest = BQN, or any text that the cell holds. With none, the filters go."
 )
@@ -61,6 +63,7 @@ class TableViewer(Viewer):
         self._summary = SummaryPane(self.background())
         self._status = Line(lambda width: status_line(self.list, width), classes="status")
         self._matches: list[int] | None = None  # Positions among the rows on show, once they are found.
+        self._waiting_match: int | None = None  # The direction of a search that has yet to end.
         self._has_moved = False
 
     def body(self) -> Iterable[Widget]:
@@ -71,7 +74,7 @@ class TableViewer(Viewer):
         self.load()
 
     def load(self) -> None:
-        changes = [Hint("c", "Changes")] if self.shown.old is not ABSENT else []
+        changes = [Hint("c", "Changes")] if self.shown.has_changed else []
         tools = [Hint("i", "Summary"), Hint("o", "Sort"), Hint("f", "Filter"), Hint("/", "Find")]
         more = [Hint("enter", "Open row", "Enter"), Hint("W", "CSV")]
         if changes:
@@ -82,6 +85,7 @@ class TableViewer(Viewer):
 
     def search(self) -> None:
         self._matches = None
+        self._waiting_match = None
         if self.list.table is not None:
             self.list.table.sought = self.sought
             self.list.refresh()
@@ -93,14 +97,13 @@ class TableViewer(Viewer):
         self._follow_cursor()
 
     def on_row_list_chosen(self) -> None:
-        if self.list.table is not None and (row := self.list.row) is not None:
+        if self.list.table is not None and (row := self._read_row()) is not None:
             sheet = self.list.table.sheet
             is_removed = sheet.mark(row) == "-"
             title = f"{self.shown.title}[{sheet.old_row(row) if is_removed else row}]"
             view, old = sheet.record(row)
-            self.app.push_screen(
-                TextViewer(Subject(title, view, old if sheet.changes else ABSENT, "removed" if is_removed else ""))
-            )
+            subject = Subject.of(title, view, old if sheet.changes else ABSENT, "removed" if is_removed else "")
+            self.app.push_screen(TextViewer(subject))
 
     def action_close(self) -> None:
         """A file that was cut short by quitting would pass for the whole table."""
@@ -110,7 +113,9 @@ class TableViewer(Viewer):
             super().action_close()
 
     def action_as_text(self) -> None:
-        if self.list.table is not None and self.list.table.sheet.grid.items is not None:
+        if self.list.table is not None and self.list.table.sheet.is_partial:
+            self.say(_STILL_READING)
+        elif self.list.table is not None and self.list.table.sheet.grid.items is not None:
             self.app.push_screen(TextViewer(self.shown))
         else:
             self.say(Phrase("Only a list can be shown as text. `Enter` opens one row."))
@@ -131,7 +136,7 @@ class TableViewer(Viewer):
         sheet = self.list.table.sheet if self.list.table is not None else None
         kinds = [mark for mark in "-+~" if sheet and sheet.rows_marked(mark)]
         if not kinds and not self.how.marks:
-            self.say("The rows are still being compared." if self._loading.progress else "No row has changed here.")
+            self.say(_STILL_COMPARING if self._loading.progress else "No row has changed here.")
             return
         choices = ["", "-+~", *(kinds if len(kinds) > 1 else [])]
         following = choices[(choices.index(self.how.marks) + 1) % len(choices)] if self.how.marks in choices else ""
@@ -158,7 +163,7 @@ class TableViewer(Viewer):
     def action_match_by(self) -> None:
         shown = self.shown
         column = self.list.column
-        if column is None or shown.old is ABSENT:
+        if column is None or not shown.has_changed:
             self.say("This step did not change these rows, so there is nothing to match.")
             return
         chosen = shown.matcher.chosen.get(shown.topic)
@@ -178,8 +183,12 @@ class TableViewer(Viewer):
         if table is None:
             return
         if self._matches is None and self.sought:
+            self._waiting_match = direction
+            if table.sheet.is_partial:
+                return
 
             def found(matches: list[int]) -> None:
+                self._waiting_match = None
                 self._matches = matches
                 self.action_match(direction)
 
@@ -202,7 +211,7 @@ class TableViewer(Viewer):
         table = self.list.table
         position = table.next_change(self.list.selected, direction) if table is not None else None
         if table is None or position is None:
-            self.say("No row on show has changed.")
+            self.say(_STILL_COMPARING if self._loading.progress else "No row on show has changed.")
             return
         marks = (table.sheet.cell(table.rows[position], column).mark for column in table.sheet.columns)
         self.say()
@@ -210,7 +219,7 @@ class TableViewer(Viewer):
 
     def action_copy(self) -> None:
         table = self.list.table
-        row = self.list.row
+        row = self._read_row()
         column = self.list.column
         if table is not None and row is not None and column:
             try:
@@ -224,10 +233,12 @@ class TableViewer(Viewer):
         def write(file: Path) -> None:
             if self.list.table is None:
                 return
-            sheet = self.list.table.sheet
+            on_show = self.list.table.sheet
+            shown = self.shown
             how = self.how
 
             def work() -> Phrase:
+                sheet = whole_sheet(shown) if on_show.is_partial else on_show
                 rows = arrange(sheet, how)  # Those on show may not have caught up with a new filter yet.
                 return exporting.write(
                     file, csv_batches(sheet, rows, self._saving.report, with_changes=bool(how.marks))
@@ -244,7 +255,8 @@ class TableViewer(Viewer):
         self.how = how
         self._has_moved = True
         self.say()
-        if (table := self.list.table) is not None:
+        table = self.list.table
+        if table is not None and not table.sheet.is_partial:  # Or else it is arranged once it has been read.
 
             def arranged(rows: Sequence[int]) -> None:
                 self._show(TableRows(table.sheet, rows, how))
@@ -260,6 +272,9 @@ class TableViewer(Viewer):
         table.sought = self.sought
         self.counts = table.sheet.counts
         self.list.show_table(table)
+        if table.sheet.is_partial:
+            self._follow_cursor()
+            return
         if table.how != self.how:  # It was changed while the table was loading.
             self._rearrange("Arranging", self.how)
         elif changes and not self._has_moved:
@@ -268,6 +283,16 @@ class TableViewer(Viewer):
         if changes and chosen is not None and chosen not in (values.CONTENT, changes.matched_by):
             self.say(Phrase("{} cannot match the rows, since it is not unique on both sides.", column_name(chosen)))
         self._follow_cursor()
+        if self._waiting_match is not None:
+            self.action_match(self._waiting_match)
+
+    def _read_row(self) -> int | None:
+        """The selected row. If it has not been read yet, this says so and returns None."""
+        row = self.list.row
+        if self.list.table is not None and row is not None and row in self.list.table.sheet.unread:
+            self.say(_STILL_READING)
+            return None
+        return row
 
     def _go(self, position: int, column: int | None) -> None:
         self.list.select(position)
@@ -275,4 +300,5 @@ class TableViewer(Viewer):
 
     def _follow_cursor(self) -> None:
         self._status.refresh()
-        self._summary.follow(self.list.table.sheet if self.list.table is not None else None, self.list.column)
+        table = self.list.table
+        self._summary.follow(None if table is None or table.sheet.is_partial else table.sheet, self.list.column)

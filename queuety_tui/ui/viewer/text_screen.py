@@ -79,20 +79,20 @@ class TextViewer(Viewer):
     def load(self) -> None:
         shown = self.shown
         self._width = min(self.size.width - 2, _WIDEST)
-        has_changes = shown.old is not ABSENT
+        is_text = isinstance(shown.view, str)
         changes = [Hint("]", "Next change"), Hint("c", "Hide changes" if self._marks_changes else "Show changes")]
         edit = [Hint("e", "Edit")] if self.check_action("edit", ()) else []
         self.offer(
             [
                 Hint("/", "Find"),
-                *(changes if has_changes else []),
+                *(changes if shown.has_changed else []),
                 *self.step_hints(),
                 *edit,
                 Hint("y", "Copy"),
                 Hint("W", "Save"),
             ]
         )
-        if has_changes and not isinstance(shown.view, str):
+        if shown.has_changed and not is_text:
             self._counting.run("Comparing", shown.counts, lambda counts: setattr(self, "counts", counts))
         self.work(self._lay_out())
 

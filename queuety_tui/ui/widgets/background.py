@@ -69,8 +69,9 @@ class Background:
         """The work calls this to say how far it has come. If it is no longer wanted, it ends here."""
         if self._current is not threading.current_thread():
             raise _Superseded
-        self.progress = doing
-        self._owner.call_later(self._changed)
+        if doing != self.progress:
+            self.progress = doing
+            self._owner.call_later(self._changed)
 
     def stop(self) -> None:
         self._current = None

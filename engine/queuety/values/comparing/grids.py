@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain, product
@@ -23,6 +23,7 @@ LISTS = (list, tuple, deque)
 _MOST_SPARSE = 8  # Records with this many times more columns than fields have little in common.
 _MOST_ARRAY_COLUMNS = 20_000
 _BLOCK = 64  # Cells that are read from Arrow together.
+RECORDS_AT_ONCE = 1000  # So many stay in the processor's cache while each of their fields is read.
 
 
 class Cells:
@@ -36,9 +37,12 @@ class Cells:
     def __getitem__(self, row: int) -> Any:
         return self._cell(row)
 
+    def take(self, rows: Iterable[int]) -> list[Any]:
+        return list(map(self._cell, rows))
+
     @cached_property
     def values(self) -> list[Any]:
-        return list(map(self._cell, range(self.rows)))
+        return self.take(range(self.rows))
 
     @cached_property
     def arrow(self) -> Any:
@@ -61,10 +65,10 @@ class _FieldCells(Cells):
         self._records = records
         self._name = name
 
-    @cached_property
-    def values(self) -> list[Any]:
+    def take(self, rows: Iterable[int]) -> list[Any]:
+        records = self._records
         name = self._name
-        return [record.get(name, ABSENT) for record in self._records]
+        return [records[row].get(name, ABSENT) for row in rows]
 
 
 class ColumnCells(Cells):
@@ -186,7 +190,7 @@ def _record_grid(items: Sequence[Any]) -> Grid | None:
         if not items or dict in kinds or not all(map(is_record, items)):
             return None
         records = [members(item) for item in items]
-    names = dict.fromkeys(chain.from_iterable(records))
+    names = _field_names(records)
     if not names or not set(map(type, names)) <= {str, int}:
         return None
     if len(names) * len(records) > _MOST_SPARSE * sum(map(len, records)):
@@ -196,6 +200,16 @@ def _record_grid(items: Sequence[Any]) -> Grid | None:
         return Grid("dicts", len(items), columns, items)
     classes = Cells(len(items), lambda row: type_name(items[row]), "class")
     return Grid("objects", len(items), {CLASS: classes, **columns}, items)
+
+
+def _field_names(records: Sequence[Mapping[Any, Any]]) -> dict[Any, None]:
+    """Every field's name, in the order in which they first appear. A set finds out sooner whether any is new."""
+    names: dict[Any, None] = {}
+    for start in range(0, len(records), RECORDS_AT_ONCE):
+        block = records[start : start + RECORDS_AT_ONCE]
+        if not set().union(*block) <= names.keys():
+            names |= dict.fromkeys(chain.from_iterable(block))
+    return names
 
 
 def _array_grid(array: Array) -> Grid | None:

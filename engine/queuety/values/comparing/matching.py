@@ -27,9 +27,10 @@ def match(old: Keys, new: Keys) -> list[int]:
 def match_unique(old: Keys, new: Keys) -> list[int] | None:
     """The same where neither side repeats a key, and otherwise None."""
     places = dict(zip(old, count()))
-    if len(places) < len(old) or len(set(new)) < len(new):
+    if len(places) < len(old):
         return None
-    return list(map(places.get, new, repeat(UNMATCHED)))
+    sources = list(map(places.pop, new, repeat(UNMATCHED)))  # A key that comes again finds no place.
+    return None if UNMATCHED in sources and len(set(new)) < len(new) else sources
 
 
 def common_ends(old: Sequence[Any], new: Sequence[Any], differ: Callable[[Any, Any], Any]) -> tuple[int, int]:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import compress, count
 from operator import is_not, ne
 from typing import Any, Literal, NamedTuple
 
-from queuety.values.comparing.grids import CLASS, LISTS, VALUE, Grid, grid_of, item_grid
+from queuety.values.comparing.grids import ABSENT, CLASS, LISTS, VALUE, Grid, grid_of, item_grid
 from queuety.values.comparing.matching import UNMATCHED, common_ends, is_rising, unmatched_new, unmatched_old
 from queuety.values.comparing.pairing import Pairing, pair_rows
 from queuety.values.comparing.sides import Sides
@@ -20,6 +20,8 @@ from queuety.values.inert import Array, Table
 from queuety.values.paths import Name
 
 _LEAVES = frozenset({int, float, str})
+
+GridOf = Callable[[Any], Grid | None]
 
 
 class Count(NamedTuple):
@@ -105,14 +107,15 @@ class Alignment:
 class RowChanges:
     """Each part is worked out when it is first asked for. `key` is the column that the user wants rows matched by."""
 
-    def __init__(self, old: Any, new: Any, key: Name | None = None) -> None:
+    def __init__(self, old: Any, new: Any, key: Name | None, grid: GridOf) -> None:
         self.old = old
         self.new = new
         self._key = key
+        self._grid = grid
 
     @cached_property
     def sides(self) -> Sides:
-        old, new = grid_of(self.old), grid_of(self.new)
+        old, new = self._grid(self.old), self._grid(self.new)
         assert old
         assert new
         if old.items is not None and new.items is not None and old.kind != new.kind:
@@ -209,8 +212,8 @@ class RowChanges:
         return [name for name in names if len(kept) > 1 and all(_has_field(grid, name, kept))]
 
 
-def row_changes(old: Any, new: Any, key: Name | None = None) -> RowChanges | None:
-    """None means that the two views cannot be compared row by row."""
+def row_changes(old: Any, new: Any, key: Name | None = None, grid: GridOf = grid_of) -> RowChanges | None:
+    """None means that the two views cannot be compared row by row. `grid` may give a grid that it has kept."""
     if type(old) is not type(new):
         return None
     if isinstance(new, Table):
@@ -219,7 +222,7 @@ def row_changes(old: Any, new: Any, key: Name | None = None) -> RowChanges | Non
         comparable = len(old.shape) == len(new.shape) and bool(grid_of(old) and grid_of(new))
     else:
         comparable = type(new) in LISTS
-    return RowChanges(old, new, key) if comparable else None
+    return RowChanges(old, new, key, grid) if comparable else None
 
 
 def _is_edited_in_place(old: list[Any], new: list[Any]) -> bool:
@@ -236,8 +239,7 @@ def _is_edited_in_place(old: list[Any], new: list[Any]) -> bool:
 
 
 def _has_field(grid: Grid, name: Name, rows: Sequence[int]) -> list[bool]:
-    cells = grid.columns[name].values
-    return [type(cells[row]) is not object for row in rows]
+    return [cell is not ABSENT for cell in grid.columns[name].take(rows)]
 
 
 def _emptied(grid: Grid) -> Grid:

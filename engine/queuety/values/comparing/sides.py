@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from queuety.values.comparing.grids import Cells, ColumnCells, Grid, is_missing
+from queuety.values.comparing.grids import RECORDS_AT_ONCE, Cells, ColumnCells, Grid, is_missing
 from queuety.values.comparing.matching import UNMATCHED, match_unique
 from queuety.values.comparing.progress import report
 from queuety.values.equality import canonical, equal
@@ -95,6 +95,9 @@ class Sides:
     def changed_rows(self, names: Sequence[Name], olds: Sequence[int], news: Sequence[int]) -> dict[Name, list[int]]:
         """For each column that has any, the new rows whose cell differs from that of their old row."""
         in_place = isinstance(olds, range) and len(olds) == self.old.rows == self.new.rows
+        if self.new.has_records:
+            suspects = [name for name in names if not (in_place and name in self._keys and self.is_identical(name))]
+            return self._changed_records(suspects, olds, news)
         places = None
         changed = {}
         for done, name in enumerate(names):
@@ -115,6 +118,20 @@ class Sides:
     def forget_keys(self) -> None:
         """They take more memory than the cells do."""
         self._keys = {}
+
+    def _changed_records(self, names: list[Name], olds: Sequence[int], news: Sequence[int]) -> dict[Name, list[int]]:
+        """Records lie in memory row by row, so they are compared a block of rows at a time."""
+        changed: dict[Name, list[int]] = {name: [] for name in names}
+        for start in range(0, len(news), RECORDS_AT_ONCE):
+            report(f"Comparing the cells: {start / len(news):.0%}")
+            sources = olds[start : start + RECORDS_AT_ONCE]
+            rows = news[start : start + RECORDS_AT_ONCE]
+            for name in names:
+                keys = content_keys(self.old.columns[name].take(sources) + self.new.columns[name].take(rows))
+                before, after = keys[: len(rows)], keys[len(rows) :]
+                if before != after:
+                    changed[name] += compress(rows, map(ne, before, after))
+        return {name: rows for name, rows in changed.items() if rows}
 
     def _split(self, both: Sequence[Hashable]) -> BothKeys:
         return both[: self.old.rows], both[self.old.rows :]

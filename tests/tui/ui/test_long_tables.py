@@ -1,0 +1,144 @@
+"""A long list of records: its first rows show at once, and all else waits for the whole."""
+
+import csv
+import dataclasses
+import datetime
+import random
+import threading
+
+import orjson
+import pytest
+
+import queuety
+from queuety import values
+from queuety_tui.ui.state import memory, slices
+from queuety_tui.ui.state.slices import decode_in_slices, first_items, length_of
+from tests.tui.ui.test_table import recorded, table
+
+ROWS = [{"id": n, "name": f"item {n}", "price": n % 97} for n in range(6000)]
+
+
+@dataclasses.dataclass
+class Sale:
+    id: int
+    day: datetime.date
+    tags: list
+
+
+@pytest.fixture
+def rest(monkeypatch):
+    """These lists count as large, and none is read beyond its first rows until this event is set."""
+    may_go_on = threading.Event()
+    decode = memory.TreeMemory._decode
+
+    def held_back(self, recording, stored):
+        assert not stored.blob or may_go_on.wait(20)
+        return decode(self, recording, stored)
+
+    monkeypatch.setattr(memory, "_LARGE_BYTES", 10_000)
+    monkeypatch.setattr(memory.TreeMemory, "_decode", held_back)
+    yield may_go_on
+    may_go_on.set()
+
+
+async def press_meanwhile(ui, *keys):
+    for key in keys:
+        await ui.pilot.press(key)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_slices_give_the_whole_list_wherever_an_item_seems_to_begin(seed, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(slices, "_SLICE_BYTES", chance.randrange(1, 60))
+
+    def item(depth):
+        inside = [item(depth - 1) for _ in range(chance.randrange(3))] if depth else []
+        return chance.choice([{"a": inside, "b": 1}, {"a": '},{"a":'}, inside, {}, '",",[', "é,\\", -1.5, None])
+
+    items = [item(3) for _ in range(chance.randrange(60))]
+    assert orjson.dumps(decode_in_slices(orjson.dumps(items))) == orjson.dumps(items)
+
+
+@pytest.mark.parametrize("text", [b'[{"a":1},{"a":2]', b"[1,2}", b"[1,2,]", b"[1,,2]", b"[1,2", b"["])
+def test_slices_refuse_a_damaged_list(text, monkeypatch):
+    monkeypatch.setattr(slices, "_SLICE_BYTES", 1)
+    with pytest.raises(ValueError, match=r"\w"):
+        decode_in_slices(text)
+
+
+@pytest.mark.parametrize("kind", ["plain", "dates", "objects", "appended"])
+def test_the_first_items_are_those_of_the_whole(kind):
+    tags = ["shared"]
+    sales = [Sale(n, datetime.date(2026, 1, 1 + n % 28), tags) for n in range(1500)]
+    outputs = {"plain": ROWS, "dates": list(map(vars, sales)), "objects": sales, "appended": queuety.append(*ROWS)}
+    run = queuety.workflow("w").then(lambda state: {"rows": outputs[kind]}).dispatch()
+    blobs = run.recording.values
+    stored = run.frames[1].record.written["rows"]
+
+    whole = blobs.view(stored)
+    assert length_of(stored) == len(whole)
+    assert values.preview(first_items(blobs, stored), 10**6) == values.preview(whole[:100], 10**6)
+
+
+def test_the_first_rows_show_before_the_rest_is_read(drive, tmp_path, rest):
+    async def scenario(ui):
+        await press_meanwhile(ui, "s", "enter")
+        assert table(ui)[:2] == ["0 0 item 0 0", "1 1 item 1 1"]
+        assert ui.header().endswith("Reading…")
+        assert "6,001 rows · still being read" in ui.text()
+        await press_meanwhile(ui, "G", "y")
+        assert table(ui)[-1] == "6000 …"
+        assert "The rows are still being read." in ui.text()
+        rest.set()
+        await ui.settle()
+        assert table(ui)[-1] == "6000 6000 last"
+        assert "6,001 rows × 4" in ui.text()
+
+    drive(recorded(tmp_path / "run.queuety", [*ROWS, {"id": 6000, "late": "last"}]), scenario)
+
+
+def test_what_is_asked_for_meanwhile_is_done_on_all_the_rows(drive, tmp_path, rest):
+    async def scenario(ui):
+        await press_meanwhile(ui, "s", "enter", "i", "o", "o", "f", *"> 4000", "enter", "W", "enter")
+        await press_meanwhile(ui, "/", *"item 5990", "enter")
+        assert table(ui)[0] == "0 0 item 0 0"
+        assert "distinct" not in ui.text()
+        rest.set()
+        await ui.settle()
+        assert "id > 4000 · 1,999 rows" in ui.text()
+        assert "6,000 rows 0 null 6,000 distinct" in ui.prose("SummaryPane")
+        assert ui.app.screen.list.row == 5990
+
+    drive(recorded(tmp_path / "run.queuety", ROWS), scenario)
+    with open(tmp_path / "rows.csv", newline="") as file:
+        assert [int(row["id"]) for row in csv.DictReader(file)] == list(range(5999, 4000, -1))
+
+
+def test_a_step_keeps_the_place_and_shows_no_row_out_of_order(drive, tmp_path, rest):
+    async def scenario(ui):
+        rest.set()
+        await ui.press("s", "enter", "o", "o", "G")
+        rest.clear()
+        await press_meanwhile(ui, "s")
+        assert table(ui)[-1] == "5998 …"
+        await press_meanwhile(ui, "g")
+        assert table(ui)[0] == "0 …"
+        rest.set()
+        await ui.settle()
+        assert table(ui)[0] == "5998 5999 item 5999 82"
+        assert ui.header().endswith("-1 row")
+
+    drive(recorded(tmp_path / "run.queuety", ROWS, ROWS[1:]), scenario)
+
+
+def test_the_first_rows_are_masked_by_what_the_last_one_names(drive, tmp_path, rest):
+    rows = [{"note": "try swordfish42", "token": "abc"}, *ROWS, {"password": "swordfish42"}]
+
+    async def scenario(ui):
+        await ui.press("s")
+        await press_meanwhile(ui, "enter")
+        assert table(ui)[0] == "0 try [masked] [masked]"
+        await press_meanwhile(ui, "asterisk")
+        assert table(ui)[0] == "0 try swordfish42 abc"
+
+    drive(recorded(tmp_path / "run.queuety", rows), scenario)
