@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import sys
+from array import array
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from operator import attrgetter
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
+from queuety.analysis.histories import extended
 from queuety.pruning import weigh
 from queuety.recording import Timeline
 from queuety.records import ChildFrames, FrameRecord
@@ -24,7 +27,7 @@ class Life(Struct, eq=False, gc=False):
     weight: int
     start: int
     stop: int = sys.maxsize
-    reads: list[int] | None = None  # The frames that asked for it by name, whether or not they found it.
+    reads: Sequence[int] = ()  # The frames that asked for it by name, whether or not they found it.
     pruned_by_child: bool = False  # The sub-workflow that wrote it had pruned it by its end.
 
 
@@ -33,19 +36,19 @@ class Lifetimes:
 
     def __init__(self) -> None:
         self.lives: list[Life] = []  # By their start.
-        self.by_key: dict[str, list[Life]] = {}
+        self.by_key: dict[str, Sequence[Life]] = {}
         self.payload: frozenset[str] = frozenset()
         self.iterations: list[int] = []  # The frames that read the whole state, which counts as reading every key.
-        self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
+        self.counted_frames = array("q")  # The frame of each step that counts, by its count.
         self.missed = False
         self.first_deletion = sys.maxsize
         self.blind_read: int | None = None  # The first of the iterations to come after a prune.
         self.children: dict[int, tuple[int, ChildFrames]] = {}  # Each sub-workflow's last frame here, by its branch.
         self.jumps: set[tuple[str, str]] = set()  # The steps that jumped, each with the step that it went to.
-        # By frame:
+        # By frame. Arrays and shared names leave the cycle collector little to walk.
         self.names: list[str] = []
-        self.counted: list[int] = []
-        self.weights: list[int] = []
+        self.counted = array("q")
+        self.weights: list[int] = []  # A forged size may not fit in an array.
         self._current: dict[str, Life] = {}
         self._weight = 0
         self._has_pruned_keys = False
@@ -58,10 +61,7 @@ class Lifetimes:
         current = self._current
         for key in (*record.reads.found, *record.reads.missed):
             if life := current.get(key):
-                if life.reads:
-                    life.reads.append(number)
-                else:
-                    life.reads = [number]
+                life.reads = extended(life.reads, number)
         if record.reads.iterated:
             self.iterations.append(number)
             if self._has_pruned_keys and self.blind_read is None:
@@ -87,11 +87,11 @@ class Lifetimes:
                 written_at = record.counted - 1
             life = current[key] = Life(key, written_at, weigh(key, value), number)
             self.lives.append(life)
-            self.by_key.setdefault(key, []).append(life)
+            self.by_key[key] = extended(self.by_key.get(key, ()), life)
             self._weight += life.weight
         for key in record.details.child_pruned or ():
             current[key].pruned_by_child = True
-        self.names.append(record.name)
+        self.names.append(sys.intern(record.name))
         self.counted.append(record.counted)
         self.weights.append(self._weight)
 

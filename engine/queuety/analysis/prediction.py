@@ -91,7 +91,7 @@ class WhatIf:
         for life in self._lifetimes.by_key.get(key, ()):
             pruned = self._prunes.get(life)
             events.append((life.start, "written"))
-            events += [(frame, "read") for frame in life.reads or () if pruned is None or frame <= pruned]
+            events += [(frame, "read") for frame in life.reads if pruned is None or frame <= pruned]
             if pruned is not None:
                 events.append((pruned, "pruned"))
                 events += [(frame, "missed") for frame, _ in sorted(self._late(life, pruned))]
@@ -105,7 +105,7 @@ class WhatIf:
 
     def _late(self, life: Life, pruned: int) -> list[tuple[int, bool]]:
         """The frames that would miss a value, and whether each only iterated."""
-        asked = life.reads[bisect_right(life.reads, pruned) :] if life.reads else []
+        asked = life.reads[bisect_right(life.reads, pruned) :]
         late = [(frame, False) for frame in asked]
         iterated = self._lifetimes.next_iteration(life, pruned)
         if iterated is not None and iterated not in asked:

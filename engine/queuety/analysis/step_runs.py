@@ -2,6 +2,7 @@
 
 from array import array
 from bisect import bisect_right
+from collections import defaultdict
 from collections.abc import Sequence
 
 from queuety.records import FrameRecord
@@ -36,7 +37,7 @@ class StepRuns:
         self.seconds: dict[str, float] = {}  # Each step's time over all of its frames.
         self.jumps: dict[tuple[str, str], int] = {}  # The first frame at which one step jumped to another.
         self.nested: list[tuple[int, int]] = []  # Each frame that has attempts, parts or child frames, and how many.
-        self._frames: dict[str, list[int]] = {}
+        self._frames: defaultdict[str, array[int]] = defaultdict(lambda: array("q"))
         self._clock = array("d", [0.0])
 
     def __len__(self) -> int:
@@ -47,7 +48,7 @@ class StepRuns:
         if not record.is_step:
             return
         self.pace.take(record)
-        self._frames.setdefault(record.name, []).append(record.number)
+        self._frames[record.name].append(record.number)
         self.seconds[record.name] = self.seconds.get(record.name, 0.0) + record.duration
         details = record.details
         if details.jump is not None:

@@ -1,7 +1,6 @@
 """Each key's story: who wrote it, who read it, when it went, and who asked for it afterwards."""
 
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -9,6 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from queuety.analysis.histories import extended
 from queuety.records import FrameRecord
 
 What = Literal[
@@ -48,7 +48,7 @@ class Stories:
     """A step that iterated read every key. It is noted once, and woven into a story when that is asked for."""
 
     def __init__(self) -> None:
-        self._events: defaultdict[str, list[KeyEvent]] = defaultdict(list)
+        self._events: dict[str, Sequence[KeyEvent]] = {}
         self._iterations: list[KeyEvent] = []
         self._told: dict[str, _Told] = {}  # Least recently asked for first.
 
@@ -75,9 +75,9 @@ class Stories:
         self._note(record, "pruned", record.pruned)
 
     def of(self, key: str) -> Sequence[KeyEvent]:
-        own = self._events.get(key, [])
+        own = self._events.get(key, ())
         if not self._iterations:
-            return own
+            return own if isinstance(own, list) else list(own)
         told = self._told[key] = self._told.pop(key, _Told())
         if len(self._told) > _STORIES_KEPT:
             oldest = next(iter(self._told))
@@ -100,4 +100,4 @@ class Stories:
         if keys:
             event = KeyEvent(record.number, record.name, what)
             for key in keys:
-                self._events[key].append(event)
+                self._events[key] = extended(self._events.get(key, ()), event)
