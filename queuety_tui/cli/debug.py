@@ -141,10 +141,20 @@ class _NoPandas:
             raise ModuleNotFoundError("The screen does not import pandas.", name=name)
 
 
+def _collect_rarely() -> None:
+    """Textual's modules and a long run's index are a great many objects, and hardly any is garbage.
+
+    By default the collector walks them all again and again, which takes a tenth of the start and later shows
+    as a stutter. So does a large middle generation.
+    """
+    gc.set_threshold(50_000, 2, 25_000)
+
+
 def run_app(first: Callable[[], Screen[Any]]) -> bool:
     """Run the app, and return whether the user is still there. After SIGTERM they are not."""
     from queuety_tui.ui.app import QueuetyApp
 
+    _collect_rarely()
     sys.meta_path.insert(0, _NoPandas())
     errors = os.dup(2)
     os.dup2(1, 2)  # Textual draws on standard error, so `2>log` would leave the terminal blank.
@@ -185,6 +195,7 @@ def _open(
         trust = options.given.pop("trust")  # It is about expressions, so it is allowed where nothing runs.
         options.refuse(file)
         require_terminal(f"queuety show {file}")
+        _collect_rarely()
         show(Debugger(recording, trust=trust))
         return
     launch = options.launch(file)
@@ -192,6 +203,7 @@ def _open(
     if options.given["payload"] == "-":
         piped = None
     require_terminal(shlex.join(["queuety", "run", *launch.target]))
+    _collect_rarely()
     session = DebugSession(launch, save=save, terminal=True, piped=piped)
     wait: Callable[[Worker], None] = wait_briefly
     try:

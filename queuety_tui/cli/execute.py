@@ -1,6 +1,5 @@
 """Runs a workflow file to its end in this process, for `run` and `check`."""
 
-import asyncio
 import shlex
 from pathlib import Path
 from typing import NamedTuple
@@ -70,11 +69,13 @@ class _Execution:
                 await run.advance(ended, inside_loop=call.inside_loop)
         except WorkflowFailed:
             raise
-        except asyncio.CancelledError:
-            self.cancelled = True
-            raise
         except (QueuetyError, OSError) as error:
             self.refusal = error
+            raise
+        except BaseException as error:
+            from asyncio import CancelledError  # It is slow to import, and most runs never need it.
+
+            self.cancelled = isinstance(error, CancelledError)
             raise
         return run
 

@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from queuety import QueuetyError, words
 from queuety_tui.cli.debug import require_terminal, run_app
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.tour.content import Lesson, read_lessons
+
+if TYPE_CHECKING:
+    from queuety_tui.tour.content import Lesson
 
 _EXAMPLES = """\b
 Examples:
@@ -46,6 +49,8 @@ def learn(lesson: str | None, listing: bool, check: bool) -> None:
 
 def _choose(wanted: str | None) -> tuple[list[Lesson], int | None]:
     """The lessons, and the index of the one to open at once."""
+    from queuety_tui.tour.content import read_lessons
+
     tour = read_lessons()
     if wanted is None:
         return tour, None

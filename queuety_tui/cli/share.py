@@ -1,17 +1,22 @@
 """`queuety share`."""
 
+from __future__ import annotations
+
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from queuety import QueuetyError, words
-from queuety.sharing import Tally, write_copy
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.launch.options import is_workflow_file
+
+if TYPE_CHECKING:
+    from queuety.sharing import Tally
 
 _EXAMPLES = """\b
 Examples:
@@ -30,6 +35,8 @@ def share(file: str, out: Path, drop: tuple[str, ...]) -> None:
 
     Secrets are masked everywhere, objects become inert views, and the copy is read-only.
     """
+    from queuety.sharing import write_copy
+
     if is_workflow_file(file):
         raise QueuetyError(f"{file} is a workflow file, and share never runs code. Record it: queuety run --record.")
     if os.path.lexists(out):

@@ -1,8 +1,9 @@
 """What the debugger and its worker say to each other. Frames are not sent: they are in the recording."""
 
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from queuety.records import StepPath
 from queuety_tui.common.phrases import Phrase
@@ -15,8 +16,7 @@ Goal = Literal["step", "continue", "cancel", "finish", "load"]
 # Commands
 
 
-@dataclass(frozen=True)
-class Load:
+class Load(Struct, frozen=True):
     """Run the file as far as its `dispatch()`. With `first`, also begin or resume the run in `recording`."""
 
     launch: Launch
@@ -28,8 +28,7 @@ class Load:
     earlier: tuple[tuple[Path, int], ...] = ()
 
 
-@dataclass(frozen=True)
-class Execute:
+class Execute(Struct, frozen=True):
     """Execute steps from the live end of a branch."""
 
     recording: Path
@@ -41,27 +40,24 @@ class Execute:
     instead: str | None = None
     keep_finished: bool = False
     # The steps that take a recorded output, each with the spec that names it so. None stands for today's code.
-    reuse: dict[StepPath, int | None] = field(default_factory=dict)
+    reuse: dict[StepPath, int | None] = {}
     pdb: bool = False
     profile: bool = False
     # Whether to begin again with the script's payload, on a new branch.
     from_start: Literal["yes", "if the payload is new"] | None = None
 
 
-@dataclass(frozen=True)
-class Swap:
+class Swap(Struct, frozen=True):
     """Put these saved files' function bodies in place of the old. It is sent only to an idle worker."""
 
     files: dict[str, bytes]
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     what: Literal["pause", "skip", "quit", "terminal granted", "terminal refused"]
 
 
-@dataclass(frozen=True)
-class Release:
+class Release(Struct, frozen=True):
     """Close the recording, since the debugger is going on with another."""
 
 
@@ -70,36 +66,31 @@ WorkerCommand = Load | Execute | Swap | Release | Request
 # Events
 
 
-@dataclass(frozen=True)
-class Sources:
+class Sources(Struct, frozen=True):
     """Local files that the worker has loaded, as they were then."""
 
     files: dict[str, bytes]
 
 
-@dataclass(frozen=True)
-class Swapped:
+class Swapped(Struct, frozen=True):
     """The answer to `Swap`."""
 
     refusal: str | None  # Why only a restart can take the files in.
     code_changed: bool = False  # False if only comments and layout did.
 
 
-@dataclass(frozen=True)
-class Ready:
+class Ready(Struct, frozen=True):
     dispatched: bool  # False if the script had ended, so that there is no rest of it to run.
     last_step: str
     own_record: str | None  # Where the script itself asked for a recording.
     warning: str
 
 
-@dataclass(frozen=True)
-class NextDispatch:
+class NextDispatch(Struct, frozen=True):
     """The script has come to another `dispatch()`, and waits for a `Load` that says where to record it."""
 
 
-@dataclass(frozen=True)
-class HotFunction:
+class HotFunction(Struct, frozen=True):
     """One of the user's functions in a profile. Its `own` seconds leave out their other functions."""
 
     name: str
@@ -110,8 +101,7 @@ class HotFunction:
     total: float
 
 
-@dataclass(frozen=True)
-class Stopped:
+class Stopped(Struct, frozen=True):
     """The worker is idle again."""
 
     reason: Literal["done", "breakpoint", "refused", "no such step", "finished work"] = "done"
@@ -122,34 +112,29 @@ class Stopped:
     profile: tuple[HotFunction, ...] | None = None
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(Struct, frozen=True):
     """The script has ended, or never reached its workflow. `problem` is empty if all went well."""
 
     problem: str
 
 
-@dataclass(frozen=True)
-class PrintedOutput:
+class PrintedOutput(Struct, frozen=True):
     """Printed text, for the frame with this number. -1 is the script's own."""
 
     frame: int
     data: bytes
 
 
-@dataclass(frozen=True)
-class Sleeping:
+class Sleeping(Struct, frozen=True):
     seconds: float  # 0 when the wait is over.
     why: str
 
 
-@dataclass(frozen=True)
-class Terminal:
+class Terminal(Struct, frozen=True):
     wanted: bool  # False gives it back.
 
 
-@dataclass(frozen=True)
-class Exited:
+class Exited(Struct, frozen=True):
     """Made by the debugger's side, when the process is gone."""
 
     status: int

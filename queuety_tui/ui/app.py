@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import os
 import signal
 import subprocess
@@ -68,9 +67,6 @@ class QueuetyApp(App[None]):
             self.run_worker(self._typeahead.run())
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._terminate)
             signal.signal(signal.SIGHUP, signal.SIG_DFL)  # Inherited as ignored, it would outlive its terminal.
-            # A long run's index is millions of small objects, none in a cycle. By default the collector
-            # walks them all again and again, which shows as a stutter. So does a large middle generation.
-            gc.set_threshold(50_000, 2, 25_000)
 
     def _terminate(self) -> None:
         self.terminated = True

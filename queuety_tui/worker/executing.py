@@ -7,8 +7,9 @@ import time
 from bdb import BdbQuit
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import replace
 from typing import Any
+
+from msgspec.structs import replace
 
 from queuety import FinishedWorkChanged, NoSuchStep, QueuetyError, Run, WorkflowFailed
 from queuety.api import Dispatch

@@ -1,14 +1,20 @@
 """The lifetimes chart, and the way back from one of its cells."""
 
-from functools import partial
+from __future__ import annotations
 
-from queuety_tui.ui.chart.pane import ChartGlance, ChartView
+from functools import partial
+from typing import TYPE_CHECKING
+
 from queuety_tui.ui.state.pane import state_pane
 from queuety_tui.ui.widgets.view_bar import View
 from queuety_tui.ui.workspace import Workspace
 
+if TYPE_CHECKING:
+    from queuety_tui.ui.chart.pane import ChartGlance, ChartView
+
 
 def show(screen: Workspace) -> None:
+    from queuety_tui.ui.chart.pane import ChartView
     from queuety_tui.ui.chart.screen import ChartScreen
 
     chosen = state_pane(screen).chosen
@@ -26,6 +32,8 @@ def show(screen: Workspace) -> None:
 
 
 def glance(screen: Workspace) -> ChartGlance:
+    from queuety_tui.ui.chart.pane import ChartGlance
+
     return ChartGlance(partial(_go_to_cell, screen))
 
 

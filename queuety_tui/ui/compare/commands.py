@@ -1,26 +1,18 @@
 """Branches, and comparing this run with another."""
 
-import os
 from functools import partial
 
-import queuety
-from queuety import QueuetyError
 from queuety.analysis import Pair
-from queuety.recording import Timeline
 from queuety.records import Branch
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.wording import branch_name
-from queuety_tui.session.comparing import named_branch, split_branch
-from queuety_tui.ui.compare.branches import BranchesMenu
-from queuety_tui.ui.compare.screen import ComparisonScreen, Side
-from queuety_tui.ui.compare.side_by_side import SideBySideScreen
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.workspace import Workspace
-
-_ASK = "The path of a recording or an export. FILE@main or FILE@2 picks a branch other than the newest."
 
 
 def show(screen: Workspace) -> None:
+    from queuety_tui.ui.compare.branches import BranchesMenu
+    from queuety_tui.ui.compare.choosing import ask_for_file, compare_branches
+
     def switch(branch: Branch | None) -> None:
         if branch and branch.id != screen.debugger.branch:
             with screen.acting() as debugger:
@@ -28,63 +20,16 @@ def show(screen: Workspace) -> None:
                 debugger.notices.say(Phrase("This is {}. `B` lists the others.", branch_name(branch.id)))
 
     screen.debugger.playback.pause()
-    menu = BranchesMenu(screen.debugger, partial(_compare_branches, screen), partial(_ask_for_file, screen))
+    menu = BranchesMenu(screen.debugger, partial(compare_branches, screen), partial(ask_for_file, screen))
     screen.app.push_screen(menu, switch)
 
 
 def side_by_side(screen: Workspace) -> None:
+    from queuety_tui.ui.compare.side_by_side import SideBySideScreen
+
     def go(pair: Pair | None) -> None:
         if pair and pair.left is not None:
             screen.go(pair.left)
 
     screen.debugger.playback.pause()
     screen.app.push_screen(SideBySideScreen(screen.debugger), go)
-
-
-def _compare_branches(screen: Workspace, older: int, newer: int) -> None:
-    _compare(screen, _side(screen, older), _side(screen, newer))
-
-
-def _ask_for_file(screen: Workspace, text: str = "", problem: str = "") -> None:
-    def read(text: str) -> Answer[str]:
-        path = os.path.expanduser(text.strip())
-        if not os.path.isfile(split_branch(path)[0]):
-            raise QueuetyError("There is no such file.")
-        return Answer(path, os.path.abspath(path))
-
-    def answered(answer: Answer[str] | None) -> None:
-        if answer is None:
-            return
-        try:
-            file, branch = split_branch(answer.value)
-            other = Side(os.path.basename(answer.value), named_branch(queuety.load(file).recording, file, branch))
-        except QueuetyError as error:
-            _ask_for_file(screen, answer.value, str(error))
-        else:
-            _compare(screen, _side(screen, screen.debugger.branch), other)
-
-    screen.app.push_screen(Prompt("Compare with a file", problem or _ASK, read, "Compare", text), answered)
-
-
-def _side(screen: Workspace, branch: int) -> Side:
-    debugger = screen.debugger
-    if branch == debugger.branch:
-        return Side(f"{branch_name(branch)} (current)", debugger.root.timeline)
-    return Side(branch_name(branch), Timeline(debugger.recording, branch))
-
-
-def _compare(screen: Workspace, left: Side, right: Side) -> None:
-    def go(pair: Pair | None) -> None:
-        """Go to the current branch's frame, or to the other branch's if only that has the step."""
-        with screen.acting() as debugger:
-            frames = [
-                (side.timeline.branch, number)
-                for side, number in ((left, pair and pair.left), (right, pair and pair.right))
-                if isinstance(number, int) and side.timeline.recording is debugger.recording
-            ]
-            if frames:
-                debugger.switch(*min(frames, key=lambda frame: frame[0] != debugger.branch))
-            elif pair:
-                raise QueuetyError(f"Only {right.name} has that frame. To open it: queuety {right.name}")
-
-    screen.app.push_screen(ComparisonScreen(left, right, goes=True), go)

@@ -1,6 +1,10 @@
 """The part of the screen between its bars: the view on show, with the lower pane below it or beside it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from textual.containers import Container, Horizontal
 from textual.widget import Widget
@@ -8,17 +12,19 @@ from textual.widget import Widget
 from queuety.analysis import flow_of, known_flow
 from queuety_tui.common.jobs import Job, run_slice
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.map.pane import MapView
 from queuety_tui.ui.map.trace import Stop, TraceList
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.state.preview import Preview
 from queuety_tui.ui.steps.pane import StepsList
-from queuety_tui.ui.time.pane import TimeView
 from queuety_tui.ui.widgets.view_bar import View
+
+if TYPE_CHECKING:
+    from queuety_tui.ui.map.pane import MapView
+    from queuety_tui.ui.time.pane import TimeView
 
 
 class Stage(Container):
-    """A view that is not on show is not drawn, and nothing is worked out for it."""
+    """A view is made when it is first shown. While it is not on show, nothing is drawn or worked out for it."""
 
     def __init__(
         self,
@@ -33,17 +39,34 @@ class Stage(Container):
         self._debugger = debugger
         self._steps = steps
         self._state = state
-        self._map = MapView(debugger, steps)
-        self._time = TimeView(debugger, steps)
         self._preview = Preview(state)
-        panes = Horizontal(steps, state, self._preview, id="panes")
-        super().__init__(self._map, self._time, panes, Horizontal(self.trace, *lower, self._time.totals, id="lower"))
+        self._lower = Horizontal(self.trace, *lower, id="lower")
+        super().__init__(Horizontal(steps, state, self._preview, id="panes"), self._lower)
+
+    @cached_property
+    def _map(self) -> MapView:
+        from queuety_tui.ui.map.pane import MapView
+
+        view = MapView(self._debugger, self._steps)
+        self.mount(view, before=0)
+        return view
+
+    @cached_property
+    def _time(self) -> TimeView:
+        from queuety_tui.ui.time.pane import TimeView
+
+        view = TimeView(self._debugger, self._steps)
+        self.mount(view, before=0)
+        view.mount(view.list.axis, view.list)  # Children that were composed could not take the focus until later.
+        self._lower.mount(view.totals)
+        return view
 
     @property
     def main_pane(self) -> Widget:
         """The pane of the view on show that the keys go to at first."""
-        panes: dict[View, Widget] = {"Map": self._map, "Time": self._time.list}
-        return panes.get(self.view, self._state)
+        if self.view == "Map":
+            return self._map
+        return self._time.list if self.view == "Time" else self._state
 
     @property
     def busy(self) -> bool:

@@ -13,7 +13,6 @@ from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.watcher import Watcher
 from queuety_tui.session.worker_link import RestartNeeded
-from queuety_tui.ui.detail.source_page import listings
 from queuety_tui.ui.reloading.plan import EditPlanner, show_plan
 from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.workspace import Workspace
@@ -113,6 +112,8 @@ def open_editor(screen: Workspace) -> None:
 
 
 def _place_to_open(screen: Workspace) -> tuple[Path, int]:
+    from queuety_tui.ui.detail.source_page import listings
+
     debugger = screen.debugger
     rows = steps_pane(screen).view
     row = steps_pane(screen).row

@@ -68,7 +68,7 @@ class TimeView(Vertical):
 
     def __init__(self, debugger: Debugger, steps: StepsList) -> None:
         self.list = WaterfallList(debugger, steps)
-        super().__init__(self.list.axis, self.list, id="time", classes="pane")
+        super().__init__(id="time", classes="pane")
         self.totals = Paragraphs(id="totals").add_class("pane")
         self.totals.border_title = Text("Time by step")
         self._debugger = debugger
