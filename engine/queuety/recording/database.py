@@ -17,7 +17,7 @@ from typing import Any
 from queuety.errors import RecordingError, RecordingExists
 from queuety.recording.file_errors import NotARecording, damaged, in_words
 from queuety.recording.lock import Lock, beside, check_length
-from queuety.recording.schema import APPLICATION_ID, FORMAT_VERSION, PAGE_BYTES, statements_of, upgrade
+from queuety.recording.schema import APPLICATION_ID, FORMAT_VERSION, JOURNAL_PAGES, PAGE_BYTES, statements_of, upgrade
 
 # A step that copies the recording's folder drops its process's locks. A reader that could write the shared
 # memory would then take it for abandoned and empty it, and the owner would die of SIGBUS.
@@ -280,7 +280,8 @@ class Database:
             self.writable = True
             try:
                 self._connected().executescript(
-                    "PRAGMA synchronous=NORMAL; PRAGMA journal_mode=WAL; SELECT 1 FROM branches LIMIT 1"
+                    f"PRAGMA synchronous=NORMAL; PRAGMA journal_mode=WAL; PRAGMA wal_autocheckpoint={JOURNAL_PAGES};"
+                    "SELECT 1 FROM branches LIMIT 1"
                 )
             except sqlite3.Error as error:
                 self.writable = False

@@ -4,7 +4,9 @@ import sqlite3
 
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"Qtui")
-PAGE_BYTES = 2048  # Each step's commit writes a whole page, so half the usual size makes tiny steps quicker.
+# Each step's commit writes a whole page, so half the usual size makes tiny steps quicker. Less slows large tables.
+PAGE_BYTES = 2048
+JOURNAL_PAGES = 2000  # At this length the journal is synced and folded in. It is SQLite's usual 4 MB.
 
 # What each format adds to the one before. A format only ever adds, so an older file is read as it is.
 _SCHEMA = {

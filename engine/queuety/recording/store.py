@@ -149,7 +149,8 @@ class Recording:
             self._sequence += 1
             sequence = self._sequence
         body = encode_frame(record)
-        row = (record.branch * _BRANCH + record.number, sequence, body, crc32(body) + sequence)
+        # Python's sqlite3 looks for an adapter for bytes, and not for a bytearray.
+        row = (record.branch * _BRANCH + record.number, sequence, bytearray(body), crc32(body) + sequence)
         self._database.write("INSERT INTO frames VALUES (?, ?, ?, ?)", row)
 
     def catch_up(self) -> None:

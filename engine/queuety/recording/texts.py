@@ -10,6 +10,7 @@ from typing import Any
 import zstandard
 
 from queuety.recording.database import Database
+from queuety.recording.deltas import compress, decompress
 
 _STRIDE = 16
 _CACHE_BYTES = 16_000_000
@@ -26,9 +27,8 @@ class Texts:
     def insert(self, text: bytes, previous: int) -> int:
         """Store a text, against the blob `previous` unless that is 0, and return its own blob."""
         base, version = self._choose_base(previous) if previous else (0, 0)
-        compressor = _delta_compressor(self.read(base), len(text)) if base else self._compressor
-        row = (base, version, compressor.compress(text))
-        blob = self._database.write("INSERT INTO blobs VALUES (NULL, ?, ?, ?)", row, commit=False)
+        data = compress(text, self.read(base)) if base else self._compressor.compress(text)
+        blob = self._database.write("INSERT INTO blobs VALUES (NULL, ?, ?, ?)", (base, version, data), commit=False)
         self._remember(blob, text)
         return blob
 
@@ -44,20 +44,19 @@ class Texts:
         return blob, new_version
 
     def read(self, blob: int) -> bytes:
-        deltas = []
+        chain = []
         base = blob
         while base and base not in self._texts:
             earlier, data = self._row(base, "base, data")
             if not isinstance(earlier, int) or not isinstance(data, bytes) or earlier >= base:
                 raise self._database.damaged("a value's history is broken")
-            deltas.append(data)
+            chain.append(data)
             base = earlier
         text = self._texts[base] if base else b""
         try:
-            for data in reversed(deltas):
-                decompressor = zstandard.ZstdDecompressor(_dictionary(text) if text else None)
-                text = decompressor.decompress(data)
-        except (zstandard.ZstdError, MemoryError):
+            for data in reversed(chain):
+                text = decompress(data, text)
+        except (ValueError, MemoryError):
             raise self._database.damaged("a value fails its checksum") from None
         self._remember(blob, text)
         return text
@@ -78,21 +77,3 @@ class Texts:
     def forget(self) -> None:
         self._texts.clear()
         self._cached_bytes = 0
-
-
-def _dictionary(text: bytes) -> zstandard.ZstdCompressionDict:
-    return zstandard.ZstdCompressionDict(text, dict_type=zstandard.DICT_TYPE_RAWCONTENT)
-
-
-def _delta_compressor(base: bytes, size: int) -> zstandard.ZstdCompressor:
-    # Beyond 16 MiB, the fast strategies stop looking at the base.
-    strategy = zstandard.STRATEGY_GREEDY if len(base) > 2**24 - 2**20 else zstandard.STRATEGY_FAST
-    parameters = zstandard.ZstdCompressionParameters.from_level(
-        1,
-        window_log=min(30, max(10, (len(base) + size).bit_length())),
-        # Level 1's own table forgets the start of a base over about 100 kB: 40 kB a delta, not 270 B.
-        hash_log=min(22, max(10, len(base).bit_length() - 3)),
-        strategy=strategy,
-        write_checksum=1,
-    )
-    return zstandard.ZstdCompressor(dict_data=_dictionary(base), compression_params=parameters)

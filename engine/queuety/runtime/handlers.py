@@ -8,7 +8,6 @@ import inspect
 import linecache
 import os
 from collections.abc import Callable, Mapping
-from tokenize import TokenError
 from types import CodeType
 from typing import Any, Protocol
 
@@ -182,8 +181,8 @@ def _source(code: CodeType, file: str) -> Source | None:
     line = code.co_firstlineno
     try:  # `inspect.getsourcelines` would first look up the real path of every loaded module.
         lines = linecache.getlines(file)
-        text = _lambda_text(code, lines) if code.co_name == "<lambda>" else "".join(inspect.getblock(lines[line - 1 :]))
-    except (SyntaxError, TokenError):  # The file has changed since.
+        text = _lambda_text(code, lines) if code.co_name == "<lambda>" else _function_text(code, lines)
+    except SyntaxError:  # The file has changed since.
         return None
     return Source(words.storable(os.path.abspath(file)), line, code.co_qualname, words.storable(text)) if text else None
 
@@ -192,6 +191,26 @@ def forget_sources() -> None:
     """For after a save. Equal code objects can then have another text, with another comment say."""
     _source.cache_clear()
     linecache.clearcache()
+
+
+def _function_text(code: CodeType, lines: list[str]) -> str:
+    """The lines up to the function's last instruction, and the indented ones after them. `inspect` would tokenize."""
+    start = code.co_firstlineno - 1
+    if start >= len(lines):
+        return ""
+    stop = max((end for _, end, _, _ in code.co_positions() if end), default=start + 1)
+    indent = _indent_of(lines[start])
+    for number in range(start + 1, len(lines)):
+        line = lines[number]
+        if _indent_of(line) > indent and line.strip():
+            stop = max(stop, number + 1)
+        elif number >= stop and line.strip():
+            break
+    return "".join(lines[start:stop])
+
+
+def _indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())
 
 
 def _lambda_text(code: CodeType, lines: list[str]) -> str:

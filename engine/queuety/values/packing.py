@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import msgspec
-import orjson
 import xxhash
 
 from queuety.errors import BadValue
@@ -181,9 +180,8 @@ class CanonicalPacker(Packer):
 
     def pack(self, value: Any) -> Any:
         """A long list or dict of plain JSON is written in one call, which is ten times quicker than the walk."""
-        if type(value) in (list, dict) and len(value) > _LONG and (text := plain_text(value, MAX_FILE_BYTES)):
-            if not self._keeps_key_order:
-                text = orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        is_long = type(value) in (list, dict) and len(value) > _LONG
+        if is_long and (text := plain_text(value, MAX_FILE_BYTES, sort_keys=not self._keeps_key_order)):
             return {TYPE: "plain", "digest": xxhash.xxh3_128_hexdigest(text)}
         return super().pack(value)
 

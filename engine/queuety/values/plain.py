@@ -19,7 +19,7 @@ _STRICT = orjson.OPT_PASSTHROUGH_SUBCLASS | orjson.OPT_PASSTHROUGH_DATACLASS | o
 _SAMPLE = 64
 
 
-def plain_text(value: Any, limit: int = MAX_OUTPUT_BYTES) -> bytes | None:
+def plain_text(value: Any, limit: int = MAX_OUTPUT_BYTES, *, sort_keys: bool = False) -> bytes | None:
     """The value's compact JSON, or None if JSON would not give back an equal value of the same types."""
     kind = type(value)
     if kind is int and -(2**63) <= value < 2**64:
@@ -32,7 +32,7 @@ def plain_text(value: Any, limit: int = MAX_OUTPUT_BYTES) -> bytes | None:
     if kind not in _PLAIN:
         return None
     try:
-        text = orjson.dumps(value, option=_STRICT)
+        text = orjson.dumps(value, option=_STRICT | orjson.OPT_SORT_KEYS if sort_keys else _STRICT)
     except orjson.JSONEncodeError:
         return None
     if kind in _LEAVES:

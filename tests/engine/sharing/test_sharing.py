@@ -25,6 +25,7 @@ from hypothesis import strategies as st
 
 import queuety
 from queuety import values
+from queuety.recording.deltas import decompress
 from queuety.secrets import MASK
 from queuety.sharing import write_copy
 from tests.engine.support import chain, everything, failure, writes
@@ -47,8 +48,7 @@ def every_byte(path):
     texts = {}
     with contextlib.closing(sqlite3.connect(path)) as database:
         for blob, base, data in database.execute("SELECT id, base, data FROM blobs ORDER BY id"):
-            dictionary = zstandard.ZstdCompressionDict(texts[base], zstandard.DICT_TYPE_RAWCONTENT) if base else None
-            texts[blob] = zstandard.ZstdDecompressor(dictionary).decompress(data)
+            texts[blob] = decompress(data, texts.get(base, b""))
         parts = [zstandard.decompress(data) for (data,) in database.execute("SELECT data FROM chunks")]
         parts += [body for (body,) in database.execute("SELECT body FROM frames UNION ALL SELECT body FROM notes")]
     whole = b"\n".join([*parts, *texts.values()])

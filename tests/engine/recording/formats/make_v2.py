@@ -1,4 +1,4 @@
-"""The workflow of `v2.queuety`, and how that was made. Never remake a released sample."""
+"""The samples of format 2, and how they were made. Never remake a released sample."""
 
 import sys
 
@@ -49,6 +49,12 @@ def workflow():
         .wait_for_signal("go", "answer")
         .prune_state_after(3)
     )
+
+
+def write_deltas(path):
+    """`v2-deltas.queuety`, in which a long text's second version shares its start and its end with the first."""
+    code = compile("lambda state: {'text': state['text'].replace('|', ' and ')}", "<sample>", "eval")
+    queuety.workflow("deltas").then(eval(code)).dispatch({"text": "a" * 40_000 + "|" + "b" * 40_000}, record=path)
 
 
 if __name__ == "__main__":
