@@ -87,6 +87,7 @@ class Workflow:
         self._steps: dict[str, Step | Workflow] = {}
         self._suffixes: dict[str, int] = {}
         self._settings = Settings()
+        self._has_max_attempts = False
 
     # Steps
 
@@ -212,7 +213,9 @@ class Workflow:
 
     def max_attempts(self, n: int, backoff: Backoff = 0) -> Self:
         """Try each step up to `n` times, `backoff` seconds apart, when its handler raises."""
-        return self._set(max_attempts=check_int(n, "max_attempts"), backoff=check_backoff(backoff))
+        self._set(max_attempts=check_int(n, "max_attempts"), backoff=check_backoff(backoff))
+        self._has_max_attempts = True
+        return self
 
     def max_state_bytes(self, n: int) -> Self:
         return self._set(max_state_bytes=check_int(n, "max_state_bytes"))
@@ -294,6 +297,11 @@ class Workflow:
                 f"The workflow {within[0].name!r} has sub-workflows more than {_MAX_DEPTH} levels deep, which is the "
                 "limit. Run them one after another instead."
             )
+        if not self._has_max_attempts:
+            is_retried_outside = any(outer._has_max_attempts for outer in within)
+            for step in self._steps.values():
+                if isinstance(step, Step):
+                    step.limits.check_has_attempts(step.name, is_retried_outside=is_retried_outside)
         steps = [
             Child(name, step.define((*within, self))) if isinstance(step, Workflow) else step
             for name, step in self._steps.items()

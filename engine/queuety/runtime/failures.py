@@ -19,6 +19,7 @@ _FOLDER = os.path.dirname(traceback.__file__) + os.sep
 _PLUMBING = (f"{_FOLDER}asyncio{os.sep}", f"{_FOLDER}contextlib.py", "<frozen ")
 _MAX_CHARACTERS = 100_000
 _CARRIED = "_queuety_failure"
+_REMARK = "_queuety_remark"
 
 
 def is_users_file(file: str) -> bool:
@@ -40,8 +41,23 @@ def carry_failure(error: BaseException, failure: Failure) -> None:
         error.add_note(f"In the executor's worker:\n{failure.traceback.rstrip()}")
 
 
+def add_remark(error: BaseException, remark: str) -> None:
+    """Have the error's recorded message end with a sentence of ours. Its traceback gets it as a note."""
+    if vars(error).get(_REMARK) != remark:
+        vars(error)[_REMARK] = remark
+        error.add_note(remark)
+
+
 def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:
     """The error as a recording holds it. `hide` names more folders whose frames are not the user's."""
+    failure = _describe(error, hide)
+    if remark := vars(error).get(_REMARK):
+        said = failure.message.removesuffix(".")
+        return failure._replace(message=f"{said}. {_recorded(remark)}" if said else _recorded(remark))
+    return failure
+
+
+def _describe(error: BaseException, hide: tuple[str, ...]) -> Failure:
     if isinstance(carried := vars(error).get(_CARRIED), Failure):
         return carried
     report = traceback.TracebackException.from_exception(error)

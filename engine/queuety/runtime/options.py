@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from queuety import words
 from queuety.runtime.arguments import check_int, check_time
 from queuety.runtime.handlers import Handler
 from queuety.runtime.retries import Backoff, check_backoff, check_retry_on
@@ -20,6 +21,22 @@ class StepOptions:
     retry_on: Callable[[BaseException], object] | None = None
     timeout: float | None = None
     undo: Handler | None = None
+
+    def check_has_attempts(self, step: str, *, is_retried_outside: bool) -> None:
+        """Refuse an option that would do nothing, in a workflow that has no `max_attempts`.
+
+        A parent that tries its sub-workflow again heeds the step's `retry_on`, but waits for its own backoff.
+        """
+        unused = []
+        if self.backoff is not None:
+            unused.append("backoff")
+        if self.retry_on is not None and not is_retried_outside:
+            unused.append("retry_on")
+        if unused and self.attempts is None:
+            raise ValueError(
+                f"The step {step!r} has {words.listing(unused)}, but is tried only once. "
+                "Give it attempts=3 or the like, or give its workflow max_attempts."
+            )
 
     def as_recorded(self) -> dict[str, Any]:
         if self is NO_OPTIONS:

@@ -5,6 +5,7 @@ from inspect import isclass, iscoroutinefunction
 
 from queuety.errors import RuleError
 from queuety.runtime.arguments import check_time
+from queuety.runtime.failures import add_remark
 from queuety.runtime.handlers import check_call
 
 # Seconds; or the seconds before each retry, of which the last repeats; or a function of the failures so far.
@@ -57,12 +58,13 @@ def accepts(retry_on: Callable[[BaseException], object], error: BaseException) -
     if isinstance(error, ExceptionGroup) and all(accepts(retry_on, each) for each in error.exceptions):
         return True
     try:
-        return bool(retry_on(error))
+        is_accepted = bool(retry_on(error))
     except Exception as problem:
-        note = f"It was not tried again, because retry_on raised {problem!r}."
-        if note not in getattr(error, "__notes__", ()):
-            error.add_note(note)
+        add_remark(error, f"It was not tried again, because retry_on raised {problem!r}.")
         return False
+    if not is_accepted and isinstance(error, TimeoutError):  # This one is easily left out by oversight.
+        add_remark(error, "It was not tried again, because retry_on does not accept TimeoutError.")
+    return is_accepted
 
 
 def _check_function(function: Callable[..., object], option: str, argument: str) -> None:

@@ -72,6 +72,39 @@ def test_a_retry_on_that_fails_leaves_the_steps_own_error():
     assert "retry_on raised AttributeError" in error.run.frames[-1].error.traceback
 
 
+@pytest.mark.parametrize("add", ADDERS.values(), ids=ADDERS)
+@pytest.mark.parametrize(("option", "value"), [("retry_on", OSError), ("backoff", 0)])
+def test_an_option_that_needs_attempts_is_refused_without_them(add, option, value):
+    handler = fails(0)
+    workflow = add(chain(), handler, **{option: value})
+    with pytest.raises(ValueError, match=f"has {option}, but is tried only once. Give it attempts=3"):
+        workflow.dispatch({"items": [1]})
+    assert handler.calls == 0
+
+    # A number that comes from a setting may well be 1.
+    assert workflow.max_attempts(1).dispatch({"items": [1]}).status == "completed"
+    assert add(chain(), handler, attempts=1, **{option: value}).dispatch({"items": [1]}).status == "completed"
+
+
+def test_a_parents_attempts_are_no_use_to_a_backoff_in_its_child():
+    with pytest.raises(ValueError, match="has backoff, but is tried only once"):
+        chain().run_workflow("child", chain().then(fails(0), backoff=1)).max_attempts(3).dispatch()
+
+
+@pytest.mark.parametrize("add", ADDERS.values(), ids=ADDERS)
+def test_a_timeout_that_retry_on_leaves_out_says_why_it_was_not_retried(add):
+    async def hangs(state, *item):
+        await asyncio.Event().wait()
+
+    error = failure(add(chain(), hangs, attempts=3, timeout=0.01, retry_on=ConnectionError), {"items": [1]})
+    why = "timeout of 10 ms. It was not tried again, because retry_on does not accept TimeoutError."
+    assert why in str(error)
+    assert error.run.frames[-1].error.message.endswith(why)
+
+    error = failure(add(chain(), hangs, attempts=2, timeout=0.01, retry_on=TimeoutError), {"items": [1]})
+    assert "retry_on" not in str(error)
+
+
 @pytest.mark.parametrize(
     ("backoff", "waits"), [(2, [2, 2, 2]), ([1, 5], [1, 5, 5]), (lambda n: 2**n, [2, 4, 8]), (0, []), (None, [9, 9, 9])]
 )
