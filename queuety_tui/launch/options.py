@@ -57,6 +57,11 @@ class Launch:
             target += ["--dispatch", str(self.dispatch)]
         return target
 
+    @property
+    def may_pass_over_dispatches(self) -> bool:
+        """Whether the script can come to other dispatches first, which run as usual at every start."""
+        return self.dispatch is not None and (self.dispatch > 1 or self.name is not None)
+
     def for_later_dispatch(self) -> Launch:
         """Without the options that are about one run."""
         return replace(self, payload=None, assign={}, signals=(), record=None, resume=None, instead=None, reuse=())

@@ -41,7 +41,8 @@ class Program:
         self.own_record: str | None = None  # Where the script itself asked for a recording.
         self.earlier: list[tuple[Path, int]] = []  # The recording and branch of each dispatch before this one.
         self.exited = False
-        self.has_run_steps = False  # In this worker, which may therefore hold what they made.
+        # In this worker, which may therefore hold what they made. Those that --dispatch passes over count too.
+        self.has_run_steps = launch.may_pass_over_dispatches
         self.last_swap = Swapped(None)
         self.commands_ended = 0
         self._busy = False
@@ -85,7 +86,7 @@ class Program:
             self.dispatched = event.dispatched
             self._last_step = event.last_step
             self.own_record = event.own_record
-            self.has_run_steps |= self._runs_steps or (self.launch.dispatch or 1) > 1
+            self.has_run_steps |= self._runs_steps
         elif isinstance(event, Stopped):
             self.commands_ended += 1
             self._busy = False
@@ -155,7 +156,8 @@ class Program:
         self._runs_steps = command.goal != "load"
         self.worker.forget_printed()
         if restart:
-            self.ready = self.exited = self.has_run_steps = False
+            self.ready = self.exited = False
+            self.has_run_steps = self.launch.may_pass_over_dispatches
             self.last_swap = Swapped(None)
             self._queued = [
                 self._load(command.recording, first=False),

@@ -32,8 +32,11 @@ def ask(screen: Workspace, needed: RestartNeeded) -> None:
     again = "The top level runs again."
     if program.earlier:
         again = "The top level runs again, and its earlier dispatches give their recorded results."
-    elif (program.launch.dispatch or 1) > 1:
-        again = "The top level runs again, and so does every step of the dispatches before this one."
+    elif program.launch.may_pass_over_dispatches:
+        again = (
+            "The top level runs again, and so does every step of the dispatches before this one, side effects "
+            "included, because --dispatch does not record them."
+        )
     intro = Phrase.join([needed.reason, Phrase(loss, _LOST), again, "Every frame is kept."])
 
     def chosen(from_start: bool | None) -> None:

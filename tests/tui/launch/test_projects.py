@@ -208,6 +208,27 @@ def test_the_debugger_opens_only_the_dispatch_that_is_picked(drive, tmp_path):
     assert (tmp_path / "calls").read_text() == "abc"
 
 
+def test_every_restart_that_repeats_the_dispatches_before_the_picked_one_says_so_first(drive, tmp_path):
+    flow, calls = tmp_path / "flow.py", tmp_path / "calls"
+    warning = "so does every step of the dispatches before this one, side effects included"
+
+    async def scenario(ui):
+        save(flow, "    total = flow", "    assert day == 'a'\n    total = flow")
+        await ui.press("s")
+        assert warning in " ".join(ui.prose(None).split())
+        assert calls.read_text() == "a"
+        await ui.press("enter")
+        assert (ui.debugger.program.exited, calls.read_text()) == (True, "aa")
+
+        save(flow, "assert day == 'a'", "pass")  # That worker never came to the picked dispatch.
+        await ui.press("s")
+        assert warning in " ".join(ui.prose(None).split())
+        await ui.press("escape")
+        assert calls.read_text() == "aa"
+
+    drive(BACKFILL, scenario, dispatch=2)
+
+
 OWN_RECORD = 'queuety.workflow("w").then(lambda state: {"a": 1}).dispatch(record="own.queuety")'
 
 
