@@ -45,6 +45,8 @@ class Playback:
         self.reuse = ReuseChoices(navigation.recording, link.program.launch.reuse if link.program else ())
         # Whether the screen holds a command back to show its plan first. It is given the way to repeat the command.
         self.holds_back: Callable[[Callable[[], None]], bool] = lambda again: False
+        # Called as a command sets the run going. A save from before then must not be taken for one during the run.
+        self.note_saves: Callable[[], object] = lambda: None
         self._held_for_question: Execution | None = None
         self._navigation = navigation
         self._link = link
@@ -108,6 +110,7 @@ class Playback:
         self._set_out(self._breakpoints.points, backwards=True)
 
     def play(self, after: float = 0) -> None:
+        self.note_saves()
         self._travel = None
         at_live_end = self._navigation.at_live_end
         if at_live_end and not self._link.execution:
@@ -190,6 +193,8 @@ class Playback:
 
         link = self._link
         link.require_idle()
+        if not self.playing:
+            self.note_saves()
         cancelled = self._navigation.root.timeline.cancellation() if goal == "cancel" else None
         if goal not in ("finish", "load") and not (cancelled and cancelled.is_undoing):
             link.require_more_steps()

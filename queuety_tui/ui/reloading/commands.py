@@ -28,6 +28,7 @@ class Reloader:
         self._screen = screen
         self.changes = screen.debugger.watch_code()
         screen.debugger.playback.holds_back = EditPlanner(screen).holds_back
+        screen.debugger.playback.note_saves = self.changes.read
         self._watcher = Watcher(self.changes.files, lambda: screen.call_later(self._look))
 
     def mark(self) -> None:

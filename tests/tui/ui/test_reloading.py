@@ -4,6 +4,7 @@ import pytest
 
 import queuety
 from queuety_tui.common import saved_runs
+from queuety_tui.ui.reloading.commands import take_in_saves
 from tests.support.command import queuety_command, write_workflow
 from tests.support.saving import save
 
@@ -155,6 +156,23 @@ def test_a_save_pauses_play(drive, tmp_path):
         await ui.pilot.press("p")
         save(flow, '"b": 2', '"b": 22')
         await ui.see("PAUSED #1 a")
+
+    drive(flow, scenario)
+
+
+def test_a_save_from_just_before_play_does_not_pause_it(drive, tmp_path):
+    flow = write_workflow(tmp_path, THREE)
+
+    async def scenario(ui):
+        await ui.until(lambda: ui.debugger.changes)
+        ui.debugger.playback.set_speed(0.001)
+        save(flow, '"a": 1', '"a": 11')
+        ui.screen.action_command("p")
+        take_in_saves(ui.screen)  # As the watcher does, a moment later.
+        assert ui.debugger.playback.playing
+        ui.debugger.playback.set_speed(1000)
+        await ui.see("COMPLETED")
+        assert ui.debugger.root.snapshot.data()["a"] == 11
 
     drive(flow, scenario)
 
