@@ -25,6 +25,9 @@ _DID = {
     "deleted": "was deleted",
     "missed": "was asked for too late",
 }
+_APPENDED = {"written": "was appended to", "changed": "was appended to"}
+# An append needs its key, and is recorded as asking for it. Whether the step also looked at the items is not known.
+_NEEDED = {"read": "was needed"}
 
 
 def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
@@ -35,7 +38,11 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
     story = subject.story(key)
     index = first_event_from(story, frame)
     happened = [event.what for event in story[index : first_event_from(story, frame + 1)]]
-    said = words.listing([_DID[what] for what in happened]).replace(" and was ", ", then ")
+    record = subject.timeline[frame]
+    did = _DID
+    if key in (record.details.appended or ()):
+        did = _DID | _APPENDED if record.reads.iterated else _DID | _APPENDED | _NEEDED
+    said = words.listing([did[what] for what in happened]).replace(" and was ", ", then ")
     if found := subject.timeline.find(key, frame):
         said = _with_value(said, found, frame)
     elif said:

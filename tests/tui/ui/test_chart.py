@@ -28,6 +28,14 @@ def test_every_event_has_a_mark_and_enter_goes_to_the_cell(drive):
     drive("silent_bug", scenario, snapshot=True)
 
 
+def test_an_append_is_told_as_one(drive):
+    async def scenario(ui):
+        await ui.press("s", "v")
+        assert "log was needed, then appended to." in ui.prose("#cell")
+
+    drive('queuety.workflow("w").then(lambda state: {"log": queuety.append(2)}).dispatch({"log": [1]})', scenario)
+
+
 def test_a_click_goes_to_its_cell(drive):
     async def scenario(ui):
         await ui.press("c", "c", "v")
