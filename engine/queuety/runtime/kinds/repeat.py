@@ -7,6 +7,7 @@ from queuety import values, words
 from queuety.errors import RuleError
 from queuety.runtime.arguments import check_int, check_key, check_name
 from queuety.runtime.context import Output, StepContext
+from queuety.runtime.endless import explain_absent
 from queuety.runtime.handlers import Handler
 from queuety.runtime.step import Step
 
@@ -43,6 +44,7 @@ class Repeat(Step):
                 raise RuleError(
                     f"The loop has gone back to {self.goes_back_to} {words.plural(jumps, 'time')}, which is its "
                     "max_iterations, and is still not done. Check its condition, or raise the limit."
+                    + explain_absent(context.head, context.reads.absent)
                 )
             context.details.jump = self.goes_back_to
         return {}

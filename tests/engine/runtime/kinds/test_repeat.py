@@ -84,3 +84,21 @@ def test_a_condition_may_not_change_the_state(change):
     failed = failure(chain("a").repeat_while("a", change), {"rows": []})
     assert "A loop's condition may not change the state" in str(failed)
     assert failed.run.data == {"rows": [], "a": "A"}
+
+
+@pytest.mark.parametrize("condition", ["dnoe", lambda state: state.get("dnoe")], ids=["key", "callable"])
+def test_a_loop_whose_key_is_mistyped_names_the_near_keys(condition):
+    workflow = chain(count).then(writes(done=True)).repeat_until("count", condition, max_iterations=2)
+    message = failure(workflow).run.frames[-1].error.message
+    assert "max_iterations" in message
+    assert message.endswith("asks for 'dnoe', which was never written. The nearest keys are 'done' and 'n'.")
+
+
+def test_a_loop_whose_key_is_there_or_was_deleted_is_not_told_that_it_was_never_written():
+    def forget(state):
+        del state["done"]
+
+    workflow = chain(count).then(writes(done=False))
+    assert "asks for" not in str(failure(workflow.repeat_until("count", "done", max_iterations=1)))
+    workflow = chain(count).then(writes(done=True)).then(forget)
+    assert "'done', which has been deleted" in str(failure(workflow.repeat_until("count", "done", max_iterations=1)))
