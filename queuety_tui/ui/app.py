@@ -9,6 +9,7 @@ import subprocess
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from pathlib import PurePath
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -38,7 +39,8 @@ _KEYPAD = {
 
 class QueuetyApp(App[None]):
     TITLE = "queuety"
-    CSS_PATH = "app.tcss"
+    # A stylesheet that came with a later screen would have Textual parse and apply them all again.
+    CSS_PATH: ClassVar[list[str | PurePath]] = ["app.tcss", "dialogs/full.tcss"]
     ALLOW_SELECT = False
     BINDINGS: ClassVar[list[BindingType]] = [Binding("ctrl+c", "interrupt"), Binding("ctrl+z", "suspend_process")]
 

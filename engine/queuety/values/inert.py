@@ -69,6 +69,14 @@ class Scalar(Verbatim):
         self.value = value
 
 
+class ColumnNode(dict[str, Any]):
+    """A column's node, with the way to read the cells that it stands for. A masked column keeps the true one's."""
+
+    def __init__(self, node: dict[str, Any], arrow: Callable[[], Any]) -> None:
+        super().__init__(node)
+        self.arrow = arrow
+
+
 class Column(Verbatim):
     """A table's column. `arrow()` gives its cells, and needs pyarrow. `without_arrow()` gives those that hold text."""
 
@@ -88,6 +96,13 @@ class Column(Verbatim):
 
     def arrow(self) -> Any:
         return self._cells
+
+    def unmasked(self) -> Column:
+        """The column with its true cells, which serve to find what has changed and are never to be shown."""
+        node = self._node
+        if isinstance(node, ColumnNode) and node.arrow is not self._arrow:
+            return Column(node, self.dtype, self.rows, node.arrow)
+        return self
 
     @cached_property
     def _cells(self) -> Any:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import ClassVar, TypeVar
 
 from rich.text import Text
@@ -26,7 +25,6 @@ T = TypeVar("T")
 
 
 class FullScreen(Dialog[T]):
-    CSS_PATH = Path(__file__).with_name("full.tcss")  # A relative path would be looked for beside each subclass.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("T", "theme"),
         Binding("?", "help"),

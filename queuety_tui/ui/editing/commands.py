@@ -152,9 +152,9 @@ def _ask(
     if not as_text and not text and current is not values.ABSENT:
         how = f"Type what replaces this {values.type_name(current)}, or unfold it and edit a field."
     intro = f"{how} The change goes on a new branch, after {record.name[:30]} (#{record.number})."
-    screen.app.push_screen(
-        ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None), answered
-    )
+    at = state_pane(screen).edit_at
+    editor = ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None, at)
+    screen.app.push_screen(editor, answered)
 
 
 def _branch(debugger: Debugger, done: str, path: Path, stored: Value | None, member: Any) -> None:

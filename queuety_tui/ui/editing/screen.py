@@ -15,6 +15,7 @@ from textual.widgets.text_area import Selection
 from queuety import QueuetyError
 from queuety_tui.common import editor
 from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.positions import Occurrence
 from queuety_tui.common.text import printable_json
 from queuety_tui.ui.dialogs.prompt import Answer, Asking
 from queuety_tui.ui.widgets.line import Hint
@@ -28,6 +29,7 @@ class ValueEditor(Asking[Any]):
     """A text too long to type in is only ever shown by the user's editor.
 
     With `as_literal`, what is edited is a string's own text. Ctrl-T then closes this, and calls that with the text.
+    With `at`, the cursor begins at that match.
     """
 
     BINDINGS: ClassVar[list[BindingType]] = [
@@ -46,6 +48,7 @@ class ValueEditor(Asking[Any]):
         read: Callable[[str], Answer[Any]],
         text: str,
         as_literal: Callable[[str], None] | None = None,
+        at: Occurrence | None = None,
     ) -> None:
         is_small = len(text) > _MOST_CHARACTERS or (text.count("\n") < _FEW_LINES and len(text) < 300)
         super().__init__(title, intro, read, [], large=not is_small)
@@ -56,6 +59,7 @@ class ValueEditor(Asking[Any]):
         self._area.styles.height = _FEW_LINES if is_small else None
         self._long_text: str | None = None
         self._put(text)
+        self._start = at.start_in(self.text) if at else None
 
     @property
     def text(self) -> str:
@@ -67,6 +71,9 @@ class ValueEditor(Asking[Any]):
     def on_mount(self) -> None:
         if self._long_text is not None:
             self.call_after_refresh(self.action_hand_over)
+        elif self._start is not None:
+            self._area.move_cursor(self._location(self._start))
+            self.call_after_refresh(self._area.scroll_cursor_visible, center=True)
         elif "\n" not in self.text and len(self.text) < 300:  # Typing replaces it, but for a string's quotes.
             quote = int(self.text.startswith('"') and self._as_literal is None)
             self._area.selection = Selection((0, quote), (0, len(self.text) - quote))
@@ -105,7 +112,7 @@ class ValueEditor(Asking[Any]):
                 file = Path(folder, "value.txt" if self._as_literal else "value.json").absolute()
                 file.touch(0o600)
                 file.write_text(f"{before}\n", "utf-8", "backslashreplace")
-                status = self._under.run_editor(editor.command(file))
+                status = self._under.run_editor(editor.command(file, self._line()))
                 after = file.read_text("utf-8-sig", "surrogateescape").removesuffix("\n")
         except (QueuetyError, OSError) as error:
             self._complain(str(error))
@@ -120,6 +127,18 @@ class ValueEditor(Asking[Any]):
             self._complain("The text came back unchanged. An editor with a window of its own needs --wait in $EDITOR.")
         else:
             self.submit(after)
+
+    def _line(self) -> int:
+        """The line at which the user's editor opens."""
+        row, _ = self._area.cursor_location
+        if self._long_text is not None and self._start is not None:
+            row, _ = self._location(self._start)
+        return row + 1
+
+    def _location(self, offset: int) -> tuple[int, int]:
+        """The row and the column of a character of the text."""
+        before = self.text[:offset]
+        return before.count("\n"), len(before.rpartition("\n")[2])
 
     def _put(self, text: str) -> None:
         self._long_text = text if len(text) > _MOST_CHARACTERS else None

@@ -8,6 +8,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from queuety.recording import Snapshot
+from queuety_tui.common.positions import Occurrence
 from queuety_tui.ui.state.ahead import WorkAhead
 from queuety_tui.ui.state.listing import Group, Node, Path
 from queuety_tui.ui.state.memory import TreeMemory
@@ -31,6 +32,7 @@ class StateTree(RowList):
         super().__init__(id=id, classes=classes)
         self.chosen: Path | None = None  # Until the user chooses a row, the selection follows each output.
         self.shows_retention = True  # A lesson's question hides how long each key has left.
+        self.edit_at: Occurrence | None = None  # A viewer's match, while that viewer hands over to the editor.
         self.memory = TreeMemory()
         self._view: Tree | None = None
         self._ahead = WorkAhead(self, self._show_progress, self.rebuild)

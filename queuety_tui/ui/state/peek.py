@@ -39,7 +39,11 @@ class Peek(Listing):
     def make(self, index: int) -> Node:
         if index < len(self._shown):
             return self._full.node(self._shown[index])
-        return Node((*self.parent, self._rest), value=self._full.count - len(self._shown))
+        hidden = self._full.count - len(self._shown)
+        labels = self._full.index(values.INDEX)
+        if labels is not None and labels not in self._shown:  # A table's index is not one of its columns.
+            hidden -= 1
+        return Node((*self.parent, self._rest), value=hidden)
 
     def index(self, name: Name) -> int | None:
         if name is self._rest:

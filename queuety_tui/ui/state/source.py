@@ -8,6 +8,7 @@ from queuety import values
 from queuety.values import ABSENT, format_path
 from queuety_tui.common.masking import MASKING, SEARCHING
 from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice
 from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.state.pane import state_pane
@@ -74,6 +75,11 @@ class StateSource:
     def command(self, key: str) -> None:
         self._pane.go_to(self._path)
         self._screen.action_command(key)
+
+    def edit(self, at: Occurrence | None) -> None:
+        self._pane.edit_at = at
+        self.command("e")
+        self._pane.edit_at = None
 
     def opened(self) -> None:
         self._pane.cover()

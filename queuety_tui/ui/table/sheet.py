@@ -60,7 +60,9 @@ class Sheet:
         self.changes = changes
         self.is_partial = rows_read is not None
         self.unread = range(grid.rows if rows_read is None else rows_read, grid.rows)
-        self.removed: Sequence[int] = changes.alignment.removed if changes else ()
+        # A reshaped table is shown by itself, since the old one has no place in its rows or its columns.
+        self._old = changes.sides.old if changes and not changes.is_reshaped else None
+        self.removed: Sequence[int] = changes.alignment.removed if changes and self._old else ()
         self.order: Sequence[int] = range(grid.rows)  # Every row, with the removed ones where they stood.
         if changes and self.removed:
             self.order = changes.alignment.by_place(self.order, range(grid.rows, grid.rows + len(self.removed)))
@@ -157,7 +159,7 @@ class Sheet:
     def _columns(self) -> list[Column]:
         grid = self.grid
         changes = self.changes
-        old = changes.sides.old if changes else None
+        old = self._old
         columns = (
             [Column(values.INDEX, " ", grid.index, old.cells(values.INDEX) if old else None)] if grid.index else []
         )

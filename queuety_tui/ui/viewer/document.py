@@ -20,6 +20,7 @@ from queuety_tui.ui.widgets.colours import WORD_STYLES, highlighted
 _INLINE = 60  # A value with more characters than this gets lines of its own.
 _INLINE_RECORD = 36
 _LONGEST_CODE = 5_000
+_FORMER_STYLE = "dim"  # Of the old value in `old → new`.
 _LINE_BREAK = re.compile(r"\r?\n")
 
 Span = tuple[int, int, str]
@@ -34,6 +35,11 @@ class Line(NamedTuple):
     spans: Sequence[Span] = ()
     code: int | None = None
     is_prose: bool = False
+
+    def is_old_at(self, position: int) -> bool:
+        """Whether the text there is only the old value's."""
+        styles = {style for start, stop, style in self.spans if start <= position < stop}
+        return self.mark == "-" or WORD_STYLES["-"] in styles or _FORMER_STYLE in styles
 
 
 class Row(NamedTuple):
@@ -115,7 +121,7 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
     spans = [(0, len(label), "faint" if label.startswith("[") else "field")]
 
     def code(text: str, was: str = "") -> Line:
-        faded = (len(head), len(head) + len(was), "dim")
+        faded = (len(head), len(head) + len(was), _FORMER_STYLE)
         return Line(mark, depth, head + printable_json(was + text), [*spans, faded], len(head + printable_json(was)))
 
     if mark != "~":

@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from queuety import QueuetyError
 from queuety.values import ABSENT, Count
 from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.positions import Occurrence
 from queuety_tui.common.text import printable
 from queuety_tui.ui.dialogs.full import FullScreen
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
@@ -60,6 +61,10 @@ class Viewer(FullScreen[None]):
         """Find `sought`, which is new, and go to its first match."""
         raise NotImplementedError
 
+    def current_match(self) -> Occurrence | None:
+        """The match at which an edit begins."""
+        return None
+
     def background(self, *, outlives_frame: bool = False) -> Background:
         """A place for one kind of long work, whose progress the header shows."""
         task = Background(self, self._header.refresh, lambda error: self.say(error, "error"))
@@ -106,7 +111,7 @@ class Viewer(FullScreen[None]):
     def action_edit(self) -> None:
         assert self.source
         self.finish(None)
-        self.app.call_later(self.source.command, "e")
+        self.app.call_later(self.source.edit, self.current_match())
 
     def action_find(self) -> None:
         def read(text: str) -> Answer[str]:

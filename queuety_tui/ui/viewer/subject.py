@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from queuety.values import ABSENT, Count, Name, RowChanges
 from queuety_tui.common.matcher import Matcher
+from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice
 from queuety_tui.ui.table.first_rows import FirstRows
 
@@ -73,6 +74,9 @@ class Source(Protocol):
 
     def command(self, key: str) -> None:
         """Do what a key does on the debugger's own screen."""
+
+    def edit(self, at: Occurrence | None) -> None:
+        """Open the editor on the subject, at a match if there is one."""
 
     def opened(self) -> None: ...
 

@@ -14,7 +14,7 @@ from queuety import QueuetyError
 from queuety.values import ABSENT
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
-from queuety_tui.common.positions import next_index
+from queuety_tui.common.positions import Occurrence, next_index
 from queuety_tui.ui.viewer import exporting
 from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
 from queuety_tui.ui.viewer.screen import Viewer
@@ -41,6 +41,11 @@ class DocumentRows:
         reach = len(self.pattern.pattern)
         matches = self.pattern.finditer(row.line.text, max(0, row.start - reach), row.stop + reach)
         return [match.span() for match in matches]
+
+    def count_present(self, row: Row) -> int:
+        """How many matches begin on a row, other than in what the step removed."""
+        starts = (start for start, _ in self.found(row) if row.start <= start < row.stop)
+        return sum(not row.line.is_old_at(start) for start in starts)
 
     def draw(self, index: int, width: int) -> Text:
         return draw_row(self.rows[index], width, self.found(self.rows[index]))
@@ -98,6 +103,18 @@ class TextViewer(Viewer):
 
     def search(self) -> None:
         self.work(self._lay_out(to_match=True))
+
+    def current_match(self) -> Occurrence | None:
+        """It is the one last gone to, unless the user has scrolled from that to another."""
+        document = self._document
+        if document.pattern is None or not self._matches:
+            return None
+        index, _ = self._visited
+        in_view = [each for each in self._matches if 0 <= each - self.list.top < self.list.size.height]
+        if in_view and index not in in_view:
+            index = in_view[0]
+        earlier = sum(document.count_present(document.rows[each]) for each in self._matches if each < index)
+        return Occurrence(document.pattern, earlier)
 
     def action_match(self, direction: int) -> None:
         position = self._go_to_next(self._matches, direction)

@@ -252,3 +252,13 @@ def test_words_change_whole_and_neighbours_together():
         ("+", "quite broad"),
         (" ", ".\nThanks"),
     ]
+
+
+def test_tables_with_no_column_in_common_are_not_matched_by_position():
+    long = pandas.DataFrame({"shop": [*"aabbcc"], "month": ["jan", "feb"] * 3, "sold": range(6)})
+    wide = long.pivot(index="shop", columns="month", values="sold")
+
+    assert counted(long, wide) == "-3 columns  +2 columns  6 → 3 rows"
+    assert listed(long, wide) == ["removed v.shop", "removed v.month", "removed v.sold", "added v.feb", "added v.jan"]
+    assert counted(long.to_dict("records"), wide.to_dict("records")) == "-3 columns  +2 columns  6 → 3 rows"
+    assert counted(wide, wide.rename(columns=str.upper)) == "-2 columns  +2 columns"  # The labels match the rows.

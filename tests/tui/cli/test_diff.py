@@ -1,5 +1,6 @@
 import json
 
+import pandas
 import pytest
 
 from queuety_samples import long_pipeline
@@ -102,3 +103,15 @@ def test_a_wrong_file_exits_2(file, said):
 
     assert (done.returncode, done.stdout) == (2, "")
     assert said in done.stderr
+
+
+def test_a_masked_columns_changed_cells_are_counted_and_stay_masked(diff):
+    old = pandas.DataFrame({"user": [*"abcdef"], "password": [f"swordfish{n}" for n in range(6)]})
+    new = old.assign(password=["swordfish0", *(f"marlin{n}" for n in range(5))])
+    done = diff(flow(writes(users=old)), flow(writes(users=new)))
+    lines = {line.strip() for line in done.stdout.splitlines()}
+
+    assert {"~ users: ~5 cells", "The changed cells are in password (5)."} < lines
+    assert '~ users.password[1]: "[masked]" → "[masked]"' in lines
+    assert "swordfish" not in done.stdout
+    assert "marlin" not in done.stdout

@@ -2,6 +2,8 @@
 
 import pytest
 
+from queuety_tui.ui.workspace import Workspace
+
 CHAT = """
 PROMPT = "You are a careful assistant for a garden centre.\\n\\n" + "Greet the customer warmly. " * 6
 PROMPT += "Answer {} and name your sources.\\n\\tNever guess. " + "Thank them for coming. " * 6
@@ -159,4 +161,30 @@ def test_the_step_tab_follows_a_reply_that_is_printed_word_by_word(drive):
         await ui.see("word149")
         await ui.press("ctrl+c")
 
+    drive(source, scenario)
+
+
+@pytest.mark.parametrize("lines", [200, 20_000], ids=["short", "long"])
+def test_an_edit_after_a_search_begins_at_the_match(drive, monkeypatch, lines):
+    """The step removes a match, which the viewer still shows. A long text goes straight to the user's editor."""
+    commands = []
+    monkeypatch.setenv("EDITOR", "true")
+    monkeypatch.setattr(Workspace, "run_editor", lambda self, command: commands.append(command))
+
+    async def scenario(ui):
+        await ui.press("s", "s", "enter", "/", *"needle", "enter", "n", "n", "e")
+        await ui.see("Type the text")
+        if lines == 200:
+            assert ui.app.screen.query_one("TextArea").cursor_location == (120, 2)
+            assert "a Needle 120" in ui.text()
+            await ui.press("ctrl+o")
+        await ui.until(lambda: commands)
+        assert commands[0][1] == "+121"
+
+    source = f"""
+        def text(*places):
+            return "\\n".join(f"a Needle {{n}}" if n in places else f"a straw {{n}}" for n in range({lines}))
+        flow = queuety.workflow("w").then(lambda state: {{"text": text(10, 60, 120, 180)}})
+        flow.then(lambda state: {{"text": text(60, 120, 180)}}).dispatch()
+        """
     drive(source, scenario)

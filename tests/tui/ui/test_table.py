@@ -262,3 +262,37 @@ def test_a_folded_columns_first_cells_have_no_stray_bracket(drive):
         flow.then(lambda state: {"table": state["table"].assign(added=[7, 8])}).dispatch()
         """
     drive(source, scenario, size=(120, 30))
+
+
+def test_the_index_is_not_counted_among_the_unchanged_columns(drive, tmp_path):
+    old = pandas.DataFrame(OLD, index=[*"abcd"]).assign(stock=1)
+
+    async def scenario(ui):
+        await ui.press(">")
+        assert "DataFrame 4 × 4" in ui.row("#state", "rows")
+        assert ui.row("#state", "unchanged") == "▸ 3 unchanged"
+
+    drive(recorded(tmp_path / "run.queuety", old, old.assign(stock=2)), scenario)
+
+
+def test_a_pivot_shows_by_itself_with_what_became_of_the_old_table(drive, tmp_path):
+    long = pandas.DataFrame({"shop": [*"aabb"], "month": ["jan", "feb"] * 2, "sold": range(4)})
+
+    async def scenario(ui):
+        await ui.press(">", "enter", "i")
+        assert ui.header().endswith("-3 columns +2 columns 4 → 2 rows")
+        assert table(ui) == ["+ 0 a 1 0", "+ 1 b 3 2"]
+
+    drive(recorded(tmp_path / "run.queuety", long, long.pivot(index="shop", columns="month", values="sold")), scenario)
+
+
+def test_a_changed_secret_is_marked_in_its_masked_cell(drive, tmp_path):
+    old = pandas.DataFrame({"user": [*"abc"], "password": ["swordfish1", "swordfish2", "swordfish3"]})
+
+    async def scenario(ui):
+        await ui.press(">", "enter", "l", "i")
+        assert ui.header().endswith("~1 cell")
+        assert table(ui)[:2] == ["0 a [masked]", '~ 1 b "[masked]" → "[masked]"']
+        assert "swordfish" not in ui.text()
+
+    drive(recorded(tmp_path / "run.queuety", old, old.replace("swordfish2", "swordfish9")), scenario)

@@ -62,6 +62,10 @@ class ChangedRows:
 
     def by_kind(self) -> list[Iterator[Difference]]:
         """The differences in groups, so that a reader can take the first few of each."""
+        if self.rows.is_reshaped and isinstance(self.new, Table):  # Its columns hold all of its cells.
+            return [self._columns()]
+        if self.rows.is_reshaped:  # And a list's items hold all of its fields.
+            return [self._removed(), self._added()]
         return [self._removed(), self._added(), self._columns(), self._order(), self._changed()]
 
     def _removed(self) -> Iterator[Difference]:

@@ -49,6 +49,10 @@ class Cells:
         """The cells as an Arrow array that can be sorted and compared, with NaN as null, or else None."""
         return None
 
+    def unmasked(self) -> Cells:
+        """The cells to compare. A masked Python value remembers what it was, so these are the same."""
+        return self
+
     @cached_property
     def dtype(self) -> str:
         """The declared type, or else the types of a sample of the cells."""
@@ -78,6 +82,8 @@ class ColumnCells(Cells):
         super().__init__(column.rows, self._read, column.dtype)
         self.column = column
         self._blocks: dict[int, list[Any]] = {}
+        true = column.unmasked()
+        self._unmasked = None if true is column else ColumnCells(true)
 
     @cached_property
     def values(self) -> list[Any]:
@@ -105,6 +111,9 @@ class ColumnCells(Cells):
             return cells.cast(pyarrow.large_string())
         simple = (types.is_integer, types.is_boolean, types.is_timestamp, types.is_date, types.is_duration)
         return cells if any(is_kind(kind) for is_kind in simple) else None
+
+    def unmasked(self) -> Cells:
+        return self._unmasked or self
 
     def _read(self, row: int) -> Any:
         block, offset = divmod(row, _BLOCK)

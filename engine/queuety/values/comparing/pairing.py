@@ -54,8 +54,9 @@ def pair_rows(sides: Sides, key: Name | None) -> Pairing:
     has_key = key in sides.names or (key == INDEX and new.kind == "table")
     if key is not None and has_key and (sources := sides.match_unique(key)) is not None:
         return Pairing(sources, key)
-    if not sides.names:
-        return Pairing([row if row < old.rows else UNMATCHED for row in range(new.rows)])
+    if sides.share_no_column:  # As after a pivot. Only their labels could say that these are the same rows.
+        has_same_labels = old.index and new.index and sides.is_identical(INDEX)
+        return Pairing(range(new.rows) if has_same_labels else [UNMATCHED] * new.rows)
     if old.rows == new.rows and _stand_still(sides):
         return Pairing(range(new.rows))
     if key != CONTENT and (pairing := _by_key(sides) or _by_unique_column(sides)):

@@ -10,6 +10,7 @@ from itertools import compress, count
 from operator import is_not, ne
 from typing import Any, Literal, NamedTuple
 
+from queuety import words
 from queuety.values.comparing.grids import ABSENT, CLASS, LISTS, VALUE, Grid, grid_of, item_grid
 from queuety.values.comparing.matching import UNMATCHED, common_ends, is_rising, unmatched_new, unmatched_old
 from queuety.values.comparing.pairing import Pairing, pair_rows
@@ -136,6 +137,12 @@ class RowChanges:
     def matched_by(self) -> Name | None:
         return self._pairing.key
 
+    @property
+    def is_reshaped(self) -> bool:
+        """Whether the two have no column in common, so that no new row can be said to be an old one."""
+        sides = self.sides
+        return bool(sides.old.rows and sides.new.rows) and sides.share_no_column and not self.alignment.kept_new
+
     @cached_property
     def added_columns(self) -> list[Name]:
         return self._own_columns(self.sides.new, self.sides.old, self.alignment.kept_new)
@@ -191,6 +198,9 @@ class RowChanges:
             Count("~", 1 if self.retyped_columns and new.kind == "array" else len(self.retyped_columns), "type"),
         ]
         counts = [each for each in counts if each.number]
+        if self.is_reshaped:
+            counts = [each for each in counts if each.noun == "column"]
+            counts.append(Count("~", None, f"{self.sides.old.rows:,} → {words.plural(new.rows, 'row')}"))
         if alignment.reordered:
             counts.append(Count("~", None, "reordered"))
         if self.is_relabelled:
@@ -207,7 +217,7 @@ class RowChanges:
     def _own_columns(self, grid: Grid, other: Grid, kept: Sequence[int]) -> list[Name]:
         """The columns that only `grid` has. In a list, that is a field which all of the rows that stay have."""
         names = [name for name in grid.columns if name not in other.columns and name != CLASS]
-        if grid.items is None:
+        if grid.items is None or self.is_reshaped:
             return names
         return [name for name in names if len(kept) > 1 and all(_has_field(grid, name, kept))]
 

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from queuety.values.comparing.grids import RECORDS_AT_ONCE, Cells, ColumnCells, Grid, is_missing
+from queuety.values.comparing.grids import CLASS, RECORDS_AT_ONCE, Cells, ColumnCells, Grid, is_missing
 from queuety.values.comparing.matching import UNMATCHED, match_unique
 from queuety.values.comparing.progress import report
 from queuety.values.equality import canonical, equal
@@ -34,9 +34,13 @@ class Sides:
         self.names = [name for name in new.columns if name in old.columns]
         self._keys: dict[Name, BothKeys] = {}
 
+    @property
+    def share_no_column(self) -> bool:
+        return all(name == CLASS for name in self.names)
+
     def keys(self, name: Name) -> BothKeys:
         if (keys := self._keys.get(name)) is None:
-            old, new = self.old.cells(name), self.new.cells(name)
+            old, new = self._cells(name)
             both: Sequence[Hashable]
             if arrays := _arrow_pair(old, new):
                 both = _as_list(_codes(_joined(arrays))[0])
@@ -55,7 +59,7 @@ class Sides:
         others = []
         for done, name in enumerate(names):
             report(f"Reading the columns: {done / len(names):.0%}")
-            if pair := _arrow_pair(self.old.cells(name), self.new.cells(name)):
+            if pair := _arrow_pair(*self._cells(name)):
                 arrays.append(_codes(_joined(pair)))
             else:
                 others.append(self.keys(name))
@@ -68,7 +72,7 @@ class Sides:
 
     def match_unique(self, name: Name) -> list[int] | None:
         """Each new row's old row by this column, or None if either side has a cell twice."""
-        arrays = _arrow_pair(self.old.cells(name), self.new.cells(name))
+        arrays = _arrow_pair(*self._cells(name))
         if arrays is None:
             return match_unique(*self.keys(name))
         import pyarrow.compute
@@ -79,7 +83,7 @@ class Sides:
         return _as_list(pyarrow.compute.coalesce(sources, arrow_rows([UNMATCHED])[0]))
 
     def is_identical(self, name: Name) -> bool:
-        old, new = self.old.cells(name), self.new.cells(name)
+        old, new = self._cells(name)
         if isinstance(old, ColumnCells) and isinstance(new, ColumnCells) and equal(old.column, new.column):
             return True
         if arrays := _arrow_pair(old, new):
@@ -104,7 +108,7 @@ class Sides:
             report(f"Comparing the cells: {done / len(names):.0%}")
             if in_place and self.is_identical(name):
                 continue
-            if arrays := _arrow_pair(self.old.cells(name), self.new.cells(name)):
+            if arrays := _arrow_pair(*self._cells(name)):
                 places = places or (arrow_rows(olds), arrow_rows(news))
                 rows = _changed_in_arrow(arrays[0].take(places[0]), arrays[1].take(places[1]), places[1])
             else:
@@ -118,6 +122,9 @@ class Sides:
     def forget_keys(self) -> None:
         """They take more memory than the cells do."""
         self._keys = {}
+
+    def _cells(self, name: Name) -> tuple[Cells, Cells]:
+        return self.old.cells(name).unmasked(), self.new.cells(name).unmasked()
 
     def _changed_records(self, names: list[Name], olds: Sequence[int], news: Sequence[int]) -> dict[Name, list[int]]:
         """Records lie in memory row by row, so they are compared a block of rows at a time."""

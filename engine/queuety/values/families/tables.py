@@ -5,13 +5,13 @@ from __future__ import annotations
 import io
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, overload
 
 from queuety.errors import QueuetyError
 from queuety.values.families.arrays import builds, is_installed, pack_apart, unpack_cells
 from queuety.values.families.objects import VerbatimFamily
-from queuety.values.inert import Column, Table
+from queuety.values.inert import Column, ColumnNode, Table
 from queuety.values.paths import Label
 from queuety.values.registry import TYPE, Family, Members, Node, Packing, Spell, Unpacking, register, register_library
 from queuety.values.spelling import named, preview
@@ -32,9 +32,10 @@ def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpac
         raise ValueError(f"No table has {rows} rows.")
 
     def column(stored: Node) -> Column:
-        read = partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows)
+        read = cache(partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows))
         read_text = partial(_text_without_arrow, stored["cells"], unpacking)
-        return Column({TYPE: "column", "cells": stored["cells"]}, str(stored["dtype"]), rows, read, read_text)
+        column_node = ColumnNode({TYPE: "column", "cells": stored["cells"]}, read)
+        return Column(column_node, str(stored["dtype"]), rows, read, read_text)
 
     columns: dict[Any, Column] = {}
     for position, stored in enumerate(node["columns"]):
