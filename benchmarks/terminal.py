@@ -76,7 +76,7 @@ class Terminal:
 
     def settle(self) -> None:
         """Wait for the end of any work in the background."""
-        while self.watch(0.3) > 0.03:
+        while not 0 <= self.watch(0.3) <= 0.03:  # A thread that has ended takes its time out of the sum.
             pass
 
     def _read(self, quiet: float = _QUIET_SECONDS) -> list[tuple[float, bytes]]:

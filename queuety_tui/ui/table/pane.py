@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import ClassVar
 
 from rich.text import Text
@@ -54,8 +55,9 @@ class TableList(SelectionList):
         self.column_index = max(0, min(self.column_index, len(names) - 1))
         if self.table is not None:
             table.left = self.table.left
+        position = self._position_in(table)
         self.table = table
-        self.show(table)
+        self.show(table, position, self.top + position - self.selected)
         self._refresh_header()
 
     def show_page(self, page: Page) -> None:
@@ -93,6 +95,16 @@ class TableList(SelectionList):
     def render_lines(self, crop: Region) -> list[Strip]:
         self._lay_out()
         return super().render_lines(crop)
+
+    def _position_in(self, table: TableRows) -> int:
+        """Where the selection goes. It stays with its row when the removed rows come in between the others."""
+        shown = self.table
+        row = self.row
+        is_same = shown is not None and shown.sheet.grid is table.sheet.grid and shown.how == table.how
+        if is_same and row is not None and row < table.sheet.grid.rows:
+            with suppress(ValueError):  # Only the changed rows are on show, and it is not one.
+                return table.rows.index(row)
+        return self.selected
 
     def _lay_out(self) -> TableRows | None:
         table = self.table

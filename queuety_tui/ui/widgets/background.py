@@ -14,6 +14,7 @@ from queuety import QueuetyError, values
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 0.01  # Work that ends so soon is shown at once, with no flicker of progress.
+_PROGRESS_SECONDS = 0.1  # To redraw a percentage more often would slow the work down.
 
 
 class _Superseded(Exception):
@@ -33,6 +34,7 @@ class Background:
         self._changed = changed
         self._failed = failed
         self._current: threading.Thread | None = None
+        self._last_shown = 0.0
 
     def run(self, doing: str, work: Callable[[], T], done: Callable[[T], object], *, after: float = 0) -> None:
         """`after` is the seconds to wait first, in case newer work comes."""
@@ -69,8 +71,10 @@ class Background:
         """The work calls this to say how far it has come. If it is no longer wanted, it ends here."""
         if self._current is not threading.current_thread():
             raise _Superseded
-        if doing != self.progress:
-            self.progress = doing
+        is_next_part = doing.partition(":")[0] != self.progress.partition(":")[0]
+        self.progress = doing
+        if is_next_part or time.monotonic() > self._last_shown + _PROGRESS_SECONDS:
+            self._last_shown = time.monotonic()
             self._owner.call_later(self._changed)
 
     def stop(self) -> None:

@@ -131,6 +131,18 @@ def test_a_step_keeps_the_place_and_shows_no_row_out_of_order(drive, tmp_path, r
     drive(recorded(tmp_path / "run.queuety", ROWS, ROWS[1:]), scenario)
 
 
+def test_the_selection_stays_with_its_row_when_the_marks_arrive(drive, tmp_path, rest):
+    async def scenario(ui):
+        await press_meanwhile(ui, ">", "enter", "j", "j", "j")
+        rest.set()
+        await ui.settle()
+        assert ui.header().endswith("-2 rows")
+        assert ui.app.screen.list.row == 3
+        assert " id 5 " in ui.text()
+
+    drive(recorded(tmp_path / "run.queuety", ROWS, ROWS[2:]), scenario)
+
+
 def test_the_first_rows_are_masked_by_what_the_last_one_names(drive, tmp_path, rest):
     rows = [{"note": "try swordfish42", "token": "abc"}, *ROWS, {"password": "swordfish42"}]
 
