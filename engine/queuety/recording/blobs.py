@@ -173,12 +173,13 @@ class Blobs:
 
     def equal(self, one: Value, other: Value, holder: Blobs | None = None) -> bool:
         """Whether two stored values are equal. `holder` has the other one, if this recording does not."""
+        is_plain = one.form is other.form is Form.JSON
+        if is_plain and not one.blob and "{" not in one.text:  # Only a dict can be written in two ways.
+            return one.size == other.size and one.text == other.text
         holder = holder or self
         if one == other and (holder is self or not one.blob):
             return True
-        if one.form is Form.JSON and other.form is Form.JSON:
-            if not one.blob and "{" not in one.text:  # Only a dict can be written in two ways.
-                return one.size == other.size and one.text == other.text
+        if is_plain:
             return one.size == other.size and values.equal_texts(self.text(one), holder.text(other))
         # Items that are not plain JSON take other room when each is stored by itself.
         sizes_tell = (one.form is Form.APPENDED) == (other.form is Form.APPENDED) or Form.JSON in (one.form, other.form)

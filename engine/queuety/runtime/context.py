@@ -18,7 +18,7 @@ from queuety.runtime.scope import ChildRun, Scope
 from queuety.runtime.state import StateTracker
 from queuety.runtime.streams import Chunks, Merged
 from queuety.runtime.timeouts import TimeLimit
-from queuety.values import Encoded, Value, WorkingCopy
+from queuety.values import INLINE_BYTES, Encoded, Value, WorkingCopy
 
 Output = dict[str, Value]
 T = TypeVar("T")
@@ -96,10 +96,13 @@ class StepContext:
         return self._scope.blobs.equal(one, other)
 
     def store(self, output: Mapping[str, Encoded]) -> Output:
-        """Store the values of some keys, each against that key's last value."""
-        state = self._scope.state
-        blobs = self._scope.blobs
-        return {key: blobs.put(encoded, state.last_value(key)) for key, encoded in output.items()}
+        """Store the values of some keys, each large one against that key's last value."""
+        scope = self._scope
+        stored = {}
+        for key, encoded in output.items():
+            previous = scope.state.last_value(key) if encoded.size > INLINE_BYTES else None
+            stored[key] = scope.blobs.put(encoded, previous)
+        return stored
 
     def store_item(self, encoded: Encoded) -> Value:
         """Store a value that is no key's."""
