@@ -22,7 +22,7 @@ class Sieve:
     def catches(self, text: bytes, *, is_plain: bool) -> bool:
         """Whether the text could have a secret name or a URL's password in it."""
         if len(text) <= _OVERLAP_BYTES:
-            return _is_suspect(text, is_plain)
+            return is_suspect(text, is_plain=is_plain)
         self.sift(text, math.inf, is_plain=is_plain)
         return any(self._verdicts[digest, is_plain] for digest, _ in _pieces(text))
 
@@ -35,7 +35,7 @@ class Sieve:
             if spent >= budget:
                 break
             if (digest, is_plain) not in self._verdicts:
-                self._verdicts[digest, is_plain] = _is_suspect(bytes(piece), is_plain)
+                self._verdicts[digest, is_plain] = is_suspect(bytes(piece), is_plain=is_plain)
                 spent += len(piece)
         return spent
 
@@ -46,7 +46,8 @@ def _pieces(text: bytes) -> Iterator[tuple[int, memoryview]]:
         yield xxhash.xxh3_64_intdigest(piece), piece
 
 
-def _is_suspect(piece: bytes, is_plain: bool) -> bool:
+def is_suspect(piece: bytes, *, is_plain: bool) -> bool:
+    """Whether this text could have a secret name or a URL's password in it."""
     if may_hold_url_password(piece):
         return True
     if not may_hold_secret(piece, is_plain=is_plain):

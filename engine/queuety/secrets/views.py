@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import sys
 from collections import ChainMap, deque
 from collections.abc import Iterator, Mapping
 from copy import copy
@@ -14,13 +15,16 @@ from typing import Any
 from queuety.errors import QueuetyError
 from queuety.secrets.known import Secrets
 from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of, url_passwords
+from queuety.secrets.sieve import is_suspect
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
 from queuety.values.families.arrays import is_installed
 from queuety.values.families.pandas_cells import objects_to_arrow
 from queuety.values.families.stand_ins import MASK, Described, Masked
+from queuety.values.plain import plain_text
 
 SECRET_NODE = "is_secret"  # Marks the node of a masked table or array whose own name is secret.
 _NUMBERS = frozenset({int, float, bool, NoneType})
+_BATCH = 1000
 _NESTED_COLUMNS = ("struct", "map")
 
 
@@ -44,9 +48,27 @@ def secrets_in(view: Any, secrecy: Secrecy, *, in_cells: bool = False, in_text: 
             elif "@" in view:
                 yield from url_passwords(view)
             continue
+        if _is_long_list(view) and not secrecy and not in_text:
+            view = [
+                item
+                for batch, text in _batches(view)
+                if text is None or is_suspect(text, is_plain=True)
+                for item in batch
+            ]
         for name, member in _named_members(view, secrecy, in_cells or in_text):
             if type(member) not in _NUMBERS:
                 pending.append((member, secrecy_of(name, secrecy)))
+
+
+def _is_long_list(view: Any) -> bool:
+    return type(view) is list and len(view) > _BATCH
+
+
+def _batches(items: list[Any]) -> Iterator[tuple[list[Any], bytes | None]]:
+    """Some items at a time, with their JSON if they are plain. To search that is far quicker than to walk them."""
+    for start in range(0, len(items), _BATCH):
+        batch = items[start : start + _BATCH]
+        yield batch, plain_text(batch, sys.maxsize)
 
 
 def _named_members(view: Any, secrecy: Secrecy, in_cells: bool) -> Iterator[tuple[Any, Any]]:
@@ -163,7 +185,10 @@ class _Masker:
         return view if shown == data else type(view)(shown)
 
     def _items(self, view: Any, secrecy: Secrecy) -> Any:
-        items = [self.mask(item, secrecy) for item in view]
+        if _is_long_list(view) and not secrecy:
+            items = [item for batch, text in _batches(view) for item in self._batch(batch, text)]
+        else:
+            items = [self.mask(item, secrecy) for item in view]
         if all(map(is_, items, view)):
             return view
         if isinstance(view, set | frozenset):
@@ -172,6 +197,11 @@ class _Masker:
                 distinct.add(f"{item} #{len(distinct) + 1}" if item in distinct else item)
             return type(view)(distinct)
         return deque(items, view.maxlen) if isinstance(view, deque) else type(view)(items)
+
+    def _batch(self, items: list[Any], text: bytes | None) -> list[Any]:
+        if text is not None and not is_suspect(text, is_plain=True) and not self._secrets.are_in(text):
+            return items
+        return [self.mask(item, Secrecy.NONE) for item in items]
 
     def _mapping(self, view: Any, secrecy: Secrecy) -> Any:
         pairs = []

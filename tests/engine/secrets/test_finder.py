@@ -113,6 +113,17 @@ def test_short_secrets_are_masked_in_cells_and_in_large_values():
     assert finder.view("page", written["page"]).endswith(f"\n{MASK} uproot ftp://u:{MASK}@host")
 
 
+def test_a_few_secrets_in_a_long_list_are_found_and_masked():
+    rows = [{"id": number, "note": "none"} for number in range(3500)]
+    rows[1000]["token"] = "in-one-row"
+    rows[3499]["note"] = "quotes in-one-row"
+    run = chain("a").dispatch({"rows": rows})
+    shown = finder_of(run).view("rows", run.timeline[0].written["rows"])
+    rows[1000]["token"] = MASK
+    rows[3499]["note"] = f"quotes {MASK}"
+    assert shown == rows
+
+
 def test_a_summary_and_a_tables_cells_are_masked():
     table = pandas.DataFrame({"password": ["hunter22", "pw"], "note": ["is hunter22", "none"], "n": [1, 2]})
     run = chain("a").dispatch({"users": table, "token": "ab " * 100, "long": "." * 113 + "hunter22" + PADDING})
