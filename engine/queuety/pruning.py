@@ -23,7 +23,7 @@ from msgspec import Struct
 
 from queuety import words
 from queuety.errors import RecordingError
-from queuety.records import EDIT, Edit, FrameRecord, LiveKey, PrunedKey, Pruning
+from queuety.records import EDIT, Edit, FrameRecord, LiveKey, PrunedKey, Pruning, WorkflowSpec
 from queuety.values import Value
 
 Safety = Literal["reserved", "payload", "kept", "edited", "off"]
@@ -61,8 +61,8 @@ def describe_pruning(pruning: Pruning) -> str:
     return f"keep last {pruning.window}{kept}"
 
 
-def explain_prune(key: str, pruned: PrunedKey, counted: int) -> str:
-    """Why a step that runs after `counted` others cannot read this key, and the fix."""
+def explain_prune(key: str, pruned: PrunedKey, counted: int, spec: WorkflowSpec, reader: str | None) -> str:
+    """Why the step `reader`, which runs after `counted` others, cannot read this key, and the fix."""
     if inside := pruned.inside:
         return (
             f"{key!r} was written by {inside.writer} and pruned after {inside.pruner}, in the sub-workflow "
@@ -71,9 +71,14 @@ def explain_prune(key: str, pruned: PrunedKey, counted: int) -> str:
         )
     last = pruned.live_key
     needed = window_needed(last.written_at or 0, counted)
+    said = f"{key!r} was written by {last.step} (#{last.frame}) and pruned after {pruned.step} (#{pruned.frame})."
+    if spec.loops_between(last.step, reader, needed):
+        return (
+            f"{said} Add keep=[{key!r}] to prune_state_after. The smallest window that keeps it until here is "
+            f"{needed}, but it was written before a loop, and each further pass needs a wider one."
+        )
     return (
-        f"{key!r} was written by {last.step} (#{last.frame}) and pruned after {pruned.step} "
-        f"(#{pruned.frame}). The smallest window that keeps it until here is {needed}: "
+        f"{said} The smallest window that keeps it until here is {needed}: "
         f"use prune_state_after({needed}), or add keep=[{key!r}]."
     )
 

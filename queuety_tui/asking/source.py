@@ -98,7 +98,7 @@ def _where(snapshot: Snapshot, key: str) -> str:
     changes = snapshot.timeline.changes.get(key, [])
     if pruned := snapshot.pruned_key(key):
         if pruned.inside:
-            return explain_prune(key, pruned, snapshot.record.counted)
+            return explain_prune(key, pruned, snapshot.record.counted, snapshot.spec, snapshot.record.next)
         written = pruned.live_key
         said = f"{key!r} was written by {written.step} (#{written.frame}) and pruned after {pruned.step}"
         last = f" Frame {pruned.frame - 1} is the last that has it." if pruned.frame > written.frame else ""

@@ -103,7 +103,9 @@ class Findings:
         for key in record.reads.missed:
             # A sub-workflow also misses what its parent pruned, which is the parent's finding.
             if pruned_key := self._state.pruned_keys.get(key):
-                self._add(record, "pruned-read", "error", key, explain_prune(key, pruned_key, self._state.counted))
+                spec = self._recording.spec(record.spec)
+                message = explain_prune(key, pruned_key, self._state.counted, spec, record.name)
+                self._add(record, "pruned-read", "error", key, message)
                 if pruned_key.inside:
                     continue
                 needed = window_needed(pruned_key.live_key.written_at or 0, self._state.counted)
@@ -137,7 +139,7 @@ class Findings:
 
     def _later_needs(self, identity: _Identity) -> str:
         first, most = self._needs.get(identity, (0, 0))
-        return f" Later passes need a window of {most:,}, so keeping the key is the surer fix." if most > first else ""
+        return f" Later passes need a window of {most:,}." if most > first else ""
 
     def _returned_input(self, record: FrameRecord) -> None:
         state = self._state

@@ -16,7 +16,8 @@ class _Data(dict[str, Any]):
 
     def __missing__(self, key: str) -> NoReturn:
         if pruned := self.timeline.at(self.record.number).pruned_key(key):
-            raise PrunedKeyError(key, explain_prune(key, pruned, self.record.counted))
+            spec = self.timeline.recording.spec(self.record.spec)
+            raise PrunedKeyError(key, explain_prune(key, pruned, self.record.counted, spec, self.record.next))
         raise KeyError(key)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
+MAX_NESTING = 100  # How many levels deep sub-workflows may go.
+
 StepPath = tuple[str, ...]  # A step's name, after those of the sub-workflows that it is in.
 
 
@@ -109,6 +111,21 @@ class WorkflowSpec:
             if position >= first and "target" in self.steps[position].options:
                 first = min(first, self.indexes[self.steps[position].options["target"]])
         return any(step.waits_for(signal) for step in self.steps[first:])
+
+    def loops_between(self, writer: str, reader: str | None, steps: int) -> bool:
+        """Whether a loop begins after the writer, and no later than the reader. None reads at the end.
+
+        The reader runs so many `steps` after the writer. More than lie between them give away a loop made of jumps.
+        """
+        first = self.indexes.get(writer)
+        last = len(self.steps) if reader is None else self.indexes.get(reader)
+        if first is None or last is None or last <= first:
+            return False
+        return steps > last - first or any(first < start <= last for start in self._loop_starts)
+
+    @cached_property
+    def _loop_starts(self) -> set[int]:
+        return {self.indexes[step.options["target"]] for step in self.steps if step.kind == "repeat"}
 
     def signals(self) -> dict[str, set[str | None]]:
         """Each signal that this workflow or its children wait for, with the result keys of those steps."""

@@ -12,6 +12,7 @@ from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, Part
 from queuety.runtime.cancelling import Undoing, call_last_handler
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
+from queuety.runtime.endless import explain_last_check
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.printing import Printed
 from queuety.runtime.resuming import next_index, rename_loops
@@ -159,7 +160,7 @@ class Runner:
         if self.head.last.transitions >= settings.max_transitions:
             raise RuleError(
                 f"The run has made {words.plural(settings.max_transitions, 'transition')}, which is its limit. "
-                "Look for a loop that never ends, or raise max_transitions."
+                "Look for a loop that never ends, or raise max_transitions." + explain_last_check(self.head)
             )
         if (step.caches or self.runtime.reuse) and (earlier := earlier_output(self.scope, self.definition, self.index)):
             return earlier.replay(context, self.head.state.live_keys)

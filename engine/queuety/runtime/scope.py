@@ -56,7 +56,8 @@ class Scope:
         """Where a key went, if this workflow, one inside it or one around it pruned the key."""
         if pruned := self.state.pruned_keys.get(key):
             strict = pruned.inside.strict if pruned.inside else self.state.pruning.strict
-            return Prune(explain_prune(key, pruned, self.state.counted), strict)
+            head = self.head
+            return Prune(explain_prune(key, pruned, self.state.counted, head.spec, head.last.next), strict)
         if self.outer and key not in self.head.deleted and (prune := self.outer.why_pruned(key)):
             return Prune(f"In the parent workflow, {prune.explanation}", prune.strict)
         return None

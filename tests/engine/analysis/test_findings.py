@@ -60,7 +60,7 @@ def test_a_loop_gives_one_finding_with_a_count_and_marks_every_frame():
     assert found(run) == [("pruned-read", "a", 4, "body", 3)]
     assert [number for number in range(10) if analysis.severity_at(number) == "error"] == [4, 6, 8]
     [last] = analysis.findings_at(8)
-    assert (last.frame, last.count, "prune_state_after(4)" in last.message) == (8, 3, True)
+    assert (last.frame, last.count, "until here is 4" in last.message) == (8, 3, True)
     assert analysis.findings_at(5) == []
 
 

@@ -84,7 +84,7 @@ async def catches_later(state):
 )
 def test_every_kind_of_handler_fails_even_if_it_catches_the_error(add):
     failed = failure(add(pruned()).max_attempts(2), {"items": [1, 2]})
-    assert WHY in str(failed)
+    assert "'rate' was written by step_1 (#1) and pruned after b (#2)." in str(failed)
     assert len(failed.run.frames[-1].attempts) == 1
 
 
@@ -209,3 +209,37 @@ def test_a_cleanup_handler_that_is_a_generator_runs():
     for handler in (plain, asynchronous):
         chain("a").on_cancel(handler).start().cancel()
     assert released == ["plain", "async"]
+
+
+def count(state):
+    return {"n": state.get("n", 0) + 1}
+
+
+def reads_rate(state):
+    return {"used": state["rate"]}
+
+
+def jumps_back(state):
+    return {"used": state["rate"], "_next_step": "count"}
+
+
+BEFORE_A_LOOP = {
+    "inside it": lambda flow: flow.then(reads_rate).repeat_until("count", "n", 9),
+    "after it": lambda flow: flow.repeat_until("count", "n", 9).then(reads_rate),
+    "in a loop of jumps": lambda flow: flow.then(jumps_back),
+}
+
+
+@pytest.mark.parametrize("finish", BEFORE_A_LOOP.values(), ids=BEFORE_A_LOOP)
+def test_a_key_from_before_a_loop_is_to_be_kept_since_no_window_is_wide_enough(finish):
+    error = failure(finish(chain(writes(rate=0.25), count).prune_state_after(2)))
+    [finding] = error.run.findings
+    assert finding.message == str(error.cause)
+    assert "Add keep=['rate'] to prune_state_after." in finding.message
+    assert "it was written before a loop" in finding.message
+    assert "use prune_state_after(" not in finding.message
+
+
+def test_a_key_from_the_same_pass_is_still_offered_a_window():
+    flow = chain(count).then(writes(rate=0.25)).then(writes(b=1)).then(reads_rate).repeat_until("count", "n", 9)
+    assert "use prune_state_after(2), or add keep=['rate']" in str(failure(flow.prune_state_after(1)))

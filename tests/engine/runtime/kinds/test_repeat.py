@@ -102,3 +102,9 @@ def test_a_loop_whose_key_is_there_or_was_deleted_is_not_told_that_it_was_never_
     assert "asks for" not in str(failure(workflow.repeat_until("count", "done", max_iterations=1)))
     workflow = chain(count).then(writes(done=True)).then(forget)
     assert "'done', which has been deleted" in str(failure(workflow.repeat_until("count", "done", max_iterations=1)))
+
+
+@pytest.mark.parametrize("limit", [9, 10, 11])
+def test_a_mistyped_key_is_named_at_the_limit_of_transitions_too(limit):
+    workflow = chain(count).then(writes(done=True)).repeat_until("count", "dnoe").max_transitions(limit)
+    assert "'dnoe', which was never written. The nearest keys are 'done'" in str(failure(workflow))
