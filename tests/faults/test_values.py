@@ -15,7 +15,7 @@ from tests.faults.support import LONG, capped, run_capped
 from tests.support.command import queuety_command, write_workflow
 from tests.tui.cli.support import assert_refused
 
-SEEDS_A_TEST = 250 if LONG else 30
+SEEDS_A_TEST = 100 if LONG else 30
 FLOW = """
     import numpy, pandas
     def make(state):
@@ -92,11 +92,11 @@ def test_an_object_with_a_damaged_seal_is_shown_and_restored_only_on_trust(spoil
 
 @pytest.mark.long
 @pytest.mark.filterwarnings("ignore::queuety.PrunedKeyWarning")
-@pytest.mark.parametrize("first", range(0, SEEDS_A_TEST * (8 if LONG else 1), SEEDS_A_TEST))
+@pytest.mark.parametrize("first", range(0, SEEDS_A_TEST * (20 if LONG else 1), SEEDS_A_TEST))
 def test_every_reader_of_a_forged_recording_works_or_gives_a_clear_error(first, monkeypatch):
     record_everything("sound.queuety")
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
-    *shell, _ = capped(megabytes=4000, cpu_seconds=600)
+    *shell, _ = capped(megabytes=4000, cpu_seconds=120)
     fuzz = [sys.executable, "-m", "tests.faults.fuzz", "sound.queuety", str(first), str(SEEDS_A_TEST)]
     Path("problems").touch()
     done = subprocess.run([*shell, *fuzz], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
