@@ -135,7 +135,10 @@ class Progress:
 
 
 def load(file: str | Path, *, find_secrets: bool = True) -> queuety.Run:
-    """`queuety.load`, with progress shown for a large export. Once found, its secrets are masked."""
+    """`queuety.load`, with progress shown for a large export. Once found, its secrets are masked.
+
+    Finding them reads the whole recording, so damaged sub-workflows are then refused as well.
+    """
     done = 0.0
 
     def report(fraction: float) -> None:
@@ -145,5 +148,6 @@ def load(file: str | Path, *, find_secrets: bool = True) -> queuety.Run:
     with Progress(lambda: f"Reading {file}: {done:.0%}"):
         run = queuety.load(file, report)
     if find_secrets:
+        run.recording.check_sub_workflows()
         MASKING.learn(run.recording)
     return run

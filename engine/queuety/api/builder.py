@@ -13,6 +13,7 @@ from queuety.api.hooks import ProcessHook
 from queuety.api.run import PathLike, Run
 from queuety.pruning import check_pruning
 from queuety.recording import Head, Recording
+from queuety.records import MAX_NESTING
 from queuety.runtime import (
     Backoff,
     Call,
@@ -39,8 +40,6 @@ from queuety.runtime import (
 )
 
 Payload = Mapping[str, Any] | None
-
-_MAX_DEPTH = 100
 
 
 class Dispatch(NamedTuple):
@@ -292,9 +291,9 @@ class Workflow:
         """The workflow as it stands now, checked as a whole."""
         if self in within:
             raise ValueError(f"The workflow {self.name!r} runs itself as a child. Use a loop instead.")
-        if len(within) > _MAX_DEPTH:
+        if len(within) > MAX_NESTING:
             raise ValueError(
-                f"The workflow {within[0].name!r} has sub-workflows more than {_MAX_DEPTH} levels deep, which is the "
+                f"The workflow {within[0].name!r} has sub-workflows more than {MAX_NESTING} levels deep, which is the "
                 "limit. Run them one after another instead."
             )
         if not self._has_max_attempts:

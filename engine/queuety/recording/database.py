@@ -36,7 +36,8 @@ class Database:
         self.path = path
         self.writable = path is None
         self.rollbacks = 0
-        self.last_error: RecordingError | None = None  # Tells our failure from one in a step's own files.
+        # Its traceback leads to the recording, which could never be freed if this held on to it.
+        self._last_error: weakref.ref[RecordingError] | None = None
         self._file = path.resolve() if path else None  # A step may change the working folder.
         self._mutex = threading.RLock()
         self._lock: Lock | None = None
@@ -311,9 +312,15 @@ class Database:
 
     def remember(self, error: RecordingError) -> RecordingError:
         """Parallel branches that meet the same fault get the same error, so each is known for ours."""
-        if self.last_error is None or self.last_error.args != error.args:
-            self.last_error = error
-        return self.last_error
+        last = self._last_error() if self._last_error else None
+        if last is not None and last.args == error.args:
+            return last
+        self._last_error = weakref.ref(error)
+        return error
+
+    def has_raised(self, error: BaseException) -> bool:
+        """Whether this is our own failure, and not one in a step's own files."""
+        return self._last_error is not None and self._last_error() is error
 
 
 def _leave_all_to_parent() -> None:

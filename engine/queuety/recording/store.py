@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -32,14 +33,25 @@ from queuety.recording.codec import (
 from queuety.recording.database import Database
 from queuety.recording.lineages import Lineages, Stretch
 from queuety.recording.lock import Lock
+from queuety.recording.nesting import Nesting
 from queuety.recording.origin import SHARED_COPY, Origin
-from queuety.records import Branch, ChildFrames, Event, FrameRecord, Pruning, Shared, SignalSent, WorkflowSpec
+from queuety.records import (
+    Branch,
+    ChildBegan,
+    ChildFrames,
+    Event,
+    FrameRecord,
+    Pruning,
+    Shared,
+    SignalSent,
+    WorkflowSpec,
+)
 from queuety.values import Value
 
 # A frame's id is `branch * _BRANCH + number`. One branch is then one range of the table's own key,
 # and appending a frame updates no index.
 _BRANCH = 2**32
-_PAGE = 1000
+_PAGE = 100  # Rows to a query. More would live long enough for the cycle collector to keep walking them.
 
 T = TypeVar("T")
 
@@ -55,6 +67,7 @@ class Recording:
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None
         self._lineages = Lineages()
+        self._nesting = Nesting()
         self._rollbacks = 0
         self._ownership = threading.RLock()
         weakref.finalize(self, self._database.close)
@@ -75,7 +88,7 @@ class Recording:
 
     def failed_with(self, error: BaseException) -> bool:
         """Whether this error is no step's failure: it is about this recording, or this is a forked process."""
-        return error is self._database.last_error or self._database.forked
+        return self._database.has_raised(error) or self._database.forked
 
     # Ownership
 
@@ -176,6 +189,8 @@ class Recording:
             for record in records:
                 if fault := check_frame(record, before, self.spec(record.spec), maker):
                     raise self._database.damaged(f"frame #{record.number} {fault}")
+                if child := record.details.child:
+                    self._note_child(branch, child.branch)
                 before = record
             yield from records
 
@@ -206,6 +221,15 @@ class Recording:
             return False
         records = self.records(child.branch, 1, child.length)
         return any(record.reads.missed or self.missed_in(record.details.child) for record in records)
+
+    def check_sub_workflows(self) -> None:
+        """Read every sub-workflow's frames, and raise `RecordingError` if they are damaged."""
+        for branch in self.branches_outside(0, self.newest_branch()):
+            deque(self.records(branch.id, branch.at + 1, self.length(branch.id)), maxlen=0)
+
+    def _note_child(self, branch: int, child: int) -> None:
+        if fault := self._nesting.note(branch, child):
+            raise self._database.damaged(fault)
 
     def recorded_order(self) -> list[tuple[int, int]]:
         """The branch and number of every frame outside sub-workflows, as they were recorded."""
@@ -255,19 +279,26 @@ class Recording:
         """One branch's own events for frames `first` to `last`, oldest first, with ids above `after`."""
         base = branch * _BRANCH
         if first == last:  # Only then can SQLite skip the earlier ids.
-            return self._events(kind, "frame = ? AND id > ? ORDER BY id", base + first, after)
-        return self._events(kind, "frame BETWEEN ? AND ? AND id > ? ORDER BY id", base + first, base + last, after)
+            return self._events(branch, kind, "frame = ? AND id > ? ORDER BY id", base + first, after)
+        condition = "frame BETWEEN ? AND ? AND id > ? ORDER BY id"
+        return self._events(branch, kind, condition, base + first, base + last, after)
 
     def last_event(self, branch: int, kind: type[E], number: int) -> E | None:
         """The newest of one branch's own events of this kind for one frame."""
-        events = self._events(kind, "frame = ? ORDER BY id DESC LIMIT 1", branch * _BRANCH + number)
+        events = self._events(branch, kind, "frame = ? ORDER BY id DESC LIMIT 1", branch * _BRANCH + number)
         return events[0] if events else None
 
-    def _events(self, kind: type[E], condition: str, *arguments: int) -> list[E]:
+    def _events(self, branch: int, kind: type[E], condition: str, *arguments: int) -> list[E]:
         rows = self._database.query(
             f"SELECT id, body, checksum FROM notes WHERE kind = ? AND {condition}", (EVENT_KINDS[kind], *arguments)
         )
-        return [self._decoded(partial(decode_event, kind, row_id), body, checksum) for row_id, body, checksum in rows]
+        return [self._event(branch, kind, *row) for row in rows]
+
+    def _event(self, branch: int, kind: type[E], row_id: int, body: object, checksum: object) -> E:
+        event = self._decoded(partial(decode_event, kind, row_id), body, checksum)
+        if isinstance(event, ChildBegan):
+            self._note_child(branch, event.branch)
+        return event
 
     def all_events(self, after: int = 0) -> Iterator[tuple[int, int, Event]]:
         """Every branch's events with ids above `after`, oldest first, each with its branch and its frame."""
@@ -281,7 +312,7 @@ class Recording:
                     raise self._database.damaged("an event belongs to no frame")
                 if name in by_name:
                     branch, number = divmod(frame, _BRANCH)
-                    yield branch, number, self._decoded(partial(decode_event, by_name[name], row_id), body, checksum)
+                    yield branch, number, self._event(branch, by_name[name], row_id, body, checksum)
 
     def signals(self, branch: int, first: int, last: int, after: int = 0) -> list[SignalSent]:
         """The signals sent before each of these frames of a branch, the shared ones included, as `events` has it."""
@@ -325,6 +356,7 @@ class Recording:
         if self._rollbacks != self._database.rollbacks:  # An id that was rolled back is used again.
             self._rollbacks = self._database.rollbacks
             self._lineages = Lineages()
+            self._nesting = Nesting()
         return self._lineages.stretches(branch, start, stop, self.branch)
 
     def _last_sequence(self) -> int:

@@ -39,11 +39,12 @@ from queuety.records.frames import (
     Severity,
     merge_reads,
 )
-from queuety.records.spec import Pruning, Source, StepPath, StepSpec, Use, Work, WorkflowSpec
+from queuety.records.spec import MAX_NESTING, Pruning, Source, StepPath, StepSpec, Use, Work, WorkflowSpec
 from queuety.values import Value
 
 __all__ = [
     "EDIT",
+    "MAX_NESTING",
     "NO_READS",
     "START",
     "Appended",
