@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable
 from functools import partial
 
@@ -58,6 +59,7 @@ class WorkAhead:
 
             if tree.first_rows(node) is None and is_worth_reading(stored):
                 read_ahead(Subject("", partial(tree.value, node), matcher=tree.memory.matcher))
+            gc.collect(1)  # The imports bring a collection near, which would otherwise fall in the first paint.
 
         assert node.stored
         stored = self._was_read = node.stored

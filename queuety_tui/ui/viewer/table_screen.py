@@ -40,7 +40,6 @@ _FILTER_HELP = (
 
 
 class TableViewer(Viewer):
-    DEFAULT_CSS = Path(__file__).with_name("table.tcss").read_text()
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("c", "only_changes", "Show only the changed rows; again, only one kind"),
         Binding("i", "summary", "Show the column's summary, or hide it"),
