@@ -14,7 +14,7 @@ from queuety_tui.common.jobs import Job
 
 SEARCHING = "Looking for secrets to mask"
 FRAMES_A_SLICE = 2000
-BYTES_A_SLICE = 4_000_000  # These take about 20 ms.
+BYTES_A_SLICE = 1_000_000  # These take about 5 ms.
 _BEFORE_A_CUT = 20_000  # Characters that are masked with an ending, since a secret may begin among them.
 
 

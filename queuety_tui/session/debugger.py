@@ -29,6 +29,8 @@ from queuety_tui.session.worker_link import RestartNeeded, WorkerLink
 if TYPE_CHECKING:
     from queuety_tui.session.code_changes import Changes
 
+_BYTES_BEFORE_DRAWING = 4_000_000  # A frame that has more to search is drawn late, with a notice meanwhile.
+
 
 class Debugger:
     """Without a `program` it is read-only. A command that cannot be obeyed raises `QueuetyError`.
@@ -107,7 +109,7 @@ class Debugger:
         """Whether the frame on show must not be drawn yet, since a secret that is named by then may be unknown."""
         return not MASKING.is_revealed and MASKING.finder(self.recording).is_behind_at(self._furthest_in_sight())
 
-    def find_secrets(self, budget: float = BYTES_A_SLICE) -> None:
+    def find_secrets(self, budget: float = _BYTES_BEFORE_DRAWING) -> None:
         """Call this before drawing. While the payload is on show, the frames after it are read a slice at a time."""
         finder = MASKING.follow(self.recording)
         frame = self._furthest_in_sight()
