@@ -85,7 +85,7 @@ class Source:
             parts = [Part(blobs.text(value), value.form)]
         chunks: dict[str, bytes] = {}
         for part in parts:
-            digests = () if part.form is Form.JSON else values.chunk_sizes(part.text)
+            digests = () if part.form is Form.JSON else blobs.chunk_sizes(part.text)
             chunks |= {digest: blobs.chunk(digest) for digest in digests if digest not in chunks}
             if restores and part.form is Form.OBJECTS:
                 blobs.seals.check(part.text, [chunks[digest] for digest in digests])

@@ -57,7 +57,9 @@ def commands(sound):
         "check F",
         "diff F@main S",
         "diff S F --json",
+        "share F copy.queuety",
     ):
+        Path("copy.queuety").unlink(missing_ok=True)
         sys.argv = [
             "queuety",
             *({"F": FORGED, "F@main": f"{FORGED}@main", "S": sound}.get(word, word) for word in line.split()),

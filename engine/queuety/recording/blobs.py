@@ -123,6 +123,13 @@ class Blobs:
     def chunk(self, digest: str) -> bytes:
         return self._chunks.read(digest)
 
+    def chunk_sizes(self, text: bytes) -> dict[str, int]:
+        """The chunks that a stored text lists. It must not be plain JSON."""
+        try:
+            return values.chunk_sizes(text)
+        except ValueError:
+            raise self._database.damaged("a value does not list its chunks") from None
+
     def load(self, value: Value, key: str = "") -> Any:
         """A copy of the value that nobody else holds. `key` is for messages."""
         if value.form is Form.JSON and not value.blob:

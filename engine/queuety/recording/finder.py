@@ -232,7 +232,8 @@ class SecretFinder:
 
     def _has_url_in_cells(self, text: bytes) -> bool:
         """Whether a column or an array of strings in this stored text could hold a URL's password."""
-        digests = {b"".join(found).decode() for found in _TEXT_CHUNK.findall(text)} & values.chunk_sizes(text).keys()
+        listed = self._recording.values.chunk_sizes(text)
+        digests = {b"".join(found).decode() for found in _TEXT_CHUNK.findall(text)} & listed.keys()
         for digest in digests - self._url_chunks.keys():
             data = self._recording.values.chunk(digest)
             self._url_chunks[digest] = b"@" in data and may_hold_url_password(data.replace(b"\0", b""))

@@ -12,7 +12,7 @@ from typing import Any
 import orjson
 
 from queuety import words
-from queuety.errors import BadValue, RecordingError
+from queuety.errors import BadValue
 from queuety.values import families  # noqa: F401
 from queuety.values.appending import MISPLACED, Append
 from queuety.values.families.code import full_name, pack_pickle
@@ -84,10 +84,7 @@ def decode(text: bytes, purpose: Purpose, read_chunk: Callable[[str], bytes]) ->
 
 def chunk_sizes(text: bytes) -> dict[str, int]:
     """The chunks of a value that is not plain JSON. Their sizes are the last thing in its text."""
-    try:
-        return dict(orjson.loads(text[text.rindex(b"{") : -1]))
-    except ValueError:
-        raise RecordingError("The recording is damaged: a value does not list its chunks.") from None
+    return dict(orjson.loads(text[text.rindex(b"{") : -1]))
 
 
 def encode_all(mapping: Mapping[Any, Any], limit: int = MAX_OUTPUT_BYTES) -> dict[str, Encoded]:
