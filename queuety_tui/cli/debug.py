@@ -155,6 +155,7 @@ def run_app(first: Callable[[], Screen[Any]]) -> bool:
     from queuety_tui.ui.app import QueuetyApp
 
     _collect_rarely()
+    gc.freeze()  # What has been imported stays to the end, so the collector need not walk it even once.
     sys.meta_path.insert(0, _NoPandas())
     errors = os.dup(2)
     os.dup2(1, 2)  # Textual draws on standard error, so `2>log` would leave the terminal blank.
