@@ -12,7 +12,7 @@ from queuety.runtime import ChildRun, Printed, Runtime
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
-from queuety_tui.cli.streams import StreamEcho
+from queuety_tui.cli.streams import KnownSecrets, StreamEcho, masking_streams
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, with_options
@@ -29,7 +29,12 @@ class _CommandRuntime(Runtime):
     no_wait = False
     echo: StreamEcho | None = None
 
+    def __init__(self, known: KnownSecrets) -> None:
+        super().__init__()
+        self._known = known
+
     def step_began(self, printed: Printed) -> None:
+        self._known.is_stale = True
         if self.echo:
             printed.display = self.echo.show
 
@@ -49,6 +54,7 @@ class _Execution:
         self.refusal: Exception | None = None  # Our own error, which counts even if the script catches it.
         self.cancelled = False  # Whether the script cancelled the dispatch, as its own timeout does.
         self._reported = 0
+        self._known = KnownSecrets()
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = Recording(launch.resume) if launch.resume else None
         if self.resumed:
@@ -58,8 +64,10 @@ class _Execution:
     async def dispatch(self, call: Dispatch) -> Run:
         try:
             self.run = run = self._open(call)
+            self._known.recording = run.recording
             self.catch_up()
-            with Progress(lambda: _doing(run), self.report.stream if self.report else None) as progress:
+            progress = Progress(lambda: _doing(run), self.report.stream if self.report else None)
+            with masking_streams(self._known), progress:
 
                 def ended(record: FrameRecord) -> bool:
                     progress.restart()
@@ -94,9 +102,9 @@ class _Execution:
 
     def _open(self, call: Dispatch) -> Run:
         launch = self.launch
-        runtime = _CommandRuntime()
+        runtime = _CommandRuntime(self._known)
         runtime.no_wait = launch.no_wait
-        runtime.echo = StreamEcho() if self.report else None
+        runtime.echo = StreamEcho(self._known) if self.report else None
         definition = define(call.workflow, launch)
         if not self.resumed:
             record = launch.record or call.record

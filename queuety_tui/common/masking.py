@@ -57,8 +57,8 @@ class Masking:
             finder.read(FRAMES_A_SLICE)
             finder.search_more(BYTES_A_SLICE)
 
-    def text(self, text: str) -> str:
-        return text if self.is_revealed else self.secrets.mask(text)
+    def text(self, text: str, *, is_name: bool = False) -> str:
+        return text if self.is_revealed else self.secrets.mask(text, is_name=is_name)
 
     def ending(self, text: str, most: int) -> str:
         """Return the last characters of a text. A secret that the cut falls inside is masked too."""

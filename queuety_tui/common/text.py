@@ -39,7 +39,8 @@ def escaped_json(text: str) -> str:
 
 def key_name(key: str) -> str:
     """A key as a label. Quotes show one that would otherwise be invisible."""
-    return printable(key if key and key == key.strip() else f'"{key}"')
+    label = key if key and key == key.strip() else f'"{key}"'
+    return _UNSAFE.sub(_spell, MASKING.text(label, is_name=True))
 
 
 def shortened(text: str, most: int) -> str:

@@ -14,10 +14,13 @@ from queuety.recording.appended import Addition, AppendedLists, Items
 from queuety.recording.chunks import Chunks
 from queuety.recording.database import Database
 from queuety.recording.seals import Seals
+from queuety.recording.sightings import Sightings
 from queuety.recording.texts import Texts
 from queuety.values import Encoded, Form, Purpose, Value, WorkingCopy
 from queuety.values.families.arrays import unpack_cells
 from queuety.values.unpacking import Unpacker
+
+_QUOTE = ord('"')
 
 
 class Blobs:
@@ -25,6 +28,7 @@ class Blobs:
 
     def __init__(self, database: Database) -> None:
         self.seals = Seals(database)
+        self.sightings = Sightings(database)
         self.restores = database.path is None  # Whether `load` gives objects as themselves, or inert.
         self._database = database
         self._mutex = threading.RLock()
@@ -39,6 +43,8 @@ class Blobs:
         """Store a value, or return `previous` if it has the very same text."""
         text, form = encoded.text, encoded.form
         if form is Form.JSON and len(text) <= values.INLINE_BYTES:
+            if _QUOTE in text:
+                self.sightings.look_in(text)
             return Value(len(text), text.decode())
         with self._mutex:
             self._drop_rolled_back()
@@ -202,6 +208,9 @@ class Blobs:
         return one == other or values.equal(self._decode(one, Purpose.VIEW), holder._decode(other, Purpose.VIEW))
 
     def _put_parts(self, encoded: Encoded) -> None:
+        self.sightings.look_in(encoded.text)
+        for digest, chunk in encoded.chunks.items():
+            self.sightings.look_in(chunk, digest)
         if encoded.chunks:
             self._chunks.put(dict(encoded.chunks))
         if encoded.form is Form.OBJECTS:

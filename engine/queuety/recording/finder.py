@@ -1,6 +1,6 @@
 """Finding a recording's secrets, so that they can be masked wherever else they turn up.
 
-A value is decoded only if its stored text has a secret name or a URL's password in it, and is looked at once.
+A value is decoded only if the sieve catches its stored text or that of its cells, and is looked at once.
 Small values and those of secret keys are looked at as their frames are read. The others wait their turn, in the
 order of their frames, so that a screen can draw a frame as soon as the search has passed it.
 """
@@ -19,14 +19,12 @@ from typing import Any
 from queuety import values
 from queuety.errors import RecordingError
 from queuety.recording.store import Recording
-from queuety.records import Event, PartEnded, SignalSent
+from queuety.records import Event, PartEnded, SecretsStored, SignalSent
 from queuety.secrets import (
     Secrecy,
     Secrets,
     Sieve,
     mask_view,
-    may_hold_url_password,
-    may_label_secret,
     secrecy_of,
     secrets_in,
 )
@@ -36,13 +34,15 @@ from queuety.values.families.arrays import cell_chunks
 _READING_BYTES = 5_000  # What it costs to fetch a value, however small, as so many bytes of searching.
 _UNPACKING_SPEED = 5  # So many bytes are decompressed in the time that one is searched.
 _TEXT_CHUNK = re.compile(rb'"arrow":"([0-9a-f]{32})"|"layout":"[<>|][SU]\d+","chunk":"([0-9a-f]{32})"')
+_SERIES = b'"pandas.Series"'  # Its index may name its cells, as in one row of a DataFrame.
+_MAY_NAME = re.compile(r"[:=(]|(?i:bearer) ")
 _ENCODED = re.compile(rb'"base64"|"hex"|\\\\')  # These nodes do not spell their strings as they are.
 
 
 class SecretFinder:
     """Adds a recording's secrets to `secrets`.
 
-    A `thorough` one takes the secrets that strings label too, and does not pass over damage.
+    A `thorough` one reads every cell, and does not pass over damage.
     """
 
     def __init__(self, recording: Recording, secrets: Secrets, *, thorough: bool = False) -> None:
@@ -60,10 +60,11 @@ class SecretFinder:
         self._arrivals = itertools.count()
         self._sieve = Sieve()
         self._searched: dict[int, Secrecy] = {}  # By blob.
-        self._holders: set[int] = set()  # The blobs in which a secret was found.
+        self._holders: set[int] = set()  # The blobs that may have a secret name in them.
         self._has_appended_secrets = False  # The versions of a list share their items, so this covers them all.
         self._searched_chunks: set[str] = set()
-        self._url_chunks: dict[str, bool] = {}  # Whether each that has been read could hold a URL's password.
+        self._caught_chunks: dict[str, bool] = {}  # Whether the sieve caught each column of strings.
+        self._sifting: tuple[Value, Iterator[object]] | None = None  # The value that a slice has stopped inside.
 
     @property
     def is_behind(self) -> bool:
@@ -93,16 +94,16 @@ class SecretFinder:
         with self._mutex:
             while budget > 0 and self.is_behind_at(up_to):
                 _, _, value = self._queue[0]
-                if value.blob not in self._searched and value.form is not Form.APPENDED:
-                    with self._passing_over_damage():
-                        text = self._recording.values.text(value)
-                        budget -= self._sieve.sift(text, budget, is_plain=value.form is Form.JSON)
-                    if budget <= 0:
-                        return  # The sieve remembers how far it has come.
-                    budget -= value.size / _UNPACKING_SPEED
-                self._search(value, Secrecy.NONE)
-                heapq.heappop(self._queue)
-                budget -= _READING_BYTES
+                if self._sifting is None or self._sifting[0] is not value:
+                    self._sifting = (value, self._sift(value))
+                sifted = self._sieve.bytes_sifted
+                if next(self._sifting[1], None) is None:
+                    self._sifting = None
+                    is_new = value.blob not in self._searched and value.form is not Form.APPENDED
+                    self._search(value, Secrecy.NONE)
+                    heapq.heappop(self._queue)
+                    budget -= _READING_BYTES + (value.text_size / _UNPACKING_SPEED if is_new else 0)
+                budget -= self._sieve.bytes_sifted - sifted
 
     def search(self, key: str, value: Value) -> None:
         """Find the secrets in a key's value now, since it or a part of it is about to be shown."""
@@ -147,6 +148,8 @@ class SecretFinder:
     def _read_events(self) -> None:
         for branch, number, event in self._recording.all_events(after=self._last_event):
             self._last_event = event.id
+            if isinstance(event, SecretsStored):
+                self.secrets.add(event.secrets)
             for key, value in self._values_of(event):
                 self._take(branch, number, key, value)
 
@@ -183,7 +186,7 @@ class SecretFinder:
 
     def _take(self, branch: int, number: int, key: str, value: Value) -> None:
         secrecy = secrecy_of(key)
-        if secrecy is Secrecy.CERTAIN or (secrecy and value.text_size <= _READING_BYTES) or not value.blob:
+        if secrecy >= Secrecy.TOKEN or (secrecy and value.text_size <= _READING_BYTES) or not value.blob:
             self._search(value, secrecy)
         elif value.blob not in self._searched:
             frame = number if branch >= 0 else 1  # A sub-workflow could have run at any step of its parent.
@@ -192,14 +195,14 @@ class SecretFinder:
     def _search(self, value: Value, secrecy: Secrecy) -> None:
         if not value.blob and value.form is Form.JSON:
             # Most values are numbers or short strings, which this turns away quickly.
-            if not (secrecy or self._thorough or '":' in value.text or "@" in value.text) or not value.can_grow:
+            if not (secrecy or _MAY_NAME.search(value.text)) or not value.can_grow:
                 return
         elif value.blob and self._searched.get(value.blob, -1) >= secrecy:
             return
         with self._passing_over_damage():
-            found = [secret for part in self._new_parts(value, secrecy) for secret in self._in_part(part, secrecy)]
-            self.secrets.add(found)
-            if found:
+            finds = [set(each) for part in self._new_parts(value, secrecy) for each in self._suspects(part, secrecy)]
+            self.secrets.add(set().union(*finds))
+            if finds:
                 self._holders.add(value.blob)
                 self._has_appended_secrets = self._has_appended_secrets or value.form is Form.APPENDED
 
@@ -214,33 +217,50 @@ class SecretFinder:
             self._searched[value.blob] = secrecy
         yield Encoded(blobs.text(value), value.size, value.form)
 
-    def _in_part(self, part: Encoded, secrecy: Secrecy) -> Iterator[str]:
-        blobs = self._recording.values
-        is_plain = part.form is Form.JSON
-        may_label = self._thorough and (not is_plain or may_label_secret(part.text))
-        in_cells = not is_plain and self._has_url_in_cells(part.text)
-        if secrecy or may_label or in_cells or self._sieve.catches(part.text, is_plain=is_plain):
-            yield from secrets_in(blobs.view_part(part), secrecy, in_cells=in_cells, in_text=self._thorough)
-        if is_plain:
+    def _sift(self, value: Value) -> Iterator[bool]:
+        """Put a value through the sieve a piece at a time, so that `_search` finds that work done."""
+        if value.blob in self._searched or value.form is Form.APPENDED or value.size <= _READING_BYTES:
             return
+        blobs = self._recording.values
+        with self._passing_over_damage():
+            text = blobs.text(value)
+            yield from self._sieve.verdicts(text, is_plain=value.form is Form.JSON)
+            if value.form is not Form.JSON:
+                for digest in self._string_chunks(text) - self._caught_chunks.keys():
+                    yield from self._sift_chunk(digest)
+
+    def _sift_chunk(self, digest: str) -> Iterator[bool]:
+        """NumPy pads its strings with zeros, and spells each character in four bytes."""
+        is_caught = False
+        for verdict in self._sieve.verdicts(self._recording.values.chunk(digest).replace(b"\0", b""), is_plain=True):
+            is_caught = is_caught or verdict
+            yield verdict
+        self._caught_chunks[digest] = is_caught
+
+    def _string_chunks(self, text: bytes) -> set[str]:
+        """The digests of the columns and arrays in a stored text that could hold strings."""
+        named = {b"".join(found).decode() for found in _TEXT_CHUNK.findall(text)}
+        return named & self._recording.values.chunk_sizes(text).keys()
+
+    def _suspects(self, part: Encoded, secrecy: Secrecy) -> Iterator[Iterator[str]]:
+        """For each view in a part that may have secrets, those secrets."""
+        blobs = self._recording.values
+        if part.form is Form.JSON:
+            if secrecy or self._sieve.catches(part.text, is_plain=True):
+                yield secrets_in(blobs.view_part(part), secrecy)
+            return
+        in_cells = self._thorough or any(map(self._catches_chunk, self._string_chunks(part.text)))
+        if secrecy or in_cells or _SERIES in part.text or self._sieve.catches(part.text, is_plain=False):
+            yield secrets_in(blobs.view_part(part), secrecy, in_cells=in_cells)
         # A table shows a cell that holds a dict or an object as text, in which no name can be seen.
         for node in cell_chunks(part.text):
             [digest] = node.values()
             if digest not in self._searched_chunks:
                 self._searched_chunks.add(digest)
-                yield from self._in_cells(node, digest)
+                if self._thorough or self._sieve.catches(blobs.chunk(digest), is_plain=False):
+                    yield secrets_in(blobs.view_cells(node), Secrecy.NONE)
 
-    def _has_url_in_cells(self, text: bytes) -> bool:
-        """Whether a column or an array of strings in this stored text could hold a URL's password."""
-        listed = self._recording.values.chunk_sizes(text)
-        digests = {b"".join(found).decode() for found in _TEXT_CHUNK.findall(text)} & listed.keys()
-        for digest in digests - self._url_chunks.keys():
-            data = self._recording.values.chunk(digest)
-            self._url_chunks[digest] = b"@" in data and may_hold_url_password(data.replace(b"\0", b""))
-        return any(self._url_chunks[digest] for digest in digests)
-
-    def _in_cells(self, node: dict[str, Any], digest: str) -> list[str]:
-        blobs = self._recording.values
-        if not self._thorough and not self._sieve.catches(blobs.chunk(digest), is_plain=False):
-            return []
-        return list(secrets_in(blobs.view_cells(node), Secrecy.NONE, in_text=self._thorough))
+    def _catches_chunk(self, digest: str) -> bool:
+        if digest not in self._caught_chunks:
+            return any(list(self._sift_chunk(digest)))
+        return self._caught_chunks[digest]

@@ -42,6 +42,7 @@ from queuety.records import (
     Event,
     FrameRecord,
     Pruning,
+    SecretsStored,
     Shared,
     SignalSent,
     WorkflowSpec,
@@ -155,6 +156,8 @@ class Recording:
 
     def append(self, record: FrameRecord) -> None:
         """Commit a frame, together with the values stored since the last commit."""
+        if self.values.sightings.unlisted:
+            self._list_secrets()
         sequence = 0
         if record.branch >= 0:
             if self._sequence is None:
@@ -271,9 +274,14 @@ class Recording:
 
     def add_event(self, branch: int, number: int, event: Event) -> None:
         """Commit an event that happened while that frame was still to come."""
+        if self.values.sightings.unlisted:
+            self._list_secrets()
         body = encode_event(event)
         row = (branch * _BRANCH + number, EVENT_KINDS[type(event)], body, crc32(body))
         self._database.write("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?)", row)
+
+    def _list_secrets(self) -> None:
+        self.add_event(0, 0, SecretsStored(self.values.sightings.take()))
 
     def events(self, branch: int, kind: type[E], first: int, last: int, after: int = 0) -> list[E]:
         """One branch's own events for frames `first` to `last`, oldest first, with ids above `after`."""

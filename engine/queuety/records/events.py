@@ -54,6 +54,12 @@ class Shared(Event, frozen=True):
     """The recording is a masked copy of another, so no run can go on from it. This stands before frame 0."""
 
 
+class SecretsStored(Event, frozen=True):
+    """These secrets of the environment are in the recording's values. This stands before frame 0."""
+
+    secrets: Sequence[str]
+
+
 class StepEvent(Event, frozen=True):
     """The progress of the step that is under way."""
 

@@ -18,7 +18,7 @@ from queuety.runtime.scope import ChildRun, Scope
 from queuety.runtime.state import StateTracker
 from queuety.runtime.streams import Chunks, Merged
 from queuety.runtime.timeouts import TimeLimit
-from queuety.values import INLINE_BYTES, Encoded, Value, WorkingCopy
+from queuety.values import INLINE_BYTES, NEXT_STEP, Encoded, Value, WorkingCopy
 
 Output = dict[str, Value]
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Suspended(BaseException):
 class StepContext:
     """One execution of a step, over all its attempts. Its `reads` and `details` go into the frame."""
 
-    __slots__ = ("_began", "_scope", "details", "last_attempt", "limits", "name", "reads", "spec")
+    __slots__ = ("_began", "_scope", "details", "jump", "last_attempt", "limits", "name", "reads", "spec")
 
     def __init__(self, scope: Scope, name: str, spec: Callable[[], int], limits: StepOptions = NO_OPTIONS) -> None:
         self.limits = limits
@@ -45,6 +45,7 @@ class StepContext:
         self.name = name
         self.reads: Reads = NO_READS
         self.details = Details()
+        self.jump: str | None = None  # The `_next_step` that `take_jump` has set aside.
         self.last_attempt = True
         self._began = perf_counter()
 
@@ -71,6 +72,15 @@ class StepContext:
         if prune := self._scope.why_pruned(key):
             raise RuleError(f"{what} is gone. {prune.explanation}")
         return None
+
+    def take_jump(self, result: object) -> object:
+        """A handler's result without the name under `_next_step`, which a loop would otherwise encode at each pass."""
+        self.jump = None
+        if type(result) is not dict or type(result.get(NEXT_STEP)) is not str:
+            return result
+        rest = result.copy()
+        self.jump = rest.pop(NEXT_STEP)
+        return rest
 
     def note_copy(self, tracker: StateTracker, result: object) -> None:
         """Note in the frame if a handler returned a copy of the state, whole or with keys left out."""

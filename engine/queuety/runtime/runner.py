@@ -192,14 +192,14 @@ class Runner:
         """The index of the step after this one. `_next_step` is taken out of the output."""
         details = context.details
         indexes = self.definition.indexes
-        if values.NEXT_STEP in output:
-            target = context.load(output.pop(values.NEXT_STEP))
-            if isinstance(target, str) and target in indexes:
-                details.jump = str.__str__(target)
-            elif target is not None:
-                if details.parts:
-                    context.record(PartsReset(context.name))  # Or a resume would only meet the same jump again.
-                raise RuleError(f"_next_step is {self.definition.no_such_step(target)}")
+        stored = output.pop(values.NEXT_STEP, None)
+        target = context.load(stored) if stored and context.jump is None else context.jump
+        if isinstance(target, str) and target in indexes:
+            details.jump = str.__str__(target)
+        elif target is not None:
+            if details.parts:
+                context.record(PartsReset(context.name))  # Or a resume would only meet the same jump again.
+            raise RuleError(f"_next_step is {self.definition.no_such_step(target)}")
         return self.index + 1 if details.jump is None else indexes[details.jump]
 
     def _plan(self, step: Step, output: Output, details: Details) -> Plan:

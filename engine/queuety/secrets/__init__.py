@@ -10,8 +10,6 @@ from queuety.secrets.names import (
     Secrecy,
     labelled_secrets,
     may_hold_secret,
-    may_hold_url_password,
-    may_label_secret,
     mentions_secret,
     secrecy_of,
 )
@@ -29,8 +27,6 @@ __all__ = [
     "labelled_secrets",
     "mask_view",
     "may_hold_secret",
-    "may_hold_url_password",
-    "may_label_secret",
     "mentions_secret",
     "secrecy_of",
     "secrets_in",

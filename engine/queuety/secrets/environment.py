@@ -1,26 +1,28 @@
 """The secrets among this process's environment variables."""
 
 import os
-from functools import lru_cache
 
 from queuety.secrets.known import Secrets
 from queuety.secrets.names import secrecy_of, url_passwords
 
 _seen = Secrets()
+_last_read: dict[object, object] = {}
 
 
 def environment_secrets() -> Secrets:
     """Those that are set now, and any that were when this was called before. So a `.env` may load at any time."""
-    for name in _names_to_read(tuple(os.environ)):
-        value = os.environ.get(name, "")
-        if value not in _seen.found:
-            _seen.add([value] if secrecy_of(name).covers(value) else url_passwords(value))
+    global _last_read
+    # Each step asks, and to compare the dict inside `os.environ` is twenty times quicker than to read it.
+    variables = getattr(os.environ, "_data", os.environ)
+    if variables != _last_read:
+        now = dict(variables)
+        for name, value in os.environ.copy().items():
+            if secrecy_of(name).covers(value):
+                _seen.add([value])
+            elif name.upper().endswith(("_URL", "_URI", "_DSN")):
+                _seen.add(url_passwords(value))
+        _last_read = now
     return _seen
-
-
-@lru_cache(maxsize=1)
-def _names_to_read(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if secrecy_of(name) or name.upper().endswith(("_URL", "_URI", "_DSN"))]
 
 
 def _renew_in_child() -> None:

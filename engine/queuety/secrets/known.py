@@ -12,11 +12,13 @@ from queuety.values.families.stand_ins import MASK
 
 # Three characters turn up in any text by chance. To mask them there would garble it, and give the secret away.
 _SHORTEST = 4
-_DISTINCTIVE = 6  # A shorter secret is masked only where it is a whole word.
+_DISTINCTIVE = 6  # A shorter word or number is masked only where it stands alone.
+_LONG_NUMBER = 10  # A secret of fewer digits is left where it is part of a longer number.
 _FEW = 50  # Up to here, searching for each secret is quicker than trying each position.
 _MANY_WORDS = 20
 _QUOTINGS = 3  # As when JSON is printed inside a dict, and that text is then stored.
-_CUT = "…"
+_CUT = re.compile(r"…|\.\.\.|\xe2\x80\xa6")  # The last is an ellipsis in UTF-8 that is read as Latin-1.
+_AFTER_CUT = re.compile(r"""[^\s"']{1,200}""")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +")
 # A cookie's values and a private key's lines are also quoted one at a time.
 _PIECES = re.compile(r"[^\s;=]{8,}")
@@ -28,6 +30,8 @@ _NAMES = re.compile(
 _SWITCHES = frozenset({"true", "false", "none", "null", "auto"})  # As in `COOKIE_SECURE=true`.
 # A word also begins after an escape such as `\n` or `%20`, and after a colour code.
 _WORD_START = re.compile(r"(?<!\w)|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=[\d\[]m)", re.ASCII)
+_NUMBER_START = re.compile(r"(?<!\d)(?<!\d\.)|(?<=%[\dA-F]{2})")
+_WORD = re.compile(r"[A-Za-z]{1,10}")
 _WORD_END = re.compile(r"(?!\w)", re.ASCII)
 
 
@@ -37,9 +41,10 @@ class Secrets:
     def __init__(self) -> None:
         self.found: set[str] = set()  # As they were given.
         self._mutex = threading.RLock()
-        self._spellings: set[str] = set()
+        self._spellings: dict[str, str] = {}  # Each with the secret, or the part of one, that it spells.
         self._lengths: dict[str, set[int]] = {}  # Of the spellings, by their first characters.
         self._sorted: list[str] = []
+        self._sorted_backwards: list[str] = []
 
     def __len__(self) -> int:
         return len(self.found)
@@ -52,16 +57,21 @@ class Secrets:
             new -= words
         with self._mutex:
             for secret in new:
-                if MASK not in secret and not _NAMES.fullmatch(secret) and secret.strip():
+                if MASK not in secret and secret not in MASK and not _NAMES.fullmatch(secret) and secret.strip():
                     self.found.add(secret)
                     self._index(secret)
 
-    def mask(self, text: str) -> str:
-        """The text with each secret masked, also one that an ellipsis has cut short, and each URL's password."""
+    def mask(self, text: str, *, is_name: bool = False) -> str:
+        """The text with each secret masked, also one that an ellipsis has cut short, and each URL's password.
+
+        A key or a step may be named `admin` whatever the password is, so a plain word in a name is left.
+        """
         spans = _url_passwords(text) if "@" in text else []
         if self._lengths:
             with self._mutex:
                 spans += [span for span in self._spans(text) if _stands_out(text, *span)]
+        if is_name:
+            spans = [span for span in spans if not _WORD.fullmatch(text, *span)]
         if not spans:
             return text
         pieces = []
@@ -88,6 +98,17 @@ class Secrets:
         with self._mutex:
             return any(in_words or _stands_out(text, *span) for span in self._spans(text))
 
+    def spelled_in(self, data: bytes) -> set[str]:
+        """The secrets, or parts of them, that these bytes hold whole. It is quick where there are few secrets."""
+        with self._mutex:
+            candidates = [each for each in self._spellings if each.encode("latin-1", "backslashreplace") in data]
+            text = data.decode("latin-1") if candidates else ""
+            return {
+                self._spellings[spelling]
+                for spelling in candidates
+                if any(_stands_out(text, *found.span()) for found in re.finditer(re.escape(spelling), text))
+            }
+
     def unfinished(self, text: str) -> int:
         """How many characters at the end of a text could be the start of a secret."""
         with self._mutex:
@@ -105,27 +126,32 @@ class Secrets:
         """Mask a text whose start is lost, so that it may begin in the middle of a secret."""
         text = self.mask(text)
         with self._mutex:
-            ends = (spelling[start:] for spelling in self._spellings for start in range(1, len(spelling)))
-            count = max((len(end) for end in ends if text.startswith(end)), default=0)
+            counts = range(min(max(map(len, self._spellings), default=0), len(text)), 0, -1)
+            count = next((count for count in counts if self._one_ends_with(text[:count])), 0)
         return MASK + text[count:] if count >= _SHORTEST else text
 
     def _index(self, secret: str) -> None:
         for part in _parts(secret):
             for spelling in _spellings(part):
                 if len(spelling) >= _SHORTEST:
-                    self._spellings.add(spelling)
+                    self._spellings[spelling] = part
                     self._lengths.setdefault(spelling[:_SHORTEST], set()).add(len(spelling))
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
-        is_cut = _CUT in text
+        cuts = list(_CUT.finditer(text)) if self._lengths else []
         for start in self._starts(text):
             lengths = self._lengths[text[start : start + _SHORTEST]]
             for length in lengths:
                 if text[start : start + length] in self._spellings:
                     yield start, start + length
-            cut = text.find(_CUT, start + _DISTINCTIVE, start + max(lengths)) if is_cut else -1
-            if cut > 0 and self._one_starts_with(text[start:cut]):
-                yield start, cut
+            cut = _CUT.search(text, start + _DISTINCTIVE, start + max(lengths) + len("...")) if cuts else None
+            if cut and self._one_starts_with(text[start : cut.start()]):
+                yield start, cut.start()
+        for cut in cuts:
+            if rest := _AFTER_CUT.match(text, cut.end()):
+                stops = range(rest.end(), rest.start() + _DISTINCTIVE - 1, -1)
+                if stop := next((stop for stop in stops if self._one_ends_with(text[rest.start() : stop])), None):
+                    yield rest.start(), stop
 
     def _starts(self, text: str) -> Iterator[int]:
         """Each position at which the text begins as some secret does."""
@@ -142,13 +168,28 @@ class Secrets:
     def _one_starts_with(self, text: str) -> bool:
         if len(self._sorted) != len(self._spellings):
             self._sorted = sorted(self._spellings)
-        index = bisect_left(self._sorted, text)
-        return index < len(self._sorted) and self._sorted[index].startswith(text)
+        return _has_start(self._sorted, text)
+
+    def _one_ends_with(self, text: str) -> bool:
+        if len(self._sorted_backwards) != len(self._spellings):
+            self._sorted_backwards = sorted(spelling[::-1] for spelling in self._spellings)
+        return _has_start(self._sorted_backwards, text[::-1])
+
+
+def _has_start(ordered: list[str], start: str) -> bool:
+    index = bisect_left(ordered, start)
+    return index < len(ordered) and ordered[index].startswith(start)
 
 
 def _stands_out(text: str, start: int, stop: int) -> bool:
-    """Whether this stretch of the text is too long to be there by chance, or is a whole word."""
-    return stop - start >= _DISTINCTIVE or bool(_WORD_START.match(text, start) and _WORD_END.match(text, stop))
+    """Whether this stretch of the text is more than a chance part of some word or number."""
+    stretch = text[start:stop]
+    is_number = len(stretch) < _LONG_NUMBER and stretch.isdigit()
+    if is_number and (not _NUMBER_START.match(text, start) or text[stop : stop + 1].isdigit()):
+        return False
+    if len(stretch) < _DISTINCTIVE and (is_number or stretch.isalpha()):
+        return bool(_WORD_START.match(text, start) and _WORD_END.match(text, stop))
+    return True
 
 
 def _url_passwords(text: str) -> list[tuple[int, int]]:

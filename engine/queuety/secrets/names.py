@@ -3,19 +3,21 @@
 import re
 from collections.abc import Iterator
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
+from urllib.parse import unquote
 
 
 class Secrecy(IntEnum):
     NONE = 0
     DOUBTFUL = 1  # `tokens` may hold credentials or words, so each string is judged by its looks.
-    CERTAIN = 2
+    TOKEN = 2  # `token` holds a secret, but where there are several plain words, they are those of a text.
+    CERTAIN = 3
 
     def covers(self, text: str) -> bool:
         """Whether this string is a secret, under a name of this kind."""
         if self is Secrecy.DOUBTFUL:
             return _CREDENTIAL.fullmatch(text) is not None
-        return self is Secrecy.CERTAIN and text != ""
+        return self >= Secrecy.TOKEN and text != ""
 
 
 _LONGEST_NAME = 80
@@ -32,7 +34,7 @@ _DOUBTFUL = re.compile(r"tokens\b|\b(auth|credentials?|creds|jwt|bearer)$")
 # A name that ends like this says something about a secret, as `token_type` and `password_file` do.
 _ABOUT = re.compile(
     r" (type|kind|name|label|field|prompt|policy|url|uri|endpoint|host|domain|file|path|dir|env|var|arn|scopes?"
-    r"|count|length|size|limit|usage|budget|status|state|error|at|date|time|expiry|expires|ttl|enabled|required)$"
+    r"|count|length|size|limit|usage|budget|status|state|error|at|date|time|expiry|expires|ttl|enabled|required|consent)$"
 )
 _OTHER_TOKENS = re.compile(r"\b(page|next|continuation|max|pad|eos|bos|unk|sep|cls|mask|stop) ?token$")
 _WORKING_FOLDERS = ("PWD", "OLDPWD")
@@ -42,15 +44,22 @@ _CREDENTIAL = re.compile(r"(?:(?i:bearer|basic) )?(?!/)(?=\S*\d)(?=\S*[A-Za-z])[
 
 # Every secret name has one of these in it. A pattern that begins with plain letters is searched for quickly.
 _STEMS = (b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"cookie", b"cred", b"jwt", b"bearer")
-_AS_JSON_KEY = [re.compile(stem + rb'[^"]{0,80}":["\[{]') for stem in _STEMS]
-_AS_ANY_NAME = [re.compile(stem + rb'[^"]{0,80}"(?!:[-\d])') for stem in _STEMS]
-_AS_LABEL = [re.compile(stem + rb"""[\w-]{0,80}(?:\\"|'|[]:=]| [:=])""") for stem in _STEMS]
+_TEXT_STEMS = [stem.decode() for stem in _STEMS]
+# What follows a stem in a stored text, if it is in a key of plain JSON, in any name, or in a label inside a string.
+_KEY_END = rb'[^"]{0,80}":["\[{]'
+_NAME_END = rb'[^"]{0,80}"(?!:[-\d])'
+_LABEL_END = rb"""[\w-]{0,80}(?:(?:\\?"|')\]?(?: ?=|, ?\\?["'])|(?:\\"|'):|": |\]? ?[:=])|(?<=bearer) \S{16}"""
 
 # In `print("token: ", token, "ok")` the quote ends a string, which the character after it gives away.
 _QUOTED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?\]?(?:: ?str)? ?[:=] ?b?(["'])(?![ ,.+%)\]])([^\n{}]+?)\2""")
 _DEFAULT = re.compile(r"""(?:getenv|\.get|setdefault)\(["']([\w-]{3,80})["'], ?(["'])([^\n{}]+?)\2""")
 _PARAMETER = re.compile(r"[?&]([\w-]{3,80})(=)([\w.%+/~-]+)")
-URL_PASSWORD = re.compile(r"://[^\s:/@]*:(?!%s@)([^\s/@{}]+)@")
+# A connection string of libpq or ODBC. The setting before the password tells it from a call's keyword argument.
+_SETTING = re.compile(
+    r"""(?i)\b(?:host|server|port|user|u?id|dbname|database)=[^\s;,()]*[; ]+(password|pwd)(=)([^\s;'"{]+)"""
+)
+_BEARER = re.compile(r"(?i)\b(bearer)( )([\w.+/=~-]{16,})")
+URL_PASSWORD = re.compile(r"""://[^\s:/@]*:(?!%s@)([^\s/@{}]+(?:@[^\s/@{}"',;]+)*)@""")
 _STORED_URL_PASSWORD = re.compile(URL_PASSWORD.pattern.encode())
 
 
@@ -70,26 +79,36 @@ def _own_secrecy(name: str) -> Secrecy:
         return Secrecy.NONE
     if _OTHER_TOKENS.search(spaced):
         return Secrecy.NONE
+    if spaced == "token":
+        return Secrecy.TOKEN
     if _CERTAIN.search(spaced) or _CERTAIN.search(name.lower()):
         return Secrecy.CERTAIN
     return Secrecy.DOUBTFUL if _DOUBTFUL.search(spaced) else Secrecy.NONE
 
 
-def may_hold_secret(text: bytes, *, is_plain: bool) -> bool:
-    """Whether a stored text could have a secret name in it. If not, there is no need to decode it."""
-    lowered = text.lower()
-    return any(pattern.search(lowered) for pattern in (_AS_JSON_KEY if is_plain else _AS_ANY_NAME))
-
-
-def may_hold_url_password(text: bytes) -> bool:
-    """Whether `url_passwords` could find any in the strings of a stored text."""
-    return b"@" in text and _STORED_URL_PASSWORD.search(text) is not None
+def may_hold_secret(text: bytes, *, is_plain: bool, or_label: bool = False) -> bool:
+    """Whether a stored text could have a secret name in it, or a label too. If not, there is no need to decode it."""
+    ending = _KEY_END if is_plain else _NAME_END
+    return _has_stem(text, ending + b"|" + _LABEL_END if or_label else ending)
 
 
 def may_label_secret(text: bytes) -> bool:
-    """Whether `labelled_secrets` could find any in the strings of a stored text."""
+    """Whether the strings of a stored text could have a label for `labelled_secrets`."""
+    return _has_stem(text, _LABEL_END)
+
+
+def may_hold_url_password(text: bytes) -> bool:
+    return b"@" in text and _STORED_URL_PASSWORD.search(text) is not None
+
+
+def _has_stem(text: bytes, ending: bytes) -> bool:
     lowered = text.lower()
-    return may_hold_url_password(text) or any(pattern.search(lowered) for pattern in _AS_LABEL)
+    return any(pattern.search(lowered) for pattern in _stems_before(ending))
+
+
+@cache
+def _stems_before(ending: bytes) -> list[re.Pattern[bytes]]:
+    return [re.compile(b"%b(?:%b)" % (stem, ending)) for stem in _STEMS]
 
 
 def mentions_secret(data: bytes) -> bool:
@@ -99,14 +118,20 @@ def mentions_secret(data: bytes) -> bool:
 
 def labelled_secrets(text: str) -> Iterator[str]:
     """The secrets that a text names itself, as in `password="..."`, `?api_key=...` or `://user:...@host`."""
-    if not any(mark in text for mark in "\"'=@"):
+    if "@" in text:
+        yield from url_passwords(text)
+    if not _has_stem_in_text(text):
         return
-    for pattern in (_QUOTED, _DEFAULT, _PARAMETER):
-        for name, _, value in pattern.findall(text):
-            if secrecy_of(name).covers(value):
-                yield value
-    yield from url_passwords(text)
+    for line in filter(_has_stem_in_text, text.split("\n")):
+        for pattern in (_QUOTED, _DEFAULT, _PARAMETER, _SETTING, _BEARER):
+            for name, _, value in pattern.findall(line):
+                if secrecy_of(name).covers(value):
+                    yield value
+
+
+def _has_stem_in_text(text: str) -> bool:
+    return any(map(text.lower().__contains__, _TEXT_STEMS))
 
 
 def url_passwords(text: str) -> list[str]:
-    return URL_PASSWORD.findall(text)
+    return [spelling for found in URL_PASSWORD.findall(text) for spelling in (found, unquote(found))]

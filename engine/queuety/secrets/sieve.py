@@ -1,12 +1,11 @@
 """Telling which stored texts could hold a secret, without decoding them."""
 
-import math
 import re
 from collections.abc import Iterator
 
 import xxhash
 
-from queuety.secrets.names import may_hold_secret, may_hold_url_password, secrecy_of
+from queuety.secrets.names import may_hold_secret, may_hold_url_password, may_label_secret, secrecy_of
 
 _PIECE_BYTES = 64_000
 _OVERLAP_BYTES = 4_000  # So that a name or a URL is whole in one of the pieces.
@@ -17,42 +16,33 @@ class Sieve:
     """It looks at a text piece by piece, and at each piece once. So a list that grows costs only its new end."""
 
     def __init__(self) -> None:
+        self.bytes_sifted = 0
         self._verdicts: dict[tuple[int, bool], bool] = {}
 
     def catches(self, text: bytes, *, is_plain: bool) -> bool:
-        """Whether the text could have a secret name or a URL's password in it."""
-        if len(text) <= _OVERLAP_BYTES:
-            return is_suspect(text, is_plain=is_plain)
-        self.sift(text, math.inf, is_plain=is_plain)
-        return any(self._verdicts[digest, is_plain] for digest, _ in _pieces(text))
-
-    def sift(self, text: bytes, budget: float, *, is_plain: bool) -> int:
-        """Look at about this many bytes of the text's new pieces, and return how many it was."""
+        """Whether the text could have a secret name, a label or a URL's password in it."""
         if len(text) <= _OVERLAP_BYTES:  # It is not worth remembering.
-            return 0
-        spent = 0
-        for digest, piece in _pieces(text):
-            if spent >= budget:
-                break
-            if (digest, is_plain) not in self._verdicts:
-                self._verdicts[digest, is_plain] = is_suspect(bytes(piece), is_plain=is_plain)
-                spent += len(piece)
-        return spent
+            return is_suspect(text, is_plain=is_plain)
+        return any(self.verdicts(text, is_plain=is_plain))
 
-
-def _pieces(text: bytes) -> Iterator[tuple[int, memoryview]]:
-    for start in range(0, len(text), _PIECE_BYTES):
-        piece = memoryview(text)[start : start + _PIECE_BYTES + _OVERLAP_BYTES]
-        yield xxhash.xxh3_64_intdigest(piece), piece
+    def verdicts(self, text: bytes, *, is_plain: bool) -> Iterator[bool]:
+        """The same for each piece in turn. `bytes_sifted` grows by those that are new."""
+        for start in range(0, len(text), _PIECE_BYTES):
+            piece = memoryview(text)[start : start + _PIECE_BYTES + _OVERLAP_BYTES]
+            known_as = (xxhash.xxh3_64_intdigest(piece), is_plain)
+            if known_as not in self._verdicts:
+                self._verdicts[known_as] = is_suspect(bytes(piece), is_plain=is_plain)
+                self.bytes_sifted += len(piece)
+            yield self._verdicts[known_as]
 
 
 def is_suspect(piece: bytes, *, is_plain: bool) -> bool:
-    """Whether this text could have a secret name or a URL's password in it."""
+    """Whether this text could have a secret name, a label or a URL's password in it."""
     if may_hold_url_password(piece):
         return True
-    if not may_hold_secret(piece, is_plain=is_plain):
+    if not may_hold_secret(piece, is_plain=is_plain, or_label=True):
         return False
-    if not is_plain:
+    if not is_plain or may_label_secret(piece):
         return True
     # That test also takes `author` and `keyword`, and decoding a million such records would take seconds.
     names = set(_JSON_KEY.findall(piece))

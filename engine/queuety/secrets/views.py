@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import array
+import re
 import sys
 from collections import ChainMap, deque
 from collections.abc import Iterator, Mapping
 from copy import copy
+from itertools import chain
 from operator import is_
 from pathlib import PurePath
 from types import NoneType, SimpleNamespace
@@ -14,7 +16,7 @@ from typing import Any
 
 from queuety.errors import QueuetyError
 from queuety.secrets.known import Secrets
-from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of, url_passwords
+from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of
 from queuety.secrets.sieve import is_suspect
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
 from queuety.values.families.arrays import is_installed
@@ -25,14 +27,15 @@ from queuety.values.plain import plain_text
 SECRET_NODE = "is_secret"  # Marks the node of a masked table or array whose own name is secret.
 _NUMBERS = frozenset({int, float, bool, NoneType})
 _BATCH = 1000
+_WORD = re.compile(r"\D{1,15}|\d{1,5}")
+_MOST_WORDS = 2  # More of them under the name `token` are the words of a text.
+_MOST_FIELDS = 1000  # A longer series is no record.
 _NESTED_COLUMNS = ("struct", "map")
 
 
-def secrets_in(view: Any, secrecy: Secrecy, *, in_cells: bool = False, in_text: bool = False) -> Iterator[str]:
-    """Each string under a secret name, and each URL's password.
-
-    With `in_cells`, every column and array is read for those. With `in_text`, also what a string labels secret.
-    """
+def secrets_in(view: Any, secrecy: Secrecy, *, in_cells: bool = False) -> Iterator[str]:
+    """Each string under a secret name, and each that a string labels secret. `in_cells` reads every column."""
+    words = set()
     pending = [(view, secrecy)]
     while pending:
         view, secrecy = pending.pop()
@@ -41,23 +44,21 @@ def secrets_in(view: Any, secrecy: Secrecy, *, in_cells: bool = False, in_text: 
         if isinstance(view, bytes | bytearray):
             view = view.decode("latin-1") if secrecy else ""
         if isinstance(view, str):
-            if secrecy and secrecy.covers(view):
+            if secrecy is Secrecy.TOKEN and _WORD.fullmatch(view):
+                words.add(view)
+            elif secrecy and secrecy.covers(view):
                 yield view
-            elif in_text:
+            else:
                 yield from labelled_secrets(view)
-            elif "@" in view:
-                yield from url_passwords(view)
             continue
-        if _is_long_list(view) and not secrecy and not in_text:
-            view = [
-                item
-                for batch, text in _batches(view)
-                if text is None or is_suspect(text, is_plain=True)
-                for item in batch
-            ]
-        for name, member in _named_members(view, secrecy, in_cells or in_text):
+        if _is_long_list(view) and not secrecy:
+            suspects = [batch for batch, text in _batches(view) if text is None or is_suspect(text, is_plain=True)]
+            view = list(chain.from_iterable(suspects))
+        for name, member in _named_members(view, secrecy, in_cells):
             if type(member) not in _NUMBERS:
                 pending.append((member, secrecy_of(name, secrecy)))
+    if len(words) <= _MOST_WORDS:
+        yield from words
 
 
 def _is_long_list(view: Any) -> bool:
@@ -83,6 +84,7 @@ def _named_members(view: Any, secrecy: Secrecy, in_cells: bool) -> Iterator[tupl
         inside = {**view.columns, "attrs": view._node.get("attrs")}
         if view.index is not None:
             inside[_index_name(view)] = view.index
+            return chain(((_name_of(name), member) for name, member in inside.items()), _fields_of_series(view))
     elif isinstance(view, Opaque):
         inside = view.fields
     else:
@@ -90,6 +92,13 @@ def _named_members(view: Any, secrecy: Secrecy, in_cells: bool) -> Iterator[tupl
     if isinstance(inside, Mapping):
         return ((_name_of(name), member) for name, member in inside.items())
     return ((None, member) for member in inside or ())
+
+
+def _fields_of_series(table: Table) -> Iterator[tuple[Any, Any]]:
+    """One row of a DataFrame is a series, whose index has the columns' names."""
+    if table.type == "pandas.Series" and table.index is not None and table.rows <= _MOST_FIELDS:
+        for column in table.columns.values():
+            yield from zip(_text_cells(table.index), _text_cells(column), strict=False)
 
 
 def _text_cells(column: Column) -> list[Any]:

@@ -12,7 +12,7 @@ from msgspec import Struct, structs
 from queuety import words
 from queuety.errors import QueuetyError
 from queuety.recording import Recording, SecretFinder
-from queuety.records import Event, Failure, FrameRecord, Shared, SignalSent, StepSpec, WorkflowSpec
+from queuety.records import Event, Failure, FrameRecord, SecretsStored, Shared, SignalSent, StepSpec, WorkflowSpec
 from queuety.secrets import Secrets, environment_secrets, labelled_secrets
 from queuety.sharing.tally import Tally
 from queuety.sharing.values import ValueCopier
@@ -51,7 +51,7 @@ def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tal
     SecretFinder(source, secrets, thorough=True).catch_up()
     for text in contents.texts():
         secrets.add(set(labelled_secrets(text)) - keys)  # `TOKEN_KEY = "api_token"` only names a key.
-    copier = _Copier(contents, secrets, frozenset(drop))
+    copier = _Copier(contents, secrets, frozenset(drop), keys)
     try:
         copier.write()
         copier.target.move_to(path)
@@ -77,7 +77,11 @@ class _Contents:
         self.branches = recording.branches_outside(0, -1)
         self.children = {branch.id: recording.length(branch.id) for branch in self.branches if branch.id < 0}
         known = {branch.id for branch in self.branches}
-        self.events = [row for row in recording.all_events() if row[0] in known and type(row[2]) is not Shared]
+        self.events = [
+            (branch, number, event)
+            for branch, number, event in recording.all_events()
+            if branch in known and not isinstance(event, Shared | SecretsStored)
+        ]
 
     def records(self) -> Iterator[FrameRecord]:
         start = 0
@@ -108,7 +112,7 @@ class _Contents:
 
 
 class _Copier:
-    def __init__(self, contents: _Contents, secrets: Secrets, drop: Collection[str]) -> None:
+    def __init__(self, contents: _Contents, secrets: Secrets, drop: Collection[str], keys: Collection[str]) -> None:
         self.target = Recording()
         self.tally = Tally()
         self._contents = contents
@@ -119,6 +123,7 @@ class _Copier:
         self._prunings: dict[int, int] = {}
         self._event_ids: dict[int, int] = {}
         self._result_keys: dict[str, set[str | None]] = {}  # Of each signal.
+        self._own_names = set(keys)  # Of keys and steps.
         self._names: dict[str, str] = {}  # Those that had a secret in them, as the copy has them.
 
     def write(self) -> None:
@@ -189,6 +194,7 @@ class _Copier:
     def _spec(self, document: int) -> int:
         if document not in self._specs:
             spec = self._source.spec(document)
+            self._own_names.update(path[-1] for path, _ in spec.walk())
             for signal, keys in spec.signals().items():
                 self._result_keys.setdefault(signal, set()).update(keys)
             self._specs[document] = self.target.add_spec(self._copy(spec))
@@ -207,7 +213,7 @@ class _Copier:
 
     def _name(self, name: str) -> str:
         """Two names that differ only in their secrets must still differ."""
-        masked = self._secrets.mask(name)
+        masked = self._secrets.mask(name, is_name=name in self._own_names)
         if masked != name and name not in self._names:
             self._names[name] = f"{masked} #{len(self._names) + 1}"
         return self._names.get(name, name)

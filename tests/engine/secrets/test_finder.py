@@ -159,3 +159,49 @@ def test_a_tables_secrets_are_known_without_pyarrow():
     """
     done = python(code)
     assert done.stdout == "first-one fourth-one second-one third-one\n", done.stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "https://shop.test/?page=2&api_key=the-one-0123456789",
+        '{"refresh_token": "the-one-0123456789"}',
+        "{'Cookie': 'the-one-0123456789'}",
+        'config["password"] = "the-one-0123456789"',
+        'secret: str = "the-one-0123456789"',
+        'os.getenv("API_KEY", "the-one-0123456789")',
+        "host=db user=etl password=the-one-0123456789 dbname=x",
+        "Server=db;Uid=a;Pwd=the-one-0123456789;",
+        "Bearer the-one-0123456789",
+    ],
+)
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda text: text,
+        lambda text: f"{PADDING * 300}\n{text}",
+        lambda text: ["none"] * 2000 + [text],
+        lambda text: (text, PADDING),
+        lambda text: pandas.DataFrame({"note": [text]}),
+        lambda text: pandas.DataFrame({"note": [text]}, dtype=object),
+    ],
+)
+def test_a_secret_that_a_string_labels_is_found_wherever_the_string_is(text, wrap):
+    assert finder_of(chain("a").dispatch({"data": wrap(text)})).secrets.found == {"the-one-0123456789"}
+
+
+def test_a_calls_keyword_is_no_label():
+    assert not finder_of(chain("a").dispatch({"code": "connect(host=host, password=password_of(user))"})).secrets
+
+
+def test_one_row_of_a_table_names_its_cells():
+    row = pandas.DataFrame({"id": [1], "user": ["ada"], "password": ["in-a-row"]}).iloc[0]
+    assert finder_of(chain("a").dispatch({"row": row})).secrets.found == {"in-a-row"}
+
+
+def test_the_words_of_a_text_are_masked_only_under_the_name_token():
+    tagged = [{"token": word, "note": PADDING} for word in ("after", "the", "payload", "completed")]
+    run = chain("a").dispatch({"tagged": tagged, "session": {"token": "swordfish"}})
+    finder = finder_of(run)
+    assert finder.secrets.found == {"swordfish"}
+    assert {record["token"] for record in finder.view("tagged", run.timeline[0].written["tagged"])} == {MASK}

@@ -24,7 +24,7 @@ def known(*found):
 
 @pytest.mark.parametrize("name", SECRET.split())
 def test_a_secret_name_is_known_in_any_spelling(name):
-    assert secrecy_of(name) is Secrecy.CERTAIN
+    assert secrecy_of(name).covers("any")
     assert may_hold_secret(json.dumps({name: "x"}, separators=(",", ":")).encode(), is_plain=True)
 
 
@@ -93,6 +93,7 @@ def test_a_text_can_label_its_own_secrets():
         ("root", "uproot root_cause", "uproot root_cause"),
         ("4821", r'"pin:\n4821" ?p=a%204821 148210', r'"pin:\n[masked]" ?p=a%20[masked] 148210'),
         ("admin", "\x1b[1madmin\x1b[0m", "\x1b[1m[masked]\x1b[0m"),
+        ("zq4s", "mysql -pzq4s", "mysql -p[masked]"),
         ("a", "a cat", "a cat"),
         ("true", '{"ok": true}', '{"ok": true}'),
         ("unrelated", "redis://:pw@cache and ftp://%s:%s@host", "redis://:[masked]@cache and ftp://%s:%s@host"),
@@ -101,4 +102,20 @@ def test_a_text_can_label_its_own_secrets():
 def test_a_short_secret_is_masked_where_it_cannot_be_chance(secret, text, shown):
     secrets = Secrets()
     secrets.add([secret])
+    assert secrets.mask(text) == shown
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("'sk-ZqAgentKe...mnop0123456789'", "'[masked]...[masked]'"),
+        ("sk-ZqAgentKey... and …0123456789.", "[masked]... and …[masked]."),
+        ("sk-Z... wait...789", "sk-Z... wait...789"),
+        ("id 91234567, 0.123456, pin 123456, p%3A123456", "id 91234567, 0.123456, pin [masked], p%3A[masked]"),
+        ("ftp://u:p@ss@host/a@b", "ftp://u:[masked]@host/a@b"),
+    ],
+)
+def test_a_shortened_secret_is_masked_and_a_longer_number_is_not(text, shown):
+    secrets = Secrets()
+    secrets.add(["sk-ZqAgentKeyabcdefghijklmnop0123456789", "123456", "masked"])
     assert secrets.mask(text) == shown

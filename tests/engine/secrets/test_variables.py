@@ -3,9 +3,11 @@
 import logging
 import sys
 
+import pandas
 import pytest
 
 import queuety
+from queuety.records import SecretsStored
 from queuety.runtime.printing import MAX_PRINTED_BYTES
 from queuety.secrets import MASK
 from tests.engine.support import chain, everything, failure
@@ -66,3 +68,30 @@ def test_no_part_is_left_where_long_output_is_cut():
     assert printed.count(MASK) == 2
     assert KEY[:6] not in printed
     assert KEY[-6:] not in printed
+
+
+def listed_in(run):
+    return [secret for event in run.recording.events(0, SecretsStored, 0, 0) for secret in event.secrets]
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda text: text,
+        lambda text: {"long": "." * 5000 + text},
+        queuety.append,
+        lambda text: pandas.DataFrame({"command": [text]}),
+    ],
+)
+def test_one_that_a_step_copies_into_a_value_is_listed_once(wrap):
+    def copy(state):
+        return {"command": wrap(f"curl -u {KEY}")}
+
+    assert listed_in(queuety.workflow("w").then(copy).then(copy, "again").dispatch()) == [KEY]
+
+
+def test_only_what_the_values_hold_anyway_is_listed(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "wren")
+    monkeypatch.setenv("SHOP_AUTHORIZATION", "Bearer 0a1b2c3d4e5f")
+    run = chain("a").dispatch({"text": "wrench, 0a1b2c3d4e5f"})
+    assert listed_in(run) == ["0a1b2c3d4e5f"]

@@ -139,3 +139,57 @@ def test_a_secret_named_only_deep_in_a_large_recording_is_masked(tmp_path):
     for done in (ran, queuety_command("show", "large.queuety"), queuety_command("eval", "large.queuety", "url")):
         assert "/?k=[masked]" in done.stdout
         assert TOKEN not in done.stdout
+
+
+def test_an_environments_secret_in_a_value_stays_masked_where_that_environment_is_gone(tmp_path):
+    source = f"""
+        import os
+        os.environ["STRIPE_API_KEY"] = "{TOKEN[:8]}" + "{TOKEN[8:]}"
+        def build(state):
+            return {{"command": "curl -u " + os.environ["STRIPE_API_KEY"]}}
+        queuety.workflow("w").then(build).dispatch()
+    """
+    queuety_command("run", write_workflow(tmp_path, source), "--record", "run.queuety")
+    assert '"curl -u [masked]"' in queuety_command("show", "run.queuety").stdout
+    queuety_command("share", "run.queuety", "copy.queuety")
+    assert queuety.load("copy.queuety").data["command"] == "curl -u [masked]"
+    assert TOKEN.encode() not in (tmp_path / "copy.queuety").read_bytes()
+
+
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_what_a_step_prints_logs_and_streams_is_masked_on_the_terminal(tmp_path, command):
+    source = f"""
+        import logging
+        logging.basicConfig()
+        def login(state):
+            return {{"session": {{"token": "{TOKEN}"}}}}
+        def talk(state):
+            token = state["session"]["token"]
+            print("printed", token, state["password"])
+            logging.warning("logged %s", token)
+            yield token[:9]
+            yield token[9:]
+        flow = queuety.workflow("w").then(login).then(queuety.step(lambda session: talk({{"session": session,
+            "password": "hunter22"}}), output="said"))
+        print("the script has", flow.dispatch({{"password": "hunter22"}}).data["password"])
+    """
+    done = queuety_command(command, write_workflow(tmp_path, source))
+    said = done.stdout + done.stderr
+    assert "printed [masked] [masked]" in said
+    assert "logged [masked]" in said
+    assert TOKEN not in said
+    assert "the script has hunter22" in said
+
+
+def test_a_key_or_a_step_keeps_its_name_if_a_password_is_the_same_word(tmp_path):
+    source = """
+        def admin(state):
+            return {"admin": True, "login": "as admin"}
+        queuety.workflow("w").then(admin).dispatch({"password": "admin"})
+    """
+    ran = queuety_command("run", write_workflow(tmp_path, source), "--record", "run.queuety")
+    assert "  admin " in ran.stdout
+    queuety_command("share", "run.queuety", "copy.queuety")
+    copy = queuety.load("copy.queuety")
+    assert copy.data == {"password": "[masked]", "admin": True, "login": "as [masked]"}
+    assert copy.frames[1].name == "admin"

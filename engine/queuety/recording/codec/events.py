@@ -30,6 +30,7 @@ from queuety.records import (
     PartEnded,
     PartsBegan,
     PartsReset,
+    SecretsStored,
     Shared,
     SignalSent,
     StatusReported,
@@ -53,6 +54,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     Shared: "shared",
     DelayBegan: "delay",
     Undo: "undo",
+    SecretsStored: "secrets",
 }
 _STORED_NAMES = {"index": "place", "spec": "outline"}
 # The fields that are not plain JSON: the stored type of each, and the ways there and back.

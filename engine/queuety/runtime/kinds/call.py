@@ -24,7 +24,7 @@ class Call(Step):
         tracker = context.tracker()
         try:
             result = await context.call(self.handlers[0], tracker)
-            output = tracker.output(result)
+            output = tracker.output(context.take_jump(result))
             context.note_copy(tracker, result)
             del result  # It may be the view, which `close` would take for one that the handler kept.
         finally:
