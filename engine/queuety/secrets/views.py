@@ -151,6 +151,7 @@ def has_mask(view: Any) -> bool:
 class _Masker:
     def __init__(self, secrets: Secrets) -> None:
         self._secrets = secrets
+        self._plain_keys: set[str] = set()  # Those with nothing to mask. Records repeat a few.
 
     def mask(self, view: Any, secrecy: Secrecy) -> Any:
         kind = type(view)
@@ -232,7 +233,11 @@ class _Masker:
         if isinstance(key, Label):
             text = self._secrets.mask(key.text)
             return key if text is key.text else Label(text)
+        if type(key) is str and key in self._plain_keys:
+            return key
         shown = self.mask(key, Secrecy.NONE)
+        if shown is key and type(key) is str:
+            self._plain_keys.add(key)
         return str(shown) if isinstance(shown, Masked) else shown
 
     def _inert(self, view: Opaque, secrecy: Secrecy) -> Any:
