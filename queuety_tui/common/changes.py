@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from queuety import words
+from queuety.secrets import MASK
 from queuety.values import Count, Label, Name, Piece, text_changes
 
+SECRET_CHANGED = "a masked part changed"
 _LEAST_CONTEXT = 8
 _SLACK = 4  # Characters by which some context may run over, to end with a whole word.
 
@@ -29,6 +31,27 @@ def counts_text(counts: Iterable[Count]) -> str:
 def differ_in_words(old: object, new: object) -> bool:
     """Whether both are texts, masked or not, whose difference can be shown. Two masked secrets look the same."""
     return isinstance(old, str) and isinstance(new, str) and old != new
+
+
+def differ_in_secret(old: object, new: object) -> bool:
+    """Of two views that differ, whether they are texts that look the same, because the difference is masked."""
+    return isinstance(old, str) and isinstance(new, str) and old == new and MASK in new
+
+
+def differ_in_masked_part(old: object, new: object) -> bool:
+    """The same, where some of the text shows. Of a text that is all mask, `[masked] → [masked]` says enough."""
+    return differ_in_secret(old, new) and new != MASK
+
+
+def around_mask(text: str, width: int) -> str:
+    """About so many characters of a text, from a little before its first mask."""
+    if len(text) <= width:
+        return str(text)
+    before, _, after = text.partition(MASK)
+    room = max(0, width - len(MASK))
+    end = _start(before[::-1], room // 3)[::-1]
+    start = _start(after, max(0, room - len(end)))
+    return f"{'' if end == before else '…'}{end}{MASK}{start}{'' if start == after else '…'}"
 
 
 def words_in_context(old: str, new: str, width: int) -> list[Piece]:

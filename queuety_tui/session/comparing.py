@@ -9,7 +9,7 @@ from queuety import QueuetyError, words
 from queuety.analysis import Pair
 from queuety.recording import Recording, Timeline
 from queuety.values import MARKS, Change, Column, Count, Difference, Piece, format_path, preview
-from queuety_tui.common.changes import column_name, words_in_context
+from queuety_tui.common.changes import SECRET_CHANGED, around_mask, column_name, differ_in_masked_part, words_in_context
 from queuety_tui.launch.options import is_workflow_file
 
 _FEW = 3  # So few differences need no line of counts.
@@ -78,6 +78,8 @@ def describe(difference: Difference, most: int = 60) -> list[Piece]:
         return [Piece(" ", preview(new if kind == "added" else old, most))]
     if isinstance(old, Column) or isinstance(new, Column):  # Only a table's index changes as a whole column.
         return [Piece(" ", "the rows have other labels")]
+    if differ_in_masked_part(old, new):
+        return [Piece(" ", f"{SECRET_CHANGED}: {preview(around_mask(new, most), 2 * most)}")]
     if isinstance(old, str) and isinstance(new, str) and old != new and max(len(old), len(new)) + 2 > most:
         return [Piece(" ", '"'), *words_in_context(old, new, 2 * most), Piece(" ", '"')]
     return [Piece(" ", f"{preview(old, most)} → {preview(new, most)}")]

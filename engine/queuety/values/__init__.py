@@ -39,6 +39,7 @@ from queuety.values.encoding import (
 )
 from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts
 from queuety.values.families.code import CannotRestore
+from queuety.values.families.stand_ins import Masked
 from queuety.values.families.tables import INDEX, cell_values, find_cells
 from queuety.values.inert import Array, Column, Opaque, Reference, Scalar, Table
 from queuety.values.json_form import as_json
@@ -47,6 +48,7 @@ from queuety.values.packing import Packer
 from queuety.values.paths import Label, Name, Path, format_path
 from queuety.values.plain import check_size, plain_text
 from queuety.values.registry import REMOVED, Members, Purpose
+from queuety.values.slices import json_slices
 from queuety.values.spelling import members, preview, summary, type_name, unfolds
 from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
 
@@ -76,6 +78,7 @@ __all__ = [
     "Form",
     "Grid",
     "Label",
+    "Masked",
     "Members",
     "Name",
     "Opaque",
@@ -120,6 +123,7 @@ __all__ = [
     "grid_of",
     "is_missing",
     "is_record",
+    "json_slices",
     "members",
     "not_a_list",
     "parse_json",

@@ -5,10 +5,11 @@ from bisect import bisect_left, bisect_right
 from queuety import QueuetyError
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
-from queuety_tui.ui.search.matches import MOST_MATCHES, find_in_state, find_in_steps
+from queuety_tui.ui.search.matches import MOST_MATCHES, find_in_state, find_in_steps, has_masks
 from queuety_tui.ui.state.pane import state_pane
 from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.steps.view import Row
+from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, may_be_masked
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -119,6 +120,8 @@ def _seek(screen: Workspace, direction: int) -> None:
         steps.go_to(row)
         return
     matches = find_in_state(state.view, text)
+    if not matches and may_be_masked(text, has_masks=has_masks(state.view, text)):
+        raise Refusal("Nothing that shows here has that text. {}", SECRETS_ARE_MASKED)
     if not matches:
         raise Refusal("Nothing in the state at this frame has {!r}. `/` finds something else.", text)
     here = state.chosen

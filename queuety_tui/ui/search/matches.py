@@ -8,9 +8,10 @@ import orjson
 
 from queuety import values
 from queuety.recording import Blobs
+from queuety.secrets import MASK
 from queuety.values import Form, Value
 from queuety_tui.session.stack_level import StackLevel
-from queuety_tui.ui.state.listing import Path
+from queuety_tui.ui.state.listing import Node, Path
 from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.steps.view import Row
 
@@ -21,6 +22,12 @@ _SEARCHED_CHARACTERS = 10_000
 def find_in_state(tree: Tree, text: str) -> list[Path]:
     """Names and values that hold the text. Of keys pruned earlier, only the names are searched."""
     return list(islice(_in_state(tree, text.casefold()), MOST_MATCHES))
+
+
+def has_masks(tree: Tree, text: str) -> bool:
+    """Whether any value that could hold the text has a mask in it."""
+    nodes = (_searched_node(tree, key, text.casefold()) for key in tree.keys())  # noqa: SIM118
+    return any(any(_in_value(node.path, tree.value(node), MASK)) for node in nodes if node)
 
 
 def find_in_steps(level: StackLevel, matches: Callable[[str], bool], after: Row, *, backwards: bool) -> Row | None:
@@ -44,15 +51,22 @@ def find_in_steps(level: StackLevel, matches: Callable[[str], bool], after: Row,
 
 
 def _in_state(tree: Tree, wanted: str) -> Iterator[Path]:
-    escaped = orjson.dumps(wanted).decode()[1:-1]
-    stored = tree.snapshot.timeline.recording.values
     for key in tree.keys():  # noqa: SIM118
-        node = None if tree.group_of(key) else tree.key_node(key)
-        if node and node.stored and (node.stored.form is not Form.JSON or _mentions(stored, node.stored, escaped)):
+        if node := _searched_node(tree, key, wanted):
             yield from _in_value((key,), tree.value(node), wanted)
         elif wanted in key.casefold():
             yield (key,)
     yield from ((key,) for key in tree.reserved if wanted in key)
+
+
+def _searched_node(tree: Tree, key: str, wanted: str) -> Node | None:
+    """The key's row, if its true value could hold the text."""
+    node = None if tree.group_of(key) else tree.key_node(key)
+    if node is None or node.stored is None:
+        return None
+    blobs = tree.snapshot.timeline.recording.values
+    escaped = orjson.dumps(wanted).decode()[1:-1]
+    return node if node.stored.form is not Form.JSON or _mentions(blobs, node.stored, escaped) else None
 
 
 def _mentions(stored: Blobs, value: Value, escaped: str) -> bool:

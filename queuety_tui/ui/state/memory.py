@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import threading
+from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from queuety import RecordingError, values
 from queuety.recording import Recording
@@ -14,7 +17,7 @@ from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
 from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListing
 from queuety_tui.ui.state.long_lists import LongList, decode_list
-from queuety_tui.ui.state.slices import decode_in_slices, first_items, length_of
+from queuety_tui.ui.state.slices import decode_appended, decode_in_slices, first_items, length_of
 from queuety_tui.ui.table.first_rows import FirstRows
 
 _LONG_LIST_BYTES = 100_000
@@ -30,27 +33,25 @@ class TreeMemory:
         self.folds = Folds()
         self.matcher = Matcher()
         self._views: dict[tuple[Recording, str, Value, object], Any] = {}  # The last to be used comes last.
+        self._decoding: WeakValueDictionary[object, threading.RLock] = WeakValueDictionary()
+        self._views_mutex = threading.Lock()
         self._listings = lru_cache(maxsize=16)(self._listing)
         self._counts: dict[tuple[object, ...], list[Count]] = {}
         self._last_list: LongList | None = None
 
     def decode(self, recording: Recording, key: object, stored: Value) -> Any:
-        """The view of a top-level key's value, with secrets masked unless they have been revealed."""
+        """The view of a top-level key's value, with secrets masked unless they have been revealed.
+
+        If another thread is at work on the same value, as it may be just after a step, this waits for its result.
+        """
         subject = (recording, str(key), stored, MASKING.version)
-        view = self._views.get(subject, values.ABSENT)
-        if view is values.ABSENT:
-            view = MASKING.mask(recording, str(key), stored, self._decode(recording, stored))
-        views = dict(self._views)  # A copy, since a thread may be decoding too.
-        views.pop(subject, None)
-        views[subject] = view
-        small = [each for each in views if each[2].size <= _LARGE_BYTES]
-        large = [each for each in views if each[2].size > _LARGE_BYTES]
-        if len(small) > _SMALL_VIEWS_KEPT:
-            del views[small[0]]
-        if len(large) > _LARGE_VIEWS_KEPT:
-            del views[large[0]]
-            self._listings.cache_clear()  # These hold views too.
-        self._views = views
+        with self._decoding.setdefault(subject, threading.RLock()):
+            view = self._views.get(subject, values.ABSENT)
+            if view is values.ABSENT:
+                true = self._decode(recording, stored)
+                values.report("Masking secrets" if MASKING.secrets and not MASKING.is_revealed else "Reading")
+                view = MASKING.mask(recording, str(key), stored, true)
+            self._remember(subject, view)
         return view
 
     def first_rows(self, recording: Recording, key: str, stored: Value) -> FirstRows | None:
@@ -90,15 +91,30 @@ class TreeMemory:
             self._counts = dict([*self._counts.items(), (subject, counts)][-_COUNTS_KEPT:])
         return counts
 
+    def _remember(self, subject: tuple[Recording, str, Value, object], view: Any) -> None:
+        with self._views_mutex:
+            views = dict(self._views)  # A copy, since another thread may be reading it.
+            views.pop(subject, None)
+            views[subject] = view
+            small = [each for each in views if each[2].size <= _LARGE_BYTES]
+            large = [each for each in views if each[2].size > _LARGE_BYTES]
+            if len(small) > _SMALL_VIEWS_KEPT:
+                del views[small[0]]
+            if len(large) > _LARGE_VIEWS_KEPT:
+                del views[large[0]]
+                self._listings.cache_clear()  # These hold views too.
+            self._views = views
+
     def _subject(self, recording: Recording, node: Node) -> tuple[object, ...]:
         return recording, node.old_stored, node.stored, self.matcher.chosen.get(str(node.path[0])), MASKING.is_revealed
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
-        if stored.form is Form.JSON and stored.size >= _LONG_LIST_BYTES and stored.text.startswith("["):
-            try:
-                return self._decode_list(recording.values.text(stored))
-            except ValueError:  # It is damaged, as `view` will say.
-                pass
+        if stored.size >= _LONG_LIST_BYTES:
+            with suppress(ValueError):  # It is damaged, as `view` will say.
+                if stored.form is Form.JSON and stored.text.startswith("["):
+                    return self._decode_list(recording.values.text(stored))
+                if stored.form is Form.APPENDED:
+                    return decode_appended(recording.values, stored)
         return recording.values.view(stored)
 
     def _decode_list(self, text: bytes) -> Any:

@@ -1,7 +1,6 @@
 """Decoding a stored list a slice at a time. The first rows then cost little, and no one call holds up the keys."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import orjson
@@ -10,10 +9,8 @@ from queuety import values
 from queuety.recording import Blobs
 from queuety.values import Encoded, Form, Value
 
-_SLICE_BYTES = 16_000
 _FIRST_ITEMS = 100  # More than a screen has rows.
 _FIRST_BYTES = 1_000_000
-_OPENING = re.compile(rb'\{"[^"]{0,80}"|["\[{]?')  # How an item begins, up to its first field's name.
 _LENGTH = re.compile(r"\[([\d,]{1,13}) items\]")
 
 
@@ -22,10 +19,18 @@ def decode_in_slices(text: bytes) -> list[Any]:
     if not text.endswith(b"]") or text.endswith(b",]"):
         raise ValueError("The list is not closed.")
     items = []
-    for stop, decoded in _slices(text, 1, len(text) - 1):
+    for stop, decoded in values.json_slices(text, 1, len(text) - 1):
         items += decoded
         values.report(f"Reading: {stop / len(text):.0%}")
     return items
+
+
+def decode_appended(blobs: Blobs, stored: Value) -> list[Any]:
+    """The true view of a list that was appended to. It raises `ValueError` if that is damaged."""
+    parts = blobs.items(stored)
+    if all(part.form is Form.JSON for part in parts):
+        return decode_in_slices(b"[%b]" % b",".join([part.text for part in parts]))
+    return list(map(blobs.view_part, parts))
 
 
 def length_of(stored: Value) -> int | None:
@@ -50,33 +55,8 @@ def first_items(blobs: Blobs, stored: Value) -> list[Any]:
 
 def _first_nodes(text: bytes, start: int, end: int) -> list[Any]:
     nodes = []
-    for stop, decoded in _slices(text, start, end):
+    for stop, decoded in values.json_slices(text, start, end):
         nodes += decoded
         if len(nodes) >= _FIRST_ITEMS or stop > _FIRST_BYTES:
             break
     return nodes[:_FIRST_ITEMS]
-
-
-def _slices(text: bytes, start: int, end: int) -> Iterator[tuple[int, list[Any]]]:
-    """The items between two offsets, a few at a time, each time with the offset at which they end.
-
-    A slice is cut where the next item seems to begin. If that is inside an item, the slice is not valid JSON, and a
-    longer one is tried.
-    """
-    least = _SLICE_BYTES
-    while start < end:
-        opening = _OPENING.match(text, start)
-        assert opening
-        stop = text.find(b"," + opening[0], start + least, end)
-        if stop < 0:
-            stop = end
-        try:
-            decoded = orjson.loads(b"[%b]" % text[start:stop])
-        except orjson.JSONDecodeError:
-            if stop == end:
-                raise
-            least = (stop - start) * 5 // 4
-            continue
-        yield stop, decoded
-        start = stop + 1
-        least = _SLICE_BYTES

@@ -11,8 +11,16 @@ from typing import Any
 from rich.text import Text
 
 from queuety import values, words
+from queuety.secrets import MASK
 from queuety.values import Count
-from queuety_tui.common.changes import column_name, differ_in_words, words_in_context
+from queuety_tui.common.changes import (
+    SECRET_CHANGED,
+    around_mask,
+    column_name,
+    differ_in_masked_part,
+    differ_in_words,
+    words_in_context,
+)
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
@@ -117,6 +125,8 @@ class TreeRows:
         if is_small(node):
             before = self.tree.old_value(node)
             after = self.tree.value(node)
+            if differ_in_masked_part(before, after):
+                return _changed_secret(after, width)
             if differ_in_words(before, after):
                 return _changed_text(before, after, width).copy()
         return _changed_from(self._brief(old, min(width // 2, 39), False), new, width)
@@ -239,6 +249,13 @@ def _changed_text(old: str, new: str, width: int) -> Text:
     return marked_words(words_in_context(old, new, width), "string")
 
 
+def _changed_secret(text: str, width: int) -> Text:
+    room = width - len(SECRET_CHANGED) - 5
+    if room < len(MASK):
+        return Text(SECRET_CHANGED, "changed")
+    return Text.assemble((f"{SECRET_CHANGED}: ", "changed"), brief(around_mask(text, room - 2), room))
+
+
 def _has_fields(view: Any) -> bool:
     """Whether it is a record. A dict with many keys, or with several that all hold containers, is a collection."""
     fields: Any = values.members(view) if values.is_record(view) else {}
@@ -270,6 +287,8 @@ def _changed_fields(old: Any, new: Any, width: int) -> Text:
             text.append(kind, "changed")
         elif kind != "changed":
             text.append(coloured(after, room) if kind == "added" else Text(brief(before, room).plain, "struck"))
+        elif differ_in_masked_part(before, after):
+            text.append(_changed_secret(after, room))
         elif differ_in_words(before, after):
             text.append(_changed_text(before, after, room))
         else:

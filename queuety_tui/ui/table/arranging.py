@@ -88,6 +88,12 @@ def arrange(sheet: Sheet, how: Arrangement) -> Sequence[int]:
     return rows
 
 
+def masked_column(sheet: Sheet, how: Arrangement) -> Column | None:
+    """The first column that the rows are sorted or filtered by, though not all of its text shows."""
+    names = {how.sort, *(each.column for each in how.filters if each.text is not None)}
+    return next((column for column in sheet.columns if column.name in names and sheet.has_masks(column)), None)
+
+
 def search(sheet: Sheet, rows: Sequence[int], text: str, report: Callable[[str], None]) -> list[int]:
     """The positions, among these rows, of those that hold the text in any cell."""
     found: set[int] = set()

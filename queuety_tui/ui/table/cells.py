@@ -6,9 +6,11 @@ from decimal import Decimal
 from typing import Any
 
 from queuety import values
+from queuety.secrets import MASK
 
 NUMBERS = (int, float, Decimal)
 _WRITTEN_PLAINLY = (Decimal, datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
+_NEVER_MASKED = frozenset({int, float, bool, type(None), *_WRITTEN_PLAINLY})
 
 
 def plain(cell: Any) -> Any:
@@ -22,6 +24,20 @@ def missing_flags(cells: list[Any]) -> list[bool]:
         return list(map(values.is_missing, cells))
     absent = values.ABSENT
     return [cell is None or cell is absent or (type(cell) is float and cell != cell) for cell in cells]
+
+
+def has_masks(cells: values.Cells) -> bool:
+    """Whether a secret is masked in any of the cells."""
+    if cells.arrow is not None:
+        import pyarrow.compute
+
+        is_text = pyarrow.types.is_large_string(cells.arrow.type)
+        return bool(is_text and pyarrow.compute.match_substring(cells.arrow, MASK).true_count)
+    return any(
+        MASK in (cell if isinstance(cell, str) else cell_text(cell))
+        for cell in cells.values
+        if type(cell) not in _NEVER_MASKED
+    )
 
 
 def cell_text(cell: Any, most: int = 10_000) -> str:

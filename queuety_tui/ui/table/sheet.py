@@ -7,10 +7,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from queuety import values
-from queuety.values import ABSENT, Cells, Grid, Name, RowChanges
-from queuety_tui.common.changes import column_name
+from queuety.values import ABSENT, Cells, Grid, Masked, Name, RowChanges
+from queuety_tui.common.changes import column_name, differ_in_secret
 from queuety_tui.common.members import Mark
 from queuety_tui.common.positions import holds
+from queuety_tui.ui.table.cells import has_masks
 
 _SAMPLE = 50
 _FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
@@ -67,7 +68,10 @@ class Sheet:
         if changes and self.removed:
             self.order = changes.alignment.by_place(self.order, range(grid.rows, grid.rows + len(self.removed)))
         self.counts = changes.counts if changes else []
+        if changes:
+            values.report("Marking the changes")
         self.columns = self._columns()
+        self._has_masks: dict[Name, bool] = {}
         self.changed_rows = frozenset[int]().union(*map(self.rows_marked, "-+~"))
         # The column that best explains the removed rows, such as the key that a join did not find.
         self.telling_column = next((index for index, each in enumerate(self.columns) if self._tells(each)), None)
@@ -109,7 +113,14 @@ class Sheet:
         """A row as one value, and its old self."""
         source = self.old_row(row)
         old = self.changes.sides.old.row(source) if self.changes and source is not None else ABSENT
-        return (old, ABSENT) if row >= self.grid.rows else (self.grid.row(row), old)
+        if row >= self.grid.rows:
+            return old, ABSENT
+        if self.grid.kind == "table":  # Its masks are plain text, which would pass for unchanged.
+            for column in self.columns:
+                cell = self.cell(row, column)
+                if cell.mark == "~" and differ_in_secret(cell.old, cell.value):
+                    old[getattr(column.name, "text", column.name)] = Masked.of(cell.mark, cell.old)
+        return self.grid.row(row), old
 
     def rows_marked(self, mark: str) -> Sequence[int]:
         if self.changes is None:
@@ -129,6 +140,11 @@ class Sheet:
             old = column.old
             cells.values = column.new.values + [old[row] if old else ABSENT for row in self.removed]
         return cells
+
+    def has_masks(self, column: Column) -> bool:
+        if column.name not in self._has_masks:
+            self._has_masks[column.name] = has_masks(self.all_cells(column))
+        return self._has_masks[column.name]
 
     def removed_cells(self, column: Column) -> Cells | None:
         old = column.old

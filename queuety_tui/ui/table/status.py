@@ -6,7 +6,7 @@ from queuety import QueuetyError, words
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.text import printable
 from queuety_tui.ui.table.pane import TableList
-from queuety_tui.ui.table.view import TableRows, draw_cell
+from queuety_tui.ui.table.view import BlankRows, TableRows, draw_cell
 from queuety_tui.ui.widgets.rows import fit, spread
 
 MARK_WORDS = {"": "other", "-+~": "changed", "-": "removed", "+": "added", "~": "edited"}
@@ -16,7 +16,7 @@ def status_line(pane: TableList, width: int) -> Text:
     table = pane.table
     row = pane.row
     column = pane.column
-    if table is None:
+    if table is None or isinstance(table, BlankRows):
         return Text()
     cell = Text()
     if row is not None and column:

@@ -11,8 +11,9 @@ from operator import itemgetter, not_
 from typing import Any
 
 from queuety import values
-from queuety.values import Cells
-from queuety_tui.ui.table.cells import NUMBERS, cell_text, missing_flags, plain
+from queuety.secrets import MASK
+from queuety.values import Cells, Masked
+from queuety_tui.ui.table.cells import NUMBERS, cell_text, has_masks, missing_flags, plain
 from queuety_tui.ui.table.sheet import Column, Sheet
 
 BINS = 24
@@ -24,18 +25,22 @@ _SAMPLE = 200
 
 @dataclass
 class Summary:
-    """`numbers` are its finite cells, as a list or an Arrow array, if it holds nothing but numbers."""
+    """`numbers` are its finite cells, as a list or an Arrow array, if it holds nothing but numbers.
+
+    `distinct` is None where masks make it impossible to tell the cells apart.
+    """
 
     title: str
     rows: int
     missing: int
-    distinct: int = 0
+    distinct: int | None = 0
     low: Any = None
     high: Any = None
     mean: float | None = None
     commonest: list[tuple[Any, int]] = field(default_factory=list)
     histogram: list[int] = field(default_factory=list)
     numbers: Any = None
+    is_masked: bool = False
 
 
 @dataclass
@@ -49,16 +54,19 @@ class ColumnSummary:
 
 
 def summarise(sheet: Sheet, column: Column) -> ColumnSummary:
-    sides = [("Before", column.old), ("After", column.new), ("Removed rows", sheet.removed_cells(column))]
-    if sheet.changes is None:
-        sides = [("All rows", column.new)]
+    true_column = column._replace(old=column.old and column.old.unmasked(), new=column.new and column.new.unmasked())
+    true_sides = _sides(sheet, true_column)
     parts = []
-    for title, cells in sides:
-        if cells is not None:
-            parts.append(_of_list(title, cells.values) if cells.arrow is None else _of_arrow(title, cells))
+    for title, cells in _sides(sheet, column).items():
+        if has_masks(cells):
+            parts.append(_of_masked(title, cells.values, true_sides[title].values))
+        elif cells.arrow is None:
+            parts.append(_of_list(title, cells.values))
+        else:
+            parts.append(_of_arrow(title, cells))
     numeric = [part for part in parts if part.numbers is not None]
     extent = None
-    if numeric and max(part.distinct for part in numeric) > _FEW_NUMBERS:
+    if numeric and max(part.distinct or 0 for part in numeric) > _FEW_NUMBERS:
         extent = min(float(part.low) for part in numeric), max(float(part.high) for part in numeric)
         if 0 < extent[1] - extent[0] < math.inf:
             for part in numeric:
@@ -66,6 +74,34 @@ def summarise(sheet: Sheet, column: Column) -> ColumnSummary:
     for part in parts:
         part.numbers = None
     return ColumnSummary(column, parts, extent, _pattern(sheet, column))
+
+
+def _sides(sheet: Sheet, column: Column) -> dict[str, Cells]:
+    sides = {"Before": column.old, "After": column.new, "Removed rows": sheet.removed_cells(column)}
+    if sheet.changes is None:
+        sides = {"All rows": column.new}
+    return {title: cells for title, cells in sides.items() if cells is not None}
+
+
+def _of_masked(title: str, shown: list[Any], true: list[Any]) -> Summary:
+    """The counts are those of the true cells. There is no range, which would tell of the secrets' order."""
+    rows = [row for row, is_missing in enumerate(missing_flags(shown)) if not is_missing]
+    summary = Summary(title, len(shown), len(shown) - len(rows), distinct=None, is_masked=True)
+    identities = [_identity(true[row]) for row in rows]
+    if None not in identities:
+        tally = Counter(identities)
+        summary.distinct = len(tally)
+        for identity, count in tally.most_common(_COMMONEST):
+            summary.commonest.append((shown[rows[identities.index(identity)]], count))
+    return summary
+
+
+def _identity(cell: Any) -> int | str | None:
+    """What equal cells share. None means that a mask hides it, as in a shared copy, which has nothing behind it."""
+    if isinstance(cell, Masked) and cell.mark != hash(cell):
+        return cell.mark
+    text = cell if isinstance(cell, str) else cell_text(cell)
+    return None if MASK in text else text
 
 
 def _of_arrow(title: str, source: Cells) -> Summary:
@@ -147,7 +183,8 @@ def _pattern(sheet: Sheet, column: Column) -> str:
     which = "Each changed cell" if len(sample) == len(column.changed) else f"Each of {len(sample)} sampled changes"
     if all(values.is_missing(old) for old, _ in pairs):
         return f"{which} fills a null"
-    if len({cell_text(new) for _, new in pairs}) == 1:
+    texts = {cell_text(new) for _, new in pairs}
+    if len(texts) == 1 and MASK not in texts.pop():
         return f"{which} is now {cell_text(pairs[0][1], 30)}"
     if not all(type(each) in (int, float) and 0 < abs(each) < 1e300 for pair in pairs for each in pair):
         return ""

@@ -28,14 +28,12 @@ def _block(part: Summary, extent: tuple[float, float] | None, width: int) -> lis
     style = _STYLES[part.title]
     title = Text(part.title, "title")
     title.stylize(style)
+    counts = Text.assemble((f"{part.missing:,}", "warning" if part.missing else ""), (" null  ", "dim"))
+    if part.distinct is not None:
+        counts.append(f"{part.distinct:,}").append(" distinct", "dim")
     lines = [
         Text.assemble(title, (f"  {words.plural(part.rows, 'row')}", "dim")),
-        Text.assemble(
-            (f"{part.missing:,}", "warning" if part.missing else ""),
-            (" null  ", "dim"),
-            f"{part.distinct:,}",
-            (" distinct", "dim"),
-        ),
+        counts,
         _range(part, width),
     ]
     if part.histogram and extent:
@@ -46,6 +44,8 @@ def _block(part: Summary, extent: tuple[float, float] | None, width: int) -> lis
 
 
 def _range(part: Summary, width: int) -> Text:
+    if part.is_masked:
+        return Text("Secrets are masked", "dim")
     if part.low is None or part.distinct == 1:
         return Text()
     low, high = (fit(Text(_brief(end)), min(len(_brief(end)), (width - 4) // 2)) for end in (part.low, part.high))

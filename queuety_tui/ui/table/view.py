@@ -7,9 +7,16 @@ from collections.abc import Sequence
 from rich.text import Text
 
 from queuety import values
-from queuety_tui.common.changes import differ_in_words, words_in_context
+from queuety.values import ABSENT, Cells, Grid
+from queuety_tui.common.changes import (
+    SECRET_CHANGED,
+    around_mask,
+    differ_in_masked_part,
+    differ_in_words,
+    words_in_context,
+)
 from queuety_tui.common.text import printable
-from queuety_tui.ui.table.arranging import Arrangement
+from queuety_tui.ui.table.arranging import Arrangement, arrange, masked_column
 from queuety_tui.ui.table.cells import NUMBERS, cell_text, plain, short_text
 from queuety_tui.ui.table.sheet import Cell, Column, Sheet
 from queuety_tui.ui.theme import MARK_STYLES, ROW_TINTS
@@ -28,6 +35,7 @@ class TableRows:
         self.sheet = sheet
         self.rows = rows
         self.how = how
+        self.masked_column = masked_column(sheet, how)
         self.left = 0  # The first column in view.
         self.cursor: tuple[int, int] | None = None  # The selected position among the rows, and column.
         self.sought = ""
@@ -36,6 +44,10 @@ class TableRows:
         self._widths: dict[int, int] = {}
         self._is_numeric: dict[int, bool] = {}
         self._texts: dict[tuple[int, int], Text] = {}
+
+    @classmethod
+    def arranged(cls, sheet: Sheet, how: Arrangement) -> TableRows:
+        return cls(sheet, arrange(sheet, how), how)
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -174,11 +186,32 @@ class TableRows:
         return Text.assemble(" ", text, " " * (spare + 1))
 
 
+class BlankRows(TableRows):
+    """Stands in for a table that is still being read. It shows nothing, and keeps the user's place in the last one."""
+
+    def __init__(self, last: TableRows) -> None:
+        columns = {column.name: Cells(len(last), lambda row: ABSENT) for column in last.sheet.columns}
+        sheet = Sheet(Grid("table", len(last), columns), rows_read=0)
+        super().__init__(sheet, sheet.order, Arrangement())
+
+    def lay_out(self, top: int, height: int, width: int, selected: int) -> None:
+        self.layout = []
+
+    def heading(self, width: int) -> Text:
+        return Text()
+
+    def draw(self, index: int, width: int) -> Text:
+        return Text()
+
+
 def draw_cell(cell: Cell, *, in_full: bool = False) -> Text:
     """Unless it is shown in full, a long float is rounded."""
     write = cell_text if in_full else short_text
     text = _one_line(write(cell.value, _LONGEST))
     if cell.mark == "~":
+        if differ_in_masked_part(cell.old, cell.value):
+            excerpt = _one_line(around_mask(cell.value, _WIDEST))
+            return Text.assemble((SECRET_CHANGED, "cell.changed"), ": ", excerpt)
         if differ_in_words(cell.old, cell.value) and len(cell.old) + len(cell.value) > _WIDEST:
             return marked_words(words_in_context(cell.old, cell.value, 2 * _WIDEST if in_full else _WIDEST))
         was = _one_line(write(cell.old, _LONGEST))

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from queuety import values
 from queuety.values import ABSENT, Piece
-from queuety_tui.common.changes import column_name
+from queuety_tui.common.changes import SECRET_CHANGED, column_name, differ_in_masked_part, differ_in_secret
 from queuety_tui.common.members import LineUp, Mark, Members, Removed
 from queuety_tui.common.text import key_name, printable, printable_json
 from queuety_tui.ui.theme import MARK_STYLES, ROW_TINTS
@@ -133,6 +133,8 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
     ):
         yield Line(mark, depth, label, spans)
         yield from _prose(mark, depth + 1, value, old)
+    elif mark == "~" and differ_in_masked_part(old, value):
+        yield code(values.preview(value, _LONGEST_CODE), f"{SECRET_CHANGED}: ")
     elif not values.unfolds(value) or isinstance(value, values.Table | values.Column | values.Array):
         yield code(values.preview(value, _LONGEST_CODE), f"{values.preview(old, _INLINE)} → " if mark == "~" else "")
     elif mark != "~" and (whole := _in_one_line(value)):
@@ -158,6 +160,9 @@ def _label(name: values.Name | Removed) -> str:
 
 
 def _prose(mark: Mark, depth: int, text: str, old: str) -> Iterator[Line]:
+    if mark == "~" and differ_in_secret(old, text) and not values.equal(old, text):
+        yield Line(mark, depth, f"{SECRET_CHANGED}:", [(0, len(SECRET_CHANGED) + 1, "changed")])
+        mark = " "
     if mark != "~":
         for line in _LINE_BREAK.split(text):
             yield Line(mark, depth, printable(line.expandtabs(4)), is_prose=True)

@@ -2,21 +2,23 @@
 
 from collections.abc import Callable
 from itertools import islice
+from typing import Any
 
 from queuety import QueuetyError, values
 from queuety.values import ABSENT, Grid
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.text import printable
-from queuety_tui.ui.table.arranging import Arrangement, arrange
+from queuety_tui.ui.table.arranging import Arrangement
 from queuety_tui.ui.table.pane import TableList
 from queuety_tui.ui.table.sheet import Sheet
-from queuety_tui.ui.table.view import TableRows
+from queuety_tui.ui.table.view import BlankRows, TableRows
 from queuety_tui.ui.viewer.subject import Subject
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.rows import Page
 
 _FIRST_COLUMNS = 12  # These are read in the background. Any other is read as it comes into view.
 _PAINT_SECONDS = 0.06  # The first rows are painted before a busy thread can slow that down.
+_STEP_SECONDS = 0.06  # Rows that are read so soon follow the last frame's with no blank between them.
 
 
 def load_table(
@@ -28,11 +30,18 @@ def load_table(
 ) -> None:
     def read() -> TableRows | str:
         grid = read_table(subject)
-        return grid if isinstance(grid, str) else _arranged(Sheet(grid), how())
+        if isinstance(grid, str):
+            return grid
+        if not how().keeps_rows:
+            values.report("Arranging")
+        return TableRows.arranged(Sheet(grid), how())
 
     def compare() -> TableRows | None:
-        sheet = _compared(subject)
-        return _arranged(sheet, how()) if sheet else None
+        with values.reporting_to(lambda doing: background.report(f"Earlier rows · {doing}")):
+            old = subject.old
+        values.report("Comparing")
+        sheet = _compared(subject, old)
+        return TableRows.arranged(sheet, how()) if sheet else None
 
     def was_read(rows: TableRows | str) -> None:
         subject.first_rows = None
@@ -49,7 +58,15 @@ def load_table(
     first = subject.first_rows and subject.first_rows.sheet(is_blank=not how().keeps_rows)
     if first:
         show(TableRows(first, first.order, Arrangement()))
-    background.run("Reading", read, was_read, after=_PAINT_SECONDS if first else 0)
+        background.run("Reading", read, was_read, after=_PAINT_SECONDS)
+    elif table.table is None:
+        table.show_page(Page(1))
+        background.run("Reading", read, was_read)
+    else:
+        last = table.table
+        background.run("Reading", read, was_read, patience=_STEP_SECONDS)
+        if table.table is last:  # These rows belong to another frame, or to the other side of `*`.
+            show(BlankRows(last))
 
 
 def read_table(subject: Subject) -> Grid | str:
@@ -58,6 +75,7 @@ def read_table(subject: Subject) -> Grid | str:
         view = subject.view
     except QueuetyError as error:  # The recording is damaged here.
         return str(error)
+    values.report("Finding the columns")
     grid = subject.matcher.grid(view)
     if grid is None:
         return "" if view is ABSENT else f"Here it is no table, but {values.preview(view, 200)}"
@@ -75,13 +93,9 @@ def whole_sheet(subject: Subject) -> Sheet:
     grid = read_table(subject)
     if isinstance(grid, str):
         raise QueuetyError(grid)
-    return _compared(subject) or Sheet(grid)
+    return _compared(subject, subject.old) or Sheet(grid)
 
 
-def _compared(subject: Subject) -> Sheet | None:
-    changes = subject.line_up(subject.old, subject.view) if subject.has_changed else None
+def _compared(subject: Subject, old: Any) -> Sheet | None:
+    changes = subject.line_up(old, subject.view) if subject.has_changed else None
     return Sheet.compared(changes) if changes else None
-
-
-def _arranged(sheet: Sheet, how: Arrangement) -> TableRows:
-    return TableRows(sheet, arrange(sheet, how), how)

@@ -19,6 +19,7 @@ from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.colours import marked_counts
 from queuety_tui.ui.widgets.line import Hint
+from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, may_be_masked
 
 _FOLLOW_SECONDS = 0.05
 
@@ -43,6 +44,7 @@ class Viewer(FullScreen[None]):
         self.shown = shown
         self.source = source
         self.sought = ""
+        self._caveat = Phrase()  # It is on show whenever there is no other message.
         self.counts: Sequence[Count] = ()
         self._tasks: list[Background] = []
         self._frame_tasks: list[Background] = []
@@ -80,6 +82,19 @@ class Viewer(FullScreen[None]):
             return left, Text(f"{doing}…", "running")
         counts = marked_counts(self.counts)
         return left, counts if counts.cell_len < self.size.width * 0.6 else marked_counts(self.counts, brief=True)
+
+    def say(self, message: str | Phrase | BaseException = "", style: str = "warning") -> None:
+        if message:
+            super().say(message, style)
+        else:
+            super().say(self._caveat)
+
+    def set_caveat(self, caveat: Phrase) -> None:
+        """Another message stays, unless there is a new caveat."""
+        is_replaced = self._said == self._caveat or (caveat and caveat != self._caveat)
+        self._caveat = caveat
+        if is_replaced:
+            self.say()
 
     def step_hints(self) -> list[Hint]:
         return [Hint("s", "Step"), Hint("S", "Back")] if self.source else []
@@ -127,9 +142,11 @@ class Viewer(FullScreen[None]):
             Prompt("Find", "Case is ignored. With no text, the marks go.", read, "Find", self.sought), answered
         )
 
-    def say_match(self, position: int, count: int) -> None:
+    def say_match(self, position: int, count: int, *, has_masks: bool) -> None:
         if count:
             self.say(Phrase("Matching row {:,} of {:,}. `n` and `N` go to the others.", position + 1, count), "dim")
+        elif self.sought and may_be_masked(self.sought, has_masks=has_masks):
+            self.say(Phrase("Nothing that shows here has that text. {}", SECRETS_ARE_MASKED))
         elif self.sought:
             self.say(Phrase("Nothing here has {!r}. `/` finds something else.", self.sought))
         else:

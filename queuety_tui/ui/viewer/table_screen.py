@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import ClassVar
@@ -13,6 +13,7 @@ from textual.widget import Widget
 from queuety import QueuetyError, values
 from queuety.values import ABSENT
 from queuety_tui.common.changes import column_name
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import next_index
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
@@ -23,13 +24,14 @@ from queuety_tui.ui.table.cells import cell_text
 from queuety_tui.ui.table.pane import TableList
 from queuety_tui.ui.table.status import MARK_WORDS, status_line
 from queuety_tui.ui.table.summary_pane import SummaryPane
-from queuety_tui.ui.table.view import TableRows
+from queuety_tui.ui.table.view import BlankRows, TableRows
 from queuety_tui.ui.viewer import exporting
 from queuety_tui.ui.viewer.loading import load_table, whole_sheet
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.text_screen import TextViewer
 from queuety_tui.ui.widgets.line import Hint, Line
+from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED
 
 _TALL = 34  # From this height on, the summary shows from the start.
 _STILL_READING = "The rows are still being read."
@@ -62,6 +64,7 @@ class TableViewer(Viewer):
         self._summary = SummaryPane(self.background())
         self._status = Line(lambda width: status_line(self.list, width), classes="status")
         self._matches: list[int] | None = None  # Positions among the rows on show, once they are found.
+        self._searched_masks = False  # Whether the last search found nothing, in a table that has masks.
         self._waiting_match: int | None = None  # The direction of a search that has yet to end.
         self._has_moved = False
 
@@ -79,6 +82,7 @@ class TableViewer(Viewer):
         if changes:
             more += [Hint("]", "Next change"), Hint("u", "Match by")]
         self.offer([*changes, *tools, *self.step_hints(), *more])
+        self.set_caveat(Phrase())
         load_table(self.shown, self.list, self._loading, lambda: self.how, self._show)
         self._follow_cursor()
 
@@ -186,16 +190,16 @@ class TableViewer(Viewer):
             if table.sheet.is_partial:
                 return
 
-            def found(matches: list[int]) -> None:
+            def find() -> tuple[list[int], bool]:
+                matches = arranging.search(table.sheet, table.rows, self.sought, self._searching.report)
+                return matches, not matches and any(map(table.sheet.has_masks, table.sheet.columns))
+
+            def found(result: tuple[list[int], bool]) -> None:
                 self._waiting_match = None
-                self._matches = matches
+                self._matches, self._searched_masks = result
                 self.action_match(direction)
 
-            self._searching.run(
-                "Searching",
-                lambda: arranging.search(table.sheet, table.rows, self.sought, self._searching.report),
-                found,
-            )
+            self._searching.run("Searching", find, found)
             return
         matches = self._matches or []
         position = next_index(matches, self.list.selected, direction)
@@ -204,7 +208,7 @@ class TableViewer(Viewer):
             wanted = self.sought.casefold()
             texts = (cell_text(table.sheet.cell(row, column).value).casefold() for column in table.sheet.columns)
             self._go(matches[position], next((index for index, text in enumerate(texts) if wanted in text), None))
-        self.say_match(position, len(matches))
+        self.say_match(position, len(matches), has_masks=self._searched_masks)
 
     def action_change(self, direction: int) -> None:
         table = self.list.table
@@ -257,11 +261,11 @@ class TableViewer(Viewer):
         table = self.list.table
         if table is not None and not table.sheet.is_partial:  # Or else it is arranged once it has been read.
 
-            def arranged(rows: Sequence[int]) -> None:
-                self._show(TableRows(table.sheet, rows, how))
+            def arranged(rows: TableRows) -> None:
+                self._show(rows)
                 self._go(0, None)
 
-            self._arranging.run(doing, lambda: arrange(table.sheet, how), arranged)
+            self._arranging.run(doing, lambda: TableRows.arranged(table.sheet, how), arranged)
 
     def _show(self, table: TableRows) -> None:
         changes = table.sheet.changes
@@ -271,6 +275,7 @@ class TableViewer(Viewer):
         table.sought = self.sought
         self.counts = table.sheet.counts
         self.list.show_table(table)
+        self.set_caveat(_caveat(table))
         if table.sheet.is_partial:
             self._follow_cursor()
             return
@@ -300,4 +305,12 @@ class TableViewer(Viewer):
     def _follow_cursor(self) -> None:
         self._status.refresh()
         table = self.list.table
-        self._summary.follow(None if table is None or table.sheet.is_partial else table.sheet, self.list.column)
+        column = None if isinstance(table, BlankRows) else self.list.column
+        self._summary.follow(None if table is None or table.sheet.is_partial else table.sheet, column)
+
+
+def _caveat(table: TableRows) -> Phrase:
+    """Rows are sorted and filtered by what shows, since their true order would tell of the secrets."""
+    if table.masked_column is None or MASKING.is_revealed:
+        return Phrase()
+    return Phrase("Only what shows of {} is compared. {}", table.masked_column.label[:40], SECRETS_ARE_MASKED)

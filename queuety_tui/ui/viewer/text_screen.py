@@ -11,6 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from queuety import QueuetyError
+from queuety.secrets import MASK
 from queuety.values import ABSENT
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
@@ -21,6 +22,7 @@ from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.row_list import Scroller
+from queuety_tui.ui.widgets.rows import Page
 
 _CONTEXT = 3  # Rows that stay in view above a match or a change.
 _WIDEST = 120  # Longer lines are hard to read.
@@ -46,6 +48,9 @@ class DocumentRows:
         """How many matches begin on a row, other than in what the step removed."""
         starts = (start for start, _ in self.found(row) if row.start <= start < row.stop)
         return sum(not row.line.is_old_at(start) for start in starts)
+
+    def has_masks(self) -> bool:
+        return any(MASK in row.line.text for row in self.rows if row.start == 0)
 
     def draw(self, index: int, width: int) -> Text:
         return draw_row(self.rows[index], width, self.found(self.rows[index]))
@@ -100,6 +105,10 @@ class TextViewer(Viewer):
         if shown.has_changed and not is_text:
             self._counting.run("Comparing", shown.counts, lambda counts: setattr(self, "counts", counts))
         self.work(self._lay_out())
+        if self.list.rows is not self._document:  # The rows on show may be another frame's. Blanks keep the place.
+            blank = Page(self._width)
+            blank.rows(len(self.list.rows), lambda index: Text())
+            self.list.show(blank)
 
     def search(self) -> None:
         self.work(self._lay_out(to_match=True))
@@ -118,7 +127,8 @@ class TextViewer(Viewer):
 
     def action_match(self, direction: int) -> None:
         position = self._go_to_next(self._matches, direction)
-        self.say_match(position, len(self._matches))
+        has_masks = not self._matches and self._document.has_masks()
+        self.say_match(position, len(self._matches), has_masks=has_masks)
 
     def action_change(self, direction: int) -> None:
         position = self._go_to_next(self._changes, direction)

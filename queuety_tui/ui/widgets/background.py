@@ -36,8 +36,16 @@ class Background:
         self._current: threading.Thread | None = None
         self._last_shown = 0.0
 
-    def run(self, doing: str, work: Callable[[], T], done: Callable[[T], object], *, after: float = 0) -> None:
-        """`after` is the seconds to wait first, in case newer work comes."""
+    def run(
+        self,
+        doing: str,
+        work: Callable[[], T],
+        done: Callable[[T], object],
+        *,
+        after: float = 0,
+        patience: float = _PATIENCE_SECONDS,
+    ) -> None:
+        """`after` is the seconds to wait first, in case newer work comes. Work within `patience` is done on return."""
         outcome: list[Callable[[], object]] = []
 
         def perform() -> None:
@@ -63,7 +71,7 @@ class Background:
         thread = self._current = threading.Thread(target=perform, daemon=True)
         self.progress = doing
         thread.start()
-        thread.join(0 if after else _PATIENCE_SECONDS)
+        thread.join(0 if after else patience)
         deliver()
         self._changed()
 

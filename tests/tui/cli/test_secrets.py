@@ -123,7 +123,7 @@ def test_diff_says_that_a_secret_changed_and_only_its_json_says_how():
         "  ~ config.cookie: [masked] → [masked]",
         "  ~ rows[3].password: [masked] → [masked]",
         "  ~ token: [masked] → [masked]",
-        '  ~ url: "/?k=[masked]" → "/?k=[masked]"',
+        '  ~ url: a masked part changed: "/?k=[masked]"',
     ]
     assert TOKEN in queuety_command("diff", "a.queuety", "b.queuety", "--json").stdout
 

@@ -11,8 +11,12 @@ import pytest
 
 import queuety
 from queuety import values
-from queuety_tui.ui.state import memory, slices
+from queuety.values import encoding, slices
+from queuety_tui.common import jobs
+from queuety_tui.common.masking import MASKING
+from queuety_tui.ui.state import memory
 from queuety_tui.ui.state.slices import decode_in_slices, first_items, length_of
+from queuety_tui.ui.viewer import loading
 from tests.tui.ui.test_table import recorded, table
 
 ROWS = [{"id": n, "name": f"item {n}", "price": n % 97} for n in range(6000)]
@@ -67,7 +71,7 @@ def test_slices_refuse_a_damaged_list(text, monkeypatch):
 
 
 @pytest.mark.parametrize("kind", ["plain", "dates", "objects", "appended"])
-def test_the_first_items_are_those_of_the_whole(kind):
+def test_the_first_items_are_those_of_the_whole(kind, monkeypatch):
     tags = ["shared"]
     sales = [Sale(n, datetime.date(2026, 1, 1 + n % 28), tags) for n in range(1500)]
     outputs = {"plain": ROWS, "dates": list(map(vars, sales)), "objects": sales, "appended": queuety.append(*ROWS)}
@@ -76,6 +80,8 @@ def test_the_first_items_are_those_of_the_whole(kind):
     stored = run.frames[1].record.written["rows"]
 
     whole = blobs.view(stored)
+    monkeypatch.setattr(encoding, "_SLICED_BYTES", 1000)
+    assert values.equal(memory.TreeMemory().decode(run.recording, "rows", stored), whole)
     assert length_of(stored) == len(whole)
     assert values.preview(first_items(blobs, stored), 10**6) == values.preview(whole[:100], 10**6)
 
@@ -154,3 +160,77 @@ def test_the_first_rows_are_masked_by_what_the_last_one_names(drive, tmp_path, r
         assert table(ui)[0] == "0 try swordfish42 abc"
 
     drive(recorded(tmp_path / "run.queuety", rows), scenario)
+
+
+def test_no_row_of_the_last_frame_shows_under_the_next_ones_heading(drive, tmp_path, rest, monkeypatch):
+    monkeypatch.setattr(memory, "_LARGE_BYTES", 10**9)  # No first rows stand in.
+
+    async def scenario(ui):
+        rest.set()
+        await ui.press("s", "enter", "i", "l", "j", "j")
+        rest.clear()
+        await press_meanwhile(ui, "s", "s")
+        assert "(#3) Reading…" in ui.header()
+        assert table(ui) == []
+        assert "name" not in ui.text()
+        assert "rows" not in ui.text("SummaryPane")
+        rest.set()
+        await ui.settle()
+        assert (ui.app.screen.list.row, ui.app.screen.list.column.name) == (2, "name")
+
+    drive(recorded(tmp_path / "run.queuety", ROWS, ROWS[:-1], ROWS[:-2]), scenario)
+
+
+def test_a_small_step_shows_no_blank(drive, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "_STEP_SECONDS", 20)
+
+    async def scenario(ui):
+        await ui.press("s", "enter")
+        ui.app.screen.action_step("s")
+        assert ui.app.screen.list.table.sheet.grid.items == ROWS[:3]
+
+    drive(recorded(tmp_path / "run.queuety", ROWS[:2], ROWS[:3]), scenario)
+
+
+def test_no_line_of_the_last_frames_text_shows_while_the_next_is_laid_out(drive, tmp_path, monkeypatch):
+    monkeypatch.setattr(jobs, "_SLICE_SECONDS", 0)
+
+    async def scenario(ui):
+        await ui.press("s", "enter", "c", "G")
+        viewer = ui.app.screen
+        top = viewer.list.top
+        viewer.action_step("s")
+        assert viewer.list.rows.draw(top, 80).plain == ""
+        await ui.settle()
+        assert viewer.list.top == top
+        assert "new 1199" in ui.text()
+
+    texts = ["\n".join(f"{word} {n}" for n in range(1200)) for word in ("old", "new")]
+    drive(recorded(tmp_path / "run.queuety", *texts), scenario)
+
+
+def test_a_step_to_the_same_value_takes_over_its_masking(drive, tmp_path, monkeypatch):
+    may_go_on = threading.Event()
+    masked = []
+    mask = MASKING.mask
+
+    def held_back(recording, key, stored, view):
+        masked.append(stored)
+        assert may_go_on.wait(20)
+        return mask(recording, key, stored, view)
+
+    async def scenario(ui):
+        await ui.press("s")
+        await press_meanwhile(ui, "enter")
+        await ui.until(lambda: ui.header().endswith("Masking secrets…"))
+        await press_meanwhile(ui, "s")
+        may_go_on.set()
+        await ui.settle()
+        await ui.press("S", "s")
+        assert "6,001 rows × 4" in ui.text()
+        assert len(masked) == 1
+
+    monkeypatch.setattr(memory, "_LARGE_BYTES", 10_000)
+    monkeypatch.setattr(MASKING, "mask", held_back)
+    rows = [*ROWS, {"password": "swordfish42"}]
+    drive(recorded(tmp_path / "run.queuety", rows, rows), scenario)
