@@ -18,7 +18,7 @@ from queuety_tui.common.members import LineUp, Members
 from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListing
 from queuety_tui.ui.state.long_lists import LongList, decode_list
 from queuety_tui.ui.state.slices import decode_appended, decode_in_slices, first_items, length_of
-from queuety_tui.ui.table.first_rows import FirstRows
+from queuety_tui.ui.viewer.subject import FirstRows
 
 _LONG_LIST_BYTES = 100_000
 _MOST_SHARED_BYTES = 20_000_000

@@ -17,7 +17,7 @@ from queuety_tui.common.positions import holds
 from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, ValueListing
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.peek import Peek
-from queuety_tui.ui.table.first_rows import FirstRows
+from queuety_tui.ui.viewer.subject import FirstRows
 
 _SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.

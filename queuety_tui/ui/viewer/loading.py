@@ -9,6 +9,7 @@ from queuety.values import ABSENT, Grid
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.text import printable
 from queuety_tui.ui.table.arranging import Arrangement
+from queuety_tui.ui.table.first_rows import first_sheet
 from queuety_tui.ui.table.pane import TableList
 from queuety_tui.ui.table.sheet import Sheet
 from queuety_tui.ui.table.view import BlankRows, TableRows
@@ -55,7 +56,7 @@ def load_table(
             background.run("Comparing", compare, lambda rows: rows is None or show(rows))
 
     # Which rows come first in a sorted or filtered table is not known until all are read.
-    first = subject.first_rows and subject.first_rows.sheet(is_blank=not how().keeps_rows)
+    first = subject.first_rows and first_sheet(*subject.first_rows, is_blank=not how().keeps_rows)
     if first:
         show(TableRows(first, first.order, Arrangement()))
         background.run("Reading", read, was_read, after=_PAINT_SECONDS)

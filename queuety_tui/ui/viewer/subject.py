@@ -4,13 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from queuety.values import ABSENT, Count, Name, RowChanges
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice
-from queuety_tui.ui.table.first_rows import FirstRows
+
+
+class FirstRows(NamedTuple):
+    """The views of a long list's first items, and how many items it has in all."""
+
+    items: list[Any]
+    length: int
 
 
 @dataclass
