@@ -21,6 +21,7 @@ from queuety.errors import RecordingError
 from queuety.recording.store import Recording
 from queuety.records import Event, PartEnded, SecretsStored, SignalSent
 from queuety.secrets import (
+    SearchedLists,
     Secrecy,
     Secrets,
     Sieve,
@@ -56,9 +57,10 @@ class SecretFinder:
         self._last_event = 0
         self._frames_left = 0.0  # How many more this call of `catch_up` may read.
         self.has_unread_frames = False
-        self._queue: list[tuple[int, int, Value]] = []  # A heap, by the frame and then the order of arrival.
+        self._queue: list[tuple[int, int, str, Value]] = []  # A heap, by the frame and then the order of arrival.
         self._arrivals = itertools.count()
         self._sieve = Sieve()
+        self._lists = SearchedLists()
         self._searched: dict[int, Secrecy] = {}  # By blob.
         self._holders: set[int] = set()  # The blobs that may have a secret name in them.
         self._has_appended_secrets = False  # The versions of a list share their items, so this covers them all.
@@ -93,14 +95,14 @@ class SecretFinder:
         """Search about this many bytes of the values that wait, as far as the frame `up_to`."""
         with self._mutex:
             while budget > 0 and self.is_behind_at(up_to):
-                _, _, value = self._queue[0]
+                _, _, key, value = self._queue[0]
                 if self._sifting is None or self._sifting[0] is not value:
-                    self._sifting = (value, self._sift(value))
+                    self._sifting = (value, self._sift(key, value))
                 sifted = self._sieve.bytes_sifted
                 if next(self._sifting[1], None) is None:
                     self._sifting = None
                     is_new = value.blob not in self._searched and value.form is not Form.APPENDED
-                    self._search(value, Secrecy.NONE)
+                    self._search(key, value, Secrecy.NONE)
                     heapq.heappop(self._queue)
                     budget -= _READING_BYTES + (value.text_size / _UNPACKING_SPEED if is_new else 0)
                 budget -= self._sieve.bytes_sifted - sifted
@@ -108,7 +110,7 @@ class SecretFinder:
     def search(self, key: str, value: Value) -> None:
         """Find the secrets in a key's value now, since it or a part of it is about to be shown."""
         with self._mutex:
-            self._search(value, secrecy_of(key))
+            self._search(key, value, secrecy_of(key))
 
     def view(self, key: str, value: Value) -> Any:
         """An inert view of a key's value, with every secret masked."""
@@ -187,12 +189,12 @@ class SecretFinder:
     def _take(self, branch: int, number: int, key: str, value: Value) -> None:
         secrecy = secrecy_of(key)
         if secrecy >= Secrecy.TOKEN or (secrecy and value.text_size <= _READING_BYTES) or not value.blob:
-            self._search(value, secrecy)
+            self._search(key, value, secrecy)
         elif value.blob not in self._searched:
             frame = number if branch >= 0 else 1  # A sub-workflow could have run at any step of its parent.
-            heapq.heappush(self._queue, (frame, next(self._arrivals), value))
+            heapq.heappush(self._queue, (frame, next(self._arrivals), key, value))
 
-    def _search(self, value: Value, secrecy: Secrecy) -> None:
+    def _search(self, key: str, value: Value, secrecy: Secrecy) -> None:
         if not value.blob and value.form is Form.JSON:
             # Most values are numbers or short strings, which this turns away quickly.
             if not (secrecy or _MAY_NAME.search(value.text)) or not value.can_grow:
@@ -200,13 +202,14 @@ class SecretFinder:
         elif value.blob and self._searched.get(value.blob, -1) >= secrecy:
             return
         with self._passing_over_damage():
-            finds = [set(each) for part in self._new_parts(value, secrecy) for each in self._suspects(part, secrecy)]
+            parts = self._new_parts(key, value, secrecy)
+            finds = [set(each) for part in parts for each in self._suspects(part, secrecy)]
             self.secrets.add(set().union(*finds))
             if finds:
                 self._holders.add(value.blob)
                 self._has_appended_secrets = self._has_appended_secrets or value.form is Form.APPENDED
 
-    def _new_parts(self, value: Value, secrecy: Secrecy) -> Iterator[Encoded]:
+    def _new_parts(self, key: str, value: Value, secrecy: Secrecy) -> Iterator[Encoded]:
         blobs = self._recording.values
         if value.form is Form.APPENDED:
             for addition in blobs.additions(value, lambda blob: self._searched.get(blob, -1) >= secrecy):
@@ -215,16 +218,22 @@ class SecretFinder:
             return
         if value.blob:
             self._searched[value.blob] = secrecy
-        yield Encoded(blobs.text(value), value.size, value.form)
+        text = blobs.text(value)
+        earlier, added = self._lists.added_since(key, secrecy, value, text)
+        if earlier in self._holders:
+            self._holders.add(value.blob)
+        yield Encoded(added, value.size, value.form)
+        self._lists.remember(key, secrecy, value, text)
 
-    def _sift(self, value: Value) -> Iterator[bool]:
+    def _sift(self, key: str, value: Value) -> Iterator[bool]:
         """Put a value through the sieve a piece at a time, so that `_search` finds that work done."""
         if value.blob in self._searched or value.form is Form.APPENDED or value.size <= _READING_BYTES:
             return
         blobs = self._recording.values
         with self._passing_over_damage():
             text = blobs.text(value)
-            yield from self._sieve.verdicts(text, is_plain=value.form is Form.JSON)
+            _, added = self._lists.added_since(key, Secrecy.NONE, value, text)
+            yield from self._sieve.verdicts(added, is_plain=value.form is Form.JSON)
             if value.form is not Form.JSON:
                 for digest in self._string_chunks(text) - self._caught_chunks.keys():
                     yield from self._sift_chunk(digest)
@@ -247,18 +256,18 @@ class SecretFinder:
         blobs = self._recording.values
         if part.form is Form.JSON:
             if secrecy or self._sieve.catches(part.text, is_plain=True):
-                yield secrets_in(blobs.view_part(part), secrecy)
+                yield secrets_in(blobs.view_part(part), secrecy, self._sieve)
             return
         in_cells = self._thorough or any(map(self._catches_chunk, self._string_chunks(part.text)))
         if secrecy or in_cells or _SERIES in part.text or self._sieve.catches(part.text, is_plain=False):
-            yield secrets_in(blobs.view_part(part), secrecy, in_cells=in_cells)
+            yield secrets_in(blobs.view_part(part), secrecy, self._sieve, in_cells=in_cells)
         # A table shows a cell that holds a dict or an object as text, in which no name can be seen.
         for node in cell_chunks(part.text):
             [digest] = node.values()
             if digest not in self._searched_chunks:
                 self._searched_chunks.add(digest)
                 if self._thorough or self._sieve.catches(blobs.chunk(digest), is_plain=False):
-                    yield secrets_in(blobs.view_cells(node), Secrecy.NONE)
+                    yield secrets_in(blobs.view_cells(node), Secrecy.NONE, self._sieve)
 
     def _catches_chunk(self, digest: str) -> bool:
         if digest not in self._caught_chunks:

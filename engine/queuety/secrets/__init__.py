@@ -5,6 +5,7 @@ which then masks them wherever else they turn up.
 """
 
 from queuety.secrets.environment import environment_secrets
+from queuety.secrets.growing import SearchedLists
 from queuety.secrets.known import Secrets
 from queuety.secrets.names import (
     Secrecy,
@@ -19,6 +20,7 @@ from queuety.values.families.stand_ins import MASK
 
 __all__ = [
     "MASK",
+    "SearchedLists",
     "Secrecy",
     "Secrets",
     "Sieve",

@@ -48,7 +48,15 @@ _TEXT_STEMS = [stem.decode() for stem in _STEMS]
 # What follows a stem in a stored text, if it is in a key of plain JSON, in any name, or in a label inside a string.
 _KEY_END = rb'[^"]{0,80}":["\[{]'
 _NAME_END = rb'[^"]{0,80}"(?!:[-\d])'
-_LABEL_END = rb"""[\w-]{0,80}(?:(?:\\?"|')\]?(?: ?=|, ?\\?["'])|(?:\\"|'):|": |\]? ?[:=])|(?<=bearer) \S{16}"""
+_LABEL_ENDS = (
+    rb"=",
+    rb"""(?:\\?"|')?\]?(?:: ?str)? ?= ?b?\\?["']""",
+    rb"""(?:\\"|'|)\]?(?:: ?str)? ?: ?b?\\?["']""",
+    rb"""": ["']""",  # Compact JSON has no space here, so this is inside a column's string.
+    rb"""(?:\\"|'), ?\\?["']""",
+    rb"""", ["']""",
+)
+_LABEL_END = rb"[\w-]{0,80}+(?:%b)|(?<=bearer) \S{16}" % b"|".join(_LABEL_ENDS)
 
 # In `print("token: ", token, "ok")` the quote ends a string, which the character after it gives away.
 _QUOTED = re.compile(r"""(?<![\w-])([\w-]{3,80})["']?\]?(?:: ?str)? ?[:=] ?b?(["'])(?![ ,.+%)\]])([^\n{}]+?)\2""")

@@ -17,6 +17,7 @@ class Sieve:
 
     def __init__(self) -> None:
         self.bytes_sifted = 0
+        self._asked: set[int] = set()
         self._verdicts: dict[tuple[int, bool], bool] = {}
 
     def catches(self, text: bytes, *, is_plain: bool) -> bool:
@@ -24,6 +25,13 @@ class Sieve:
         if len(text) <= _OVERLAP_BYTES:  # It is not worth remembering.
             return is_suspect(text, is_plain=is_plain)
         return any(self.verdicts(text, is_plain=is_plain))
+
+    def catches_anew(self, text: bytes) -> bool:
+        """The same for plain JSON, but only the first time that this is asked of it."""
+        digest = xxhash.xxh3_128_intdigest(text)
+        is_new = digest not in self._asked
+        self._asked.add(digest)
+        return is_new and is_suspect(text, is_plain=True)
 
     def verdicts(self, text: bytes, *, is_plain: bool) -> Iterator[bool]:
         """The same for each piece in turn. `bytes_sifted` grows by those that are new."""

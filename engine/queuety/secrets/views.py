@@ -17,7 +17,7 @@ from typing import Any
 from queuety.errors import QueuetyError
 from queuety.secrets.known import Secrets
 from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of
-from queuety.secrets.sieve import is_suspect
+from queuety.secrets.sieve import Sieve, is_suspect
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
 from queuety.values.families.arrays import is_installed
 from queuety.values.families.pandas_cells import objects_to_arrow
@@ -26,15 +26,18 @@ from queuety.values.plain import plain_text
 
 SECRET_NODE = "is_secret"  # Marks the node of a masked table or array whose own name is secret.
 _NUMBERS = frozenset({int, float, bool, NoneType})
-_BATCH = 1000
+_BATCH = 100
 _WORD = re.compile(r"\D{1,15}|\d{1,5}")
 _MOST_WORDS = 2  # More of them under the name `token` are the words of a text.
 _MOST_FIELDS = 1000  # A longer series is no record.
 _NESTED_COLUMNS = ("struct", "map")
 
 
-def secrets_in(view: Any, secrecy: Secrecy, *, in_cells: bool = False) -> Iterator[str]:
-    """Each string under a secret name, and each that a string labels secret. `in_cells` reads every column."""
+def secrets_in(view: Any, secrecy: Secrecy, sieve: Sieve, *, in_cells: bool = False) -> Iterator[str]:
+    """Each string under a secret name, and each that a string labels secret. `in_cells` reads every column.
+
+    A stretch of a long list is passed over if an earlier call with the same sieve has had it.
+    """
     words = set()
     pending = [(view, secrecy)]
     while pending:
@@ -52,7 +55,7 @@ def secrets_in(view: Any, secrecy: Secrecy, *, in_cells: bool = False) -> Iterat
                 yield from labelled_secrets(view)
             continue
         if _is_long_list(view) and not secrecy:
-            suspects = [batch for batch, text in _batches(view) if text is None or is_suspect(text, is_plain=True)]
+            suspects = [batch for batch, text in _batches(view) if text is None or sieve.catches_anew(text)]
             view = list(chain.from_iterable(suspects))
         for name, member in _named_members(view, secrecy, in_cells):
             if type(member) not in _NUMBERS:

@@ -124,6 +124,21 @@ def test_a_few_secrets_in_a_long_list_are_found_and_masked():
     assert shown == rows
 
 
+def test_only_the_new_items_of_a_growing_list_are_decoded(decoded):
+    turns = [{"token": f"secret-{number}", "note": PADDING} for number in range(20)] + [{"note": "plain"}]
+    run = chain(*(writes(turns=turns[:count]) for count in range(1, 22))).dispatch()
+    finder = finder_of(run)
+    assert len(finder.secrets) == 20
+    assert max(map(len, decoded)) < 2 * len(PADDING)
+    assert finder.view("turns", run.timeline[-1].written["turns"])[0]["token"] == MASK
+
+
+def test_a_secret_too_short_to_spread_stays_masked_as_its_list_grows():
+    turns = [{"password": "pw", "note": PADDING}, {"note": "plain"}]
+    run = chain(writes(turns=turns[:1]), writes(turns=turns)).dispatch()
+    assert finder_of(run).view("turns", run.timeline[-1].written["turns"])[0]["password"] == MASK
+
+
 def test_a_summary_and_a_tables_cells_are_masked():
     table = pandas.DataFrame({"password": ["hunter22", "pw"], "note": ["is hunter22", "none"], "n": [1, 2]})
     run = chain("a").dispatch({"users": table, "token": "ab " * 100, "long": "." * 113 + "hunter22" + PADDING})

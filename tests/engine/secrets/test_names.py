@@ -6,7 +6,17 @@ from urllib.parse import quote_plus
 import pytest
 
 from queuety import values
-from queuety.secrets import MASK, Secrecy, Secrets, labelled_secrets, mask_view, may_hold_secret, secrecy_of, secrets_in
+from queuety.secrets import (
+    MASK,
+    Secrecy,
+    Secrets,
+    Sieve,
+    labelled_secrets,
+    mask_view,
+    may_hold_secret,
+    secrecy_of,
+    secrets_in,
+)
 
 SECRET = """password Password PASSWORD db_password PGPASSWORD passwd pass_phrase MYSQL_PWD secret clientSecret secrets
 client-secret AWS_SECRET_ACCESS_KEY token api_token accessToken accesstoken GITHUB_TOKEN token2 api_key apiKey APIKey
@@ -35,9 +45,10 @@ def test_a_name_that_only_sounds_like_one_is_not(name):
 
 def test_counts_and_words_are_not_secrets_but_a_list_of_credentials_is():
     view = {"tokens": ["the", "international", "cat"], "max_tokens": "4096", "usage": {"tokens": 312, "token": 7}}
-    assert list(secrets_in(view, Secrecy.NONE)) == []
+    assert list(secrets_in(view, Secrecy.NONE, Sieve())) == []
     assert mask_view(view, Secrecy.NONE, Secrets()) is view
-    assert list(secrets_in({"tokens": ["ghp_16C7e42F292c6912E77"]}, Secrecy.NONE)) == ["ghp_16C7e42F292c6912E77"]
+    credential = "ghp_16C7e42F292c6912E77"
+    assert list(secrets_in({"tokens": [credential]}, Secrecy.NONE, Sieve())) == [credential]
 
 
 def test_all_that_is_under_a_secret_name_is_masked_but_for_what_describes_it():
