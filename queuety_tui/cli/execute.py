@@ -12,8 +12,8 @@ from queuety.runtime import ChildRun, Printed, Runtime
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
-from queuety_tui.cli.streams import KnownSecrets, StreamEcho, masking_streams
-from queuety_tui.common.masking import MASKING
+from queuety_tui.cli.streams import MaskedStreams, StreamEcho
+from queuety_tui.common.masking import MASKING, KnownSecrets
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, with_options
 from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, run_script, user_traceback
@@ -29,8 +29,9 @@ class _CommandRuntime(Runtime):
     no_wait = False
     echo: StreamEcho | None = None
 
-    def __init__(self, known: KnownSecrets) -> None:
+    def __init__(self, known: KnownSecrets, streams: MaskedStreams) -> None:
         super().__init__()
+        self._streams = streams
         self._known = known
 
     def step_began(self, printed: Printed) -> None:
@@ -41,6 +42,7 @@ class _CommandRuntime(Runtime):
     def step_ended(self) -> None:
         if self.echo:
             self.echo.flush()
+        self._streams.release()
 
     async def sleep(self, seconds: float, why: str) -> bool:
         return not self.no_wait and await super().sleep(seconds, why)
@@ -55,6 +57,7 @@ class _Execution:
         self.cancelled = False  # Whether the script cancelled the dispatch, as its own timeout does.
         self._reported = 0
         self._known = KnownSecrets()
+        self._streams = MaskedStreams(self._known)
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = Recording(launch.resume) if launch.resume else None
         if self.resumed:
@@ -64,10 +67,10 @@ class _Execution:
     async def dispatch(self, call: Dispatch) -> Run:
         try:
             self.run = run = self._open(call)
-            self._known.recording = run.recording
+            self._known.recording = lambda: run.recording
             self.catch_up()
             progress = Progress(lambda: _doing(run), self.report.stream if self.report else None)
-            with masking_streams(self._known), progress:
+            with self._streams.in_place(), progress:
 
                 def ended(record: FrameRecord) -> bool:
                     progress.restart()
@@ -102,7 +105,7 @@ class _Execution:
 
     def _open(self, call: Dispatch) -> Run:
         launch = self.launch
-        runtime = _CommandRuntime(self._known)
+        runtime = _CommandRuntime(self._known, self._streams)
         runtime.no_wait = launch.no_wait
         runtime.echo = StreamEcho(self._known) if self.report else None
         definition = define(call.workflow, launch)

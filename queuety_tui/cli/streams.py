@@ -1,52 +1,71 @@
 """What steps print, log and stream under `run` and `check`, on its way to the terminal with secrets masked."""
 
-import os
 import sys
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from typing import TextIO
 
-from queuety.recording import Recording
 from queuety.runtime import Printed
-from queuety.secrets import Secrets, environment_secrets
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import KnownSecrets
 from queuety_tui.common.text import printable
 
-
-class KnownSecrets:
-    """Those of the environment and of a run's frames so far. The frames are searched only if a step prints."""
-
-    def __init__(self) -> None:
-        self.recording: Recording | None = None
-        self.is_stale = True
-        self._process = os.getpid()
-
-    def get(self) -> Secrets:
-        if self.is_stale and self.recording and self._process == os.getpid():  # A forked child leaves the file alone.
-            self.is_stale = False
-            MASKING.learn(self.recording)
-        environment = environment_secrets().found
-        if not environment <= MASKING.secrets.found:
-            MASKING.secrets.add(environment)
-        return MASKING.secrets
+_NEVER_HELD = 3  # So few characters give nothing away, and a prompt that ends in them must show whole.
 
 
-@contextmanager
-def masking_streams(known: KnownSecrets) -> Iterator[None]:
-    """Mask what is written to the standard streams. They stay the same objects, which logging's handlers hold."""
-    streams = [stream for stream in (sys.__stdout__, sys.__stderr__) if stream]
-    for stream in streams:
-        vars(stream)["write"] = partial(_write_masked, stream.write, known)
-    try:
-        yield
-    finally:
-        for stream in streams:
-            vars(stream).pop("write", None)
+class _MaskedWriter:
+    """Stands in for a stream's `write`. A secret may come in pieces, so an end that may begin one is held back."""
+
+    def __init__(self, stream: TextIO, known: KnownSecrets) -> None:
+        self._write = stream.write
+        self._known = known
+        # For each thread, such an end: the part of it that has been written, and the part that is held.
+        self._ends: dict[int, tuple[str, str]] = {}
+
+    def __call__(self, text: str) -> int:
+        if not isinstance(text, str):
+            return self._write(text)  # It raises the usual error.
+        secrets = self._known.get()
+        shown, held = self._ends.pop(threading.get_ident(), ("", ""))
+        whole = secrets.mask(shown + held + text, labelled=True)
+        done = len(shown) if whole.startswith(shown) else 0
+        start = len(whole) - secrets.unfinished(whole)
+        stop = len(whole) if len(whole) - start <= _NEVER_HELD else max(start, done)
+        if start < len(whole):
+            self._ends[threading.get_ident()] = (whole[start:stop], whole[stop:])
+        self._write(whole[done:stop])
+        return len(text)
+
+    def release(self) -> None:
+        for thread in list(self._ends):
+            _, held = self._ends.pop(thread, ("", ""))
+            self._write(held)
 
 
-def _write_masked(write: Callable[[str], int], known: KnownSecrets, text: str) -> int:
-    write(known.get().mask(text) if isinstance(text, str) else text)
-    return len(text)
+class MaskedStreams:
+    """Masks what is written to the standard streams. They stay the same objects, which logging's handlers hold."""
+
+    def __init__(self, known: KnownSecrets) -> None:
+        self._known = known
+        self._writers: dict[TextIO, _MaskedWriter] = {}
+
+    @contextmanager
+    def in_place(self) -> Iterator[None]:
+        streams = filter(None, [sys.__stdout__, sys.__stderr__])
+        self._writers = {stream: _MaskedWriter(stream, self._known) for stream in streams}
+        for stream, writer in self._writers.items():
+            vars(stream)["write"] = writer
+        try:
+            yield
+        finally:
+            for stream in self._writers:
+                vars(stream).pop("write", None)
+            self.release()
+
+    def release(self) -> None:
+        """Write what has been held back, which was no secret after all."""
+        for writer in self._writers.values():
+            writer.release()
 
 
 class StreamEcho:

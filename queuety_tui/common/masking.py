@@ -3,7 +3,8 @@
 Values are shown through `MASKING.view` and `MASKING.summary`. All other text is masked by `printable`.
 """
 
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
@@ -58,7 +59,7 @@ class Masking:
             finder.search_more(BYTES_A_SLICE)
 
     def text(self, text: str, *, is_name: bool = False) -> str:
-        return text if self.is_revealed else self.secrets.mask(text, is_name=is_name)
+        return text if self.is_revealed else self.secrets.mask(text, is_name=is_name, labelled=True)
 
     def ending(self, text: str, most: int) -> str:
         """Return the last characters of a text. A secret that the cut falls inside is masked too."""
@@ -84,3 +85,24 @@ class Masking:
 
 
 MASKING = Masking()
+
+
+class KnownSecrets:
+    """For the process that runs steps: those of the environment, and of the frames so far once a step prints."""
+
+    def __init__(self) -> None:
+        self.recording: Callable[[], Recording | None] = lambda: None
+        self.is_stale = True
+        self._process = os.getpid()
+        self._from_environment = 0
+
+    def get(self) -> Secrets:
+        # A forked child leaves the file alone.
+        if self.is_stale and self._process == os.getpid() and (recording := self.recording()):
+            self.is_stale = False
+            MASKING.learn(recording)
+        environment = environment_secrets()
+        if len(environment) != self._from_environment:
+            self._from_environment = len(environment)
+            MASKING.secrets.add(environment.found)
+        return MASKING.secrets

@@ -14,7 +14,7 @@ _SEQUENCES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1
 
 def printable(text: str) -> str:
     """One line in which every character is visible, and none acts on the terminal."""
-    return _UNSAFE.sub(_spell, MASKING.text(text))
+    return _UNSAFE.sub(_spell, MASKING.text(text, is_name=text.isidentifier()))
 
 
 def printable_lines(text: str) -> list[str]:

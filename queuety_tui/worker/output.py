@@ -19,6 +19,7 @@ from typing import Any
 
 from queuety.runtime import Printed
 from queuety.secrets import environment_secrets
+from queuety_tui.common.masking import KnownSecrets
 from queuety_tui.launch.overflow import take_back
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.worker.channel import Channel
@@ -35,6 +36,7 @@ class OutputRelay:
         self, channel: Channel, pipe: int, overflow: int, current: Callable[[], tuple[int, Printed | None]]
     ) -> None:
         self.lent = False  # Descriptors 1 and 2 are the terminal for now.
+        self.known = KnownSecrets()  # These are kept off the terminal while it is lent.
         self._unseen: bytearray | None = None  # The latest text that the terminal has not shown.
         self._channel = channel
         self._pipe = pipe
@@ -75,7 +77,9 @@ class OutputRelay:
 
     def write(self, descriptor: int, data: bytes) -> None:
         forked = self.is_forked
-        if forked or self.lent:
+        if self.lent:
+            _write_all(descriptor, self._for_terminal(data.decode("latin-1")))
+        elif forked:
             _write_all(descriptor, data)
         if not forked:
             with self._mutex:
@@ -93,9 +97,14 @@ class OutputRelay:
     def show_unseen(self) -> None:
         """Put on the lent terminal what was printed while the screen had it, such as what a prompt asks about."""
         with self._mutex:
+            unseen = _masked(self._unseen) if self._unseen else ""
             if self._unseen:
-                _write_all(1, _masked(self._unseen).encode("latin-1"))
                 self._unseen.clear()
+        _write_all(1, self._for_terminal(unseen))
+
+    def _for_terminal(self, text: str) -> bytes:
+        """The text has a character for each byte."""
+        return self.known.get().mask(text, labelled=True).encode("latin-1")
 
     def _hold(self, data: bytes) -> None:
         if self._unseen is not None:

@@ -39,6 +39,7 @@ class WorkerRuntime(Runtime):
             yield
 
     def step_began(self, printed: Printed) -> None:
+        self.relay.known.is_stale = True
         printed.display = self.relay.show
         self.running.append(printed)
 

@@ -72,5 +72,5 @@ class _Page:
         return f"<ul>{''.join(items)}</ul>"
 
     def _text(self, text: str) -> str:
-        text = words.storable(self._secrets.mask(text))
+        text = words.storable(self._secrets.mask(text, labelled=True))
         return escape(text if len(text) <= _LONGEST_TEXT else f"{text[:_LONGEST_TEXT]}…")

@@ -133,7 +133,7 @@ class Blobs:
         """The chunks that a stored text lists. It must not be plain JSON."""
         try:
             return values.chunk_sizes(text)
-        except ValueError:
+        except (ValueError, TypeError):
             raise self._database.damaged("a value does not list its chunks") from None
 
     def load(self, value: Value, key: str = "") -> Any:
@@ -214,7 +214,7 @@ class Blobs:
         if encoded.chunks:
             self._chunks.put(dict(encoded.chunks))
         if encoded.form is Form.OBJECTS:
-            digests = values.chunk_sizes(encoded.text)
+            digests = self.chunk_sizes(encoded.text)
             self.seals.add(encoded.text, [encoded.chunks.get(each) or self._chunks.read(each) for each in digests])
 
     def _parts(self, value: Value) -> list[Encoded]:
@@ -263,13 +263,13 @@ class Blobs:
         """A view reads its chunks late or never, so only a value that is built whole takes a place in the cache."""
         if purpose is Purpose.VIEW or encoded.size == len(encoded.text):
             return self._chunks.read
-        chunks = {digest: self._chunks.read(digest) for digest in values.chunk_sizes(encoded.text)}
+        chunks = {digest: self._chunks.read(digest) for digest in self.chunk_sizes(encoded.text)}
         self._chunks.cache(chunks)
         return chunks.__getitem__
 
     def _check_seal(self, encoded: Encoded, read_chunk: Callable[[str], bytes] | None = None) -> None:
         if encoded.form is Form.OBJECTS:
-            self.seals.check(encoded.text, map(read_chunk or self._chunks.read, values.chunk_sizes(encoded.text)))
+            self.seals.check(encoded.text, map(read_chunk or self._chunks.read, self.chunk_sizes(encoded.text)))
 
     def _drop_rolled_back(self) -> None:
         """After a rollback SQLite uses the same ids again, for other values."""

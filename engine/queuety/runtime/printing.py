@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -107,6 +108,7 @@ class Printed:
 _current: ContextVar[Printed | None] = ContextVar("printed", default=None)
 
 
+@io.TextIOBase.register
 class _Tee:
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream

@@ -23,15 +23,3 @@ def environment_secrets() -> Secrets:
                 _seen.add(url_passwords(value))
         _last_read = now
     return _seen
-
-
-def _renew_in_child() -> None:
-    """Another thread may have held the lock at the moment of the fork."""
-    global _seen
-    found = _seen.found
-    _seen = Secrets()
-    _seen.add(found)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_renew_in_child)

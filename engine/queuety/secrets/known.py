@@ -1,13 +1,15 @@
 """The strings that are known to be secret, and finding them in any text."""
 
 import json
+import os
 import re
 import threading
+import weakref
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
-from queuety.secrets.names import URL_PASSWORD
+from queuety.secrets.names import URL_PASSWORD, labelled_spans
 from queuety.values.families.stand_ins import MASK
 
 # Three characters turn up in any text by chance. To mask them there would garble it, and give the secret away.
@@ -19,6 +21,7 @@ _MANY_WORDS = 20
 _QUOTINGS = 3  # As when JSON is printed inside a dict, and that text is then stored.
 _CUT = re.compile(r"…|\.\.\.|\xe2\x80\xa6")  # The last is an ellipsis in UTF-8 that is read as Latin-1.
 _AFTER_CUT = re.compile(r"""[^\s"']{1,200}""")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _SCHEME = re.compile(r"(?i)(?:bearer|basic|token|bot) +")
 # A cookie's values and a private key's lines are also quoted one at a time.
 _PIECES = re.compile(r"[^\s;=]{8,}")
@@ -33,6 +36,7 @@ _WORD_START = re.compile(r"(?<!\w)|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=[\d\[]m)", 
 _NUMBER_START = re.compile(r"(?<!\d)(?<!\d\.)|(?<=%[\dA-F]{2})")
 _WORD = re.compile(r"[A-Za-z]{1,10}")
 _WORD_END = re.compile(r"(?!\w)", re.ASCII)
+_all: "weakref.WeakSet[Secrets]" = weakref.WeakSet()
 
 
 class Secrets:
@@ -43,8 +47,10 @@ class Secrets:
         self._mutex = threading.RLock()
         self._spellings: dict[str, str] = {}  # Each with the secret, or the part of one, that it spells.
         self._lengths: dict[str, set[int]] = {}  # Of the spellings, by their first characters.
+        self._longest = 0
         self._sorted: list[str] = []
         self._sorted_backwards: list[str] = []
+        _all.add(self)
 
     def __len__(self) -> int:
         return len(self.found)
@@ -61,12 +67,23 @@ class Secrets:
                     self.found.add(secret)
                     self._index(secret)
 
-    def mask(self, text: str, *, is_name: bool = False) -> str:
+    def mask(self, text: str, *, is_name: bool = False, labelled: bool = False) -> str:
         """The text with each secret masked, also one that an ellipsis has cut short, and each URL's password.
 
         A key or a step may be named `admin` whatever the password is, so a plain word in a name is left.
+        With `labelled`, what the text itself labels secret is masked too.
         """
+        masked = self._mask(text, is_name, labelled)
+        if "\x1b" in text:  # A highlighter may have put colour codes inside a secret.
+            plain = _COLOUR.sub("", masked)
+            if (shown := self._mask(plain, is_name, labelled)) != plain:
+                return shown
+        return masked
+
+    def _mask(self, text: str, is_name: bool, labelled: bool) -> str:
         spans = _url_passwords(text) if "@" in text else []
+        if labelled:
+            spans += [(start, stop) for start, stop in labelled_spans(text) if MASK not in text[start:stop]]
         if self._lengths:
             with self._mutex:
                 spans += [span for span in self._spans(text) if _stands_out(text, *span)]
@@ -112,9 +129,9 @@ class Secrets:
     def unfinished(self, text: str) -> int:
         """How many characters at the end of a text could be the start of a secret."""
         with self._mutex:
-            longest = max(map(len, self._spellings), default=0)
-            counts = range(min(longest, len(text)), 0, -1)
-            return next((count for count in counts if self._one_starts_with(text[-count:])), 0)
+            tail = text[max(0, len(text) - self._longest) :]
+            starts = [*sorted(self._starts(tail)), *range(max(0, len(tail) - _SHORTEST + 1), len(tail))]
+            return next((len(tail) - start for start in starts if self._one_starts_with(tail[start:])), 0)
 
     def mask_before_cut(self, text: str) -> str:
         """Mask a text whose rest is lost, so that it may end in the middle of a secret."""
@@ -126,7 +143,7 @@ class Secrets:
         """Mask a text whose start is lost, so that it may begin in the middle of a secret."""
         text = self.mask(text)
         with self._mutex:
-            counts = range(min(max(map(len, self._spellings), default=0), len(text)), 0, -1)
+            counts = range(min(self._longest, len(text)), 0, -1)
             count = next((count for count in counts if self._one_ends_with(text[:count])), 0)
         return MASK + text[count:] if count >= _SHORTEST else text
 
@@ -135,6 +152,7 @@ class Secrets:
             for spelling in _spellings(part):
                 if len(spelling) >= _SHORTEST:
                     self._spellings[spelling] = part
+                    self._longest = max(self._longest, len(spelling))
                     self._lengths.setdefault(spelling[:_SHORTEST], set()).add(len(spelling))
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
@@ -223,3 +241,13 @@ def _spellings(secret: str) -> set[str]:
 def _quoted(text: str) -> tuple[str, ...]:
     """The text as JSON and `repr` write it. Beside a double quote, `repr` escapes a single one."""
     return json.dumps(text, ensure_ascii=False)[1:-1], repr(text)[1:-1], repr(f'"{text}')[2:-1]
+
+
+def _renew_locks_in_child() -> None:
+    """Another thread may have held one at the moment of the fork."""
+    for secrets in _all:
+        secrets._mutex = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks_in_child)

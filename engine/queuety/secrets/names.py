@@ -26,6 +26,7 @@ _WORDS = re.compile(r"[A-Z]+s?(?![a-z])|[A-Z]?[a-z]+")
 _CERTAIN = re.compile(
     r"(pass ?(word|phrase|code)|passwd|pwd|secret|authori[sz]ation|cookie|cookiejar)s?\b|password(?!less)"
     r"|(api|access|private|secret|signing|encryption|auth|license|subscription) ?keys?\b"
+    r"|\b(openai|anthropic|claude|gemini|mistral|cohere|groq|stripe|sendgrid|aws|azure|master|deploy) ?keys?\b"
     r"|(api|access|auth|bearer|refresh|session) ?tokens\b"
     r"|token\b"
     r"|\b(db|user|smtp|admin) pass$"
@@ -66,6 +67,7 @@ _PARAMETER = re.compile(r"[?&]([\w-]{3,80})(=)([\w.%+/~-]+)")
 _SETTING = re.compile(
     r"""(?i)\b(?:host|server|port|user|u?id|dbname|database)=[^\s;,()]*[; ]+(password|pwd)(=)([^\s;'"{]+)"""
 )
+_MARKS = re.compile(r"""["'=]|earer |EARER """)  # Each of these patterns needs one.
 _BEARER = re.compile(r"(?i)\b(bearer)( )([\w.+/=~-]{16,})")
 URL_PASSWORD = re.compile(r"""://[^\s:/@]*:(?!%s@)([^\s/@{}]+(?:@[^\s/@{}"',;]+)*)@""")
 _STORED_URL_PASSWORD = re.compile(URL_PASSWORD.pattern.encode())
@@ -128,13 +130,22 @@ def labelled_secrets(text: str) -> Iterator[str]:
     """The secrets that a text names itself, as in `password="..."`, `?api_key=...` or `://user:...@host`."""
     if "@" in text:
         yield from url_passwords(text)
-    if not _has_stem_in_text(text):
+    for start, stop in labelled_spans(text):
+        yield text[start:stop]
+
+
+def labelled_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where those are, but for the passwords of URLs."""
+    if not _MARKS.search(text) or not _has_stem_in_text(text):
         return
-    for line in filter(_has_stem_in_text, text.split("\n")):
-        for pattern in (_QUOTED, _DEFAULT, _PARAMETER, _SETTING, _BEARER):
-            for name, _, value in pattern.findall(line):
-                if secrecy_of(name).covers(value):
-                    yield value
+    start = 0
+    for line in text.split("\n"):
+        if _has_stem_in_text(line):
+            for pattern in (_QUOTED, _DEFAULT, _PARAMETER, _SETTING, _BEARER):
+                for found in pattern.finditer(line):
+                    if secrecy_of(found[1]).covers(found[3]):
+                        yield start + found.start(3), start + found.end(3)
+        start += len(line) + 1
 
 
 def _has_stem_in_text(text: str) -> bool:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from queuety import values
 from queuety.errors import QueuetyError
+from queuety.recording import Blobs
 from queuety.secrets import Secrets, may_hold_secret, mentions_secret
 from queuety.secrets.views import SECRET_NODE
 from queuety.sharing.tally import Tally
@@ -22,14 +22,12 @@ from queuety.values.registry import TYPE, Node
 class InertPacker(Packer):
     """One walk over the masked view of `source`. Without `follows`, a second mention of a value is only named."""
 
-    def __init__(
-        self, source: Encoded, read_chunk: Callable[[str], bytes], secrets: Secrets, tally: Tally, *, follows: bool
-    ) -> None:
+    def __init__(self, source: Encoded, blobs: Blobs, secrets: Secrets, tally: Tally, *, follows: bool) -> None:
         super().__init__(takes_views=True)
         self.has_masks = False
-        self._digests = () if source.form is Form.JSON else values.chunk_sizes(source.text)
+        self._digests = () if source.form is Form.JSON else blobs.chunk_sizes(source.text)
         self._size = source.size
-        self._read_chunk = read_chunk
+        self._read_chunk = blobs.chunk
         self._secrets = secrets
         self._tally = tally
         self._follows = follows

@@ -123,7 +123,7 @@ class _Copier:
         self._prunings: dict[int, int] = {}
         self._event_ids: dict[int, int] = {}
         self._result_keys: dict[str, set[str | None]] = {}  # Of each signal.
-        self._own_names = set(keys)  # Of keys and steps.
+        self._own_names = set(keys)  # Of keys, steps and the workflow.
         self._names: dict[str, str] = {}  # Those that had a secret in them, as the copy has them.
 
     def write(self) -> None:
@@ -194,7 +194,7 @@ class _Copier:
     def _spec(self, document: int) -> int:
         if document not in self._specs:
             spec = self._source.spec(document)
-            self._own_names.update(path[-1] for path, _ in spec.walk())
+            self._own_names.update([spec.name], (path[-1] for path, _ in spec.walk()))
             for signal, keys in spec.signals().items():
                 self._result_keys.setdefault(signal, set()).update(keys)
             self._specs[document] = self.target.add_spec(self._copy(spec))

@@ -33,7 +33,7 @@ class ValueCopier:
                 self._tally.dropped[key] += 1
                 copied = self._stand_in(key, self._dropped(value), value)
             else:
-                self._tally.kept_keys.add(self._secrets.mask(key))
+                self._tally.kept_keys.add(self._secrets.mask(key, is_name=True))
                 copied = self._list(key, value) if value.form is Form.APPENDED else self._whole(key, value)
             self._copies[key, value] = copied
         return self._copies[key, value]
@@ -81,7 +81,7 @@ class ValueCopier:
         packer = self._packer(part, follows=masked is view and part.form is Form.DATA)
         encoded = packer.encode(masked)
         if is_plain or packer.has_masks or MASK.encode() in encoded.text:
-            self._tally.masked_keys.add(self._secrets.mask(key))
+            self._tally.masked_keys.add(self._secrets.mask(key, is_name=True))
         return encoded
 
     def _needs_a_look(self, text: bytes, secrecy: Secrecy) -> bool:
@@ -100,7 +100,7 @@ class ValueCopier:
         return Encoded(self._source.text(value), value.size, value.form, summary=value.text)
 
     def _packer(self, part: Encoded, *, follows: bool) -> InertPacker:
-        return InertPacker(part, self._source.chunk, self._secrets, self._tally, follows=follows)
+        return InertPacker(part, self._source, self._secrets, self._tally, follows=follows)
 
 
 def _outline(value: Value) -> str:

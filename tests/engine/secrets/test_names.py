@@ -130,3 +130,15 @@ def test_a_shortened_secret_is_masked_and_a_longer_number_is_not(text, shown):
     secrets = Secrets()
     secrets.add(["sk-ZqAgentKeyabcdefghijklmnop0123456789", "123456", "masked"])
     assert secrets.mask(text) == shown
+
+
+def test_colour_codes_inside_a_secret_do_not_hide_it():
+    secrets = Secrets()
+    secrets.add(["sk-fake-0123456789"])
+    assert secrets.mask("key=\x1b[35msk\x1b[0m-fake-0123456789") == "key=[masked]"
+    assert secrets.mask("\x1b[1mkey\x1b[0m sk-fake-0123456789") == "\x1b[1mkey\x1b[0m [masked]"
+
+
+def test_a_vendors_key_is_secret_and_other_keys_are_not():
+    names = ["OPENAI_KEY", "anthropicKey", "cache_key", "primary_key", "s3_key"]
+    assert [name for name in names if secrecy_of(name)] == ["OPENAI_KEY", "anthropicKey"]

@@ -189,7 +189,28 @@ def test_a_key_or_a_step_keeps_its_name_if_a_password_is_the_same_word(tmp_path)
     """
     ran = queuety_command("run", write_workflow(tmp_path, source), "--record", "run.queuety")
     assert "  admin " in ran.stdout
+    assert "#1 admin " in ran.stdout
     queuety_command("share", "run.queuety", "copy.queuety")
     copy = queuety.load("copy.queuety")
     assert copy.data == {"password": "[masked]", "admin": True, "login": "as [masked]"}
     assert copy.frames[1].name == "admin"
+
+
+def test_a_secret_that_is_printed_in_pieces_or_only_labelled_is_masked(tmp_path):
+    source = f"""
+        import io, sys
+        def talk(state):
+            assert isinstance(sys.stdout, io.TextIOBase)
+            for character in "said " + state["api_key"] + " then tok-9f":
+                print(character, end="", flush=True)
+        def fail(state):
+            print("GET /?api_key=only-in-" + "a-label")
+            raise OSError({{"Authorization": "Basic only-in-" + "an-error"}})
+        queuety.workflow("w").then(talk).then(fail).dispatch({{"api_key": "{TOKEN}"}})
+    """
+    ran = queuety_command("run", write_workflow(tmp_path, source), "--record", "run.queuety")
+    assert "said tok[masked] then tok-9f\n" in ran.stdout
+    assert "GET /?api_key=[masked]" in ran.stdout
+    shown = queuety_command("show", "run.queuety")
+    assert "{'Authorization': '[masked]'}" in shown.stdout + shown.stderr
+    assert "only-in-an-error" not in ran.stdout + ran.stderr + shown.stdout + shown.stderr

@@ -295,3 +295,25 @@ def test_a_command_that_shows_values_waits_for_the_search(drive):
         assert not ui.debugger.is_searching
 
     drive(LARGE, scenario)
+
+
+@pytest.mark.long
+def test_what_a_step_prints_around_input_is_masked_on_the_terminal(terminal, tmp_path):
+    source = f"""
+        def ask(state):
+            print("before", state["api_key"])
+            input("Go on? ")
+            print("after", state["api_key"])
+        queuety.workflow("asks").then(ask).dispatch({{"api_key": "{TOKEN}"}})
+    """
+    write_workflow(tmp_path, source)
+    term = terminal("flow.py")
+    term.see("PAUSED")
+    term.send("s")
+    term.see("Go on?")
+    term.send("y\r")
+    term.see("COMPLETED")
+    term.send("q")
+    assert term.exit_status() == 0
+    assert b"after [masked]" in term.raw
+    assert TOKEN.encode() not in term.raw
