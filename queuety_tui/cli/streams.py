@@ -23,8 +23,9 @@ class _MaskedWriter:
         self._ends: dict[int, tuple[str, str]] = {}
 
     def __call__(self, text: str) -> int:
-        if not isinstance(text, str):
-            return self._write(text)  # It raises the usual error.
+        # Half of what `print` writes is spaces and line ends. For what is no string, this raises the usual error.
+        if not isinstance(text, str) or (text.isspace() and not self._ends):
+            return self._write(text)
         secrets = self._known.get()
         shown, held = self._ends.pop(threading.get_ident(), ("", ""))
         whole = secrets.mask(shown + held + text, labelled=True)

@@ -25,6 +25,7 @@ from queuety.secrets import (
     Secrecy,
     Secrets,
     Sieve,
+    labelled_secrets,
     mask_view,
     secrecy_of,
     secrets_in,
@@ -181,8 +182,11 @@ class SecretFinder:
         self._frames_left -= stop - start
         self._next_frames[branch] = stop
         recording = self._recording
-        for number, key, value in recording.written_texts(branch, start, stop):
-            self._take(branch, number, key, value)
+        for texts in recording.texts(branch, start, stop):
+            for key, value in texts.written:
+                self._take(branch, texts.number, key, value)
+            if texts.said:  # A label there may be on any word, so only what looks like a credential is taken.
+                self.secrets.add(filter(Secrecy.DOUBTFUL.covers, labelled_secrets(texts.said)))
         if branch < 0 and recording.record(branch, stop - 1).next is None:  # It has ended, and gets no more frames.
             del self._next_frames[branch]
 

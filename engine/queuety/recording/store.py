@@ -18,12 +18,13 @@ from queuety.recording.checks import check_branch, check_frame, check_spec
 from queuety.recording.codec import (
     EVENT_KINDS,
     E,
+    FrameTexts,
     decode_branch,
     decode_event,
     decode_frame,
     decode_pruning,
     decode_spec,
-    decode_written_texts,
+    decode_texts,
     encode_branch,
     encode_event,
     encode_frame,
@@ -47,7 +48,6 @@ from queuety.records import (
     SignalSent,
     WorkflowSpec,
 )
-from queuety.values import Value
 
 # A frame's id is `branch * _BRANCH + number`. One branch is then one range of the table's own key,
 # and appending a frame updates no index.
@@ -197,11 +197,11 @@ class Recording:
                 before = record
             yield from records
 
-    def written_texts(self, branch: int, start: int, stop: int) -> Iterator[tuple[int, str, Value]]:
-        """The values that those frames wrote, but for numbers and the like. It is far quicker than `records`."""
+    def texts(self, branch: int, start: int, stop: int) -> Iterator[FrameTexts]:
+        """What those frames wrote and printed. It is far quicker than `records`."""
         for _, _, rows in self._pages(branch, start, stop):
             for body, checksum in rows:
-                yield from self._decoded(decode_written_texts, body, checksum)
+                yield self._decoded(decode_texts, body, checksum)
 
     def _pages(self, branch: int, start: int, stop: int) -> Iterator[tuple[int, range, list[Any]]]:
         """The branch that made some frames, their numbers, and the body and the checksum of each."""

@@ -48,6 +48,7 @@ class Secrets:
         self._spellings: dict[str, str] = {}  # Each with the secret, or the part of one, that it spells.
         self._lengths: dict[str, set[int]] = {}  # Of the spellings, by their first characters.
         self._longest = 0
+        self._initials: set[str] = set()
         self._sorted: list[str] = []
         self._sorted_backwards: list[str] = []
         _all.add(self)
@@ -58,6 +59,8 @@ class Secrets:
     def add(self, secrets: Iterable[str]) -> None:
         """Take the secrets of one value."""
         new = {secret for secret in secrets if secret.lower() not in _SWITCHES} - self.found
+        if not new:
+            return
         words = {secret for secret in new if secret.isalpha() and len(secret) < 16}
         if len(words) > _MANY_WORDS:  # They are a text's words, under a name such as `token`.
             new -= words
@@ -82,9 +85,9 @@ class Secrets:
 
     def _mask(self, text: str, is_name: bool, labelled: bool) -> str:
         spans = _url_passwords(text) if "@" in text else []
-        if labelled:
+        if labelled and len(text) > _SHORTEST:
             spans += [(start, stop) for start, stop in labelled_spans(text) if MASK not in text[start:stop]]
-        if self._lengths:
+        if self._lengths and len(text) >= _SHORTEST:
             with self._mutex:
                 spans += [span for span in self._spans(text) if _stands_out(text, *span)]
         if is_name:
@@ -130,6 +133,8 @@ class Secrets:
         """How many characters at the end of a text could be the start of a secret."""
         with self._mutex:
             tail = text[max(0, len(text) - self._longest) :]
+            if self._initials.isdisjoint(tail):
+                return 0
             starts = [*sorted(self._starts(tail)), *range(max(0, len(tail) - _SHORTEST + 1), len(tail))]
             return next((len(tail) - start for start in starts if self._one_starts_with(tail[start:])), 0)
 
@@ -152,6 +157,7 @@ class Secrets:
             for spelling in _spellings(part):
                 if len(spelling) >= _SHORTEST:
                     self._spellings[spelling] = part
+                    self._initials.add(spelling[0])
                     self._longest = max(self._longest, len(spelling))
                     self._lengths.setdefault(spelling[:_SHORTEST], set()).add(len(spelling))
 

@@ -205,6 +205,13 @@ def test_a_secret_that_a_string_labels_is_found_wherever_the_string_is(text, wra
     assert finder_of(chain("a").dispatch({"data": wrap(text)})).secrets.found == {"the-one-0123456789"}
 
 
+def test_a_credential_that_a_step_prints_with_a_label_is_found():
+    def call(state):
+        print("GET /?api_key=only-printed-0123456789", {"token": "hello"})
+
+    assert finder_of(queuety.workflow("w").then(call).dispatch()).secrets.found == {"only-printed-0123456789"}
+
+
 def test_a_calls_keyword_is_no_label():
     assert not finder_of(chain("a").dispatch({"code": "connect(host=host, password=password_of(user))"})).secrets
 

@@ -13,17 +13,18 @@ from queuety.recording.codec.documents import (
     encode_spec,
 )
 from queuety.recording.codec.events import EVENT_KINDS, E, decode_event, encode_event
-from queuety.recording.codec.frames import decode_frame, decode_written_texts, encode_frame
+from queuety.recording.codec.frames import FrameTexts, decode_frame, decode_texts, encode_frame
 
 __all__ = [
     "EVENT_KINDS",
     "E",
+    "FrameTexts",
     "decode_branch",
     "decode_event",
     "decode_frame",
     "decode_pruning",
     "decode_spec",
-    "decode_written_texts",
+    "decode_texts",
     "encode_branch",
     "encode_event",
     "encode_frame",

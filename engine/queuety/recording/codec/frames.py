@@ -116,17 +116,29 @@ class _FrameStart(StoredList):
     written: dict[str, StoredValue]
 
 
+_BACKSLASH = ord("\\")
+_EQUALS = ord("=")
 _decode_frame = msgspec.json.Decoder(_Frame).decode
 _decode_frame_start = msgspec.json.Decoder(_FrameStart).decode
 
 
-def decode_written_texts(body: bytes) -> list[tuple[int, str, Value]]:
-    """Return a frame's values that could hold text, which is all but numbers and the like, each with its number."""
-    frame = _decode_frame_start(body)
-    texts = []
+class FrameTexts(Struct, gc=False):
+    """The parts of a frame that could hold text: its values but for numbers and the like, and what it said."""
+
+    number: int
+    written: list[tuple[str, Value]]
+    said: str = ""  # What it printed, and its error's message.
+
+
+def decode_texts(body: bytes) -> FrameTexts:
+    """Only a frame with an escape or an equals sign in it is decoded whole. A line's end is an escape."""
+    frame = _decode_frame(body) if _BACKSLASH in body or _EQUALS in body else _decode_frame_start(body)
+    texts = FrameTexts(frame.number, [])
     for key, stored in frame.written.items():
         if stored.blob or stored.text.startswith(OPENINGS):
-            texts.append((frame.number, key, read_value(stored)))
+            texts.written.append((key, read_value(stored)))
+    if isinstance(frame, _Frame):
+        texts.said = f"{frame.printed}\n{frame.error.message}" if frame.error else frame.printed
     return texts
 
 
