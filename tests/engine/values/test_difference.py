@@ -262,3 +262,69 @@ def test_tables_with_no_column_in_common_are_not_matched_by_position():
     assert listed(long, wide) == ["removed v.shop", "removed v.month", "removed v.sold", "added v.feb", "added v.jan"]
     assert counted(long.to_dict("records"), wide.to_dict("records")) == "-3 columns  +2 columns  6 → 3 rows"
     assert counted(wide, wide.rename(columns=str.upper)) == "-2 columns  +2 columns"  # The labels match the rows.
+
+
+REWRITES = [
+    lambda cell: cell * 1.609 + 0.25,
+    lambda cell: cell + 1000,
+    lambda cell: cell * 3,
+    lambda cell: 0,
+    lambda cell: max(cell, 30),
+]
+
+
+def planted(chance, rows):
+    """A narrow table with repeated rows, the same after a step, and how many rows that step dropped and inserted."""
+    rewrites = {name: chance.choice(REWRITES) for name in ["x", "y"][: chance.randint(1, 2)]}
+    kinds = {name: chance.choice([4, 10, 30]) for name in ["a", "b", "c"][: chance.randint(1, 3)]}
+    kinds |= dict.fromkeys(rewrites, 40)
+    pool = [{name: chance.randrange(kinds[name]) for name in kinds} for _ in range(rows // 2)]
+    old = chance.choices(pool, k=rows)
+    dropped = set(chance.sample(range(rows), chance.randint(1, rows // 5)))
+    new = [record for row, record in enumerate(old) if row not in dropped]
+    inserted = chance.choice([0, 1, rows // 20])
+    for _ in range(inserted):
+        new.insert(chance.randint(0, len(new)), {name: chance.randrange(kinds[name]) for name in kinds})
+    new = [record | {name: rewrite(record[name]) for name, rewrite in rewrites.items()} for record in new]
+    return old, new, len(dropped), inserted
+
+
+@pytest.mark.parametrize("make", [list, pandas.DataFrame, polars.DataFrame])
+def test_no_more_rows_come_and_go_than_were_planted_when_columns_are_rewritten_too(make):
+    chance = random.Random(0)
+    for _ in range(25):
+        old, new, dropped, inserted = planted(chance, chance.choice([30, 60, 300]))
+        counts = values.count_changes(*views(make(old), make(new)))
+        rows = {count.mark: count.number for count in counts if count.noun == "row"}
+        assert rows.get("-", 0) <= dropped
+        assert rows.get("+", 0) <= inserted
+        if make is list:
+            assert values.equal(applied(old, list(differences(old, new))), new)
+
+
+@pytest.mark.parametrize("make", [list, pandas.DataFrame, polars.DataFrame])
+def test_a_filter_and_a_new_unit_in_one_step(make):
+    chance = random.Random(0)
+    old = [{"carrier": chance.choice("ABC"), "to": to, "miles": 100 + to} for to in chance.choices(range(20), k=600)]
+    new = [record | {"miles": record["miles"] * 1000} for record in old if record["to"] != 7]
+    expected = f"-{len(old) - len(new)} rows  ~{len(new)} cells"
+    assert counted(make(old), make(new)) == expected
+    assert counted(make(old), make(sorted(new, key=lambda record: record["to"]))) == f"{expected}  reordered"
+
+
+def test_rows_that_agree_only_by_chance_are_changed_where_they_stand():
+    chance = random.Random(0)
+    old, new = ([{name: chance.randrange(12) for name in "abc"} for _ in range(500)] for _ in range(2))
+    assert [count.noun for count in values.count_changes(old, new)] == ["cell"]
+
+
+def test_roles_that_take_turns_do_not_make_new_messages_edits():
+    messages = [{"role": ["user", "assistant"][n % 2], "content": f"Message {n} of this chat"} for n in range(80)]
+    assert counted(messages[:50], messages[40:]) == "-40 rows  +30 rows"
+
+
+def test_many_edits_among_repeated_items_are_no_reordering():
+    chance = random.Random(0)
+    old = [chance.randrange(5) for _ in range(10_000)]
+    new = [chance.randrange(5) if n % 20 == 0 else item for n, item in enumerate(old) if n % 30]
+    assert len(in_order(match(old, new))) >= 0.95 * len(new)

@@ -3,16 +3,19 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import compress, count, pairwise, repeat
+from itertools import compress, count, islice, pairwise, repeat
 from operator import lt, ne
 from typing import Any
 
 UNMATCHED = -1
-_STEPS_PER_KEY = 4  # What the search for the fewest edits may spend, on top of `_FREE_STEPS`.
-_FREE_STEPS = 40_000
+_STEPS_PER_KEY = 4  # What the search for the fewest edits earns for each key that it passes.
+_FREE_STEPS = 40_000  # What it starts with. The searches in the gaps of one match share these.
+_FEWEST_FREE_STEPS = 400
+_RUN = 12  # So many keys in a row seldom come twice, even where each of them often does.
 
 Keys = Sequence[Hashable]
 Pairs = list[tuple[int, int]]
+Search = Callable[[Keys, Keys, int], Pairs]
 
 
 def match(old: Keys, new: Keys) -> list[int]:
@@ -39,6 +42,11 @@ def common_ends(old: Sequence[Any], new: Sequence[Any], differ: Callable[[Any, A
     start = next(compress(count(), map(differ, old, new)), shortest)
     end = next(compress(count(), map(differ, reversed(old), reversed(new))), shortest)
     return start, min(end, shortest - start)
+
+
+def runs(keys: Keys) -> list[int]:
+    """A hash of the short run of keys that starts at each position, but for the last few."""
+    return list(map(hash, zip(*(islice(keys, start, None) for start in range(_RUN)), strict=False)))
 
 
 def is_rising(numbers: Sequence[int]) -> bool:
@@ -93,12 +101,7 @@ def _match_middle(old: Keys, new: Keys) -> list[int]:
     if (sources := _without_moves(old, new)) is not None:
         return sources
     sources = _match_singles(old, new)
-    taken = set(sources)
-    for old_gap, new_gap in list(gaps(sources, len(old))):
-        olds = [position for position in old_gap if position not in taken]
-        news = [position for position in new_gap if sources[position] == UNMATCHED]
-        for i, j in _fewest_edits([old[i] for i in olds], [new[j] for j in news]):
-            sources[news[j]] = olds[i]
+    _fill_gaps(sources, old, new, _match_repeated, _FREE_STEPS)
     waiting: dict[Hashable, list[int]] = {}
     for position in reversed(unmatched_old(sources, len(old))):
         waiting.setdefault(old[position], []).append(position)
@@ -106,6 +109,34 @@ def _match_middle(old: Keys, new: Keys) -> list[int]:
         if places := waiting.get(new[position]):
             sources[position] = places.pop()
     return sources
+
+
+def _fill_gaps(sources: list[int], old: Keys, new: Keys, find: Search, free_steps: int) -> None:
+    """Add the matches that `find` makes among the keys that are left between each two neighbouring matches."""
+    taken = set(sources)
+    found = list(gaps(sources, len(old)))
+    for old_gap, new_gap in found:
+        olds = [position for position in old_gap if position not in taken]
+        news = [position for position in new_gap if sources[position] == UNMATCHED]
+        if olds and news:
+            share = max(free_steps // len(found), _FEWEST_FREE_STEPS)
+            for i, j in find([old[i] for i in olds], [new[j] for j in news], share):
+                sources[news[j]] = olds[i]
+
+
+def _match_repeated(old: Keys, new: Keys, free_steps: int) -> Pairs:
+    """Where there are too many edits to find the fewest, runs that each side has once cut the work into pieces."""
+    pairs = _fewest_edits(old, new, free_steps)
+    if pairs or min(len(old), len(new)) < _RUN:
+        return pairs
+    anchors = _match_singles(runs(old), runs(new))
+    sources = [UNMATCHED] * len(new)
+    for position in in_order(anchors):
+        if old[anchors[position]] == new[position]:
+            sources[position] = anchors[position]
+    if max(sources) != UNMATCHED:
+        _fill_gaps(sources, old, new, _fewest_edits, free_steps)
+    return [(source, position) for position, source in enumerate(sources) if source != UNMATCHED]
 
 
 def _without_moves(old: Keys, new: Keys) -> list[int] | None:
@@ -148,22 +179,24 @@ def _match_singles(old: Keys, new: Keys) -> list[int]:
     return list(map(places.get, new, repeat(UNMATCHED)))
 
 
-def _fewest_edits(old: Keys, new: Keys) -> Pairs:
+def _fewest_edits(old: Keys, new: Keys, free_steps: int) -> Pairs:
     """The matches that leave the fewest insertions and removals, by Myers' method. It gives up on too many."""
-    steps = _FREE_STEPS + _STEPS_PER_KEY * (len(old) + len(new))
+    steps = 0
+    passed = 0
     rounds: list[dict[int, int]] = [{1: 0}]  # How far into `old` each diagonal gets, with each number of edits.
-    while steps > 0:
+    while steps < free_steps + _STEPS_PER_KEY * passed:
         edits = len(rounds) - 1
         reached = {}
         for diagonal in range(-edits, edits + 1, 2):
             i = start = _edit_onto(diagonal, rounds[-1])[1]
             while i < len(old) and i - diagonal < len(new) and old[i] == new[i - diagonal]:
                 i += 1
-            steps -= 1 + i - start
+            steps += 1 + i - start
             reached[diagonal] = i
             if i == len(old) and i - diagonal == len(new):
                 return _trace_back([*rounds, reached], diagonal)
         rounds.append(reached)
+        passed = min(2 * max(reached.values()), len(old) + len(new))
     return []
 
 

@@ -1,8 +1,8 @@
 """Which old row each new row is.
 
 Rows that have not moved are paired where they stand. Others are paired by a key column if there is one.
-Failing that, equal rows are paired first, then rows that agree on the columns that tell rows apart, and
-last a removed row with a similar one that took its place.
+Failing that, they are lined up by the columns that were not rewritten. The same is then done for the rows that
+are left, and last a removed row is paired with a similar one that took its place.
 """
 
 from __future__ import annotations
@@ -16,14 +16,17 @@ from typing import Any, NamedTuple
 from queuety.values.comparing.grids import CLASS, Grid, sample_of
 from queuety.values.comparing.matching import (
     UNMATCHED,
+    Keys,
     gaps,
     in_order,
     match,
+    runs,
     unmatched_new,
     unmatched_old,
 )
 from queuety.values.comparing.progress import report
-from queuety.values.comparing.sides import Sides
+from queuety.values.comparing.sides import BothKeys, Sides
+from queuety.values.comparing.steady import steady_columns
 from queuety.values.equality import equal
 from queuety.values.families.tables import INDEX
 from queuety.values.paths import Label, Name
@@ -34,6 +37,8 @@ _KEY_NAME = re.compile(r"(?i:(.*[_ ])?(id|uuid|key))|.*[a-z](Id|ID)")
 _FEWEST_ROWS = 4  # With fewer, any column is unique by chance.
 _MANY_ROWS = 100
 _MOST_TRIES = 2
+_FEWEST_KEYS = 6  # Rows with fewer different keys line up by chance, unless they have enough different runs.
+_FEWEST_RUNS = 10
 _LOOK_AHEAD = 30  # Removed rows that an added one is compared with.
 _MOST_COMPARISONS = 100_000  # Of cells, in the search for similar rows.
 _WORD = re.compile(r"\w+")
@@ -62,6 +67,11 @@ def pair_rows(sides: Sides, key: Name | None) -> Pairing:
     if key != CONTENT and (pairing := _by_key(sides) or _by_unique_column(sides)):
         return pairing
     return _by_content(sides)
+
+
+def is_poor_match(sides: Sides, paired: int) -> bool:
+    """Whether so many rows of both sides found no partner that they may be the same rows, changed."""
+    return paired < 0.8 * min(sides.old.rows, sides.new.rows)
 
 
 def _stand_still(sides: Sides) -> bool:
@@ -116,34 +126,107 @@ def _may_be_key(sides: Sides, name: Name) -> bool:
     first = [sides.new.columns[name][row] for row in range(min(sides.new.rows, 500))]
     if not set(map(type, first)) <= {str, int} or len(set(first)) < len(first):
         return False
-    return not (_numbers_rows(sides.old, name) and _numbers_rows(sides.new, name))
+    return not sides.numbers_rows(name)
 
 
-def _mostly_agree(sides: Sides, sources: Sequence[int]) -> bool:
+def _mostly_agree(sides: Sides, sources: Sequence[int], least: float = 0.5) -> bool:
     rows = [row for row in sample_of(range(len(sources)), 20) if sources[row] != UNMATCHED]
-    return sum(_similarity(sides, sources[row], row) for row in rows) >= len(rows) / 2
+    return sum(_similarity(sides, sources[row], row) for row in rows) >= least * len(rows)
 
 
 def _by_content(sides: Sides) -> Pairing:
-    old_keys, new_keys = sides.row_keys(sides.names)
-    sources = match(old_keys, new_keys)
-    if _has_leftovers(sides, sources) and len(sides.names) > 1 and len(sources) >= _FEWEST_ROWS:
-        report("Matching the changed rows")
-        matched = len(sources) - sources.count(UNMATCHED)
-        _pair_by_identity(sides, sources)
-        if len(sources) - sources.count(UNMATCHED) > matched:
-            _pair_neighbours(sides, sources)
-            return Pairing(sources)
-    if not _has_leftovers(sides, sources):
-        return Pairing(sources)
-    if len(old_keys) == len(new_keys):
-        # When every number is doubled, some turn up elsewhere by chance.
-        in_place = sum(map(ne, old_keys, new_keys))
-        edits = 2 * (len(sources) - len(in_order(sources)))
-        if in_place < edits or (in_place == edits and _is_numeric(sides)):
-            return Pairing(range(len(sources)))
+    names = _without_rewritten(sides, sides.names, range(sides.old.rows), range(sides.new.rows))
+    sources = _line_up(sides, sides.row_keys(names)) if names else None
+    if sources is None:
+        names = sides.names
+        sources = match(*sides.row_keys(names))
+    equal_rows = len(sources) - sources.count(UNMATCHED) if names == sides.names else 0
+    _pair_edited(sides, sources, names)
+    paired = len(sources) - sources.count(UNMATCHED)
+    is_doubtful = paired == equal_rows or is_poor_match(sides, paired)
+    if is_doubtful and _has_leftovers(sides, sources) and _is_simpler_in_place(sides, sources):
+        return Pairing(range(len(sources)))
     _pair_neighbours(sides, sources)
     return Pairing(sources)
+
+
+def _without_rewritten(sides: Sides, names: list[Name], olds: Sequence[int], news: Sequence[int]) -> list[Name]:
+    """The columns that are steady in these rows. There are none to try unless some other column was rewritten."""
+    if len(names) < 2 or sides.new.rows < _FEWEST_ROWS:
+        return []
+    steady = steady_columns(sides, names, olds, news)
+    return steady if len(steady) < len(names) else []
+
+
+def _line_up(sides: Sides, keys: BothKeys) -> list[int] | None:
+    """Pair the rows by keys that leave some columns out. None means that they could agree as well by chance."""
+    if _tell_rows_apart(keys[0]):
+        return match(*keys)
+    if not _are_varied(keys[0]):
+        return None
+    sources = match(*keys)
+    is_convincing = not _has_leftovers(sides, sources) or len(in_order(sources)) >= 0.7 * min(map(len, keys))
+    return sources if is_convincing and _mostly_agree(sides, sources, 0.25) else None
+
+
+def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
+    """Pair the rows that these columns left over, without the columns that were rewritten in just those rows."""
+    for _ in range(_MOST_TRIES):
+        if not _has_leftovers(sides, sources):
+            return
+        olds = unmatched_old(sources, sides.old.rows)
+        news = unmatched_new(sources)
+        names = _without_rewritten(sides, names, olds, news)
+        if not names:
+            return
+        keys = sides.row_keys(names)
+        if _tell_rows_apart(keys[0]):
+            _pair_among(sources, keys, olds, news)
+        elif _are_varied(keys[0]):
+            _pair_in_gaps(sources, keys, set(olds))
+        else:
+            return
+        # An edited row may have been taken for a twin elsewhere, which makes rows seem to have moved.
+        moved = _count_moved(sources)
+        if moved and (afresh := _line_up(sides, keys)) and _count_moved(afresh) < moved:
+            sources[:] = afresh
+
+
+def _pair_among(sources: list[int], keys: BothKeys, olds: list[int], news: list[int]) -> None:
+    old_keys, new_keys = keys
+    found = match([old_keys[row] for row in olds], [new_keys[row] for row in news])
+    for row, source in zip(news, found, strict=True):
+        if source != UNMATCHED:
+            sources[row] = olds[source]
+
+
+def _pair_in_gaps(sources: list[int], keys: BothKeys, left: set[int]) -> None:
+    for old_gap, new_gap in list(gaps(sources, len(keys[0]))):
+        olds = [row for row in old_gap if row in left]
+        news = [row for row in new_gap if sources[row] == UNMATCHED]
+        _pair_among(sources, keys, olds, news)
+
+
+def _tell_rows_apart(keys: Keys) -> bool:
+    return len(set(keys)) >= 0.9 * len(keys)
+
+
+def _are_varied(keys: Keys) -> bool:
+    """Whether their order says anything. The roles in a chat, which take turns, fit any other chat."""
+    return len(set(keys)) >= _FEWEST_KEYS or len(set(runs(keys))) >= _FEWEST_RUNS
+
+
+def _count_moved(sources: list[int]) -> int:
+    return len(sources) - sources.count(UNMATCHED) - len(in_order(sources))
+
+
+def _is_simpler_in_place(sides: Sides, sources: list[int]) -> bool:
+    """When every number is doubled, some turn up elsewhere by chance."""
+    if sides.old.rows != sides.new.rows:
+        return False
+    in_place = sum(map(ne, *sides.row_keys(sides.names)))
+    edits = 2 * (len(sources) - len(in_order(sources)))
+    return in_place < edits or (in_place == edits and _is_numeric(sides))
 
 
 def _has_leftovers(sides: Sides, sources: list[int]) -> bool:
@@ -154,51 +237,6 @@ def _has_leftovers(sides: Sides, sources: list[int]) -> bool:
 
 def _is_numeric(sides: Sides) -> bool:
     return all(type(sides.new.columns[name][0]) in (int, float) for name in sides.names)
-
-
-def _pair_by_identity(sides: Sides, sources: list[int]) -> None:
-    """Pair the rows that are left by the columns whose cells survive, if those are enough to tell rows apart."""
-    olds = unmatched_old(sources, sides.old.rows)
-    news = unmatched_new(sources)
-    surviving = [name for name in sides.names if _survives(sides, name, olds, news)]
-    choices = [[name] for name in surviving if _is_unique(sides, name)][:1]
-    if 0 < len(surviving) < len(sides.names):
-        choices.append(surviving)
-    for names in choices:
-        old_keys, new_keys = sides.row_keys(names)
-        if len(set(old_keys)) >= 0.9 * len(old_keys):
-            found = match([old_keys[row] for row in olds], [new_keys[row] for row in news])
-            for row, source in zip(news, found, strict=True):
-                if source != UNMATCHED:
-                    sources[row] = olds[source]
-            return
-
-
-def _survives(sides: Sides, name: Name, olds: list[int], news: list[int]) -> bool:
-    """Whether most of the cells of the side with fewer rows left are among the other side's."""
-    old_keys, new_keys = sides.keys(name)
-    if len(olds) < len(news):
-        olds, news = news, olds
-        old_keys, new_keys = new_keys, old_keys
-    known = set(map(old_keys.__getitem__, olds))
-    sample = sample_of(news)
-    return sum(new_keys[row] in known for row in sample) >= 0.8 * len(sample)
-
-
-def _is_unique(sides: Sides, name: Name) -> bool:
-    """A column that merely numbers the rows on both sides does not count."""
-    if any(len(set(keys[:100])) < len(keys[:100]) or len(set(keys)) < len(keys) for keys in sides.keys(name)):
-        return False
-    return not (_numbers_rows(sides.old, name) and _numbers_rows(sides.new, name))
-
-
-def _numbers_rows(grid: Grid, name: Name) -> bool:
-    cells = grid.columns[name]
-    return (
-        type(cells[0]) is int
-        and cells[0] in (0, 1)
-        and all(cells[row] == cells[0] + row for row in sample_of(range(grid.rows), 20))
-    )
 
 
 def _pair_neighbours(sides: Sides, sources: list[int]) -> None:

@@ -13,7 +13,7 @@ from typing import Any, Literal, NamedTuple
 from queuety import words
 from queuety.values.comparing.grids import ABSENT, CLASS, LISTS, VALUE, Grid, grid_of, item_grid
 from queuety.values.comparing.matching import UNMATCHED, common_ends, is_rising, unmatched_new, unmatched_old
-from queuety.values.comparing.pairing import Pairing, pair_rows
+from queuety.values.comparing.pairing import Pairing, is_poor_match, pair_rows
 from queuety.values.comparing.sides import Sides
 from queuety.values.families.arrays import is_installed
 from queuety.values.families.tables import INDEX
@@ -136,6 +136,13 @@ class RowChanges:
     @property
     def matched_by(self) -> Name | None:
         return self._pairing.key
+
+    @property
+    def is_poorly_matched(self) -> bool:
+        """Whether the rows were matched by content, and much of both sides was left over."""
+        if self.matched_by is not None or self.sides.share_no_column:
+            return False
+        return is_poor_match(self.sides, len(self.alignment.kept_new))
 
     @property
     def is_reshaped(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from queuety.values.comparing.grids import CLASS, RECORDS_AT_ONCE, Cells, ColumnCells, Grid, is_missing
+from queuety.values.comparing.grids import CLASS, RECORDS_AT_ONCE, Cells, ColumnCells, Grid, is_missing, sample_of
 from queuety.values.comparing.matching import UNMATCHED, match_unique
 from queuety.values.comparing.progress import report
 from queuety.values.equality import canonical, equal
@@ -44,12 +44,23 @@ class Sides:
             both: Sequence[Hashable]
             if arrays := _arrow_pair(old, new):
                 both = _as_list(_codes(_joined(arrays))[0])
-            elif self.new.kind in ("table", "array"):
-                both = content_keys([_by_value(cell) for cell in (*old.values, *new.values)])
             else:
-                both = content_keys(old.values + new.values)
+                both = self._python_keys(old.values + new.values)
             keys = self._keys[name] = self._split(both)
         return keys
+
+    def keys_at(self, name: Name, olds: Sequence[int], news: Sequence[int]) -> BothKeys:
+        """The keys of these rows, which are given in order. They cannot be compared with those of another call."""
+        if len(olds) == self.old.rows and len(news) == self.new.rows:
+            return self.keys(name)
+        old, new = self._cells(name)
+        both: Sequence[Hashable]
+        if arrays := _arrow_pair(old, new):
+            taken = arrays[0].take(arrow_rows(olds)), arrays[1].take(arrow_rows(news))
+            both = _as_list(_codes(_joined(taken))[0])
+        else:
+            both = self._python_keys(old.take(olds) + new.take(news))
+        return both[: len(olds)], both[len(olds) :]
 
     def row_keys(self, names: Sequence[Name]) -> BothKeys:
         """A key for each row, made of these columns."""
@@ -96,6 +107,10 @@ class Sides:
         old_keys, new_keys = self.keys(name)
         return sum(hash((key,)) for key in old_keys) == sum(hash((key,)) for key in new_keys)
 
+    def numbers_rows(self, name: Name) -> bool:
+        """Whether the column merely numbers the rows, on both sides."""
+        return _counts_up(self.old.columns[name]) and _counts_up(self.new.columns[name])
+
     def changed_rows(self, names: Sequence[Name], olds: Sequence[int], news: Sequence[int]) -> dict[Name, list[int]]:
         """For each column that has any, the new rows whose cell differs from that of their old row."""
         in_place = isinstance(olds, range) and len(olds) == self.old.rows == self.new.rows
@@ -140,6 +155,10 @@ class Sides:
                     changed[name] += compress(rows, map(ne, before, after))
         return {name: rows for name, rows in changed.items() if rows}
 
+    def _python_keys(self, cells: list[Any]) -> Sequence[Hashable]:
+        is_typed = self.new.kind in ("table", "array")
+        return content_keys(list(map(_by_value, cells)) if is_typed else cells)
+
     def _split(self, both: Sequence[Hashable]) -> BothKeys:
         return both[: self.old.rows], both[self.old.rows :]
 
@@ -168,6 +187,12 @@ def python_rows(rows: Any) -> list[int]:
     import pyarrow
 
     return _as_list(rows.cast(pyarrow.int64()))
+
+
+def _counts_up(cells: Cells) -> bool:
+    if type(cells[0]) is not int or cells[0] not in (0, 1):
+        return False
+    return all(equal(cells[row], cells[0] + row) for row in sample_of(range(cells.rows), 20))
 
 
 def _content_key(view: Any) -> Hashable:
