@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 import operator
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress, count
-from typing import Any, NamedTuple
+from typing import Any
 
-from queuety import QueuetyError, values
+from queuety import values
 from queuety.values import Cells, Name
-from queuety_tui.common.changes import column_name
 from queuety_tui.ui.table.cells import NUMBERS, cell_text, missing_flags, plain
+from queuety_tui.ui.table.filters import CONTAINS, ORDERINGS, Filter
 from queuety_tui.ui.table.sheet import Column, Sheet
+from queuety_tui.ui.table.text_numbers import as_numbers, mostly_numbers, read_number
 
-CONTAINS = "~"
 _OPERATORS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {  # In Python, and by its name in Arrow.
     "=": (operator.eq, "equal"),
     "!=": (operator.ne, "not_equal"),
@@ -24,20 +23,6 @@ _OPERATORS: dict[str, tuple[Callable[[Any, Any], Any], str]] = {  # In Python, a
     ">": (operator.gt, "greater"),
     ">=": (operator.ge, "greater_equal"),
 }
-_CONDITION = re.compile(r"(.*?)\s*(!=|<=|>=|==?|<|>|~)\s*(.*)", re.DOTALL)
-_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?", re.ASCII)
-
-
-class Filter(NamedTuple):
-    """A text of None stands for a missing cell."""
-
-    column: Name
-    operator: str
-    text: str | None
-
-    def __str__(self) -> str:
-        operator = "has" if self.operator == CONTAINS else self.operator
-        return f"{column_name(self.column)} {operator} {'null' if self.text is None else self.text}"
 
 
 @dataclass(frozen=True)
@@ -55,36 +40,18 @@ class Arrangement:
         return self.sort is None and not self.filters and not self.marks
 
 
-def parse_filter(typed: str, selected: Column, columns: Sequence[Column]) -> Filter:
-    """Such as `> 100`, `dest = BQN`, `!= null`, or any text that the selected column's cell must hold."""
-    found = _CONDITION.fullmatch(typed.strip())
-    if found is None:
-        is_null = typed.strip() == "null"
-        return Filter(selected.name, "=", None) if is_null else Filter(selected.name, CONTAINS, typed.strip())
-    label, operator, text = found.groups()
-    column = next((each for each in columns if each.label == label), None) if label else selected
-    if column is None:
-        raise QueuetyError(f"There is no column {label!r}. To look for this very text, put ~ before it.")
-    if not text:
-        raise QueuetyError(f"Give a value after {operator}.")
-    operator = operator.replace("==", "=")
-    if text == "null" and operator in ("=", "!="):
-        return Filter(column.name, operator, None)
-    is_quoted = len(text) > 1 and text[0] == text[-1] and text[0] in "'\""
-    return Filter(column.name, operator, text[1:-1] if is_quoted else text)
-
-
 def arrange(sheet: Sheet, how: Arrangement) -> Sequence[int]:
     """The rows to show, in order."""
     columns = {column.name: column for column in sheet.columns}
     rows = sheet.order
     if how.sort in columns:
-        rows = _sorted_rows(sheet.all_cells(columns[how.sort]), descending=how.descending)
+        cells = sheet.all_cells(columns[how.sort])
+        rows = _sorted_rows(mostly_numbers(cells) or cells, descending=how.descending)
     if how.marks and sheet.changes:
         rows = _among(rows, [row for mark in how.marks for row in sheet.rows_marked(mark)])
     for each in how.filters:
         if each.column in columns:
-            rows = _among(rows, _passing(sheet.all_cells(columns[each.column]), each))
+            rows = _among(rows, _passing(_to_compare(sheet.all_cells(columns[each.column]), each), each))
     return rows
 
 
@@ -105,6 +72,13 @@ def search(sheet: Sheet, rows: Sequence[int], text: str, report: Callable[[str],
 
 def _among(rows: Sequence[int], wanted: list[int]) -> list[int]:
     return sorted(wanted) if isinstance(rows, range) else list(filter(set(wanted).__contains__, rows))
+
+
+def _to_compare(cells: Cells, condition: Filter) -> Cells:
+    """Against a number, texts are in the order of their numbers. One such as NA then counts as missing."""
+    if condition.operator not in ORDERINGS or condition.is_quoted or _number(condition.text or "") is None:
+        return cells
+    return as_numbers(cells) or cells
 
 
 def _sorted_rows(cells: Cells, *, descending: bool) -> list[int]:
@@ -185,7 +159,9 @@ def _arrow_flags(cells: Any, condition: Filter) -> Any:
     if number is not None and (types.is_integer(cells.type) or types.is_floating(cells.type)):
         if type(number) is int and types.is_signed_integer(cells.type) and abs(number) < 2**63:
             return pyarrow.compute.call_function(function, [cells, pyarrow.scalar(number)])
-        return pyarrow.compute.call_function(function, [cells.cast("float64", safe=False), pyarrow.scalar(float(text))])
+        return pyarrow.compute.call_function(
+            function, [cells.cast("float64", safe=False), pyarrow.scalar(float(number))]
+        )
     if types.is_timestamp(cells.type):  # Without its fraction of a second, as it is shown.
         cells = cells.cast(pyarrow.timestamp("s", cells.type.tz), safe=False)
     wanted = pyarrow.scalar(text.lower() if types.is_boolean(cells.type) else text, pyarrow.large_string())
@@ -193,6 +169,6 @@ def _arrow_flags(cells: Any, condition: Filter) -> Any:
 
 
 def _number(text: str) -> int | float | None:
-    if not _NUMBER.fullmatch(text) or len(text) > 300:
-        return None
-    return int(text) if text.lstrip("+-").isdigit() else float(text)
+    """A whole number is an int, so that it is compared exactly."""
+    number = read_number(text)
+    return int(number) if type(number) is float and text.lstrip("+-").isdigit() and number.is_integer() else number

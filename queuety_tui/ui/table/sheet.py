@@ -12,9 +12,9 @@ from queuety_tui.common.changes import column_name, differ_in_secret
 from queuety_tui.common.members import Mark
 from queuety_tui.common.positions import holds
 from queuety_tui.ui.table.cells import has_masks
+from queuety_tui.ui.table.explaining import count_lost_values
 
 _SAMPLE = 50
-_FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
 
 
 class Column(NamedTuple):
@@ -74,7 +74,7 @@ class Sheet:
         self._has_masks: dict[Name, bool] = {}
         self.changed_rows = frozenset[int]().union(*map(self.rows_marked, "-+~"))
         # The column that best explains the removed rows, such as the key that a join did not find.
-        self.telling_column = next((index for index, each in enumerate(self.columns) if self._tells(each)), None)
+        self.telling_column = self._telling_column()
 
     @classmethod
     def compared(cls, changes: RowChanges) -> Sheet | None:
@@ -156,21 +156,16 @@ class Sheet:
             cells.arrow = old.arrow.take(values.arrow_rows(removed))
         return cells
 
-    def _tells(self, column: Column) -> bool:
-        """Whether the removed rows share a few values here, which no other row has."""
-        if column.old is None or column.new is None or not self.grid.rows or len(self.removed) < _FEWEST_REMOVED:
-            return False
-        sample = [column.old[row] for row in self.removed[:: 1 + len(self.removed) // _SAMPLE]]
-        if 2 * len(set(values.content_keys(sample))) > len(sample):
-            return False
-        removed = self.removed_cells(column)
-        assert removed
-        if removed.arrow is not None and column.new.arrow is not None and removed.arrow.type == column.new.arrow.type:
-            import pyarrow.compute
-
-            return not pyarrow.compute.is_in(column.new.arrow, removed.arrow).true_count
-        keys = values.content_keys(removed.values + column.new.values)
-        return set(keys[: removed.rows]).isdisjoint(keys[removed.rows :])
+    def _telling_column(self) -> int | None:
+        """Of the columns that explain the removed rows, the one that does so with the fewest values."""
+        if not (self.changes and self.removed):
+            return None
+        kept = self.changes.alignment.kept_old
+        lost = {}
+        for index, column in enumerate(self.columns):
+            if column.old and column.new and (count := count_lost_values(column.old, column.new, self.removed, kept)):
+                lost[index] = count
+        return min(lost, key=lost.__getitem__, default=None)
 
     def _columns(self) -> list[Column]:
         grid = self.grid

@@ -14,7 +14,9 @@ from queuety import values
 from queuety.secrets import MASK
 from queuety.values import Cells, Masked
 from queuety_tui.ui.table.cells import NUMBERS, cell_text, has_masks, missing_flags, plain
+from queuety_tui.ui.table.formulas import find_formula
 from queuety_tui.ui.table.sheet import Column, Sheet
+from queuety_tui.ui.table.text_numbers import mostly_numbers
 
 BINS = 24
 _COMMONEST = 4
@@ -60,10 +62,8 @@ def summarise(sheet: Sheet, column: Column) -> ColumnSummary:
     for title, cells in _sides(sheet, column).items():
         if has_masks(cells):
             parts.append(_of_masked(title, cells.values, true_sides[title].values))
-        elif cells.arrow is None:
-            parts.append(_of_list(title, cells.values))
         else:
-            parts.append(_of_arrow(title, cells))
+            parts.append(_of_unmasked(title, cells))
     numeric = [part for part in parts if part.numbers is not None]
     extent = None
     if numeric and max(part.distinct or 0 for part in numeric) > _FEW_NUMBERS:
@@ -81,6 +81,20 @@ def _sides(sheet: Sheet, column: Column) -> dict[str, Cells]:
     if sheet.changes is None:
         sides = {"All rows": column.new}
     return {title: cells for title, cells in sides.items() if cells is not None}
+
+
+def _of_unmasked(title: str, cells: Cells) -> Summary:
+    """The range of numbers that are stored as text goes by their value."""
+    summary = _of_cells(title, cells)
+    if isinstance(summary.low, str) and (numbers := mostly_numbers(cells)):
+        by_value = _of_cells(title, numbers)
+        summary.low = by_value.low
+        summary.high = by_value.high
+    return summary
+
+
+def _of_cells(title: str, cells: Cells) -> Summary:
+    return _of_list(title, cells.values) if cells.arrow is None else _of_arrow(title, cells)
 
 
 def _of_masked(title: str, shown: list[Any], true: list[Any]) -> Summary:
@@ -186,14 +200,7 @@ def _pattern(sheet: Sheet, column: Column) -> str:
     texts = {cell_text(new) for _, new in pairs}
     if len(texts) == 1 and MASK not in texts.pop():
         return f"{which} is now {cell_text(pairs[0][1], 30)}"
-    if not all(type(each) in (int, float) and 0 < abs(each) < 1e300 for pair in pairs for each in pair):
+    if not all(type(each) in NUMBERS and each == each and abs(each) < _LARGEST for pair in pairs for each in pair):
         return ""
-    if _is_steady(ratios := [new / old for old, new in pairs]):
-        return f"{which} is × {ratios[0]:.6g}" if abs(ratios[0]) >= 1 else f"{which} is ÷ {1 / ratios[0]:.6g}"
-    if _is_steady(steps := [new - old for old, new in pairs]):
-        return f"{which} is {steps[0]:+.6g}"
-    return ""
-
-
-def _is_steady(numbers: list[float]) -> bool:
-    return numbers[0] not in (0, 1) and all(math.isclose(number, numbers[0], rel_tol=1e-6) for number in numbers)
+    formula = find_formula([(float(old), float(new)) for old, new in pairs])
+    return f"{which} is {formula}" if formula else ""

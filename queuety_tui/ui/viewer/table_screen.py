@@ -18,9 +18,10 @@ from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import next_index
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.table import arranging
-from queuety_tui.ui.table.arranging import Arrangement, Filter, arrange, parse_filter
+from queuety_tui.ui.table.arranging import Arrangement, arrange
 from queuety_tui.ui.table.as_csv import csv_batches
 from queuety_tui.ui.table.cells import cell_text
+from queuety_tui.ui.table.filters import Filter, parse_filters
 from queuety_tui.ui.table.pane import TableList
 from queuety_tui.ui.table.status import MARK_WORDS, status_line
 from queuety_tui.ui.table.summary_pane import SummaryPane
@@ -37,7 +38,7 @@ _TALL = 34  # From this height on, the summary shows from the start.
 _STILL_READING = "The rows are still being read."
 _STILL_COMPARING = "The rows are still being compared."
 _FILTER_HELP = (
-    "Such as > 100, = JFK, != null or dest = BQN, or any text that the cell holds. With none, the filters go."
+    "Such as > 100, != null, dest = BQN and month < 3, or any text that the cell holds. With none, the filters go."
 )
 
 
@@ -154,7 +155,7 @@ class TableViewer(Viewer):
         def read(typed: str) -> Answer[tuple[Filter, ...]]:
             if not typed.strip():
                 return Answer(())
-            filters = (*self.how.filters, parse_filter(typed, column, table.sheet.columns))
+            filters = (*self.how.filters, *parse_filters(typed, column, table.sheet.columns))
             return Answer(filters, " and ".join(map(str, filters)))
 
         def answered(answer: Answer[tuple[Filter, ...]] | None) -> None:

@@ -16,8 +16,9 @@ import pytest
 import queuety
 from queuety import values
 from queuety.values.families import tables
-from queuety_tui.ui.table.arranging import Arrangement, arrange, parse_filter, search
+from queuety_tui.ui.table.arranging import Arrangement, arrange, search
 from queuety_tui.ui.table.as_csv import csv_batches
+from queuety_tui.ui.table.filters import parse_filters
 from queuety_tui.ui.table.sheet import Sheet
 from queuety_tui.ui.table.summary import summarise
 from queuety_tui.ui.table.summary_view import summary_lines
@@ -174,7 +175,7 @@ def test_every_kind_of_table_is_sorted_filtered_summed_up_and_saved_alike(kind):
     identity, name, price = sheet.columns
 
     def ids(*typed, **how):
-        filters = tuple(parse_filter(each, name, sheet.columns) for each in typed)
+        filters = tuple(parse_filters(" and ".join(typed), name, sheet.columns)) if typed else ()
         return [sheet.cell(row, identity).value for row in arrange(sheet, Arrangement(filters=filters, **how))]
 
     assert ids(sort="price") == [4, 5, 1, 3, 2]
@@ -229,8 +230,8 @@ def test_odd_columns_can_all_be_used(kind, kept):
     rows = TableRows(sheet, sheet.order, Arrangement())
     for index, column in enumerate(sheet.columns):
         assert sorted(arrange(sheet, Arrangement(column.name))) == list(range(8))
-        for typed in ("> 1", "= x", "1"):
-            assert len(arrange(sheet, Arrangement(filters=(parse_filter(typed, column, ()),)))) <= 8
+        for typed in ("> 1", "= 'x'", "1"):
+            assert len(arrange(sheet, Arrangement(filters=tuple(parse_filters(typed, column, ()))))) <= 8
         assert all(line.cell_len <= 60 for line in summary_lines(summarise(sheet, column), 60))
         rows.lay_out(0, 8, 60, index)
         assert all(rows.draw(row, 60).plain.isprintable() for row in range(8))
