@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 from queuety.analysis.alignment import align, matches
 from queuety.recording import Blobs, Recording, Snapshot, Timeline
-from queuety.records import FrameRecord
+from queuety.records import FrameRecord, LiveKey
 from queuety.values import ABSENT, Change, Difference, Name, Path, Rules, Value, changes, flatten, format_path
 
 _LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
+_ROWS_KEPT = 2  # Each holds both sides of a list or a table in memory.
 Viewer = Callable[[Recording, str, Value], Any]
 
 
@@ -23,6 +24,13 @@ class Pair(NamedTuple):
     name: str
     left: int | None
     right: int | None
+
+
+class _Held(NamedTuple):
+    """A value, and the recording in which it has meaning."""
+
+    recording: Recording
+    value: Value
 
 
 class _SameFrames(Sequence[Pair]):
@@ -50,6 +58,7 @@ class Comparison:
         self._rules = Rules(self._ignored if self.ignore else None, key)
         self._same_blobs: dict[tuple[Blobs, Value, Blobs, Value], bool] = {}
         self._differing: set[Pair] = set()  # Finding that out can take seconds, for a large table.
+        self._latest_rows: list[tuple[object, Change]] = []
         self._pairs: Sequence[Pair] = []
 
     @property
@@ -177,14 +186,23 @@ class Comparison:
                     continue
                 if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
                     continue
-                yield from changes(
-                    self._view(old.timeline.recording, key, before.value) if before else ABSENT,
-                    self._view(new.timeline.recording, key, after.value) if after else ABSENT,
-                    (key,),
-                    self._rules,
-                )
+                yield from self._key_changes(key, _held(old, before), _held(new, after))
 
         return compare_values()
+
+    def _key_changes(self, key: str, old: _Held | None, new: _Held | None) -> Iterator[Change]:
+        """The latest tables are remembered, since lining one up can take seconds and callers ask more than once."""
+        question = (key, old, new)
+        for asked, answer in self._latest_rows:
+            if asked == question:
+                yield answer
+                return
+        before = self._view(old.recording, key, old.value) if old else ABSENT
+        after = self._view(new.recording, key, new.value) if new else ABSENT
+        for change in changes(before, after, (key,), self._rules):
+            if not isinstance(change, Difference) and change.path == (key,):
+                self._latest_rows = [(question, change), *self._latest_rows][:_ROWS_KEPT]
+            yield change
 
     def _same_output(self, left: FrameRecord, right: FrameRecord) -> bool:
         return left.written.keys() == right.written.keys() and all(
@@ -220,6 +238,10 @@ def compare(
     the values that differences quote, and may mask them.
     """
     return Comparison(left, right, ignore, key, view)
+
+
+def _held(snapshot: Snapshot, live_key: LiveKey | None) -> _Held | None:
+    return _Held(snapshot.timeline.recording, live_key.value) if live_key else None
 
 
 def _label(record: FrameRecord) -> tuple[str, str]:
