@@ -43,4 +43,6 @@ def _extent(table: TableRows) -> Text:
     said = f"{words.plural(sheet.grid.rows, 'row')} × {len(sheet.grid.columns.keys() & names):,}"
     if sheet.changes and sheet.changes.matched_by is not None:
         said += f" · matched by {printable(column_name(sheet.changes.matched_by))}"
+    elif sheet.changes and sheet.changes.is_poorly_matched:
+        return Text.assemble((f"{said} · matched by content · ", "dim"), ("u", "hotkey"), (" picks a column", "dim"))
     return Text(said, "dim")
