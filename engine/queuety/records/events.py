@@ -103,6 +103,7 @@ class PartEnded(StepEvent, frozen=True):
     deleted: Sequence[str] = ()
     started: float | None = None  # In seconds from the start of the step, where that is known.
     appends: dict[str, int | None] = {}  # The written keys that hold only items to append, each with its `keep_last`.
+    in_place: Sequence[str] = ()  # The written keys that it neither assigned nor returned.
 
     @property
     def status(self) -> str:

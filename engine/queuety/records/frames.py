@@ -163,6 +163,7 @@ class Details(Struct, kw_only=True, gc=False):
     since: int | None = None  # The failed frame at which this step's work began, if not this one.
     signals: Sequence[int] = ()  # The events of the signals that were used up.
     deleted: Sequence[str] = ()  # By the step, or by the edit.
+    in_place: Sequence[str] = ()  # The step changed these keys' values, but neither assigned nor returned them.
     copied: bool = False  # The step returned a copy of the whole state.
     left_out: Sequence[str] = ()  # The step returned a copy of the state without these keys, which stay.
     child_pruned: dict[str, ChildPrune] | None = None  # The written keys that the sub-workflow had pruned.

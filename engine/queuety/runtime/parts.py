@@ -204,6 +204,7 @@ class Parts(ABC):
             started=self.context.offset(started),
             deleted=() if failure else sorted(tracker.deleted - written.keys()),
             appends={key: append.keep_last for key, append in appends.items()},
+            in_place=() if failure else tracker.in_place,
         )
 
 

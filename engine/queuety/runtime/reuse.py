@@ -36,6 +36,7 @@ class Earlier(NamedTuple):
         details.reused = Reused(record.branch, record.number, self.is_stale)
         details.jump = record.details.jump
         details.appended = record.details.appended
+        details.in_place = record.details.in_place
         details.copied = record.details.copied
         details.child_pruned = record.details.child_pruned
         details.deleted = [key for key in record.deleted if context.knows(key)]

@@ -91,6 +91,7 @@ class Runner:
                 self.cause = original_error(error)
                 context.details.jump = None
                 context.details.deleted = ()
+                context.details.in_place = ()
                 context.details.child_pruned = None
                 context.details.appended = None
                 self.scope.final_errors.clear()

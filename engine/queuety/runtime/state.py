@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import warnings
 import weakref
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping, Sequence
 from types import TracebackType
 from typing import Any, Self
 
@@ -34,6 +34,7 @@ class StateTracker:
         "assigned",
         "copies",
         "deleted",
+        "in_place",
         "iterated",
         "live_keys",
         "reader",
@@ -48,6 +49,7 @@ class StateTracker:
         self.assigned: dict[Any, Any] = {}
         self.appends: dict[str, Append] | None = None  # Those that `output` has set aside.
         self.deleted: set[str] = set()
+        self.in_place: Sequence[str] = ()  # The keys of the output that were neither assigned nor returned.
         self.iterated = False
         self._closed = False
         self._refused: PrunedKeyError | None = None
@@ -174,6 +176,7 @@ class StateTracker:
             written = self._set_appends_aside(written)
         output = values.encode_all(written)
         if self.copies and (changed := self._changed_in_place(output)):
+            self.in_place = sorted(changed)
             output = changed | output
             values.check_total(output.values())
         return output

@@ -188,4 +188,6 @@ def _event_words(level: StackLevel, key: str, event: KeyEvent) -> tuple[str, str
             mark = "+" if event.what == "written" else "~"
             _, style = _EVENTS[event.what]
             return f"{mark} appended {words.plural(appended.added, 'item')}", style
+    if event.what == "changed" and key in record.details.in_place:
+        return "~ changed it in place", "changed"
     return _EVENTS[event.what]

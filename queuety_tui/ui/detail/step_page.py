@@ -220,13 +220,16 @@ def _what_it_did(record: FrameRecord) -> Text:
         return Text(own_words)
     appended = record.details.appended or {}
     same = sorted(record.written.keys() - {*record.added, *record.changed, *appended})
+    in_place = record.details.in_place
+    changed = [key for key in record.changed if key not in appended]
     said = [
-        Text.assemble(verb, _keys(keys, style))
-        for verb, keys, style in (
-            ("added ", [key for key in record.added if key not in appended], "added"),
-            ("changed ", [key for key in record.changed if key not in appended], "changed"),
-            ("renewed ", same, "key"),
-            ("deleted ", record.deleted, "pruned"),
+        Text.assemble(verb, _keys(keys, style), how)
+        for verb, keys, style, how in (
+            ("added ", [key for key in record.added if key not in appended], "added", ""),
+            ("changed ", [key for key in changed if key not in in_place], "changed", ""),
+            ("changed ", [key for key in changed if key in in_place], "changed", " in place"),
+            ("renewed ", same, "key", ""),
+            ("deleted ", record.deleted, "pruned", ""),
         )
         if keys
     ]

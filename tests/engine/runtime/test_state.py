@@ -4,6 +4,7 @@ import pickle
 import pytest
 
 import queuety
+from queuety.sharing import write_copy
 from tests.engine.support import chain, everything, failure, writes
 
 # Long enough to be stored apart from its frame, and decoded on demand.
@@ -170,3 +171,29 @@ def test_a_key_never_written_is_simply_absent():
     failed = failure(late_reader(lambda state: state["never"]))
     assert str(failed.cause) == "'never' is not in the state, which has 'c' and 'd'."
     assert failed.cause.args == ("never",)
+
+
+def edits_three(state):
+    for key in ("quiet", "returned", "assigned"):
+        state[key].append(1)
+    state["assigned"] = state["assigned"]
+    return {"returned": state["returned"], "size": len(state["read"])}
+
+
+@pytest.mark.parametrize("is_branch", [False, True])
+def test_a_frame_names_the_keys_that_changed_only_in_place(tmp_path, is_branch):
+    def in_place(run):
+        return [list(frame.record.details.in_place) for frame in run.frames]
+
+    workflow = chain().then(writes(quiet=[], returned=[], assigned=[], read=[]), "begin")
+    if is_branch:
+        workflow.parallel([edits_three, writes(other=1)], "edit")
+    else:
+        workflow.then(edits_three, "edit")
+    workflow.dispatch(record=tmp_path / "run")
+    loaded = queuety.load(tmp_path / "run")
+    write_copy(loaded.recording, tmp_path / "shared")
+    assert in_place(loaded) == in_place(queuety.load(tmp_path / "shared")) == [[], [], ["quiet"]]
+    reused = workflow.reopen(tmp_path / "run", from_step="begin", reuse=["edit"]).resume()
+    assert reused.frames[-1].as_dict()["reused"]
+    assert in_place(reused)[-1] == ["quiet"]

@@ -104,6 +104,25 @@ def test_an_append_is_not_told_as_a_read(drive):
     drive(source, scenario, size=(100, 40))
 
 
+def test_a_change_in_place_is_called_that(drive):
+    source = """
+    def count(state):
+        state["rows"].pop()
+        return {"total": len(state["rows"])}
+    queuety.workflow("sums").then(count).dispatch({"rows": [1, 2, 3], "total": 0})
+    """
+
+    async def scenario(ui):
+        await ui.press("s")
+        assert "changed total; changed rows in place" in ui.prose()
+        ui.screen.state.go_to(("rows",))
+        ui.screen.detail.action_tab("Key")
+        await ui.settle()
+        assert "#1 count ~ changed it in place" in ui.prose()
+
+    drive(source, scenario, size=(100, 40))
+
+
 @pytest.mark.long
 def test_a_pools_items_print_once_and_are_listed(drive):
     async def scenario(ui):

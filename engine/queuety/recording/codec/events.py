@@ -57,6 +57,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     SecretsStored: "secrets",
 }
 _STORED_NAMES = {"index": "place", "spec": "outline"}
+_STORED_ONLY_IF_SET = frozenset({"in_place"})
 # The fields that are not plain JSON: the stored type of each, and the ways there and back.
 _FIELD_FORMS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "value": (StoredValue, store_value, read_value),
@@ -70,6 +71,8 @@ _decode_object = msgspec.json.Decoder(dict[str, Any]).decode
 def encode_event(event: Event) -> bytes:
     stored = {}
     for name, value in msgspec.structs.asdict(event).items():
+        if name in _STORED_ONLY_IF_SET and not value:
+            continue
         if name in _FIELD_FORMS:
             _, store, _ = _FIELD_FORMS[name]
             value = store(value)

@@ -79,6 +79,7 @@ class _Details(Struct, omit_defaults=True, gc=False):
     reused: tuple[int, int, bool] | None = None
     appended: dict[str, tuple[int, int, int | None]] | None = None
     chunks: int = 0
+    in_place: Sequence[str] = ()
     imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
 
 
@@ -209,6 +210,7 @@ def _store_details(details: Details) -> _Details:
         left_out=details.left_out,
         skipped=details.skipped,
         chunks=details.chunks,
+        in_place=details.in_place,
         imported=details.imported,
     )
     if appended := details.appended:
@@ -246,6 +248,7 @@ def _read_details(stored: _Details) -> Details:
         left_out=stored.left_out,
         skipped=stored.skipped,
         chunks=stored.chunks,
+        in_place=stored.in_place,
         imported=stored.imported,
     )
     if appended := stored.appended:

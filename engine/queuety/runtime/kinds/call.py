@@ -31,6 +31,8 @@ class Call(Step):
             context.add_reads(tracker.close())
         if tracker.deleted:
             context.details.deleted = sorted(tracker.deleted - output.keys())
+        if tracker.in_place:
+            context.details.in_place = tracker.in_place
         if tracker.appends:
             return context.store(output) | store_appends(context, tracker.appends)
         return context.store(output)

@@ -46,6 +46,7 @@ class Parallel(Step):
         if appends := _appends(context, parts):
             merged |= store_appends(context, appends)
         context.details.deleted = sorted({key for part in parts for key in part.deleted})
+        context.details.in_place = sorted({key for part in parts for key in part.in_place})
         return merged
 
 
