@@ -8,7 +8,7 @@ import time
 from queuety.recording import Head, Recording
 from queuety.records import Failure
 from queuety.secrets import environment_secrets
-from queuety_tui.common.phrases import Action, Phrase, Refusal
+from queuety_tui.common.phrases import Action, Phrase
 from queuety_tui.launch.protocol import (
     Ending,
     Execute,
@@ -21,7 +21,7 @@ from queuety_tui.launch.protocol import (
     Terminal,
     WorkerEvent,
 )
-from queuety_tui.session.notices import Notice
+from queuety_tui.session.notices import Notice, StepRunning
 from queuety_tui.session.program import Program, ending
 
 
@@ -53,14 +53,14 @@ class Execution:
         """Why the worker stopped. None means that it has not, or that it is gone."""
         return self.stopped.reason if self.stopped else None
 
-    def in_the_way(self) -> Refusal:
+    def in_the_way(self) -> StepRunning:
         """The refusal of a command that must wait for this one."""
         gentler = Phrase()
         if self.sleep:
             gentler = Phrase("{} skips its wait, and ", Action.SKIP_WAIT)
         elif not self.pausing:
             gentler = Phrase("{} pauses after it, and ", Action.PAUSE)
-        return Refusal("A step is running. {}{} interrupts it.", gentler, Action.INTERRUPT)
+        return StepRunning("A step is running. {}{} interrupts it.", gentler, Action.INTERRUPT)
 
     def poll(self, timeout: float = 0) -> None:
         """Take the worker's events, waiting up to `timeout` for the first."""

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.phrases import Phrase, Refusal
 
 Tone = Literal["plain", "good", "warning", "error"]
 
@@ -12,18 +12,29 @@ class Notice(NamedTuple):
     tone: Tone = "plain"
 
 
+class StepRunning(Refusal):
+    """A command must wait for the step that is running."""
+
+
 class Notices:
     """The latest notice, which stands until the user's next command."""
 
     def __init__(self) -> None:
         self._latest: Notice | None = None
+        self._is_about_running = False
 
     @property
     def latest(self) -> Notice | None:
         return self._latest
 
-    def say(self, message: str | Phrase | BaseException, tone: Tone = "plain") -> None:
+    def say(self, message: str | Phrase | BaseException, tone: Tone = "plain", *, while_running: bool = False) -> None:
+        """With `while_running`, the notice goes when the worker stops."""
         self._latest = Notice(Phrase.of(message), tone)
+        self._is_about_running = while_running or isinstance(message, StepRunning)
+
+    def worker_stopped(self) -> None:
+        if self._is_about_running:
+            self.clear()
 
     def clear(self) -> None:
         self._latest = None

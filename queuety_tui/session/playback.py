@@ -58,6 +58,8 @@ class Playback:
         self._played_from_past = False
         self._next_beat = 0.0
         self._steps_asked = 0
+        self._continue_asked = False  # Whether to continue once the step that is running has ended.
+        self._until: str | None = None  # The step before which that continue stops.
 
     @property
     def moving(self) -> bool:
@@ -77,6 +79,7 @@ class Playback:
             if execution.command.goal != "step" or execution.seconds > _TYPE_AHEAD_SECONDS:
                 raise execution.in_the_way()
             self._steps_asked += 1
+            self._continue_asked = False
         else:
             self._beat()
 
@@ -94,8 +97,13 @@ class Playback:
         points = list(self._breakpoints.points)
         if until is not None:
             points.append(Breakpoint("step", until))
+        execution = self._link.execution
         if not navigation.at_live_end:
             self._set_out(points, backwards=False)
+        elif execution and execution.command.goal in ("step", "continue", "load"):
+            self._continue_asked = True
+            self._until = until
+            self._notices.say("The run goes on after this step.", while_running=True)
         elif navigation.root.timeline.status() != "completed" or not self._link.has_ended():
             self.execute("continue", points=points)
         elif self._link.can_finish:
@@ -132,6 +140,7 @@ class Playback:
         self.playing = False
         self._travel = None
         self._steps_asked = 0
+        self._continue_asked = False
 
     def pause(self) -> None:
         """Halt, and have the worker stop after the step that it is running."""
@@ -146,7 +155,7 @@ class Playback:
         if self._link.execution:
             self._link.execution.interrupt()
             said = Phrase("Interrupting the step. If it is stuck, {} again kills the worker.", Action.INTERRUPT)
-            self._notices.say(said, "warning")
+            self._notices.say(said, "warning", while_running=True)
         elif not was_working:
             self._notices.say(Phrase("No step is running. {} quits.", Action.QUIT))
 
@@ -304,5 +313,8 @@ class Playback:
         elif self._steps_asked:
             self._steps_asked -= 1
             self._beat()
+        elif self._continue_asked and (self._until is None or self._until != self._navigation.level.record.next):
+            self.continue_(self._until)
         if self._link.execution is None:  # Presses typed ahead never wait for a later step.
             self._steps_asked = 0
+            self._continue_asked = False

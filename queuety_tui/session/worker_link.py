@@ -228,6 +228,7 @@ class WorkerLink:
         if not execution.ended:
             return None
         self.execution = None
+        self._notices.worker_stopped()
         if execution.reached_dispatch:
             self.script_finished = False
             self.open_next(execution.command)

@@ -7,6 +7,7 @@ import pytest
 
 from queuety import QueuetyError
 from queuety_tui.common import folders
+from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.worker_link import RestartNeeded
@@ -264,3 +265,48 @@ def test_interrupting_an_async_step_of_a_plain_script_shows_its_own_line(debug, 
     error = debugger.level.record.error
     assert error.type == "Interrupted"
     assert error.source.endswith(hang)
+
+
+HELD = """
+import os, time
+def slow(state):
+    open("begun", "w").close()
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+    return {"a": 1}
+def second(state):
+    return {"b": 2}
+def third(state):
+    return {"c": 3}
+queuety.workflow("w").then(slow).then(second).then(third).dispatch()
+"""
+
+
+@pytest.mark.parametrize(
+    ("until", "then", "frames"),
+    [(None, "", 3), ("second", "", 1), ("third", "", 2), (None, "pause", 1), (None, "breakpoint", 1)],
+)
+def test_a_continue_during_a_step_goes_on_after_it(debug, tmp_path, until, then, frames):
+    debugger = debug(HELD)
+    points = [Breakpoint("written", "a")] if then == "breakpoint" else []
+    debugger.playback.execute("step", points=points)
+    wait_until(lambda: debugger.tick() or (tmp_path / "begun").exists())
+    debugger.playback.continue_(until)
+    assert "goes on after this step" in str(debugger.notices.latest.phrase)
+    if then == "pause":
+        debugger.playback.pause()
+    (tmp_path / "go").touch()
+    settle(debugger)
+    assert debugger.level.cursor == debugger.level.last == frames
+    assert "this step" not in str(debugger.notices.latest and debugger.notices.latest.phrase)
+
+
+def test_a_refusal_for_a_running_step_goes_when_the_step_ends(debug, tmp_path):
+    debugger = debug(HELD)
+    debugger.playback.step()
+    with pytest.raises(QueuetyError, match="A step is running") as refusal:
+        debugger.fork(0)
+    debugger.notices.say(refusal.value, "warning")
+    (tmp_path / "go").touch()
+    settle(debugger)
+    assert debugger.notices.latest is None
