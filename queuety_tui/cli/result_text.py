@@ -43,7 +43,7 @@ def result_lines(view: Any) -> list[str]:
 def _table(table: values.Table) -> Iterator[str]:
     named = [(column_name(name), column) for name, column in table.columns.items()]
     if table.index is not None:
-        named.insert(0, ("", table.index))
+        named.insert(0, (table.index.name, table.index))
     columns = [[printable(name), *map(_cell, _first_cells(column))] for name, column in named]
     widths = [max(map(cell_len, column)) for column in columns]
     for row in zip(*columns, strict=True):

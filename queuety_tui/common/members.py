@@ -41,6 +41,8 @@ class Members:
             self._new = self._new or {}
             self._old = self._old or {}
             self._names = list(self._new if self._old is self._new else {**self._new, **self._old})
+            if isinstance(value, values.Table) and value.index is None and values.INDEX in self._old:
+                self._names = [name for name in self._names if name != values.INDEX]  # It would pass for a column.
         elif self._old is self._new:
             self.alignment = Alignment(range(len(self._new)), len(self._new))
         elif self._old and (rows := table or line_up(old, value)):

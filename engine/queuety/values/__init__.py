@@ -15,7 +15,7 @@ from queuety.values.comparing.differences import (
     differences,
     flatten,
 )
-from queuety.values.comparing.grids import ABSENT, CLASS, Cells, Grid, grid_of, is_missing, is_record
+from queuety.values.comparing.grids import ABSENT, CLASS, Cells, ColumnCells, Grid, grid_of, is_missing, is_record
 from queuety.values.comparing.pairing import CONTENT
 from queuety.values.comparing.progress import report, reporting_to
 from queuety.values.comparing.rows import Alignment, Count, RowChanges, row_changes
@@ -72,6 +72,7 @@ __all__ = [
     "Cells",
     "Change",
     "Column",
+    "ColumnCells",
     "Count",
     "Difference",
     "Encoded",

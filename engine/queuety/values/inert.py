@@ -72,9 +72,10 @@ class Scalar(Verbatim):
 class ColumnNode(dict[str, Any]):
     """A column's node, with the way to read the cells that it stands for. A masked column keeps the true one's."""
 
-    def __init__(self, node: dict[str, Any], arrow: Callable[[], Any]) -> None:
+    def __init__(self, node: dict[str, Any], arrow: Callable[[], Any], name: str = "") -> None:
         super().__init__(node)
         self.arrow = arrow
+        self.name = name
 
 
 class Column(Verbatim):
@@ -93,6 +94,11 @@ class Column(Verbatim):
         self.rows = rows
         self.without_arrow = without_arrow
         self._arrow = arrow
+
+    @property
+    def name(self) -> str:
+        """The name of an index that has one, which is not masked. Any other column is named by its table."""
+        return self._node.name if isinstance(self._node, ColumnNode) else ""
 
     def arrow(self) -> Any:
         return self._cells

@@ -15,12 +15,25 @@ def one_line(result: Result, width: int) -> Text:
     reply, view = result
     if reply.problem:
         return Text(printable(reply.problem), "error")
-    line = Text(printable(view[: width * 2]), "value") if reply.is_repr else brief(view, width)
+    line = (
+        Text(printable(view[: width * 2]), "value") if reply.is_repr else brief(_with_plain_numbers(view, width), width)
+    )
     with suppress(QueuetyError):  # Without the `tables` extra, a table's cells cannot be read.
         if cells := _first_cells(view, width):
             line = Text.assemble(line, "  ", cells)
     line.truncate(width, overflow="ellipsis")
     return line
+
+
+def _with_plain_numbers(view: Any, width: int, depth: int = 3) -> Any:
+    """The view with `-86.0` for `np.float64(-86.0)`, as far in as one line can show."""
+    if isinstance(view, values.Scalar) and isinstance(view.value, int | float):
+        return view.value
+    if type(view) not in (list, tuple, dict) or depth == 0 or len(view) > width:
+        return view
+    if type(view) is dict:
+        return {key: _with_plain_numbers(member, width, depth - 1) for key, member in view.items()}
+    return type(view)(_with_plain_numbers(item, width, depth - 1) for item in view)
 
 
 def _first_cells(view: Any, width: int) -> Text:

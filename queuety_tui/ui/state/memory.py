@@ -88,8 +88,15 @@ class TreeMemory:
             key = str(node.path[0])
             old = self.decode(recording, key, node.old_stored)
             counts = self.matcher.counts(key, old, self.decode(recording, key, node.stored))
-            self._counts = dict([*self._counts.items(), (subject, counts)][-_COUNTS_KEPT:])
+            self._keep_counts(subject, counts)
         return counts
+
+    def note_counts(self, recording: Recording, node: Node, counts: list[Count]) -> None:
+        """Take the counts that a viewer has worked out."""
+        self._keep_counts(self._subject(recording, node), counts)
+
+    def _keep_counts(self, subject: tuple[object, ...], counts: list[Count]) -> None:
+        self._counts = dict([*self._counts.items(), (subject, counts)][-_COUNTS_KEPT:])
 
     def _remember(self, subject: tuple[Recording, str, Value, object], view: Any) -> None:
         with self._views_mutex:

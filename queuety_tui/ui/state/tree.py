@@ -248,6 +248,8 @@ class Tree:
             return isinstance(value, values.Table) or len(values.preview(value, _SHORT + width)) > max(
                 _SHORT, width // 2
             )
+        if not all(stored and is_worth_reading(stored) for stored in (node.stored, node.old_stored)):
+            return False
         return node.mark == "~" and self.counts(node) is not None and isinstance(self.value(node), values.Table)
 
     def _reserved_count(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -34,6 +35,7 @@ _SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edit
 _SHOWN_CHARACTERS = 300
 _FEW_FIELDS = 8
 _MOST_FIELDS = 30
+_LENGTH = re.compile(r"(\[|\{|(?:DataFrame|Series|Table|ndarray) )(\d[\d,]{0,20})(?: |$)")  # How a summary begins.
 
 
 class TreeRows:
@@ -93,10 +95,25 @@ class TreeRows:
         """The room for a table's shape, or for what changed in it. These matter more than the end of the row."""
         if not node.stored or not node.foldable:
             return 0
-        counts = self.tree.counts(node) if node.old_stored and node.old_stored.unfolds else None
+        counts = self._counts(node) if node.old_stored and node.old_stored.unfolds else None
         if counts:
             return marked_counts(counts).cell_len
         return self._brief(node, 0, True).cell_len if node.stored.binary_size else 0
+
+    def _counts(self, node: Node) -> list[Count] | None:
+        """Until a large value has been compared, its summaries tell how its length changed."""
+        counts = self.tree.counts(node)
+        if counts is not None or not (node.stored and node.old_stored):
+            return counts
+        old = _LENGTH.match(
+            self._brief(Node(node.path, stored=node.old_stored, size=node.old_stored.size), 0, True).plain
+        )
+        new = _LENGTH.match(self._brief(node, 0, True).plain)
+        if not (old and new) or old[1] != new[1] or old[2] == new[2]:
+            return None
+        gained = int(new[2].replace(",", "")) - int(old[2].replace(",", ""))
+        noun = {"[": "item", "{": "key"}.get(new[1], "row")
+        return [Count("~", None, words.plural(abs(gained), f"{'more' if gained > 0 else 'fewer'} {noun}"))]
 
     def _label(self, node: Node) -> str:
         name = node.path[-1]
@@ -104,6 +121,8 @@ class TreeRows:
             return f"[{name}]"
         if isinstance(name, Removed):
             return f"[{name.index}]"
+        if name == values.INDEX and isinstance(node.value, values.Column) and node.value.name:
+            return f"{printable(node.value.name)[:_SHOWN_CHARACTERS]} (index)"
         if isinstance(name, values.Label):
             return printable(name.text)
         assert isinstance(name, str)
@@ -152,7 +171,7 @@ class TreeRows:
         is_spelled_out = is_open and not node.stored  # By the rows inside it.
         counts = node.counts if is_spelled_out and isinstance(node.value, values.Column) else None
         if not is_spelled_out:
-            counts = self.tree.counts(node)
+            counts = self._counts(node)
         if isinstance(node.value, values.Column) and node.old.dtype != node.value.dtype:
             retyped = _changed_from(brief(node.old, width), brief(node.value, width), width)
             return Text.assemble(retyped, "  ", marked_counts(counts or ()))

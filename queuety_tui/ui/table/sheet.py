@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from queuety import values
 from queuety.values import ABSENT, Cells, Grid, Masked, Name, RowChanges
 from queuety_tui.common.changes import column_name, differ_in_secret
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Mark
 from queuety_tui.common.positions import holds
 from queuety_tui.ui.table.cells import has_masks
@@ -28,6 +29,9 @@ class Column(NamedTuple):
 
     @property
     def label(self) -> str:
+        cells = self.new or self.old
+        if isinstance(cells, values.ColumnCells) and cells.column.name:
+            return MASKING.text(cells.column.name, is_name=True)
         return column_name(self.name)
 
     @property

@@ -53,7 +53,12 @@ def load_table(
             return
         show(rows)
         if subject.has_changed:
-            background.run("Comparing", compare, lambda rows: rows is None or show(rows))
+            background.run("Comparing", compare, was_compared)
+
+    def was_compared(rows: TableRows | None) -> None:
+        if rows is not None:
+            subject.counted(rows.sheet.counts)
+            show(rows)
 
     # Which rows come first in a sorted or filtered table is not known until all are read.
     first = subject.first_rows and first_sheet(*subject.first_rows, is_blank=not how().keeps_rows)

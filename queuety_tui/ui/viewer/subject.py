@@ -33,6 +33,7 @@ class Subject:
     matcher: Matcher = field(default_factory=Matcher)
     topic: str = ""
     first_rows: FirstRows | None = None
+    counted: Callable[[list[Count]], None] = lambda counts: None  # It is told what a comparison has found.
 
     @classmethod
     def of(cls, title: str, view: Any, old: Any = ABSENT, note: str = "") -> Subject:
@@ -54,7 +55,11 @@ class Subject:
         return self.matcher.rows(self.topic, old, new)
 
     def counts(self) -> list[Count]:
-        return self.matcher.counts(self.topic, self.old, self.view) if self.has_changed else []
+        if not self.has_changed:
+            return []
+        counts = self.matcher.counts(self.topic, self.old, self.view)
+        self.counted(counts)
+        return counts
 
 
 class Source(Protocol):

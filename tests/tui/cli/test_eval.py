@@ -89,7 +89,7 @@ def test_a_table_is_real_and_is_printed_in_columns(tmp_path):
     """
     queuety_command("run", write_workflow(tmp_path, flow), "--record", "r.queuety", cwd=tmp_path)
     done = queuety_command("eval", "r.queuety", "table.groupby('city').max()", cwd=tmp_path)
-    assert done.stdout == "      n  password\nOslo  3  [masked]\nRome  2  [masked]\n"
+    assert done.stdout == "city  n  password\nOslo  3  [masked]\nRome  2  [masked]\n"
     assert queuety_command("eval", "r.queuety", "table.n.sum()", cwd=tmp_path).stdout == "6\n"
     done = queuety_command("eval", "r.queuety", "np.arange(4).reshape(2, 2)", cwd=tmp_path)
     assert done.stdout == "ndarray 2 × 2 int64\n[[0, 1], [2, 3]]\n"

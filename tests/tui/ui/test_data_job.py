@@ -66,3 +66,15 @@ def test_a_key_that_was_kept_is_still_kept_after_a_rerun_from_an_earlier_step(dr
         assert ui.debugger.level.snapshot.data() == {"rate": 2, "total": 20}
 
     drive(TOO_SOON, scenario)
+
+
+@pytest.mark.long
+def test_an_answer_has_plain_numbers_and_its_key_columns_name(drive):
+    async def scenario(ui):
+        await ui.press("s", "!", *"np.float64(-86), [np.int8(2)]", "ctrl+t")
+        await ui.until(lambda: "(-86.0, [2])" in ui.prose("#pins"))
+        await ui.press("!", *"orders.groupby('shop').size()", "enter")
+        await ui.until(lambda: "2 rows × 1" in ui.text())
+        assert ui.text().splitlines()[1].split()[0] == "shop"
+
+    drive(JOB, scenario, size=(100, 24))

@@ -14,7 +14,7 @@ from queuety import values
 from queuety.values import encoding, slices
 from queuety_tui.common import jobs
 from queuety_tui.common.masking import MASKING
-from queuety_tui.ui.state import memory
+from queuety_tui.ui.state import memory, tree
 from queuety_tui.ui.state.slices import decode_in_slices, first_items, length_of
 from queuety_tui.ui.viewer import loading
 from tests.tui.ui.test_table import recorded, table
@@ -234,3 +234,21 @@ def test_a_step_to_the_same_value_takes_over_its_masking(drive, tmp_path, monkey
     monkeypatch.setattr(MASKING, "mask", held_back)
     rows = [*ROWS, {"password": "swordfish42"}]
     drive(recorded(tmp_path / "run.queuety", rows, rows), scenario)
+
+
+def test_a_list_too_long_to_compare_unasked_has_its_length_and_then_its_counts(drive, tmp_path, monkeypatch):
+    monkeypatch.setattr(tree, "_UNASKED_TEXT_BYTES", 1000)
+
+    async def scenario(ui):
+        await ui.press(">")
+        assert "[5,991 items] 9 fewer items" in ui.row("#state", "rows")
+        await ui.press("enter")
+        await ui.until(lambda: "-10 rows" in ui.header())
+        await ui.press("q")
+        assert "-10 rows +1 row" in ui.row("#state", "rows")
+
+    drive(
+        recorded(tmp_path / "run.queuety", ROWS, [*ROWS[10:], {"id": -1, "name": "new", "price": 0}]),
+        scenario,
+        size=(120, 24),
+    )

@@ -297,3 +297,19 @@ def test_a_changed_secret_is_marked_in_its_masked_cell(drive, tmp_path):
         assert "swordfish" not in ui.text()
 
     drive(recorded(tmp_path / "run.queuety", old, old.replace("swordfish2", "swordfish9")), scenario)
+
+
+def test_an_index_goes_by_its_name_and_is_never_a_dropped_column(drive, tmp_path):
+    old = pandas.DataFrame(OLD).set_index(["id", "name"])
+
+    async def scenario(ui):
+        await ui.press("s")
+        assert "id, name (index)" in ui.text("#state")
+        await ui.press("enter", "f", *"id, name ~ pear", "enter")
+        assert "id, name has pear · 1 row" in ui.text()
+        await ui.press("q", "s", "l")
+        assert "new index" in ui.row("#state", "rows")
+        assert "price" in ui.text("#state")
+        assert ui.text("#state").count("index") == 1
+
+    drive(recorded(tmp_path / "run.queuety", old, old.reset_index(drop=True)), scenario, size=(150, 30))

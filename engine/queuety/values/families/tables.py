@@ -31,10 +31,10 @@ def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpac
     if rows < 0 or (node["columns"] and rows > 8 * MAX_BINARY_BYTES):  # A cell takes at least a bit.
         raise ValueError(f"No table has {rows} rows.")
 
-    def column(stored: Node) -> Column:
+    def column(stored: Node, name: str = "") -> Column:
         read = cache(partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows))
         read_text = partial(_text_without_arrow, stored["cells"], unpacking)
-        column_node = ColumnNode({TYPE: "column", "cells": stored["cells"]}, read)
+        column_node = ColumnNode({TYPE: "column", "cells": stored["cells"]}, read, name)
         return Column(column_node, str(stored["dtype"]), rows, read, read_text)
 
     columns: dict[Any, Column] = {}
@@ -45,8 +45,16 @@ def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpac
     text = f"{kind} {rows:,} × {len(columns):,}"
     if kind == "Series":
         text = f"Series {rows:,} {node['columns'][0]['dtype']}"
-    index = column(node["index"]) if "cells" in node.get("index", ()) else None
+    index = column(node["index"], _index_name(node["index"], unpacking)) if "cells" in node.get("index", ()) else None
     return Table(node[TYPE], node, text, rows, columns, index)
+
+
+def _index_name(index: Node, unpacking: Unpacking) -> str:
+    """The levels' names are joined as their cells are."""
+    names = unpacking.apart().unpack(index.get("names", []))
+    if all(name is None for name in names):
+        return ""
+    return ", ".join(name if isinstance(name, str) else preview(name, 100) for name in names)
 
 
 def _text_without_arrow(cells: Node, unpacking: Unpacking) -> list[Any]:
