@@ -85,16 +85,20 @@ def _sides(sheet: Sheet, column: Column) -> dict[str, Cells]:
 
 def _of_unmasked(title: str, cells: Cells) -> Summary:
     """The range of numbers that are stored as text goes by their value."""
-    summary = _of_cells(title, cells)
+    summary = _of_list(title, cells.values) if cells.arrow is None else _of_arrow(title, cells)
     if isinstance(summary.low, str) and (numbers := mostly_numbers(cells)):
-        by_value = _of_cells(title, numbers)
-        summary.low = by_value.low
-        summary.high = by_value.high
+        summary.low, summary.high = _ends(numbers)
     return summary
 
 
-def _of_cells(title: str, cells: Cells) -> Summary:
-    return _of_list(title, cells.values) if cells.arrow is None else _of_arrow(title, cells)
+def _ends(numbers: Cells) -> tuple[float, float]:
+    if numbers.arrow is not None:
+        import pyarrow.compute
+
+        ends = pyarrow.compute.min_max(numbers.arrow).as_py()
+        return ends["min"], ends["max"]
+    present = [number for number in numbers.values if type(number) is float or type(number) is int]
+    return min(present), max(present)
 
 
 def _of_masked(title: str, shown: list[Any], true: list[Any]) -> Summary:
