@@ -74,6 +74,11 @@ class _FieldCells(Cells):
         name = self._name
         return [records[row].get(name, ABSENT) for row in rows]
 
+    @cached_property
+    def values(self) -> list[Any]:
+        name = self._name
+        return [record.get(name, ABSENT) for record in self._records]
+
 
 class ColumnCells(Cells):
     """A table's column. Reading it needs pyarrow."""

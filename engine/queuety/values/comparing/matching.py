@@ -96,6 +96,8 @@ def unmatched_new(sources: Sequence[int]) -> list[int]:
 
 
 def _match_middle(old: Keys, new: Keys) -> list[int]:
+    if len(new) < len(old) and (sources := _embed(new, old)) is not None:  # A filter, which needs no hashing.
+        return sources
     if (sources := match_unique(old, new)) is not None:
         return sources
     if (sources := _without_moves(old, new)) is not None:
@@ -158,7 +160,7 @@ def _without_moves(old: Keys, new: Keys) -> list[int] | None:
     return sources
 
 
-def _embed(shorter: list[Hashable], longer: list[Hashable]) -> list[int] | None:
+def _embed(shorter: Keys, longer: Keys) -> list[int] | None:
     """Where each key of the shorter list stands in the longer one, if they are all there in that order."""
     found = []
     position = -1

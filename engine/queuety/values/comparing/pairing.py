@@ -49,6 +49,7 @@ class Pairing(NamedTuple):
 
     sources: Sequence[int]
     key: Name | None = None
+    equal_columns: Sequence[Name] = ()  # Every pair is known to agree on these.
 
 
 def pair_rows(sides: Sides, key: Name | None) -> Pairing:
@@ -140,6 +141,8 @@ def _by_content(sides: Sides) -> Pairing:
     if sources is None:
         names = sides.names
         sources = match(*sides.row_keys(names))
+    if not _has_leftovers(sides, sources):
+        return Pairing(sources, equal_columns=names)
     equal_rows = len(sources) - sources.count(UNMATCHED) if names == sides.names else 0
     _pair_edited(sides, sources, names)
     paired = len(sources) - sources.count(UNMATCHED)
@@ -160,13 +163,13 @@ def _without_rewritten(sides: Sides, names: list[Name], olds: Sequence[int], new
 
 def _line_up(sides: Sides, keys: BothKeys) -> list[int] | None:
     """Pair the rows by keys that leave some columns out. None means that they could agree as well by chance."""
-    if _tell_rows_apart(keys[0]):
-        return match(*keys)
     if not _are_varied(keys[0]):
-        return None
+        return match(*keys) if _tell_rows_apart(keys[0]) else None
     sources = match(*keys)
     is_convincing = not _has_leftovers(sides, sources) or len(in_order(sources)) >= 0.7 * min(map(len, keys))
-    return sources if is_convincing and _mostly_agree(sides, sources, 0.25) else None
+    if is_convincing and _mostly_agree(sides, sources, 0.25):
+        return sources
+    return sources if _tell_rows_apart(keys[0]) else None
 
 
 def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
@@ -213,6 +216,8 @@ def _tell_rows_apart(keys: Keys) -> bool:
 
 def _are_varied(keys: Keys) -> bool:
     """Whether their order says anything. The roles in a chat, which take turns, fit any other chat."""
+    if len(set(keys[:_MANY_ROWS])) >= _FEWEST_KEYS:  # The first few usually settle it.
+        return True
     return len(set(keys)) >= _FEWEST_KEYS or len(set(runs(keys))) >= _FEWEST_RUNS
 
 

@@ -169,7 +169,8 @@ class RowChanges:
     def changed_cells(self) -> dict[Name, list[int]]:
         """For each column that has any, the new rows whose cell has changed. A field that some records gain is one."""
         sides, alignment = self.sides, self.alignment
-        changed = sides.changed_rows(sides.names, alignment.kept_old, alignment.kept_new)
+        names = [name for name in sides.names if name not in self._pairing.equal_columns]
+        changed = sides.changed_rows(names, alignment.kept_old, alignment.kept_new)
         for grid, other, rows, whole in (
             (sides.new, sides.old, alignment.kept_new, self.added_columns),
             (sides.old, sides.new, alignment.kept_old, self.removed_columns),
