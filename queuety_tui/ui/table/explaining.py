@@ -10,7 +10,6 @@ from queuety.values import Cells
 _FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
 _LEAST_REPEATS = 0.1  # A column in which a smaller share of the rows repeat a value is nearly unique.
 _MOST_CHANCE = 1 / 16
-_SAMPLE = 200
 
 
 def count_lost_values(old: Cells, new: Cells, removed: Sequence[int], kept: Sequence[int]) -> int | None:
@@ -21,9 +20,11 @@ def count_lost_values(old: Cells, new: Cells, removed: Sequence[int], kept: Sequ
     if len(removed) < _FEWEST_REMOVED or not kept:
         return None
     # Samples rule out most columns, which spares reading the whole of each.
-    if not _are_apart(old, _sample(removed, _SAMPLE), _sample(kept, _SAMPLE)):
+    some_removed = _sample(removed)
+    some_kept = _sample(kept)
+    if not _are_apart(old, some_removed, some_kept):
         return None
-    if _looks_unique(old, removed) and _looks_unique(old, kept):
+    if _distinct(old, some_removed) == len(some_removed) and _distinct(old, some_kept) == len(some_kept):
         return None
     lost = _distinct(old, removed)
     left = _distinct(old, kept)
@@ -34,14 +35,10 @@ def count_lost_values(old: Cells, new: Cells, removed: Sequence[int], kept: Sequ
     return None if _has_any(new, old, removed) else lost
 
 
-def _sample(rows: Sequence[int], most: int) -> Sequence[int]:
-    return rows if len(rows) <= most else random.Random(0).sample(rows, most)
-
-
-def _looks_unique(cells: Cells, rows: Sequence[int]) -> bool:
+def _sample(rows: Sequence[int]) -> Sequence[int]:
     """If a tenth of the rows were repeats, a sample of this size would have about ten."""
-    sample = _sample(rows, 10 * math.isqrt(len(rows)))
-    return _distinct(cells, sample) == len(sample)
+    most = 10 * math.isqrt(len(rows))
+    return rows if len(rows) <= most else random.Random(0).sample(rows, most)
 
 
 def _are_apart(cells: Cells, some: Sequence[int], others: Sequence[int]) -> bool:
