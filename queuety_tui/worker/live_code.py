@@ -78,10 +78,7 @@ class LiveCode:
         }
         for file, version in versions.items():
             self._code_filenames.add(file)
-            for body in version.top.walk():
-                if body.code:
-                    self._known[id(body.code)] = _Known(body.code, body, rewritten=False)
-        self._versions |= versions
+            self._adopt(file, version)
         self.files |= saved
         self.swaps += 1
         self._update(objects)
@@ -151,9 +148,16 @@ class LiveCode:
     def _bodies(self, codes: Iterable[CodeType]) -> set[Body]:
         return {known.body for code in codes if (known := self._known.get(id(code)))}
 
+    def _adopt(self, file: str, version: Version) -> None:
+        """Make this the file's current version. Any swap may give its code to functions, so that must be known."""
+        self._versions[file] = version
+        for body in version.top.walk():
+            if body.code:
+                self._known[id(body.code)] = _Known(body.code, body, rewritten=False)
+
     def _version(self, file: str) -> Version:
         if file not in self._versions:
-            self._versions[file] = Version(file, self.files[file])
+            self._adopt(file, Version(file, self.files[file]))
         version = self._versions[file]
         for module in self._modules.pop(file, ()):
             for code in codes_in(module):

@@ -229,6 +229,27 @@ def test_any_other_change_needs_a_restart_and_nothing_is_swapped(project, file, 
     assert len(project.program.saved_files()) == 2
 
 
+def test_a_file_can_be_swapped_after_a_save_of_another_file(tmp_path):
+    source = """
+    import functools, helpers
+    @functools.cache
+    def limit():
+        return 5
+    def charge(state):
+        return {"fee": helpers.fee(), "tax": (lambda: 10)(), "limit": limit()}
+    queuety.workflow("w").then(charge).dispatch()
+    """
+    project = Project(tmp_path, source, {"helpers.py": MODULES["helpers.py"]})
+    try:
+        project.run()
+        save(tmp_path / "helpers.py", "1", "2")
+        assert project.run() == {"fee": 2, "tax": 10, "limit": 5}
+        save(project.file, "lambda: 10", "lambda: 20")
+        assert project.run() == {"fee": 2, "tax": 20, "limit": 5}
+    finally:
+        project.session.close()
+
+
 def test_a_generator_that_a_failed_step_left_half_done_can_be_fixed(tmp_path):
     source = """
     def read():
