@@ -134,7 +134,7 @@ def test_a_very_large_value_goes_straight_to_the_editor(term, tmp_path):
     term.send("\r")
     term.see("edit 2>")
     term.send(",,]=>,1]\r")
-    term.see("5,001 items")
+    term.see("+1 item")
 
 
 @pytest.mark.parametrize(
