@@ -227,7 +227,7 @@ def test_a_scripts_own_functions_classes_and_initializer_work_on_a_forked_pool()
         MODEL = 7
 
     def score(state, item):
-        print("scored")
+        print("scored\\n", end="")  # In one write, since two processes print at once.
         return item * MODEL
 
     with ProcessPoolExecutor(2, multiprocessing.get_context("fork"), load) as pool:
