@@ -99,10 +99,11 @@ class KnownSecrets:
     def get(self) -> Secrets:
         # A forked child leaves the file alone.
         if self.is_stale and self._process == os.getpid() and (recording := self.recording()):
-            self.is_stale = False
             MASKING.learn(recording)
+            self.is_stale = False  # Only now, so that another thread that prints waits for the search too.
         environment = environment_secrets()
         if len(environment) != self._from_environment:
-            self._from_environment = len(environment)
-            MASKING.secrets.add(environment.found)
+            found = set(environment.found)
+            MASKING.secrets.add(found)
+            self._from_environment = len(found)
         return MASKING.secrets

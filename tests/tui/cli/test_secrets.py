@@ -214,3 +214,16 @@ def test_a_secret_that_is_printed_in_pieces_or_only_labelled_is_masked(tmp_path)
     shown = queuety_command("show", "run.queuety")
     assert "{'Authorization': '[masked]'}" in shown.stdout + shown.stderr
     assert "only-in-an-error" not in ran.stdout + ran.stderr + shown.stdout + shown.stderr
+
+
+@pytest.mark.long
+def test_branches_that_print_at_once_all_wait_for_the_search(tmp_path):
+    source = f"""
+        def load(state):
+            return {{"page": {{"rows": " ".join(map(str, range(2_000_000))), "token": "{TOKEN}"}}}}
+        def say(state, item):
+            print("said " + "{TOKEN[:8]}" + "{TOKEN[8:]}")
+        queuety.workflow("w").then(load).for_each("items", say, "out", concurrency=4).dispatch({{"items": [1] * 4}})
+    """
+    done = queuety_command("run", write_workflow(tmp_path, source))
+    assert done.stdout.count("said [masked]") == 4
