@@ -22,6 +22,9 @@ from queuety.recording.schema import APPLICATION_ID, FORMAT_VERSION, JOURNAL_PAG
 # A step that copies the recording's folder drops its process's locks. A reader that could write the shared
 # memory would then take it for abandoned and empty it, and the owner would die of SIGBUS.
 _BESIDE_AN_OWNER = "mode=ro&readonly_shm=1"
+# An owner marks the file as WAL first, and makes the shared memory after. Such a reader fails in between.
+_OWNER_NOT_READY = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PROTOCOL")
+_READY_SECONDS = 5
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
@@ -45,6 +48,7 @@ class Database:
         self._version = 0
         self.forked = False  # This is a child process's copy, which must leave the file to its parent.
         self._connection: sqlite3.Connection | None = None
+        self._is_beside_owner = False
         _databases.add(self)
         if path is None:
             self._connection = sqlite3.connect("", isolation_level=None, check_same_thread=False)
@@ -72,7 +76,7 @@ class Database:
             try:
                 if self.forked:  # Making room in the cache would write to a temporary file that is the parent's.
                     self._connected().execute("PRAGMA cache_spill=OFF")
-                return self._connected().execute(sql, arguments).fetchall()
+                return self._read(sql, arguments)
             except sqlite3.Error as error:
                 raise self._explain(error) from None
             except UnicodeDecodeError:  # SQLite's message quotes the damaged bytes.
@@ -81,6 +85,18 @@ class Database:
                 # An idle reader would keep the owner from leaving WAL mode.
                 if not self.writable and os.path.exists(f"{self._file}-wal"):
                     self._disconnect()
+
+    def _read(self, sql: str, arguments: Sequence[object]) -> list[Any]:
+        deadline = time.monotonic() + _READY_SECONDS
+        while True:
+            try:
+                return self._connected().execute(sql, arguments).fetchall()
+            except sqlite3.OperationalError as error:
+                is_early = self._is_beside_owner and getattr(error, "sqlite_errorname", "").startswith(_OWNER_NOT_READY)
+                if not is_early or time.monotonic() > deadline:
+                    raise
+                self._disconnect()
+                time.sleep(0.005)
 
     def has_table(self, name: str) -> bool:
         """A file in an older format lacks some, until it is first written to."""
@@ -264,8 +280,8 @@ class Database:
             # With no journal to read and no way to make one, SQLite needs telling that nothing will change.
             frozen = not os.access(self._file.parent, os.W_OK) and not os.path.exists(f"{self._file}-wal")
             # Beside a live owner we only read: a connection that may write tidies the journal away as it closes.
-            writes = self.writable or self._lock or not Lock.is_held(self._file)
-            mode = "mode=rw" if writes else _BESIDE_AN_OWNER
+            self._is_beside_owner = not self.writable and not self._lock and Lock.is_held(self._file)
+            mode = _BESIDE_AN_OWNER if self._is_beside_owner else "mode=rw"
             uri = f"{self._file.as_uri()}?{'immutable=1' if frozen else mode}"
             self._connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         return self._connection
@@ -294,7 +310,9 @@ class Database:
         deadline = time.monotonic() + 1
         while True:
             try:
-                self._connected().execute("PRAGMA journal_mode=DELETE").fetchall()
+                if self._connected().execute("PRAGMA journal_mode=DELETE").fetchall() == [("delete",)]:
+                    with suppress(OSError):  # A reader that came in the midst of that has left an empty one.
+                        os.unlink(f"{self._file}-wal")
                 return
             except sqlite3.Error as error:
                 if error.sqlite_errorname != "SQLITE_BUSY" or time.monotonic() > deadline:

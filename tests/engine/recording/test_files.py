@@ -1,11 +1,17 @@
 import os
 import random
 import shutil
+import sqlite3
 import stat
+import subprocess
+import sys
+import threading
+from contextlib import closing
 
 import pytest
 
 import queuety
+from queuety.recording import Lock
 from tests.engine.support import chain, everything, fails, failure, names, python, writes
 
 
@@ -83,6 +89,34 @@ def test_readers_follow_the_owner_and_do_not_keep_the_file_from_being_whole(path
     assert is_alone(path)
     assert reader.timeline.refresh()
     assert reader.frames == run.frames
+
+
+def test_a_reader_waits_for_an_owner_that_has_yet_to_make_its_journal(path):
+    chain("a").dispatch(record=path)
+    lock = Lock(path)
+    with closing(sqlite3.connect(path)) as owner:
+        owner.execute("PRAGMA journal_mode=WAL")
+    threading.Timer(0.1, lock.release).start()
+    assert queuety.load(path).data == {"a": "A"}
+    assert is_alone(path)
+
+
+MANY_RUNS = """
+import sys, queuety
+for number in range(300):
+    queuety.workflow("w").then(lambda state: {"a": 1}).dispatch(record=f"{sys.argv[1]}/{number}.queuety")
+"""
+
+
+@pytest.mark.long
+def test_a_recording_opens_at_any_moment_of_its_making(tmp_path):
+    with subprocess.Popen([sys.executable, "-c", MANY_RUNS, tmp_path]) as writer:
+        for number in range(300):
+            path = tmp_path / f"{number}.queuety"
+            while not (path.exists() and queuety.load(path).data == {"a": 1}):
+                assert path.exists() or writer.poll() in (None, 0)
+    assert writer.returncode == 0
+    assert len(os.listdir(tmp_path)) == 300
 
 
 def test_reading_changes_nothing(path):
