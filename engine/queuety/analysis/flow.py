@@ -136,6 +136,10 @@ class Flow:
     def is_edit(self, number: int) -> bool:
         return self._frames[number].is_edit
 
+    def is_append(self, link: Link) -> bool:
+        """Whether the link's reader only appended to the key, and did not look at its items."""
+        return link.key in self._frames[link.reader].reads.only_appended
+
     def writer(self, key: str, number: int) -> int | None:
         """The last frame up to this one that wrote or deleted the key, even if it has since been pruned."""
         write = self._write_at(key, number)

@@ -28,6 +28,7 @@ class Life(Struct, eq=False, gc=False):
     start: int
     stop: int = sys.maxsize
     reads: Sequence[int] = ()  # The frames that asked for it by name, whether or not they found it.
+    appends: Sequence[int] = ()  # Those of the reads that only appended to it. They need it just as much.
     pruned_by_child: bool = False  # The sub-workflow that wrote it had pruned it by its end.
 
 
@@ -62,6 +63,8 @@ class Lifetimes:
         for key in (*record.reads.found, *record.reads.missed):
             if life := current.get(key):
                 life.reads = extended(life.reads, number)
+                if key in record.reads.only_appended:
+                    life.appends = extended(life.appends, number)
         if record.reads.iterated:
             self.iterations.append(number)
             if self._has_pruned_keys and self.blind_read is None:

@@ -91,7 +91,8 @@ class WhatIf:
         for life in self._lifetimes.by_key.get(key, ()):
             pruned = self._prunes.get(life)
             events.append((life.start, "written"))
-            events += [(frame, "read") for frame in life.reads if pruned is None or frame <= pruned]
+            reads = (frame for frame in life.reads if frame not in life.appends)
+            events += [(frame, "read") for frame in reads if pruned is None or frame <= pruned]
             if pruned is not None:
                 events.append((pruned, "pruned"))
                 events += [(frame, "missed") for frame, _ in sorted(self._late(life, pruned))]

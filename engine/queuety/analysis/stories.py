@@ -55,6 +55,8 @@ class Stories:
     def take(self, record: FrameRecord) -> None:
         if record.reads.iterated:
             self._iterations.append(KeyEvent(record.number, record.name, "read"))
+        elif appended := record.reads.only_appended:
+            self._note(record, "read", [key for key in record.reads.found if key not in appended])
         else:
             self._note(record, "read", record.reads.found)
         self._note(record, "missed", record.reads.missed)

@@ -65,12 +65,16 @@ class Reads(Struct, frozen=True, gc=False):
 
     A step that `iterated`, or read the whole state in another way, also read every key that was present.
     Those are not listed, so that a frame's size does not grow with the state.
+
+    An append needs its key as a read does, so it counts as asking. `only_appended` has the keys that the step
+    asked for in no other way.
     """
 
     found: Sequence[str] = ()
     missed: Sequence[str] = ()
     absent: Sequence[str] = ()
     iterated: bool = False
+    only_appended: frozenset[str] = frozenset()
 
     @property
     def asked(self) -> tuple[str, ...]:
@@ -85,13 +89,18 @@ def merge_reads(all_reads: Iterable[Reads]) -> Reads:
     found: set[str] = set()
     missed: set[str] = set()
     absent: set[str] = set()
+    appended: set[str] = set()
+    looked_at: set[str] = set()
     iterated = False
     for reads in all_reads:
         found.update(reads.found)
         missed.update(reads.missed)
         absent.update(reads.absent)
+        appended.update(reads.only_appended)
+        looked_at.update(key for key in reads.asked if key not in reads.only_appended)
         iterated = iterated or reads.iterated
-    return Reads(sorted(found), sorted(missed), sorted(absent), iterated)
+    only_appended = frozenset(() if iterated else appended - looked_at)
+    return Reads(sorted(found), sorted(missed), sorted(absent), iterated, only_appended)
 
 
 class Retries(Struct, gc=False):

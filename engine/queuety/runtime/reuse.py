@@ -42,7 +42,8 @@ class Earlier(NamedTuple):
         details.deleted = [key for key in record.deleted if context.knows(key)]
         asked = _asked(record.reads)
         found = [key for key in asked if key in live_keys]
-        context.add_reads(Reads(found, (), [key for key in asked if not context.knows(key)], record.reads.iterated))
+        absent = [key for key in asked if not context.knows(key)]
+        context.add_reads(Reads(found, (), absent, record.reads.iterated, record.reads.only_appended))
         if self.is_stale:  # The lists that it appended to may hold other items now.
             return record.written | append_again(context, record)
         return dict(record.written)

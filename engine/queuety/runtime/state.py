@@ -28,6 +28,7 @@ class StateTracker:
     __slots__ = (
         "_asked",
         "_closed",
+        "_only_appended",
         "_refused",
         "_view",
         "appends",
@@ -54,6 +55,7 @@ class StateTracker:
         self._closed = False
         self._refused: PrunedKeyError | None = None
         self._asked: set[str] = set()
+        self._only_appended = NO_READS.only_appended
         self._view: weakref.ref[StateView] | None = None
 
     def __enter__(self) -> Self:
@@ -87,7 +89,7 @@ class StateTracker:
                 missed.append(key)
             else:
                 absent.append(words.storable(key))
-        return Reads(found, missed, absent, self.iterated)
+        return Reads(found, missed, absent, self.iterated, self._only_appended)
 
     def adopt(self, reads: Reads) -> None:
         """Take on what the handler read in another process."""
@@ -202,7 +204,10 @@ class StateTracker:
         appends = {key: value for key, value in written.items() if type(value) is Append}
         rest = {key: value for key, value in written.items() if key not in appends}
         self.appends = {}
-        for key in values.encode_all(dict.fromkeys(appends)):  # This checks the keys' names.
+        keys = values.encode_all(dict.fromkeys(appends))  # This checks the keys' names.
+        if not self.iterated:
+            self._only_appended = frozenset(keys).difference(self._asked, self.assigned)
+        for key in keys:
             self.report_missing(key)
             if key in self.assigned or key in self.deleted or (key in self.copies and self.copies[key].change()):
                 rest[key] = self._appended_now(key, appends[key])

@@ -26,8 +26,6 @@ _DID = {
     "missed": "was asked for too late",
 }
 _APPENDED = {"written": "was appended to", "changed": "was appended to"}
-# An append needs its key, and is recorded as asking for it. Whether the step also looked at the items is not known.
-_NEEDED = {"read": "was needed"}
 
 
 def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
@@ -39,9 +37,7 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
     index = first_event_from(story, frame)
     happened = [event.what for event in story[index : first_event_from(story, frame + 1)]]
     record = subject.timeline[frame]
-    did = _DID
-    if key in (record.details.appended or ()):
-        did = _DID | _APPENDED if record.reads.iterated else _DID | _APPENDED | _NEEDED
+    did = _DID | _APPENDED if key in (record.details.appended or ()) else _DID
     said = words.listing([did[what] for what in happened]).replace(" and was ", ", then ")
     if found := subject.timeline.find(key, frame):
         said = _with_value(said, found, frame)

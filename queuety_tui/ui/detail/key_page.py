@@ -181,13 +181,11 @@ def _event_row(level: StackLevel, key: str, story: Sequence[KeyEvent], index: in
 def _event_words(level: StackLevel, key: str, event: KeyEvent) -> tuple[str, str]:
     """Return the words for an event, and their style."""
     record = level.timeline[event.frame]
-    if appended := (record.details.appended or {}).get(key):
-        if event.what == "read" and not record.reads.iterated:  # An append needs its key, so it counts as a read.
-            return "· needed it, to append", "dim"
-        if event.what in ("written", "changed"):
-            mark = "+" if event.what == "written" else "~"
-            _, style = _EVENTS[event.what]
-            return f"{mark} appended {words.plural(appended.added, 'item')}", style
+    appended = (record.details.appended or {}).get(key)
+    if appended and event.what in ("written", "changed"):
+        mark = "+" if event.what == "written" else "~"
+        _, style = _EVENTS[event.what]
+        return f"{mark} appended {words.plural(appended.added, 'item')}", style
     if event.what == "changed" and key in record.details.in_place:
         return "~ changed it in place", "changed"
     return _EVENTS[event.what]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 from rich.text import Text
@@ -177,7 +177,7 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
     _explain_prune(page, debugger, record, merged=at_cursor and level.merged)
     if record.is_step and not origin.reads_known:
         page.say(printable(f"What it read is unknown: {origin.engine} does not record reads."), style="dim")
-    _explain_reads(page, record.reads, record.details.appended or ())
+    _explain_reads(page, record.reads)
     for sentence in origin.remarks if record.is_start else ():
         page.say(printable(sentence), style="warning")
     if record.inferred:
@@ -261,10 +261,10 @@ def _explain_prune(page: Page, debugger: Debugger, record: FrameRecord, *, merge
         page.say("It does not count towards the window.")
 
 
-def _explain_reads(page: Page, reads: Reads, appended: Collection[str] = ()) -> None:
-    """An append needs its key, so it is recorded as a read. It is left out here, since it is told as an append."""
-    found = [key for key in reads.found if key not in appended]
-    absent = [key for key in reads.absent if key not in appended]
+def _explain_reads(page: Page, reads: Reads) -> None:
+    """A key that the step only appended to is left out, unless it had been pruned."""
+    found = [key for key in reads.found if key not in reads.only_appended]
+    absent = [key for key in reads.absent if key not in reads.only_appended]
     said = [
         Text.assemble(verb, _keys(keys, style), ending)
         for verb, keys, style, ending in (
@@ -285,7 +285,7 @@ def _explain_part(page: Page, debugger: Debugger, part: PartEnded) -> None:
     for key, value in list(part.written.items())[:50]:
         summary = printable(MASKING.summary(debugger.recording, key, value))
         page.say("Appended to " if key in part.appends else "", _name(key), " ", (summary, "value"))
-    _explain_reads(page, part.reads, part.appends)
+    _explain_reads(page, part.reads)
     if part.error:
         explain_failure(page, part.error)
     _show_printed(page, part.printed)

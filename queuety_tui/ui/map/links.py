@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass, field
 
-from queuety.analysis import Flow
+from queuety.analysis import Flow, Link
 from queuety.recording import Timeline
 from queuety_tui.ui.map.arrows import Keys
 
@@ -22,9 +22,16 @@ class Links:
 def links_of(flow: Flow, timeline: Timeline, number: int) -> Links:
     links = Links(flow.step(number))
     for link in flow.inputs(number, timeline):
-        edited = flow.is_edit(link.writer)
-        links.sources[flow.step(link.writer)].add(f"{link.key} (edited)" if edited else link.key, broken=link.broken)
+        label = label_of(flow, link)
+        if flow.is_edit(link.writer):
+            label += " (edited)"
+        links.sources[flow.step(link.writer)].add(label, broken=link.broken)
     for key in flow.outputs(number):
         for link in flow.readers(key, number, once_a_step=True):
-            links.readers[flow.step(link.reader)].add(key, broken=link.broken)
+            links.readers[flow.step(link.reader)].add(label_of(flow, link), broken=link.broken)
     return links
+
+
+def label_of(flow: Flow, link: Link) -> str:
+    """An append carries the old items on, so it has an arrow, whose label says that it is no read."""
+    return f"{link.key} (append)" if flow.is_append(link) and not link.broken else link.key

@@ -12,7 +12,7 @@ from queuety import words
 from queuety.analysis import Flow, Link, Pass, flow_of
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.session.stack_level import StackLevel
-from queuety_tui.ui.map.links import Links
+from queuety_tui.ui.map.links import Links, label_of
 from queuety_tui.ui.widgets.row_list import PageView
 from queuety_tui.ui.widgets.rows import Page, fit
 
@@ -52,7 +52,7 @@ class KeyTrace:
         for count, link in enumerate([*(link for each in trace.frames.values() for link in each), *trace.broken]):
             frame = link.writer if self.backwards else link.reader
             stops.append(Stop(frame, link.key, link))
-            ends[flow.step(frame)].add(link.key, broken=link.broken)
+            ends[flow.step(frame)].add(label_of(flow, link), broken=link.broken)
             if count % _SLICE == 0:
                 yield frame
         stops.sort(key=lambda stop: abs(stop.frame - origin))
@@ -97,11 +97,19 @@ class KeyTrace:
             if link.broken:
                 return row + Text(f"✗ {key} was pruned before {other} asked", "pruned")
             verb = ("deleted ", "dim") if link.how == "deleted" else gave
-            whole = ", with the whole state" if link.how == "whole" else ""
-            return row + Text.assemble(verb, (key, "string"), (f" for {other}{whole}", "dim"))
+            how = ""
+            if link.how == "whole":
+                how = ", with the whole state"
+            elif flow.is_append(link):
+                how = " to append to"
+            return row + Text.assemble(verb, (key, "string"), (f" for {other}{how}", "dim"))
         if link.broken:
             return row + Text(f"✗ asked for {key} after it was pruned", "pruned")
-        verb = ("read the whole state, with " if link.how == "whole" else "read ", "dim")
+        verb = ("read ", "dim")
+        if link.how == "whole":
+            verb = ("read the whole state, with ", "dim")
+        elif flow.is_append(link):
+            verb = ("appended to ", "dim")
         return row + Text.assemble(verb, (key, "added"), (f" from {printable(flow.name(link.writer))}", "dim"))
 
 

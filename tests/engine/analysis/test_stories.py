@@ -4,7 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from queuety.analysis import Analysis, KeyEvent
+import queuety
+from queuety.analysis import Analysis, KeyEvent, advise, what_if
+from queuety.records import Pruning
 from tests.engine.analysis.flows import KEYS, flow, gets, plans, run_of, run_plan, writes
 
 
@@ -35,6 +37,44 @@ def test_edits_are_told():
     run = run.fork(2, keep=["a"]).fork(3, set={"a": 2}).fork(4, delete=["a"])
 
     assert story(run, "a") == [(1, "written"), (2, "pruned"), (3, "restored"), (4, "edited"), (5, "deleted")]
+
+
+def appends(state):
+    return {"log": queuety.append(2)}
+
+
+def reads_and_appends(state):
+    return {"log": queuety.append(len(state["log"]))}
+
+
+@pytest.mark.parametrize(
+    ("add_step", "is_read"),
+    [
+        (lambda w: w.then(appends), False),
+        (lambda w: w.then(reads_and_appends), True),
+        (lambda w: w.then(lambda state: {"log": queuety.append(len(state))}), True),
+        (lambda w: w.then(lambda state: state.update(log=queuety.append(2))), True),
+        (lambda w: w.parallel([appends, appends]), False),
+        (lambda w: w.parallel([appends, gets("log")]), True),
+        (lambda w: w.run_workflow("child", flow(appends, appends)), False),
+        (lambda w: w.run_workflow("child", flow(appends, gets("log"))), True),
+    ],
+)
+def test_an_append_is_no_read_unless_the_step_looks_at_the_list(add_step, is_read):
+    timeline = run_of(add_step(flow(writes(log=[1])))).timeline
+
+    assert ("read" in [event.what for event in Analysis(timeline).complete().story("log")]) == is_read
+    if not timeline[2].reads.iterated:
+        assert ("read" in [event.what for event in what_if(timeline, Pruning(1)).story("log")]) == is_read
+
+
+def test_an_append_needs_its_key_as_much_as_a_read():
+    steps = [writes(log=[1]), writes(), writes(), appends]
+    timeline = run_of(flow(*steps)).timeline
+
+    assert advise(timeline).smallest_safe_n == 3
+    assert [(read.frame, read.key) for read in what_if(timeline, Pruning(2)).broken] == [(4, "log")]
+    assert story(run_of(flow(*steps, window=2)), "log")[:3] == [(1, "written"), (3, "pruned"), (4, "missed")]
 
 
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)

@@ -28,12 +28,26 @@ def test_every_event_has_a_mark_and_enter_goes_to_the_cell(drive):
     drive("silent_bug", scenario, snapshot=True)
 
 
-def test_an_append_is_told_as_one(drive):
-    async def scenario(ui):
-        await ui.press("s", "v")
-        assert "log was needed, then appended to." in ui.prose("#cell")
+APPENDS = """
+def note(state): return {"log": queuety.append(2)}
+def count(state): return {"log": queuety.append(len(state["log"]))}
+queuety.workflow("w").then(note).then(count).dispatch({"log": [1]})
+"""
 
-    drive('queuety.workflow("w").then(lambda state: {"log": queuety.append(2)}).dispatch({"log": [1]})', scenario)
+
+def test_an_append_is_a_read_only_if_the_step_looked_at_the_list(drive):
+    async def scenario(ui):
+        await ui.press("s")
+        assert "Read log" not in ui.prose()
+        await ui.press("s")
+        assert "Read log" in ui.prose()
+        await ui.press("v")
+        assert ui.row("#chart", "log").count("○") == 1
+        assert "log was read, then appended to." in ui.prose("#cell")
+        await ui.press("left")
+        assert "log was appended to." in ui.prose("#cell")
+
+    drive(APPENDS, scenario)
 
 
 def test_a_click_goes_to_its_cell(drive):

@@ -175,3 +175,22 @@ flow.then(lambda state: {"b": state["a"]}, "late").prune_state_after(1).dispatch
         assert "╌▶ ▶ late" in drawn(ui)
 
     drive(source, scenario)
+
+
+def test_an_append_has_an_arrow_but_is_not_called_a_read(drive):
+    source = """
+def begin(state): return {"log": [1]}
+def note(state): return {"log": queuety.append(2)}
+def count(state): return {"log": queuety.append(len(state["log"]))}
+queuety.workflow("w").then(begin).then(note).then(count).dispatch()
+"""
+
+    async def scenario(ui):
+        await ui.press("c", "M", "k")
+        assert "log (append)" in ui.row("#map", "begin")
+        assert "─ log ─" in ui.row("#map", "count")
+        await ui.press("k", "U")
+        assert "note appended to log from begin" in ui.prose("#trace")
+        assert "count read log from note" in ui.prose("#trace")
+
+    drive(source, scenario)

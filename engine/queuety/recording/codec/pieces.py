@@ -37,6 +37,7 @@ class StoredReads(StoredList):
     missed: Sequence[str]
     absent: Sequence[str]
     iterated: bool
+    only_appended: frozenset[str] = frozenset()
 
 
 class StoredFailure(StoredList):
@@ -80,12 +81,20 @@ def read_values(stored: Mapping[str, StoredValue]) -> dict[str, Value]:
     return {key: read_value(value) for key, value in stored.items()}
 
 
-def store_reads(reads: Reads) -> StoredReads:
-    return StoredReads(reads.found, reads.missed, reads.absent, reads.iterated)
+def store_reads(reads: Reads) -> Any:
+    """The last field is left out unless it is set, as it seldom is."""
+    stored = (reads.found, reads.missed, reads.absent, reads.iterated)
+    return (*stored, sorted(reads.only_appended)) if reads.only_appended else stored
 
 
 def read_reads(stored: StoredReads) -> Reads:
-    return Reads(found=stored.found, missed=stored.missed, absent=stored.absent, iterated=stored.iterated)
+    return Reads(
+        found=stored.found,
+        missed=stored.missed,
+        absent=stored.absent,
+        iterated=stored.iterated,
+        only_appended=stored.only_appended,
+    )
 
 
 def store_failure(failure: Failure | None) -> StoredFailure | None:

@@ -1,5 +1,7 @@
 """`run_workflow`: another workflow as one step. Its frames are a branch of their own."""
 
+from msgspec.structs import replace
+
 from queuety import values
 from queuety.recording import Head
 from queuety.records import Appended, ChildFrames, ChildPrune, Reads, WorkflowSpec, merge_reads
@@ -82,6 +84,7 @@ def _report(context: StepContext, child: Head, first: int) -> None:
     context.details.child = ChildFrames(child.branch, child.length)
     own: set[str] = set()
     seen = []
+    looked_at: set[str] = set()
     appended: dict[str, Appended] = {}
     for record in child.recording.records(child.branch, 1, child.length):
         if record.error and record.number < first:
@@ -90,7 +93,9 @@ def _report(context: StepContext, child: Head, first: int) -> None:
         found = [key for key in reads.found if key not in own]
         missed = [key for key in reads.missed if key not in own]
         absent = [key for key in reads.absent if key not in own]
-        seen.append(Reads(found, missed, absent, reads.iterated))
+        seen.append(Reads(found, missed, absent, reads.iterated, reads.only_appended - own))
+        # A list that the child has appended to still holds the parent's items.
+        looked_at.update(key for key in reads.found if key in appended and key not in reads.only_appended)
         if record.details.copied:
             context.details.copied = True
         for key in (*record.deleted, *record.written):
@@ -100,4 +105,5 @@ def _report(context: StepContext, child: Head, first: int) -> None:
                 appended[key] = Appended(so_far.added + step.added, so_far.fell_off + step.fell_off, step.keep_last)
         own.update(record.written, record.deleted)
     context.details.appended = appended or None
-    context.add_reads(merge_reads(seen))
+    merged = merge_reads(seen)
+    context.add_reads(replace(merged, only_appended=merged.only_appended - looked_at))
