@@ -117,7 +117,7 @@ class Report:
     def _describe(self, record: FrameRecord) -> str:
         name = self._label(record.name)
         padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
-        took = f"{words.duration(record.duration) if record.is_step else '':>7}"
+        took = f"{words.duration(record.duration) if record.is_timed else '':>7}"
         slow = self._pace.is_slow(record)
         parts = [
             self._marks("+", [*record.added, *record.restored], "green"),

@@ -30,7 +30,7 @@ class Pace:
 
 
 class StepRuns:
-    """The clock counts only the time inside steps, so a pause in the debugger does not move it."""
+    """The clock counts only the time inside steps, so neither a pause nor a wait for a signal moves it."""
 
     def __init__(self) -> None:
         self.pace = Pace()
@@ -44,12 +44,14 @@ class StepRuns:
         return len(self._clock) - 1
 
     def take(self, record: FrameRecord) -> None:
-        self._clock.append(self._clock[-1] + record.duration)
+        self._clock.append(self._clock[-1])
         if not record.is_step:
             return
         self.pace.take(record)
         self._frames[record.name].append(record.number)
-        self.seconds[record.name] = self.seconds.get(record.name, 0.0) + record.duration
+        if record.is_timed:
+            self._clock[-1] += record.duration
+            self.seconds[record.name] = self.seconds.get(record.name, 0.0) + record.duration
         details = record.details
         if details.jump is not None:
             self.jumps.setdefault((record.name, details.jump), record.number)
@@ -83,4 +85,4 @@ class StepRuns:
 
 
 def _is_work(record: FrameRecord) -> bool:
-    return record.is_step and record.kind not in ("delay", "repeat", "signal")
+    return record.is_timed and record.kind not in ("delay", "repeat")

@@ -51,7 +51,7 @@ class _Page:
             words.listing(record.changed, _KEYS_SHOWN),
             words.listing([*record.pruned, *(f"{key} (deleted)" for key in record.deleted)], _KEYS_SHOWN),
             words.size(record.size),
-            words.duration(record.duration) if record.is_step else "",
+            words.duration(record.duration) if record.is_timed else "",
         ]
         row = "".join(f"<td {_LEFT}>{self._text(cell)}</td>" for cell in cells)
         failure = self._note(f"{record.name} failed: {record.error}") if record.error else ""

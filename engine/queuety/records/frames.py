@@ -222,6 +222,11 @@ class FrameRecord(Struct, frozen=True, kw_only=True, gc=False):
         return self.index is not None
 
     @property
+    def is_timed(self) -> bool:
+        """Whether `duration` is how long the step took. A run stops to wait for a signal, so that wait is not timed."""
+        return self.is_step and self.kind != "signal"
+
+    @property
     def is_payload(self) -> bool:
         """Whether this frame holds the payload. An import that begins mid-run starts with a later state."""
         return self.is_start and self.name == "payload"

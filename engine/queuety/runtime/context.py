@@ -36,7 +36,18 @@ class Suspended(BaseException):
 class StepContext:
     """One execution of a step, over all its attempts. Its `reads` and `details` go into the frame."""
 
-    __slots__ = ("_began", "_scope", "details", "jump", "last_attempt", "limits", "name", "reads", "spec")
+    __slots__ = (
+        "_began",
+        "_scope",
+        "details",
+        "earlier_seconds",
+        "jump",
+        "last_attempt",
+        "limits",
+        "name",
+        "reads",
+        "spec",
+    )
 
     def __init__(self, scope: Scope, name: str, spec: Callable[[], int], limits: StepOptions = NO_OPTIONS) -> None:
         self.limits = limits
@@ -47,6 +58,7 @@ class StepContext:
         self.details = Details()
         self.jump: str | None = None  # The `_next_step` that `take_jump` has set aside.
         self.last_attempt = True
+        self.earlier_seconds = 0.0  # What the step took before it was last suspended. It counts in the duration.
         self._began = perf_counter()
 
     def offset(self, moment: float) -> float:

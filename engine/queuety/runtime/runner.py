@@ -100,7 +100,7 @@ class Runner:
                 plan = None
             finally:
                 self.runtime.step_ended()
-        duration = round(perf_counter() - started, 6)
+        duration = round(perf_counter() - started + context.earlier_seconds, 6)
         context.details.chunks = printed.chunks
         completed = self.cause is None
         spec = self.spec()

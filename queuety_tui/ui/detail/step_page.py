@@ -171,7 +171,7 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         if restored := record.restored:
             page.say("That brought back ", _keys(restored, "added"), ".")
     else:
-        took = "" if origin.engine else words.duration(record.duration)
+        took = words.duration(record.duration) if record.is_timed and not origin.engine else ""
         said = Text(" ").join(filter(None, [Text(printable(remark(record)), "accent"), Text(took, "dim")]))
         page.say(title, " ", _what_it_did(record), ".  ", said)
     _explain_prune(page, debugger, record, merged=at_cursor and level.merged)

@@ -114,7 +114,7 @@ class Node:
             marks += self._outcome(record)
         if remark := self._remark():
             marks.append(remark)
-        if record and record.is_step and self._has_run:
+        if record and record.is_timed and self._has_run:
             marks.append(duration_text(self._level, record))
         return spread(left, Text(" ").join(marks), width)
 
@@ -175,6 +175,8 @@ class Node:
         if ended is None:
             return fit(stem + Text.assemble(("◇ ", "faint"), (printable(name), "dim")), width)
         left = Text.assemble(stem, _mark(ended.error), " ", printable(name))
+        if isinstance(ended, FrameRecord) and not ended.is_timed:
+            return fit(left, width)
         return spread(left, Text(words.duration(ended.duration), "dim"), width)
 
     def _items(self, width: int) -> Text:
@@ -203,7 +205,7 @@ class Node:
 
     @cached_property
     def _child_frames(self) -> dict[str, FrameRecord]:
-        """The first frame of each of the child's steps, among its first few frames."""
+        """The latest frame of each of the child's steps, among its first few dozen frames."""
         child = None
         if self._record and self._has_run:
             child = self._level.child(self._record.number)

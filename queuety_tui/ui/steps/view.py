@@ -207,7 +207,7 @@ class StepRows:
         counts = [("+", added, "added"), ("~", len(record.changed), "changed"), ("-", gone, "pruned")]
         changes = [(f"{mark}{count}", style) for mark, count, style in counts if count]
         marks = _joined([*parts, *changes])
-        took = duration_text(self.level, record) if record.is_step else Text()
+        took = duration_text(self.level, record) if record.is_timed else Text()
         if width >= _ROOM_FOR_COLUMNS:
             took.align("right", max(_DURATION_CELLS, took.cell_len + 1))
             return Text.assemble(marks, took, (f"{words.size(record.size):>7}", "dim"))

@@ -22,6 +22,7 @@ class Track(NamedTuple):
 
     label: str
     spans: list[Span]
+    is_timed: bool = True
 
 
 def tone_of(record: FrameRecord) -> Tone:
@@ -80,13 +81,15 @@ def _parts(timeline: Timeline, record: FrameRecord) -> list[Track]:
 
 
 def _child_steps(timeline: Timeline, record: FrameRecord) -> list[Track]:
-    """They are laid back from the end of the step. Those that do not fit ran before a pause or a failure."""
+    """They are laid back from the end of the step. Those that do not fit ran in an earlier frame, which failed."""
     child = timeline.child(record)
     if child is None:
         return []
     tracks = []
     clock = record.duration
     for each in reversed(list(child.records(1))):
-        clock -= each.duration
-        tracks.append(Track(each.name, [Span(max(0.0, clock), each.duration, tone_of(each))]))
+        seconds = each.duration if each.is_timed else 0.0
+        clock -= seconds
+        span = Span(max(0.0, clock), seconds, tone_of(each))
+        tracks.append(Track(each.name, [span], is_timed=each.kind != "signal"))
     return tracks[::-1]

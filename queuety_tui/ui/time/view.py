@@ -26,11 +26,19 @@ _EIGHTHS = "▏▎▍▌▋▊▉"
 _FIGURES = 15  # The cells of a row's duration and its share of the run.
 _TICK_CELLS = 8
 _MOST_TOTALS = 40
+_UNTIMED = "untimed"  # In place of the duration of a wait for a signal.
 
 
 class Place(NamedTuple):
     frame: int
     track: int | None = None  # None is the frame's own row.
+
+
+class _Row(NamedTuple):
+    label: Text
+    took: Text
+    spans: list[Span]
+    share: str = ""
 
 
 class Scale(NamedTuple):
@@ -102,35 +110,51 @@ class Waterfall:
         return Text(" " * (width - scale.cells - 1) + line, "dim")
 
     def draw(self, index: int, width: int) -> Text:
-        number, inner = self.place(index)
-        record = self.level.timeline[number]
-        scale = self._scale(width)
-        digits = len(str(len(self._runs)))
-        if inner is None:
-            here = number == self.level.cursor
-            fold = " "
-            if number in self._sizes:
-                fold = "▾" if self._is_open(number) else "▸"
-            label = Text.assemble(("▶" if here else " ", "cursor"), (f"{number:>{digits}}{fold}", "dim"))
-            label.append(printable(record.name), name_style(self.level, record))
-            slow = not record.error and self._runs.pace.is_slow(record)
-            spans = [Span(0, record.duration, "slow" if slow else tone_of(record))] if record.is_step else []
-            took = duration_text(self.level, record) if spans else Text()
-            share = f"{record.duration / self._runs.total:.0%}" if spans and self._runs.total else ""
-        else:
-            tracks = self._tracks(number)
-            track = tracks[inner] if inner < len(tracks) else Track("", [])
-            stem = "╰ " if inner == self._sizes[number] - 1 else "├ "
-            label = Text.assemble(" " * (digits + 2), (stem, "faint"), (printable(track.label), "dim"))
-            spans = track.spans
-            share = ""
-            worked = [span for span in spans if span.tone != "wait"] or spans
-            took = Text(words.duration(sum(span.seconds for span in worked)) if spans else "–", "dim")
-        if any(span.tone == "failed" for span in spans):
+        number, track = self.place(index)
+        row = self._frame_row(number) if track is None else self._track_row(number, track)
+        took = row.took
+        if any(span.tone == "failed" for span in row.spans):
             took = Text.assemble(("✗ ", "error"), took)
         took.align("right", _FIGURES - 5)
-        bars = _bars(spans, self._runs.start(number), scale, thin=inner is not None)
-        return Text.assemble(fit(label, width - scale.cells - _FIGURES - 2), took, (f"{share:>5} ", "faint"), bars)
+        scale = self._scale(width)
+        label = fit(row.label, width - scale.cells - _FIGURES - 2)
+        bars = _bars(row.spans, self._runs.start(number), scale, thin=track is not None)
+        return Text.assemble(label, took, (f"{row.share:>5} ", "faint"), bars)
+
+    def _frame_row(self, number: int) -> _Row:
+        record = self.level.timeline[number]
+        pointer = "▶" if number == self.level.cursor else " "
+        fold = " "
+        if number in self._sizes:
+            fold = "▾" if self._is_open(number) else "▸"
+        label = Text.assemble((pointer, "cursor"), (f"{number:>{self._digits}}{fold}", "dim"))
+        label.append(printable(record.name), name_style(self.level, record))
+        if not record.is_step:
+            return _Row(label, Text(), [])
+        if not record.is_timed:
+            return _Row(label, Text(_UNTIMED, "dim"), [Span(0, 0, tone_of(record))])
+        is_slow = not record.error and self._runs.pace.is_slow(record)
+        span = Span(0, record.duration, "slow" if is_slow else tone_of(record))
+        share = f"{record.duration / self._runs.total:.0%}" if self._runs.total else ""
+        return _Row(label, duration_text(self.level, record), [span], share)
+
+    def _track_row(self, number: int, position: int) -> _Row:
+        tracks = self._tracks(number)
+        track = tracks[position] if position < len(tracks) else Track("", [])
+        stem = "╰ " if position == self._sizes[number] - 1 else "├ "
+        label = Text.assemble(" " * (self._digits + 2), (stem, "faint"), (printable(track.label), "dim"))
+        if not track.is_timed:
+            took = _UNTIMED
+        elif track.spans:
+            worked = [span for span in track.spans if span.tone != "wait"] or track.spans
+            took = words.duration(sum(span.seconds for span in worked))
+        else:
+            took = "–"
+        return _Row(label, Text(took, "dim"), track.spans)
+
+    @property
+    def _digits(self) -> int:
+        return len(str(len(self._runs)))
 
     def _is_open(self, number: int) -> bool:
         position = bisect_right(self._open, number)
@@ -143,7 +167,7 @@ class Waterfall:
             first = self.place(self.visible[0]).frame
             last = self.place(self.visible[-1]).frame
         start = self._runs.start(first)
-        labels = min(self._longest + len(str(len(self._runs))) + 4, width // 3)
+        labels = min(self._longest + self._digits + 4, width // 3)
         return Scale(start, max(1e-6, self._runs.start(last + 1) - start), max(1, width - labels - _FIGURES - 2))
 
 

@@ -1,5 +1,7 @@
 import re
+import time
 
+import queuety
 from queuety.analysis import step_runs
 from tests.engine.importers.php.support import path_of
 
@@ -43,6 +45,23 @@ def test_attempts_are_drawn_with_the_backoff_between_them(drive):
         assert "✗" not in ui.row("#time", "attempt 3")
 
     drive("flaky_step", scenario)
+
+
+def test_a_wait_for_a_signal_has_no_duration_and_hides_no_work_before_it(drive, tmp_path):
+    child = queuety.workflow("child").then(lambda state: time.sleep(0.1), "work").wait_for_signal("inner")
+    flow = queuety.workflow("w").wait_for_signal("outer").run_workflow("nested", child)
+    run = flow.dispatch(record=tmp_path / "r.queuety")
+    run.signal("outer", {}).resume().signal("inner", {}).resume()
+
+    async def scenario(ui):
+        assert "ms" not in next(line for line in ui.text("#steps").splitlines() if "outer" in line)
+        await ui.press("V")
+        assert "untimed" in ui.row("#waterfall", "outer")
+        assert "untimed" in ui.row("#waterfall", "inner")
+        assert len(bar(ui, "nested")) >= len(bar(ui, "work")) > 1
+        assert "outer" not in ui.text("#totals")
+
+    drive(tmp_path / "r.queuety", scenario, size=(170, 46))
 
 
 def test_a_slow_step_has_its_duration_even_in_a_narrow_list(drive, monkeypatch):

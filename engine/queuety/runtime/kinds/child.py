@@ -76,11 +76,21 @@ def _prunes(child: Head) -> dict[str, ChildPrune]:
     return prunes
 
 
+def _seconds_before(context: StepContext, child: Head, first: int) -> float:
+    """How long the child's steps before `first` took, but for those that a failed frame of this step has counted."""
+    last = context.head.last
+    counted = last.details.child if last.error else None
+    start = counted.length if counted and counted.branch == child.branch else 1
+    return sum(record.duration for record in child.recording.records(child.branch, start, first))
+
+
 def _report(context: StepContext, child: Head, first: int) -> None:
     """Count what the child read of its parent's keys as read by this step.
 
     Failed frames before `first` are left out, since an earlier attempt of this step has reported them.
     """
+    if context.details.child is None:  # A later attempt's `first` comes after frames that the runner is timing.
+        context.earlier_seconds = _seconds_before(context, child, first)
     context.details.child = ChildFrames(child.branch, child.length)
     own: set[str] = set()
     seen = []
