@@ -8,12 +8,12 @@ from queuety import QueuetyError, Run, WorkflowFailed
 from queuety.api import Dispatch
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
-from queuety.runtime import ChildRun, Printed, Runtime
+from queuety.runtime import ChildRun, Printed, Runtime, release_streams
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
-from queuety_tui.cli.streams import MaskedStreams, StreamEcho
-from queuety_tui.common.masking import MASKING, KnownSecrets
+from queuety_tui.cli.streams import masking_script_output, show_chunk
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, with_options
 from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, run_script, user_traceback
@@ -27,22 +27,14 @@ class Outcome(NamedTuple):
 class _CommandRuntime(Runtime):
     warns = False  # The findings say the same, once.
     no_wait = False
-    echo: StreamEcho | None = None
-
-    def __init__(self, known: KnownSecrets, streams: MaskedStreams) -> None:
-        super().__init__()
-        self._streams = streams
-        self._known = known
+    shows_chunks = False
 
     def step_began(self, printed: Printed) -> None:
-        self._known.is_stale = True
-        if self.echo:
-            printed.display = self.echo.show
+        if self.shows_chunks:
+            printed.display = show_chunk
 
     def step_ended(self) -> None:
-        if self.echo:
-            self.echo.flush()
-        self._streams.release()
+        release_streams()
 
     async def sleep(self, seconds: float, why: str) -> bool:
         return not self.no_wait and await super().sleep(seconds, why)
@@ -56,8 +48,6 @@ class _Execution:
         self.refusal: Exception | None = None  # Our own error, which counts even if the script catches it.
         self.cancelled = False  # Whether the script cancelled the dispatch, as its own timeout does.
         self._reported = 0
-        self._known = KnownSecrets()
-        self._streams = MaskedStreams(self._known)
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = Recording(launch.resume) if launch.resume else None
         if self.resumed:
@@ -67,10 +57,9 @@ class _Execution:
     async def dispatch(self, call: Dispatch) -> Run:
         try:
             self.run = run = self._open(call)
-            self._known.recording = lambda: run.recording
             self.catch_up()
             progress = Progress(lambda: _doing(run), self.report.stream if self.report else None)
-            with self._streams.in_place(), progress:
+            with progress:
 
                 def ended(record: FrameRecord) -> bool:
                     progress.restart()
@@ -105,9 +94,9 @@ class _Execution:
 
     def _open(self, call: Dispatch) -> Run:
         launch = self.launch
-        runtime = _CommandRuntime(self._known, self._streams)
+        runtime = _CommandRuntime()
         runtime.no_wait = launch.no_wait
-        runtime.echo = StreamEcho(self._known) if self.report else None
+        runtime.shows_chunks = self.report is not None
         definition = define(call.workflow, launch)
         if not self.resumed:
             record = launch.record or call.record
@@ -135,7 +124,8 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
     execution = _Execution(launch, report)
     escaped: BaseException | None = None
     try:
-        run_script(launch, execution.dispatch)
+        with masking_script_output():
+            run_script(launch, execution.dispatch)
     except BaseException as error:
         if isinstance(error, ForkEnded) or (execution.run is None and execution.refusal is None):
             raise

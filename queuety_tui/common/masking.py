@@ -3,8 +3,7 @@
 Values are shown through `MASKING.view` and `MASKING.summary`. All other text is masked by `printable`.
 """
 
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
@@ -40,7 +39,7 @@ class Masking:
     def follow(self, recording: Recording) -> SecretFinder:
         """A recording's finder, for a caller that drives it, and shows no frame that it has not passed."""
         if recording.values not in self._finders:
-            self.secrets.add(environment_secrets().found)
+            self.secrets.include(environment_secrets())
             self._finders[recording.values] = SecretFinder(proxy(recording), self.secrets)
         return self._finders[recording.values]
 
@@ -85,25 +84,3 @@ class Masking:
 
 
 MASKING = Masking()
-
-
-class KnownSecrets:
-    """For the process that runs steps: those of the environment, and of the frames so far once a step prints."""
-
-    def __init__(self) -> None:
-        self.recording: Callable[[], Recording | None] = lambda: None
-        self.is_stale = True
-        self._process = os.getpid()
-        self._from_environment = 0
-
-    def get(self) -> Secrets:
-        # A forked child leaves the file alone.
-        if self.is_stale and self._process == os.getpid() and (recording := self.recording()):
-            MASKING.learn(recording)
-            self.is_stale = False  # Only now, so that another thread that prints waits for the search too.
-        environment = environment_secrets()
-        if len(environment) != self._from_environment:
-            found = set(environment.found)
-            MASKING.secrets.add(found)
-            self._from_environment = len(found)
-        return MASKING.secrets

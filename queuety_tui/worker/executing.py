@@ -39,7 +39,7 @@ class Executor:
         self._milestones = Milestones()
         self._step_began = 0.0
         self._task: asyncio.Task[Any] | None = None  # The script's own task, under `dispatch_async`.
-        runtime.relay.known.recording = lambda: self.run.recording if self.run else None
+        runtime.relay.recording = lambda: self.run.recording if self.run else None
 
     def open_first(self, load: Load, definition: Definition, call: Dispatch) -> None:
         """Begin or resume the run of a dispatch that the debugger has not seen before."""

@@ -17,9 +17,10 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
+from queuety.recording import Recording
 from queuety.runtime import Printed
-from queuety.secrets import environment_secrets
-from queuety_tui.common.masking import KnownSecrets
+from queuety.secrets import Pieces, Secrets, environment_secrets
+from queuety_tui.common.masking import MASKING
 from queuety_tui.launch.overflow import take_back
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.worker.channel import Channel
@@ -36,7 +37,8 @@ class OutputRelay:
         self, channel: Channel, pipe: int, overflow: int, current: Callable[[], tuple[int, Printed | None]]
     ) -> None:
         self.lent = False  # Descriptors 1 and 2 are the terminal for now.
-        self.known = KnownSecrets()  # These are kept off the terminal while it is lent.
+        self.recording: Callable[[], Recording | None] = lambda: None  # Its secrets are kept off the lent terminal.
+        self._for_terminal = Pieces()
         self._unseen: bytearray | None = None  # The latest text that the terminal has not shown.
         self._channel = channel
         self._pipe = pipe
@@ -78,7 +80,7 @@ class OutputRelay:
     def write(self, descriptor: int, data: bytes) -> None:
         forked = self.is_forked
         if self.lent:
-            _write_all(descriptor, self._for_terminal(data.decode("latin-1")))
+            _write_all(descriptor, self._for_terminal.take(data.decode("latin-1"), self.secrets()).encode("latin-1"))
         elif forked:
             _write_all(descriptor, data)
         if not forked:
@@ -96,15 +98,24 @@ class OutputRelay:
 
     def show_unseen(self) -> None:
         """Put on the lent terminal what was printed while the screen had it, such as what a prompt asks about."""
+        unseen = ""
         with self._mutex:
-            unseen = _masked(self._unseen) if self._unseen else ""
             if self._unseen:
+                unseen = _masked(self._unseen)
                 self._unseen.clear()
-        _write_all(1, self._for_terminal(unseen))
+        _write_all(1, self._for_terminal.take(unseen, self.secrets()).encode("latin-1"))
+        self.show_held()
 
-    def _for_terminal(self, text: str) -> bytes:
-        """The text has a character for each byte."""
-        return self.known.get().mask(text, labelled=True).encode("latin-1")
+    def show_held(self) -> None:
+        """Put on the lent terminal what has been held back as the possible start of a secret."""
+        _write_all(1, self._for_terminal.release().encode("latin-1"))
+
+    def secrets(self) -> Secrets:
+        """Those of the environment and of the frames so far. A forked child leaves the recording alone."""
+        if not self.is_forked and (recording := self.recording()):
+            MASKING.learn(recording)
+        MASKING.secrets.include(environment_secrets())
+        return MASKING.secrets
 
     def _hold(self, data: bytes) -> None:
         if self._unseen is not None:

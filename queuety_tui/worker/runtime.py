@@ -39,7 +39,6 @@ class WorkerRuntime(Runtime):
             yield
 
     def step_began(self, printed: Printed) -> None:
-        self.relay.known.is_stale = True
         printed.display = self.relay.show
         self.running.append(printed)
 

@@ -14,6 +14,7 @@ from types import FrameType, TracebackType
 from typing import Any
 
 from queuety.records import Source
+from queuety.runtime import with_masked_prompt
 from queuety_tui.launch.protocol import Terminal
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.output import OutputRelay
@@ -54,6 +55,7 @@ class TerminalHandoff:
         if self._relay.lent:
             if self._tracing:
                 self.stop_tracing()
+            self._relay.show_held()
             self._point_at(self._own)
             self._relay.lent = False
             self._channel.send(Terminal(wanted=False))
@@ -111,11 +113,13 @@ class TerminalHandoff:
         return debugger
 
     def _with_terminal(self, function: Callable[..., str]) -> Any:
+        ask = with_masked_prompt(function, self._relay.secrets)
+
         @functools.wraps(function)
         def asking(*arguments: Any, **options: Any) -> str:
             if self.borrow():
                 self._relay.show_unseen()
-            return function(*arguments, **options)
+            return ask(*arguments, **options)
 
         return asking
 

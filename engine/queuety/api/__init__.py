@@ -3,7 +3,7 @@
 from queuety.api.builder import Dispatch, DispatchHook, Workflow, dispatching_to, workflow
 from queuety.api.frames import Attempt, Frame
 from queuety.api.loading import load
-from queuety.api.run import Run, WorkflowFailed, watching_runs
+from queuety.api.run import Run, WorkflowFailed, watching_runs, watching_steps
 
 __all__ = [
     "Attempt",
@@ -16,5 +16,6 @@ __all__ = [
     "dispatching_to",
     "load",
     "watching_runs",
+    "watching_steps",
     "workflow",
 ]

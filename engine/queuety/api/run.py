@@ -6,7 +6,7 @@ import os
 import pickle
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
@@ -59,11 +59,17 @@ class _Default(Enum):
 _holders: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
 
 _watcher: ProcessHook[Callable[[Run], None]] = ProcessHook()
+_around_steps: ProcessHook[Callable[[Recording], AbstractContextManager[None]]] = ProcessHook()
 
 
 def watching_runs(watcher: Callable[[Run], None]) -> AbstractContextManager[None]:
     """Give the watcher each run that this process starts, reopens or forks. This is how `queuety check` sees them."""
     return _watcher.set_to(watcher)
+
+
+def watching_steps(around: Callable[[Recording], AbstractContextManager[None]]) -> AbstractContextManager[None]:
+    """Have each run of this process execute its steps inside `around(recording)`."""
+    return _around_steps.set_to(around)
 
 
 class Run:
@@ -330,7 +336,8 @@ class Run:
 
     @contextmanager
     def _executing(self, inside_loop: bool) -> Iterator[Runner]:
-        with self._owning() as runner, runner.runtime.capturing():
+        around = _around_steps.get() or nullcontext
+        with self._owning() as runner, around(self.recording), runner.runtime.capturing():
             runner.runtime.inside_loop = inside_loop
             self._busy = True
             self._unstarted = False

@@ -38,6 +38,7 @@ class Database:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path
         self.writable = path is None
+        self.writes = 0
         self.rollbacks = 0
         # Its traceback leads to the recording, which could never be freed if this held on to it.
         self._last_error: weakref.ref[RecordingError] | None = None
@@ -117,6 +118,7 @@ class Database:
                 if not commit and not connection.in_transaction:
                     connection.execute("BEGIN IMMEDIATE")
                 row = connection.execute(sql, arguments).lastrowid
+                self.writes += 1
                 if commit and connection.in_transaction:
                     connection.execute("COMMIT")
                 return row or 0

@@ -37,7 +37,7 @@ _READING_BYTES = 5_000  # What it costs to fetch a value, however small, as so m
 _UNPACKING_SPEED = 5  # So many bytes are decompressed in the time that one is searched.
 _TEXT_CHUNK = re.compile(rb'"arrow":"([0-9a-f]{32})"|"layout":"[<>|][SU]\d+","chunk":"([0-9a-f]{32})"')
 _SERIES = b'"pandas.Series"'  # Its index may name its cells, as in one row of a DataFrame.
-_MAY_NAME = re.compile(r"[:=(]|(?i:bearer) ")
+_MAY_NAME = re.compile(r'[:=(]|", ?"|(?i:bearer) ')
 _ENCODED = re.compile(rb'"base64"|"hex"|\\\\')  # These nodes do not spell their strings as they are.
 
 

@@ -79,6 +79,11 @@ class Recording:
     def path(self) -> Path | None:
         return self._database.path
 
+    @property
+    def writes(self) -> int:
+        """How many rows have been written through this object. It tells cheaply that there is something new."""
+        return self._database.writes
+
     def atomic(self) -> AbstractContextManager[None]:
         return self._database.atomic()
 

@@ -19,6 +19,7 @@ from queuety.errors import RuleError
 from queuety.runtime.context import StepContext
 from queuety.runtime.failures import carry_failure
 from queuety.runtime.handlers import Handler
+from queuety.runtime.masked_streams import masked_secrets
 from queuety.runtime.printing import Printed
 from queuety.runtime.remote import Job, Report, dumps, run_item
 from queuety.runtime.state import StateTracker
@@ -72,6 +73,7 @@ class Shipment:
             by_name=self._by_name,
             is_quiet=self._is_quiet,
         )
+        job.secrets = self._secrets_for(job)
         self._job = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)
 
     def run(self, label: str, item: object, tracker: StateTracker) -> Any:
@@ -97,6 +99,16 @@ class Shipment:
             _left_behind.setdefault(self._executor, set()).add(limit.work)
             self._context.make_final(outcome)
         raise outcome
+
+    def _secrets_for(self, job: Job) -> set[str] | None:
+        """A worker that may be on another machine is told only the secrets that it is sent anyway."""
+        secrets = masked_secrets()
+        if secrets is None:
+            return None
+        if self._by_name:
+            return set(secrets.found)
+        sent = [job.handler, *(content for content in job.contents.values() if isinstance(content, bytes))]
+        return secrets.spelled_in(b"\n".join(sent))
 
     def _send(self, item: bytes, label: str) -> Report:
         job = self._job if len(self._job) <= _SMALL_BYTES else None

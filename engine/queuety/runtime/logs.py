@@ -42,8 +42,9 @@ def _handle_and_keep(self: logging.Handler, record: logging.LogRecord) -> Any:
         return _handle(self, record)
     _thread.handling = True
     try:
-        with Printed(apart=True) as written:
-            passed: Any = _handle(self, record)
+        with Printed(apart=True, is_quiet=printed.is_quiet) as written:
+            is_silenced = printed.is_quiet and _writes_to_standard_stream(self)
+            passed: Any = self.filter(record) if is_silenced else _handle(self, record)
     finally:
         _thread.handling = False
     if passed and getattr(_thread, "kept", None) is not record:
@@ -52,3 +53,10 @@ def _handle_and_keep(self: logging.Handler, record: logging.LogRecord) -> Any:
         with suppress(Exception):  # The handler has already reported a record that cannot be formatted.
             printed.write((written.text() or f"{self.format(filtered)}\n").encode(errors="backslashreplace"))
     return passed
+
+
+def _writes_to_standard_stream(handler: logging.Handler) -> bool:
+    try:
+        return isinstance(handler, logging.StreamHandler) and handler.stream.fileno() in (1, 2)
+    except (AttributeError, OSError, ValueError):
+        return False

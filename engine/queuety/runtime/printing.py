@@ -38,6 +38,7 @@ class Printed:
         self._outer = None if self._apart else _current.get()
         if self._outer:
             self.display = self._outer.display
+            self.is_quiet = self._outer.is_quiet
         self._token = _current.set(self)
         return self
 

@@ -10,6 +10,7 @@ import sys
 import threading
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from inspect import isawaitable
 from types import CodeType
 from typing import Any, NamedTuple, cast
@@ -24,11 +25,13 @@ from queuety.runtime.event_loop import awaited
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.handlers import Handler
 from queuety.runtime.logs import capturing_logs
+from queuety.runtime.masked_streams import mask_streams, release_streams
 from queuety.runtime.printing import Printed, capturing
 from queuety.runtime.scope import Prune, Scope
 from queuety.runtime.state import StateTracker
 from queuety.runtime.streams import Listed
 from queuety.runtime.timeouts import GRACE_SECONDS, TimeLimit
+from queuety.secrets import Secrets, environment_secrets
 from queuety.values import Form, Value, WorkingCopy
 
 _JOBS_KEPT = 2
@@ -48,6 +51,7 @@ class Job:
     warns: bool
     by_name: bool  # Whether the workers have the script's own functions and classes.
     is_quiet: bool  # Whether the run shows what an item printed, so that the worker must not.
+    secrets: set[str] | None = None  # What the worker must keep out of its streams, if the run does so with its own.
 
 
 class Report(NamedTuple):
@@ -115,10 +119,25 @@ def run_item(token: str, job: bytes | None, item: bytes, label: str, call: str) 
             if job is None:
                 return None
             _scopes[token] = _WorkerScope(pickle.loads(job))
+            if (secrets := _scopes[token].job.secrets) is not None:
+                _masked_in_worker().add(secrets)
             for old in list(_scopes)[:-_JOBS_KEPT]:
                 del _scopes[old]
         scope = _scopes[token]
     return _run(scope, item, TimeLimit(scope.job.timeout, label, call) if scope.job.timeout else None)
+
+
+@cache
+def _masked_in_worker() -> Secrets:
+    """Begin to mask this worker's streams, and return the secrets that are kept out of them."""
+    secrets = Secrets()
+
+    def with_environment() -> Secrets:
+        secrets.include(environment_secrets())
+        return secrets
+
+    mask_streams(with_environment)
+    return secrets
 
 
 def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
@@ -143,6 +162,7 @@ def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
         changed_state = True
         failure = describe_error(error)
         outcome = _pickled_error(error, job)
+    release_streams()
     if sys.stdout:
         sys.stdout.flush()
     still_runs = limit is not None and not limit.has_stopped(GRACE_SECONDS)

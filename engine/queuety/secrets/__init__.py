@@ -1,6 +1,6 @@
 """What counts as a secret, and how it is masked in a view or in a text.
 
-`names` decides which keys hold secrets. The strings under those keys are gathered in a `Secrets`,
+`names` decides which names are secret. The strings under or beside them are gathered in a `Secrets`,
 which then masks them wherever else they turn up.
 """
 
@@ -14,12 +14,14 @@ from queuety.secrets.names import (
     mentions_secret,
     secrecy_of,
 )
+from queuety.secrets.pieces import Pieces
 from queuety.secrets.sieve import Sieve
 from queuety.secrets.views import has_mask, mask_view, secrets_in
 from queuety.values.families.stand_ins import MASK
 
 __all__ = [
     "MASK",
+    "Pieces",
     "SearchedLists",
     "Secrecy",
     "Secrets",

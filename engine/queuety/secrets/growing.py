@@ -13,7 +13,8 @@ class SearchedLists:
         self._last: dict[tuple[str, Secrecy], tuple[Value, int]] = {}  # With the digest of its text before the `]`.
 
     def remember(self, key: str, secrecy: Secrecy, value: Value, text: bytes) -> None:
-        if value.blob and value.form is Form.JSON and text.startswith(b"["):
+        may_have_headings = text.startswith(b'[["')  # New rows could not be judged without them.
+        if value.blob and value.form is Form.JSON and text.startswith(b"[") and not may_have_headings:
             self._last[key, secrecy] = (value, xxhash.xxh3_128_intdigest(memoryview(text)[:-1]))
 
     def added_since(self, key: str, secrecy: Secrecy, value: Value, text: bytes) -> tuple[int | None, bytes]:

@@ -17,6 +17,7 @@ _SHORTEST = 4
 _DISTINCTIVE = 6  # A shorter word or number is masked only where it stands alone.
 _LONG_NUMBER = 10  # A secret of fewer digits is left where it is part of a longer number.
 _FEW = 50  # Up to here, searching for each secret is quicker than trying each position.
+_QUICKLY_TRIED = 1000  # So many spellings are looked for in bytes before those are decoded.
 _MANY_WORDS = 20
 _QUOTINGS = 3  # As when JSON is printed inside a dict, and that text is then stored.
 _CUT = re.compile(r"…|\.\.\.|\xe2\x80\xa6")  # The last is an ellipsis in UTF-8 that is read as Latin-1.
@@ -47,6 +48,7 @@ class Secrets:
         self._mutex = threading.RLock()
         self._spellings: dict[str, str] = {}  # Each with the secret, or the part of one, that it spells.
         self._lengths: dict[str, set[int]] = {}  # Of the spellings, by their first characters.
+        self._included = 0  # How many secrets the set that `include` follows had at the last call.
         self._longest = 0
         self._initials: set[str] = set()
         self._sorted: list[str] = []
@@ -69,6 +71,13 @@ class Secrets:
                 if MASK not in secret and secret not in MASK and not _NAMES.fullmatch(secret) and secret.strip():
                     self.found.add(secret)
                     self._index(secret)
+
+    def include(self, other: "Secrets") -> None:
+        """Take what another set has gained, which must be the same set at each call. It is quick if that is nothing."""
+        if len(other) != self._included:
+            found = set(other.found)
+            self.add(found)
+            self._included = len(found)
 
     def mask(self, text: str, *, is_name: bool = False, labelled: bool = False) -> str:
         """The text with each secret masked, also one that an ellipsis has cut short, and each URL's password.
@@ -119,15 +128,14 @@ class Secrets:
             return any(in_words or _stands_out(text, *span) for span in self._spans(text))
 
     def spelled_in(self, data: bytes) -> set[str]:
-        """The secrets, or parts of them, that these bytes hold whole. It is quick where there are few secrets."""
+        """The secrets, or parts of them, that these bytes hold whole."""
         with self._mutex:
-            candidates = [each for each in self._spellings if each.encode("latin-1", "backslashreplace") in data]
-            text = data.decode("latin-1") if candidates else ""
-            return {
-                self._spellings[spelling]
-                for spelling in candidates
-                if any(_stands_out(text, *found.span()) for found in re.finditer(re.escape(spelling), text))
-            }
+            spellings = (each.encode("latin-1", "backslashreplace") for each in self._spellings)
+            if len(self._spellings) <= _QUICKLY_TRIED and not any(each in data for each in spellings):
+                return set()
+            text = data.decode("latin-1")
+            stretches = {text[start:stop] for start, stop in self._spans(text) if _stands_out(text, start, stop)}
+            return {self._spellings[each] for each in stretches if each in self._spellings}
 
     def unfinished(self, text: str) -> int:
         """How many characters at the end of a text could be the start of a secret."""

@@ -10,12 +10,13 @@ from urllib.parse import unquote
 class Secrecy(IntEnum):
     NONE = 0
     DOUBTFUL = 1  # `tokens` may hold credentials or words, so each string is judged by its looks.
-    TOKEN = 2  # `token` holds a secret, but where there are several plain words, they are those of a text.
-    CERTAIN = 3
+    LOGIN = 2  # The same holds for `auth`, but there a pair is a user and a password.
+    TOKEN = 3  # `token` holds a secret, but where there are several plain words, they are those of a text.
+    CERTAIN = 4
 
     def covers(self, text: str) -> bool:
         """Whether this string is a secret, under a name of this kind."""
-        if self is Secrecy.DOUBTFUL:
+        if self in (Secrecy.DOUBTFUL, Secrecy.LOGIN):
             return _CREDENTIAL.fullmatch(text) is not None
         return self >= Secrecy.TOKEN and text != ""
 
@@ -31,7 +32,8 @@ _CERTAIN = re.compile(
     r"|token\b"
     r"|\b(db|user|smtp|admin) pass$"
 )
-_DOUBTFUL = re.compile(r"tokens\b|\b(auth|credentials?|creds|jwt|bearer)$")
+_LOGIN = re.compile(r"\b(auth|credentials?|creds)$")
+_DOUBTFUL = re.compile(r"tokens\b|\b(jwt|bearer)$")
 # A name that ends like this says something about a secret, as `token_type` and `password_file` do.
 _ABOUT = re.compile(
     r" (type|kind|name|label|field|prompt|policy|url|uri|endpoint|host|domain|file|path|dir|env|var|arn|scopes?"
@@ -46,11 +48,14 @@ _CREDENTIAL = re.compile(r"(?:(?i:bearer|basic) )?(?!/)(?=\S*\d)(?=\S*[A-Za-z])[
 # Every secret name has one of these in it. A pattern that begins with plain letters is searched for quickly.
 _STEMS = (b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"cookie", b"cred", b"jwt", b"bearer")
 _TEXT_STEMS = [stem.decode() for stem in _STEMS]
-# What follows a stem in a stored text, if it is in a key of plain JSON, in any name, or in a label inside a string.
+# What follows a stem in a stored text, if it is in a key of plain JSON, in any name, in a short string, or in a
+# label inside a string.
 _KEY_END = rb'[^"]{0,80}":["\[{]'
 _NAME_END = rb'[^"]{0,80}"(?!:[-\d])'
+_STRING_END = rb'[\w .-]{0,40}+"[,\]}]'
 _LABEL_ENDS = (
     rb"=",
+    rb": ?(?:basic |token )?[\w.+/~-]{16}",
     rb"""(?:\\?"|')?\]?(?:: ?str)? ?= ?b?\\?["']""",
     rb"""(?:\\"|'|)\]?(?:: ?str)? ?: ?b?\\?["']""",
     rb"""": ["']""",  # Compact JSON has no space here, so this is inside a column's string.
@@ -67,7 +72,12 @@ _PARAMETER = re.compile(r"[?&]([\w-]{3,80})(=)([\w.%+/~-]+)")
 _SETTING = re.compile(
     r"""(?i)\b(?:host|server|port|user|u?id|dbname|database)=[^\s;,()]*[; ]+(password|pwd)(=)([^\s;'"{]+)"""
 )
-_MARKS = re.compile(r"""["'=]|earer |EARER """)  # Each of these patterns needs one.
+# A value with no quotes, as in a header or a line of a log. A scheme or four digits tell it from a name in source code.
+_BARE = re.compile(
+    r"(?<![\w-])([\w-]{3,80})(: ?|=)(?:(?i:basic|token) |(?=(?:[\w.+/~-]*?\d){4}))"
+    r"((?>[\w.+/~-]{15,}[\w+/~-]=*))(?![(\[])"
+)
+_MARKS = re.compile(r"""["'=:]|earer |EARER """)  # Each of these patterns needs one.
 _BEARER = re.compile(r"(?i)\b(bearer)( )([\w.+/=~-]{16,})")
 URL_PASSWORD = re.compile(r"""://[^\s:/@]*:(?!%s@)([^\s/@{}]+(?:@[^\s/@{}"',;]+)*)@""")
 _STORED_URL_PASSWORD = re.compile(URL_PASSWORD.pattern.encode())
@@ -93,6 +103,8 @@ def _own_secrecy(name: str) -> Secrecy:
         return Secrecy.TOKEN
     if _CERTAIN.search(spaced) or _CERTAIN.search(name.lower()):
         return Secrecy.CERTAIN
+    if _LOGIN.search(spaced):
+        return Secrecy.LOGIN
     return Secrecy.DOUBTFUL if _DOUBTFUL.search(spaced) else Secrecy.NONE
 
 
@@ -105,6 +117,11 @@ def may_hold_secret(text: bytes, *, is_plain: bool, or_label: bool = False) -> b
 def may_label_secret(text: bytes) -> bool:
     """Whether the strings of a stored text could have a label for `labelled_secrets`."""
     return _has_stem(text, _LABEL_END)
+
+
+def may_list_secret_name(text: bytes) -> bool:
+    """Whether plain JSON could have a secret name as a string, and not as a key."""
+    return _has_stem(text, _STRING_END)
 
 
 def may_hold_url_password(text: bytes) -> bool:
@@ -141,7 +158,7 @@ def labelled_spans(text: str) -> Iterator[tuple[int, int]]:
     start = 0
     for line in text.split("\n"):
         if _has_stem_in_text(line):
-            for pattern in (_QUOTED, _DEFAULT, _PARAMETER, _SETTING, _BEARER):
+            for pattern in (_QUOTED, _DEFAULT, _PARAMETER, _SETTING, _BARE, _BEARER):
                 for found in pattern.finditer(line):
                     if secrecy_of(found[1]).covers(found[3]):
                         yield start + found.start(3), start + found.end(3)

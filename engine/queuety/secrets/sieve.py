@@ -5,7 +5,14 @@ from collections.abc import Iterator
 
 import xxhash
 
-from queuety.secrets.names import may_hold_secret, may_hold_url_password, may_label_secret, secrecy_of
+from queuety.secrets.names import (
+    may_hold_secret,
+    may_hold_url_password,
+    may_label_secret,
+    may_list_secret_name,
+    secrecy_of,
+)
+from queuety.secrets.shapes import STORED_NAME
 
 _PIECE_BYTES = 64_000
 _OVERLAP_BYTES = 4_000  # So that a name or a URL is whole in one of the pieces.
@@ -48,10 +55,16 @@ def is_suspect(piece: bytes, *, is_plain: bool) -> bool:
     """Whether this text could have a secret name, a label or a URL's password in it."""
     if may_hold_url_password(piece):
         return True
+    if is_plain and may_list_secret_name(piece) and _has_secret_name(STORED_NAME, piece):
+        return True
     if not may_hold_secret(piece, is_plain=is_plain, or_label=True):
         return False
     if not is_plain or may_label_secret(piece):
         return True
     # That test also takes `author` and `keyword`, and decoding a million such records would take seconds.
-    names = set(_JSON_KEY.findall(piece))
+    return _has_secret_name(_JSON_KEY, piece)
+
+
+def _has_secret_name(pattern: re.Pattern[bytes], piece: bytes) -> bool:
+    names = set(pattern.findall(piece))
     return any(b"\\" in name or secrecy_of(name.decode(errors="replace")) for name in names)

@@ -17,6 +17,7 @@ from typing import Any
 from queuety.errors import QueuetyError
 from queuety.secrets.known import Secrets
 from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of
+from queuety.secrets.shapes import named_beside
 from queuety.secrets.sieve import Sieve, is_suspect
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
 from queuety.values.families.arrays import is_installed
@@ -54,6 +55,7 @@ def secrets_in(view: Any, secrecy: Secrecy, sieve: Sieve, *, in_cells: bool = Fa
             else:
                 yield from labelled_secrets(view)
             continue
+        pending += named_beside(view, secrecy)
         if _is_long_list(view) and not secrecy:
             suspects = [batch for batch, text in _batches(view) if text is None or sieve.catches_anew(text)]
             view = list(chain.from_iterable(suspects))

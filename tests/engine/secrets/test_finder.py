@@ -227,3 +227,37 @@ def test_the_words_of_a_text_are_masked_only_under_the_name_token():
     finder = finder_of(run)
     assert finder.secrets.found == {"swordfish"}
     assert {record["token"] for record in finder.view("tagged", run.timeline[0].written["tagged"])} == {MASK}
+
+
+CREDENTIAL = "c2VjcmV0-4f9a7b1c3d5e"
+
+
+@pytest.mark.parametrize("padding", [0, 3000])
+@pytest.mark.parametrize(
+    ("first", "other"),
+    [
+        ({"name": "DB_PASSWORD", "value": CREDENTIAL}, {"name": "DB_HOST", "value": "db.example"}),
+        ({"Value": CREDENTIAL, "Type": "text", "Key": "api-key"}, {"Value": "shop", "Key": "team"}),
+        (["Authorization", CREDENTIAL], ["Accept", "text/plain"]),
+        (("X-Api-Key", CREDENTIAL), ("password", "TEXT")),
+        ({"auth": ("ada", CREDENTIAL)}, {"tokens": ("the", "word")}),
+        (f"curl -H 'X-API-Key: {CREDENTIAL}'", "curl -H 'Accept: text/plain'"),
+    ],
+)
+def test_a_secret_whose_name_stands_beside_it_is_found(first, other, padding):
+    for items in ([first, *[other] * (padding + 1)], [*[other] * (padding + 1), first]):
+        assert finder_of(chain(writes(items=items)).dispatch()).secrets.found == {CREDENTIAL}
+
+
+@pytest.mark.parametrize("row", [list, tuple])
+@pytest.mark.parametrize("headings", [["user", "Password"], ["\ufeffid", "api key", "city"]])
+def test_the_cells_under_a_secret_heading_are_found_as_the_rows_grow(row, headings):
+    rows = [row(headings), *(row([f"user{n}", f"pw-{n}", "Oslo"][: len(headings)]) for n in range(600))]
+    run = chain(writes(rows=rows[:2]), writes(rows=rows[:300]), writes(rows=rows)).dispatch()
+    assert finder_of(run).secrets.found == {f"pw-{n}" for n in range(600)}
+
+
+def test_a_login_is_a_user_and_a_password_and_a_list_of_names_is_no_secret():
+    payload = {"auth": ["ada", "letmein"], "columns": ["password", "email"], "lines": [["my password?", "hello"]] * 2}
+    payload["help"] = {"name": "How to reset a password", "value": "Click here"}
+    assert finder_of(chain("a").dispatch(payload)).secrets.found == {"letmein"}

@@ -96,6 +96,15 @@ def test_a_text_can_label_its_own_secrets():
     assert set(labelled_secrets(source)) == {"one", "Bearer two", "three", "four", "five", "six"}
 
 
+def test_a_label_needs_no_quotes_if_its_value_looks_like_a_credential():
+    log = """
+        X-API-Key: 7f3a9c1d5e2b8a46 Authorization: Basic YWRhOjEyMzQ1Njc4OTA1Mg== got token=ghp_16C7e42F292c6912E77.
+        connect(token=oauth2_session.access_token, password=sha256_of_2026_passwords(), request_id=7f3a9c1d5e2b8a47)
+        token: expired, tokens: 1234567890123456
+    """
+    assert list(labelled_secrets(log)) == ["7f3a9c1d5e2b8a46", "YWRhOjEyMzQ1Njc4OTA1Mg==", "ghp_16C7e42F292c6912E77"]
+
+
 @pytest.mark.parametrize(
     ("secret", "text", "shown"),
     [

@@ -156,31 +156,6 @@ def test_an_environments_secret_in_a_value_stays_masked_where_that_environment_i
     assert TOKEN.encode() not in (tmp_path / "copy.queuety").read_bytes()
 
 
-@pytest.mark.parametrize("command", ["run", "check"])
-def test_what_a_step_prints_logs_and_streams_is_masked_on_the_terminal(tmp_path, command):
-    source = f"""
-        import logging
-        logging.basicConfig()
-        def login(state):
-            return {{"session": {{"token": "{TOKEN}"}}}}
-        def talk(state):
-            token = state["session"]["token"]
-            print("printed", token, state["password"])
-            logging.warning("logged %s", token)
-            yield token[:9]
-            yield token[9:]
-        flow = queuety.workflow("w").then(login).then(queuety.step(lambda session: talk({{"session": session,
-            "password": "hunter22"}}), output="said"))
-        print("the script has", flow.dispatch({{"password": "hunter22"}}).data["password"])
-    """
-    done = queuety_command(command, write_workflow(tmp_path, source))
-    said = done.stdout + done.stderr
-    assert "printed [masked] [masked]" in said
-    assert "logged [masked]" in said
-    assert TOKEN not in said
-    assert "the script has hunter22" in said
-
-
 def test_a_key_or_a_step_keeps_its_name_if_a_password_is_the_same_word(tmp_path):
     source = """
         def admin(state):
@@ -194,36 +169,3 @@ def test_a_key_or_a_step_keeps_its_name_if_a_password_is_the_same_word(tmp_path)
     copy = queuety.load("copy.queuety")
     assert copy.data == {"password": "[masked]", "admin": True, "login": "as [masked]"}
     assert copy.frames[1].name == "admin"
-
-
-def test_a_secret_that_is_printed_in_pieces_or_only_labelled_is_masked(tmp_path):
-    source = f"""
-        import io, sys
-        def talk(state):
-            assert isinstance(sys.stdout, io.TextIOBase)
-            for character in "said " + state["api_key"] + " then tok-9f":
-                print(character, end="", flush=True)
-        def fail(state):
-            print("GET /?api_key=only-in-" + "a-label")
-            raise OSError({{"Authorization": "Basic only-in-" + "an-error"}})
-        queuety.workflow("w").then(talk).then(fail).dispatch({{"api_key": "{TOKEN}"}})
-    """
-    ran = queuety_command("run", write_workflow(tmp_path, source), "--record", "run.queuety")
-    assert "said tok[masked] then tok-9f\n" in ran.stdout
-    assert "GET /?api_key=[masked]" in ran.stdout
-    shown = queuety_command("show", "run.queuety")
-    assert "{'Authorization': '[masked]'}" in shown.stdout + shown.stderr
-    assert "only-in-an-error" not in ran.stdout + ran.stderr + shown.stdout + shown.stderr
-
-
-@pytest.mark.long
-def test_branches_that_print_at_once_all_wait_for_the_search(tmp_path):
-    source = f"""
-        def load(state):
-            return {{"page": {{"rows": " ".join(map(str, range(2_000_000))), "token": "{TOKEN}"}}}}
-        def say(state, item):
-            print("said " + "{TOKEN[:8]}" + "{TOKEN[8:]}")
-        queuety.workflow("w").then(load).for_each("items", say, "out", concurrency=4).dispatch({{"items": [1] * 4}})
-    """
-    done = queuety_command("run", write_workflow(tmp_path, source))
-    assert done.stdout.count("said [masked]") == 4

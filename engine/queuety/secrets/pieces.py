@@ -1,0 +1,40 @@
+"""Masking a text that arrives a piece at a time, as printed output does."""
+
+from os.path import commonprefix
+
+from queuety.secrets.known import Secrets
+
+_NEVER_HELD = 3  # So few characters give nothing away, and a line that ends in them by chance must show whole.
+_CONTEXT = 100  # Characters that are remembered, since `print` writes a label and its value apart.
+
+
+class Pieces:
+    """An end that may be the start of a secret is held back until the rest comes."""
+
+    def __init__(self) -> None:
+        self._shown = ""  # The end of the line so far.
+        self._held = ""
+
+    @property
+    def is_holding(self) -> bool:
+        return self._held != ""
+
+    def take(self, piece: str, secrets: Secrets) -> str:
+        """Return what may be shown now."""
+        whole = secrets.mask(self._shown + self._held + piece, labelled=True)
+        done = len(self._shown)
+        if not whole.startswith(self._shown):  # The secret began in what has been shown.
+            done = len(commonprefix([secrets.mask(self._shown, labelled=True), whole]))  # noqa: RUF071
+        unfinished = secrets.unfinished(whole)
+        stop = len(whole) if unfinished <= _NEVER_HELD else max(done, len(whole) - unfinished)
+        line = max(whole.rfind("\n", 0, stop) + 1, stop - _CONTEXT)
+        self._shown = whole[min(line, len(whole) - unfinished) : stop]
+        self._held = whole[stop:]
+        return whole[done:stop]
+
+    def release(self) -> str:
+        """Return what has been held back, which was no secret after all."""
+        held = self._held
+        self._shown = ""
+        self._held = ""
+        return held

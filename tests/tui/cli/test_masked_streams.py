@@ -1,0 +1,200 @@
+"""What a script itself prints, logs and asks reaches the terminal with its secrets masked."""
+
+import os
+import subprocess
+
+import pytest
+
+import queuety
+from tests.support.command import QUEUETY, queuety_command, write_workflow
+
+TOKEN = "tok-9f8e7d6c5b4a3210"
+FROM_ENVIRONMENT = "sk-0a1b2c3d4e5f6a7b8c"
+ENVIRONMENT = {"SHOP_API_KEY": FROM_ENVIRONMENT}
+COMMANDS = pytest.mark.parametrize("command", ["run", "check"])
+
+
+@pytest.fixture(autouse=True)
+def _folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def said(*arguments):
+    done = queuety_command(*arguments, env=os.environ | ENVIRONMENT)
+    assert done.returncode == 0, done.stderr
+    assert TOKEN not in done.stdout + done.stderr
+    assert FROM_ENVIRONMENT not in done.stdout + done.stderr
+    return done.stdout + done.stderr
+
+
+@COMMANDS
+def test_what_a_step_prints_logs_and_streams_is_masked(tmp_path, command):
+    source = f"""
+        import io, logging, sys
+        logging.basicConfig()
+        def login(state):
+            return {{"session": {{"token": "{TOKEN}"}}}}
+        def talk(session, password):
+            token = session["token"]
+            print("printed", token, password)
+            logging.warning("logged %s", token)
+            sys.__stdout__.writelines(["in lines ", token, "\\n"])
+            sys.stdout.buffer.write(f"in bytes {{token}}\\n".encode())
+            yield token[:9]
+            yield token[9:]
+        queuety.workflow("w").then(login).then(queuety.step(talk, output="said")).dispatch({{"password": "hunter22"}})
+    """
+    text = said(command, write_workflow(tmp_path, source))
+    for line in ("printed [masked] [masked]", "logged [masked]", "in lines [masked]", "in bytes [masked]"):
+        assert line in text
+
+
+@COMMANDS
+def test_the_top_level_and_every_other_run_are_masked_too(tmp_path, command):
+    source = f"""
+        import atexit, os
+        print("before", os.environ["SHOP_API_KEY"])
+        def login(state):
+            return {{"token": state["user"] + "-{TOKEN}"}}
+        flow = queuety.workflow("w").then(login).then(lambda state: print("step", state["token"]))
+        for user in ("ann", "bob"):
+            print("after", flow.dispatch({{"user": user}}).data["token"])
+        run = flow.start({{"user": "cy"}})
+        run.step()
+        atexit.register(print, "at exit", run.data["token"])
+        run.resume()
+    """
+    text = said(command, write_workflow(tmp_path, source))
+    counts = [text.count(f"{when} [masked]\n") for when in ("before", "step", "after", "at exit")]
+    assert counts == [1, 3, 2, 1]
+
+
+def test_a_secret_that_is_printed_in_pieces_or_only_labelled_is_masked(tmp_path):
+    source = f"""
+        import io, sys
+        def talk(state):
+            assert isinstance(sys.stdout, io.TextIOBase)
+            for character in "said " + state["api_key"] + " then tok-9f":
+                print(character, end="", flush=True)
+        def fail(state):
+            print("GET /?api_key=only-in-" + "a-label")
+            print("Got token:", "only-in-" + "2468-a-line")
+            raise OSError({{"Authorization": "Basic only-in-" + "an-error"}})
+        queuety.workflow("w").then(talk).then(fail).dispatch({{"api_key": "{TOKEN}"}})
+    """
+    ran = queuety_command("run", write_workflow(tmp_path, source), "--record", "run.queuety")
+    assert "said tok[masked] then tok-9f\n" in ran.stdout
+    assert "GET /?api_key=[masked]\nGot token: [masked]\n" in ran.stdout
+    shown = queuety_command("show", "run.queuety")
+    assert "{'Authorization': '[masked]'}" in shown.stdout + shown.stderr
+    assert "only-in-" not in ran.stdout + ran.stderr + shown.stdout + shown.stderr
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_other_bytes_pass_unchanged_and_nothing_stays_held(tmp_path, unbuffered):
+    source = f"""
+        import atexit, sys
+        sys.stderr.buffer.write(bytes(range(256)) + "naïve 日本".encode())
+        atexit.register(sys.stderr.write, " tok-9f8e")
+        queuety.workflow("w").then(lambda state: None).dispatch({{"api_key": "{TOKEN}"}})
+    """
+    environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
+    done = subprocess.run([QUEUETY, "run", write_workflow(tmp_path, source)], capture_output=True, env=environment)
+    assert done.stderr == bytes(range(256)) + "naïve 日本 tok-9f8e".encode()
+
+
+@pytest.mark.long
+def test_branches_that_print_at_once_all_wait_for_the_search(tmp_path):
+    source = f"""
+        def load(state):
+            return {{"page": {{"rows": " ".join(map(str, range(2_000_000))), "token": "{TOKEN}"}}}}
+        def say(state, item):
+            print("said " + "{TOKEN[:8]}" + "{TOKEN[8:]}")
+        queuety.workflow("w").then(load).for_each("items", say, "out", concurrency=4).dispatch({{"items": [1] * 4}})
+    """
+    assert said("run", write_workflow(tmp_path, source)).count("said [masked]") == 4
+
+
+POOL = f"""
+    import logging, multiprocessing, os, sys
+    from concurrent.futures import ProcessPoolExecutor
+    logging.basicConfig(format="%(message)s")
+    def login(state):
+        return {{"token": "{TOKEN[:8]}" + "{TOKEN[8:]}"}}
+    def link(state):
+        return {{"url": "/v1/" + state["token"], "items": [1, 2]}}
+    def fetch(state, item):
+        sys.stdout.write(f"printed {{state['url']}} {{os.environ['SHOP_API_KEY']}}\\n")
+        logging.getLogger("shop").warning("logged %s", state["url"])
+    if __name__ == "__main__":
+        if sys.argv[1] == "dask":
+            from distributed import Client
+            local = {{"dashboard": False, "dashboard_address": "127.0.0.1:0"}}
+            owner = Client(n_workers=1, host="127.0.0.1", dashboard_address=None, scheduler_kwargs=local)
+            pool = owner.get_executor()
+        else:
+            owner = pool = ProcessPoolExecutor(2, multiprocessing.get_context(sys.argv[1]))
+        with owner:
+            pool.submit(abs, 1).result()  # Its workers start before any secret is known.
+            flow = queuety.workflow("w").prune_state_after(1).then(login).then(link)
+            flow.for_each("items", fetch, "out", executor=pool).dispatch()
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("command", "pool"), [("run", "spawn"), ("check", "spawn"), ("run", "fork"), ("run", "forkserver"), ("run", "dask")]
+)
+def test_what_an_executors_workers_print_and_log_is_masked(tmp_path, command, pool):
+    text = said(command, write_workflow(tmp_path, POOL), "--", pool)
+    assert text.count("printed /v1/[masked] [masked]\n") == 2
+    assert text.count("logged /v1/[masked]\n") == 2
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("pool", ["spawn", "fork"])
+def test_the_debugger_records_each_line_of_a_pool_once(tmp_path, terminal, pool):
+    write_workflow(tmp_path, POOL)
+    term = terminal("flow.py", "--record", "run.queuety", "--", pool, env=ENVIRONMENT)
+    term.see("PAUSED")
+    term.send("c")
+    term.see("COMPLETED")
+    term.send("q")
+    assert term.exit_status() == 0
+    lines = queuety.load("run.queuety").frames[3].printed.splitlines()
+    assert sorted(line.split()[0] for line in lines) == ["logged", "logged", "printed", "printed"]
+
+
+def test_a_process_that_a_step_forks_knows_the_secrets_so_far(tmp_path):
+    source = f"""
+        import multiprocessing
+        def fork(state):
+            child = multiprocessing.get_context("fork").Process(target=print, args=("child", state["token"]))
+            child.start()
+            child.join()
+        queuety.workflow("w").then(lambda state: {{"token": "{TOKEN}"}}).then(fork).dispatch()
+    """
+    assert "child [masked]\n" in said("run", write_workflow(tmp_path, source))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("command", [["run"], ["--play"]])
+def test_a_prompt_is_masked_and_follows_all_that_was_printed(tmp_path, terminal, command):
+    source = f"""
+        import getpass, os
+        def ask(state):
+            print("Not yet tok-9f", end="")
+            answer = input(f" Use {{state['token']}}? ")
+            for character in state["token"] + " tok-9f":
+                print(character, end="", flush=True)
+            return {{"answer": answer + getpass.getpass(prompt=f" PIN of {{os.environ['SHOP_API_KEY']}}? ")}}
+        queuety.workflow("w").then(ask).dispatch({{"token": "{TOKEN}"}})
+    """
+    term = terminal(*command, write_workflow(tmp_path, source), env=ENVIRONMENT)
+    term.see("Not yet tok-9f Use [masked]?")
+    term.send("yes\r")
+    term.see("tok[masked] tok-9f PIN of [masked]?")
+    term.send("42\r")
+    term.see('"yes42"')
+    assert TOKEN.encode() not in term.raw
+    assert FROM_ENVIRONMENT.encode() not in term.raw
