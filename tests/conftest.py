@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("tests.support")
 
 from queuety_tui.common.masking import MASKING  # noqa: E402
 from tests.support import quick_textual  # noqa: E402
+from tests.support.clocks import interruptible, slept  # noqa: E402, F401
 from tests.support.terminal import terminal  # noqa: E402, F401
 from tests.support.ui import drive  # noqa: E402, F401
 

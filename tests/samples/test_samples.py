@@ -16,11 +16,10 @@ FAULTY = {"silent_bug", "agent_chat"}
 
 
 @pytest.fixture
-def main(monkeypatch):
+def main(monkeypatch, slept):
     """Run a sample as a script, without its sleeps, and give its run."""
 
     def run(name, *arguments):
-        monkeypatch.setattr("time.sleep", lambda seconds: None)
         monkeypatch.setattr("sys.argv", [name, *arguments])
         result = runpy.run_path(importlib.import_module(f"queuety_samples.{name}").__file__, run_name="__main__")
         return next(value for value in result.values() if isinstance(value, queuety.Run))

@@ -1,7 +1,6 @@
 """What becomes of finished work when a run is taken up with other code, settings or a step to go back to."""
 
 import os
-import signal
 import threading
 import time
 from functools import partial
@@ -11,6 +10,7 @@ import pytest
 import queuety
 from queuety.recording import state_folder
 from tests.engine.support import PATIENCE, chain, failure, names, python, writes
+from tests.support.clocks import presses_ctrl_c
 
 
 @pytest.fixture
@@ -174,41 +174,38 @@ def test_a_loop_keeps_its_count_when_its_automatic_name_changes(path):
 
 
 @pytest.mark.parametrize(("stopped_for", "waits"), [(20, [40]), (61, [])])
-def test_a_delay_waits_only_for_what_is_left(path, monkeypatch, stopped_for, waits):
-    def interrupt(seconds):
+def test_a_delay_waits_only_for_what_is_left(path, monkeypatch, slept, stopped_for, waits):
+    async def interrupt(*_):
         raise KeyboardInterrupt
 
     workflow = chain("a").delay(60)
     monkeypatch.setattr(time, "time", lambda: 1000.0)
-    monkeypatch.setattr(time, "sleep", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        workflow.dispatch(record=path)
-    sleeps = []
+    with monkeypatch.context() as patch:
+        patch.setattr("queuety.runtime.Runtime.sleep", interrupt)
+        with pytest.raises(KeyboardInterrupt):
+            workflow.dispatch(record=path)
     monkeypatch.setattr(time, "time", lambda: 1000.0 + stopped_for)
-    monkeypatch.setattr(time, "sleep", sleeps.append)
-    assert (workflow.reopen(path).resume().status, sleeps) == ("completed", waits)
+    assert (workflow.reopen(path).resume().status, slept) == ("completed", waits)
 
 
+@pytest.mark.usefixtures("interruptible")
 @pytest.mark.parametrize("reopens", [False, True])
 def test_a_branch_that_ends_after_an_interrupt_is_not_run_again(path, reopens):
     interrupted, charges = threading.Event(), []
 
     def charge(state):
-        if not interrupted.is_set():
-            time.sleep(0.05)
-            os.kill(os.getpid(), signal.SIGINT)
         assert interrupted.wait(PATIENCE)
-        time.sleep(0.05)
+        time.sleep(0.05)  # The resume then usually has to wait for it. The result is the same if not.
         charges.append(1)
         return {"receipt": [7] * 500}
 
-    workflow = queuety.workflow("w").parallel([charge, writes(other=1)])
+    workflow = queuety.workflow("w").parallel([charge, presses_ctrl_c()])
     run = None if reopens else workflow.start()
     with pytest.raises(KeyboardInterrupt):
         run.resume() if run else workflow.dispatch(record=path)
     interrupted.set()
     run = (run or workflow.reopen(path)).resume()
-    assert (run.data, charges) == ({"receipt": [7] * 500, "other": 1}, [1])
+    assert (run.data, charges) == ({"receipt": [7] * 500}, [1])
 
 
 def test_a_handler_may_carry_anything(path, monkeypatch):

@@ -118,13 +118,11 @@ def test_sys_exit_fails_the_step_and_is_not_retried():
     assert len(failed.run.frames[1].attempts) == 1
 
 
-def test_attempts_sit_inside_one_frame(monkeypatch):
-    sleeps = []
-    monkeypatch.setattr("time.sleep", sleeps.append)
+def test_attempts_sit_inside_one_frame(slept):
     run = chain(fails(2), fails(1)).max_attempts(3, backoff=5).dispatch()
     assert [attempt.error and attempt.error.message for attempt in run.frames[1].attempts] == ["call 1", "call 2", None]
     assert len(run.frames[2].attempts) == 2
-    assert sleeps == [5, 5, 5]
+    assert slept == [5, 5, 5]
 
 
 def test_a_resume_gets_a_full_set_of_attempts():

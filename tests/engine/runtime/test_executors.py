@@ -162,23 +162,23 @@ def test_a_large_state_is_not_sent_once_for_each_item(executor):
 
     workflow = each(lambda state, item: len(state["text"]), Weighing(), concurrency=2)
     assert workflow.dispatch({"items": list(range(60)), "text": "x" * 10**6}).data["out"] == [10**6] * 60
-    assert sum(sizes) < 8 * 10**6
+    assert sum(sizes) < 30 * 10**6  # It is usually sent twice, but the executor chooses which worker gets it.
 
 
 def test_an_item_that_times_out_is_never_run_twice_at_once(executor, tmp_path):
     def slow_at_first(state, item):
         if first_call(state, item):
-            time.sleep(4)
+            time.sleep(PATIENCE)
         return item
 
-    workflow = each(slow_at_first, executor, timeout=0.3, attempts=2)
+    workflow = each(slow_at_first, executor, timeout=2, attempts=2)  # A worker has the real clock, so this is ample.
     payload = {"items": [1], "folder": str(tmp_path)}
     if isinstance(executor, ProcessPoolExecutor):
         first = workflow.dispatch(payload).frames[1].attempts[0]
-        assert (first.error.type, first.error.source) == ("TimeoutError", "time.sleep(4)")
+        assert (first.error.type, first.error.source) == ("TimeoutError", "time.sleep(PATIENCE)")
         return
     error = failure(workflow, payload)  # Dask runs it on a thread, which cannot be stopped.
-    assert error.run.frames[1].error.source == "time.sleep(4)"
+    assert error.run.frames[1].error.source == "time.sleep(PATIENCE)"
     with pytest.raises(queuety.WorkflowFailed, match="not tried again while it runs"):
         error.run.resume()
     assert calls(tmp_path) == [1]

@@ -6,11 +6,9 @@ import queuety
 from tests.engine.support import chain
 
 
-def test_a_delay_waits_and_does_not_count(monkeypatch):
-    sleeps = []
-    monkeypatch.setattr("time.sleep", sleeps.append)
+def test_a_delay_waits_and_does_not_count(slept):
     run = chain("a").delay(seconds=1.5, minutes=1, hours=1, days=1).prune_state_after(1).dispatch()
-    assert sleeps == [90061.5]
+    assert slept == [90061.5]
     assert (run.frames[2].kind, run.data) == ("delay", {"a": "A"})
 
 
