@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 # How long cancelled tasks get to clean up. An interrupt inside asyncio can leave one that never ends.
 _GRACE_SECONDS = 5
+_WAKE_SECONDS = 0.1  # Python can miss a signal that comes just as a wait begins, until that wait ends.
 
 
 class SharedLoop:
@@ -28,29 +29,55 @@ class SharedLoop:
     def __init__(self) -> None:
         self.lock = threading.Lock()  # Held by whoever is running the loop.
         self.users: weakref.WeakSet[object] = weakref.WeakSet()  # The runtimes whose runs have not ended.
+        self._on_another_thread = threading.Lock()  # Held by a thread that runs the loop on the caller's behalf.
         self._loop = asyncio.new_event_loop()
         weakref.finalize(self, _close, self._loop)
 
     def complete(self, awaitable: Awaitable[T], context: contextvars.Context) -> T:
-        loop = self._loop
-        task = loop.create_task(awaitable if asyncio.iscoroutine(awaitable) else awaited(awaitable), context=context)
+        """Run the loop until the awaitable is done. An interrupt cancels it."""
+        coroutine = awaitable if asyncio.iscoroutine(awaitable) else awaited(awaitable)
+        with self._on_another_thread:  # An interrupted step may have yet to end there.
+            task = self._loop.create_task(coroutine, context=context)
         try:
             if _loop_is_running():  # A plain `dispatch()` in a notebook, or in an async step.
-                return in_thread(lambda: loop.run_until_complete(task)).result()
-            return loop.run_until_complete(task)
+                return self._run_on_another_thread(task)
+            return self._run(task)
         except asyncio.CancelledError as error:
             raise RuntimeError("The step's task was cancelled.") from error
-        except (KeyboardInterrupt, SystemExit) as error:
-            if not loop.is_running():
-                with suppress(BaseException):
-                    stood = loop.run_until_complete(_stop(task))
-                    if stood and not _came_from_a_task(error):
-                        error.__traceback__ = stood  # Where the loop was idling says nothing about a hang.
-            raise
 
     def cancel_leftover_tasks(self) -> None:
         with self.lock:
             self.complete(_cancel_the_rest(), contextvars.copy_context())
+
+    def _run(self, task: asyncio.Task[T]) -> T:
+        try:
+            return self._loop.run_until_complete(task)
+        except (KeyboardInterrupt, SystemExit) as error:
+            with suppress(BaseException):
+                stood = self._loop.run_until_complete(_stop(task))
+                if stood and not _came_from_a_task(error):
+                    error.__traceback__ = stood  # Where the loop was idling says nothing about a hang.
+            raise
+
+    def _run_on_another_thread(self, task: asyncio.Task[T]) -> T:
+        has_ended = threading.Event()
+
+        def run() -> T:
+            try:
+                with self._on_another_thread:
+                    return self._run(task)
+            finally:
+                has_ended.set()
+
+        try:
+            outcome = in_thread(run)
+            while not has_ended.wait(_WAKE_SECONDS):
+                pass
+        except BaseException:  # An interrupt reaches only this thread, so the other would go on with the step.
+            self._loop.call_soon_threadsafe(task.cancel)
+            has_ended.wait(_GRACE_SECONDS)
+            raise
+        return outcome.result()
 
 
 def _close(loop: asyncio.AbstractEventLoop) -> None:

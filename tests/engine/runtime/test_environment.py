@@ -5,11 +5,14 @@ import signal
 import socket
 import sys
 import threading
+import time
+from contextlib import closing
 
 import pytest
 
 import queuety
 from tests.engine.support import PATIENCE, chain, fails, failure, names
+from tests.support.clocks import presses_ctrl_c
 
 
 def on_every_kind(loops):
@@ -158,24 +161,81 @@ def test_an_interrupt_leaves_the_run_paused_before_that_step(add, is_async):
     assert run.resume().status == "completed"
 
 
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_does_not_wait_for_a_stuck_branch_and_frees_the_file(tmp_path):
     release = threading.Event()
-    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
 
     def stuck(state):
-        if not release.is_set():
-            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-            release.wait(PATIENCE)
+        release.wait(PATIENCE)
 
-    workflow = chain("a").parallel([stuck])
+    workflow = chain("a").parallel([stuck, presses_ctrl_c()])
     try:
         with pytest.raises(KeyboardInterrupt) as kept:
             workflow.dispatch(record=tmp_path / "run.queuety")
     finally:
         release.set()
-        signal.signal(signal.SIGINT, previous)
     assert kept.traceback  # It holds the run, as a prompt's last traceback would.
     assert names(workflow.reopen(tmp_path / "run.queuety").resume()) == ["a", "parallel"]
+
+
+def as_in_a_notebook(cell):
+    """Call a function inside a running loop. Unlike `asyncio.run`, this leaves Ctrl-C as it is."""
+
+    async def main():
+        cell()
+
+    with closing(asyncio.new_event_loop()) as loop:
+        loop.run_until_complete(main())
+
+
+def interrupt_the_notebook():
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+
+@pytest.mark.usefixtures("interruptible")
+def test_ctrl_c_in_a_notebook_stops_the_items_and_a_resume_does_the_rest():
+    events = []
+
+    async def send(state, item):
+        if item == 2 and "stopped" not in events:
+            try:
+                interrupt_the_notebook()
+                await asyncio.sleep(PATIENCE)
+            finally:
+                events.append("stopped")
+        events.append(item)
+
+    def cell():
+        run = chain().for_each("items", send, "out", concurrency=2).start({"items": [1, 2]})
+        with pytest.raises(KeyboardInterrupt):
+            run.resume()
+        assert (run.status, events) == ("paused", [1, "stopped"])
+        assert (run.resume().status, events) == ("completed", [1, "stopped", 2])
+
+    as_in_a_notebook(cell)
+
+
+@pytest.mark.usefixtures("interruptible")
+def test_a_resume_in_a_notebook_waits_for_an_interrupted_step_that_blocks_the_loop(monkeypatch):
+    monkeypatch.setattr("queuety.runtime.event_loop._GRACE_SECONDS", 0.01)
+    interrupted, events = threading.Event(), []
+
+    async def blocks(state):
+        events.append("began")
+        if not interrupted.is_set():
+            interrupt_the_notebook()
+            assert interrupted.wait(PATIENCE)
+            time.sleep(0.05)  # The resume then usually has to wait for it. The result is the same if not.
+        events.append("ended")
+
+    def cell():
+        run = chain(blocks).start()
+        with pytest.raises(KeyboardInterrupt):
+            run.resume()
+        interrupted.set()
+        assert (run.resume().status, events) == ("completed", ["began", "ended"] * 2)
+
+    as_in_a_notebook(cell)
 
 
 @pytest.mark.parametrize("stubborn", [False, True])
