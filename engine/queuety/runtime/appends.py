@@ -28,10 +28,11 @@ def store_appends(context: StepContext, appends: Mapping[str, Append]) -> Output
 
 
 def append_again(context: StepContext, record: FrameRecord) -> Output:
-    """Add the items that a recorded frame appended to the lists as they are now."""
+    """Add the items that a recorded frame appended to the lists as they are now. A pruned one is left out."""
     appends = {}
     for key, how in (record.details.appended or {}).items():
-        if key in context.head.state.live_keys:
+        is_pruned = context.knows(key) and key not in context.head.state.live_keys
+        if not is_pruned:
             items = context.load(record.written[key], key)
             appends[key] = Append(items[max(0, len(items) - how.added) :], how.keep_last)
     return store_appends(context, appends) if appends else {}

@@ -68,29 +68,31 @@ class Outputs:
         """Whether a step has an output on any branch."""
         return (index, 0) in self._by_pass()
 
-    def requested(self, index: int, head: Head) -> Earlier | None:
+    def requested(self, index: int, scope: Scope) -> Earlier | None:
         """A step's output from the same pass on another branch: the newest that is fresh, or else the newest."""
+        head = scope.head
         newest = None
         for record in reversed(self._by_pass().get((index, self._passes_on(head)[index]), {}).values()):
             if reused := record.details.reused:
                 record = self._recording.record(reused.branch, reused.number)
             if self._can_jump(record):
-                if self._has_same_code(record, index) and self._has_same_input(record, head):
+                is_same = self._has_same_code(record, index) and self._has_same_input(record, head)
+                if is_same and not _would_miss_a_key(record, scope):
                     return Earlier(record, is_stale=False)
                 newest = newest or Earlier(record, is_stale=True)
         return newest
 
-    def cached(self, index: int, head: Head) -> Earlier | None:
+    def cached(self, index: int, scope: Scope) -> Earlier | None:
         """A step's output from any frame that had the same code and read the same values."""
         if self._cache is None:
             self._cache = {}
             for branch in branches_at(self._recording, self._path):
                 for record in self._recording.records(branch, *_own_frames(self._recording, branch)):
                     self._remember_recorded(record)
-        live_keys = head.state.live_keys
+        live_keys = scope.state.live_keys
         for (asked, iterated), frames in self._cache.get(index, {}).items():
             found = frames.get(self._input(sorted(live_keys) if iterated else asked, live_keys.get))
-            if found and self._can_jump(found):
+            if found and self._can_jump(found) and not _would_miss_a_key(found, scope):
                 return Earlier(found, is_stale=False)
         return None
 
@@ -194,9 +196,9 @@ def earlier_output(scope: Scope, definition: Definition, index: int) -> Earlier 
     step = definition.steps[index]
     earlier = None
     if (*scope.path, step.name) in scope.runtime.reuse and step.goes_back_to is None:
-        earlier = outputs_for(scope, definition).requested(index, scope.head)
+        earlier = outputs_for(scope, definition).requested(index, scope)
     if step.caches and scope.runtime.uses_cache and (earlier is None or earlier.is_stale):
-        earlier = outputs_for(scope, definition).cached(index, scope.head) or earlier
+        earlier = outputs_for(scope, definition).cached(index, scope) or earlier
     return earlier
 
 
@@ -229,6 +231,11 @@ def check_reusable(recording: Recording, definition: Definition, path: StepPath)
         raise QueuetyError(f"Cannot reuse {path[-1]!r}: it is a loop's check, which has no output.")
     if not Outputs(recording, definition, path[:-1]).has_run(index):
         raise QueuetyError(f"Cannot reuse {path[-1]!r}: it has not completed on any branch of this recording.")
+
+
+def _would_miss_a_key(record: FrameRecord, scope: Scope) -> bool:
+    """Whether a key that had never been written when the frame's step asked for it is a pruned one now."""
+    return any(scope.why_pruned(key) for key in record.reads.absent)
 
 
 def _asked(reads: Reads) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import pytest
 
 import queuety
-from tests.engine.support import chain, writes
+from tests.engine.support import chain, failure, writes
 
 calls = []
 
@@ -109,3 +109,27 @@ def test_the_cache_serves_the_passes_of_a_loop(path):
     workflow = chain(lambda state: {"n": state["n"] + 1, "key": state["n"] % 2}).then(look_up, cache=True)
     run = workflow.repeat_until("step_1", "n", 6).dispatch({"n": 0})
     assert ([frame.data["found"] for frame in run.frames if frame.name == "look_up"], calls) == ([0, 10] * 3, [0, 1])
+
+
+def bill(state):
+    return {"total": 200 * (1 - state.get("rate", 0))}
+
+
+def bill_from_a_copy(state):
+    return bill(state.copy())
+
+
+@pytest.mark.parametrize("handler", [bill, bill_from_a_copy])
+def test_the_cache_does_not_take_a_pruned_key_for_one_that_was_never_written(handler):
+    workflow = chain("a").then(handler, cache=True).then(writes(rate=0.25))
+    error = failure(workflow.repeat_while("a", lambda state: True, max_iterations=1).prune_state_after(1))
+    assert isinstance(error.cause, queuety.PrunedKeyError)
+
+
+def test_a_reused_step_is_stale_if_a_key_that_it_did_not_find_has_since_been_pruned(path):
+    def billing(**first):
+        return chain().then(writes(**first), "first").then(writes(), "second").then(bill).prune_state_after(1)
+
+    billing().dispatch(record=path)
+    run = billing(rate=0.25).reopen(path, from_step="first", reuse=["bill"]).resume()
+    assert (run.frames[-1].reused, run.frames[-1].stale) == (True, True)

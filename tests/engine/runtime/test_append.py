@@ -151,12 +151,13 @@ def test_a_child_appends_to_its_parents_list_and_a_bound_there_holds_here():
     assert run.findings == []
 
 
-def test_a_reused_step_appends_its_recorded_items_to_todays_list(tmp_path):
+@pytest.mark.parametrize(("today", "log"), [({"log": ["new"]}, ["new", "answer"]), ({}, ["answer"])])
+def test_a_reused_step_appends_its_recorded_items_to_todays_list(tmp_path, today, log):
     ask = fails(0, output={"log": append("answer")})
     chain().then(writes(log=["old"]), "begin").then(ask).dispatch(record=tmp_path / "run")
-    fixed = chain().then(writes(log=["new"]), "begin").then(ask)
+    fixed = chain().then(writes(**today), "begin").then(ask)
     run = fixed.reopen(tmp_path / "run", from_step="begin", reuse=["flaky"]).resume()
-    assert (run.data["log"], ask.calls) == (["new", "answer"], 1)
+    assert (run.data["log"], ask.calls) == (log, 1)
 
 
 def test_a_list_with_no_bound_is_a_finding_that_gives_the_fix():
