@@ -152,15 +152,18 @@ class TimeLimit:
             return _enter(function)
 
         future = in_thread(call)
-        _left_behind[self.work] = future
-        future.add_done_callback(self._forget)
-        while not future.done():
-            left = self._left()
-            if left <= 0:
-                self.has_expired = True
-                self._stack_at_expiry = _traceback_to(sys._current_frames().get(thread))
-                raise _Expired
-            wait([future], max(left, TICK))
+        try:
+            while not future.done():
+                left = self._left()
+                if left <= 0:
+                    self.has_expired = True
+                    self._stack_at_expiry = _traceback_to(sys._current_frames().get(thread))
+                    raise _Expired
+                wait([future], max(left, TICK))
+        except BaseException:
+            _left_behind[self.work] = future
+            future.add_done_callback(self._forget)
+            raise
         return future.result()
 
     def _forget(self, future: Future[Any]) -> None:

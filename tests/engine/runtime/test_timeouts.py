@@ -11,36 +11,68 @@ import pytest
 
 import queuety
 from tests.engine.support import PATIENCE, chain, failure
+from tests.support.command import wait_until
+
+
+class HeldTime:
+    """What time limits see of `time`. It stands still until a handler overruns, however busy the machine is."""
+
+    sleep = staticmethod(time.sleep)
+
+    def __init__(self):
+        self.seconds = 0.0
+        self.readings = 0
+
+    def monotonic(self):
+        self.readings += 1
+        return self.seconds
+
+
+HELD = HeldTime()
+
+
+@pytest.fixture(autouse=True)
+def _held_time(monkeypatch):
+    monkeypatch.setattr("queuety.runtime.pauses.time", HELD)
+
+
+def overrun():
+    """Let an hour pass, and return the real seconds for which to hang."""
+    HELD.seconds += 3600
+    return PATIENCE
 
 
 def hangs(state, *item):
-    time.sleep(PATIENCE)
+    time.sleep(overrun())
 
 
 async def hangs_async(state, *item):
-    await asyncio.sleep(PATIENCE)
+    await asyncio.sleep(overrun())
 
 
 def swallows(state):
     while True:
         try:
-            time.sleep(PATIENCE)
+            time.sleep(overrun())
         except Exception:
             continue
 
 
+BACKTRACKING = re.compile(r"(a+)+$")
+
+
 def backtracks(state):
-    re.match(r"(a+)+$", "a" * 60 + "b")
+    BACKTRACKING.match("aa" * overrun() + "b")
 
 
 def streams(state):
     yield {"a": 1}
-    time.sleep(PATIENCE)
+    time.sleep(overrun())
 
 
 async def streams_async(state):
     yield {"a": 1}
-    await asyncio.sleep(PATIENCE)
+    await asyncio.sleep(overrun())
 
 
 @pytest.fixture
@@ -60,7 +92,7 @@ def test_a_step_fails_with_a_timeout_error_that_shows_where_it_stood(handler, is
     assert type(caught.value.cause) is TimeoutError
     error = caught.value.run.frames[-1].error
     assert error.message == f"{handler.__name__} took longer than its timeout of 50 ms."
-    assert "sleep(PATIENCE)" in error.source or "re.match" in error.source
+    assert error.source.startswith(("time.sleep(", "await asyncio.sleep(", "BACKTRACKING.match("))
 
 
 @pytest.mark.parametrize("concurrency", [1, 3])
@@ -69,21 +101,23 @@ def test_each_item_has_its_own_limit_and_only_the_late_one_runs_again(concurrenc
 
     async def fetch(state, item):
         calls.append(item)
-        await asyncio.sleep(PATIENCE if calls.count(2) == 1 and item == 2 else 0)
+        if calls == [1, 2]:
+            await asyncio.sleep(overrun())
         return item
 
-    workflow = chain().for_each("items", fetch, "out", concurrency=concurrency, timeout=0.2, attempts=2)
+    workflow = chain().for_each("items", fetch, "out", concurrency=concurrency, timeout=0.05, attempts=2)
     assert workflow.dispatch({"items": [1, 2, 3]}).data["out"] == [1, 2, 3]
     assert calls == [1, 2, 3, 2]
 
 
 @pytest.mark.parametrize("kind", ["branch", "step"])
-def test_a_thread_that_cannot_be_stopped_is_not_tried_again_while_it_runs(kind, release, tmp_path):
+def test_a_thread_that_cannot_be_stopped_is_not_tried_again_while_it_runs(kind, release, tmp_path, monkeypatch):
     calls = []
 
     def stuck(state):
         calls.append(1)
-        release.wait(PATIENCE)
+        if not release.is_set():
+            release.wait(overrun())
         return {"calls": len(calls)}
 
     options = {"timeout": 0.1, "attempts": 2}
@@ -91,16 +125,39 @@ def test_a_thread_that_cannot_be_stopped_is_not_tried_again_while_it_runs(kind, 
     with ThreadPoolExecutor() as pool:
         error = pool.submit(failure, workflow, record=tmp_path / "run").result()
     first, second = error.run.frames[-1].attempts
-    assert first.error.source == "release.wait(PATIENCE)"
+    assert first.error.source == "release.wait(overrun())"
     assert "not tried again while it runs" in second.error.message
     with pytest.raises(queuety.WorkflowFailed):
         workflow.reopen(tmp_path / "run").resume()
     assert calls == [1]
     release.set()
+    monkeypatch.setattr("queuety.runtime.timeouts.GRACE_SECONDS", PATIENCE)  # For the first thread to end in.
     assert workflow.reopen(tmp_path / "run").resume().data == {"calls": 2}
 
 
-def test_a_handler_that_ends_late_has_timed_out():
+def test_a_step_that_is_within_its_limit_does_not_hold_up_the_same_step_on_a_fork(release):
+    started = threading.Event()
+
+    def first_waits(state):
+        if not started.is_set():
+            started.set()
+            assert release.wait(PATIENCE)
+
+    run = chain().parallel([first_waits], timeout=0.05).start()
+    fork = run.fork(0)
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(run.resume)
+        assert started.wait(PATIENCE)
+        try:
+            assert fork.resume().status == "completed"
+        finally:
+            release.set()
+    assert first.result().status == "completed"
+
+
+def test_a_handler_that_ends_late_by_the_real_clock_has_timed_out(monkeypatch):
+    monkeypatch.setattr("queuety.runtime.pauses.time", time)
+
     async def blocks(state):
         time.sleep(0.1)
 
@@ -124,8 +181,14 @@ def test_the_scripts_own_alarm_is_put_back():
 
 def test_the_scripts_own_cancellation_is_not_taken_for_a_timeout():
     async def main():
-        task = asyncio.create_task(chain().then(hangs_async, timeout=PATIENCE).dispatch_async())
-        await asyncio.sleep(0.02)
+        started = asyncio.Event()
+
+        async def waits(state):
+            started.set()
+            await asyncio.sleep(PATIENCE)
+
+        task = asyncio.create_task(chain().then(waits, timeout=PATIENCE).dispatch_async())
+        await started.wait()
         task.cancel()
         await task
 
@@ -135,7 +198,9 @@ def test_the_scripts_own_cancellation_is_not_taken_for_a_timeout():
 
 class SlowTypist(io.StringIO):
     def readline(self):
-        time.sleep(0.5)
+        overrun()
+        readings = HELD.readings
+        wait_until(lambda: HELD.readings >= readings + 2)  # So one look at the stacks is over.
         return "c\n"
 
 
@@ -154,9 +219,9 @@ def test_time_in_pdb_does_not_count(kind):
 
     workflow = chain()
     if kind == "branch":
-        workflow.parallel([stops], timeout=0.3)
+        workflow.parallel([stops], timeout=0.01)
     else:
-        workflow.then(stops if kind == "plain" else stops_async, timeout=0.3)
+        workflow.then(stops if kind == "plain" else stops_async, timeout=0.01)
     assert workflow.dispatch().data == {"done": True}
 
 
@@ -165,10 +230,11 @@ def test_it_holds_on_each_pass_in_a_child_and_on_a_fork():
 
     def hangs_at_first(state):
         calls.append(1)
-        time.sleep(PATIENCE if len(calls) % 2 else 0)
+        if len(calls) % 2:
+            time.sleep(overrun())
         return {"n": state["n"] + 1}
 
-    child = chain().then(hangs_at_first, timeout=0.1, attempts=2)
+    child = chain().then(hangs_at_first, timeout=0.05, attempts=2)
     run = chain().run_workflow("child", child).repeat_until("child", "n", 2).dispatch({"n": 0})
     for frame in (*run.frames[1::2], run.fork(2).step()):
         assert frame.children[1].attempts[0].error.type == "TimeoutError"
