@@ -187,7 +187,7 @@ class Parts(ABC):
             if self.context.is_engine_error(error):
                 raise
             self._errors[index] = original_error(error)
-            if not self.context.can_retry(self._errors[index]):
+            if isinstance(error, SystemExit) or not self.context.can_retry(self._errors[index]):
                 self._final.add(index)
             failure = describe_error(self._errors[index])
         outcome.result = None  # It may be the view, which `close` would take for one that the handler kept.

@@ -15,13 +15,6 @@ def is_temporary(error):
     return error.status >= 500
 
 
-@pytest.fixture
-def slept(monkeypatch):
-    waits = []
-    monkeypatch.setattr("time.sleep", waits.append)
-    return waits
-
-
 ADDERS = {
     "then": lambda workflow, handler, **options: workflow.then(handler, **options),
     "parallel": lambda workflow, handler, **options: workflow.parallel([handler], **options),
@@ -64,6 +57,12 @@ def test_a_parents_attempts_do_not_overrule_a_step_in_its_child(options):
     error = failure(chain().run_workflow("child", chain().then(handler, **options)).max_attempts(3))
     assert handler.calls == 1
     assert error.run.resume().status == "completed"
+
+
+def test_a_branchs_sys_exit_is_not_retried_for_anothers_error():
+    exits = fails(1, SystemExit)
+    error = failure(chain().parallel([fails(1), exits], attempts=2))
+    assert (type(error.cause), exits.calls) == (SystemExit, 1)
 
 
 def test_a_retry_on_that_fails_leaves_the_steps_own_error():

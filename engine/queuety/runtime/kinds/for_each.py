@@ -48,7 +48,7 @@ class ForEach(Step):
             # While attempts remain every item gets its try. On the last, a failure starts no more work.
             in_order = items.at_once == 1 and not self.executor
             parts = await items.run(items.at_once, in_order=in_order, stop_at_failure=context.last_attempt)
-        except Exception:
+        except (Exception, SystemExit):
             items.check_unchanged()
             raise
         items.check_unchanged()
