@@ -37,7 +37,7 @@ class Verdict(NamedTuple):
 
 def judge(choices: Sequence[str], picks: frozenset[str], after: Snapshot | None) -> Verdict:
     """`after` is the frame that answered the question, or None if no step could run."""
-    went = [key for key in choices if after and key in after.record.pruned]
+    went = [key for key in choices if after and after.live_key(key) is None]
     groups: dict[tuple[bool, bool, str], list[str]] = {}
     for key in choices:
         why = _why(key, after) if after else "no step ran"
@@ -53,6 +53,8 @@ def _why(key: str, after: Snapshot) -> str:
     if pruned_key := after.pruned_key(key):
         last = pruned_key.live_key
         return f"written by {last.step} (#{last.frame}), which left the window of {window}"
+    if key in record.deleted:
+        return f"deleted by {record.name}"
     if record.error:
         return f"{record.name} failed, and a failed step prunes nothing"
     retention = after.retention(key)

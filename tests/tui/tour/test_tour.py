@@ -198,6 +198,17 @@ def test_a_question_that_no_step_answers(drive, tmp_path):
     drive(own_lesson(tmp_path, workflow, cards), scenario)
 
 
+def test_a_question_about_a_step_that_deletes_a_key(drive, tmp_path):
+    workflow = "queuety.workflow('w').then(lambda s: s.clear(), 'forget').prune_state_after().dispatch({'x': 1})"
+
+    async def scenario(ui):
+        await opened(ui)
+        await pick(ui, ["x"])
+        assert ui.prose("#card") == "Right x went. ✓ x went: deleted by forget."
+
+    drive(own_lesson(tmp_path, workflow, "[[card]]\ntext = 'One'\nask = true"), scenario)
+
+
 def test_a_long_card_scrolls_to_its_choices(drive, tmp_path):
     workflow = "queuety.workflow('w').then(print).dispatch({f'key_{n}': n for n in range(99)})"
 
