@@ -24,6 +24,7 @@ from queuety import QueuetyError, words
 from queuety_tui.cli import progress
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import say
+from queuety_tui.cli.streams import echoing
 from queuety_tui.common.samples import DEFAULT, samples
 from queuety_tui.common.text import printable
 from queuety_tui.launch.breakpoints import before_steps
@@ -210,8 +211,8 @@ def _open(
     try:
         import queuety_tui.ui.main.screen  # noqa: F401
 
-        with progress.Progress(lambda: f"Running the top level of {file}"):
-            debugger = session.debugger(_echo)
+        with progress.Progress(lambda: f"Running the top level of {file}"), echoing() as echo:
+            debugger = session.debugger(echo)
         if show(debugger, session):
             wait = functools.partial(_wait_for_cleanup, launch.title)
     finally:
@@ -224,22 +225,17 @@ def _wait_for_cleanup(file: str, worker: Worker) -> None:
     began = time.monotonic()
     told = False
     try:
-        while not (worker.wait(0) and worker.events.empty()):
-            if not told and time.monotonic() - began > _SECONDS_UNANNOUNCED:
-                told = True
-                say(f"Waiting for {printable(file)} to finish cleaning up. Ctrl-C forces it to quit.")
-            with suppress(queue.Empty):
-                event = worker.events.get(timeout=0.05)
-                if isinstance(event, PrintedOutput):
-                    _echo(event.data)
+        with echoing() as echo:
+            while not (worker.wait(0) and worker.events.empty()):
+                if not told and time.monotonic() - began > _SECONDS_UNANNOUNCED:
+                    told = True
+                    say(f"Waiting for {printable(file)} to finish cleaning up. Ctrl-C forces it to quit.")
+                with suppress(queue.Empty):
+                    event = worker.events.get(timeout=0.05)
+                    if isinstance(event, PrintedOutput):
+                        echo(event.data)
     except KeyboardInterrupt:
         say(f"\n{printable(file)} was killed before it had cleaned up.")
-
-
-def _echo(data: bytes) -> None:
-    """What the script prints before its dispatch() is shown as `python FILE` would show it."""
-    sys.stdout.buffer.write(data)
-    sys.stdout.flush()
 
 
 def _reopen_terminal() -> PipedInput | None:

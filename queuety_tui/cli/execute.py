@@ -8,7 +8,7 @@ from queuety import QueuetyError, Run, WorkflowFailed
 from queuety.api import Dispatch
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
-from queuety.runtime import ChildRun, Printed, Runtime, release_streams
+from queuety.runtime import ChildRun, Printed, Runtime
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
@@ -32,9 +32,6 @@ class _CommandRuntime(Runtime):
     def step_began(self, printed: Printed) -> None:
         if self.shows_chunks:
             printed.display = show_chunk
-
-    def step_ended(self) -> None:
-        release_streams()
 
     async def sleep(self, seconds: float, why: str) -> bool:
         return not self.no_wait and await super().sleep(seconds, why)

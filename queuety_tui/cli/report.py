@@ -15,6 +15,7 @@ from queuety import Frame, Run, values, words
 from queuety.analysis import Finding, Pace
 from queuety.recording import Head, Snapshot
 from queuety.records import FrameRecord, WorkflowSpec
+from queuety.runtime import release_streams
 from queuety_tui.cli.pipes import discard
 from queuety_tui.cli.summary import summary_lines
 from queuety_tui.common.masking import MASKING
@@ -145,6 +146,7 @@ class Report:
 
 def flush_script_output() -> None:
     """Flush what the script printed, so that it comes before what we write next."""
+    release_streams()
     with suppress(ValueError, AttributeError):  # It may have closed `sys.stdout`, or put anything there.
         sys.stdout.flush()
 

@@ -1,14 +1,14 @@
-"""What a script prints, logs and streams under `run` and `check`, on its way to the terminal with secrets masked."""
+"""What a script prints, logs and streams, on its way to the terminal with secrets masked."""
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from queuety.api import watching_steps
 from queuety.recording import Recording
 from queuety.runtime import Printed, mask_streams, release_streams
-from queuety.secrets import Secrets, environment_secrets
+from queuety.secrets import Pieces, Secrets, environment_secrets
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 
@@ -53,6 +53,21 @@ def masking_script_output() -> Iterator[None]:
             yield
     finally:
         release_streams()
+
+
+@contextmanager
+def echoing() -> Iterator[Callable[[bytes], None]]:
+    """Give a function that shows what the debugger's worker prints before the screen opens, or after it closes."""
+    pieces = Pieces()
+
+    def show(text: str) -> None:
+        sys.stdout.buffer.write(text.encode("latin-1"))
+        sys.stdout.flush()
+
+    try:
+        yield lambda data: show(pieces.take(data.decode("latin-1"), MASKING.secrets))
+    finally:
+        show(pieces.release())
 
 
 def show_chunk(data: bytes) -> None:

@@ -5,68 +5,101 @@ import builtins
 import functools
 import getpass
 import io
+import os
 import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, BinaryIO, cast
 
 from queuety.secrets import Pieces, Secrets
 
 GetSecrets = Callable[[], Secrets]
 
 
-class _MaskedWrite:
-    """Stands in for the `write` of a stream's buffer, where all that Python prints ends up."""
+class _MaskedBuffer:
+    """Takes over the `write` and `flush` of a stream's buffer, where all that Python prints ends up.
 
-    def __init__(self, stream: io.TextIOWrapper, get_secrets: GetSecrets) -> None:
+    Text waits here for as long as it would have waited in that buffer, since it is quicker to mask in bulk.
+    """
+
+    def __init__(self, buffer: BinaryIO, get_secrets: GetSecrets) -> None:
         self.get_secrets = get_secrets
-        self._write = stream.buffer.write
-        self._flush = stream.buffer.flush
-        self._thread = threading.local()
-        self._holders: set[Pieces] = set()
+        self.unlock()
+        self._buffer = buffer
+        self._write = buffer.write
+        self._flush = buffer.flush
+        self._capacity = 0 if isinstance(buffer, io.RawIOBase) else io.DEFAULT_BUFFER_SIZE
+        self._waiting = bytearray()
+        self._pieces = Pieces()
+        vars(buffer).update(write=self.write, flush=self.flush)
 
-    def __call__(self, data: Any) -> int:
-        piece = str(data, "latin-1")  # A character for each byte, so that any bytes pass unchanged.
-        pieces = getattr(self._thread, "pieces", None)
-        if pieces is None:
-            pieces = self._thread.pieces = Pieces()
-        self._write(pieces.take(piece, self.get_secrets()).encode("latin-1"))
-        if pieces.is_holding:
-            self._holders.add(pieces)
-        return len(piece)
+    def unlock(self) -> None:
+        self._mutex = threading.RLock()
+        self._is_passing_on = False
+
+    def write(self, data: Any) -> int:
+        if self._buffer.closed:
+            return self._write(data)  # This raises the usual error.
+        self._waiting += data
+        if len(self._waiting) > self._capacity:
+            self._pass_on()
+        return memoryview(data).nbytes
+
+    def flush(self) -> None:
+        self._pass_on()
+        self._flush()
 
     def release(self) -> None:
-        with suppress(KeyError, OSError, ValueError):  # Another thread was quicker, or the stream is closed.
-            while self._holders:
-                self._write(self._holders.pop().release().encode("latin-1"))
+        with self._mutex, suppress(OSError, ValueError):  # The stream is closed, and the next write will say so.
+            self._pass_on()
+            if held := self._pieces.release():
+                self._write(held.encode("latin-1"))
                 self._flush()
 
+    def remove(self) -> None:
+        """Python takes its modules apart as it ends, and ours could then mask nothing."""
+        self.release()
+        vars(self._buffer).update(write=self._write, flush=self._flush)
 
-_writes: list[_MaskedWrite] = []  # A forked process adds its own to those that it inherits.
+    def _pass_on(self) -> None:
+        with self._mutex:
+            if self._is_passing_on:  # A signal handler has printed in the midst of this, and its text waits its turn.
+                return
+            try:
+                self._is_passing_on = True
+                while text := bytes(self._waiting).decode("latin-1"):  # With a character a byte, any bytes can pass.
+                    masked = self._pieces.take(text, self.get_secrets())
+                    del self._waiting[: len(text)]
+                    self._write(masked.encode("latin-1"))
+            finally:
+                self._is_passing_on = False
+
+
+_buffers: list[_MaskedBuffer] = []  # A forked process adds its own to those that it inherits.
 
 
 def mask_streams(get_secrets: GetSecrets) -> None:
     """Mask all that is printed from now on. The streams stay the same objects, which logging's handlers hold."""
     for stream in (sys.__stdout__, sys.__stderr__):
         if isinstance(stream, io.TextIOWrapper) and not stream.closed:
-            stream.reconfigure(write_through=True)  # So that each thread's text arrives in that thread.
-            _writes.append(_MaskedWrite(stream, get_secrets))
-            vars(stream.buffer)["write"] = _writes[-1]
+            # A stream that gathers text itself can lose some if a second thread writes while the first is masking.
+            stream.reconfigure(write_through=True)
+            _buffers.append(_MaskedBuffer(cast(BinaryIO, stream.buffer), get_secrets))
+            atexit.register(_buffers[-1].remove)
     builtins.input = with_masked_prompt(builtins.input, get_secrets)
     getpass.getpass = with_masked_prompt(getpass.getpass, get_secrets)
-    atexit.register(release_streams)
 
 
 def masked_secrets() -> Secrets | None:
     """The secrets that this process keeps out of its streams, or None if it does not mask them."""
-    return _writes[0].get_secrets() if _writes else None
+    return _buffers[0].get_secrets() if _buffers else None
 
 
 def release_streams() -> None:
     """Write what has been held back as the possible start of a secret."""
-    for write in reversed(_writes):
-        write.release()
+    for buffer in reversed(_buffers):
+        buffer.release()
 
 
 def with_masked_prompt(ask: Callable[..., str], get_secrets: GetSecrets) -> Callable[..., str]:
@@ -82,3 +115,13 @@ def with_masked_prompt(ask: Callable[..., str], get_secrets: GetSecrets) -> Call
         return ask(*arguments, **options)
 
     return asking
+
+
+def _renew_locks_in_child() -> None:
+    """Another thread may have held one at the moment of the fork."""
+    for buffer in _buffers:
+        buffer.unlock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_renew_locks_in_child)

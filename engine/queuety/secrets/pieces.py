@@ -15,10 +15,6 @@ class Pieces:
         self._shown = ""  # The end of the line so far.
         self._held = ""
 
-    @property
-    def is_holding(self) -> bool:
-        return self._held != ""
-
     def take(self, piece: str, secrets: Secrets) -> str:
         """Return what may be shown now."""
         whole = secrets.mask(self._shown + self._held + piece, labelled=True)

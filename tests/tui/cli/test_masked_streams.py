@@ -198,3 +198,47 @@ def test_a_prompt_is_masked_and_follows_all_that_was_printed(tmp_path, terminal,
     term.see('"yes42"')
     assert TOKEN.encode() not in term.raw
     assert FROM_ENVIRONMENT.encode() not in term.raw
+
+
+@pytest.mark.long
+def test_what_is_printed_before_and_after_the_debuggers_screen_is_masked(tmp_path, terminal):
+    source = f"""
+        payload = {{"token": "{TOKEN}"}}
+        print("Starting with", payload)
+        try:
+            queuety.workflow("w").then(lambda state: None).dispatch(payload)
+        finally:
+            print("Logging out of", payload["token"])
+    """
+    term = terminal(write_workflow(tmp_path, source))
+    term.see("PAUSED")
+    term.send("q")
+    assert term.exit_status() == 0
+    assert b"Starting with {'token': '[masked]'}" in term.raw
+    assert b"Logging out of [masked]" in term.raw
+    assert TOKEN.encode() not in term.raw
+
+
+@pytest.mark.long
+def test_no_line_is_lost_or_repeated_when_threads_and_a_signal_handler_print(tmp_path):
+    source = f"""
+        import signal, sys
+        ticks = []
+        def tick(*_):
+            ticks.append(1)
+            sys.stdout.write("tick\\n")
+        def say(state, item):
+            for number in range(5000):
+                print(f"line {{item}} {{number}} {{state['token']}}\\n", end="", flush=number % 7 == 0)
+        flow = queuety.workflow("w").for_each("items", say, "out", concurrency=4)
+        signal.signal(signal.SIGALRM, tick)
+        signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+        flow.dispatch({{"items": [0, 1, 2, 3], "token": "{TOKEN}"}})
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        print("ticks", len(ticks))
+    """
+    lines = said("check", write_workflow(tmp_path, source)).splitlines()
+    for item in range(4):
+        own = [line for line in lines if line.startswith(f"line {item} ")]
+        assert own == [f"line {item} {number} [masked]" for number in range(5000)]
+    assert f"ticks {lines.count('tick')}" in lines
