@@ -8,8 +8,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from queuety.analysis.alignment import align, matches
-from queuety.recording import Blobs, Recording, Snapshot, Timeline
-from queuety.records import FrameRecord, LiveKey
+from queuety.recording import Recording, Snapshot, Timeline
+from queuety.records import FrameRecord
 from queuety.values import ABSENT, Change, Difference, Name, Path, Rules, Value, changes, flatten, format_path
 
 _LOOP_CHECK = "loop check"
@@ -56,7 +56,7 @@ class Comparison:
         self.key = key
         self._view = view
         self._rules = Rules(self._ignored if self.ignore else None, key)
-        self._same_blobs: dict[tuple[Blobs, Value, Blobs, Value], bool] = {}
+        self._same_blobs: dict[tuple[_Held, _Held], bool] = {}
         self._differing: set[Pair] = set()  # Finding that out can take seconds, for a large table.
         self._latest_rows: list[tuple[object, Change]] = []
         self._pairs: Sequence[Pair] = []
@@ -74,12 +74,12 @@ class Comparison:
         self._pairs = _SameFrames(self.left, len(self.right))
 
     def prepare(self) -> Iterator[float]:
-        """Do the work that grows with the runs a little at a time, giving the fraction done, for a screen's sake."""
+        """Line the steps up and index both sides, a little at a time. It yields the fraction that is done."""
         yield from (done / 2 for done in self._line_up())
-        for half, side in enumerate((self.left, self.right)):
+        for done_before, side in ((0.5, self.left), (0.75, self.right)):
             for stop in range(side.indexed, len(side), _SLICE):
                 side.index_to(stop + _SLICE)
-                yield (2 + half + stop / len(side)) / 4
+                yield done_before + 0.25 * stop / len(side)
 
     def frames_at(self, row: int) -> tuple[int, int]:
         """Where each side stands at one of the `pairs`. A side that lacks the step is still at its frame before."""
@@ -131,29 +131,23 @@ class Comparison:
         if pair.left is None:
             assert pair.right is not None
             after = self.right.at(pair.right)
-            return self._between(self.right.at(pair.right - 1), after, _touched(after.record))
+            return self._between(_before(after), after, _touched(after.record))
         if pair.right is None:
             after = self.left.at(pair.left)
-            return self._between(after, self.left.at(pair.left - 1), _touched(after.record))
+            return self._between(after, _before(after), _touched(after.record))
         left = self.left[pair.left]
         right = self.right[pair.right]
         if not left.details.edit and _remove_the_same_keys(left, right) and self._same_output(left, right):
             return iter(())  # Neither side needs its index for this.
         return self._between(self.left.at(pair.left), self.right.at(pair.right), _touched(left) | _touched(right))
 
-    def between(self, left: int, right: int) -> Iterator[Difference]:
-        """How the whole states after these two frames differ, the engine's keys aside."""
-        return flatten(self._whole_states(left, right))
-
     def final(self) -> Iterator[Difference]:
-        return self.between(-1, -1)
+        return flatten(self.final_changes())
 
     def final_changes(self) -> Iterator[Change]:
-        return self._whole_states(-1, -1)
-
-    def _whole_states(self, left: int, right: int) -> Iterator[Change]:
-        old = self.left.at(left)
-        new = self.right.at(right)
+        """How the whole states differ at the end, the engine's keys aside."""
+        old = self.left.at(-1)
+        new = self.right.at(-1)
         return self._between(old, new, {*old.keys(), *new.keys()})
 
     def _line_up(self) -> Iterator[float]:
@@ -171,22 +165,26 @@ class Comparison:
             matched.append(match)
             yield 1.0
         for i, j in align(left, right, matched):
-            name, *_ = right[j or 0] if i is None else left[i]
+            if i is not None:
+                name, _ = left[i]
+            else:
+                assert j is not None
+                name, _ = right[j]
             pairs.append(Pair(name, i, j))
             yield 1.0
         self._pairs = pairs
 
-    def _between(self, old: Snapshot, new: Snapshot, keys: set[str]) -> Iterator[Change]:
+    def _between(self, old: Snapshot | None, new: Snapshot | None, keys: set[str]) -> Iterator[Change]:
         """The keys are looked up at once, so that another thread can take the changes without touching an index."""
-        found = [(key, old.live_key(key), new.live_key(key)) for key in sorted(keys - self.ignore)]
+        found = [(key, _held(old, key), _held(new, key)) for key in sorted(keys - self.ignore)]
 
         def compare_values() -> Iterator[Change]:
             for key, before, after in found:
                 if not before and not after:
                     continue
-                if before and after and self._same(old.timeline, before.value, new.timeline, after.value):
+                if before and after and self._same(before, after):
                     continue
-                yield from self._key_changes(key, _held(old, before), _held(new, after))
+                yield from self._key_changes(key, before, after)
 
         return compare_values()
 
@@ -205,20 +203,21 @@ class Comparison:
             yield change
 
     def _same_output(self, left: FrameRecord, right: FrameRecord) -> bool:
+        ours = self.left.recording
+        theirs = self.right.recording
         return left.written.keys() == right.written.keys() and all(
-            key in self.ignore or self._same(self.left, value, self.right, right.written[key])
+            key in self.ignore or self._same(_Held(ours, value), _Held(theirs, right.written[key]))
             for key, value in left.written.items()
         )
 
-    def _same(self, left: Timeline, one: Value, right: Timeline, other: Value) -> bool:
-        ours = left.recording.values
-        theirs = right.recording.values
-        if not one.blob:
-            return ours.equal(one, other, theirs)
-        question = (ours, one, theirs, other)  # Two recordings can give different values the same blob and size.
-        if question not in self._same_blobs:
-            self._same_blobs[question] = ours.equal(one, other, theirs)
-        return self._same_blobs[question]
+    def _same(self, one: _Held, other: _Held) -> bool:
+        ours = one.recording.values
+        theirs = other.recording.values
+        if not one.value.blob:
+            return ours.equal(one.value, other.value, theirs)
+        if (one, other) not in self._same_blobs:
+            self._same_blobs[one, other] = ours.equal(one.value, other.value, theirs)
+        return self._same_blobs[one, other]
 
     def _ignored(self, path: Path) -> bool:
         dotted = ".".join(part for part in path if isinstance(part, str))
@@ -240,8 +239,15 @@ def compare(
     return Comparison(left, right, ignore, key, view)
 
 
-def _held(snapshot: Snapshot, live_key: LiveKey | None) -> _Held | None:
-    return _Held(snapshot.timeline.recording, live_key.value) if live_key else None
+def _before(snapshot: Snapshot) -> Snapshot | None:
+    """The state before a frame. Frame 0 has none."""
+    return None if snapshot.record.is_start else snapshot.timeline.at(snapshot.record.number - 1)
+
+
+def _held(snapshot: Snapshot | None, key: str) -> _Held | None:
+    if snapshot and (live_key := snapshot.live_key(key)):
+        return _Held(snapshot.timeline.recording, live_key.value)
+    return None
 
 
 def _label(record: FrameRecord) -> tuple[str, str]:

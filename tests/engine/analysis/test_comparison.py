@@ -5,6 +5,7 @@ from queuety.analysis import Pair, compare
 from queuety.recording import Blobs
 from queuety.values import format_path
 from tests.engine.analysis.flows import flow, loop, run_of, writes
+from tests.engine.importers.php.support import path_of
 
 
 def compared(left, right, ignore=()):
@@ -39,7 +40,6 @@ def test_a_difference_is_given_where_it_arises_even_if_it_is_pruned_by_the_end()
 
     assert list(comparison.differing()) == [Pair("s1", 1, 1)]
     assert paths(comparison.differences(comparison.first)) == [("rows[0].ok", "changed")]
-    assert paths(comparison.between(2, 2)) == [("rows[0].ok", "changed")]
     assert (list(comparison.final()), comparison.same) == ([], False)
 
 
@@ -120,3 +120,16 @@ def test_looking_at_a_step_of_one_side_hides_no_difference_between_the_sides():
 
     assert list(comparison.differences(Pair("again", None, 2))) == []
     assert len(list(comparison.final())) == 200
+
+
+def test_a_first_frame_that_only_one_side_has_is_compared_with_an_empty_state():
+    ours = run_of(flow(writes(x=1)), {"given": 1}).timeline
+    begun_mid_run = queuety.load(path_of("forked_copy")).timeline
+    comparison = compare(ours, begun_mid_run)
+
+    assert paths(comparison.differences(Pair("payload", 0, None))) == [("given", "removed")]
+    assert paths(comparison.differences(Pair("earlier steps", None, 0))) == [
+        ("b", "added"),
+        ("c", "added"),
+        ("input", "added"),
+    ]
