@@ -12,7 +12,7 @@ from queuety.analysis.lifetimes import Life, lifetimes_of
 from queuety.analysis.prediction import WhatIf, what_if
 from queuety.pruning import safety, steps_left, total_size
 from queuety.recording import Recording, Timeline, added_and_changed
-from queuety.records import EDIT, Edit, FrameRecord, Imported, LiveKey, PrunedKey, Pruning, Reads, WorkflowSpec
+from queuety.records import EDIT, Edit, FrameRecord, Imported, LiveKey, PrunedKey, Pruning, Reads
 
 _SETTING = -1  # No stored document has this id.
 _NEAR = 64  # The keys at a frame are derived from those last asked for, if that frame was no further off.
@@ -27,20 +27,12 @@ class _WithSetting(Recording):
     """The source's own values, events and sub-workflows, and one more setting. It is only to be read."""
 
     def __init__(self, source: Recording, pruning: Pruning) -> None:
-        self._database = source._database
-        self.values = source.values
-        self.origin = source.origin
-        self._source = source
+        vars(self).update(vars(source))
+        self._source = source  # Its database is closed once nothing holds it.
         self._pruning = pruning
 
-    def records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
-        return self._source.records(branch, start, stop)
-
-    def spec(self, document: int) -> WorkflowSpec:
-        return self._source.spec(document)
-
     def pruning(self, document: int) -> Pruning:
-        return self._pruning if document == _SETTING else self._source.pruning(document)
+        return self._pruning if document == _SETTING else super().pruning(document)
 
 
 class _Replay(Timeline):
@@ -113,7 +105,8 @@ class _Replay(Timeline):
         return {key: found for key in keys if isinstance(found := self.find(key, number), LiveKey)}
 
     def _replayed(self, record: FrameRecord) -> FrameRecord:
-        number, details = record.number, record.details
+        number = record.number
+        details = record.details
         if number >= self._source.indexed:
             self._source.index_to(min(number + _NEAR, self._prediction.length))
         before = self._live_keys(record.written, number - 1)
@@ -124,8 +117,8 @@ class _Replay(Timeline):
             # What the importer said of the recorded setting does not hold for this one.
             live_keys = self._live_keys(self.keys_at(number), number)
             counts = {key: self._steps_left(key, live_key, record) for key, live_key in live_keys.items()}
-            steps_left = {key: left for key, left in counts.items() if left is not None}
-            details = replace(details, imported=Imported(steps_left, inferred=details.imported.inferred))
+            countdowns = {key: left for key, left in counts.items() if left is not None}
+            details = replace(details, imported=Imported(countdowns, inferred=details.imported.inferred))
         return replace(
             record,
             added=added,
@@ -149,7 +142,8 @@ class _Replay(Timeline):
         """A key's countdown under another engine: to its prune if one is in sight, else as our rule has it."""
         if (frame := self._prediction.pruned_after(key, record.number)) is not None:
             return max(1, self._lifetimes.counted[frame] - record.counted)
-        pruning, written_at = self._prediction.pruning, live_key.written_at
+        pruning = self._prediction.pruning
+        written_at = live_key.written_at
         if written_at is None or pruning.window is None or safety(key, written_at, pruning, self._source.payload):
             return None
         left = steps_left(written_at, pruning.window, record.counted)
