@@ -51,7 +51,7 @@ class _Chart:
             yield from self._node(step, ids[step.name], history, indent)
         for source, target in pairwise(ids.values()):
             yield indent + self._link(source, "==>", "", target)
-        loops = {(step.name, step.options["target"]) for step in spec.steps if step.kind == "repeat"}
+        loops = set(spec.loops.items())
         for names in sorted(loops | history.runs.jumps.keys()):
             if names[0] in ids and names[1] in ids:
                 yield indent + self._link(ids[names[0]], "==>", "again" if names in loops else "jump", ids[names[1]])

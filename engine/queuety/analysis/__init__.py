@@ -9,7 +9,6 @@ from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis
 from queuety.analysis.step_runs import Pace, StepRuns
 from queuety.analysis.stories import KeyEvent
-from queuety.values import Difference, differences
 
 __all__ = [
     "Advice",
@@ -17,7 +16,6 @@ __all__ = [
     "BrokenRead",
     "ChildAdvice",
     "Comparison",
-    "Difference",
     "Finding",
     "Findings",
     "Flow",
@@ -33,7 +31,6 @@ __all__ = [
     "advise",
     "builder_line",
     "compare",
-    "differences",
     "finish",
     "flow_of",
     "known_flow",

@@ -109,8 +109,9 @@ class Findings:
                 if pruned_key.inside:
                     continue
                 needed = window_needed(pruned_key.live_key.written_at or 0, self._state.counted)
-                first, most = self._needs.get(("pruned-read", key, record.name), (needed, needed))
-                self._needs["pruned-read", key, record.name] = first, max(most, needed)
+                identity = ("pruned-read", key, record.name)
+                first, most = self._needs.get(identity, (needed, needed))
+                self._needs[identity] = first, max(most, needed)
 
     def _whole_state_read(self, record: FrameRecord) -> None:
         pruned_keys = self._state.pruned_keys

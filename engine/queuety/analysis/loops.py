@@ -33,7 +33,6 @@ def _writer(lifetimes: Lifetimes, written_at: int | None) -> str | None:
 
 def _bodies(lifetimes: Lifetimes, spec: WorkflowSpec) -> Iterator[set[str]]:
     """The names of each loop's steps, whether it is declared or a step jumped back."""
-    declared = {(step.name, step.options["target"]) for step in spec.steps if "target" in step.options}
-    for last, first in declared | lifetimes.jumps:
+    for last, first in spec.loops.items() | lifetimes.jumps:
         if first in spec.indexes and last in spec.indexes and spec.indexes[first] <= spec.indexes[last]:
             yield {step.name for step in spec.steps[spec.indexes[first] : spec.indexes[last] + 1]}

@@ -85,11 +85,11 @@ class Needs:
         needs = self.children.setdefault((name, pruning), ChildNeeds())
         too_soon = {key for key, needed in windows.items() if needed > pruning.window}
         needs.keep |= too_soon - lifetimes.payload
-        needs.window = max(needs.window, largest_window(windows.values()))
+        needs.window = max(needs.window, _largest_window(windows.values()))
         return at_risk | too_soon
 
 
-def largest_window(needs: Iterable[int]) -> int:
+def _largest_window(needs: Iterable[int]) -> int:
     return max((needed for needed in needs if needed != KEEP), default=1)
 
 

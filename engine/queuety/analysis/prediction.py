@@ -141,14 +141,14 @@ def what_if(timeline: Timeline, pruning: Pruning, length: int | None = None) -> 
 
 
 def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
-    """The rule, asked once for each value. Replaying the frames through a `RunState` is many times slower."""
+    """Work out when our rule would prune each value. Replaying the frames through a `RunState` is far slower."""
     prunes = {}
     if (window := pruning.window) is not None:
         frames = lifetimes.counted_frames
         counted = lifetimes.counted[length - 1]
-        lasts = steps_left(0, window, 0) - 1
+        later_readers = steps_left(written_at=0, window=window, counted=1)  # The steps after a value's writer.
         for life in lifetimes.lives:
-            if life.written_at is None or (last_reader := life.written_at + lasts) >= counted:
+            if life.written_at is None or (last_reader := life.written_at + later_readers) >= counted:
                 continue
             frame = frames[last_reader]
             # An edit after that frame would have brought the key in afresh, so that no step owns it.

@@ -41,7 +41,8 @@ class Blobs:
 
     def put(self, encoded: Encoded, previous: Value | None = None) -> Value:
         """Store a value, or return `previous` if it has the very same text."""
-        text, form = encoded.text, encoded.form
+        text = encoded.text
+        form = encoded.form
         if form is Form.JSON and len(text) <= values.INLINE_BYTES:
             if _QUOTE in text:
                 self.sightings.look_in(text)

@@ -35,7 +35,8 @@ from queuety.records import (
 
 _PAGE = 32
 _PAGES_KEPT = 64
-_FRAME = itemgetter(0)
+_FRAME = itemgetter(0)  # Of a change.
+_MOVE_COUNT = itemgetter(0)  # Of a checkpoint.
 
 # From this frame on, the key is in the state, is pruned, or (None) has been deleted.
 Change = tuple[int, LiveKey | PrunedKey | None]
@@ -199,7 +200,7 @@ class Timeline:
         if self.nothing_removed(number):
             return self.order[: self._seen[number]]
         stop = self._moves_by_frame[number]
-        start, listed = self._checkpoints[bisect_right(self._checkpoints, stop, key=_FRAME) - 1]
+        start, listed = self._checkpoints[bisect_right(self._checkpoints, stop, key=_MOVE_COUNT) - 1]
         keys = dict.fromkeys(listed)
         for key, present in self._moves[start:stop]:
             if present:

@@ -92,6 +92,11 @@ class WorkflowSpec:
         return {step.name: index for index, step in enumerate(self.steps)}
 
     @cached_property
+    def loops(self) -> dict[str, str]:
+        """Each loop's check, with the step that it goes back to, in the order of the steps."""
+        return {step.name: step.options["target"] for step in self.steps if step.kind == "repeat"}
+
+    @cached_property
     def has_undo(self) -> bool:
         """Whether any step has an undo handler, those of sub-workflows too."""
         return any("undo" in step.options or (step.child and step.child.has_undo) for step in self.steps)
@@ -107,25 +112,21 @@ class WorkflowSpec:
     def still_waits_for(self, signal: str, index: int) -> bool:
         """Whether the step at that index, a later one or one that a loop goes back to waits for the signal."""
         first = index
-        for position in reversed(range(len(self.steps))):
-            if position >= first and "target" in self.steps[position].options:
-                first = min(first, self.indexes[self.steps[position].options["target"]])
+        for check, target in reversed(self.loops.items()):
+            if self.indexes[check] >= first:
+                first = min(first, self.indexes[target])
         return any(step.waits_for(signal) for step in self.steps[first:])
 
     def loops_between(self, writer: str, reader: str | None, steps: int) -> bool:
-        """Whether a loop begins after the writer, and no later than the reader. None reads at the end.
+        """Whether a loop begins after the writer, and no later than the reader. With None, that is the end.
 
-        The reader runs so many `steps` after the writer. More than lie between them give away a loop made of jumps.
+        The reader ran `steps` steps after the writer. If the workflow has fewer between them, a jump made a loop.
         """
         first = self.indexes.get(writer)
         last = len(self.steps) if reader is None else self.indexes.get(reader)
         if first is None or last is None or last <= first:
             return False
-        return steps > last - first or any(first < start <= last for start in self._loop_starts)
-
-    @cached_property
-    def _loop_starts(self) -> set[int]:
-        return {self.indexes[step.options["target"]] for step in self.steps if step.kind == "repeat"}
+        return steps > last - first or any(first < self.indexes[target] <= last for target in self.loops.values())
 
     def signals(self) -> dict[str, set[str | None]]:
         """Each signal that this workflow or its children wait for, with the result keys of those steps."""

@@ -15,7 +15,7 @@ def show(screen: Workspace) -> None:
 
 
 def _branch(screen: Workspace, choice: WhatIfChoice) -> None:
-    """As late as can be, so that only the steps that would see other keys need run again."""
+    """Fork as late as possible, so that only the steps that would see other keys have to run again."""
     with screen.acting() as debugger:
         affected = choice.first_affected()
         debugger.fork(choice.level.last if affected is None else affected - 1, pruning=choice.setting)

@@ -46,7 +46,7 @@ def _pruned_read(screen: Workspace) -> Finding:
     while (
         debugger.level.record.reads.missed
         and not _reads(debugger.level, at_cursor=True)
-        and debugger.navigation.levels[1:]
+        and debugger.navigation.depth > 0
     ):
         missed = debugger.level.record.reads.missed
         if debugger.navigation.is_live(debugger.level):
@@ -57,8 +57,12 @@ def _pruned_read(screen: Workspace) -> Finding:
         reads = _reads(level, at_cursor=True) + _reads(level, at_cursor=False)
         if not reads:
             origin = debugger.recording.origin
-            unknown = "No read" if origin.reads_known else f"{origin.engine} does not record reads, and none"
-            raise Refusal("{} of a pruned key has shown so far. `f` shows the findings.", unknown)
+            if origin.reads_known:
+                raise Refusal("No read of a pruned key has shown so far. `f` shows the findings.")
+            raise Refusal(
+                "{} does not record reads, and none of a pruned key has shown so far. `f` shows the findings.",
+                origin.engine,
+            )
         read = next((finding for finding in reads if finding.frame >= level.cursor), reads[-1])
         child = level.child(read.frame)
         if child is None or level.timeline.at(read.frame - 1).pruned_key(read.key):

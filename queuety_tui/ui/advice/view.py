@@ -123,15 +123,13 @@ def _outcome(page: Page, choice: WhatIfChoice, setting: Pruning, label: str) -> 
     chosen = setting == choice.setting
     if not choice.origin.reads_known:
         result = ("Which reads would break is unknown", "warning")
+    elif broken:
+        result = (f"✗ {words.plural(len(broken), 'read')} would break", "error")
     else:
-        result = (
-            (f"✗ {words.plural(len(broken), 'read')} would break", "error") if broken else ("✓ No read breaks", "good")
-        )
-    head = (
-        Text.assemble(("▶ " if chosen else "  ", "cursor"), (f"{label:<20}", "title" if chosen else "dim"))
-        if label
-        else Text()
-    )
+        result = ("✓ No read breaks", "good")
+    head = Text()
+    if label:
+        head = Text.assemble(("▶ " if chosen else "  ", "cursor"), (f"{label:<20}", "title" if chosen else "dim"))
     size = f"peak {words.size(prediction.peak_bytes)} "
     bars = sparkline(prediction.sizes, prediction.length, max(1, min(32, page.width - 62)))
     page.say(head, fit(Text(*result), max(24, len(result[0]) + 2)), size, (bars if chosen else "", "window"))

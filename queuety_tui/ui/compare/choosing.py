@@ -50,15 +50,17 @@ def _side(screen: Workspace, branch: int) -> Side:
 def _compare(screen: Workspace, left: Side, right: Side) -> None:
     def go(pair: Pair | None) -> None:
         """Go to the current branch's frame, or to the other branch's if only that has the step."""
+        if pair is None:
+            return
         with screen.acting() as debugger:
-            frames = [
-                (side.timeline.branch, number)
-                for side, number in ((left, pair and pair.left), (right, pair and pair.right))
-                if isinstance(number, int) and side.timeline.recording is debugger.recording
-            ]
-            if frames:
-                debugger.switch(*min(frames, key=lambda frame: frame[0] != debugger.branch))
-            elif pair:
+            frames = {
+                side.timeline.branch: number
+                for side, number in ((left, pair.left), (right, pair.right))
+                if number is not None and side.timeline.recording is debugger.recording
+            }
+            if not frames:
                 raise QueuetyError(f"Only {right.name} has that frame. To open it: queuety {right.name}")
+            branch = debugger.branch if debugger.branch in frames else next(iter(frames))
+            debugger.switch(branch, frames[branch])
 
     screen.app.push_screen(ComparisonScreen(left, right, goes=True), go)

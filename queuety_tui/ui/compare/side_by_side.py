@@ -109,9 +109,11 @@ class SideBySideScreen(ComparisonScreen):
         """From "off", a window comes back beside the run's own, not at the far end."""
         if self._can_choose():
             choice = self._chosen()
-            choice.window = self._window if choice.window is None else choice.window
+            if choice.window is None:
+                choice.window = self._window
             choice.widen(by)
-            self._window = self._window if choice.window is None else choice.window
+            if choice.window is not None:
+                self._window = choice.window
             self.work(self.job())
 
     def action_unpruned(self) -> None:

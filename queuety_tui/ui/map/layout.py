@@ -15,12 +15,28 @@ from queuety.records import StepSpec, WorkflowSpec
 MOST_MEMBERS = 8  # The lines that a step's branches or a child's steps may take.
 _MOST_LANES = 4  # A jump that finds no free lane is still named on its step.
 _TOP = attrgetter("top")
-# A piece of line, by whether it goes up, down, left and right.
-_JOINTS = dict(zip(range(16), " ───│╭╮┬│╰╯┴│├┤┼", strict=True))
+# The pieces of line, by the directions that they go in.
+_JOINTS = {
+    ("down", "right"): "╭",
+    ("down", "left"): "╮",
+    ("down", "left", "right"): "┬",
+    ("up", "right"): "╰",
+    ("up", "left"): "╯",
+    ("up", "left", "right"): "┴",
+    ("up", "down", "right"): "├",
+    ("up", "down", "left"): "┤",
+    ("up", "down", "left", "right"): "┼",
+}
 
 
 def joint(*, up: bool, down: bool, left: bool, right: bool) -> str:
-    return _JOINTS[8 * up + 4 * down + 2 * left + right]
+    """The character for a piece of line that goes in these directions."""
+    if not (left or right):
+        return "│" if up or down else " "
+    if not (up or down):
+        return "─"
+    directions = {"up": up, "down": down, "left": left, "right": right}
+    return _JOINTS[tuple(name for name, goes in directions.items() if goes)]
 
 
 def member_names(step: StepSpec) -> list[str]:
@@ -85,9 +101,8 @@ class Layout:
 
     def _lay_lanes(self, jumps: Collection[tuple[str, str]]) -> list[list[Arc]]:
         """The innermost lane comes first. An arc that ends sooner is laid sooner, so a nested loop lies inside."""
-        loops = [(step.name, step.options["target"]) for step in self.spec.steps if step.kind == "repeat"]
         arcs = []
-        for names in dict.fromkeys([*loops, *jumps]):
+        for names in dict.fromkeys([*self.spec.loops.items(), *jumps]):
             source = self.node_named(names[0])
             target = self.node_named(names[1])
             if source is not None and target is not None:

@@ -8,19 +8,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from queuety.recording.codec.pieces import (
-    StoredList,
-    encode,
-)
-from queuety.records import (
-    Branch,
-    Pruning,
-    Source,
-    StepSpec,
-    Use,
-    Work,
-    WorkflowSpec,
-)
+from queuety.recording.codec.pieces import StoredList, encode
+from queuety.records import Branch, Pruning, Source, StepSpec, Use, Work, WorkflowSpec
 
 
 class _Branch(StoredList):

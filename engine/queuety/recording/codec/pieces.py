@@ -8,10 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from queuety.records import (
-    Failure,
-    Reads,
-)
+from queuety.records import Failure, Reads
 from queuety.values import Form, Value
 from queuety.values.stored import Original
 
