@@ -20,7 +20,7 @@ _file = click.argument("file", required=False, type=click.Path(path_type=Path, r
 @_file
 @module_option
 def list_runs(file: Path | None, module: bool) -> None:
-    """List the recordings that the debugger kept.
+    """List the runs that the debugger saved.
 
     With FILE, only those of that workflow file.
     """
@@ -34,7 +34,7 @@ def list_runs(file: Path | None, module: bool) -> None:
 @module_option
 @click.option("--yes", "-y", is_flag=True, help="Delete without asking.")
 def clean(file: Path | None, module: bool, yes: bool) -> None:
-    """Delete the recordings that the debugger kept.
+    """Delete the runs that the debugger saved.
 
     With FILE, only those of that workflow file. It lists them and asks first. A recording in use stays,
     and so do breakpoints.
@@ -73,7 +73,7 @@ def _find(file: Path | None, *, module: bool) -> list[SavedRun]:
         raise QueuetyError(f"{file} is not a workflow file (.py). Name the file whose runs you mean, or none for all.")
     if not runs:
         whose = f" of {printable(str(file))}" if file else ""
-        click.echo(f"There are no kept recordings{whose}. The debugger keeps one each time: queuety FILE.py")
+        click.echo(f"There are no saved runs{whose}. The debugger saves each run that takes a step: queuety FILE.py")
     return runs
 
 

@@ -1,4 +1,4 @@
-"""The runs that the debugger keeps in the user's state folder: a folder for each workflow file."""
+"""The runs that the debugger saves in the user's state folder: a folder for each workflow file."""
 
 from __future__ import annotations
 

@@ -46,7 +46,7 @@ def test_list_gives_each_runs_time_size_status_and_path(runs, tmp_path):
 @pytest.mark.parametrize("command", ["list", "clean"])
 def test_with_nothing_kept(command):
     done = queuety_command(command)
-    assert (done.returncode, done.stdout.startswith("There are no kept recordings")) == (0, True)
+    assert (done.returncode, done.stdout.startswith("There are no saved runs")) == (0, True)
     assert "not a workflow file" in queuety_command(command, "run.queuety").stderr
 
 
