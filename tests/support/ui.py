@@ -17,6 +17,8 @@ from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.main.screen import DebuggerScreen
+from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.state.preview import Preview
 from tests.support.command import write_workflow
 
 
@@ -72,10 +74,15 @@ class Ui:
         await self.pilot.press(*text)
 
     async def settle(self):
-        await self.until(lambda: not any(getattr(each, "busy", False) for each in self._workers()))
+        """Wait until nothing that will change the screen is under way. The last messages may start more."""
+        await self.until(self._is_idle)
+        while not self._is_idle():
+            await self.until(self._is_idle)
 
-    def _workers(self):
-        return [self.app.screen, None if self.screen is None else self.debugger]
+    def _is_idle(self):
+        if self.screen is not None and self.debugger.busy:
+            return False
+        return not any(map(_is_at_work, self.app.screen.walk_children(with_self=True)))
 
     async def see(self, text):
         await self.until(lambda: text in self.prose(None))
@@ -86,6 +93,16 @@ class Ui:
             assert time.monotonic() < deadline, f"Gave up waiting.\n{self.text()}"
             await asyncio.sleep(0.005)
         await self.pilot.pause()
+
+
+def _is_at_work(widget):
+    """Pins are left out, since one may never end. A test waits for the result that it expects."""
+    match widget:
+        case StateTree():
+            return widget._ahead._counting is not None
+        case Preview():
+            return bool(widget._reading.progress)
+    return getattr(widget, "busy", False)
 
 
 @pytest.fixture

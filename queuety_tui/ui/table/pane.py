@@ -69,8 +69,10 @@ class TableList(SelectionList):
     def show_first_change(self) -> None:
         if self.table is not None:
             position, self.column_index = self.table.first_change()
-            height = self.size.height or self.app.size.height // 2
+            # The list's own height is not used, since quick rows arrive before it has one.
+            height = self.app.size.height // 2
             self.show(self.table, position, 0 if position < height - 1 else position - height // 3)
+            self.select(position)
             self._refresh_header()
 
     def action_column(self, by: int) -> None:

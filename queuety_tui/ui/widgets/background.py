@@ -21,6 +21,14 @@ class _Superseded(Exception):
     pass
 
 
+class _Work(threading.Thread):
+    """Each has its own `progress`, so a late report from an older one cannot show."""
+
+    def __init__(self, perform: Callable[[], None], progress: str) -> None:
+        super().__init__(target=perform, daemon=True)
+        self.progress = progress
+
+
 class Background:
     """One piece of work at a time, of which a newer one takes the place.
 
@@ -29,12 +37,16 @@ class Background:
     """
 
     def __init__(self, owner: Widget, changed: Callable[[], object], failed: Callable[[QueuetyError], object]) -> None:
-        self.progress = ""  # Empty when there is no work under way.
         self._owner = owner
         self._changed = changed
         self._failed = failed
-        self._current: threading.Thread | None = None
+        self._current: _Work | None = None
         self._last_shown = 0.0
+
+    @property
+    def progress(self) -> str:
+        """What the work last said. It is empty when there is no work under way."""
+        return self._current.progress if self._current else ""
 
     def run(
         self,
@@ -68,8 +80,7 @@ class Background:
                 outcome[0]()
                 self._changed()
 
-        thread = self._current = threading.Thread(target=perform, daemon=True)
-        self.progress = doing
+        thread = self._current = _Work(perform, doing)
         thread.start()
         thread.join(0 if after else patience)
         deliver()
@@ -77,17 +88,17 @@ class Background:
 
     def report(self, doing: str) -> None:
         """The work calls this to say how far it has come. If it is no longer wanted, it ends here."""
-        if self._current is not threading.current_thread():
+        work = self._current
+        if work is None or work is not threading.current_thread():
             raise _Superseded
-        is_next_part = doing.partition(":")[0] != self.progress.partition(":")[0]
-        self.progress = doing
+        is_next_part = doing.partition(":")[0] != work.progress.partition(":")[0]
+        work.progress = doing
         if is_next_part or time.monotonic() > self._last_shown + _PROGRESS_SECONDS:
             self._last_shown = time.monotonic()
             self._owner.call_later(self._changed)
 
     def stop(self) -> None:
         self._current = None
-        self.progress = ""
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, QueuetyError):

@@ -96,6 +96,11 @@ class RowList(ScrollView, can_focus=True, inherit_bindings=False):
     def on_resize(self) -> None:
         self.select(self.selected)
 
+    def watch_show_vertical_scrollbar(self, is_shown: bool) -> None:
+        """Textual moves only a scrollbar that is on show, and a list may be scrolled before it has one."""
+        if is_shown:
+            self.vertical_scrollbar.position = self.scroll_y
+
     def selected_row_style(self) -> str | None:
         return "selected" if self.has_focus else "selected.blurred"
 
