@@ -142,6 +142,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self._names = self.left.name, self.right.name
         self._differs = bytearray()
         self._final = None
+        self._explaining.stop()
         self._explained = None
         self.pairs.show(PairRows(comparison, self._differs))
         self.select(row or 0)

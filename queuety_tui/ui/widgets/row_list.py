@@ -151,10 +151,12 @@ class PageView(RowList):
         super().__init__(id=id, classes=classes)
         self.page = Page(1)
         self._write = write
+        self._is_written = False  # A hidden pane has no width, so its page waits until it is shown.
 
     def write(self, write: Callable[[Page], None], *, rewind: bool = False) -> None:
         self._write = write
-        if self.size.width:
+        self._is_written = self.size.width > 0
+        if self._is_written:
             self.page = Page(self.size.width - 1)  # One column is left for a scrollbar.
             try:
                 write(self.page)
@@ -166,7 +168,7 @@ class PageView(RowList):
                 self.show(self.page)
 
     def on_resize(self) -> None:
-        if self.page.width != self.size.width - 1:
+        if not self._is_written or self.page.width != self.size.width - 1:
             self.write(self._write)
 
     def action_choose(self) -> None:

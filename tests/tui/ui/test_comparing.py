@@ -1,8 +1,12 @@
 """Branches, the comparison screen, and a run beside itself."""
 
+import threading
+
 import pytest
 
+import queuety
 from queuety_samples import long_pipeline
+from queuety_tui.ui.compare import screen
 from tests.engine.analysis.flows import flow, writes
 from tests.engine.importers.php.support import path_of
 from tests.support.command import queuety_command
@@ -118,6 +122,53 @@ def test_an_unpruned_run_stands_beside_its_smallest_safe_window(drive, tmp_path)
         assert "what if: keep last 3" in ui.text()
         await ui.press("left")
         assert "asks for a too late" in ui.prose(None)
+
+    drive(tmp_path / "r.queuety", scenario)
+
+
+def test_side_by_side_on_a_run_that_is_part_way_through_a_sub_workflow(drive, tmp_path):
+    child = queuety.workflow("child").wait_for_signal("go")
+    flow(writes(a=1), window=1).run_workflow("inner", child).dispatch(record=tmp_path / "r.queuety")
+
+    async def scenario(ui):
+        await ui.press("=", ".")
+        assert "B is part-way through inner" in ui.prose("#paths")
+
+    drive(tmp_path / "r.queuety", scenario)
+
+
+def test_the_differences_follow_the_selection_while_the_states_are_on_show(drive, tmp_path):
+    flow(writes(a=1), writes(b=1), window=1).dispatch(record=tmp_path / "r.queuety")
+
+    async def scenario(ui):
+        await ui.press("=", "<", ".")
+        assert "This step wrote the same on both sides" in ui.prose("#paths")
+        await ui.press(".", ">", ".")
+        assert "This step wrote the same on both sides" not in ui.prose("#paths")
+
+    drive(tmp_path / "r.queuety", scenario)
+
+
+def test_a_slow_answer_for_an_earlier_window_is_not_shown_for_the_next(drive, tmp_path, monkeypatch):
+    flow(writes(a=1), writes(b=1), writes(c=1), window=2).dispatch(record=tmp_path / "r.queuety")
+    may_end = threading.Event()
+    first_lines = screen.first_lines
+
+    def slow_once(changes):
+        monkeypatch.setattr(screen, "first_lines", first_lines)
+        may_end.wait()
+        return first_lines(changes)
+
+    async def scenario(ui):
+        await ui.press(">", "=")
+        comparing = ui.app.screen
+        monkeypatch.setattr(screen, "first_lines", slow_once)
+        await ui.pilot.press(".", ".", "u")
+        await ui.until(lambda: "what if: keep last 2" in ui.text())
+        may_end.set()
+        await ui.until(lambda: not comparing.busy)
+        await ui.press(".")
+        assert "This step wrote the same on both sides" in ui.prose("#paths")
 
     drive(tmp_path / "r.queuety", scenario)
 
