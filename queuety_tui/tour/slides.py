@@ -14,7 +14,10 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.tour import svg
 from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.main.screen import DebuggerScreen
+from queuety_tui.ui.state.preview import Preview
 from queuety_tui.ui.widgets.line import KeyBar
+
+_POLL_SECONDS = 0.02
 
 
 class SlideScreen(DebuggerScreen):
@@ -31,6 +34,11 @@ class SlideScreen(DebuggerScreen):
         self.detail.border_subtitle = None
         for chart in self.query("#glance"):
             chart.border_title = Text("Lifetimes")
+
+    @property
+    def is_reading(self) -> bool:
+        """Whether a pane shows its progress in place of a large value."""
+        return self.query_one(Preview).busy or self.state.is_comparing
 
 
 class Slides:
@@ -55,7 +63,7 @@ class Slides:
 
     async def _draw(self) -> None:
         debugger = self._debugger
-        root = self._debugger.root
+        root = debugger.root
         root.catch_up(self.count)
         digits = max(3, len(str(self.count - 1)))
         app = QueuetyApp(lambda: SlideScreen(debugger))
@@ -66,6 +74,9 @@ class Slides:
             for number in range(self.count):
                 screen.go(number)
                 await pilot.pause(0)
+                while screen.is_reading:
+                    await pilot.pause(_POLL_SECONDS)
+                screen.query_one(Preview).border_subtitle = None
                 if debugger.notices.latest:  # The recording is damaged here.
                     raise QueuetyError(str(debugger.notices.latest.phrase))
                 picture = svg.capture(app).svg(f"{root.spec.name}: #{number} {root.record.name}")

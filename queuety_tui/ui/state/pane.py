@@ -70,6 +70,11 @@ class StateTree(RowList):
             self.select(self.selected)
         self._tell_followers()
 
+    @property
+    def is_comparing(self) -> bool:
+        """Whether the changes in a large value are being counted."""
+        return bool(self._ahead.progress)
+
     def rebuild(self) -> None:
         if self._view is not None:
             self.display_state(self._view.snapshot, merged=self._view.merged)

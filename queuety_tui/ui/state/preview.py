@@ -37,6 +37,10 @@ class Preview(Widget):
         self._lines: list[Text] = []
         state.followers.append(self.follow)
 
+    @property
+    def busy(self) -> bool:
+        return bool(self._reading.progress)
+
     def fit_in(self, *, may_show: bool = True) -> None:
         self.has_room = may_show and self.app.size.width >= _LEAST_WIDTH
         self.display = self.has_room and self.is_wanted

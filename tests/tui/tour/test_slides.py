@@ -63,6 +63,17 @@ def test_an_export_at_another_size(tmp_path):
 
 
 @pytest.mark.long
+def test_a_wide_slide_waits_for_its_preview_of_a_large_value(tmp_path):
+    rows = [{"id": number, "town": f"town{number}"} for number in range(30_000)]
+    flow = queuety.workflow("w").then(lambda state: {"rows": rows}).then(lambda state: {"rows": rows[5:]})
+    flow.dispatch(record=tmp_path / "run.queuety")
+    queuety_command("show", tmp_path / "run.queuety", "--svg", tmp_path, "--size", "180x30")
+    for name in ("frame-001.svg", "frame-002.svg"):
+        assert "town7" in prose(tmp_path / name)
+        assert not re.search("Reading|Comparing|Enter", prose(tmp_path / name))
+
+
+@pytest.mark.long
 def test_the_cursor_stays_in_view_in_a_long_run(tmp_path):
     flow = queuety.workflow("long")
     for number in range(1, 31):
