@@ -13,13 +13,13 @@ from typing import Any, Protocol
 
 from queuety import words
 from queuety.records import Source, Work
+from queuety.runtime.arguments import check_key
 from queuety.runtime.fingerprints.module import parse
 from queuety.runtime.identity import Bound, Identifier
 from queuety.runtime.signatures import signature_of
 from queuety.runtime.state import StateView
 from queuety.runtime.streams import Chunks, Listed, drain
 from queuety.runtime.timeouts import TimeLimit
-from queuety.values import ENGINE_KEYS
 
 AnyCallable = Callable[..., Any]
 
@@ -109,10 +109,8 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
     """
     if not callable(fn):
         raise TypeError(f"queuety.step takes a function, not {fn!r}.")
-    if output is not None and not isinstance(output, str):
-        raise TypeError(f"output must be the name of a key, not {output!r}.")
-    if output in ENGINE_KEYS:
-        raise ValueError(f"output cannot be {output!r}, which is one of the engine's own keys.")
+    if output is not None:
+        check_key(output, "output")
     bound = fn.keywords if isinstance(fn, functools.partial) else {}
     parameters = [
         parameter

@@ -24,7 +24,7 @@ from queuety.records import (
 from queuety.runtime.definition import Definition
 from queuety.runtime.finished_parts import carried_parts, finished_parts
 from queuety.runtime.matching import Matches
-from queuety.runtime.resuming import Standing, next_index, place, standing
+from queuety.runtime.resuming import Standing, next_index, standing, todays_index
 
 
 @dataclass
@@ -84,7 +84,7 @@ class Reopening:
         self, definition: Definition, head: Head, instead: str | None, written: dict[str, Value], pruning: Pruning
     ) -> Head:
         stands = standing(definition, head)
-        index = place(stands, head) if instead is None else definition.indexes[instead]
+        index = todays_index(stands, head) if instead is None else definition.indexes[instead]
         if instead is None:
             index = self._check_order(stands, head, index)
         self._remark_on_readers(head, written)
@@ -176,11 +176,12 @@ class Reopening:
                     if key in record.reads.found or key in record.reads.absent or record.reads.iterated:
                         names[record.name] = None
         for key, names in readers.items():
-            if names:
-                self.remarks.append(
-                    f"{words.listing(names)} had already read {key!r}, and will not run again with the new value."
-                    + (f" To go back: --from {next(iter(names))}" if head.branch >= 0 else "")
-                )
+            if not names:
+                continue
+            remark = f"{words.listing(names)} had already read {key!r}, and will not run again with the new value."
+            if head.branch >= 0:  # A sub-workflow's branch is negative, and `--from` cannot name its steps.
+                remark += f" To go back: --from {next(iter(names))}"
+            self.remarks.append(remark)
 
 
 def _todays_pruning(definition: Definition, head: Head) -> Pruning:

@@ -55,7 +55,7 @@ def next_index(definition: Definition, head: Head, instead: str | None) -> int:
         return definition.indexes[instead]
     if head.length == 1 and head.spec is definition.spec:
         return 0
-    return place(standing(definition, head), head)
+    return todays_index(standing(definition, head), head)
 
 
 def rename_loops(definition: Definition, head: Head) -> None:
@@ -69,7 +69,7 @@ def rename_loops(definition: Definition, head: Head) -> None:
         head.last = replace(head.last, loops=loops)
 
 
-def place(stands: Standing, head: Head) -> int:
+def todays_index(stands: Standing, head: Head) -> int:
     """Today's index for where the run stands. Raises `NoSuchStep` if going on could repeat or skip a step."""
     match, position, began = stands
     if match.is_same_code:
@@ -132,19 +132,25 @@ def _check_unmatched(match: Match, position: int, index: int, first_pending: int
     steps = match.definition.steps
     taken = set(match.steps.values())
     # One of each sort is enough to tell, however many steps there are.
-    lost = {
-        (old < position, match.then[old].kind, match.then[old].is_positional): match.then[old]
-        for old in range(len(match.recorded.steps))
-        if old not in match.steps
-    }
+    lost_behind: dict[tuple[str, bool], Item] = {}
+    lost_ahead: dict[tuple[str, bool], Item] = {}
+    for old in range(len(match.recorded.steps)):
+        if old not in match.steps:
+            then = match.then[old]
+            lost = lost_behind if old < position else lost_ahead
+            lost[then.kind, then.is_positional] = then
     for new in range(len(steps)):
-        for (is_behind, _, _), then in lost.items():
-            if new not in taken and is_behind == (new >= index) and _could_be(then, match.now[new]):
-                fate = "the run has passed" if is_behind else "has yet to run"
+        if new in taken:
+            continue
+        will_run = new >= index
+        across = lost_behind if will_run else lost_ahead
+        for then in across.values():
+            if _could_be(then, match.now[new]):
+                side = "the run has passed" if will_run else "has yet to run"
                 likeliest = match.steps.get(position, position if position < len(steps) else first_pending)
                 raise AmbiguousStep(
                     f"There is no telling whether today's {steps[new].name!r} is new, or is the recorded "
-                    f"{then.name!r}, which {fate}. A step with a name= of its own is always recognised.",
+                    f"{then.name!r}, which {side}. A step with a name= of its own is always recognised.",
                     steps[likeliest].name if likeliest < len(steps) else steps[new].name,
                 )
 
@@ -158,10 +164,10 @@ def _check_moved_branches(match: Match, position: int, index: int) -> None:
     ahead_then, ahead_now = _count(then[position:]), _count(now[index:])
     repeated = (behind_then - behind_now) & (ahead_now - ahead_then)
     skipped = (ahead_then - ahead_now) & (behind_now - behind_then)
-    for moved, items, fate in ((repeated, now[index:], "run again"), (skipped, now[:index], "never run")):
+    for moved, items, outcome in ((repeated, now[index:], "run again"), (skipped, now[:index], "never run")):
         for item in items:
             if any(work.identity in moved and work.identity in branches for work in item.work):
-                raise AmbiguousStep(f"A handler has moved to {item.name!r}, where it would {fate}.", item.name)
+                raise AmbiguousStep(f"A handler has moved to {item.name!r}, where it would {outcome}.", item.name)
 
 
 def _count(items: Iterable[Item]) -> Counter[tuple[str, ...]]:

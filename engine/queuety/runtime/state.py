@@ -190,7 +190,9 @@ class StateTracker:
         returned = result.keys()
         lacking = sorted(key for key in self.live_keys if key not in returned and key not in self.deleted)
         carried = sum(key in returned and result[key] is copy.value for key, copy in self.copies.items())
-        return lacking if isinstance(result, StateCopy) or carried >= len(lacking) else None
+        # A plain dict is taken for a copy if it hands back at least as many of the state's values as it lacks.
+        is_copy = isinstance(result, StateCopy) or carried >= len(lacking)
+        return lacking if is_copy else None
 
     def check_unchanged(self) -> None:
         if changed := list(self._changed_in_place({})):

@@ -21,6 +21,7 @@ CHAIN = "<chain>"  # All of a file's builder calls.
 STEP_METHODS = {"then", "parallel", "for_each", "repeat_while", "repeat_until"}
 _BUILDER_METHODS = STEP_METHODS | {"run_workflow", "delay", "wait_for_signal", "prune_state_after", "max_attempts"}
 _MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"}
+_INITIALISERS = ("__init__.<locals>.", "__post_init__.<locals>.")
 _COMPREHENSION = re.compile(r"<(?:listcomp|setcomp|dictcomp|genexpr)>\.")
 
 DefinitionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -152,7 +153,7 @@ class Module:
                     self._bind(scope, alias.asname or alias.name.partition(".")[0], context._replace(statement=alone))
             case ast.Name(name, ast.Store()) if name not in scope.borrowed:
                 self._bind(scope, name, context)
-            case ast.Attribute(ast.Name("self"), name, ast.Store()) if scope.prefix.endswith("init__.<locals>."):
+            case ast.Attribute(ast.Name("self"), name, ast.Store()) if scope.prefix.endswith(_INITIALISERS):
                 self._bind(scope.enclosing_class or scope, name, context)
             case ast.Attribute(changed, ctx=ast.Store()) | ast.Subscript(changed, ctx=ast.Store()):
                 self._mutate(changed, context)

@@ -12,6 +12,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import product
 from pathlib import Path
 
 from queuety.records import Source, StepPath, Use, WorkflowSpec
@@ -151,10 +152,11 @@ class _Tracer:
                     path = [*alias.name.split("."), *names[1:]] if alias.asname else names
                 case ast.ImportFrom(parent, [alias], level):
                     path = [*(parent.split(".") if parent else ()), alias.name.replace("*", names[0]), *names[1:]]
-                    roots = list(Path(module.file).parents)[level - 1 : level] if level else roots
+                    if level:  # A relative import starts from one folder, or from none if it has too many dots.
+                        roots = list(Path(module.file).parents)[level - 1 : level]
                 case _:
                     continue
-            for root, length in ((root, length) for length in reversed(range(len(path))) for root in roots):
+            for length, root in product(reversed(range(len(path))), roots):  # The longest name of a module wins.
                 if other := self._module_at(root, *path[:length]):
                     if (other.file, path[length]) not in seen:
                         seen.add((other.file, path[length]))

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from queuety import values
 from queuety.recording import Head
-from queuety.records import Appended, ChildFrames, ChildPrune, Reads, WorkflowSpec, merge_reads
+from queuety.records import Appended, ChildFrames, ChildPrune, FrameRecord, Reads, WorkflowSpec, merge_reads
 from queuety.runtime.context import Output, StepContext, Suspended
 from queuety.runtime.definition import Definition, RunsWorkflow
 from queuety.runtime.handlers import Handler
@@ -108,12 +108,21 @@ def _report(context: StepContext, child: Head, first: int) -> None:
         looked_at.update(key for key in reads.found if key in appended and key not in reads.only_appended)
         if record.details.copied:
             context.details.copied = True
-        for key in (*record.deleted, *record.written):
-            step = (record.details.appended or {}).get(key)
-            so_far = appended.pop(key, None if key in own else Appended(0, 0, None))
-            if step and so_far:  # The child has done nothing to this key but append.
-                appended[key] = Appended(so_far.added + step.added, so_far.fell_off + step.fell_off, step.keep_last)
+        _add_up_appends(appended, record, own)
         own.update(record.written, record.deleted)
     context.details.appended = appended or None
     merged = merge_reads(seen)
     context.add_reads(replace(merged, only_appended=merged.only_appended - looked_at))
+
+
+def _add_up_appends(totals: dict[str, Appended], record: FrameRecord, own: set[str]) -> None:
+    """Keep a total for each key that the child has only appended to. `own` has the keys of its earlier frames."""
+    appended = record.details.appended or {}
+    for key in (*record.deleted, *record.written):
+        latest = appended.get(key)
+        if latest is None:
+            totals.pop(key, None)
+        elif key not in own:
+            totals[key] = latest
+        elif so_far := totals.get(key):
+            totals[key] = Appended(so_far.added + latest.added, so_far.fell_off + latest.fell_off, latest.keep_last)
