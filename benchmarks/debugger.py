@@ -43,7 +43,7 @@ SCENES = [
     Scene("100,000 frames, pruning off", "unpruned", MANY, shows=r"out{before} +{before}\b", quick_step=True),
     Scene("100,000 unfolded rows: a list of numbers", "numbers", 40, "2", r"\[0\] +(\d+ → )?{before}\b"),
     Scene("100,000 unfolded rows: 20,000 records", "records", 40, "3", r"id +(\d+ → )?{before}\b"),
-    Scene("50 MB, one boolean key changes", "beside", 40, shows=r"flag +(\w+ → )?{even}", quick_step=True),
+    Scene("50 MB, one boolean key changes", "beside", 40, shows=r"flag +(\w+ → )?{flag}", quick_step=True),
     Scene("50 MB, one boolean changes inside it", "inside", 20, shows=r"[+~] . large"),
 ]
 
@@ -57,15 +57,16 @@ def report() -> str:
         repaints = {scene: _repaints(scene, folder) for scene in SCENES}
         rows += [*_judge_repaints(repaints, _stock_tree(folder)), _paused(folder)]
         worst = [(title, duration(seconds)) for title, seconds in _worst_cases(folder)]
-    cells = [
-        [
-            scene.title,
-            *("{:.0f} ({:.0f})".format(*(1000 * each for each in got[key])) if key in got else "" for key in _KEYS),
-        ]
-        for scene, got in repaints.items()
-    ]
+    cells = [[scene.title, *(_repaint_cell(got, key) for key in _KEYS)] for scene, got in repaints.items()]
     details = markdown(["Milliseconds to repaint (and in the sample)", *_KEYS], cells)
     return "\n\n".join([results(rows), details, markdown(["The longest waits", "Result"], worst)])
+
+
+def _repaint_cell(repaints: Repaints, key: str) -> str:
+    if key not in repaints:
+        return ""
+    ours, sample = repaints[key]
+    return f"{1000 * ours:.0f} ({1000 * sample:.0f})"
 
 
 def record(subject: str, frames: int, path: str) -> None:
@@ -175,10 +176,14 @@ def _presses(terminal: Terminal, scene: Scene) -> Iterator[tuple[str, float | No
     def press(key: str, number: int) -> float:
         return terminal.press(key, *_showing(scene, number))
 
-    last, chance = scene.frames, random.Random(0)
+    last = scene.frames
+    chance = random.Random(0)
     for _ in range(5):
-        last += scene.quick_step
-        yield "Run a step", press("s", last) if scene.quick_step else None
+        if scene.quick_step:
+            last += 1
+            yield "Run a step", press("s", last)
+        else:
+            yield "Run a step", None
     for _ in range(_PRESSES):
         yield "First or last frame", press("<", 0)
         yield "First or last frame", press(">", last)
@@ -249,6 +254,6 @@ def _cursor(number: int) -> str:
 
 def _showing(scene: Scene, number: int) -> list[str]:
     """The header, the steps and the state must all have come to that frame."""
-    even = "True" if number % 2 else "False"
-    state = scene.shows.format(before=number - 1, even=even, letter=" abcde"[number % 6])
+    flag = number % 2 == 1  # The step that makes frame 1 sets it.
+    state = scene.shows.format(before=number - 1, flag=flag, letter=" abcde"[number % 6])
     return [_at(number), _cursor(number), state if number else "State: the payload"]

@@ -72,12 +72,11 @@ def _race(workload: str) -> dict[Setup, Result]:
             python = sys.executable if setup in (OURS, OURS_APPENDING) else PYTHON
             result = Result(**call(trial, setup.engine, setup.options, workload, python=python))
             best[setup] = max(result, best.get(setup, result))
-        fields = [[OURS], [OURS_APPENDING], *_fields(workload, best).values()]
-        entrants = [
-            setup
-            for setup in entrants
-            if any(setup in field and best[setup].speed * _CONTENDS >= best[field[0]].speed for field in fields)
-        ]
+        contenders = {OURS, OURS_APPENDING}
+        for field in _fields(workload, best).values():
+            fastest = best[field[0]].speed
+            contenders.update(setup for setup in field if best[setup].speed * _CONTENDS >= fastest)
+        entrants = [setup for setup in entrants if setup in contenders]
     return best
 
 

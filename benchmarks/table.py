@@ -24,7 +24,9 @@ def under(measure: str, size: float, limit: float) -> Row:
 
 
 def times(ratio: float) -> str:
-    return f"{ratio:,.{2 if ratio < 10 else 1 if ratio < 100 else 0}f}×"
+    if ratio < 10:
+        return f"{ratio:.2f}×"
+    return f"{ratio:.1f}×" if ratio < 100 else f"{ratio:,.0f}×"
 
 
 def duration(seconds: float) -> str:
@@ -32,12 +34,13 @@ def duration(seconds: float) -> str:
 
 
 def megabytes(size: float) -> str:
-    return f"{size / 1e6:,.{2 if size < 1e7 else 0}f} MB"
+    return f"{size / 1e6:.2f} MB" if size < 1e7 else f"{size / 1e6:,.0f} MB"
 
 
 def results(rows: Iterable[Row]) -> str:
     verdicts = {True: "met", False: "**missed**", None: ""}
-    return markdown(("Measure", "Result", "Target", "Verdict"), [(*row[:3], verdicts[row.met]) for row in rows])
+    cells = [(row.measure, row.result, row.target, verdicts[row.met]) for row in rows]
+    return markdown(("Measure", "Result", "Target", "Verdict"), cells)
 
 
 def markdown(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -60,7 +60,7 @@ class Terminal:
             seen = None
             for arrived, data in self._read(quiet):
                 self._stream.feed(data)
-                if seen is None and all(re.search(pattern, text) for text in [self.text] for pattern in patterns):
+                if seen is None and self._matches(patterns):
                     seen = arrived
             if seen is not None:
                 return seen - self._since
@@ -68,7 +68,8 @@ class Terminal:
 
     def watch(self, seconds: float) -> float:
         """Leave the command alone for a while, and return the CPU seconds that it and its children used."""
-        before, end = _cpu_seconds(self._process.pid), time.perf_counter() + seconds
+        before = _cpu_seconds(self._process.pid)
+        end = time.perf_counter() + seconds
         while time.perf_counter() < end:
             for _, data in self._read():
                 self._stream.feed(data)
@@ -78,6 +79,10 @@ class Terminal:
         """Wait for the end of any work in the background."""
         while not 0 <= self.watch(0.3) <= 0.03:  # A thread that has ended takes its time out of the sum.
             pass
+
+    def _matches(self, patterns: Sequence[str]) -> bool:
+        text = self.text
+        return all(re.search(pattern, text) for pattern in patterns)
 
     def _read(self, quiet: float = _QUIET_SECONDS) -> list[tuple[float, bytes]]:
         """The output up to a silence of `quiet` seconds. The emulator is slow, so it must not run before then."""

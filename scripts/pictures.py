@@ -86,11 +86,14 @@ async def debugging(file: Path, size: tuple[int, int]) -> AsyncIterator[Camera]:
 
 def animate(title: str, pictures: list[svg.Picture], seconds: list[float]) -> str:
     """CSS alone, so that it plays in an <img>. Each distinct row is stored once. Where CSS is off, the first shows."""
-    rows = {row: f"r{index}" for index, row in enumerate(dict.fromkeys(r for each in pictures for r in each.rows))}
-    total, start = sum(seconds), 0.0
-    rules, frames = [f".frame{{animation:{total:g}s step-end infinite}}"], []
+    distinct = dict.fromkeys(row for picture in pictures for row in picture.rows)
+    rows = {row: f"r{index}" for index, row in enumerate(distinct)}
+    total = sum(seconds)
+    start = 0.0
+    rules = [f".frame{{animation:{total:g}s step-end infinite}}"]
+    frames = []
     for number, (picture, length) in enumerate(zip(pictures, seconds, strict=True)):
-        stops = {0.0: 0, start: 1, start + length: 0}
+        stops = {0.0: 0, start: 1, start + length: 0}  # The opacity from each moment on.
         keyframes = "".join(f"{100 * at / total:.2f}%{{opacity:{shown}}}" for at, shown in stops.items())
         rules.append(f"#f{number}{{animation-name:f{number}}}@keyframes f{number}{{{keyframes}}}")
         uses = "".join(f'<use href="#{rows[row]}" y="{y * svg.ROW}"/>' for y, row in enumerate(picture.rows) if row)

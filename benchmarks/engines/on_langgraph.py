@@ -22,7 +22,8 @@ def _appended(items: list[Any], batches: list[list[Any]]) -> list[Any]:
 
 class LangGraph(Engine):
     def prepare(self) -> None:
-        work, delta = self.work, "delta" in self.options
+        work = self.work
+        delta = "delta" in self.options
 
         def step(state: dict[str, Any]) -> dict[str, Any]:
             i = state["i"]

@@ -64,14 +64,17 @@ class CardView(Reader):
             self.moved()
 
     def action_pick(self) -> None:
-        if self._rows and not self._walk.exploring:
-            none = len(self._choices)
-            if self._pointed == none:
-                self._picked &= {none}
-            else:
-                self._picked.discard(none)
-            self._picked ^= {self._pointed}
-            self.action_point(0)
+        """Tick the choice under the pointer, or untick it. "none" cannot be ticked together with a key."""
+        if not self._rows or self._walk.exploring:
+            return
+        none = len(self._choices)
+        if self._pointed in self._picked:
+            self._picked.remove(self._pointed)
+        elif self._pointed == none or none in self._picked:
+            self._picked = {self._pointed}
+        else:
+            self._picked.add(self._pointed)
+        self.action_point(0)
 
     def on_resize(self) -> None:
         self.post_message(self.Resized())

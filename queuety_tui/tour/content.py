@@ -66,6 +66,7 @@ def read_lessons(path: Path = TOUR) -> list[Lesson]:
 
 
 def _natural(file: Path) -> list[str | int]:
+    """A key to sort by. The split puts each run of digits at an odd index."""
     return [int(piece) if index % 2 else piece for index, piece in enumerate(re.split(r"(\d+)", file.stem.lower()))]
 
 

@@ -19,7 +19,7 @@ def show_prose(page: Page, paragraphs: Sequence[str]) -> None:
     """What stands between backticks is code."""
     for paragraph in paragraphs:
         pieces = printable(paragraph).split("`")
-        if len(pieces) % 2 == 0:
+        if len(pieces) % 2 == 0:  # The last backtick has no partner, so it is shown as it is.
             pieces[-2:] = ["`".join(pieces[-2:])]
         page.gap()
         page.say(*((piece, "string" if index % 2 else "") for index, piece in enumerate(pieces)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import takewhile
 from typing import ClassVar
@@ -56,7 +56,7 @@ class LessonScreen(OpenedScreen):
         self._panel = Vertical(self._card, self._prompt, id="lesson", classes="pane")
         self._panel.border_title = Text(printable(f"Lesson {number} of {total}: {lesson.title}"))
         self._shown: tuple[object, ...] = ()
-        self._obeyed = False  # The card's key was not refused.
+        self._obeyed = False  # The card's key has been carried out, and its notice has yet to be cleared.
 
     @property
     def away(self) -> bool:
@@ -209,16 +209,24 @@ class LessonScreen(OpenedScreen):
         if self.away:
             return [_BACK]
         if key := walk.wanted:
-            times = len(list(takewhile(lambda each: each == key, walk.card.press[walk.pressed :])))
-            again = " again" if walk.pressed and walk.card.press[walk.pressed - 1] == key else ""
-            often = {1: again, 2: " twice"}.get(times, f" {times} times")
             purpose = KEYS[key]
             if key == "m":
                 purpose += " off" if self.debugger.navigation.slow_motion else " on"
-            return [Hint(key, f"to {purpose}", f"Press {key}{often}")]
+            return [Hint(key, f"to {purpose}", f"Press {key}{_how_often(walk.card.press, walk.pressed)}")]
         if walk.asking:
             answer = names([key for key in walk.choices if key in self._card.picks], 2) or "none"
             picking = [Hint("right", "Move", "←→"), Hint("space", "Pick", "Space")]
             return [*picking, Hint("enter", f"Answer: {answer}", "Enter")]
         onward = "Finish" if self._number == self._total else "Next lesson"
         return [Hint("enter", onward if walk.on_last_card else "Go on", "Enter")]
+
+
+def _how_often(keys: Sequence[str], pressed: int) -> str:
+    """The words after "Press s", once that many of a card's keys have been pressed."""
+    key = keys[pressed]
+    times = len(list(takewhile(lambda each: each == key, keys[pressed:])))
+    if times > 2:
+        return f" {times} times"
+    if times == 2:
+        return " twice"
+    return " again" if pressed and keys[pressed - 1] == key else ""

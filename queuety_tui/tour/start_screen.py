@@ -55,10 +55,9 @@ class StartScreen(Launcher):
 def _show_tour(page: Page) -> None:
     page.say("A workflow's steps share one state. Pruning keeps it small: only the last few steps' outputs stay.")
     page.gap()
-    page.say(
-        *(("   input   ", "key"), ("a", "struck"), "   ", ("b", "struck"), "   ", ("c", "struck"), "  "),
-        *(("┃", "window"), ("d   e", "added"), ("┃", "window"), ("  the window, after five steps", "dim")),
-    )
+    pruned = Text("   ").join(Text.assemble((key, "struck")) for key in "abc")
+    window = Text.assemble(("┃", "window"), ("d   e", "added"), ("┃", "window"))
+    page.say(("   input   ", "key"), pruned, "  ", window, ("  the window, after five steps", "dim"))
     page.gap()
     page.say("Guess which keys go next, and see where they went. ", ("Enter", "hotkey"), " begins.")
     page.gap()

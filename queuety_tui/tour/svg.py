@@ -20,7 +20,10 @@ from textual.strip import Strip
 
 from queuety_tui.common.text import printable
 
-CELL, ROW, MARGIN = 9, 20, 10  # Pixels. Most monospace fonts are 0.6 em wide, and ours is 15 px.
+# These are in pixels. Most monospace fonts are 0.6 em wide, and ours is 15 px.
+CELL = 9
+ROW = 20
+MARGIN = 10
 _BASELINE = 15
 _FONTS = "ui-monospace,'SF Mono',Menlo,Consolas,'DejaVu Sans Mono','Liberation Mono',monospace"
 # Each line's path from its cell's top left corner, and its width. `{}` is the length of a run of them.

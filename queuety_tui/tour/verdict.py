@@ -41,8 +41,10 @@ def judge(choices: Sequence[str], picks: frozenset[str], after: Snapshot | None)
     groups: dict[tuple[bool, bool, str], list[str]] = {}
     for key in choices:
         why = _why(key, after) if after else "no step ran"
-        groups.setdefault((key in went, (key in went) == (key in picks), why), []).append(key)
-    reasons = [Reason(keys, *group) for group, keys in groups.items()]
+        has_gone = key in went
+        foreseen = has_gone == (key in picks)
+        groups.setdefault((has_gone, foreseen, why), []).append(key)
+    reasons = [Reason(keys, has_gone, foreseen, why) for (has_gone, foreseen, why), keys in groups.items()]
     reasons.sort(key=lambda reason: (reason.foreseen, not reason.went))
     return Verdict([key for key in choices if key in picks], went, reasons)
 

@@ -82,9 +82,10 @@ class Walk:
         mark = self._mark
         debugger.breakpoints.use([])
         root = debugger.root
-        # A step can go over the learner's frames as well as make its own, unless they interrupted it.
-        ran_ahead = root.last > mark.last and (key not in "sSm" or root.timeline[mark.last + 1].error)
-        if ran_ahead or root.timeline.status() == "cancelled":
+        # Stepping can go over the frames that the learner ran ahead to make, unless the first of them failed.
+        is_stepping = key in ("s", "S", "m")
+        frames_are_in_the_way = root.last > mark.last and (not is_stepping or root.timeline[mark.last + 1].error)
+        if frames_are_in_the_way or root.timeline.status() == "cancelled":
             debugger.navigation.leave_all()
             debugger.fork(mark.last)
             self._mark = mark._replace(position=mark.position._replace(branch=debugger.branch))

@@ -28,7 +28,8 @@ def pack(state: queuety.State) -> dict[str, Any]:
     for grams, sku in sorted(units, reverse=True):
         parcel = next((each for each in parcels if each["grams"] + grams <= PARCEL_GRAMS), None)
         if parcel is None:
-            parcels.append(parcel := {"grams": 0, "contents": []})
+            parcel = {"grams": 0, "contents": []}
+            parcels.append(parcel)
         parcel["grams"] += grams
         parcel["contents"].append(sku)
     return {"parcels": parcels}
