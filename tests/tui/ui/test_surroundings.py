@@ -31,7 +31,7 @@ def test_a_pipe_is_the_scripts_input_and_is_there_again_after_a_restart(terminal
     term.see("branch 1  PAUSED")
     term.send("s")
     term.see("branch 1  COMPLETED")
-    assert '"ann/bob"' in term.text()
+    term.see('"ann/bob"')
 
 
 def test_a_run_with_no_step_is_not_saved(drive):

@@ -43,7 +43,7 @@ def test_keys_typed_ahead_keep_their_order(terminal):
     term.see("PAUSED")
     term.send("sssss:2\r/outputs\rnY")
     term.see("Copied state['a'][1]")
-    assert "State after step_b" in term.text()
+    term.see("State after step_b")
 
 
 def test_ctrl_c_interrupts_the_step_and_not_the_debugger(terminal, tmp_path):
@@ -99,7 +99,7 @@ def test_a_password_is_neither_shown_nor_recorded_as_output(terminal, tmp_path):
     term.see("Secret?")
     term.send("hunter2\r")
     term.see("COMPLETED")
-    assert '"yes"' in term.text()
+    term.see('"yes"')
     term.send("q")
     assert term.exit_status() == 0
     assert b"hunter2" not in term.raw + (tmp_path / "run.queuety").read_bytes()
