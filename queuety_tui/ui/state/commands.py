@@ -42,13 +42,13 @@ def copy_value(screen: Workspace) -> None:
 def copy_path(screen: Workspace) -> None:
     path, _ = selected_value(screen)
     tree = state_pane(screen).view
-    code = f"state[{path[0]!r}]"
-    holder: Any = (
-        tree.reserved[str(path[0])]
-        if tree.group_of(path[0]) is Group.RESERVED
-        else tree.value(tree.key_node(str(path[0])))
-    )
-    for name in path[1:]:
+    key = str(path[0])
+    code = f"state[{key!r}]"
+    holder: Any = tree.reserved[key] if tree.group_of(key) is Group.RESERVED else tree.value(tree.key_node(key))
+    for position, name in enumerate(path[1:], start=1):
+        if isinstance(holder, values.Table):
+            code += _table_accessor(holder, *path[position:])
+            break
         code += _python_accessor(holder, name)
         inside: Any = values.members(holder)
         holder = None
@@ -59,12 +59,25 @@ def copy_path(screen: Workspace) -> None:
 
 
 def _python_accessor(holder: Any, name: values.Name) -> str:
-    if isinstance(name, values.Label):
-        return f"[{name.text}]"
-    if isinstance(holder, values.Column):
-        return f".iloc[{name}]"
-    is_object = isinstance(holder, values.Opaque | SimpleNamespace) and not isinstance(holder, values.Table)
-    return f".{name}" if is_object and isinstance(name, str) and name.isidentifier() else f"[{name!r}]"
+    if isinstance(holder, set | frozenset):
+        raise Refusal("A set's members have no path. `y` copies the value.")
+    if isinstance(holder, values.Opaque | SimpleNamespace) and isinstance(name, str) and name.isidentifier():
+        return f".{name}"
+    return _subscript(name)
+
+
+def _table_accessor(table: values.Table, column: values.Name, *cell: values.Name) -> str:
+    """`cell` is a row's position, and then the path inside that cell. It is empty for a whole column."""
+    inside = "".join(map(_subscript, cell))
+    if column == values.INDEX:
+        return f".index{inside}"
+    code = "" if table.type.endswith(".Series") else _subscript(column)
+    is_by_label = table.type.startswith("pandas.")
+    return f"{code}.iloc{inside}" if cell and is_by_label else f"{code}{inside}"
+
+
+def _subscript(name: values.Name) -> str:
+    return f"[{name.text}]" if isinstance(name, values.Label) else f"[{name!r}]"
 
 
 def save(screen: Workspace) -> None:
