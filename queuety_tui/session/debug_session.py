@@ -155,8 +155,9 @@ class DebugSession:
             debugger.open(recording)
             debugger.playback.go(debugger.root.last)
         except QueuetyError as error:
-            if recording:
+            if debugger.recording is not old:
                 debugger.open(old)
+            if recording:
                 recording.close()
             raise Refusal("{} {} lists the runs again.", error, Action.SAVED_RUNS) from None
         self.program.worker.send(Release())

@@ -149,3 +149,16 @@ def test_frames_written_just_as_the_writer_ends_are_not_missed(drive, tmp_path):
         await ui.see("COMPLETED #2 b")
 
     drive(path, scenario)
+
+
+def test_a_run_that_is_refused_leaves_the_cursor_where_it_was(drive, earlier):
+    lock = Lock(earlier)
+
+    async def scenario(ui):
+        await ui.see("(in use)")
+        await ui.press("escape", "s", "s", "O", "enter")
+        assert "is in use" in ui.prose()
+        assert "#2 b live end" in ui.header()
+
+    drive(FLOW, scenario, keep=True)
+    lock.release()
