@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from queuety import QueuetyError
-from queuety.recording import Snapshot
+from queuety.recording import Snapshot, Timeline
 from queuety_tui.asking.conditions import Conditions
 from queuety_tui.asking.evaluator import Cancelled, Evaluator, Interrupted, spawn_helper
 from queuety_tui.asking.expression import parse
@@ -177,12 +177,12 @@ class Pins:
             self.texts.append(text)
         self._source = None
 
-    def latest(self, text: str, snapshot: Snapshot) -> tuple[Result | None, bool]:
-        """A pin's newest result, and whether that is this frame's."""
+    def latest(self, text: str, timeline: Timeline, number: int) -> tuple[Result | None, bool]:
+        """A pin's newest result, and whether it is that of the frame with this number."""
         if text not in self._results:
             return None, False
         source, result = self._results[text]
-        return result, _is_of(source, snapshot)
+        return result, _is_of(source, timeline, number)
 
     def follow(self, snapshot: Snapshot) -> None:
         """Have the pins worked out for this frame, unless they have been."""
@@ -190,7 +190,7 @@ class Pins:
             self._is_revealed = MASKING.is_revealed
             self._results = {}
             self._source = None
-        if self.texts and not (self._source and _is_of(self._source, snapshot)):
+        if self.texts and not (self._source and _is_of(self._source, snapshot.timeline, snapshot.record.number)):
             self._source = source = Source(snapshot)
             self._tasks = [task for task in self._tasks if not task.future.done()]
             self._tasks += [self._submit(text, source) for text in self.texts]
@@ -223,8 +223,8 @@ class Pins:
         return self.lane.submit(work)
 
 
-def _is_of(source: Source, snapshot: Snapshot) -> bool:
-    return source.snapshot.timeline is snapshot.timeline and source.snapshot.record.number == snapshot.record.number
+def _is_of(source: Source, timeline: Timeline, number: int) -> bool:
+    return source.snapshot.timeline is timeline and source.snapshot.record.number == number
 
 
 def _result(evaluator: Evaluator, text: str, goal: Goal, source: Source, cancelled: Cancelled) -> Result:

@@ -6,6 +6,7 @@ import asyncio
 import os
 import signal
 import subprocess
+import sys
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -76,7 +77,9 @@ class QueuetyApp(App[None]):
 
     def _fatal_error(self) -> None:
         """Textual's own report of a crash lists local variables, which hold the user's data and secrets."""
-        self.panic(Text(printable_block(traceback.format_exc())))
+        error = sys.exception()
+        is_expected = isinstance(error, QueuetyError)  # Such as that the recording is damaged.
+        self.panic(Text(printable_block(f"queuety: {error}" if is_expected else traceback.format_exc())))
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and event.key in _KEYPAD:

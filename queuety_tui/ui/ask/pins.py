@@ -64,7 +64,8 @@ class PinsPane(Widget):
 
     def _row(self, text: str, width: int) -> Text:
         name_width = min(max(cell_len(printable(each)) for each in self._pins.texts), width // 2)
-        result, is_current = self._pins.latest(text, self._debugger.level.snapshot)
+        level = self._debugger.level
+        result, is_current = self._pins.latest(text, level.timeline, level.cursor)
         value = Text("…", "faint")
         if result:
             line = one_line(result, width - name_width - 4)
