@@ -147,7 +147,7 @@ def _broken(choice: WhatIfChoice, read: BrokenRead) -> Text:
     pruner = choice.timeline[read.pruned_after].name
     return Text.assemble(
         printable(f"{read.step} (#{read.frame}) {verb} "),
-        (key_name(read.key[:60]), "key"),
+        (key_name(read.key)[:60], "key"),
         printable(f", pruned after {pruner} (#{read.pruned_after})"),
     )
 
@@ -171,5 +171,5 @@ def _caveats(choice: WhatIfChoice, *, nested: bool) -> list[str]:
 
 
 def _keys(keys: Collection[str], most: int = 8) -> str:
-    shown = ", ".join(key_name(key[:60]) for key in nsmallest(most, keys))
+    shown = ", ".join(key_name(key)[:60] for key in nsmallest(most, keys))
     return f"{len(keys):,} keys: {shown}…" if len(keys) > most else shown

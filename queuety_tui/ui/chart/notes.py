@@ -47,7 +47,7 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
         said = "has been deleted."
     else:
         said = f"is not there until {story[0].step} (#{story[0].frame})."
-    page.say((key_name(key[:60]), "key"), " ", (printable(said), "error" if "missed" in happened else ""))
+    page.say((key_name(key)[:60], "key"), " ", (printable(said), "error" if "missed" in happened else ""))
     size = subject.sizes[frame]
     unpruned = subject.unpruned_sizes[frame]
     against = f", against {words.size(unpruned)} unpruned" if unpruned > size else ""
@@ -65,13 +65,13 @@ def _with_value(happened: str, found: LiveKey | PrunedKey, frame: int) -> str:
 
 
 def list_largest(page: Page, largest: Sequence[tuple[str, int]]) -> None:
-    name_width = max((cell_len(key_name(key[:200])) for key, _ in largest), default=0)
+    name_width = max((cell_len(key_name(key)[:200]) for key, _ in largest), default=0)
     bar = max(1, (page.width - 8) // 3, page.width - 9 - name_width)
 
     def draw(index: int) -> Text:
         key, size = largest[index]
         filled = "━" * max(1, round(bar * size / largest[0][1]))
-        name = fit(Text(key_name(key[:200])), page.width - bar - 8)
+        name = fit(Text(key_name(key)[:200]), page.width - bar - 8)
         return Text.assemble(name, " ", (filled.ljust(bar), "window"), (words.size(size).rjust(7), "dim"))
 
     page.rows(len(largest), draw)

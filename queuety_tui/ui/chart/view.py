@@ -168,7 +168,7 @@ class ChartLines:
 
     def _key_label(self, key: str, *, is_selected: bool, is_alive: bool) -> Stroke:
         pointer = "▶" if is_selected else " "
-        label = fit_cells(pointer + key_name(key[:200]), self._chart.margin - 1) + " "
+        label = fit_cells(pointer + key_name(key)[:200], self._chart.margin - 1) + " "
         if is_selected:
             return label, "cursor", "band"
         return label, "key" if is_alive else "dim", ""

@@ -68,7 +68,7 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
     if not isinstance(key, str):
         page.say(_GROUPS[key] if isinstance(key, Group) else "")
         return
-    name = (key_name(key[:200]), "key")
+    name = (key_name(key)[:200], "key")
     if tree.group_of(key) is Group.RESERVED:
         meaning = f": {_RESERVED[key]}" if key in _RESERVED else ""
         page.say(name, f" is one of the engine's keys{meaning}. Steps do not see it, and it is never pruned.")

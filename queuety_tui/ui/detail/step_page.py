@@ -331,11 +331,11 @@ def _next_keys(debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> P
 
 
 def _name(name: str) -> tuple[str, str]:
-    return printable(name[:200]), "key"
+    return printable(name)[:200], "key"
 
 
 def _keys(keys: Sequence[str], style: str) -> Text:
-    named = [Text(key_name(key[:60]), style) for key in keys[:_KEYS_NAMED]]
+    named = [Text(key_name(key)[:60], style) for key in keys[:_KEYS_NAMED]]
     if len(keys) > _KEYS_NAMED:
         named.append(Text(f"{len(keys) - _KEYS_NAMED:,} more"))
     if len(named) < 2:

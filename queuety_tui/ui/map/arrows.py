@@ -39,8 +39,8 @@ class Keys:
 
     def label(self, width: int, style: str) -> Text:
         """As many of the keys as fit, the pruned ones first, and a count of the rest."""
-        names = [Text(f"✗ {key_name(key[:80])}", "pruned") for key in islice(self.broken, _MOST_NAMED)]
-        names += [Text(key_name(key[:80]), style) for key in islice(self.carried, _MOST_NAMED)]
+        names = [Text(f"✗ {key_name(key)[:80]}", "pruned") for key in islice(self.broken, _MOST_NAMED)]
+        names += [Text(key_name(key)[:80], style) for key in islice(self.carried, _MOST_NAMED)]
         total = len(self.broken) + len(self.carried)
         if total == 1 and self.broken and names[0].cell_len + len(" pruned") <= width:
             return names[0].append(" pruned")

@@ -86,7 +86,7 @@ class Node:
         """The keys that the step wrote, for the foot of its box."""
         if not (self._has_run and self._record and self._record.written) or width < 4:
             return Text()
-        label = Text(", ".join(key_name(key[:80]) for key in islice(self._record.written, 20)))
+        label = Text(", ".join(key_name(key)[:80] for key in islice(self._record.written, 20)))
         label.truncate(width, overflow="ellipsis")
         return Text(f" {label.plain} ", "faint" if self._muted else "dim")
 
@@ -181,7 +181,7 @@ class Node:
 
     def _items(self, width: int) -> Text:
         """A fan-out is one line, with a mark for each item or, if there are many, for each share of them."""
-        source = key_name(self._members[0][:80])
+        source = key_name(self._members[0])[:80]
         plan = self._level.upcoming.plan if self._is_running else None
         count = plan or (self._record.details.parts if self._record and self._has_run else None)
         if count is None:

@@ -63,7 +63,7 @@ class KeyTrace:
 
     @property
     def title(self) -> str:
-        name = key_name(self.key[:40])
+        name = key_name(self.key)[:40]
         return f"Where {name} came from" if self.backwards else f"What {name} affects"
 
     @property
@@ -88,7 +88,7 @@ class KeyTrace:
         digits = len(str(len(flow))) + 1
         name = fit(Text(printable(flow.name(stop.frame)), "" if link else "key"), min(self._name_width, width // 3))
         row = Text.assemble((f"#{stop.frame}".rjust(digits), "dim"), " ", name, "  ")
-        key = key_name(stop.key[:80])
+        key = key_name(stop.key)[:80]
         gave = ("wrote " if stop.frame else "held ", "dim")
         if link is None:
             return row + Text.assemble(gave, (key, "key"))

@@ -129,7 +129,7 @@ class TreeRows:
         if node.path[:-1] == ("_step_outputs",) and name.isdigit() and not self._foreign:
             timeline = self.tree.snapshot.timeline
             return printable(f'"{name}" {timeline[timeline.counted_frames[int(name)]].name}')
-        return key_name(name[:_SHOWN_CHARACTERS])
+        return key_name(name)[:_SHOWN_CHARACTERS]
 
     def _value(self, node: Node, width: int, is_open: bool) -> Text:
         new = self._brief(node, width, is_open)

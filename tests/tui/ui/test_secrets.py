@@ -317,3 +317,21 @@ def test_what_a_step_prints_around_input_is_masked_on_the_terminal(terminal, tmp
     assert term.exit_status() == 0
     assert b"after [masked]" in term.raw
     assert TOKEN.encode() not in term.raw
+
+
+def test_a_secret_in_a_long_key_is_masked_before_the_key_is_cut(drive):
+    source = f"""
+    def fetch(state):
+        return {{"/" * 50 + state["token"]: 1, "/" * 190 + state["token"]: 2}}
+    queuety.workflow("w").then(fetch).dispatch({{"token": "{TOKEN}"}})
+    """
+
+    async def scenario(ui):
+        await ui.press("s")
+        assert "/[masked]" in ui.prose()
+        assert TOKEN[:6] not in ui.text()
+        await ui.press("g", "j", "j")
+        assert "was written by fetch" in ui.prose()
+        assert TOKEN[:6] not in ui.text()
+
+    drive(source, scenario, size=(128, 40))
