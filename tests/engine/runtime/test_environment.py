@@ -258,3 +258,5 @@ def test_tasks_left_behind_are_cancelled_and_cannot_hang_the_end(stubborn, monke
 
     assert chain(start).dispatch().status == "completed"
     assert cancelled == [True]
+    tasks.clear()
+    gc.collect()  # asyncio logs the end of the stubborn task, which would otherwise reach a later test's frame.
