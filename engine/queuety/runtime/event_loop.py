@@ -52,7 +52,9 @@ class SharedLoop:
     def _run(self, task: asyncio.Task[T]) -> T:
         try:
             return self._loop.run_until_complete(task)
-        except (KeyboardInterrupt, SystemExit) as error:
+        except (Exception, asyncio.CancelledError):
+            raise
+        except BaseException as error:  # An interrupt, `sys.exit()`, or the timeout of a step that began this run.
             with suppress(BaseException):
                 stood = self._loop.run_until_complete(_stop(task))
                 if stood and not _came_from_a_task(error):

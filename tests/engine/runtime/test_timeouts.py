@@ -196,6 +196,19 @@ def test_the_scripts_own_cancellation_is_not_taken_for_a_timeout():
         asyncio.run(main())
 
 
+def test_a_timeout_cancels_the_async_step_of_a_run_that_the_handler_began():
+    cleaned = []
+
+    async def inner(state):
+        try:
+            await hangs_async(state)
+        finally:
+            cleaned.append(True)
+
+    error = failure(chain().then(lambda state: chain(inner).dispatch().data, timeout=0.05))
+    assert (type(error.cause), cleaned) == (TimeoutError, [True])
+
+
 class SlowTypist(io.StringIO):
     def readline(self):
         overrun()
