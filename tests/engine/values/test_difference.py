@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import queuety
 from queuety import values
 from queuety.values import Label, Rules, differences, format_path, text_changes
+from queuety.values.comparing import matching
 from queuety.values.comparing.matching import UNMATCHED, in_order, match
 from queuety_tui.common.changes import counts_text
 
@@ -298,6 +299,7 @@ def test_no_more_rows_come_and_go_than_were_planted_when_columns_are_rewritten_t
         rows = {count.mark: count.number for count in counts if count.noun == "row"}
         assert rows.get("-", 0) <= dropped
         assert rows.get("+", 0) <= inserted
+        assert "reordered" not in counts_text(counts)
         if make is list:
             assert values.equal(applied(old, list(differences(old, new))), new)
 
@@ -328,3 +330,55 @@ def test_many_edits_among_repeated_items_are_no_reordering():
     old = [chance.randrange(5) for _ in range(10_000)]
     new = [chance.randrange(5) if n % 20 == 0 else item for n, item in enumerate(old) if n % 30]
     assert len(in_order(match(old, new))) >= 0.95 * len(new)
+
+
+def sales(rows):
+    return [{"shop": f"s{n % 7}", "day": n // 7, "price": n % 5 + 0.5} for n in range(rows)]
+
+
+@pytest.mark.parametrize("make", [list, pandas.DataFrame, polars.DataFrame])
+@pytest.mark.parametrize("place", [4, 20])
+def test_an_inserted_row_that_resembles_a_dropped_one_is_no_reordering(make, place):
+    old = sales(40)
+    new = [*old[:3], *old[4:]]
+    new.insert(place, old[3] | {"price": 99.0})
+    assert counted(make(old), make(new)) == "-1 row  +1 row"
+    in_cents = [record | {"price": record["price"] * 100} for record in new]
+    assert counted(make(old), make(in_cents)) == "-1 row  +1 row  ~39 cells"
+
+
+def test_nor_is_one_that_is_inserted_beside_an_edited_row():
+    old = sales(40)
+    edited = [record | {"price": 99.0} for record in (old[4], old[3], old[20], old[30])]
+    new = [*old[:3], *edited[:2], *old[5:20], edited[2], *old[21:30], edited[3], *old[31:]]
+    assert counted(old, new) == "-1 row  +1 row  ~3 cells"
+
+
+def test_where_equal_rows_are_common_one_that_is_inserted_has_not_moved():
+    old = sales(20) * 5
+    assert counted(old, [*old[1:30], *old[31:70], old[0], *old[70:]]) == "-2 rows  +1 row"
+
+
+def test_rows_that_did_move_are_a_reordering():
+    old = sales(40)
+    assert counted(old, [*old[1:], old[0]]) == "reordered"
+    assert counted(old, [*old[1:30], old[0]]) == "-10 rows  reordered"
+    raised = [record | {"price": 99.0} for record in old[30:35]]
+    assert counted(old, [*raised, *old[:30], *old[35:]]) == "~5 cells  reordered"
+
+
+@pytest.mark.parametrize("kinds", [3, 300, 5000])
+def test_long_lists_are_matched_in_pieces_as_well_as_whole(kinds, monkeypatch):
+    chance = random.Random(0)
+    old = [chance.randrange(kinds) for _ in range(3000)]
+    kept = [-1 if n % 90 == 0 else item for n, item in enumerate(old) if n % 70]
+    for new in kept, kept[2000:] + kept[:2000], kept + kept:
+        whole = match(old, new)
+        with monkeypatch.context() as patch:
+            patch.setattr(matching, "_LONG", 100)
+            patch.setattr(matching, "_CUT_EVERY", 50)
+            pieces = match(old, new)
+        matched = {source: new[position] for position, source in enumerate(pieces) if source != UNMATCHED}
+        assert all(old[source] == key for source, key in matched.items())
+        assert len(matched) == len(new) - pieces.count(UNMATCHED) == len(new) - whole.count(UNMATCHED)
+        assert len(in_order(pieces)) >= len(in_order(whole))

@@ -77,7 +77,10 @@ class _FieldCells(Cells):
     @cached_property
     def values(self) -> list[Any]:
         name = self._name
-        return [record.get(name, ABSENT) for record in self._records]
+        try:
+            return [record[name] for record in self._records]  # This takes half the time of `get`.
+        except KeyError:
+            return [record.get(name, ABSENT) for record in self._records]
 
 
 class ColumnCells(Cells):

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import compress, count, islice, pairwise, repeat
-from operator import lt, ne
+from operator import ne
 from typing import Any
 
 UNMATCHED = -1
@@ -12,8 +12,13 @@ _STEPS_PER_KEY = 4  # What the search for the fewest edits earns for each key th
 _FREE_STEPS = 40_000  # What it starts with. The searches in the gaps of one match share these.
 _FEWEST_FREE_STEPS = 400
 _RUN = 12  # So many keys in a row seldom come twice, even where each of them often does.
+_LONG = 20_000  # More keys are matched in pieces, whose sets and dicts fit in the processor's cache.
+_CUT_EVERY = 500  # Keys between the places at which a cut is tried.
+_VARIED = 30  # Where so many keys in a row all differ, a short run of them is no accident.
+_SHORT_RUN = 4
 
 Keys = Sequence[Hashable]
+Run = tuple[Hashable, ...]
 Pairs = list[tuple[int, int]]
 Search = Callable[[Keys, Keys, int], Pairs]
 
@@ -21,10 +26,8 @@ Search = Callable[[Keys, Keys, int], Pairs]
 def match(old: Keys, new: Keys) -> list[int]:
     """For each new key, the position of the old key that it is, or `UNMATCHED`. A key that moved is found too."""
     start, end = common_ends(old, new, ne)
-    inner = _match_middle(old[start : len(old) - end], new[start : len(new) - end])
-    if start:
-        inner = [source if source == UNMATCHED else source + start for source in inner]
-    return [*range(start), *inner, *range(len(old) - end, len(old))]
+    inner = _match_in_pieces(old[start : len(old) - end], new[start : len(new) - end])
+    return [*range(start), *_shifted(inner, start), *range(len(old) - end, len(old))]
 
 
 def match_unique(old: Keys, new: Keys) -> list[int] | None:
@@ -49,21 +52,26 @@ def runs(keys: Keys) -> list[int]:
     return list(map(hash, zip(*(islice(keys, start, None) for start in range(_RUN)), strict=False)))
 
 
-def is_rising(numbers: Sequence[int]) -> bool:
-    return all(map(lt, numbers, numbers[1:]))
+def has_moves(sources: Sequence[int]) -> bool:
+    matched = [source for source in sources if source != UNMATCHED]
+    return matched != sorted(matched)
 
 
 def in_order(sources: Sequence[int]) -> list[int]:
     """The most new positions whose sources are in their old order. The other matched ones have moved."""
     matched = [position for position, source in enumerate(sources) if source != UNMATCHED]
-    if is_rising([sources[position] for position in matched]):
+    if not has_moves(sources):
         return matched
     lowest_ends: list[int] = []  # Of the rising runs of each length.
     lengths = []
     for position in matched:
-        length = bisect_left(lowest_ends, sources[position])
-        lowest_ends[length : length + 1] = [sources[position]]
-        lengths.append(length)
+        source = sources[position]
+        if not lowest_ends or source > lowest_ends[-1]:
+            lengths.append(len(lowest_ends))
+            lowest_ends.append(source)
+        else:
+            lengths.append(bisect_left(lowest_ends, source))
+            lowest_ends[lengths[-1]] = source
     longest = []
     wanted = len(lowest_ends) - 1
     for position, length in zip(reversed(matched), reversed(lengths), strict=True):
@@ -71,6 +79,16 @@ def in_order(sources: Sequence[int]) -> list[int]:
             longest.append(position)
             wanted -= 1
     return longest[::-1]
+
+
+def moved(sources: Sequence[int]) -> list[int]:
+    """The matched new positions that `in_order` leaves out."""
+    if not has_moves(sources):
+        return []
+    others = list(sources)
+    for position in in_order(sources):
+        others[position] = UNMATCHED
+    return [position for position, source in enumerate(others) if source != UNMATCHED]
 
 
 def gaps(sources: Sequence[int], old_count: int) -> Iterator[tuple[range, range]]:
@@ -95,7 +113,52 @@ def unmatched_new(sources: Sequence[int]) -> list[int]:
     return [position for position, source in enumerate(sources) if source == UNMATCHED]
 
 
-def _match_middle(old: Keys, new: Keys) -> list[int]:
+def count_paired(sources: Sequence[int]) -> int:
+    return len(sources) - sources.count(UNMATCHED)
+
+
+def tell_rows_apart(keys: Keys) -> bool:
+    """Whether nearly all of the keys differ."""
+    return len(set(keys)) >= 0.9 * len(keys)
+
+
+def _shifted(sources: list[int], by: int) -> list[int]:
+    return [source if source == UNMATCHED else source + by for source in sources] if by else sources
+
+
+def _match_in_pieces(old: Keys, new: Keys) -> list[int]:
+    cuts = _cuts(old, new) if len(new) > _LONG else []
+    if not cuts:
+        return _match_piece(old, new)
+    sources = []
+    for (old_start, new_start), (old_stop, new_stop) in pairwise([(0, 0), *cuts, (len(old), len(new))]):
+        sources += _shifted(_match_piece(old[old_start:old_stop], new[new_start:new_stop]), old_start)
+    _match_leftovers(sources, old, new)
+    return sources
+
+
+def _cuts(old: Keys, new: Keys) -> Pairs:
+    """Old and new positions, both rising, at which the same short run of keys starts, and starts nowhere else."""
+    tried = [start for start in range(0, len(new), _CUT_EVERY) if len(set(new[start : start + _VARIED])) == _VARIED]
+    if not tried:
+        return []
+    in_old = _single_starts({tuple(new[start : start + _SHORT_RUN]) for start in tried}, old)
+    in_new = _single_starts(set(in_old), new)
+    cuts = [(in_old[run], start) for run, start in in_new.items()]
+    return [cuts[index] for index in in_order([old_start for old_start, _ in cuts])]
+
+
+def _single_starts(wanted: set[Run], keys: Keys) -> dict[Run, int]:
+    """Where each of these runs starts, if it comes just once. They are in the order of their starts."""
+    openings = {run[:2] for run in wanted}
+    starts: dict[Run, list[int]] = {}
+    for start in compress(count(), map(openings.__contains__, pairwise(keys))):
+        if (run := tuple(keys[start : start + _SHORT_RUN])) in wanted:
+            starts.setdefault(run, []).append(start)
+    return {run: found[0] for run, found in starts.items() if len(found) == 1}
+
+
+def _match_piece(old: Keys, new: Keys) -> list[int]:
     if len(new) < len(old) and (sources := _embed(new, old)) is not None:  # A filter, which needs no hashing.
         return sources
     if (sources := match_unique(old, new)) is not None:
@@ -104,13 +167,23 @@ def _match_middle(old: Keys, new: Keys) -> list[int]:
         return sources
     sources = _match_singles(old, new)
     _fill_gaps(sources, old, new, _match_repeated, _FREE_STEPS)
+    _match_leftovers(sources, old, new)
+    return sources
+
+
+def _match_leftovers(sources: list[int], old: Keys, new: Keys) -> None:
+    """Add the matches of the keys that have moved, each with the first equal key that is left."""
+    news = unmatched_new(sources)
+    if not news:
+        return
+    wanted = {new[position] for position in news}
     waiting: dict[Hashable, list[int]] = {}
     for position in reversed(unmatched_old(sources, len(old))):
-        waiting.setdefault(old[position], []).append(position)
-    for position in unmatched_new(sources):
+        if old[position] in wanted:
+            waiting.setdefault(old[position], []).append(position)
+    for position in news:
         if places := waiting.get(new[position]):
             sources[position] = places.pop()
-    return sources
 
 
 def _fill_gaps(sources: list[int], old: Keys, new: Keys, find: Search, free_steps: int) -> None:

@@ -8,8 +8,9 @@ are left, and last a removed row is paired with a similar one that took its plac
 from __future__ import annotations
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import compress, count, islice
 from operator import ne
 from typing import Any, NamedTuple
 
@@ -17,13 +18,17 @@ from queuety.values.comparing.grids import CLASS, Grid, sample_of
 from queuety.values.comparing.matching import (
     UNMATCHED,
     Keys,
+    count_paired,
     gaps,
     in_order,
     match,
+    moved,
     runs,
+    tell_rows_apart,
     unmatched_new,
     unmatched_old,
 )
+from queuety.values.comparing.moves import is_new_order, restore_moves, undo_doubtful_moves
 from queuety.values.comparing.progress import report
 from queuety.values.comparing.sides import BothKeys, Sides
 from queuety.values.comparing.steady import steady_columns
@@ -49,7 +54,8 @@ class Pairing(NamedTuple):
 
     sources: Sequence[int]
     key: Name | None = None
-    equal_columns: Sequence[Name] = ()  # Every pair is known to agree on these.
+    equal_columns: Sequence[Name] = ()  # Every pair is known to agree on these, except in the new rows `edited`.
+    edited: Sequence[int] = ()
 
 
 def pair_rows(sides: Sides, key: Name | None) -> Pairing:
@@ -116,7 +122,7 @@ def _by_unique_column(sides: Sides) -> Pairing | None:
     for name in islice((name for name in sides.names if _may_be_key(sides, name)), _MOST_TRIES):
         report("Matching the rows")
         sources = sides.match_unique(name)
-        if sources and len(sources) - sources.count(UNMATCHED) >= 0.8 * fewest and _mostly_agree(sides, sources):
+        if sources and count_paired(sources) >= 0.8 * fewest and _mostly_agree(sides, sources):
             _pair_neighbours(sides, sources)
             return Pairing(sources, name)
     return None
@@ -141,16 +147,20 @@ def _by_content(sides: Sides) -> Pairing:
     if sources is None:
         names = sides.names
         sources = match(*sides.row_keys(names))
+    doubtful = undo_doubtful_moves(sides, sources)
     if not _has_leftovers(sides, sources):
         return Pairing(sources, equal_columns=names)
-    equal_rows = len(sources) - sources.count(UNMATCHED) if names == sides.names else 0
+    lined_up = sources.copy()
+    equal_rows = count_paired(sources) if names == sides.names else 0
     _pair_edited(sides, sources, names)
-    paired = len(sources) - sources.count(UNMATCHED)
+    equal_rows += restore_moves(sides, sources, doubtful)
+    paired = count_paired(sources)
     is_doubtful = paired == equal_rows or is_poor_match(sides, paired)
     if is_doubtful and _has_leftovers(sides, sources) and _is_simpler_in_place(sides, sources):
         return Pairing(range(len(sources)))
     _pair_neighbours(sides, sources)
-    return Pairing(sources)
+    edited = [row for row in compress(count(), map(ne, lined_up, sources)) if sources[row] != UNMATCHED]
+    return Pairing(sources, equal_columns=names, edited=edited)
 
 
 def _without_rewritten(sides: Sides, names: list[Name], olds: Sequence[int], news: Sequence[int]) -> list[Name]:
@@ -164,12 +174,12 @@ def _without_rewritten(sides: Sides, names: list[Name], olds: Sequence[int], new
 def _line_up(sides: Sides, keys: BothKeys) -> list[int] | None:
     """Pair the rows by keys that leave some columns out. None means that they could agree as well by chance."""
     if not _are_varied(keys[0]):
-        return match(*keys) if _tell_rows_apart(keys[0]) else None
+        return match(*keys) if tell_rows_apart(keys[0]) else None
     sources = match(*keys)
     is_convincing = not _has_leftovers(sides, sources) or len(in_order(sources)) >= 0.7 * min(map(len, keys))
     if is_convincing and _mostly_agree(sides, sources, 0.25):
         return sources
-    return sources if _tell_rows_apart(keys[0]) else None
+    return sources if tell_rows_apart(keys[0]) else None
 
 
 def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
@@ -183,35 +193,47 @@ def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
         if not names:
             return
         keys = sides.row_keys(names)
-        if _tell_rows_apart(keys[0]):
-            _pair_among(sources, keys, olds, news)
-        elif _are_varied(keys[0]):
-            _pair_in_gaps(sources, keys, set(olds))
-        else:
+        if not (_are_varied(keys[0]) or tell_rows_apart(keys[0])):
             return
+        _pair_in_gaps(sources, keys, olds, news)
+        if _has_leftovers(sides, sources) and tell_rows_apart(keys[0]):
+            _pair_moved(sides, sources, keys)
         # An edited row may have been taken for a twin elsewhere, which makes rows seem to have moved.
-        moved = _count_moved(sources)
-        if moved and (afresh := _line_up(sides, keys)) and _count_moved(afresh) < moved:
+        moves = len(moved(sources))
+        if moves and (afresh := _line_up(sides, keys)) and len(moved(afresh)) < moves:
             sources[:] = afresh
+        if moves:
+            undo_doubtful_moves(sides, sources)
 
 
-def _pair_among(sources: list[int], keys: BothKeys, olds: list[int], news: list[int]) -> None:
+def _pair_moved(sides: Sides, sources: list[int], keys: BothKeys) -> None:
+    """Pair the leftover rows that have equal keys wherever they stand, if that amounts to a new order."""
     old_keys, new_keys = keys
-    found = match([old_keys[row] for row in olds], [new_keys[row] for row in news])
-    for row, source in zip(news, found, strict=True):
-        if source != UNMATCHED:
-            sources[row] = olds[source]
+    olds = unmatched_old(sources, len(old_keys))
+    news = unmatched_new(sources)
+    trial = sources.copy()
+    _add_pairs(trial, olds, news, match([old_keys[row] for row in olds], [new_keys[row] for row in news]))
+    if is_new_order(sides, trial, len(moved(trial))):
+        sources[:] = trial
 
 
-def _pair_in_gaps(sources: list[int], keys: BothKeys, left: set[int]) -> None:
-    for old_gap, new_gap in list(gaps(sources, len(keys[0]))):
-        olds = [row for row in old_gap if row in left]
-        news = [row for row in new_gap if sources[row] == UNMATCHED]
-        _pair_among(sources, keys, olds, news)
+def _pair_in_gaps(sources: list[int], keys: BothKeys, olds: list[int], news: list[int]) -> None:
+    """Pair those of these rows that have equal keys, and stand between the same two paired rows."""
+    old_keys, new_keys = keys
+    new_fences = in_order(sources)
+    old_fences = [sources[row] for row in new_fences]
+    found = match(
+        [(bisect_left(old_fences, row), old_keys[row]) for row in olds],
+        [(bisect_left(new_fences, row), new_keys[row]) for row in news],
+    )
+    _add_pairs(sources, olds, news, found)
 
 
-def _tell_rows_apart(keys: Keys) -> bool:
-    return len(set(keys)) >= 0.9 * len(keys)
+def _add_pairs(sources: list[int], olds: list[int], news: list[int], found: list[int]) -> None:
+    """`found` has, for each of `news`, a position in `olds`."""
+    for row, position in zip(news, found, strict=True):
+        if position != UNMATCHED:
+            sources[row] = olds[position]
 
 
 def _are_varied(keys: Keys) -> bool:
@@ -219,10 +241,6 @@ def _are_varied(keys: Keys) -> bool:
     if len(set(keys[:_MANY_ROWS])) >= _FEWEST_KEYS:  # The first few usually settle it.
         return True
     return len(set(keys)) >= _FEWEST_KEYS or len(set(runs(keys))) >= _FEWEST_RUNS
-
-
-def _count_moved(sources: list[int]) -> int:
-    return len(sources) - sources.count(UNMATCHED) - len(in_order(sources))
 
 
 def _is_simpler_in_place(sides: Sides, sources: list[int]) -> bool:

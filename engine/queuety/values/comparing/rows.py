@@ -12,7 +12,7 @@ from typing import Any, Literal, NamedTuple
 
 from queuety import words
 from queuety.values.comparing.grids import ABSENT, CLASS, LISTS, VALUE, Grid, grid_of, item_grid
-from queuety.values.comparing.matching import UNMATCHED, common_ends, is_rising, unmatched_new, unmatched_old
+from queuety.values.comparing.matching import UNMATCHED, common_ends, has_moves, unmatched_new, unmatched_old
 from queuety.values.comparing.pairing import Pairing, is_poor_match, pair_rows
 from queuety.values.comparing.sides import Sides
 from queuety.values.families.arrays import is_installed
@@ -45,7 +45,7 @@ class Alignment:
             self.added = unmatched_new(sources)
             self.kept_old = [source for source in sources if source != UNMATCHED]
             self.kept_new = [row for row, source in enumerate(sources) if source != UNMATCHED]
-        self.reordered = not isinstance(sources, range) and not is_rising(self.kept_old)
+        self.reordered = not isinstance(sources, range) and has_moves(self.kept_old)
         removed = unmatched_old(sources, old_count) if len(self.kept_old) < old_count else []
         followers = self._followers(removed, old_count)
         order = sorted(range(len(removed)), key=followers.__getitem__)
@@ -168,9 +168,13 @@ class RowChanges:
     @cached_property
     def changed_cells(self) -> dict[Name, list[int]]:
         """For each column that has any, the new rows whose cell has changed. A field that some records gain is one."""
-        sides, alignment = self.sides, self.alignment
-        names = [name for name in sides.names if name not in self._pairing.equal_columns]
-        changed = sides.changed_rows(names, alignment.kept_old, alignment.kept_new)
+        sides, alignment, pairing = self.sides, self.alignment, self._pairing
+        unread = [name for name in sides.names if name not in pairing.equal_columns]
+        found_in = sides.changed_rows(unread, alignment.kept_old, alignment.kept_new)
+        if pairing.edited:
+            olds = [pairing.sources[row] for row in pairing.edited]
+            found_in |= sides.changed_rows(pairing.equal_columns, olds, pairing.edited)
+        changed = {name: found_in[name] for name in sides.names if name in found_in}
         for grid, other, rows, whole in (
             (sides.new, sides.old, alignment.kept_new, self.added_columns),
             (sides.old, sides.new, alignment.kept_old, self.removed_columns),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import sys
 from array import array
 from collections.abc import Hashable, Sequence
@@ -53,14 +54,12 @@ class Sides:
         """The keys of these rows, which are given in order. They cannot be compared with those of another call."""
         if len(olds) == self.old.rows and len(news) == self.new.rows:
             return self.keys(name)
-        old, new = self._cells(name)
-        both: Sequence[Hashable]
-        if arrays := _arrow_pair(old, new):
+        if arrays := _arrow_pair(*self._cells(name)):
             taken = arrays[0].take(arrow_rows(olds)), arrays[1].take(arrow_rows(news))
             both = _as_list(_codes(_joined(taken))[0])
-        else:
-            both = self._python_keys(old.take(olds) + new.take(news))
-        return both[: len(olds)], both[len(olds) :]
+            return both[: len(olds)], both[len(olds) :]
+        old_keys, new_keys = self.keys(name)
+        return [old_keys[row] for row in olds], [new_keys[row] for row in news]
 
     def row_keys(self, names: Sequence[Name]) -> BothKeys:
         """A key for each row, made of these columns."""
@@ -114,11 +113,11 @@ class Sides:
     def changed_rows(self, names: Sequence[Name], olds: Sequence[int], news: Sequence[int]) -> dict[Name, list[int]]:
         """For each column that has any, the new rows whose cell differs from that of their old row."""
         in_place = isinstance(olds, range) and len(olds) == self.old.rows == self.new.rows
-        if self.new.has_records:
-            suspects = [name for name in names if not (in_place and name in self._keys and self.is_identical(name))]
-            return self._changed_records(suspects, olds, news)
-        places = None
         changed = {}
+        if self.new.has_records:
+            changed = self._changed_records([name for name in names if name not in self._keys], olds, news)
+            names = [name for name in names if name in self._keys]
+        places = None
         for done, name in enumerate(names):
             report(f"Comparing the cells: {done / len(names):.0%}")
             if in_place and self.is_identical(name):
@@ -165,8 +164,11 @@ class Sides:
 
 def content_keys(views: list[Any]) -> Sequence[Hashable]:
     """Keys from separate calls cannot be compared with each other."""
-    kinds = set(map(type, views)) - _OWN_KEYS
+    types = set(map(type, views))
+    kinds = types - _OWN_KEYS
     if kinds in (set(), {int}, {bool}):
+        return views
+    if types == {float} and all(views) and not math.isnan(sum(views)):  # There is no zero and no NaN.
         return views
     if kinds == {float}:  # NaN must equal itself, and the two zeros must differ.
         return [view if view and view == view else (repr(view),) for view in views]

@@ -43,6 +43,10 @@ class _Choice(NamedTuple):
     new: _Grouped
     share: float
 
+    @property
+    def score(self) -> float:
+        return self.share * len(self.names)
+
 
 class _Sample:
     """Rows of the side that has fewer."""
@@ -85,11 +89,12 @@ def steady_columns(sides: Sides, names: Sequence[Name], olds: Sequence[int], new
         choices.append(choice)
         # A rewritten column can hold much the same values as before, and starting from it shuts the steady ones out.
         is_clear = choice.share >= _NEARLY_ALL and 2 * len(choice.names) > len(names)
-        if is_clear or len(choices) == _MOST_STARTS:
+        is_best = choice.score > len(names) - 1  # No choice of fewer columns could score more.
+        if is_clear or is_best or len(choices) == _MOST_STARTS:
             break
     if not choices:
         return []
-    steady = set(max(choices, key=lambda choice: choice.share * len(choice.names)).names)
+    steady = set(max(choices, key=lambda choice: choice.score).names)
     return [name for name in names if name in steady]
 
 
