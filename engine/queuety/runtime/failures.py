@@ -38,14 +38,19 @@ def carry_failure(error: BaseException, failure: Failure) -> None:
     """Have an error from another process described as it was there, since its traceback did not come with it."""
     vars(error)[_CARRIED] = failure._replace(message=_recorded(failure.message), traceback=_recorded(failure.traceback))
     if failure.traceback:
-        error.add_note(f"In the executor's worker:\n{failure.traceback.rstrip()}")
+        _add_note(error, f"In the executor's worker:\n{failure.traceback.rstrip()}")
 
 
 def add_remark(error: BaseException, remark: str) -> None:
     """Have the error's recorded message end with a sentence of ours. Its traceback gets it as a note."""
     if vars(error).get(_REMARK) != remark:
         vars(error)[_REMARK] = remark
-        error.add_note(remark)
+        _add_note(error, remark)
+
+
+def _add_note(error: BaseException, note: str) -> None:
+    """`add_note` itself would fail on an error that is a frozen dataclass."""
+    vars(error).setdefault("__notes__", []).append(note)
 
 
 def describe_error(error: BaseException, hide: tuple[str, ...] = ()) -> Failure:

@@ -8,8 +8,6 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 TICK = 0.02
 _STOPPED_IN = {("pdb", "interaction"), ("bdb", "trace_dispatch")}  # Modules and functions.
@@ -30,7 +28,7 @@ class Clock:
         self._seconds = 0.0
 
     def now(self) -> float:
-        """Seconds from no moment in particular. Two readings compare only if the clock was `running` between them."""
+        """Seconds from no moment in particular. Two readings compare only if the clock was running between them."""
         with self._mutex:
             moment = time.monotonic()
             is_paused = _is_paused()
@@ -40,18 +38,17 @@ class Clock:
             self._was_paused = is_paused
             return self._seconds
 
-    @contextmanager
-    def running(self) -> Iterator[None]:
+    def start(self) -> None:
+        """Keep the clock running until the matching `stop`."""
         with self._mutex:
             self._users += 1
             if not self._is_watched:
                 self._is_watched = True
                 threading.Thread(target=self._watch, daemon=True, name="queuety clock").start()
-        try:
-            yield
-        finally:
-            with self._mutex:
-                self._users -= 1
+
+    def stop(self) -> None:
+        with self._mutex:
+            self._users -= 1
 
     def _watch(self) -> None:
         while True:

@@ -50,12 +50,8 @@ class Printed:
         """The one that takes what this thread or task prints."""
         return _current.get()
 
-    @property
-    def size(self) -> int:
-        """How many bytes it has been given."""
-        return self._dropped + len(self._kept)
-
     def write(self, data: bytes) -> None:
+        _thread.has_kept = True
         self._kept += data
         if len(self._kept) > 2 * MAX_PRINTED_BYTES:
             self._trim()
@@ -107,6 +103,7 @@ class Printed:
 
 # Each thread and task of a parallel step has its own.
 _current: ContextVar[Printed | None] = ContextVar("printed", default=None)
+_thread = threading.local()  # Whether this thread has given text to a `Printed` since its last write began.
 
 
 @io.TextIOBase.register
@@ -116,9 +113,9 @@ class _Tee:
 
     def write(self, text: str) -> int:
         printed = _current.get()
-        before = printed.size if printed else 0
+        _thread.has_kept = False
         count = len(text) if printed and printed.is_quiet else self.stream.write(text)
-        if printed and printed.size == before:  # Otherwise the stream leads to another that has kept the text.
+        if printed and not _thread.has_kept:  # Otherwise the stream leads to another that has kept the text.
             printed.write(text.encode(errors="backslashreplace"))
         return count
 

@@ -11,9 +11,8 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable, Hashable, Iterator
+from collections.abc import Awaitable, Callable, Hashable
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
 from contextvars import ContextVar
 from types import FrameType, TracebackType
 from typing import Any, TypeVar
@@ -28,8 +27,10 @@ GRACE_SECONDS = 2.0  # What a handler gets to clean up in, before it is interrup
 
 _left_behind: dict[Hashable, Future[Any]] = {}
 _on_this_thread: ContextVar[TimeLimit | None] = ContextVar("time limit", default=None)
+_alarmed: list[TimeLimit] = []  # The limits of the calls that the main thread is inside, the outermost first.
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_left_behind.clear)
+    os.register_at_fork(after_in_child=_alarmed.clear)
 
 
 class _Expired(BaseException):
@@ -51,7 +52,7 @@ class TimeLimit:
         if not self.has_stopped(max(self.seconds, GRACE_SECONDS)):
             raise self.still_running()
         on_main_thread = threading.current_thread() is threading.main_thread()
-        with self._timing():
+        with self:
             if on_main_thread and hasattr(signal, "setitimer"):
                 return self._call_with_alarm(function)
             return self._call_on_thread(function)
@@ -74,7 +75,7 @@ class TimeLimit:
                 task.cancel()
             timer = loop.call_later(max(left, TICK) if left > 0 else GRACE_SECONDS, check)
 
-        with self._timing():
+        with self:
             timer = loop.call_later(self._left(), check)
             try:
                 return await awaitable
@@ -95,20 +96,18 @@ class TimeLimit:
     def still_running(self) -> TimeoutError:
         return TimeoutError(f"{self.name} timed out and could not be stopped. It is not tried again while it runs.")
 
-    @contextmanager
-    def _timing(self) -> Iterator[None]:
+    # `contextmanager` would not do, since it assigns to the error that passes through, which may be frozen.
+    def __enter__(self) -> None:
+        CLOCK.start()
+        if self._deadline is None:
+            self._deadline = CLOCK.now() + self.seconds
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: TracebackType | None) -> None:
         """A handler that ends late has timed out, whatever it then returns or raises."""
-        with CLOCK.running():
-            if self._deadline is None:
-                self._deadline = CLOCK.now() + self.seconds
-            try:
-                yield
-            except (_Expired, Exception) as error:
-                if self._left() > 0:
-                    raise
-                raise self._error().with_traceback(self._stack_at_expiry or error.__traceback__) from None
-            if self._left() <= 0:
-                raise self._error().with_traceback(self._stack_at_expiry)
+        is_late = self._left() <= 0
+        CLOCK.stop()
+        if is_late and isinstance(error, _Expired | Exception | None):
+            raise self._error().with_traceback(self._stack_at_expiry or traceback) from None
 
     def _left(self) -> float:
         assert self._deadline is not None
@@ -118,26 +117,36 @@ class TimeLimit:
         return TimeoutError(f"{self.name} took longer than its timeout of {words.duration(self.seconds)}.")
 
     def _call_with_alarm(self, function: Callable[[], T]) -> T:
+        """A process has one alarm. So a limit inside another, in a workflow that a step runs, rings for both."""
+
         def ring(_: int, frame: FrameType | None) -> None:
-            left = self._left()
+            limit = min(limits, key=TimeLimit._left)
+            left = limit._left()
             signal.setitimer(signal.ITIMER_REAL, max(left, TICK) if left > 0 else GRACE_SECONDS)
             if left <= 0:
-                self._stack_at_expiry = self._stack_at_expiry or _traceback_to(frame)
+                limit._stack_at_expiry = limit._stack_at_expiry or _traceback_to(frame)
                 raise _Expired
 
+        outer = list(_alarmed)
+        limits = (*outer, self)
         began = time.monotonic()
         their_delay, their_interval = signal.setitimer(signal.ITIMER_REAL, 0)
         their_handler = signal.signal(signal.SIGALRM, ring)
+        _alarmed[:] = limits
+        delay = min(self.seconds, their_delay) if outer and their_delay else self.seconds
         try:
             try:
-                signal.setitimer(signal.ITIMER_REAL, self.seconds)
+                signal.setitimer(signal.ITIMER_REAL, delay)
                 return _enter(function)
             finally:
                 signal.setitimer(signal.ITIMER_REAL, 0)
         finally:  # The alarm may have rung once more during the first `finally`.
             signal.setitimer(signal.ITIMER_REAL, 0)
             signal.signal(signal.SIGALRM, their_handler or signal.SIG_DFL)
-            if their_delay:
+            _alarmed[:] = outer
+            if any(limit._stack_at_expiry for limit in outer):  # It has just rung, and its handler may clean up.
+                signal.setitimer(signal.ITIMER_REAL, GRACE_SECONDS)
+            elif their_delay:
                 signal.setitimer(
                     signal.ITIMER_REAL, max(their_delay - (time.monotonic() - began), 1e-6), their_interval
                 )

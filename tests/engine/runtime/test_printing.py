@@ -1,4 +1,7 @@
+import asyncio
+import io
 import sys
+import threading
 
 from tests.engine.support import chain, failure
 
@@ -29,3 +32,18 @@ def test_only_the_start_and_the_end_of_a_flood_are_kept(capsys):
     assert printed.endswith("last\n")
     assert "bytes left out" in printed
     assert 990_000 < len(printed.encode()) <= 1_000_000
+
+
+def test_threads_that_write_at_the_same_moment_each_have_their_line_kept(monkeypatch):
+    together = threading.Barrier(4)
+
+    class Slow(io.StringIO):
+        def write(self, text):
+            together.wait()
+            return super().write(text)
+
+    async def talk(state):
+        await asyncio.gather(*(asyncio.to_thread(sys.stdout.write, f"{number}\n") for number in range(4)))
+
+    monkeypatch.setattr(sys, "stdout", Slow())
+    assert sorted(chain(talk).dispatch().frames[1].printed.split()) == ["0", "1", "2", "3"]

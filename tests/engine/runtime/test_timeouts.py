@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
 import pytest
 
@@ -251,3 +252,36 @@ def test_it_holds_on_each_pass_in_a_child_and_on_a_fork():
     run = chain().run_workflow("child", child).repeat_until("child", "n", 2).dispatch({"n": 0})
     for frame in (*run.frames[1::2], run.fork(2).step()):
         assert frame.children[1].attempts[0].error.type == "TimeoutError"
+
+
+def test_a_limit_holds_while_its_step_runs_a_workflow_with_a_longer_one():
+    log = []
+
+    def slow(state):
+        try:
+            time.sleep(overrun())
+            log.append("finished")
+        finally:
+            log.append("cleaned up")
+
+    inner = chain().then(slow, timeout=1_000_000)
+    failed = failure(chain().then(lambda state: inner.dispatch().data, "outer", timeout=0.05))
+    assert "outer took longer than its timeout" in str(failed)
+    assert log == ["cleaned up"]
+
+
+@dataclass(frozen=True)
+class FrozenError(Exception):
+    code: int
+
+
+@pytest.mark.parametrize("options", [{"timeout": 5}, {"attempts": 2, "retry_on": lambda error: error.missing}])
+@pytest.mark.parametrize("is_async", [False, True])
+def test_an_error_that_is_a_frozen_dataclass_is_the_cause(options, is_async):
+    def plain(state):
+        raise FrozenError(7)
+
+    async def awaiting(state):
+        raise FrozenError(7)
+
+    assert failure(chain().then(awaiting if is_async else plain, **options)).cause == FrozenError(7)
