@@ -26,14 +26,14 @@ class Conditions:
                 self.names |= parse(text).free
         self._is_live = is_live
         self._latest: dict[str, tuple[list[Value | None] | None, Reply]] = {}
-        self._unknown: dict[str, str] = {}  # Each name that has meant nothing, with its condition.
+        self._unknown: dict[str, str] = {}  # Each name that was undefined at some frame, with its condition.
         self._keys: dict[int, Collection[str]] = {}  # Those of each branch that has been looked at.
 
     def __bool__(self) -> bool:
         return bool(self._texts)
 
     def hit(self, evaluator: Evaluator, source: Source, cancelled: Cancelled = lambda: False) -> Phrase | None:
-        """Why to stop at this frame."""
+        """Return the reason to stop at this frame, or None if there is none."""
         timeline = source.snapshot.timeline
         self._keys[timeline.branch] = timeline.changes
         for text in self._texts:
@@ -42,20 +42,18 @@ class Conditions:
             if reply.problem:
                 problem = reply.problem if reply.problem.endswith((".", "?")) else f"{reply.problem}."
                 verb = "raised" if reply.has_raised else "failed."
-                said = f"The condition {text} {verb} {problem}"
-                return Phrase("{} {} lists the breakpoints.", said, Action.BREAKPOINTS)
+                return _about_condition(text, f"{verb} {problem}")
             if reply.holds:
                 return Phrase("Stopped when {}.", text)
         return None
 
     def doubt(self, other_keys: Collection[str] = ()) -> Phrase:
-        """What to say, when the run comes to rest, of a name that has meant nothing all the way."""
+        """Return a warning if a condition uses a name that no frame so far has defined. It is empty otherwise."""
         keys = {key for of_branch in (*self._keys.values(), other_keys) for key in of_branch}
         for name, text in self._unknown.items():
             if name not in keys:
                 hint = did_you_mean(name, keys)
-                said = f"The condition {text} needs {name!r}, and no key, global or module has had that name.{hint}"
-                return Phrase("{} {} lists the breakpoints.", said, Action.BREAKPOINTS)
+                return _about_condition(text, f"needs {name!r}, and no key, global or module has had that name.{hint}")
         return Phrase()
 
     def _check(self, text: str, evaluator: Evaluator, source: Source, cancelled: Cancelled) -> Reply:
@@ -70,3 +68,7 @@ class Conditions:
         if self._is_live and reply.uses_script:
             evaluator.refresh()
         return reply
+
+
+def _about_condition(text: str, trouble: str) -> Phrase:
+    return Phrase("{} {} lists the breakpoints.", f"The condition {text} {trouble}", Action.BREAKPOINTS)

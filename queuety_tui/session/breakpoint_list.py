@@ -74,8 +74,12 @@ def _store(file: Path, point: Breakpoint, *, wanted: bool) -> None:
 
 def _replaced(points: Sequence[Breakpoint], point: Breakpoint, *, wanted: bool) -> list[Breakpoint]:
     """The list with this breakpoint in its place or at the end, or without it."""
-    by_identity = {(each.when, each.target): each for each in [*points, point]}
-    return [each for each in by_identity.values() if wanted or each is not point]
+    by_identity = {(each.when, each.target): each for each in points}
+    if wanted:
+        by_identity[point.when, point.target] = point
+    else:
+        by_identity.pop((point.when, point.target), None)
+    return list(by_identity.values())
 
 
 def _path(file: Path) -> Path:

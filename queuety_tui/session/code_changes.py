@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -48,9 +48,9 @@ class Changes:
     def __init__(self, navigation: Navigation, program: Program) -> None:
         self._navigation = navigation
         self._program = program
-        self._first: dict[str, bytes] = {}  # Each file as it was first seen,
-        self._latest: dict[str, bytes | None] = {}  # as it is, with None for a missing one,
-        self._sound: dict[str, bytes] = {}  # and as it last compiled.
+        self._first: dict[str, bytes] = {}  # Each file as it was first seen.
+        self._latest: dict[str, bytes | None] = {}  # Each file as it is now, or None if it is missing.
+        self._sound: dict[str, bytes] = {}  # Each file as it was when it last compiled.
         self._modules: dict[str, Module | None] = {}
         self._loaded: object = None
         self._unoffered = False  # Whether there is a save that the worker has yet to hear of.
@@ -103,9 +103,7 @@ class Changes:
         self.redefined = newest.chain
         self.first_stale = min(stale, default=None)
         within = self._within()
-        self.changed_steps = frozenset(
-            path[len(within)] for path in marked if path[: len(within)] == within and path != within
-        )
+        self.changed_steps = _steps_within(within, marked)
         if self._unoffered and self._program.is_idle:
             self._unoffered = False
             self._program.take_in_saves()
@@ -115,7 +113,7 @@ class Changes:
         """Enter the sub-workflows that hold the first step made by other code, and return its frame's number."""
         assert self.first_stale
         navigation = self._navigation
-        (number, _) = self.first_stale
+        number, _ = self.first_stale
         root = navigation.root
         spec = root.timeline[number].spec if number <= root.last else root.upcoming.child_spec
         found = self.differences(spec or root.timeline[-1].spec)
@@ -129,7 +127,7 @@ class Changes:
         return number
 
     def _first_changed(self, child: StackLevel, within: StepPath, found: Differences) -> int | None:
-        names = {path[len(within)] for path in found.steps if path[: len(within)] == within and path != within}
+        names = _steps_within(within, found.steps)
         for record in child.timeline.records(1):
             if record.name in names:
                 return record.number
@@ -162,10 +160,11 @@ class Changes:
             return Source(file, line, source.name, f"{text}\n")
         return Source(file, line, source.name, "\n".join([*module.lines[line - 1 : node.end_lineno], ""]))
 
-    def differences(self, document: int) -> Differences:
-        key = (self._navigation.recording, document)
+    def differences(self, spec_id: int) -> Differences:
+        recording = self._navigation.recording
+        key = (recording, spec_id)
         if key not in self._differences:
-            spec = key[0].spec(document)
+            spec = recording.spec(spec_id)
             if key not in self._uses:
                 self._uses[key] = comparable_uses(spec.uses) or self._supposed_uses(spec)
                 self._own_files.update(use.file for use in self._uses[key])
@@ -207,7 +206,8 @@ class Changes:
         return found
 
     def _trouble(self) -> Notice | None:
-        for file, error in self.errors.items():
+        if self.errors:
+            file, error = next(iter(self.errors.items()))
             error.filename = os.path.basename(file)
             said = syntax_message(Path(file), error)
             return Notice(
@@ -222,9 +222,10 @@ class Changes:
         refusal = self._program.last_swap.refusal
         if changed := {path[-1]: causes for path, causes in marked.items() if path[-1] not in newest.gone}:
             causes = dict.fromkeys(cause for each in changed.values() for cause in each)
-            said.append(f"{words.listing(changed, 3)} changed{f' ({words.listing(causes, 2)})' if causes else ''}.")
+            why = f" ({words.listing(causes, 2)})" if causes else ""
+            said.append(f"{words.listing(changed, 3)} changed{why}.")
         if newest.gone:
-            said.append(f"{words.listing(newest.gone, 3)} {'are' if newest.gone[1:] else 'is'} gone or renamed.")
+            said.append(f"{words.listing(newest.gone, 3)} {'are' if len(newest.gone) > 1 else 'is'} gone or renamed.")
         said += [f"{old} is now {new}." for old, new in list(newest.renamed.items())[:3]]
         if newest.gone or newest.renamed or (newest.chain and not changed):
             if not said:
@@ -233,7 +234,7 @@ class Changes:
         if self.first_stale:
             number, name = self.first_stale
             frame = f" (#{number})" if number <= self._navigation.root.last else ""
-            inside = "there, in " if any(path[0] == name and path[1:] for path in marked) else ""
+            inside = "there, in " if any(path[0] == name and len(path) > 1 for path in marked) else ""
             said.append(Phrase("{} re-runs from {}{}{}, on a new branch.", Action.RERUN_CHANGED, inside, name, frame))
         elif changed and not refusal:
             said.append("The next step uses the new code.")
@@ -286,6 +287,11 @@ class Changes:
         return self._modules[file]
 
 
+def _steps_within(within: StepPath, paths: Iterable[StepPath]) -> frozenset[str]:
+    """The names of the steps of the workflow at `within` that these paths lead to, or through."""
+    return frozenset(path[len(within)] for path in paths if path[: len(within)] == within and path != within)
+
+
 def _contents(file: str) -> bytes | None:
     try:
         return Path(file).read_bytes() if os.path.isfile(file) else None
@@ -296,7 +302,9 @@ def _contents(file: str) -> bytes | None:
 def _stands(source: Source, contents: bytes) -> bool:
     """Whether a handler's text is still on its line."""
     rest = contents.split(b"\n", max(0, source.line - 1))[-1]
-    return 0 <= rest.find(source.text.rstrip("\n").encode()) <= len(rest.partition(b"\n")[0])
+    first_line = rest.partition(b"\n")[0]
+    start = rest.find(source.text.rstrip("\n").encode())
+    return 0 <= start <= len(first_line)
 
 
 def _twin(module: Module, digest: str, known: set[str]) -> str | None:

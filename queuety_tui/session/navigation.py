@@ -160,9 +160,10 @@ class Navigation:
                 if following:
                     level.move(level.last)
             level.upcoming.refresh()
-        for parent, level in pairwise(self.levels if grew else ()):
-            if level.within == parent.last and parent.upcoming.child == level.timeline.branch:
-                level.within += 1  # Its step failed, so it is still under way.
+        if grew:
+            for parent, level in pairwise(self.levels):
+                if level.within == parent.last and parent.upcoming.child == level.timeline.branch:
+                    level.within += 1  # Its step failed, so it is still under way.
         return grew
 
     def fork(self, at: int, assign: Mapping[str, Any], delete: Collection[str], pruning: Pruning | None) -> int:

@@ -41,12 +41,12 @@ class Program:
         self.own_record: str | None = None  # Where the script itself asked for a recording.
         self.earlier: list[tuple[Path, int]] = []  # The recording and branch of each dispatch before this one.
         self.exited = False
-        # In this worker, which may therefore hold what they made. Those that --dispatch passes over count too.
+        # Whether steps have run in this worker, so that a restart loses what they made. With --dispatch, some have.
         self.has_run_steps = launch.may_pass_over_dispatches
         self.last_swap = Swapped(None)
         self.commands_ended = 0
         self._busy = False
-        self._runs_steps = False  # Whether the latest command does.
+        self._runs_steps = False  # Whether the latest command runs steps.
         self._why_exited = ""
         self._offered: dict[str, bytes] = {}  # The saved files that `last_swap` is the answer to.
         self._queued: list[WorkerCommand] = []  # For the next worker, while the old one unwinds.
@@ -159,10 +159,7 @@ class Program:
             self.ready = self.exited = False
             self.has_run_steps = self.launch.may_pass_over_dispatches
             self.last_swap = Swapped(None)
-            self._queued = [
-                self._load(command.recording, first=False),
-                command,
-            ]
+            self._queued = [self._load(command.recording, first=False), command]
             self.worker.ask_to_quit(busy=False)
             if self.worker.wait(0):
                 self._start_next()
@@ -225,7 +222,9 @@ def ending(status: int) -> str:
     """How a process ended: `exited with status 3`, `was ended by SIGSEGV`."""
     if status >= 0:
         return f"exited with status {status}"
-    return f"was ended by {signal.Signals(-status).name if -status in set(signal.Signals) else f'signal {-status}'}"
+    number = -status
+    name = signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
+    return f"was ended by {name}"
 
 
 @contextmanager

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 
 from queuety.analysis import finish, flow_of
 from queuety.recording import Recording, Snapshot, Timeline
@@ -71,14 +70,18 @@ class ReuseChoices:
 def make_plan(levels: Sequence[StackLevel], at: int, changed_since: ChangedSince) -> list[PlannedStep]:
     """The steps that would run again after frame `at` of the innermost level, in the order that they would."""
     root = levels[0].timeline
-    names = [level.name for level in levels[1:]]
-    spec = root[min(levels[1].within, len(root) - 1)].spec if names else root[-1].spec
-    changed_inside = changed_since(spec)
-    plan = _Level(levels[-1].timeline, tuple(names), at).steps(lambda _: changed_inside) if names else []
-    for depth, (outer, inner) in reversed(list(enumerate(pairwise(levels)))):
-        level = _Level(outer.timeline, tuple(names[:depth]), inner.within - 1, under_way=inner.name)
+    if len(levels) == 1:
+        return _Level(root, (), at).steps(changed_since)
+    path = tuple(level.name for level in levels[1:])
+    # Changes are known by the outermost workflow's spec, so a sub-workflow goes by that of the frame that holds it.
+    holder = root[min(levels[1].within, len(root) - 1)]
+    changed_inside = changed_since(holder.spec)
+    plan = _Level(levels[-1].timeline, path, at).steps(lambda _: changed_inside)
+    for depth in reversed(range(len(path))):
+        inner = levels[depth + 1]
+        level = _Level(levels[depth].timeline, path[:depth], inner.within - 1, under_way=inner.name)
         plan += level.steps(changed_since if depth == 0 else lambda _: changed_inside)
-    return plan if names else _Level(root, (), at).steps(changed_since)
+    return plan
 
 
 class _Level:

@@ -30,7 +30,8 @@ class Travel:
             yield from self._inside(levels, cursor)
         yield from self._beyond(levels, cursor)
         while len(levels) > 1:
-            levels, number = levels[:-1], levels[-1].within
+            number = levels[-1].within
+            levels = levels[:-1]
             if not self._backwards and number <= levels[-1].last:
                 yield self._at(levels, number)
             yield from self._beyond(levels, number)

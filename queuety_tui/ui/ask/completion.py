@@ -32,7 +32,9 @@ class Gap(NamedTuple):
         """What to put in place of the word: the one match, or as much as several have in common."""
         common = os.path.commonprefix(matches)  # noqa: RUF071
         if self.quote:
-            escaped = json.dumps(common, ensure_ascii=False)[1:-1].replace("'", "\\'" if self.quote == "'" else "'")
+            escaped = json.dumps(common, ensure_ascii=False)[1:-1]
+            if self.quote == "'":
+                escaped = escaped.replace("'", "\\'")
             return f"{escaped}{self.quote}]" if len(matches) == 1 else escaped
         if len(matches) == 1 and (not common.isidentifier() or keyword.iskeyword(common)):
             return f"state[{json.dumps(common, ensure_ascii=False)}]"

@@ -15,9 +15,10 @@ def one_line(result: Result, width: int) -> Text:
     reply, view = result
     if reply.problem:
         return Text(printable(reply.problem), "error")
-    line = (
-        Text(printable(view[: width * 2]), "value") if reply.is_repr else brief(_with_plain_numbers(view, width), width)
-    )
+    if reply.is_repr:
+        line = Text(printable(view[: width * 2]), "value")
+    else:
+        line = brief(_with_plain_numbers(view, width), width)
     with suppress(QueuetyError):  # Without the `tables` extra, a table's cells cannot be read.
         if cells := _first_cells(view, width):
             line = Text.assemble(line, "  ", cells)

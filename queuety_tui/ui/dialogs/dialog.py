@@ -22,14 +22,14 @@ T = TypeVar("T")
 
 
 class Dialog(ModalScreen[T | None]):
-    """With `large`, the box fills most of the terminal."""
+    """With `large`, the box fills most of the terminal. `escape` is the label of the key that closes it."""
 
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "close", "Close")]
 
-    def __init__(self, title: str, hints: Sequence[Hint] = (), *, large: bool = False) -> None:
+    def __init__(self, title: str, hints: Sequence[Hint] = (), *, large: bool = False, escape: str = "Close") -> None:
         super().__init__(classes="large" if large else "")
         self._title = title
-        self.keys = KeyBar([*hints, Hint("escape", "Close", "Esc")])
+        self.keys = KeyBar([*hints, Hint("escape", escape, "Esc")])
 
     def body(self) -> Iterable[Widget]:
         return ()
@@ -86,8 +86,9 @@ class Menu(Dialog[T]):
         *,
         intro: str | Phrase = "",
         selected: int = 0,
+        escape: str = "Close",
     ) -> None:
-        super().__init__(title, hints)
+        super().__init__(title, hints, escape=escape)
         self.intro = Paragraphs(lambda page: page.say(Phrase.of(intro), "\n") if intro else None)
         self.list = RowList(id="menu")
         self._draw = draw

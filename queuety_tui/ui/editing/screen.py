@@ -75,8 +75,9 @@ class ValueEditor(Asking[Any]):
             self._area.move_cursor(self._location(self._start))
             self.call_after_refresh(self._area.scroll_cursor_visible, center=True)
         elif "\n" not in self.text and len(self.text) < 300:  # Typing replaces it, but for a string's quotes.
-            quote = int(self.text.startswith('"') and self._as_literal is None)
-            self._area.selection = Selection((0, quote), (0, len(self.text) - quote))
+            is_quoted = self.text.startswith('"') and self._as_literal is None
+            margin = 1 if is_quoted else 0
+            self._area.selection = Selection((0, margin), (0, len(self.text) - margin))
 
     def on_text_area_changed(self) -> None:
         if self._long_text is None:

@@ -27,14 +27,8 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         size += sum(
             pruned_key.live_key.weight for key in record.pruned if (pruned_key := level.snapshot.pruned_key(key))
         )
-    where = (
-        ("live end", "good")
-        if debugger.navigation.at_live_end or debugger.navigation.just_ended
-        else ("in the past", "warning")
-    )
     following = debugger.written_elsewhere()
-    if debugger.navigation.at_live_end and debugger.program is None and not following:
-        where = ("the end", "dim")
+    where = _where(debugger, following=following)
     trail = debugger.navigation.trail
     passes = ""
     if record.loops:
@@ -72,6 +66,16 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         return spread(left, right if left.cell_len + right.cell_len < width else Text(), width)
 
     return draw
+
+
+def _where(debugger: Debugger, *, following: bool) -> tuple[str, str]:
+    """The words for where the cursor is, and their style."""
+    navigation = debugger.navigation
+    if navigation.at_live_end and debugger.program is None and not following:
+        return "the end", "dim"
+    if navigation.at_live_end or navigation.just_ended:
+        return "live end", "good"
+    return "in the past", "warning"
 
 
 def _badge(debugger: Debugger, *, following: bool) -> Text:

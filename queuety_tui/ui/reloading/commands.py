@@ -119,12 +119,14 @@ def _place_to_open(screen: Workspace) -> tuple[Path, int]:
     rows = steps_pane(screen).view
     row = steps_pane(screen).row
     changes = _up_to_date(screen)
-    for file, error in changes.errors.items() if changes else ():
+    if changes and changes.errors:
+        file, error = next(iter(changes.errors.items()))
         return Path(file), error.lineno or 1
     found = listings(debugger, rows, row)
     if row.what == "part" and row.index < len(found):
         found = [found[row.index]]
-    for listing in sorted(found, key=lambda each: each.failed_line is None):
+    if found:
+        listing = next((each for each in found if each.failed_line is not None), found[0])
         return Path(listing.source.file), listing.failed_line or listing.source.line
     if debugger.program:
         return debugger.program.launch.file.absolute(), 1

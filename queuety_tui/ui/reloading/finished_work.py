@@ -25,6 +25,7 @@ def ask_about_finished_work(screen: Workspace, held: Execution) -> None:
 
     choices = [keep for keep in _CHOICES if held.stopped.can_keep or not keep]
     intro = Phrase.of(held.stopped.message)
-    menu = Menu("Keep the finished work?", choices, lambda keep, width: Text(_CHOICES[keep]), [], intro=intro)
-    menu.keys.offer([Hint("enter", "Go", "Enter"), Hint("down", "Choose", "↑↓"), Hint("escape", "Not now", "Esc")])
+    title = "Keep the finished work?"
+    hints = [Hint("enter", "Go", "Enter"), Hint("down", "Choose", "↑↓")]
+    menu = Menu(title, choices, lambda keep, width: Text(_CHOICES[keep]), hints, intro=intro, escape="Not now")
     screen.app.push_screen(menu, chosen)

@@ -45,6 +45,6 @@ def ask(screen: Workspace, needed: RestartNeeded) -> None:
                 debugger.restart(needed, from_start=from_start)
 
     title = f"Restart {program.launch.title}?"
-    menu = Menu(title, list(_CHOICES), lambda choice, width: Text(_CHOICES[choice]), [], intro=intro)
-    menu.keys.offer([Hint("enter", "Restart", "Enter"), Hint("down", "Choose", "↑↓"), Hint("escape", "Not now", "Esc")])
+    hints = [Hint("enter", "Restart", "Enter"), Hint("down", "Choose", "↑↓")]
+    menu = Menu(title, list(_CHOICES), lambda row, width: Text(_CHOICES[row]), hints, intro=intro, escape="Not now")
     screen.app.push_screen(menu, chosen)

@@ -76,8 +76,11 @@ def ask_for_signal(screen: Workspace) -> None:
     def read(text: str) -> Answer[Any]:
         data = parse_typed(text, "The data")
         values.encode((name,), data)
-        written = [list(values.encode_signal(name, data, key)) for key in keys] if len(keys) == 1 else []
-        return Answer(data, f"It writes {', '.join(written[0]) or 'nothing'}." if written else "It is valid JSON.")
+        if len(keys) != 1:  # Steps that wait for this signal store it in different ways.
+            return Answer(data, "It is valid JSON.")
+        [key] = keys
+        written = ", ".join(values.encode_signal(name, data, key))
+        return Answer(data, f"It writes {written or 'nothing'}.")
 
     def answered(answer: Answer[Any] | None) -> None:
         if answer:

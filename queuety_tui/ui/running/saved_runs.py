@@ -48,13 +48,13 @@ def _choose(screen: Workspace, runs: list[SavedRun], escape: str) -> None:
                 session.resume(run.path)
                 debugger.notices.say(
                     Phrase(
-                        "This is the run of {}. `s` goes on from its end with today's code, and r from any step.",
+                        "This is the run of {}. `s` goes on from its end with today's code, and `r` from any step.",
                         saved_runs.when(run.modified),
                     )
                 )
 
     intro = Phrase("No step runs again unless you ask for it. `O` opens this list at any time.")
     first_free = next((index for index, run in enumerate(runs) if run not in in_use), 0)
-    menu = Menu("Go on with an earlier run?", runs, draw, [], intro=intro, selected=first_free)
-    menu.keys.offer([Hint("enter", "Go on with it", "Enter"), Hint("escape", escape, "Esc")])
+    hints = [Hint("enter", "Go on with it", "Enter")]
+    menu = Menu("Go on with an earlier run?", runs, draw, hints, intro=intro, selected=first_free, escape=escape)
     screen.app.push_screen(menu, chosen)

@@ -48,11 +48,11 @@ def jump(screen: Workspace) -> None:
                 raise QueuetyError(f"The frames so far are 0 to {level.last}.")
             return Answer(Row("frame", int(number)), f"#{int(number)} {level.timeline[int(number)].name}")
         names = [name for name in level.spec.indexes if text.casefold() in name.casefold()]
-        name = None
+        row = None
         if text and names:
             name = text if text in names else names[0]
-        row = name and find_in_steps(level, lambda each: each == name, Row("frame", level.cursor), backwards=False)
-        if not row:
+            row = find_in_steps(level, lambda each: each == name, Row("frame", level.cursor), backwards=False)
+        if row is None:
             raise QueuetyError("No frame has that number, and no step that name.")
         return Answer(row, f"#{row.number} {name}" if row.what == "frame" else f"{name}, which has not run")
 
@@ -125,7 +125,7 @@ def _seek(screen: Workspace, direction: int) -> None:
     if not matches:
         raise Refusal("Nothing in the state at this frame has {!r}. `/` finds something else.", text)
     here = state.chosen
-    index = (matches.index(here) + direction) % len(matches) if here in matches and here else 0
+    index = (matches.index(here) + direction) % len(matches) if here and here in matches else 0
     state.go_to(matches[index])
     screen.show_tab("Key")
     more = " or more" if len(matches) == MOST_MATCHES else ""

@@ -10,7 +10,7 @@ from enum import Enum
 from functools import cached_property
 from itertools import accumulate, compress, count
 from operator import add
-from typing import Any
+from typing import Any, NamedTuple
 
 from queuety import values
 from queuety.values import ABSENT, Count, Value
@@ -87,6 +87,14 @@ class Folds:
         self.version += 1
 
 
+class _Layout(NamedTuple):
+    """Where a listing's unfolded children stand. Each list has an item for each of them."""
+
+    indexes: list[int]  # Among all the children.
+    starts: list[int]  # The child's own row.
+    inside_before: list[int]  # The rows inside the unfolded children before it. One more item has the total.
+
+
 class Listing(ABC):
     """Some sibling nodes, each followed by the rows inside it if it is unfolded."""
 
@@ -118,7 +126,7 @@ class Listing(ABC):
         return self.folds.is_open(path)
 
     def __len__(self) -> int:
-        return self.count + self._layout[2][-1]
+        return self.count + self._layout.inside_before[-1]
 
     def node(self, index: int) -> Node:
         if index not in self._nodes:
@@ -126,39 +134,42 @@ class Listing(ABC):
         return self._nodes[index]
 
     def row(self, index: int) -> Node:
-        indexes, starts, extra = self._layout
-        before = bisect_right(starts, index)
-        if before and 0 < index - starts[before - 1] <= extra[before] - extra[before - 1]:
-            return self._inside(indexes[before - 1]).row(index - starts[before - 1] - 1)
-        if before and index == starts[before - 1]:
-            return self.node(indexes[before - 1])
-        return self.node(index - extra[before])
+        indexes, starts, inside_before = self._layout
+        passed = bisect_right(starts, index)  # The unfolded children that begin at this row or above it.
+        if passed:
+            nearest = passed - 1
+            offset = index - starts[nearest]
+            if offset == 0:
+                return self.node(indexes[nearest])
+            if offset <= inside_before[passed] - inside_before[nearest]:
+                return self._inside(indexes[nearest]).row(offset - 1)
+        return self.node(index - inside_before[passed])
 
     def find(self, path: Path) -> int | None:
         """The row of a path or, if that is folded away or gone, of its nearest ancestor here."""
         index = self.index(path[0])
         if index is None:
             return None
-        indexes, _, extra = self._layout
+        indexes, _, inside_before = self._layout
         before = bisect_left(indexes, index)
         is_open = before < len(indexes) and indexes[before] == index
         inner = self._inside(index).find(path[1:]) if is_open and len(path) > 1 else None
-        return index + extra[before] + (0 if inner is None else inner + 1)
+        return index + inside_before[before] + (0 if inner is None else inner + 1)
 
     @cached_property
-    def _layout(self) -> tuple[list[int], list[int], list[int]]:
-        """The unfolded children's places, their rows, and how many rows lie inside those before each."""
+    def _layout(self) -> _Layout:
         places = (self.index(name) for name in self.opened_by_name())
         named = {index: self._rows_inside(index) for index in places if index is not None}
         if len(self.parent) + 1 < self.folds.depth and (heights := self.heights_by_depth()):
             for index, height in named.items():
                 heights[index] = height
+            # There may be a million children, so there is no loop in Python over them.
             indexes = list(compress(count(), heights))
-            extra = [0, *accumulate(filter(None, heights))]
+            inside_before = [0, *accumulate(filter(None, heights))]
         else:
-            indexes = sorted(filter(named.get, named))
-            extra = [0, *accumulate(map(named.__getitem__, indexes))]
-        return indexes, list(map(add, indexes, extra)), extra
+            indexes = sorted(index for index, height in named.items() if height)
+            inside_before = [0, *accumulate(named[index] for index in indexes)]
+        return _Layout(indexes, list(map(add, indexes, inside_before)), inside_before)
 
     def _rows_inside(self, index: int) -> int:
         node = self.node(index)

@@ -24,6 +24,7 @@ def decode_list(text: bytes, known: LongList | None) -> LongList:
     """`text` is the compact JSON of a list that is not empty. It raises `ValueError` if it is not."""
     if known is None:
         return LongList(text, [len(item) + 1 for item in _split_items(text)], decode_in_slices(text))
+    # The known items from `first` up to `stop` take in every byte that differs, and only their place is decoded.
     starts = list(accumulate(known.lengths, initial=1))
     first = min(bisect_right(starts, max(1, _shared_start(known.text, text))), len(known.items)) - 1
     shared_end = _shared_end(known.text, text, min(len(known.text), len(text)) - starts[first] - 1)
@@ -48,10 +49,15 @@ def _shared_start(one: bytes, other: bytes) -> int:
 
 
 def _shared_end(one: bytes, other: bytes, most: int) -> int:
+    """How many bytes they end with in common, up to `most`."""
     shared = 0
     for block in _BLOCKS:
-        while shared + block <= most and other.endswith(
-            one[len(one) - shared - block : len(one) - shared], 0, len(other) - shared
-        ):
+        while shared + block <= most and _block_before(one, shared, block) == _block_before(other, shared, block):
             shared += block
     return shared
+
+
+def _block_before(text: bytes, last: int, length: int) -> bytes:
+    """The bytes that come just before the `last` ones."""
+    end = len(text) - last
+    return text[end - length : end]

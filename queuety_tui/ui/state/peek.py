@@ -25,8 +25,10 @@ class Peek(Listing):
         self._rest = Group.UNCHANGED
         if room >= _LEAST_ROOM and (is_new or full.count <= _MOST_MEMBERS):
             self._choose(room, is_new=is_new)
-        has_rest = 0 < len(self._shown) < full.count
-        super().__init__(full.folds, full.parent, len(self._shown) + has_rest)
+        count = len(self._shown)
+        if 0 < count < full.count:
+            count += 1  # The row that stands for the others.
+        super().__init__(full.folds, full.parent, count)
         if self._rest is Group.UNCHANGED:
             self._peek_deeper(room - self.count)
 

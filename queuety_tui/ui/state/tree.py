@@ -84,11 +84,10 @@ class Tree:
         group = self.group_of(path[0])
         if group is None and self._shown_place(path[0]) is None:
             return None
-        listing = (
-            self._reserved_listing()
-            if group is Group.RESERVED
-            else _Keys(self, 1, lambda _: str(path[0]), lambda _: 0, peeks=False)
-        )
+        if group is Group.RESERVED:
+            listing = self._reserved_listing()
+        else:  # A listing of this one key, which unfolds in full.
+            listing = _Keys(self, 1, lambda _: str(path[0]), lambda _: 0, peeks=False)
         node = None
         for name in path:
             if node is not None:
@@ -166,9 +165,9 @@ class Tree:
         return self.memory.first_rows(self._timeline.recording, str(node.path[0]), node.stored) if node.stored else None
 
     def old_value(self, node: Node) -> Any:
-        return (
-            self.memory.decode(self._timeline.recording, node.path[0], node.old_stored) if node.old_stored else node.old
-        )
+        if node.old_stored:
+            return self.memory.decode(self._timeline.recording, node.path[0], node.old_stored)
+        return node.old
 
     @cached_property
     def reserved(self) -> dict[str, Any]:
@@ -245,9 +244,8 @@ class Tree:
             return False
         if is_small(node):
             value = self.value(node)
-            return isinstance(value, values.Table) or len(values.preview(value, _SHORT + width)) > max(
-                _SHORT, width // 2
-            )
+            fits = max(_SHORT, width // 2)
+            return isinstance(value, values.Table) or len(values.preview(value, _SHORT + width)) > fits
         if not all(stored and is_worth_reading(stored) for stored in (node.stored, node.old_stored)):
             return False
         return node.mark == "~" and self.counts(node) is not None and isinstance(self.value(node), values.Table)
@@ -269,6 +267,7 @@ class Tree:
         return index if index < len(self._ranks) and self._ranks[index] == rank else None
 
     def _earlier_key(self, index: int) -> str:
+        # A shown key's rank, less its index among the shown, is the number of earlier keys that come before it.
         shown_before = bisect_right(range(len(self._ranks)), index, key=lambda shown: self._ranks[shown] - shown)
         return self._timeline.order[index + shown_before]
 

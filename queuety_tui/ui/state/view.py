@@ -51,7 +51,8 @@ class TreeRows:
     def draw(self, index: int, width: int) -> Text:
         node = self.tree.row(index)
         is_open = node.foldable and self.tree.is_open(node.path)
-        indent = " " * min(2 * (len(node.path) - 1 + bool(node.group)), width // 3)
+        depth = len(node.path) if node.group else len(node.path) - 1
+        indent = " " * min(2 * depth, width // 3)
         arrow = "  "
         if node.foldable:
             arrow = "▾ " if is_open else "▸ "
@@ -69,7 +70,7 @@ class TreeRows:
         if isinstance(name, int | Removed) and node.foldable:  # An item's fields need the room more than its index.
             usual = 0
         for tail in self._tails(node, width):
-            room = width - tail.cell_len - bool(tail)
+            room = width - tail.cell_len - 1 if tail else width
             name_width = min(max(head.cell_len + 1, usual, len(indent) + 9), max(15, room * 3 // 4))
             if room - name_width >= self._least_width(node):
                 break
@@ -105,9 +106,8 @@ class TreeRows:
         counts = self.tree.counts(node)
         if counts is not None or not (node.stored and node.old_stored):
             return counts
-        old = _LENGTH.match(
-            self._brief(Node(node.path, stored=node.old_stored, size=node.old_stored.size), 0, True).plain
-        )
+        old_node = Node(node.path, stored=node.old_stored, size=node.old_stored.size)
+        old = _LENGTH.match(self._brief(old_node, 0, True).plain)
         new = _LENGTH.match(self._brief(node, 0, True).plain)
         if not (old and new) or old[1] != new[1] or old[2] == new[2]:
             return None
@@ -169,9 +169,11 @@ class TreeRows:
     def _changed_inside(self, node: Node, width: int, is_open: bool) -> Text:
         """What the value is, and how much of it changed. The counts matter more, so they are the last to give way."""
         is_spelled_out = is_open and not node.stored  # By the rows inside it.
-        counts = node.counts if is_spelled_out and isinstance(node.value, values.Column) else None
+        counts = None
         if not is_spelled_out:
             counts = self._counts(node)
+        elif isinstance(node.value, values.Column):
+            counts = node.counts
         if isinstance(node.value, values.Column) and node.old.dtype != node.value.dtype:
             retyped = _changed_from(brief(node.old, width), brief(node.value, width), width)
             return Text.assemble(retyped, "  ", marked_counts(counts or ()))

@@ -101,9 +101,8 @@ class StepRows:
             return self.row_of(self._frames) + (ahead + self.contents(self._frames).height if ahead > 0 else 0)
         contents = self.contents(row.number)
         if row.what == "skipped":
-            return (
-                start + 1 + contents.height + row.index - self._timeline.jumped_over(self._timeline[row.number]).start
-            )
+            jumped_over = self._timeline.jumped_over(self._timeline[row.number])
+            return start + 1 + contents.height + row.index - jumped_over.start
         offset = {"frame": 0, "attempt": 1 + row.index, "part": 1 + len(contents.attempts) + row.index}[row.what]
         return start + min(offset, contents.height)
 
@@ -221,10 +220,8 @@ class StepRows:
     def _progress(self) -> Text | None:
         execution = self._debugger.link.execution
         if not self._running or execution is None:
-            waiting = self._debugger.root.timeline.waiting_for() is not None and self._debugger.navigation.is_live(
-                self.level
-            )
-            if waiting:
+            is_waiting = self._debugger.root.timeline.waiting_for() is not None
+            if is_waiting and self._debugger.navigation.is_live(self.level):
                 return Text("waiting", "warning")
             return Text("begun", "dim") if self._upcoming.child else None
         if execution.sleep:
