@@ -15,6 +15,10 @@ ROWS = 1_000_000
 _DROPPED = ROWS // 10
 _PRESSES = 7
 _KINDS = {"DataFrame": "a DataFrame", "records": "a list of records"}
+_CHANGES = {  # What a step does besides dropping rows, and the counts that then show.
+    "rewrite": ("part of a column rewritten", rf"-{_DROPPED:,} rows  ~[\d,]+ cells"),
+    "insert": ("rows inserted", rf"-{_DROPPED:,} rows  \+1,000 rows  ~{ROWS - _DROPPED:,} cells"),
+}
 
 
 def report() -> str:
@@ -25,6 +29,13 @@ def report() -> str:
             path = folder / f"{kind}.queuety"
             call(record, kind, path)
             rows += _measure(title, path, folder)
+            for change, (description, _) in _CHANGES.items():
+                path = folder / f"{kind}-{change}.queuety"
+                call(record_flights, kind, change, path)
+                rows.append(_measure_change(f"{description}, {title}", change, path, folder))
+        path = folder / "texts.queuety"
+        call(record_texts, path)
+        rows += _measure_texts(path, folder)
     return results(rows)
 
 
@@ -44,11 +55,48 @@ def record(kind: str, path: str) -> None:
     )
     joined = table[table.index % 10 != 3].reset_index(drop=True).assign(tax=25)
     joined.loc[1000:31_000:1000, "units"] = 0
+    _record_steps(kind, table, joined, path)
 
+
+def record_flights(kind: str, change: str, path: str) -> None:
+    """No column is unique. A tenth of the rows go, and some delays change, or rows come and all distances change."""
+    import numpy
+    import pandas
+
+    chance = numpy.random.default_rng(0)
+    table = pandas.DataFrame(
+        {
+            "carrier": chance.choice(list("ABCDEFGHIJKL"), ROWS),
+            "dest": chance.choice([f"D{number}" for number in range(100)], ROWS),
+            "delay": chance.integers(-20, 200, ROWS),
+            "distance": chance.integers(100, 3000, ROWS).astype(float),
+        }
+    )
+    kept = table[table.index % 10 != 3].reset_index(drop=True)
+    if change == "rewrite":
+        changed = kept.assign(delay=kept.delay.clip(lower=0))
+    else:
+        inserted = kept.sample(1000, random_state=0).assign(dest="NEW")
+        changed = pandas.concat([kept[: ROWS // 2], inserted, kept[ROWS // 2 :]], ignore_index=True)
+        changed["distance"] *= 1.609
+    _record_steps(kind, table, changed, path)
+
+
+def record_texts(path: str) -> None:
+    """Every record has a text of its own. A step drops a tenth of them, so a summary has three parts."""
+    import numpy
+    import pandas
+
+    numbers = numpy.random.default_rng(0).permutation(ROWS)
+    table = pandas.DataFrame({"note": [f"Order {number} was sent" for number in numbers], "units": numbers % 20})
+    _record_steps("records", table, table[table.index % 10 != 3], path)
+
+
+def _record_steps(kind: str, before: Any, after: Any, path: str) -> None:
     def step(frame: Any) -> Any:
         return lambda state: {"rows": frame if kind == "DataFrame" else frame.to_dict("records")}
 
-    queuety.workflow("million").then(step(table), "load").then(step(joined), "join").dispatch(record=path)
+    queuety.workflow("million").then(step(before), "load").then(step(after), "join").dispatch(record=path)
 
 
 def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
@@ -93,6 +141,34 @@ def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
         large.settle()
         seconds = large.press("s", rf"-{_DROPPED:,} rows  \+1 column  ~31 cells")
         yield _within(f"A step, until its difference shows, {title}", seconds, 3)
+
+
+def _measure_change(title: str, change: str, path: Path, folder: Path) -> Row:
+    _, counts = _CHANGES[change]
+    with Terminal([QUEUETY, path], folder) as terminal:
+        _open_table(terminal)
+        return _within(f"A step with no unique column, {title}", terminal.press("s", counts), 3)
+
+
+def _measure_texts(path: Path, folder: Path) -> Iterator[Row]:
+    with Terminal([QUEUETY, path], folder) as terminal:
+        _open_table(terminal)
+        terminal.press("s", rf"-{_DROPPED:,} rows")
+        terminal.settle()
+        yield _within("A summary of unique texts, a list of records", terminal.press("i", "distinct"), 1)
+        terminal.press("if", "Filter note")
+        terminal.press("order 12", "✓ note has order 12")
+        seconds = terminal.press("\r", r"note has order 12 · [\d,]+ rows")
+        yield _within("A filter of unique texts, a list of records", seconds, 1)
+
+
+def _open_table(terminal: Terminal) -> None:
+    """Open the table after the first step, without its summary, and wait until all of it has been read."""
+    terminal.shows("#0 ")
+    terminal.press("s", "State after load")
+    terminal.press("\r", "distinct")
+    terminal.press("i", r"\A(?![\s\S]*distinct)")
+    terminal.settle()
 
 
 def _within(measure: str, seconds: float, limit: int) -> Row:
