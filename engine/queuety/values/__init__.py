@@ -15,7 +15,17 @@ from queuety.values.comparing.differences import (
     differences,
     flatten,
 )
-from queuety.values.comparing.grids import ABSENT, CLASS, Cells, ColumnCells, Grid, grid_of, is_missing, is_record
+from queuety.values.comparing.grids import (
+    ABSENT,
+    CLASS,
+    Cells,
+    ColumnCells,
+    Grid,
+    grid_of,
+    is_missing,
+    is_record,
+    sample_of,
+)
 from queuety.values.comparing.pairing import CONTENT
 from queuety.values.comparing.progress import report, reporting_to
 from queuety.values.comparing.rows import Alignment, Count, RowChanges, row_changes
@@ -137,6 +147,7 @@ __all__ = [
     "report",
     "reporting_to",
     "row_changes",
+    "sample_of",
     "summary",
     "text_changes",
     "text_to_edit",

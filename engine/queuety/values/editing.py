@@ -68,7 +68,8 @@ def with_member(view: Any, path: Path, member: Any) -> Any:
     """The view with the member at that path set, or `REMOVED`. The view may be changed in place."""
     if not path:
         return member
-    family, name = family_of(type(view)), path[0]
+    family = family_of(type(view))
+    name = path[0]
     inside: Any = members(view)
     if family is None or inside is None or not (isinstance(inside, Mapping) or isinstance(name, int)):
         raise QueuetyError(_NO_HOLDER)

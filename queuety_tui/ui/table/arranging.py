@@ -104,7 +104,7 @@ def _sorted_rows(cells: Cells, *, descending: bool) -> list[int]:
 def _mixed_key(cell: Any) -> tuple[int, Any]:
     """Numbers come first, and all else goes by its text."""
     cell = plain(cell)
-    if type(cell) in NUMBERS and cell == cell:
+    if type(cell) in NUMBERS and not values.is_missing(cell):
         return 0, cell
     return (1, cell) if type(cell).__name__ == "timedelta" else (2, cell_text(cell))
 
@@ -114,7 +114,8 @@ def _passing(cells: Cells, condition: Filter) -> list[int]:
     if cells.arrow is not None:
         import pyarrow.compute
 
-        return values.python_rows(pyarrow.compute.indices_nonzero(_arrow_flags(cells.arrow, condition)))
+        if not pyarrow.types.is_duration(cells.arrow.type):  # Arrow writes a duration as a bare count.
+            return values.python_rows(pyarrow.compute.indices_nonzero(_arrow_flags(cells.arrow, condition)))
     missing = missing_flags(cells.values)
     if condition.text is None:
         return [row for row, is_missing in enumerate(missing) if is_missing == (condition.operator == "=")]
@@ -125,7 +126,7 @@ def _passing(cells: Cells, condition: Filter) -> list[int]:
 def _test(operator: str, text: str) -> Callable[[Any], Any]:
     if operator == CONTAINS:
         wanted = text.casefold()
-        return lambda cell: wanted in (str(cell) if type(cell) in (str, int, float) else cell_text(cell)).casefold()
+        return lambda cell: wanted in (cell if type(cell) is str else cell_text(cell)).casefold()
     compare, _ = _OPERATORS[operator]
     number = _number(text)
 
@@ -153,7 +154,7 @@ def _arrow_flags(cells: Any, condition: Filter) -> Any:
     if text is None:
         return cells.is_null() if condition.operator == "=" else cells.is_valid()
     if condition.operator == CONTAINS:
-        return pyarrow.compute.match_substring(cells.cast(pyarrow.large_string()), text, ignore_case=True)
+        return pyarrow.compute.match_substring(_arrow_texts(cells), text, ignore_case=True)
     _, function = _OPERATORS[condition.operator]
     number = _number(text)
     if number is not None and (types.is_integer(cells.type) or types.is_floating(cells.type)):
@@ -162,10 +163,24 @@ def _arrow_flags(cells: Any, condition: Filter) -> Any:
         return pyarrow.compute.call_function(
             function, [cells.cast("float64", safe=False), pyarrow.scalar(float(number))]
         )
-    if types.is_timestamp(cells.type):  # Without its fraction of a second, as it is shown.
-        cells = cells.cast(pyarrow.timestamp("s", cells.type.tz), safe=False)
     wanted = pyarrow.scalar(text.lower() if types.is_boolean(cells.type) else text, pyarrow.large_string())
-    return pyarrow.compute.call_function(function, [cells.cast(pyarrow.large_string()), wanted])
+    return pyarrow.compute.call_function(function, [_arrow_texts(cells), wanted])
+
+
+def _arrow_texts(cells: Any) -> Any:
+    """The cells as text. A time is written as the table shows it, which is as Python writes it."""
+    import pyarrow
+    import pyarrow.compute
+
+    if not pyarrow.types.is_timestamp(cells.type):
+        return cells.cast(pyarrow.large_string())
+    zone = cells.type.tz
+    texts = cells.cast(pyarrow.timestamp("us", zone), safe=False).cast(pyarrow.large_string())
+    texts = pyarrow.compute.replace_substring(texts, ".000000", "")
+    if zone is None:
+        return texts
+    texts = pyarrow.compute.replace_substring(texts, "Z", "+0000")
+    return pyarrow.compute.utf8_replace_slice(texts, -2, -2, ":")
 
 
 def _number(text: str) -> int | float | None:

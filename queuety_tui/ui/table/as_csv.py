@@ -49,7 +49,7 @@ def _field(cell: Any) -> str:
     if values.is_missing(cell):
         return ""
     if type(plain(cell)) in (*NUMBERS, bool):
-        return str(plain(cell))
+        return cell_text(cell, _WHOLE)
     text = cell_text(cell, _WHOLE)
     if text.lstrip(" ").startswith(_FORMULA_STARTS):
         text = f"'{text}"

@@ -20,7 +20,7 @@ def plain(cell: Any) -> Any:
 
 def missing_flags(cells: list[Any]) -> list[bool]:
     """Whether each cell is null, NaN or absent."""
-    if values.Scalar in set(map(type, cells)):
+    if not {values.Scalar, Decimal}.isdisjoint(map(type, cells)):
         return list(map(values.is_missing, cells))
     absent = values.ABSENT
     return [cell is None or cell is absent or (type(cell) is float and cell != cell) for cell in cells]
@@ -51,6 +51,8 @@ def cell_text(cell: Any, most: int = 10_000) -> str:
         return "null"
     if type(cell) is float:
         return "NaN" if math.isnan(cell) else repr(cell)
+    if type(cell) is int and cell.bit_length() <= 64:  # Python refuses to write out the very longest.
+        return str(cell)
     return str(cell) if type(cell) in _WRITTEN_PLAINLY else values.preview(cell, most)
 
 

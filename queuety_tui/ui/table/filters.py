@@ -134,7 +134,7 @@ def _check_value(value: str, operator: str, column: Column, columns: Sequence[Co
 
 def _holds_numbers(column: Column, *, also_as_text: bool) -> bool:
     cells = column.cells
-    sample = map(plain, cells.take(range(0, cells.rows, 1 + cells.rows // _SAMPLE)))
+    sample = map(plain, cells.take(values.sample_of(range(cells.rows), _SAMPLE)))
     present = [cell for cell in sample if not values.is_missing(cell)]
     if also_as_text:
         present = [read_number(cell) if isinstance(cell, str) else cell for cell in present if cell != ""]

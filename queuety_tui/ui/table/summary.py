@@ -68,7 +68,7 @@ def summarise(sheet: Sheet, column: Column) -> ColumnSummary:
     extent = None
     if numeric and max(part.distinct or 0 for part in numeric) > _FEW_NUMBERS:
         extent = min(float(part.low) for part in numeric), max(float(part.high) for part in numeric)
-        if 0 < extent[1] - extent[0] < math.inf:
+        if 1 / _LARGEST < extent[1] - extent[0] < math.inf:
             for part in numeric:
                 part.histogram = _histogram(part.numbers, *extent)
     for part in parts:
@@ -161,7 +161,7 @@ def _of_list(title: str, cells: list[Any]) -> Summary:
     is_numeric = bool(kinds) and kinds <= set(NUMBERS)
     if not (kinds <= {int, float} or kinds in ({str}, {bool})):
         present = list(map(float if is_numeric else cell_text, present))
-    tally = Counter(present)
+    tally = _tally(present)
     summary.distinct = len(tally)
     summary.commonest = heapq.nlargest(_COMMONEST, tally.items(), key=itemgetter(1))
     if present and not kinds & {dict, list}:
@@ -175,6 +175,14 @@ def _of_list(title: str, cells: list[Any]) -> Summary:
         summary.numbers = present
         summary.mean = sum(present) / len(present)
     return summary
+
+
+def _tally(cells: list[Any]) -> Counter[Any]:
+    """A dict keeps its keys' hashes only once it has a key that is no text. It then grows a third quicker."""
+    tally = Counter([None])
+    tally.update(cells)
+    del tally[None]
+    return tally
 
 
 def _histogram(numbers: Any, low: float, high: float) -> list[int]:
@@ -204,7 +212,11 @@ def _pattern(sheet: Sheet, column: Column) -> str:
     texts = {cell_text(new) for _, new in pairs}
     if len(texts) == 1 and MASK not in texts.pop():
         return f"{which} is now {cell_text(pairs[0][1], 30)}"
-    if not all(type(each) in NUMBERS and each == each and abs(each) < _LARGEST for pair in pairs for each in pair):
+    if not all(_is_usable_number(each) for pair in pairs for each in pair):
         return ""
     formula = find_formula([(float(old), float(new)) for old, new in pairs])
     return f"{which} is {formula}" if formula else ""
+
+
+def _is_usable_number(cell: Any) -> bool:
+    return type(cell) in NUMBERS and not values.is_missing(cell) and abs(cell) < _LARGEST

@@ -40,9 +40,7 @@ def as_numbers(cells: Cells) -> Cells | None:
 
 def mostly_numbers(cells: Cells) -> Cells | None:
     """The same, but only for a column of numbers with a few words among them, such as NA."""
-    sample = [
-        cell for cell in cells.take(range(0, cells.rows, 1 + cells.rows // _SAMPLE)) if not values.is_missing(cell)
-    ]
+    sample = [cell for cell in cells.take(values.sample_of(range(cells.rows), _SAMPLE)) if not values.is_missing(cell)]
     if not all(isinstance(cell, str) for cell in sample):
         return None
     words = {cell for cell in sample if read_number(cell) is None}

@@ -47,9 +47,11 @@ def _outline(view: Any, label: str = "", indent: str = "") -> Iterator[str]:
 
 def copy(app: App[Any], name: str, view: Any) -> Phrase:
     """Put the view on the clipboard, and return what to tell the user."""
-    text = as_text(view)
-    if len(text) > _CLIPBOARD_BYTES:
-        raise Refusal("{} is too much for a terminal's clipboard. `W` writes it to a file.", words.size(len(text)))
+    # A preview stops at the limit, where writing out a large value could take a minute.
+    is_large = values.unfolds(view) and len(values.preview(view, _CLIPBOARD_BYTES)) >= _CLIPBOARD_BYTES
+    if is_large or len(text := as_text(view)) > _CLIPBOARD_BYTES:
+        limit = words.size(_CLIPBOARD_BYTES)
+        raise Refusal("That is over {}, too much for a terminal's clipboard. `W` writes it to a file.", limit)
     app.copy_to_clipboard(text)
     return Phrase("Copied {}. If your terminal has no clipboard, `W` writes it to a file.", name)
 

@@ -21,14 +21,15 @@ def glimpse(subject: Subject, width: int, height: int) -> list[Text]:
     if grid is None or _is_mostly_text(grid):
         return _of_document(subject, width, height)
     changes = subject.line_up(subject.old, subject.view) if subject.has_changed else None
-    return _of_table((changes and Sheet.compared(changes)) or Sheet(grid), width, height - 2)
+    compared = Sheet.compared(changes) if changes else None
+    return _of_table(compared or Sheet(grid), width, height - 2)
 
 
 def _is_mostly_text(grid: values.Grid) -> bool:
     """A list of messages reads better as a document."""
     if grid.items is None:
         return False
-    rows = range(0, grid.rows, 1 + grid.rows // 10)
+    rows = values.sample_of(range(grid.rows), 10)
     return any(
         isinstance(cell := cells[row], str) and len(cell) > _LONG_TEXT
         for cells in grid.columns.values()

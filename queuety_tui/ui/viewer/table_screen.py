@@ -242,7 +242,8 @@ class TableViewer(Viewer):
             how = self.how
 
             def work() -> Phrase:
-                sheet = whole_sheet(shown) if on_show.is_partial else on_show
+                lacks_changes = how.marks and on_show.changes is None  # They may still be being worked out.
+                sheet = whole_sheet(shown) if on_show.is_partial or lacks_changes else on_show
                 rows = arrange(sheet, how)  # Those on show may not have caught up with a new filter yet.
                 return exporting.write(
                     file, csv_batches(sheet, rows, self._saving.report, with_changes=bool(how.marks))

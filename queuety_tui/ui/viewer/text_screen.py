@@ -12,7 +12,7 @@ from textual.widget import Widget
 
 from queuety import QueuetyError
 from queuety.secrets import MASK
-from queuety.values import ABSENT
+from queuety.values import ABSENT, Count
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import Occurrence, next_index
@@ -103,7 +103,7 @@ class TextViewer(Viewer):
             ]
         )
         if shown.has_changed and not is_text:
-            self._counting.run("Comparing", shown.counts, lambda counts: setattr(self, "counts", counts))
+            self._counting.run("Comparing", shown.counts, self._show_counts)
         self.work(self._lay_out())
         if self.list.rows is not self._document:  # The rows on show may be another frame's. Blanks keep the place.
             blank = Page(self._width)
@@ -151,6 +151,9 @@ class TextViewer(Viewer):
     def action_save(self) -> None:
         if self.shown.view is not ABSENT:
             exporting.save_value(self.app, self.shown.title, self.shown.view, self.say)
+
+    def _show_counts(self, counts: list[Count]) -> None:
+        self.counts = counts
 
     def _lay_out(self, *, to_match: bool = False) -> Job:
         """The first rows show while the rest are made. At first it opens on the first change."""

@@ -198,6 +198,19 @@ def test_without_pyarrow_tables_pass_exactly_and_the_view_says_what_it_would_add
 
 
 @pytest.mark.long
+def test_a_table_of_numbers_that_was_recorded_with_pyarrow_loads_as_a_view_without_it(tmp_path):
+    path = tmp_path / "run.queuety"
+    queuety.workflow("w").then(lambda state: {"table": pandas.DataFrame({"a": [1, 2]})}).dispatch(record=path)
+    done = python(f"""
+    import sys
+    sys.modules["pyarrow"] = None
+    import queuety
+    print(list(queuety.load({str(path)!r}).state["table"].columns))
+    """)
+    assert done.stdout == "['a']\n", done.stderr
+
+
+@pytest.mark.long
 def test_each_branch_scores_its_own_fitted_model():
     from sklearn.datasets import load_wine
     from sklearn.ensemble import RandomForestClassifier

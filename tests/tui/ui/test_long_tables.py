@@ -16,7 +16,7 @@ from queuety_tui.common import jobs
 from queuety_tui.common.masking import MASKING
 from queuety_tui.ui.state import memory, tree
 from queuety_tui.ui.state.slices import decode_in_slices, first_items, length_of
-from queuety_tui.ui.viewer import loading
+from queuety_tui.ui.viewer import exporting, loading
 from tests.tui.ui.test_table import recorded, table
 
 ROWS = [{"id": n, "name": f"item {n}", "price": n % 97} for n in range(6000)]
@@ -252,3 +252,32 @@ def test_a_list_too_long_to_compare_unasked_has_its_length_and_then_its_counts(d
         scenario,
         size=(120, 24),
     )
+
+
+def test_the_changes_are_saved_though_they_are_still_being_worked_out(drive, tmp_path, monkeypatch):
+    may_compare = threading.Event()
+    compared = loading._compared
+
+    def held_back(subject, old):
+        assert may_compare.wait(20)
+        return compared(subject, old)
+
+    async def scenario(ui):
+        await ui.press("s", "s", "enter", "c")
+        monkeypatch.setattr(loading, "_compared", held_back)
+        await press_meanwhile(ui, "s")
+        await ui.until(lambda: ui.header().endswith("Comparing…"))
+        await press_meanwhile(ui, "W", "enter")
+        may_compare.set()
+        await ui.settle()
+
+    drive(recorded(tmp_path / "run.queuety", ROWS[:9], ROWS[:8], ROWS[:7]), scenario)
+    with open(tmp_path / "rows.csv", newline="") as file:
+        assert [(row["change"], row["id"]) for row in csv.DictReader(file)] == [("removed", "7")]
+
+
+def test_a_list_too_long_to_copy_is_refused_before_it_is_written_out(monkeypatch):
+    monkeypatch.setattr(exporting, "_CLIPBOARD_BYTES", 10_000)
+    monkeypatch.delattr(exporting, "as_text")
+    with pytest.raises(queuety.QueuetyError, match="too much for a terminal's clipboard"):
+        exporting.copy(None, "rows", ROWS)

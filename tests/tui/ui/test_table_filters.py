@@ -1,11 +1,15 @@
 """A filter gives the rows that were meant, or an error."""
 
+import datetime
+from decimal import Decimal
+
 import pandas
 import pytest
 
 from queuety import QueuetyError
-from queuety_tui.ui.table.arranging import Arrangement, arrange
-from queuety_tui.ui.table.filters import parse_filters
+from queuety_tui.ui.table.arranging import Arrangement, arrange, search
+from queuety_tui.ui.table.as_csv import csv_batches
+from queuety_tui.ui.table.filters import Filter, parse_filters
 from queuety_tui.ui.table.summary import summarise
 from tests.tui.ui.test_table import recorded, sheet_of, table
 
@@ -90,3 +94,42 @@ def test_the_status_line_says_what_was_typed(drive, tmp_path):
         assert "dep > 0 and dest = SFO · 1 row" in ui.text()
 
     drive(recorded(tmp_path / "run.queuety", ROWS), scenario)
+
+
+def sheet_with(cells, make=list):
+    rows = make([{"a": cell} for cell in cells])
+    return sheet_of(rows, rows)
+
+
+def rows_where(sheet, operator, text):
+    return list(arrange(sheet, Arrangement(filters=(Filter("a", operator, text),))))
+
+
+@pytest.mark.parametrize("null", [Decimal("NaN"), Decimal("sNaN"), pandas.NaT, pandas.NA], ids=str)
+def test_every_kind_of_null_is_missing(null):
+    sheet = sheet_with([null, *map(Decimal, range(6))])
+    assert rows_where(sheet, "=", None) == [0]
+    assert rows_where(sheet, "<", "2") == [1, 2]
+    assert arrange(sheet, Arrangement(sort="a"))[-1] == 0
+    summary = summarise(sheet, sheet.columns[0]).parts[0]
+    assert (summary.missing, summary.distinct, summary.high) == (1, 6, 5)
+
+
+def test_the_largest_and_the_smallest_numbers_can_be_used():
+    sheet = sheet_with([2**20_000, 12])
+    assert rows_where(sheet, "~", "12") == [1]
+    assert b"".join(csv_batches(sheet, sheet.order, len, with_changes=False)).endswith(b"000\r\n12\r\n")
+    sheet = sheet_with([5e-324 * n for n in range(9)])
+    assert summarise(sheet, sheet.columns[0]).parts[0].distinct == 9
+
+
+@pytest.mark.parametrize("make", [list, pandas.DataFrame])
+@pytest.mark.parametrize("zone", [None, datetime.UTC, datetime.timezone(datetime.timedelta(hours=-3.5)), "duration"])
+def test_a_time_is_found_by_the_text_that_shows(make, zone):
+    times = [datetime.timedelta(days=2), datetime.timedelta(days=3, seconds=0.5)]
+    if zone != "duration":
+        times = [datetime.datetime(2026, 1, 1, tzinfo=zone) + each for each in times]
+    sheet = sheet_with(times, make)
+    for row, time in enumerate(times):
+        assert rows_where(sheet, "=", str(time)) == [row]
+        assert search(sheet, sheet.order, str(time), len) == [row]

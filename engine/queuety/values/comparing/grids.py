@@ -6,9 +6,10 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property, partial
 from itertools import chain, product
-from types import NoneType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any, Literal
 
 from queuety.values.families.tables import INDEX, cell_values
@@ -20,6 +21,7 @@ ABSENT: Any = object()  # Stands for a key or an item that one side does not hav
 VALUE = Label("value")  # The one column of a list that holds no records, or of a flat array.
 CLASS = Label("class")  # The column that says what each record is, where records are objects.
 LISTS = (list, tuple, deque)
+_PANDAS_NULLS = ("pandas.NAType", "pandas.NaTType")
 _MOST_SPARSE = 8  # Records with this many times more columns than fields have little in common.
 _MOST_ARRAY_COLUMNS = 20_000
 _BLOCK = 64  # Cells that are read from Arrow together.
@@ -190,14 +192,17 @@ def is_record(view: Any) -> bool:
 
 
 def is_missing(cell: Any) -> bool:
+    """Whether a cell is null, absent, NaN, or one of pandas' own marks for these."""
     if type(cell) is Scalar:
-        cell = cell.value
-    return type(cell) in (NoneType, object) or (type(cell) is float and math.isnan(cell))
+        return cell.type in _PANDAS_NULLS or is_missing(cell.value)
+    if type(cell) is Decimal:
+        return cell.is_nan()
+    return cell is None or cell is ABSENT or (type(cell) is float and math.isnan(cell))
 
 
 def sample_of(rows: Sequence[int], most: int = 100) -> Sequence[int]:
     """At most that many rows, spread evenly."""
-    return rows[:: math.ceil(len(rows) / most) or 1]
+    return rows[:: max(1, math.ceil(len(rows) / most))]
 
 
 def _record_grid(items: Sequence[Any]) -> Grid | None:

@@ -168,7 +168,9 @@ class RowChanges:
     @cached_property
     def changed_cells(self) -> dict[Name, list[int]]:
         """For each column that has any, the new rows whose cell has changed. A field that some records gain is one."""
-        sides, alignment, pairing = self.sides, self.alignment, self._pairing
+        sides = self.sides
+        alignment = self.alignment
+        pairing = self._pairing
         unread = [name for name in sides.names if name not in pairing.equal_columns]
         found_in = sides.changed_rows(unread, alignment.kept_old, alignment.kept_new)
         if pairing.edited:
@@ -198,7 +200,8 @@ class RowChanges:
 
     @cached_property
     def counts(self) -> list[Count]:
-        alignment, new = self.alignment, self.sides.new
+        alignment = self.alignment
+        new = self.sides.new
         is_flat = new.kind == "items" or (new.kind == "array" and len(self.new.shape) == 1)
         row = "item" if is_flat else "row"
         counts = [

@@ -104,7 +104,8 @@ class _Arrays(Family):
         elif _is_raw(dtype):
             node["layout"] = _layout(dtype)
             if dtype.names:  # The padding between fields holds whatever was in memory.
-                padded, value = value, numpy.zeros(value.shape, dtype)
+                padded = value
+                value = numpy.zeros(value.shape, dtype)
                 for name in dtype.names:
                     value[name] = padded[name]
             node["chunk"] = packing.chunk(
@@ -122,7 +123,8 @@ class _Arrays(Family):
         import numpy
 
         if "chunk" in node:
-            data, dtype = unpacking.chunk(node["chunk"]), _dtype(node["layout"])
+            data = unpacking.chunk(node["chunk"])
+            dtype = _dtype(node["layout"])
             flat = numpy.frombuffer(data, dtype) if data else numpy.empty(0, dtype)
         else:
             cells = unpack_cells(node, unpacking)
@@ -183,7 +185,8 @@ class _Rows(Sequence[Any]):
     def __getitem__(self, index: int | slice) -> Any:
         if isinstance(index, slice):
             return [self[each] for each in range(len(self))[index]]
-        array, cell = self._array, self._array.cell
+        array = self._array
+        cell = array.cell
         assert cell
         width = math.prod(array.shape[1:])
         start = range(len(self))[index] * width
@@ -236,7 +239,9 @@ def _cell_reader(layout: Any) -> Callable[[bytes, int], Any] | None:
     found = _DTYPE.fullmatch(layout) if isinstance(layout, str) else None
     if found is None:
         return None
-    order, kind, size, unit = found[1].replace("|", "<"), found[2], int(found[3]), found[4]
+    order, kind, digits, unit = found.groups()
+    order = order.replace("|", "<")  # Single bytes have no order.
+    size = int(digits)
     if kind + str(size) in _STRUCT_CODES:
         number = struct.Struct(order + _STRUCT_CODES[kind + str(size)])
         return lambda data, index: number.unpack_from(data, index * size)[0]

@@ -47,7 +47,8 @@ def _numpy_to_arrow(node: Node, unpacking: Unpacking) -> Any:
 
     if "chunk" not in node:
         return objects_to_arrow(unpack_cells(node, unpacking))
-    [length], layout = node["shape"], str(node["layout"])
+    [length] = node["shape"]
+    layout = str(node["layout"])
     kind = layout[1]
     if layout[0] == ">" or kind not in "biufMm":
         cell = array_view(node, unpacking).cell

@@ -10,7 +10,7 @@ from __future__ import annotations
 import sys
 from typing import Any
 
-from queuety.values.families.arrays import builds, pack_apart, pack_cells, unpack_cells
+from queuety.values.families.arrays import builds, is_installed, pack_apart, pack_cells, unpack_cells
 from queuety.values.families.pandas_cells import to_arrow
 from queuety.values.families.scalars import is_standard_zone
 from queuety.values.families.scratch import PANDAS_OBJECTS
@@ -47,7 +47,8 @@ class _Tables(Family):
         return pack_apart(packing, pack)
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
-        packages = ["pandas", "pyarrow"] if "needs" in node else ["pandas"]
+        needs_arrow = "needs" in node or (not is_installed("pyarrow") and _has_arrow(node))
+        packages = ["pandas", "pyarrow"] if needs_arrow else ["pandas"]
         if not builds(node, unpacking, *packages):
             return table_view(node, unpacking, to_arrow)
         import pandas
@@ -94,6 +95,13 @@ class _Scalars(Family):
             zone = unpacking.unpack(node["zone"])
             return moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
         return pandas.NA if kind == "NAType" else pandas.NaT
+
+
+def _has_arrow(node: Any) -> bool:
+    """Whether any part is stored as Arrow. Even a table of numbers may have its columns' names in that form."""
+    if type(node) is dict:
+        return "arrow" in node or any(map(_has_arrow, node.values()))
+    return type(node) is list and any(map(_has_arrow, node))
 
 
 def _pack_alone(value: Any, packing: Packing) -> Any:

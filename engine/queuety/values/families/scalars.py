@@ -10,7 +10,7 @@ from decimal import Decimal
 from typing import Any
 
 from queuety import words
-from queuety.values.registry import Family, Node, Packing, Spell, Unpacking, register, register_library
+from queuety.values.registry import TYPE, Family, Node, Packing, Spell, Unpacking, register, register_library
 
 _INLINE_BYTES = 256
 _LONGEST_INT_BITS = 10_000  # Python refuses to write out an int that is much longer.
@@ -63,7 +63,7 @@ class _Bytes(Family):
         yield repr(view) if len(view) <= _INLINE_BYTES else self.summary(view)
 
     def as_json(self, view: Any, packing: Packing) -> Node:
-        return {"$type": self.name, "base64": base64.b64encode(view).decode()}
+        return {TYPE: self.name, "base64": base64.b64encode(view).decode()}
 
 
 class _Moment(Family):
