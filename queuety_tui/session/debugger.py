@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from queuety import RecordingError
 from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
@@ -61,6 +62,8 @@ class Debugger:
         if trust:
             recording.check_trust(trust=True)
         self.changes: Changes | None = None  # Today's code, once `watch_code` has been called.
+        # Where the cursor was when the analysis met a frame that it cannot read. It tries again once that moves.
+        self._failed_at: tuple[StackLevel, int] | None = None
         if attended:
             self.finish_search()
         else:
@@ -84,8 +87,12 @@ class Debugger:
 
     @property
     def busy(self) -> bool:
-        is_reading = self.level.behind or self.root.behind or MASKING.finder(self.recording).is_behind
-        return self.playback.moving or is_reading
+        return self.playback.moving or self._is_analysing or MASKING.finder(self.recording).is_behind
+
+    @property
+    def _is_analysing(self) -> bool:
+        is_behind = self.level.behind or self.root.behind
+        return is_behind and self._failed_at != (self.level, self.level.cursor)
 
     @property
     def changed_steps(self) -> frozenset[str]:
@@ -98,7 +105,12 @@ class Debugger:
 
     def tick(self) -> None:
         self.playback.tick()
-        run_slice(self.navigation.analyse())
+        if self._is_analysing:
+            try:
+                run_slice(self.navigation.analyse())
+            except RecordingError:
+                self._failed_at = (self.level, self.level.cursor)
+                raise
         finder = MASKING.finder(self.recording)
         if finder.is_behind and not self.playback.moving:
             finder.read(FRAMES_A_SLICE)

@@ -4,7 +4,6 @@ import sqlite3
 from contextlib import closing
 
 import queuety
-from queuety_tui.session.debugger import Debugger
 
 STEPS = 1500
 
@@ -28,10 +27,9 @@ def test_damage_that_keeps_the_screen_from_opening_is_told_in_one_line(terminal,
     assert b"Traceback" not in term.raw
 
 
-def test_a_pin_is_still_drawn_beyond_a_damaged_frame(drive, tmp_path, monkeypatch):
-    monkeypatch.setattr(Debugger, "busy", False)  # It never comes to the end of reading this recording.
-
+def test_a_pin_is_still_drawn_beyond_a_damaged_frame(drive, tmp_path):
     async def scenario(ui):
+        assert "is damaged" in ui.prose()  # Reading has stopped there, and is not tried over and over.
         await ui.press("!", "a", "ctrl+t")
         await ui.until(lambda: ui.row("#pins", "a") == "a 0")
         await ui.press(">")
