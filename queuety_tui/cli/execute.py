@@ -33,6 +33,9 @@ class _CommandRuntime(Runtime):
         if self.shows_chunks:
             printed.display = show_chunk
 
+    def key_assigned(self, key: str, value: object) -> None:
+        MASKING.learn_key(key, value)
+
     async def sleep(self, seconds: float, why: str) -> bool:
         return not self.no_wait and await super().sleep(seconds, why)
 

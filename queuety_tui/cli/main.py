@@ -7,7 +7,7 @@ import click
 
 from queuety import QueuetyError
 from queuety_tui.cli import check, debug, diff, evaluate, learn, run, saved_runs, share, show
-from queuety_tui.cli.pipes import discard, raise_if_unread
+from queuety_tui.cli.pipes import discard, raise_if_unread, unread
 from queuety_tui.common.text import printable_block
 
 _COMMANDS = {
@@ -79,7 +79,7 @@ def main() -> None:
     except (KeyboardInterrupt, click.Abort):
         sys.exit(130)
     except BrokenPipeError:  # Whoever read our output, `head` say, has had enough.
-        discard(1, 2)
+        discard(1, *unread())
         sys.exit(141)
     except OSError as error:
         what = printable_block(str(error.filename)) if error.filename else "Cannot write the output"

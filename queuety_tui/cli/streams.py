@@ -5,9 +5,11 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import click
+
 from queuety.api import watching_steps
 from queuety.recording import Recording
-from queuety.runtime import Printed, mask_streams, release_streams
+from queuety.runtime import Printed, mask_reopened_streams, mask_streams, release_streams
 from queuety.secrets import Pieces, Secrets, environment_secrets
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
@@ -32,6 +34,7 @@ class _ScriptSecrets:
 
     @contextmanager
     def following(self, recording: Recording) -> Iterator[None]:
+        mask_reopened_streams(self.get)
         self._executing[recording] = -1
         try:
             yield
@@ -46,6 +49,7 @@ def masking_script_output() -> Iterator[None]:
     """Learn the secrets of the runs inside this block. They stay masked after it, for the script's exit handlers."""
     secrets = _ScriptSecrets()
     mask_streams(secrets.get)
+    click.termui.visible_prompt_func = input  # We have imported click, so it took `input` before that was masked.
     if sys.platform != "win32":
         os.register_at_fork(before=secrets.get)
     try:

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
 from queuety.recording import Blobs, Recording, SecretFinder
-from queuety.secrets import Secrecy, Secrets, environment_secrets, mask_view
+from queuety.secrets import Secrecy, Secrets, environment_secrets, mask_view, secrecy_of
 from queuety.values import Value
 from queuety_tui.common.jobs import Job
 
@@ -35,6 +35,11 @@ class Masking:
     def learn(self, recording: Recording) -> None:
         """Find the secrets in what has been recorded since the last call. Call it before showing new frames."""
         self.follow(recording).catch_up()
+
+    def learn_key(self, key: str, value: object) -> None:
+        """Take a string that a running step has put under a secret name, since the step may print it next."""
+        if type(value) is str and secrecy_of(key).covers(value):
+            self.secrets.add([value])
 
     def follow(self, recording: Recording) -> SecretFinder:
         """A recording's finder, for a caller that drives it, and shows no frame that it has not passed."""

@@ -11,7 +11,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -92,7 +92,7 @@ def run_script(
     """
     follower = _Follower(launch, dispatcher, every=every)
     try:
-        with _ending_forks(), dispatching_to(follower.dispatch):
+        with _ending_forks(), _calling_own_hook(), dispatching_to(follower.dispatch):
             source = launch.file.read_bytes()
             code = compile(source, str(launch.file.absolute()), "exec", dont_inherit=True)
             follower.variables = become_main(launch, source).__dict__
@@ -118,6 +118,22 @@ def run_script(
         ended()
         with _ending_forks():
             drive(dispatcher(Dispatch(workflow, None, None, inside_loop=False)))
+
+
+@contextmanager
+def _calling_own_hook() -> Iterator[None]:
+    """Give an error that ends the script to the `sys.excepthook` that it has set, such as a crash reporter."""
+    usual = sys.excepthook
+    try:
+        yield
+    except Exception as error:
+        if sys.excepthook is not usual:
+            traceback = error.__traceback__
+            while traceback and traceback.tb_frame.f_globals is globals():
+                traceback = traceback.tb_next
+            with suppress(Exception):  # The command reports the error in any case.
+                sys.excepthook(type(error), error.with_traceback(traceback), traceback)
+        raise
 
 
 @contextmanager

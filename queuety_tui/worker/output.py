@@ -168,7 +168,7 @@ class OutputRelay:
         if not self._backlog:
             return
         text = _masked(self._backlog)
-        ready = len(text) if whole else len(text) - environment_secrets().unfinished(text)
+        ready = len(text) if whole else len(text) - MASKING.secrets.unfinished(text)
         self._backlog[:] = text[ready:].encode("latin-1")
         if ready:
             self._channel.send(PrintedOutput(self._frame, text[:ready].encode("latin-1")))
@@ -209,7 +209,8 @@ class OutputRelay:
 
 def _masked(latest: bytearray) -> str:
     """Text that was cut to its last `_BACKLOG_BYTES` if it was longer, with a character for each byte."""
-    secrets = environment_secrets()
+    secrets = MASKING.secrets
+    secrets.include(environment_secrets())
     mask = secrets.mask_after_cut if len(latest) == _BACKLOG_BYTES else secrets.mask
     return mask(latest.decode("latin-1"))
 

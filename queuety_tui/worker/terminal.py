@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import builtins
-import functools
 import getpass
 import os
 import pdb
 import sys
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from types import FrameType, TracebackType
 from typing import Any
 
 from queuety.records import Source
-from queuety.runtime import with_masked_prompt
+from queuety.runtime import MaskedPrompt
 from queuety_tui.launch.protocol import Terminal
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.output import OutputRelay
@@ -33,9 +32,9 @@ class TerminalHandoff:
         for descriptor in terminal or ():
             os.set_inheritable(descriptor, False)
         if not piped:
-            builtins.input = self._with_terminal(builtins.input)
+            builtins.input = MaskedPrompt(builtins.input, relay.secrets, self._prepare_to_ask)
         # With no controlling terminal, `getpass` falls back to standard input, and still hides what is typed.
-        getpass.getpass = self._with_terminal(getpass.getpass)
+        getpass.getpass = MaskedPrompt(getpass.getpass, relay.secrets, self._prepare_to_ask)
         pdb.set_trace = self._set_trace  # `breakpoint()` calls this, unless PYTHONBREAKPOINT says otherwise.
         if os.environ.get("PYTHONBREAKPOINT", "") not in ("", "0"):
             sys.addaudithook(self._lend_to_other_debugger)
@@ -112,16 +111,9 @@ class TerminalHandoff:
         self._tracing = True
         return debugger
 
-    def _with_terminal(self, function: Callable[..., str]) -> Any:
-        ask = with_masked_prompt(function, self._relay.secrets)
-
-        @functools.wraps(function)
-        def asking(*arguments: Any, **options: Any) -> str:
-            if self.borrow():
-                self._relay.show_unseen()
-            return ask(*arguments, **options)
-
-        return asking
+    def _prepare_to_ask(self) -> None:
+        if self.borrow():
+            self._relay.show_unseen()
 
     def _point_at(self, descriptors: list[int]) -> None:
         for target, descriptor in enumerate(descriptors):

@@ -17,7 +17,7 @@ from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.signal import Wait
 from queuety.runtime.late_parts import late_parts
 from queuety.runtime.logs import capturing_logs
-from queuety.runtime.masked_streams import mask_streams, release_streams, with_masked_prompt
+from queuety.runtime.masked_streams import MaskedPrompt, mask_reopened_streams, mask_streams, release_streams
 from queuety.runtime.options import check_options
 from queuety.runtime.printing import Printed
 from queuety.runtime.reopening import Reopening
@@ -42,6 +42,7 @@ __all__ = [
     "ForEach",
     "Handler",
     "ItemHandler",
+    "MaskedPrompt",
     "Module",
     "Parallel",
     "Printed",
@@ -72,11 +73,11 @@ __all__ = [
     "forget_sources",
     "is_users_file",
     "late_parts",
+    "mask_reopened_streams",
     "mask_streams",
     "name_of",
     "release_streams",
     "step",
     "todays_path",
     "trace_uses",
-    "with_masked_prompt",
 ]

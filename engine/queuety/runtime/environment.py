@@ -65,6 +65,9 @@ class Runtime:
     def step_ended(self) -> None:
         """Called when that has ended, before its output is read."""
 
+    def key_assigned(self, key: str, value: object) -> None:
+        """Called when a step sets a key of its state, which is recorded only when the step ends."""
+
     def pauses_in(self, child: Head, depth: int) -> bool:
         """Whether to stop before the next step of a sub-workflow, which is `depth` levels down."""
         return False

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, BinaryIO, cast
 
-from queuety.secrets import Pieces, Secrets
+from queuety.secrets import MASK, Pieces, Secrets
 
 GetSecrets = Callable[[], Secrets]
 
@@ -57,10 +57,21 @@ class _MaskedBuffer:
                 self._write(held.encode("latin-1"))
                 self._flush()
 
-    def remove(self) -> None:
-        """Python takes its modules apart as it ends, and ours could then mask nothing."""
+    def prepare_for_exit(self) -> None:
+        """Python takes its modules apart as it ends, so what a `__del__` prints is masked with no help from ours."""
         self.release()
-        vars(self._buffer).update(write=self._write, flush=self._flush)
+        write = self._write
+        mask = MASK.encode()
+        secrets = [secret.encode(errors="replace") for secret in self.get_secrets().found]
+
+        def write_last_words(data: Any) -> int:
+            masked = bytes(data)
+            for secret in secrets:
+                masked = masked.replace(secret, mask)
+            write(masked)
+            return len(data)
+
+        vars(self._buffer).update(write=write_last_words, flush=self._flush)
 
     def _pass_on(self) -> None:
         with self._mutex:
@@ -83,12 +94,28 @@ def mask_streams(get_secrets: GetSecrets) -> None:
     """Mask all that is printed from now on. The streams stay the same objects, which logging's handlers hold."""
     for stream in (sys.__stdout__, sys.__stderr__):
         if isinstance(stream, io.TextIOWrapper) and not stream.closed:
-            # A stream that gathers text itself can lose some if a second thread writes while the first is masking.
-            stream.reconfigure(write_through=True)
-            _buffers.append(_MaskedBuffer(cast(BinaryIO, stream.buffer), get_secrets))
-            atexit.register(_buffers[-1].remove)
-    builtins.input = with_masked_prompt(builtins.input, get_secrets)
-    getpass.getpass = with_masked_prompt(getpass.getpass, get_secrets)
+            _mask(stream, get_secrets)
+    builtins.input = MaskedPrompt(builtins.input, get_secrets)
+    getpass.getpass = MaskedPrompt(getpass.getpass, get_secrets)
+
+
+def mask_reopened_streams(get_secrets: GetSecrets) -> None:
+    """Mask a stream that the script has put in place, as with `sys.stdout = open(1, "w")`."""
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):  # It is closed, or has no descriptor.
+            if (
+                isinstance(stream, io.TextIOWrapper)
+                and stream.fileno() in (1, 2)
+                and "write" not in vars(stream.buffer)
+            ):
+                _mask(stream, get_secrets)
+
+
+def _mask(stream: io.TextIOWrapper, get_secrets: GetSecrets) -> None:
+    # A stream that gathers text itself can lose some if a second thread writes while the first is masking.
+    stream.reconfigure(write_through=True)
+    _buffers.append(_MaskedBuffer(cast(BinaryIO, stream.buffer), get_secrets))
+    atexit.register(_buffers[-1].prepare_for_exit)
 
 
 def masked_secrets() -> Secrets | None:
@@ -102,19 +129,34 @@ def release_streams() -> None:
         buffer.release()
 
 
-def with_masked_prompt(ask: Callable[..., str], get_secrets: GetSecrets) -> Callable[..., str]:
-    """Wrap `input` or `getpass`, which write their prompt straight to a terminal."""
+class MaskedPrompt:
+    """Stands in for `input` or `getpass`, which write their prompt straight to a terminal. `before` is called first.
 
-    @functools.wraps(ask)
-    def asking(*arguments: Any, **options: Any) -> str:
-        release_streams()
+    A function would not do, since as a class's attribute it would be given `self`, which `input` is not.
+    """
+
+    def __init__(
+        self, ask: Callable[..., str], get_secrets: GetSecrets, before: Callable[[], None] = release_streams
+    ) -> None:
+        functools.update_wrapper(self, ask)
+        self._ask = ask
+        self._get_secrets = get_secrets
+        self._before = before
+
+    def __call__(self, *arguments: Any, **options: Any) -> str:
+        self._before()
         if arguments:
-            arguments = (get_secrets().mask(str(arguments[0]), labelled=True), *arguments[1:])
+            arguments = (self._masked(arguments[0]), *arguments[1:])
         if "prompt" in options:
-            options["prompt"] = get_secrets().mask(str(options["prompt"]), labelled=True)
-        return ask(*arguments, **options)
+            options["prompt"] = self._masked(options["prompt"])
+        return self._ask(*arguments, **options)
 
-    return asking
+    def __reduce__(self) -> str:
+        """It is pickled by its name, as what it stands in for is."""
+        return self._ask.__name__
+
+    def _masked(self, prompt: object) -> str:
+        return self._get_secrets().mask(str(prompt), labelled=True)
 
 
 def _renew_locks_in_child() -> None:

@@ -123,6 +123,12 @@ class _Tee:
         for line in lines:
             self.write(line)
 
+    def __enter__(self) -> _Tee:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stream.close()
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
 

@@ -133,6 +133,7 @@ class StateTracker:
             raise self.refusal(key)
         self.assigned[key] = self._appended_now(key, value) if type(value) is Append else value
         self.deleted.discard(key)
+        self.scope.runtime.key_assigned(key, value)
 
     def delete(self, key: str) -> None:
         """Remove a key that `has` found."""

@@ -7,15 +7,14 @@ which then masks them wherever else they turn up.
 from queuety.secrets.environment import environment_secrets
 from queuety.secrets.growing import SearchedLists
 from queuety.secrets.known import Secrets
+from queuety.secrets.labels import labelled_secrets
 from queuety.secrets.names import (
     Secrecy,
-    labelled_secrets,
-    may_hold_secret,
     mentions_secret,
     secrecy_of,
 )
 from queuety.secrets.pieces import Pieces
-from queuety.secrets.sieve import Sieve
+from queuety.secrets.sieve import Sieve, may_hold_secret
 from queuety.secrets.views import has_mask, mask_view, secrets_in
 from queuety.values.families.stand_ins import MASK
 

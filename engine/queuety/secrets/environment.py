@@ -3,7 +3,8 @@
 import os
 
 from queuety.secrets.known import Secrets
-from queuety.secrets.names import secrecy_of, url_passwords
+from queuety.secrets.labels import url_passwords
+from queuety.secrets.names import secrecy_of
 
 _seen = Secrets()
 _last_read: dict[object, object] = {}

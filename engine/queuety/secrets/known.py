@@ -9,7 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
-from queuety.secrets.names import URL_PASSWORD, labelled_spans
+from queuety.secrets.labels import URL_PASSWORD, labelled_spans
 from queuety.values.families.stand_ins import MASK
 
 # Three characters turn up in any text by chance. To mask them there would garble it, and give the secret away.
@@ -31,7 +31,13 @@ _UNRESERVED = re.compile(r"[\w.~-]*", re.ASCII)
 _NAMES = re.compile(
     r"(?i)(x-|set-|proxy-)?(password|secret|authorization|cookie|api[-_]?key|(bearer|basic|token) ?(%s)?)"
 )
-_SWITCHES = frozenset({"true", "false", "none", "null", "auto"})  # As in `COOKIE_SECURE=true`.
+# Under a secret name these are a switch, a column's type or a date. Elsewhere they are not that secret.
+_COMMONPLACE = re.compile(r"(?i)true|false|none|null|auto|string|text|object|varchar|\d{4}-\d\d-\d\d")
+# A long key is often wrapped over several lines, or cut short. Any run of it that stands apart is masked.
+_LONG_KEY = re.compile(r"[\w.+/=~-]{32,}", re.ASCII)
+_LONG_KEYS_CHARACTERS = 10_000
+_RUN = re.compile(r"[\w-]{8,}", re.ASCII)
+_PLAIN_WORDS = re.compile(r"[A-Z]?[a-z_-]*|[A-Z_-]*")
 # A word also begins after an escape such as `\n` or `%20`, and after a colour code.
 _WORD_START = re.compile(r"(?<!\w)|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=[\d\[]m)", re.ASCII)
 _NUMBER_START = re.compile(r"(?<!\d)(?<!\d\.)|(?<=%[\dA-F]{2})")
@@ -50,6 +56,7 @@ class Secrets:
         self._lengths: dict[str, set[int]] = {}  # Of the spellings, by their first characters.
         self._included = 0  # How many secrets the set that `include` follows had at the last call.
         self._longest = 0
+        self._long_keys = ""  # The first ones, a line each.
         self._initials: set[str] = set()
         self._sorted: list[str] = []
         self._sorted_backwards: list[str] = []
@@ -60,7 +67,7 @@ class Secrets:
 
     def add(self, secrets: Iterable[str]) -> None:
         """Take the secrets of one value."""
-        new = {secret for secret in secrets if secret.lower() not in _SWITCHES} - self.found
+        new = {secret for secret in secrets if secret not in self.found and not _COMMONPLACE.fullmatch(secret)}
         if not new:
             return
         words = {secret for secret in new if secret.isalpha() and len(secret) < 16}
@@ -97,8 +104,9 @@ class Secrets:
         if labelled and len(text) > _SHORTEST:
             spans += [(start, stop) for start, stop in labelled_spans(text) if MASK not in text[start:stop]]
         if self._lengths and len(text) >= _SHORTEST:
-            with self._mutex:
-                spans += [span for span in self._spans(text) if _stands_out(text, *span)]
+            spans += self.spans(text)
+        if self._long_keys:
+            spans += [run.span() for run in _RUN.finditer(text) if self._is_from_long_key(run[0])]
         if is_name:
             spans = [span for span in spans if not _WORD.fullmatch(text, *span)]
         if not spans:
@@ -110,6 +118,14 @@ class Secrets:
                 pieces += [text[done:start], MASK]
             done = max(done, stop)
         return "".join([*pieces, text[done:]])
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Where the text has a secret."""
+        with self._mutex:
+            return [span for span in self._spans(text) if _stands_out(text, *span)]
+
+    def _is_from_long_key(self, run: str) -> bool:
+        return run in self._long_keys and not _PLAIN_WORDS.fullmatch(run)
 
     def mask_bytes(self, data: bytes) -> bytes:
         return self.mask(data.decode("latin-1")).encode("latin-1")
@@ -124,6 +140,8 @@ class Secrets:
         text = data.replace(b"\0", b"").decode("latin-1")
         if in_words and not self.found.isdisjoint(text[start:stop] for start, stop in _url_passwords(text)):
             return True
+        if in_words and '["' in text and self.spans(text.replace('","', "")):  # It is spread over a list of chunks.
+            return True
         with self._mutex:
             return any(in_words or _stands_out(text, *span) for span in self._spans(text))
 
@@ -134,7 +152,7 @@ class Secrets:
             if len(self._spellings) <= _QUICKLY_TRIED and not any(each in data for each in spellings):
                 return set()
             text = data.decode("latin-1")
-            stretches = {text[start:stop] for start, stop in self._spans(text) if _stands_out(text, start, stop)}
+            stretches = {text[start:stop] for start, stop in self.spans(text)}
             return {self._spellings[each] for each in stretches if each in self._spellings}
 
     def unfinished(self, text: str) -> int:
@@ -162,6 +180,8 @@ class Secrets:
 
     def _index(self, secret: str) -> None:
         for part in _parts(secret):
+            if len(self._long_keys) < _LONG_KEYS_CHARACTERS and _LONG_KEY.fullmatch(part):
+                self._long_keys += f"{part}\n"
             for spelling in _spellings(part):
                 if len(spelling) >= _SHORTEST:
                     self._spellings[spelling] = part

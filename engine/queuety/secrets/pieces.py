@@ -3,6 +3,8 @@
 from os.path import commonprefix
 
 from queuety.secrets.known import Secrets
+from queuety.secrets.labels import labelled_secrets
+from queuety.secrets.names import Secrecy
 
 _NEVER_HELD = 3  # So few characters give nothing away, and a line that ends in them by chance must show whole.
 _CONTEXT = 100  # Characters that are remembered, since `print` writes a label and its value apart.
@@ -17,7 +19,10 @@ class Pieces:
 
     def take(self, piece: str, secrets: Secrets) -> str:
         """Return what may be shown now."""
-        whole = secrets.mask(self._shown + self._held + piece, labelled=True)
+        text = self._shown + self._held + piece
+        # A credential that is labelled here may come again without its label.
+        secrets.add(each for each in labelled_secrets(text) if Secrecy.DOUBTFUL.covers(each))
+        whole = secrets.mask(text, labelled=True)
         done = len(self._shown)
         if not whole.startswith(self._shown):  # The secret began in what has been shown.
             done = len(commonprefix([secrets.mask(self._shown, labelled=True), whole]))  # noqa: RUF071

@@ -1,7 +1,8 @@
-"""Secrets whose name is not a key but stands beside them in the data: in a pair, a setting or a row of headings."""
+"""Secrets whose name is not a key but stands beside them in the data: in a pair, a setting, a command or a heading."""
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import Any
 
 from queuety.secrets.names import Secrecy, secrecy_of
@@ -9,7 +10,8 @@ from queuety.secrets.names import Secrecy, secrecy_of
 _NAME_FIELDS = ("name", "Name", "key", "Key")
 _VALUE_FIELDS = ("value", "Value")
 _MOST_WORDS = 3
-_HEADING = re.compile(r"\ufeff?[\w .-]{0,40}")
+_MOST_ARGUMENTS = 100
+_HEADING = re.compile(r"\ufeff?(?!-)[\w .-]{0,40}")
 # Where plain JSON has such a name.
 STORED_NAME = re.compile(rb'(?:"(?:[Nn]ame|[Kk]ey)":|[\[,])"([^"]{3,80})"(?=[,\]}])')
 
@@ -20,6 +22,7 @@ def named_beside(view: Any, around: Secrecy) -> Iterator[tuple[Any, Secrecy]]:
         yield from _setting(view)
     elif isinstance(view, list | tuple) and len(view) >= 2:
         yield from _pair(view, around)
+        yield from _options(view)
         yield from _under_headings(view)
 
 
@@ -42,6 +45,18 @@ def _pair(items: Sequence[Any], around: Secrecy) -> Iterator[tuple[Any, Secrecy]
             yield items[1], Secrecy.CERTAIN
         elif _secrecy(items[0]):
             yield items[1], Secrecy.DOUBTFUL
+
+
+def _options(arguments: Sequence[Any]) -> Iterator[tuple[Any, Secrecy]]:
+    """As in `["mysql", "--password", ...]`."""
+    if len(arguments) <= _MOST_ARGUMENTS:
+        for option, value in pairwise(arguments):
+            if _is_option(option) and "=" not in option and not _is_option(value) and (secrecy := _secrecy(option)):
+                yield value, secrecy
+
+
+def _is_option(argument: object) -> bool:
+    return isinstance(argument, str) and argument.startswith("--")
 
 
 def _under_headings(rows: Sequence[Any]) -> Iterator[tuple[Any, Secrecy]]:

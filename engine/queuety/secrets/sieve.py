@@ -2,21 +2,33 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 import xxhash
 
-from queuety.secrets.names import (
-    may_hold_secret,
-    may_hold_url_password,
-    may_label_secret,
-    may_list_secret_name,
-    secrecy_of,
-)
+from queuety.secrets.labels import URL_PASSWORD
+from queuety.secrets.names import STEMS, secrecy_of
 from queuety.secrets.shapes import STORED_NAME
 
 _PIECE_BYTES = 64_000
 _OVERLAP_BYTES = 4_000  # So that a name or a URL is whole in one of the pieces.
 _JSON_KEY = re.compile(rb'"([^"]*+)":["\[{]')
+# What follows a stem in a stored text, if it is in a key of plain JSON, in any name, in a short string, or in a
+# label inside a string.
+_KEY_END = rb'[^"]{0,80}":["\[{]'
+_NAME_END = rb'[^"]{0,80}"(?!:[-\d])'
+_STRING_END = rb'[\w .-]{0,40}+"[,\]}]'
+_LABEL_ENDS = (
+    rb"[=>]",
+    rb": ?(?:basic |token |bearer |[\w.+/~!@#$%^*-]{0,80}\d)",
+    rb"""(?:\\?"|')?\]?(?:: ?str)? ?= ?b?\\?["']""",
+    rb"""(?:\\"|'|)\]?(?:: ?str)? ?: ?b?\\?["']""",
+    rb"""": ["']""",  # Compact JSON has no space here, so this is inside a column's string.
+    rb"""(?:\\"|'), ?\\?["']""",
+    rb"""", ["']""",
+)
+_LABEL_END = rb"[\w-]{0,80}+(?:%b)|(?<=bearer) \S{16}" % b"|".join(_LABEL_ENDS)
+_STORED_URL_PASSWORD = re.compile(URL_PASSWORD.pattern.encode())
 
 
 class Sieve:
@@ -53,13 +65,13 @@ class Sieve:
 
 def is_suspect(piece: bytes, *, is_plain: bool) -> bool:
     """Whether this text could have a secret name, a label or a URL's password in it."""
-    if may_hold_url_password(piece):
+    if _may_hold_url_password(piece):
         return True
-    if is_plain and may_list_secret_name(piece) and _has_secret_name(STORED_NAME, piece):
+    if is_plain and _may_list_secret_name(piece) and _has_secret_name(STORED_NAME, piece):
         return True
     if not may_hold_secret(piece, is_plain=is_plain, or_label=True):
         return False
-    if not is_plain or may_label_secret(piece):
+    if not is_plain or _may_label_secret(piece):
         return True
     # That test also takes `author` and `keyword`, and decoding a million such records would take seconds.
     return _has_secret_name(_JSON_KEY, piece)
@@ -68,3 +80,33 @@ def is_suspect(piece: bytes, *, is_plain: bool) -> bool:
 def _has_secret_name(pattern: re.Pattern[bytes], piece: bytes) -> bool:
     names = set(pattern.findall(piece))
     return any(b"\\" in name or secrecy_of(name.decode(errors="replace")) for name in names)
+
+
+def may_hold_secret(text: bytes, *, is_plain: bool, or_label: bool = False) -> bool:
+    """Whether a stored text could have a secret name in it, or a label too. If not, there is no need to decode it."""
+    ending = _KEY_END if is_plain else _NAME_END
+    return _has_stem(text, ending + b"|" + _LABEL_END if or_label else ending)
+
+
+def _may_label_secret(text: bytes) -> bool:
+    """Whether the strings of a stored text could have a label for `labelled_secrets`."""
+    return _has_stem(text, _LABEL_END)
+
+
+def _may_list_secret_name(text: bytes) -> bool:
+    """Whether plain JSON could have a secret name as a string, and not as a key."""
+    return _has_stem(text, _STRING_END)
+
+
+def _may_hold_url_password(text: bytes) -> bool:
+    return b"@" in text and _STORED_URL_PASSWORD.search(text) is not None
+
+
+def _has_stem(text: bytes, ending: bytes) -> bool:
+    lowered = text.lower()
+    return any(pattern.search(lowered) for pattern in _stems_before(ending))
+
+
+@cache
+def _stems_before(ending: bytes) -> list[re.Pattern[bytes]]:
+    return [re.compile(b"%b(?:%b)" % (stem.encode(), ending)) for stem in STEMS]

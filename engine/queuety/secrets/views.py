@@ -5,10 +5,11 @@ from __future__ import annotations
 import array
 import re
 import sys
+from bisect import bisect_left, bisect_right
 from collections import ChainMap, deque
 from collections.abc import Iterator, Mapping
 from copy import copy
-from itertools import chain
+from itertools import accumulate, chain
 from operator import is_
 from pathlib import PurePath
 from types import NoneType, SimpleNamespace
@@ -16,7 +17,8 @@ from typing import Any
 
 from queuety.errors import QueuetyError
 from queuety.secrets.known import Secrets
-from queuety.secrets.names import Secrecy, labelled_secrets, secrecy_of
+from queuety.secrets.labels import labelled_secrets
+from queuety.secrets.names import Secrecy, secrecy_of
 from queuety.secrets.shapes import named_beside
 from queuety.secrets.sieve import Sieve, is_suspect
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
@@ -31,6 +33,7 @@ _BATCH = 100
 _WORD = re.compile(r"\D{1,15}|\d{1,5}")
 _MOST_WORDS = 2  # More of them under the name `token` are the words of a text.
 _MOST_FIELDS = 1000  # A longer series is no record.
+_SHORTEST_SPREAD = 8  # Neighbouring strings could spell a shorter secret by chance.
 _NESTED_COLUMNS = ("struct", "map")
 
 
@@ -200,6 +203,8 @@ class _Masker:
         return view if shown == data else type(view)(shown)
 
     def _items(self, view: Any, secrecy: Secrecy) -> Any:
+        if type(view) is list and not secrecy:
+            view = self._chunks(view)
         if _is_long_list(view) and not secrecy:
             items = [item for batch, text in _batches(view) for item in self._batch(batch, text)]
         else:
@@ -212,6 +217,21 @@ class _Masker:
                 distinct.add(f"{item} #{len(distinct) + 1}" if item in distinct else item)
             return type(view)(distinct)
         return deque(items, view.maxlen) if isinstance(view, deque) else type(view)(items)
+
+    def _chunks(self, items: list[Any]) -> list[Any]:
+        """A stream's chunks are kept as a list, so a secret may be spread over several of them."""
+        if not self._secrets or len(items) < 2 or not all(type(item) is str for item in items):
+            return items
+        ends = list(accumulate(map(len, items)))
+        spread: set[int] = set()
+        for start, stop in self._secrets.spans("".join(items)):
+            first = bisect_right(ends, start)
+            last = bisect_left(ends, stop)
+            if first < last and stop - start >= _SHORTEST_SPREAD:
+                spread.update(range(first, last + 1))
+        if not spread:
+            return items
+        return [Masked.of(item) if index in spread else item for index, item in enumerate(items)]
 
     def _batch(self, items: list[Any], text: bytes | None) -> list[Any]:
         if text is not None and not is_suspect(text, is_plain=True) and not self._secrets.are_in(text):

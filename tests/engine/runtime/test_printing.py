@@ -47,3 +47,13 @@ def test_threads_that_write_at_the_same_moment_each_have_their_line_kept(monkeyp
 
     monkeypatch.setattr(sys, "stdout", Slow())
     assert sorted(chain(talk).dispatch().frames[1].printed.split()) == ["0", "1", "2", "3"]
+
+
+def test_a_step_can_use_standard_output_in_a_with_statement(monkeypatch):
+    def write(state):
+        with sys.stdout as out:
+            out.write("a,b\n")
+
+    monkeypatch.setattr(sys, "stdout", io.StringIO())
+    assert chain(write).dispatch().frames[1].printed == "a,b\n"
+    assert sys.stdout.closed

@@ -240,6 +240,7 @@ CREDENTIAL = "c2VjcmV0-4f9a7b1c3d5e"
         ({"Value": CREDENTIAL, "Type": "text", "Key": "api-key"}, {"Value": "shop", "Key": "team"}),
         (["Authorization", CREDENTIAL], ["Accept", "text/plain"]),
         (("X-Api-Key", CREDENTIAL), ("password", "TEXT")),
+        (["mysql", "--password", CREDENTIAL, "shop"], ["login", "--ask-password", "--verbose"]),
         ({"auth": ("ada", CREDENTIAL)}, {"tokens": ("the", "word")}),
         (f"curl -H 'X-API-Key: {CREDENTIAL}'", "curl -H 'Accept: text/plain'"),
     ],

@@ -23,7 +23,8 @@ client-secret AWS_SECRET_ACCESS_KEY token api_token accessToken accesstoken GITH
 APIKEY x-api-key api.key api_keys OPENAI_API_KEY private_key Authorization authorisation_header Set-Cookie cookies
 access_tokens password_hash _secret_value"""
 PLAIN = """tokenizer tokenized secretary key sort_key primary_key author passed passenger bypass token_type token_count
-token_url password_file secret_name next_page_token eos_token PWD OLDPWD SSH_AUTH_SOCK TOKENIZERS_PARALLELISM"""
+token_url password_file secret_name next_page_token eos_token PWD OLDPWD SSH_AUTH_SOCK TOKENIZERS_PARALLELISM
+password_changed has_password ACCESS_TOKEN_EXPIRE_MINUTES SESSION_COOKIE_SAMESITE JWT_SECRET_ALGORITHM token_symbol"""
 
 
 def known(*found):
@@ -96,13 +97,54 @@ def test_a_text_can_label_its_own_secrets():
     assert set(labelled_secrets(source)) == {"one", "Bearer two", "three", "four", "five", "six"}
 
 
-def test_a_label_needs_no_quotes_if_its_value_looks_like_a_credential():
-    log = """
-        X-API-Key: 7f3a9c1d5e2b8a46 Authorization: Basic YWRhOjEyMzQ1Njc4OTA1Mg== got token=ghp_16C7e42F292c6912E77.
-        connect(token=oauth2_session.access_token, password=sha256_of_2026_passwords(), request_id=7f3a9c1d5e2b8a47)
-        token: expired, tokens: 1234567890123456
-    """
-    assert list(labelled_secrets(log)) == ["7f3a9c1d5e2b8a46", "YWRhOjEyMzQ1Njc4OTA1Mg==", "ghp_16C7e42F292c6912E77"]
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("X-API-Key: {} Host: a", "7f3a9c1d5e2b8a46"),
+        ("Authorization: Basic {}", "YWRhOmxldG1laW4=="),
+        ("curl -H 'Authorization: Bearer {}'", "TkXxZzQq"),
+        ("got token={}.", "ghp_16C7e42F292c6912E77"),
+        ("db:\n  password: {}\n", "Hunter2-Abc!"),
+        ("A=1\nexport DB_PASSWORD={}\n", "letmein"),
+        ("mysql --password={} shop", "letmein"),
+        ("<password>{}</password>", "let me in"),
+    ],
+)
+def test_a_label_needs_no_quotes(text, secret):
+    assert set(labelled_secrets(text.format(secret))) == {secret}
+    assert Sieve().catches(json.dumps(text.format(secret)).encode(), is_plain=True)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "connect(token=oauth2_session.access_token, password=sha256_of_2026_passwords(), request_id=7f3a9c1d5e2b8a47)",
+        "    password=password,\n    api_key=S3_API_KEY,\n    token: OAuth2.Token",
+        "token: expired, tokens: 1234567890123456, password: something",
+        "usage: sync [--token=TOKEN] --password=<password> --secret=$SECRET",
+        "API_KEY=os.environ['API_KEY']\nTOKEN=read(path)\nPASSWORD=${FROM_VAULT}",
+    ],
+)
+def test_code_and_prose_are_not_taken_for_a_label(text):
+    assert list(labelled_secrets(text)) == []
+
+
+def test_a_long_key_is_masked_where_it_is_wrapped_or_cut_short():
+    key = "sk-project-Zq81hTn4VbW2xYc7LmP0aRs5DfG9jKe3UuI6oNw8"
+    wrapped = f"using {key[:24]}  app.py:7\n      {key[24:42]}\n      {key[42:]} for the project-"
+    assert known(key).mask(wrapped) == "using [masked]  app.py:7\n      [masked]\n      [masked] for the project-"
+
+
+@pytest.mark.parametrize("padding", [0, 500])
+def test_a_secret_that_is_spread_over_a_list_of_chunks_is_masked(padding):
+    secrets = known("sk-live-0123456789", "4821")
+    chunks = ["word "] * padding + ["Use", " sk-l", "ive-01234", "56789.", " Room ", "48", "21"]
+    assert mask_view(chunks, Secrecy.NONE, secrets)[padding:] == ["Use", MASK, MASK, MASK, " Room ", "48", "21"]
+    assert secrets.are_in(json.dumps(chunks[:-3], separators=(",", ":")).encode())
+
+
+def test_a_date_or_a_type_under_a_secret_name_is_left_elsewhere():
+    assert known("2026-03-01", "string").mask("a substring of 2026-03-01") == "a substring of 2026-03-01"
 
 
 @pytest.mark.parametrize(

@@ -181,19 +181,22 @@ def test_a_process_that_a_step_forks_knows_the_secrets_so_far(tmp_path):
 @pytest.mark.parametrize("command", [["run"], ["--play"]])
 def test_a_prompt_is_masked_and_follows_all_that_was_printed(tmp_path, terminal, command):
     source = f"""
-        import getpass, os
+        import click, getpass, os
         def ask(state):
             print("Not yet tok-9f", end="")
             answer = input(f" Use {{state['token']}}? ")
             for character in state["token"] + " tok-9f":
                 print(character, end="", flush=True)
+            answer += click.prompt(" Key", default=state["token"])[:0]
             return {{"answer": answer + getpass.getpass(prompt=f" PIN of {{os.environ['SHOP_API_KEY']}}? ")}}
         queuety.workflow("w").then(ask).dispatch({{"token": "{TOKEN}"}})
     """
     term = terminal(*command, write_workflow(tmp_path, source), env=ENVIRONMENT)
     term.see("Not yet tok-9f Use [masked]?")
     term.send("yes\r")
-    term.see("tok[masked] tok-9f PIN of [masked]?")
+    term.see("tok[masked] tok-9f Key [[masked]]:")
+    term.send("\r")
+    term.see("PIN of [masked]?")
     term.send("42\r")
     term.see('"yes42"')
     assert TOKEN.encode() not in term.raw
@@ -242,3 +245,46 @@ def test_no_line_is_lost_or_repeated_when_threads_and_a_signal_handler_print(tmp
         own = [line for line in lines if line.startswith(f"line {item} ")]
         assert own == [f"line {item} {number} [masked]" for number in range(5000)]
     assert f"ticks {lines.count('tick')}" in lines
+
+
+def test_a_secret_is_masked_from_the_moment_that_a_step_names_it(tmp_path):
+    source = f"""
+        def login(state):
+            state["api_token"] = "{TOKEN[:8]}" + "{TOKEN[8:]}"
+            print("using", state["api_token"], flush=True)
+            reply = {{"refresh_token": "rt-9fK2mm" + "Q81zzTT55"}}
+            print(reply, flush=True)
+            print("got", reply["refresh_token"], flush=True)
+        queuety.workflow("w").then(login).dispatch()
+    """
+    assert "using [masked]\n{'refresh_token': '[masked]'}\ngot [masked]\n" in said(
+        "run", write_workflow(tmp_path, source)
+    )
+
+
+def test_a_reopened_stream_and_the_last_words_of_an_object_are_masked(tmp_path):
+    source = f"""
+        import sys
+        sys.stdout = open(sys.stdout.fileno(), "w", encoding="utf-8", buffering=1, closefd=False)
+        class Client:
+            def __del__(self):
+                print("closing", "{TOKEN}", file=sys.stderr)
+        client = Client()
+        queuety.workflow("w").then(lambda state: print("using", state["token"])).dispatch({{"token": "{TOKEN}"}})
+    """
+    text = said("run", write_workflow(tmp_path, source))
+    assert "using [masked]\n" in text
+    assert "closing [masked]\n" in text
+
+
+def test_input_can_be_a_classs_attribute_and_be_pickled_as_under_python(tmp_path):
+    source = """
+        import pickle
+        class Console:
+            ask = input
+        def greet(state):
+            return {"name": Console().ask("Name? "), "same": pickle.loads(pickle.dumps(input)) is input}
+        queuety.workflow("w").then(greet).dispatch()
+    """
+    done = queuety_command("run", write_workflow(tmp_path, source), input="Ada\n")
+    assert [line.split()[-1] for line in done.stdout.splitlines()[-2:]] == ['"Ada"', "True"]

@@ -117,3 +117,33 @@ def test_closed_streams_do_not_stop_a_run():
 def test_output_that_cannot_be_written_is_a_refusal():
     with open("/dev/full", "w") as full:
         assert_refused(into(full, "run flow.py"), "Cannot write the output: No space left")
+
+
+@pytest.mark.parametrize(
+    ("step", "ending", "error"), [("None", "1 / 0", "ZeroDivisionError"), ("1 / 0", "", "WorkflowFailed")]
+)
+def test_the_scripts_own_excepthook_is_given_the_error_that_ends_it(tmp_path, step, ending, error):
+    source = f"""
+        import sys
+        def report(kind, error, traceback):
+            print("reported", kind.__name__, "from", traceback.tb_frame.f_globals["__name__"])
+        sys.excepthook = report
+        queuety.workflow("w").then(lambda state: {step}).dispatch()
+        {ending}
+    """
+    done = queuety_command("run", write_workflow(tmp_path, source))
+    assert done.returncode == 1
+    assert done.stdout.count(f"reported {error} from __main__\n") == 1
+
+
+def test_standard_error_stays_open_for_exit_handlers_when_only_the_output_has_lost_its_reader(tmp_path):
+    source = """
+        import atexit, sys
+        atexit.register(print, "cleaned up", file=sys.stderr)
+        queuety.workflow("w").then(lambda state: None).dispatch()
+    """
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run([QUEUETY, "run", write_workflow(tmp_path, source)], stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"cleaned up\n")
