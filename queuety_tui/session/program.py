@@ -186,10 +186,12 @@ class Program:
         """Block until the worker gives the terminal back, or ends. The caller has let go of it."""
         with _lending(self.worker):
             self.worker.send(Request("terminal granted"))
-            while not isinstance(event := self.worker.events.get(), Terminal):
-                if isinstance(event, Exited):
-                    self._held.append(event)
-                    return
+            event = None
+            while not isinstance(event, Terminal | Exited):
+                with suppress(queue.Empty):  # A Ctrl-C that comes just as a wait begins is handled only when it ends.
+                    event = self.worker.events.get(timeout=0.1)
+            if isinstance(event, Exited):
+                self._held.append(event)
 
     def close(self, *, busy: bool, wait: Callable[[Worker], object]) -> None:
         """End the script. It is killed if it is still there when `wait` returns."""

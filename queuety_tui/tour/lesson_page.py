@@ -58,7 +58,7 @@ def show_verdict(page: Page, verdict: Verdict) -> None:
 
 
 def _name(key: str) -> str:
-    return key_name(shortened(key, _LONGEST_NAME))
+    return shortened(key_name(key), _LONGEST_NAME)
 
 
 def names(keys: Sequence[str], most: int = 8) -> str:

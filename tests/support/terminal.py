@@ -9,6 +9,7 @@ import subprocess
 import sys
 import termios
 from contextlib import suppress
+from pathlib import Path
 
 import pyte
 import pytest
@@ -17,6 +18,20 @@ from tests.support.command import QUEUETY, wait_until
 
 # Makes the pty the controlling terminal, then becomes the command.
 _ADOPT = "import fcntl, os, sys, termios; fcntl.ioctl(0, termios.TIOCSCTTY, 0); os.execv(sys.argv[1], sys.argv[1:])"
+
+
+def _is_running(ancestor):
+    """Whether the main thread of this process, or of one that it started, is doing anything but waiting."""
+    parents, running = {}, []
+    for record in Path("/proc").glob("[0-9]*/stat"):
+        with suppress(OSError, ValueError):
+            state, parent, *_ = record.read_text().rpartition(")")[2].split()
+            parents[int(record.parent.name)] = int(parent)
+            if state == "R":
+                running.append(int(record.parent.name))
+    while running and ancestor not in running:
+        running = [parents[process] for process in running if process in parents]
+    return bool(running)
 
 
 class Terminal:
@@ -50,6 +65,11 @@ class Terminal:
 
     def send(self, keys):
         os.write(self.descriptor, keys.encode())
+
+    def interrupt_prompt(self):
+        """Python misses a Ctrl-C that comes between writing a prompt and reading, so wait until it is reading."""
+        wait_until(lambda: not _is_running(self.process.pid), self.text)
+        self.send("\x03")
 
     def resize(self, columns, rows):
         self._screen.resize(rows, columns)

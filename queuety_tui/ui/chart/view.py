@@ -93,7 +93,7 @@ class ChartLines:
             style = "cursor" if frame == chart.frame else "dim"
             if record.error:
                 style = "error"
-            strokes += [_blank(start - x), (fit_cells(printable(record.name[:80]), width), style, "")]
+            strokes += [_blank(start - x), (fit_cells(printable(record.name)[:80], width), style, "")]
             x = start + width
         return strokes
 

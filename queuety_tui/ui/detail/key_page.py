@@ -95,7 +95,7 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
 
 
 def _explain_member(page: Page, node: Node) -> None:
-    name = (printable(format_path(data_path(node.path))[:200]), "key")
+    name = (printable(format_path(data_path(node.path)))[:200], "key")
     if node.mark == "~":
         page.say(name, " changed from ", brief(node.old, 30), " to ", brief(node.value, 30), ".")
     elif node.mark != " ":

@@ -8,7 +8,7 @@ from queuety.values import ENGINE_KEYS, Path, Value, encode_input, format_path
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Members, Removed
 from queuety_tui.common.phrases import Phrase, Refusal
-from queuety_tui.common.text import printable_json
+from queuety_tui.common.text import printable, printable_json
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
@@ -151,7 +151,7 @@ def _ask(
     how = "Type the text, without quotes." if as_text else "Type JSON or a Python literal."
     if not as_text and not text and current is not values.ABSENT:
         how = f"Type what replaces this {values.type_name(current)}, or unfold it and edit a field."
-    intro = f"{how} The change goes on a new branch, after {record.name[:30]} (#{record.number})."
+    intro = f"{how} The change goes on a new branch, after {printable(record.name)[:30]} (#{record.number})."
     at = state_pane(screen).edit_at
     editor = ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None, at)
     screen.app.push_screen(editor, answered)

@@ -36,7 +36,8 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         if record.details.passes is None:  # Within the loop's body, the next pass is under way.
             count += 1
         passes = f" pass {count:,}"
-    step = f" {record.name[:40]},{passes}" if passes else f" {record.name[:40]}"
+    name = printable(record.name)[:40]
+    step = f" {name},{passes}" if passes else f" {name}"
     unpruned = words.size(record.unpruned_size)
     kept = f", {len(pruning.keep)} kept" if pruning.keep else ""
     short_branch = ""

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING
 from textual.containers import Container, Horizontal
 from textual.widget import Widget
 
+from queuety import RecordingError
 from queuety.analysis import flow_of, known_flow
+from queuety.recording import Timeline
 from queuety_tui.common.jobs import Job, run_slice
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.map.trace import Stop, TraceList
@@ -39,6 +41,7 @@ class Stage(Container):
         self._debugger = debugger
         self._steps = steps
         self._state = state
+        self._damaged: Timeline | None = None  # The map shows as much of this as could be read.
         self._preview = Preview(state)
         self._lower = Horizontal(self.trace, *lower, id="lower")
         super().__init__(Horizontal(steps, state, self._preview, id="panes"), self._lower)
@@ -74,7 +77,7 @@ class Stage(Container):
         trace = self.trace.trace
         if trace is not None and trace.links is None:
             return True
-        return self.view == "Map" and len(known_flow(timeline)) < len(timeline)
+        return self.view == "Map" and timeline is not self._damaged and len(known_flow(timeline)) < len(timeline)
 
     def turn_to(self, view: View) -> None:
         self.view = view
@@ -95,7 +98,12 @@ class Stage(Container):
         if self.trace.trace and self.trace.trace.level is not self._debugger.level:
             self.close_trace()
         if self.busy:
-            run_slice(self._analyse())
+            try:
+                run_slice(self._analyse())
+            except RecordingError:
+                self._damaged = self._debugger.level.timeline
+                self.close_trace()
+                raise
         trace = self.trace.trace
         self.set_class(trace is not None, "tracing")
         # A trace hides the lower pane, but not while that has something to say.

@@ -65,7 +65,7 @@ class Preview(Widget):
             return
         self._subject = (tree, path, self.size)
         self._reading.stop()
-        self.border_title = Text(printable(format_path(data_path(path))[:200]))
+        self.border_title = Text(printable(format_path(data_path(path)))[:200])
         self.border_subtitle = Text.assemble(("Enter", "hotkey"), " opens") if path else None
         self._show([])
         key = tree.node_at(path[:1]) if path else None

@@ -291,7 +291,7 @@ def _first_fields(record: Any, width: int) -> Text:
     for position, (name, value) in enumerate(fields.items()):
         if text.cell_len > width:
             break
-        text.append(f"{', ' if position else ''}{printable(column_name(name)[:width])}: ", "dim")
+        text.append(f"{', ' if position else ''}{printable(column_name(name))[:width]}: ", "dim")
         text.append(coloured(value, width))
     return text
 
@@ -301,7 +301,7 @@ def _changed_fields(old: Any, new: Any, width: int) -> Text:
     text = Text()
     for path, kind, before, after in islice(values.differences(old, new), 1 + width // 10):
         mark = values.MARKS[kind]
-        name = printable(values.format_path(path)[:width])
+        name = printable(values.format_path(path))[:width]
         text.append(", " if text else "", "dim").append(f"{mark.strip('~')}{name}: ", MARK_STYLES[mark])
         room = max(20, width - text.cell_len)
         if kind == "reordered":

@@ -24,7 +24,7 @@ def status_line(pane: TableList, width: int) -> Text:
             value = draw_cell(table.sheet.cell(row, column), in_full=True)
         except QueuetyError:  # The column is damaged, as its rows say.
             value = Text()
-        cell = Text.assemble(" ", (printable(column.label[:40]), "title"), " ", value)
+        cell = Text.assemble(" ", (printable(column.label)[:40], "title"), " ", value)
     extent = _extent(table)
     return spread(cell, Text.assemble(fit(extent, min(extent.cell_len, width * 3 // 4)), " "), width)
 

@@ -160,7 +160,7 @@ def _of_list(title: str, cells: list[Any]) -> Summary:
         kinds = set(map(type, present))
     is_numeric = bool(kinds) and kinds <= set(NUMBERS)
     if not (kinds <= {int, float} or kinds in ({str}, {bool})):
-        present = list(map(float if is_numeric else cell_text, present))
+        present = list(map(_as_float if is_numeric else cell_text, present))
     tally = _tally(present)
     summary.distinct = len(tally)
     summary.commonest = heapq.nlargest(_COMMONEST, tally.items(), key=itemgetter(1))
@@ -175,6 +175,13 @@ def _of_list(title: str, cells: list[Any]) -> Summary:
         summary.numbers = present
         summary.mean = sum(present) / len(present)
     return summary
+
+
+def _as_float(number: Any) -> float:
+    try:
+        return float(number)
+    except OverflowError:
+        return math.inf if number > 0 else -math.inf
 
 
 def _tally(cells: list[Any]) -> Counter[Any]:

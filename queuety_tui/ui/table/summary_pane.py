@@ -36,7 +36,7 @@ class SummaryPane(Widget):
             self._known = {}
         self._subject = subject
         self._background.stop()
-        self._label = printable(column.label[:60]) if column else ""
+        self._label = printable(column.label)[:60] if column else ""
         self._show(self._known.get(column.name) if column else None)
         if subject and sheet and column and self._summary is None:
             rest = _REST_SECONDS if sheet.grid.rows > _MANY_ROWS else 0

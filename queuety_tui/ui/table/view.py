@@ -165,7 +165,7 @@ class TableRows:
         arrow = ""
         if self.how.sort == column.name:
             arrow = " ↓" if self.how.descending else " ↑"
-        label = Text.assemble((column.mark.strip() + printable(column.label[:_WIDEST]), "title"), (arrow, "hotkey"))
+        label = Text.assemble((column.mark.strip() + printable(column.label)[:_WIDEST], "title"), (arrow, "hotkey"))
         label.stylize_before(MARK_STYLES[column.mark])
         return label
 

@@ -84,7 +84,7 @@ class TimeView(Vertical):
             return
         name = max(runs.seconds, key=runs.seconds.__getitem__)
         share = runs.seconds[name] / runs.total
-        self.border_title = Text(f"{words.duration(runs.total)} in steps · {share:.0%} in {printable(name[:40])}")
+        self.border_title = Text(f"{words.duration(runs.total)} in steps · {share:.0%} in {printable(name)[:40]}")
         legend = Text.assemble(
             ("▇", "window"), " work  ", ("▇", "warning"), " slow  ", ("✗", "error"), " failed  ", ("╌╌", "dim"), " wait"
         )

@@ -24,7 +24,7 @@ def profile(screen: Workspace) -> None:
 def show_profile(screen: Workspace, functions: Sequence[HotFunction]) -> None:
     level = screen.debugger.level
     record = level.timeline[level.last]
-    title = f"Profile of {record.name[:40]}: {words.duration(record.duration)}"
+    title = f"Profile of {printable(record.name)[:40]}: {words.duration(record.duration)}"
     screen.app.push_screen(_Profile(title, functions))
 
 

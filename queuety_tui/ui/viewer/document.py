@@ -156,7 +156,7 @@ def _in_one_line(view: Any) -> str | None:
 def _label(name: values.Name | Removed) -> str:
     if isinstance(name, int | Removed):
         return f"[{name if isinstance(name, int) else name.index}]"
-    return f"{key_name(column_name(name)[:_LONGEST_CODE])}:"
+    return f"{key_name(column_name(name))[:_LONGEST_CODE]}:"
 
 
 def _prose(mark: Mark, depth: int, text: str, old: str) -> Iterator[Line]:

@@ -13,6 +13,7 @@ from queuety import QueuetyError, values, words
 from queuety.secrets import has_mask
 from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.text import printable
 from queuety_tui.session.notices import Tone
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 
@@ -77,9 +78,9 @@ def ask_for_file(app: App[Any], name: str, form: str, chosen: Callable[[Path], o
         if answer:
             chosen(answer.value)
 
-    stem = next(iter(re.findall(r"\w+", name)), "value")[:40]
+    stem = next(iter(re.findall(r"\w+", printable(name))), "value")[:40]
     app.push_screen(
-        Prompt("Save", f"Write {name[:100]} as {form} to:", read, "Save", f"{stem}.{form.lower()}"), answered
+        Prompt("Save", f"Write {printable(name)[:100]} as {form} to:", read, "Save", f"{stem}.{form.lower()}"), answered
     )
 
 

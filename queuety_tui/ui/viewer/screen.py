@@ -77,7 +77,7 @@ class Viewer(FullScreen[None]):
 
     def subject(self) -> tuple[Text, Text]:
         note = f" · {self.shown.note}" if self.shown.note else ""
-        left = Text.assemble((printable(self.shown.title[:60]), "title"), (printable(note), "dim"))
+        left = Text.assemble((printable(self.shown.title)[:60], "title"), (printable(note), "dim"))
         if doing := next((task.progress for task in self._tasks if task.progress), ""):
             return left, Text(f"{doing}…", "running")
         counts = marked_counts(self.counts)

@@ -3,6 +3,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 import queuety
 
 STEPS = 1500
@@ -36,5 +38,16 @@ def test_a_pin_is_still_drawn_beyond_a_damaged_frame(drive, tmp_path):
         await ui.pilot.resize_terminal(100, 30)
         await ui.see("is damaged")
         assert ui.row("#pins", "a") == "a 0 …"
+
+    drive(damaged_at(tmp_path, STEPS // 2), scenario)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("keys", ["vv", "vvv", "U"])
+def test_no_view_goes_on_reading_a_damaged_frame(drive, tmp_path, keys):
+    async def scenario(ui):
+        await ui.press(*keys)
+        assert keys == "vvv" or "is damaged" in ui.prose(None)
+        assert not ui.screen.busy
 
     drive(damaged_at(tmp_path, STEPS // 2), scenario)

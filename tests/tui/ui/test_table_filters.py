@@ -119,6 +119,8 @@ def test_the_largest_and_the_smallest_numbers_can_be_used():
     sheet = sheet_with([2**20_000, 12])
     assert rows_where(sheet, "~", "12") == [1]
     assert b"".join(csv_batches(sheet, sheet.order, len, with_changes=False)).endswith(b"000\r\n12\r\n")
+    sheet = sheet_with([2**20_000, Decimal(12)])
+    assert summarise(sheet, sheet.columns[0]).parts[0].distinct == 2
     sheet = sheet_with([5e-324 * n for n in range(9)])
     assert summarise(sheet, sheet.columns[0]).parts[0].distinct == 9
 

@@ -78,7 +78,7 @@ def test_ctrl_c_at_a_prompt_interrupts_the_step(terminal, tmp_path):
     term.see("PAUSED")
     term.send("s")
     term.see("Well?")
-    term.send("\x03")
+    term.interrupt_prompt()
     term.see("Interrupted")
 
 

@@ -107,7 +107,7 @@ def test_a_value_goes_to_the_editor_and_a_bad_result_comes_back_whole(term, tmp_
     term.see("ended with status 1")
     term.send("\x0f")
     term.see("edit 3>")
-    term.send("\x03")
+    term.interrupt_prompt()
     term.see("ended with status -2")
     term.send("\x0f")
     term.see("edit 4>")
