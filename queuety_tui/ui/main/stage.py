@@ -100,10 +100,10 @@ class Stage(Container):
         if self.busy:
             try:
                 run_slice(self._analyse())
-            except RecordingError:
+            except RecordingError as error:
                 self._damaged = self._debugger.level.timeline
+                self._debugger.notices.say(error, "error")
                 self.close_trace()
-                raise
         trace = self.trace.trace
         self.set_class(trace is not None, "tracing")
         # A trace hides the lower pane, but not while that has something to say.

@@ -43,11 +43,13 @@ def test_a_pin_is_still_drawn_beyond_a_damaged_frame(drive, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("keys", ["vv", "vvv", "U"])
-def test_no_view_goes_on_reading_a_damaged_frame(drive, tmp_path, keys):
+@pytest.mark.parametrize("keys", ["M", "U"])
+def test_no_view_goes_on_reading_a_damaged_frame(drive, tmp_path, monkeypatch, keys):
+    monkeypatch.setattr("queuety_tui.common.jobs._SLICE_SECONDS", 0)  # So the view is drawn before the damage is met.
+
     async def scenario(ui):
         await ui.press(*keys)
-        assert keys == "vvv" or "is damaged" in ui.prose(None)
+        assert "is damaged" in ui.prose(None)
         assert not ui.screen.busy
 
     drive(damaged_at(tmp_path, STEPS // 2), scenario)
