@@ -3,6 +3,7 @@
 import faulthandler
 import signal
 import sys
+import warnings
 
 from queuety_tui.launch.protocol import Load
 from queuety_tui.worker.channel import Channel
@@ -12,6 +13,8 @@ from queuety_tui.worker.server import Server
 commands, events, output, overflow, helpers = map(int, sys.argv[1:])
 signal.signal(signal.SIGINT, signal.default_int_handler)
 faulthandler.enable(2, all_threads=False)  # A crash then shows the step's line.
+if sys.version_info >= (3, 12):  # The worker's own threads would earn every script that forks this warning.
+    warnings.filterwarnings("ignore", "This process .* is multi-threaded", DeprecationWarning)
 channel = Channel(commands, events)
 offer_helpers(helpers)
 if isinstance(load := channel.work.get(), Load):
