@@ -6,7 +6,7 @@ import heapq
 import math
 from collections import Counter
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, islice
 from operator import itemgetter, not_
 from typing import Any
 
@@ -163,7 +163,8 @@ def _of_list(title: str, cells: list[Any]) -> Summary:
         present = list(map(_as_float if is_numeric else cell_text, present))
     tally = _tally(present)
     summary.distinct = len(tally)
-    summary.commonest = heapq.nlargest(_COMMONEST, tally.items(), key=itemgetter(1))
+    candidates = islice(tally.items(), _COMMONEST) if len(tally) == len(present) else tally.items()  # All may tie.
+    summary.commonest = heapq.nlargest(_COMMONEST, candidates, key=itemgetter(1))
     if present and not kinds & {dict, list}:
         summary.low = min(present)
         summary.high = max(present)
