@@ -67,14 +67,16 @@ def is_suspect(piece: bytes, *, is_plain: bool) -> bool:
     """Whether this text could have a secret name, a label or a URL's password in it."""
     if _may_hold_url_password(piece):
         return True
-    if is_plain and _may_list_secret_name(piece) and _has_secret_name(STORED_NAME, piece):
-        return True
-    if not may_hold_secret(piece, is_plain=is_plain, or_label=True):
+    if not is_plain:
+        return _has_stem(piece, _NAME_END, _LABEL_END)
+    if not _has_stem(piece, _KEY_END, _STRING_END, _LABEL_END):  # One pass turns most texts away.
         return False
-    if not is_plain or _may_label_secret(piece):
-        return True
     # That test also takes `author` and `keyword`, and decoding a million such records would take seconds.
-    return _has_secret_name(_JSON_KEY, piece)
+    return (
+        _has_stem(piece, _LABEL_END)
+        or _has_secret_name(_JSON_KEY, piece)
+        or (_has_stem(piece, _STRING_END) and _has_secret_name(STORED_NAME, piece))
+    )
 
 
 def _has_secret_name(pattern: re.Pattern[bytes], piece: bytes) -> bool:
@@ -82,29 +84,18 @@ def _has_secret_name(pattern: re.Pattern[bytes], piece: bytes) -> bool:
     return any(b"\\" in name or secrecy_of(name.decode(errors="replace")) for name in names)
 
 
-def may_hold_secret(text: bytes, *, is_plain: bool, or_label: bool = False) -> bool:
-    """Whether a stored text could have a secret name in it, or a label too. If not, there is no need to decode it."""
-    ending = _KEY_END if is_plain else _NAME_END
-    return _has_stem(text, ending + b"|" + _LABEL_END if or_label else ending)
-
-
-def _may_label_secret(text: bytes) -> bool:
-    """Whether the strings of a stored text could have a label for `labelled_secrets`."""
-    return _has_stem(text, _LABEL_END)
-
-
-def _may_list_secret_name(text: bytes) -> bool:
-    """Whether plain JSON could have a secret name as a string, and not as a key."""
-    return _has_stem(text, _STRING_END)
+def may_hold_secret(text: bytes) -> bool:
+    """Whether plain JSON could have a secret name as a key. If not, there is no need to decode it."""
+    return _has_stem(text, _KEY_END)
 
 
 def _may_hold_url_password(text: bytes) -> bool:
     return b"@" in text and _STORED_URL_PASSWORD.search(text) is not None
 
 
-def _has_stem(text: bytes, ending: bytes) -> bool:
+def _has_stem(text: bytes, *endings: bytes) -> bool:
     lowered = text.lower()
-    return any(pattern.search(lowered) for pattern in _stems_before(ending))
+    return any(pattern.search(lowered) for pattern in _stems_before(b"|".join(endings)))
 
 
 @cache

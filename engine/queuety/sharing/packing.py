@@ -73,7 +73,7 @@ class InertPacker(Packer):
             return False
         for cells in cell_chunks(text + node_text(dict.fromkeys(chunks))):
             # Nodes spell bytes and paths in ways in which no secret could be recognised.
-            if "nodes" in cells or may_hold_secret(chunks[cells["json"]], is_plain=True):
+            if "nodes" in cells or may_hold_secret(chunks[cells["json"]]):
                 return False
         return not any(map(self._secrets.are_in, [text, *chunks.values()]))
 

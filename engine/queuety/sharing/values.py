@@ -85,7 +85,7 @@ class ValueCopier:
         return encoded
 
     def _needs_a_look(self, text: bytes, secrecy: Secrecy) -> bool:
-        return bool(secrecy) or may_hold_secret(text, is_plain=True) or self._secrets.are_in(text)
+        return bool(secrecy) or may_hold_secret(text) or self._secrets.are_in(text)
 
     def _dropped(self, value: Value) -> Encoded:
         return self._packer(Encoded(b"", value.size), follows=False).encode(Dropped(len(self._copies) + 1))

@@ -36,7 +36,7 @@ def known(*found):
 @pytest.mark.parametrize("name", SECRET.split())
 def test_a_secret_name_is_known_in_any_spelling(name):
     assert secrecy_of(name).covers("any")
-    assert may_hold_secret(json.dumps({name: "x"}, separators=(",", ":")).encode(), is_plain=True)
+    assert may_hold_secret(json.dumps({name: "x"}, separators=(",", ":")).encode())
 
 
 @pytest.mark.parametrize("name", PLAIN.split())
