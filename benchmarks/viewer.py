@@ -14,6 +14,8 @@ from benchmarks.terminal import Terminal
 ROWS = 1_000_000
 _DROPPED = ROWS // 10
 _PRESSES = 7
+_OPENINGS = 5  # What can be timed only once in a debugger is timed in so many.
+_FIRST_ROW = r"(?m)^ +0 +\d+ +shop"
 _KINDS = {"DataFrame": "a DataFrame", "records": "a list of records"}
 _CHANGES = {  # What a step does besides dropping rows, and the counts that then show.
     "rewrite": ("part of a column rewritten", rf"-{_DROPPED:,} rows  ~[\d,]+ cells"),
@@ -99,13 +101,40 @@ def _record_steps(kind: str, before: Any, after: Any, path: str) -> None:
     queuety.workflow("million").then(step(before), "load").then(step(after), "join").dispatch(record=path)
 
 
+def _measure_first_paint(title: str, path: Path, folder: Path) -> Row:
+    ours, sample = [], []
+    for _ in range(_OPENINGS):
+        with Terminal([QUEUETY, "demo"], folder) as small, Terminal([QUEUETY, path], folder) as large:
+            _take_first_steps(small, large)
+            ours.append(large.press("\r", _FIRST_ROW))
+            large.press("q", "State after load")
+            large.settle()
+            sample.append(_time_sample(small))
+    return _against_sample(f"First paint, {title}", ours, sample)
+
+
+def _take_first_steps(small: Terminal, large: Terminal) -> None:
+    small.shows("#0 ")
+    small.press("s", "State after step_a")
+    large.shows("#0 ")
+    large.press("s", "State after load")
+    large.settle()
+
+
+def _time_sample(small: Terminal) -> float:
+    small.press("S", "State: the payload")
+    return small.press("s", "State after step_a")
+
+
+def _against_sample(measure: str, ours: list[float], sample: list[float]) -> Row:
+    result = f"{duration(median(ours))}, against {duration(median(sample))} in the sample"
+    return at_most(measure, result, median(ours) / median(sample), 3)
+
+
 def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
+    yield _measure_first_paint(title, path, folder)
     with Terminal([QUEUETY, "demo"], folder) as small, Terminal([QUEUETY, path], folder) as large:
-        small.shows("#0 ")
-        small.press("s", "State after step_a")
-        large.shows("#0 ")
-        large.press("s", "State after load")
-        large.settle()
+        _take_first_steps(small, large)
 
         def against_sample(measure: str, keys: list[tuple[str, str]], undo: tuple[str, str] | None = None) -> Row:
             ours, sample = [], []
@@ -114,15 +143,11 @@ def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
                 if undo:
                     large.press(*undo)
                     large.settle()
-                small.press("S", "State: the payload")
-                sample.append(small.press("s", "State after step_a"))
-            result = f"{duration(median(ours))}, against {duration(median(sample))} in the sample"
-            return at_most(f"{measure}, {title}", result, median(ours) / median(sample), 3)
+                sample.append(_time_sample(small))
+            return _against_sample(f"{measure}, {title}", ours, sample)
 
-        first_row = r"(?m)^ +0 +\d+ +shop"
-        yield against_sample("First paint", [("\r", first_row)], ("q", "State after load"))
-        yield against_sample("Opening it again", [("\r", first_row)] * _PRESSES, ("q", "State after load"))
-        large.press("\r", first_row)
+        yield against_sample("Opening it again", [("\r", _FIRST_ROW)] * _PRESSES, ("q", "State after load"))
+        large.press("\r", _FIRST_ROW)
         large.press("i", r"\A(?![\s\S]*distinct)")
         large.settle()
         pages = [("\x1b[6~", rf"(?m)^ +{30 * page} +\d+ +shop") for page in range(1, _PRESSES + 1)]
@@ -136,7 +161,7 @@ def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
         yield _within(f"A filter, {title}", large.press("\r", r"price > 9000 · [\d,]+ rows"), 1)
         yield _within(f"A summary, {title}", large.press("i", "distinct"), 1)
         large.press("iq", "State after load")
-        large.press("\r", first_row)
+        large.press("\r", _FIRST_ROW)
         large.press("i", r"\A(?![\s\S]*distinct)")
         large.settle()
         seconds = large.press("s", rf"-{_DROPPED:,} rows  \+1 column  ~31 cells")
@@ -151,15 +176,18 @@ def _measure_change(title: str, change: str, path: Path, folder: Path) -> Row:
 
 
 def _measure_texts(path: Path, folder: Path) -> Iterator[Row]:
-    with Terminal([QUEUETY, path], folder) as terminal:
-        _open_table(terminal)
-        terminal.press("s", rf"-{_DROPPED:,} rows")
-        terminal.settle()
-        yield _within("A summary of unique texts, a list of records", terminal.press("i", "distinct"), 1)
-        terminal.press("if", "Filter note")
-        terminal.press("order 12", "✓ note has order 12")
-        seconds = terminal.press("\r", r"note has order 12 · [\d,]+ rows")
-        yield _within("A filter of unique texts, a list of records", seconds, 1)
+    summaries, filters = [], []
+    for _ in range(_OPENINGS):
+        with Terminal([QUEUETY, path], folder) as terminal:
+            _open_table(terminal)
+            terminal.press("s", rf"-{_DROPPED:,} rows")
+            terminal.settle()
+            summaries.append(terminal.press("i", "distinct"))
+            terminal.press("if", "Filter note")
+            terminal.press("order 12", "✓ note has order 12")
+            filters.append(terminal.press("\r", r"note has order 12 · [\d,]+ rows"))
+    yield _within("A summary of unique texts, a list of records", median(summaries), 1)
+    yield _within("A filter of unique texts, a list of records", median(filters), 1)
 
 
 def _open_table(terminal: Terminal) -> None:
