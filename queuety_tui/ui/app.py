@@ -101,7 +101,12 @@ class QueuetyApp(App[None]):
     def action_suspend_process(self) -> None:
         """Stop the whole job, as the terminal would. The shell goes on waiting if `make` above us is not stopped."""
         with suppress(SuspendNotSupported), self.suspend():
-            os.killpg(0, signal.SIGTSTP)
+            # Textual's handler could run after this block has ended, and would then start the screen a second time.
+            on_continue = signal.signal(signal.SIGCONT, signal.SIG_DFL)
+            try:
+                os.killpg(0, signal.SIGTSTP)
+            finally:
+                signal.signal(signal.SIGCONT, on_continue)
 
     def copy_to_clipboard(self, text: str) -> None:
         """Raises `QueuetyError` if it is known to have failed."""

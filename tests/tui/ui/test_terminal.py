@@ -117,19 +117,22 @@ def test_play_and_speed_run_a_talk_unattended(terminal):
     terminal("demo", "--play", "--speed", "50").see("COMPLETED")
 
 
-def test_ctrl_z_suspends_and_fg_comes_back(terminal):
+@pytest.mark.long
+def test_ctrl_z_suspends_and_each_fg_starts_the_screen_once(terminal):
+    def send(keys, answer):
+        start = len(term.raw)
+        term.send(keys)
+        wait_until(lambda: term.text() and answer in term.raw[start:], term.text)
+
     term = terminal("--norc", "-i", command="/bin/bash")
-    term.send(f"{QUEUETY} demo\r")
-    term.see("PAUSED")
-    term.send("\x1a")
-    term.see("Stopped")
-    drawn = len(term.raw)
-    term.send("fg\r")
-    wait_until(lambda: term.text() and b"PAUSED" in term.raw[drawn:])
+    send(f"{QUEUETY} demo\r", b"PAUSED")
+    for _ in range(30):
+        send("\x1a", b"Stopped")
+        send("fg\r", b"PAUSED")
     term.send("s")
     term.see("State after step_a")
-    term.send("q")
-    wait_until(lambda: term.text() and term.raw.rfind(b"\x1b[?1049l") > drawn)
+    send("q", b"\x1b[?1049l")
+    assert term.raw.count(b"\x1b[?1049h") == 31
 
 
 def test_the_screen_shows_when_standard_error_goes_to_a_file(terminal, tmp_path):
