@@ -10,13 +10,13 @@ import click
 from queuety.api import watching_steps
 from queuety.recording import Recording
 from queuety.runtime import Printed, mask_reopened_streams, mask_streams, release_streams
-from queuety.secrets import Pieces, Secrets, environment_secrets
+from queuety.secrets import Pieces, Secrets
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 
 
 class _ScriptSecrets:
-    """Those of the environment, and of every run of the script. A run is not searched until something is printed."""
+    """Those of the environment, and of every run of the script. A run is searched when it prints, and when it stops."""
 
     def __init__(self) -> None:
         self._executing: dict[Recording, int] = {}  # With how many writes each had seen when it was last searched.
@@ -29,8 +29,7 @@ class _ScriptSecrets:
                 MASKING.learn(recording)
                 if recording in self._executing:
                     self._executing[recording] = writes  # Only now, so that another thread waits for the search too.
-        MASKING.secrets.include(environment_secrets())
-        return MASKING.secrets
+        return MASKING.current_secrets()
 
     @contextmanager
     def following(self, recording: Recording) -> Iterator[None]:
@@ -64,12 +63,12 @@ def echoing() -> Iterator[Callable[[bytes], None]]:
     """Give a function that shows what the debugger's worker prints before the screen opens, or after it closes."""
     pieces = Pieces()
 
-    def show(text: str) -> None:
-        sys.stdout.buffer.write(text.encode("latin-1"))
+    def show(data: bytes) -> None:
+        sys.stdout.buffer.write(data)
         sys.stdout.flush()
 
     try:
-        yield lambda data: show(pieces.take(data.decode("latin-1"), MASKING.secrets))
+        yield lambda data: show(pieces.take(data, MASKING.secrets))
     finally:
         show(pieces.release())
 

@@ -36,6 +36,11 @@ class Masking:
         """Find the secrets in what has been recorded since the last call. Call it before showing new frames."""
         self.follow(recording).catch_up()
 
+    def current_secrets(self) -> Secrets:
+        """The known secrets, with any that the environment has gained since the last call."""
+        self.secrets.include(environment_secrets())
+        return self.secrets
+
     def learn_key(self, key: str, value: object) -> None:
         """Take a string that a running step has put under a secret name, since the step may print it next."""
         if type(value) is str and secrecy_of(key).covers(value):
@@ -44,8 +49,7 @@ class Masking:
     def follow(self, recording: Recording) -> SecretFinder:
         """A recording's finder, for a caller that drives it, and shows no frame that it has not passed."""
         if recording.values not in self._finders:
-            self.secrets.include(environment_secrets())
-            self._finders[recording.values] = SecretFinder(proxy(recording), self.secrets)
+            self._finders[recording.values] = SecretFinder(proxy(recording), self.current_secrets())
         return self._finders[recording.values]
 
     def finder(self, recording: Recording) -> SecretFinder:

@@ -19,7 +19,7 @@ from typing import Any
 
 from queuety.recording import Recording
 from queuety.runtime import Printed
-from queuety.secrets import Pieces, Secrets, environment_secrets
+from queuety.secrets import Pieces, Secrets
 from queuety_tui.common.masking import MASKING
 from queuety_tui.launch.overflow import take_back
 from queuety_tui.launch.protocol import PrintedOutput
@@ -80,7 +80,7 @@ class OutputRelay:
     def write(self, descriptor: int, data: bytes) -> None:
         forked = self.is_forked
         if self.lent:
-            _write_all(descriptor, self._for_terminal.take(data.decode("latin-1"), self.secrets()).encode("latin-1"))
+            _write_all(descriptor, self._for_terminal.take(data, self.secrets()))
         elif forked:
             _write_all(descriptor, data)
         if not forked:
@@ -103,19 +103,18 @@ class OutputRelay:
             if self._unseen:
                 unseen = _masked(self._unseen)
                 self._unseen.clear()
-        _write_all(1, self._for_terminal.take(unseen, self.secrets()).encode("latin-1"))
+        _write_all(1, self._for_terminal.take(unseen.encode("latin-1"), self.secrets()))
         self.show_held()
 
     def show_held(self) -> None:
         """Put on the lent terminal what has been held back as the possible start of a secret."""
-        _write_all(1, self._for_terminal.release().encode("latin-1"))
+        _write_all(1, self._for_terminal.release())
 
     def secrets(self) -> Secrets:
         """Those of the environment and of the frames so far. A forked child leaves the recording alone."""
         if not self.is_forked and (recording := self.recording()):
             MASKING.learn(recording)
-        MASKING.secrets.include(environment_secrets())
-        return MASKING.secrets
+        return MASKING.current_secrets()
 
     def _hold(self, data: bytes) -> None:
         if self._unseen is not None:
@@ -209,8 +208,7 @@ class OutputRelay:
 
 def _masked(latest: bytearray) -> str:
     """Text that was cut to its last `_BACKLOG_BYTES` if it was longer, with a character for each byte."""
-    secrets = MASKING.secrets
-    secrets.include(environment_secrets())
+    secrets = MASKING.current_secrets()
     mask = secrets.mask_after_cut if len(latest) == _BACKLOG_BYTES else secrets.mask
     return mask(latest.decode("latin-1"))
 

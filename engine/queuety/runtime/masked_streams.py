@@ -54,7 +54,7 @@ class _MaskedBuffer:
         with self._mutex, suppress(OSError, ValueError):  # The stream is closed, and the next write will say so.
             self._pass_on()
             if held := self._pieces.release():
-                self._write(held.encode("latin-1"))
+                self._write(held)
                 self._flush()
 
     def prepare_for_exit(self) -> None:
@@ -79,10 +79,10 @@ class _MaskedBuffer:
                 return
             try:
                 self._is_passing_on = True
-                while text := bytes(self._waiting).decode("latin-1"):  # With a character a byte, any bytes can pass.
-                    masked = self._pieces.take(text, self.get_secrets())
-                    del self._waiting[: len(text)]
-                    self._write(masked.encode("latin-1"))
+                while data := bytes(self._waiting):
+                    masked = self._pieces.take(data, self.get_secrets())
+                    del self._waiting[: len(data)]
+                    self._write(masked)
             finally:
                 self._is_passing_on = False
 

@@ -11,15 +11,18 @@ _CONTEXT = 100  # Characters that are remembered, since `print` writes a label a
 
 
 class Pieces:
-    """An end that may be the start of a secret is held back until the rest comes."""
+    """An end that may be the start of a secret is held back until the rest comes.
+
+    The bytes are read as Latin-1, which has a character for each, so any bytes pass unchanged.
+    """
 
     def __init__(self) -> None:
         self._shown = ""  # The end of the line so far.
         self._held = ""
 
-    def take(self, piece: str, secrets: Secrets) -> str:
+    def take(self, piece: bytes, secrets: Secrets) -> bytes:
         """Return what may be shown now."""
-        text = self._shown + self._held + piece
+        text = self._shown + self._held + piece.decode("latin-1")
         # A credential that is labelled here may come again without its label.
         secrets.add(each for each in labelled_secrets(text) if Secrecy.DOUBTFUL.covers(each))
         whole = secrets.mask(text, labelled=True)
@@ -31,11 +34,11 @@ class Pieces:
         line = max(whole.rfind("\n", 0, stop) + 1, stop - _CONTEXT)
         self._shown = whole[min(line, len(whole) - unfinished) : stop]
         self._held = whole[stop:]
-        return whole[done:stop]
+        return whole[done:stop].encode("latin-1")
 
-    def release(self) -> str:
+    def release(self) -> bytes:
         """Return what has been held back, which was no secret after all."""
         held = self._held
         self._shown = ""
         self._held = ""
-        return held
+        return held.encode("latin-1")

@@ -16,11 +16,12 @@ def through_pieces(text, generator):
     secrets.add(SECRETS)
     pieces = Pieces()
     shown = []
-    while text:
+    data = text.encode()
+    while data:
         length = generator.choice([1, 1, 2, 5, 40])
-        shown.append(pieces.take(text[:length], secrets))
-        text = text[length:]
-    return "".join(shown) + pieces.release()
+        shown.append(pieces.take(data[:length], secrets))
+        data = data[length:]
+    return (b"".join(shown) + pieces.release()).decode(errors="replace")
 
 
 @pytest.mark.parametrize("seed", range(5))
