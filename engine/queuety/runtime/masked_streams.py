@@ -62,7 +62,7 @@ class _MaskedBuffer:
         self.release()
         write = self._write
         mask = MASK.encode()
-        secrets = [secret.encode(errors="replace") for secret in self.get_secrets().found]
+        secrets = [secret.encode(errors="replace") for secret in self.get_secrets().long_enough()]
 
         def write_last_words(data: Any) -> int:
             masked = bytes(data)

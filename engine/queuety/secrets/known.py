@@ -119,6 +119,11 @@ class Secrets:
             done = max(done, stop)
         return "".join([*pieces, text[done:]])
 
+    def long_enough(self) -> list[str]:
+        """Those that are masked away from their own key."""
+        with self._mutex:
+            return [secret for secret in self.found if len(secret) >= _SHORTEST]
+
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where the text has a secret."""
         with self._mutex:

@@ -277,6 +277,17 @@ def test_a_reopened_stream_and_the_last_words_of_an_object_are_masked(tmp_path):
     assert "closing [masked]\n" in text
 
 
+def test_a_very_short_secret_does_not_garble_the_last_words_of_an_object(tmp_path):
+    source = """
+        class Client:
+            def __del__(self):
+                print("closing the session")
+        client = Client()
+        queuety.workflow("w").then(lambda state: None).dispatch({"password": "on"})
+    """
+    assert "closing the session\n" in said("run", write_workflow(tmp_path, source))
+
+
 def test_input_can_be_a_classs_attribute_and_be_pickled_as_under_python(tmp_path):
     source = """
         import pickle
