@@ -10,16 +10,18 @@ import shlex
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from queuety import Run, Workflow, words
-from queuety.api import Dispatch, DispatchHook, dispatching_to
+from queuety.api import Dispatch, followed_by
 from queuety.runtime import Definition, Printed, describe_error, drive
 from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
+
+DispatchHook = Callable[[Dispatch], Coroutine[Any, Any, Run]]
 
 OUR_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep,)
 WHICH_PYTHON = (
@@ -67,6 +69,12 @@ class _Follower:
         finally:
             self._busy = False
 
+    def reopen(self, workflow: Workflow, record: Path, as_usual: Callable[[Path], Run]) -> Run:
+        return as_usual(record)
+
+    async def resume(self, run: Run, inside_loop: bool) -> None:
+        await run.advance(inside_loop=inside_loop)
+
     def _takes(self, workflow: Workflow) -> bool:
         launch = self._launch
         with self._mutex:
@@ -92,7 +100,7 @@ def run_script(
     """
     follower = _Follower(launch, dispatcher, every=every)
     try:
-        with _ending_forks(), _calling_own_hook(), dispatching_to(follower.dispatch):
+        with _ending_forks(), _calling_own_hook(), followed_by(follower):
             source = launch.file.read_bytes()
             code = compile(source, str(launch.file.absolute()), "exec", dont_inherit=True)
             follower.variables = become_main(launch, source).__dict__

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 from queuety.api.hooks import ProcessHook
-from queuety.api.run import PathLike, Run
+from queuety.api.run import PathLike, Run, resume_hook
 from queuety.pruning import check_pruning
 from queuety.recording import Head, Recording
 from queuety.records import MAX_NESTING
@@ -43,33 +43,47 @@ Payload = Mapping[str, Any] | None
 
 
 class Dispatch(NamedTuple):
-    """One call of `dispatch()` or, with `inside_loop`, of `dispatch_async()`."""
+    """One call of `dispatch()` or, with a `run`, of its `resume()`. With `inside_loop`, it is the async form."""
 
     workflow: Workflow
     payload: Payload
     record: PathLike | None
     inside_loop: bool
+    run: Run | None = None
 
     async def as_usual(self) -> Run:
+        if self.run:
+            await self.run.advance(inside_loop=self.inside_loop)
+            return self.run
         run = self.workflow.start(self.payload, record=self.record)
         with _released_on_error(run.recording):
             await run.advance(inside_loop=self.inside_loop)
         return run
 
 
-DispatchHook = Callable[[Dispatch], Coroutine[Any, Any, Run]]
+class Follower(Protocol):
+    """Stands in for the calls that begin a run or go on with one."""
 
-_hook: ProcessHook[DispatchHook] = ProcessHook()
+    async def dispatch(self, call: Dispatch) -> Run: ...
+
+    def reopen(self, workflow: Workflow, record: Path, as_usual: Callable[[Path], Run]) -> Run: ...
+
+    async def resume(self, run: Run, inside_loop: bool) -> object: ...
 
 
-def dispatching_to(hook: DispatchHook) -> AbstractContextManager[None]:
-    """Hand this process's calls of `dispatch()` to the hook. This is how the `queuety` command follows a script."""
-    return _hook.set_to(hook)
+_follower: ProcessHook[Follower] = ProcessHook()
+
+
+@contextmanager
+def followed_by(follower: Follower) -> Iterator[None]:
+    """Hand this process's calls to the follower. This is how the `queuety` command follows a script."""
+    with _follower.set_to(follower), resume_hook.set_to(follower.resume):
+        yield
 
 
 def _dispatch(call: Dispatch) -> Coroutine[Any, Any, Run]:
-    hook = _hook.get()
-    return hook(call) if hook else call.as_usual()
+    follower = _follower.get()
+    return follower.dispatch(call) if follower else call.as_usual()
 
 
 def workflow(name: str) -> Workflow:
@@ -268,19 +282,28 @@ class Workflow:
             raise TypeError(f"reuse must be a list of step names, such as [{reuse!r}].")
         definition = self.define()
         self.started = True
-        recording = Recording(Path(record))
-        for late in late_parts(recording):
-            late.recorded.result()
-        recording.check_trust(trust=trust)  # Before the file is touched.
-        recording.own()
-        with _released_on_error(recording):
-            head = Head(recording, recording.newest_branch())
-            paths = [definition.path_of(name) for name in reuse]
-            run = Run.reopen(
-                definition, head, Runtime(), instead=from_step, keep_finished=keep_finished, reuse=paths, trust=trust
-            )
-        run.settle()
-        return run
+
+        def reopen_file(path: Path) -> Run:
+            recording = Recording(path)
+            for late in late_parts(recording):
+                late.recorded.result()
+            recording.check_trust(trust=trust)  # Before the file is touched.
+            recording.own()
+            with _released_on_error(recording):
+                run = Run.reopen(
+                    definition,
+                    Head(recording, recording.newest_branch()),
+                    Runtime(),
+                    instead=from_step,
+                    keep_finished=keep_finished,
+                    reuse=[definition.path_of(name) for name in reuse],
+                    trust=trust,
+                )
+            run.settle()
+            return run
+
+        follower = _follower.get()
+        return follower.reopen(self, Path(record), reopen_file) if follower else reopen_file(Path(record))
 
     @property
     def children(self) -> list[Workflow]:

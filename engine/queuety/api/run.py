@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum
 from functools import cached_property
@@ -58,6 +58,7 @@ class _Default(Enum):
 # The paused and running runs on each recording. While there is one, this process owns the file.
 _holders: weakref.WeakKeyDictionary[Recording, weakref.WeakSet[Run]] = weakref.WeakKeyDictionary()
 
+resume_hook: ProcessHook[Callable[[Run, bool], Coroutine[Any, Any, object]]] = ProcessHook()
 _watcher: ProcessHook[Callable[[Run], None]] = ProcessHook()
 _around_steps: ProcessHook[Callable[[Recording], AbstractContextManager[None]]] = ProcessHook()
 
@@ -224,7 +225,7 @@ class Run:
 
     def resume(self) -> Run:
         """Run until the workflow ends or waits."""
-        drive(self.advance())
+        drive(self._resume(inside_loop=False))
         return self
 
     def cancel(self) -> Run:
@@ -236,7 +237,7 @@ class Run:
         return self._frame(await self.advance(lambda record: True, inside_loop=True))
 
     async def resume_async(self) -> Run:
-        await self.advance(inside_loop=True)
+        await self._resume(inside_loop=True)
         return self
 
     async def cancel_async(self) -> Run:
@@ -285,6 +286,17 @@ class Run:
             run.settle()
             return run
 
+    def use_runtime(self, runtime: Runtime) -> None:
+        """Execute the remaining steps under another runtime. The step to go on with and those to reuse still hold."""
+        with self._owning() as runner:
+            if runtime is not runner.runtime:
+                runtime.reuse = runner.runtime.reuse
+                self.runner = Runner(runner.definition, Scope(runner.head, runtime), runner.next_step)
+
+    def become(self, other: Run) -> None:
+        """Stand where another run does. The debugger may have gone on with this one on another branch."""
+        vars(self).update(vars(other), _timeline=other.timeline)
+
     def settle(self) -> None:
         """Release the file unless a run on it is paused. A run that has ended then needs no closing."""
         if self.runner and self.recording.locked:
@@ -330,6 +342,10 @@ class Run:
             what = f"the undo of {words.listing(failed)}" if failed else "its cleanup handler"
             message = f"The run was cancelled, but {what} failed: {runner.cause!r}"
             raise WorkflowFailed(message, self, runner.cause) from runner.cause
+
+    def _resume(self, *, inside_loop: bool) -> Coroutine[Any, Any, object]:
+        hook = resume_hook.get()
+        return hook(self, inside_loop) if hook else self.advance(inside_loop=inside_loop)
 
     def _frame(self, record: FrameRecord | None) -> Frame | None:
         return Frame(self.timeline, record) if record else None
