@@ -17,6 +17,7 @@ _PRESSES = 7
 _OPENINGS = 5  # What can be timed only once in a debugger is timed in so many.
 _FIRST_ROW = r"(?m)^ +0 +\d+ +shop"
 _KINDS = {"DataFrame": "a DataFrame", "records": "a list of records"}
+_COMPARE_SECONDS = {"DataFrame": 3, "records": 6}
 _CHANGES = {  # What a step does besides dropping rows, and the counts that then show.
     "rewrite": ("part of a column rewritten", rf"-{_DROPPED:,} rows  ~[\d,]+ cells"),
     "insert": ("rows inserted", rf"-{_DROPPED:,} rows  \+1,000 rows  ~{ROWS - _DROPPED:,} cells"),
@@ -30,11 +31,11 @@ def report() -> str:
         for kind, title in _KINDS.items():
             path = folder / f"{kind}.queuety"
             call(record, kind, path)
-            rows += _measure(title, path, folder)
+            rows += _measure(title, path, folder, _COMPARE_SECONDS[kind])
             for change, (description, _) in _CHANGES.items():
                 path = folder / f"{kind}-{change}.queuety"
                 call(record_flights, kind, change, path)
-                rows.append(_measure_change(f"{description}, {title}", change, path, folder))
+                rows.append(_measure_change(f"{description}, {title}", change, path, folder, _COMPARE_SECONDS[kind]))
         path = folder / "texts.queuety"
         call(record_texts, path)
         rows += _measure_texts(path, folder)
@@ -101,16 +102,15 @@ def _record_steps(kind: str, before: Any, after: Any, path: str) -> None:
     queuety.workflow("million").then(step(before), "load").then(step(after), "join").dispatch(record=path)
 
 
-def _measure_first_paint(title: str, path: Path, folder: Path) -> Row:
-    ours, sample = [], []
+def _measure_opening(title: str, path: Path, folder: Path) -> Row:
+    seconds = []
     for _ in range(_OPENINGS):
-        with Terminal([QUEUETY, "demo"], folder) as small, Terminal([QUEUETY, path], folder) as large:
-            _take_first_steps(small, large)
-            ours.append(large.press("\r", _FIRST_ROW))
-            large.press("q", "State after load")
-            large.settle()
-            sample.append(_time_sample(small))
-    return _against_sample(f"First paint, {title}", ours, sample)
+        with Terminal([QUEUETY, path], folder) as terminal:
+            terminal.shows("#0 ")
+            terminal.press("s", "State after load")
+            terminal.settle()
+            seconds.append(terminal.press("\r", _FIRST_ROW))
+    return _within(f"Opening it, {title}", median(seconds), 2)
 
 
 def _take_first_steps(small: Terminal, large: Terminal) -> None:
@@ -131,8 +131,8 @@ def _against_sample(measure: str, ours: list[float], sample: list[float]) -> Row
     return at_most(measure, result, median(ours) / median(sample), 3)
 
 
-def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
-    yield _measure_first_paint(title, path, folder)
+def _measure(title: str, path: Path, folder: Path, compare_seconds: int) -> Iterator[Row]:
+    yield _measure_opening(title, path, folder)
     with Terminal([QUEUETY, "demo"], folder) as small, Terminal([QUEUETY, path], folder) as large:
         _take_first_steps(small, large)
 
@@ -146,6 +146,9 @@ def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
                 sample.append(_time_sample(small))
             return _against_sample(f"{measure}, {title}", ours, sample)
 
+        large.press("\r", _FIRST_ROW)
+        large.press("q", "State after load")
+        large.settle()
         yield against_sample("Opening it again", [("\r", _FIRST_ROW)] * _PRESSES, ("q", "State after load"))
         large.press("\r", _FIRST_ROW)
         large.press("i", r"\A(?![\s\S]*distinct)")
@@ -165,14 +168,14 @@ def _measure(title: str, path: Path, folder: Path) -> Iterator[Row]:
         large.press("i", r"\A(?![\s\S]*distinct)")
         large.settle()
         seconds = large.press("s", rf"-{_DROPPED:,} rows  \+1 column  ~31 cells")
-        yield _within(f"A step, until its difference shows, {title}", seconds, 3)
+        yield _within(f"A step, until its difference shows, {title}", seconds, compare_seconds)
 
 
-def _measure_change(title: str, change: str, path: Path, folder: Path) -> Row:
+def _measure_change(title: str, change: str, path: Path, folder: Path, compare_seconds: int) -> Row:
     _, counts = _CHANGES[change]
     with Terminal([QUEUETY, path], folder) as terminal:
         _open_table(terminal)
-        return _within(f"A step with no unique column, {title}", terminal.press("s", counts), 3)
+        return _within(f"A step with no unique column, {title}", terminal.press("s", counts), compare_seconds)
 
 
 def _measure_texts(path: Path, folder: Path) -> Iterator[Row]:

@@ -99,7 +99,7 @@ def _is_at_work(widget):
     """Pins are left out, since one may never end. A test waits for the result that it expects."""
     match widget:
         case StateTree():
-            return widget._ahead._counting is not None
+            return widget.is_comparing
         case Preview():
             return bool(widget._reading.progress)
     return getattr(widget, "busy", False)

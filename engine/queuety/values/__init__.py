@@ -58,7 +58,6 @@ from queuety.values.packing import Packer
 from queuety.values.paths import Label, Name, Path, format_path
 from queuety.values.plain import check_size, plain_text
 from queuety.values.registry import REMOVED, Members, Purpose
-from queuety.values.slices import json_slices
 from queuety.values.spelling import members, preview, summary, type_name, unfolds
 from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
 
@@ -134,7 +133,6 @@ __all__ = [
     "grid_of",
     "is_missing",
     "is_record",
-    "json_slices",
     "members",
     "not_a_list",
     "parse_json",

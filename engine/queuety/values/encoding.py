@@ -21,7 +21,6 @@ from queuety.values.packing import Packer, TooDeep, Unstorable, node_text
 from queuety.values.paths import Path, format_path
 from queuety.values.plain import check_binary_size, check_size, plain_text
 from queuety.values.registry import Purpose
-from queuety.values.slices import json_slices
 from queuety.values.spelling import preview, summary, unfolds
 from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
 from queuety.values.unpacking import Unpacker
@@ -33,7 +32,6 @@ NEXT_STEP = "_next_step"
 INLINE_BYTES = 200  # A longer text is stored apart from its frame, which then holds its summary.
 
 _PREVIEW_CHARACTERS = 120
-_SLICED_BYTES = 1_000_000  # The view of a longer list is parsed in slices, so that a screen goes on answering keys.
 
 
 def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES, packer: Packer | None = None) -> Encoded:
@@ -74,11 +72,7 @@ def describe(view: Any) -> tuple[str, bool]:
 
 def decode(text: bytes, purpose: Purpose, read_chunk: Callable[[str], bytes]) -> Any:
     """The value that a tree's text stands for. A tree that is not as `encode` makes them may raise anything."""
-    if purpose is Purpose.VIEW and len(text) > _SLICED_BYTES and text.startswith(b"[["):
-        node = [item for _, items in json_slices(text, len(b"[["), text.rindex(b"],{")) for item in items]
-        sizes = chunk_sizes(text)
-    else:
-        node, sizes = orjson.loads(text)
+    node, sizes = orjson.loads(text)
 
     def read_listed(digest: str) -> bytes:
         if digest not in sizes:

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
 from typing import Any
 from weakref import WeakValueDictionary
 
+import msgspec
+import orjson
+
 from queuety import RecordingError, values
 from queuety.recording import Recording
-from queuety.secrets import secrecy_of
 from queuety.values import Count, Form, Value
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
 from queuety_tui.ui.state.listing import Folds, Listing, Node, Path, ValueListing
-from queuety_tui.ui.state.long_lists import LongList, decode_list
-from queuety_tui.ui.state.slices import decode_appended, decode_in_slices, first_items, length_of
-from queuety_tui.ui.viewer.subject import FirstRows
 
 _LONG_LIST_BYTES = 100_000
-_MOST_SHARED_BYTES = 20_000_000
+_ITEMS_PER_BATCH = 500
 _SMALL_VIEWS_KEPT = 32
 _LARGE_VIEWS_KEPT = 4
 _LARGE_BYTES = 2_000_000
 _COUNTS_KEPT = 200
+
+_split_json_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class TreeMemory:
@@ -37,7 +39,7 @@ class TreeMemory:
         self._views_mutex = threading.Lock()
         self._listings = lru_cache(maxsize=16)(self._listing)
         self._counts: dict[tuple[object, ...], list[Count]] = {}
-        self._last_list: LongList | None = None
+        self._last_batches: dict[bytes, list[Any]] = {}
 
     def decode(self, recording: Recording, key: object, stored: Value) -> Any:
         """The view of a top-level key's value, with secrets masked unless they have been revealed.
@@ -54,16 +56,9 @@ class TreeMemory:
             self._remember(subject, view)
         return view
 
-    def first_rows(self, recording: Recording, key: str, stored: Value) -> FirstRows | None:
-        """The start of a large list that has not been decoded yet, masked likewise. Any other value has none."""
-        length = length_of(stored)
-        if not length or stored.text_size <= _LARGE_BYTES or (recording, key, stored, MASKING.version) in self._views:
-            return None
-        try:
-            items = first_items(recording.values, stored)
-        except ValueError:  # It is damaged, as `decode` will say.
-            return None
-        return FirstRows(MASKING.derived(recording, [], items, secrecy_of(key)), length)
+    def is_slow_to_decode(self, recording: Recording, key: str, stored: Value) -> bool:
+        """Whether `decode` would take so long that it should be called in the background."""
+        return stored.text_size > _LARGE_BYTES and (recording, key, stored, MASKING.version) not in self._views
 
     def listing(self, recording: Recording, path: Path, stored: Value, old: Value) -> Listing:
         return self._listings(recording, path, stored, old, (self.folds.version, MASKING.version))
@@ -116,20 +111,34 @@ class TreeMemory:
         return recording, node.old_stored, node.stored, self.matcher.chosen.get(str(node.path[0])), MASKING.is_revealed
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
+        blobs = recording.values
         if stored.size >= _LONG_LIST_BYTES:
-            with suppress(ValueError):  # It is damaged, as `view` will say.
+            with suppress(ValueError):  # The value is damaged, as `view` will say.
                 if stored.form is Form.JSON and stored.text.startswith("["):
-                    return self._decode_list(recording.values.text(stored))
-                if stored.form is Form.APPENDED:
-                    return decode_appended(recording.values, stored)
-        return recording.values.view(stored)
+                    text = blobs.text(stored)
+                    if text.startswith((b"[{", b"[[")):  # Numbers and strings are quick to parse all at once.
+                        return self._parse_in_batches(_split_json_list(text))
+                elif stored.form is Form.APPENDED:
+                    items = blobs.items(stored)
+                    if all(item.form is Form.JSON for item in items):
+                        return self._parse_in_batches([item.text for item in items])
+        return blobs.view(stored)
 
-    def _decode_list(self, text: bytes) -> Any:
-        # Numbers are quicker to decode than to share.
-        if len(text) > _MOST_SHARED_BYTES or not text.startswith((b"[{", b"[[")):
-            return decode_in_slices(text)
-        decoded = self._last_list = decode_list(text, self._last_list)
-        return decoded.items
+    def _parse_in_batches(self, item_texts: Sequence[bytes | msgspec.Raw]) -> list[Any]:
+        """Parse a long list's items, a batch at a time, since no key is heard during one call of `orjson.loads`.
+
+        A step seldom changes all of a list, so a batch that the previous list also had is taken from that. Such
+        items are quick to compare too. Without this, a step over 20,000 records takes 17 ms longer.
+        """
+        items: list[Any] = []
+        batches = {}
+        for start in range(0, len(item_texts), _ITEMS_PER_BATCH):
+            values.report(f"Reading: {start / len(item_texts):.0%}")
+            text = b"[%b]" % b",".join(item_texts[start : start + _ITEMS_PER_BATCH])
+            batches[text] = self._last_batches.get(text) or orjson.loads(text)
+            items += batches[text]
+        self._last_batches = batches
+        return items
 
     def _listing(self, recording: Recording, path: Path, stored: Value, old: Value, version: object) -> Listing:
         line_up = self.line_up(path[0])

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
 
 from queuety.recording import Snapshot
 from queuety_tui.common.positions import Occurrence
-from queuety_tui.ui.state.ahead import WorkAhead
 from queuety_tui.ui.state.listing import Group, Node, Path
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.state.view import TreeRows
+from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.row_list import RowList
 from queuety_tui.ui.workspace import Workspace
+
+REST_SECONDS = 0.25  # Slow work that nobody asked for waits until the user has stayed this long at a frame.
 
 
 class StateTree(RowList):
@@ -35,7 +38,8 @@ class StateTree(RowList):
         self.edit_at: Occurrence | None = None  # A viewer's match, while that viewer hands over to the editor.
         self.memory = TreeMemory()
         self._view: Tree | None = None
-        self._ahead = WorkAhead(self, self._show_progress, self.rebuild)
+        self._comparing = Background(self, self._show_progress, lambda error: None)  # A viewer tells of damage.
+        self._compared_tree: Tree | None = None
         self._is_covered = False
         self.followers: list[Callable[[], None]] = []  # Each is called when the selected row may have changed.
 
@@ -73,7 +77,7 @@ class StateTree(RowList):
     @property
     def is_comparing(self) -> bool:
         """Whether the changes in a large value are being counted."""
-        return bool(self._ahead.progress)
+        return bool(self._comparing.progress)
 
     def rebuild(self) -> None:
         if self._view is not None:
@@ -82,7 +86,7 @@ class StateTree(RowList):
     def cover(self) -> None:
         """While a viewer covers the pane, nothing is worked out for it."""
         self._is_covered = True
-        self._ahead.stop()
+        self._comparing.stop()
 
     def uncover(self) -> None:
         self._is_covered = False
@@ -92,7 +96,7 @@ class StateTree(RowList):
         self.rebuild()
 
     def on_unmount(self) -> None:
-        self._ahead.stop()
+        self._comparing.stop()
 
     def go_to(self, path: Path) -> None:
         """Select a path, unfolding whatever holds it."""
@@ -154,13 +158,26 @@ class StateTree(RowList):
     def _tell_followers(self) -> None:
         if self._is_covered:
             return
-        self._ahead.plan(self.view, self.node)
+        self._compare_large_values()
         for follower in self.followers:
             follower()
 
+    def _compare_large_values(self) -> None:
+        """Count the changes that are too slow to count while drawing, and then draw again."""
+        tree = self.view
+        if tree is self._compared_tree:
+            return
+        self._compared_tree = tree
+        self._comparing.stop()
+        if nodes := tree.uncounted(self.size.height):
+            count = partial(tree.memory.count, tree.snapshot.timeline.recording)
+            self._comparing.run(
+                "Comparing", lambda: list(map(count, nodes)), lambda _: self.rebuild(), after=REST_SECONDS
+            )
+
     def _show_progress(self) -> None:
         if isinstance(self.rows, TreeRows):
-            self.rows.progress = self._ahead.progress
+            self.rows.progress = self._comparing.progress
             self.refresh()
 
 

@@ -13,9 +13,8 @@ from textual.widget import Widget
 from queuety import QueuetyError
 from queuety.values import format_path
 from queuety_tui.common.text import printable
-from queuety_tui.ui.state.ahead import REST_SECONDS
 from queuety_tui.ui.state.listing import Group, Path, data_path
-from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.state.pane import REST_SECONDS, StateTree
 from queuety_tui.ui.state.source import subject_at
 from queuety_tui.ui.state.tree import Tree, is_small, is_worth_reading
 from queuety_tui.ui.widgets.background import Background

@@ -31,7 +31,7 @@ def subject_at(tree: Tree, path: Path) -> Subject:
         when = f"new {when}"
     read = cache(partial(tree.value, node))
     read_old = cache(partial(tree.old_value, node)) if node.mark == "~" else None
-    subject = Subject(title, read, read_old, when, tree.memory.matcher, str(path[0]), tree.first_rows(node))
+    subject = Subject(title, read, read_old, when, tree.memory.matcher, str(path[0]), tree.is_slow_to_read(node))
     if node.old_stored:
         subject.counted = partial(tree.memory.note_counts, tree.snapshot.timeline.recording, node)
     return subject

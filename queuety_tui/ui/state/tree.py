@@ -17,7 +17,6 @@ from queuety_tui.common.positions import holds
 from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, ValueListing
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.peek import Peek
-from queuety_tui.ui.viewer.subject import FirstRows
 
 _SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
@@ -160,9 +159,11 @@ class Tree:
             raise node.value
         return self.memory.decode(self._timeline.recording, node.path[0], node.stored) if node.stored else node.value
 
-    def first_rows(self, node: Node) -> FirstRows | None:
-        """The start of the node's value, if that is a list that would take a while to read."""
-        return self.memory.first_rows(self._timeline.recording, str(node.path[0]), node.stored) if node.stored else None
+    def is_slow_to_read(self, node: Node) -> bool:
+        """Whether `value` would take so long that it should be called in the background."""
+        if node.stored is None:
+            return False
+        return self.memory.is_slow_to_decode(self._timeline.recording, str(node.path[0]), node.stored)
 
     def old_value(self, node: Node) -> Any:
         if node.old_stored:

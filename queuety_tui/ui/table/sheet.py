@@ -58,13 +58,9 @@ def is_tabular(view: Any) -> bool:
 
 
 class Sheet:
-    """With `rows_read`, it is partial: it has the cells of only so many rows, and serves only to be looked at."""
-
-    def __init__(self, grid: Grid, changes: RowChanges | None = None, *, rows_read: int | None = None) -> None:
+    def __init__(self, grid: Grid, changes: RowChanges | None = None) -> None:
         self.grid = grid
         self.changes = changes
-        self.is_partial = rows_read is not None
-        self.unread = range(grid.rows if rows_read is None else rows_read, grid.rows)
         # A reshaped table is shown by itself, since the old one has no place in its rows or its columns.
         self._old = changes.sides.old if changes and not changes.is_reshaped else None
         self.removed: Sequence[int] = changes.alignment.removed if changes and self._old else ()

@@ -31,8 +31,6 @@ def status_line(pane: TableList, width: int) -> Text:
 
 def _extent(table: TableRows) -> Text:
     sheet = table.sheet
-    if sheet.is_partial:
-        return Text(f"{words.plural(sheet.grid.rows, 'row')} · still being read", "dim")
     how = table.how
     names = {column.name for column in sheet.columns}
     limits = [printable(str(each)) for each in how.filters if each.column in names]

@@ -139,8 +139,6 @@ class TableRows:
         number = self.sheet.old_row(row) if mark == "-" else row
         is_selected = self.cursor is not None and self.cursor[0] == index
         line = Text.assemble((mark, MARK_STYLES[mark]), (f"{number:>{self._gutter - 2}} ", "faint"))
-        if row in self.sheet.unread:
-            return line.append(" …", "faint")
         for column, shown in self.layout:
             cell = self._padded(self._text(row, column), column, shown)
             if (index, column) == self.cursor:
@@ -191,7 +189,7 @@ class BlankRows(TableRows):
 
     def __init__(self, last: TableRows) -> None:
         columns = {column.name: Cells(len(last), lambda row: ABSENT) for column in last.sheet.columns}
-        sheet = Sheet(Grid("table", len(last), columns), rows_read=0)
+        sheet = Sheet(Grid("table", len(last), columns))
         super().__init__(sheet, sheet.order, Arrangement())
 
     def lay_out(self, top: int, height: int, width: int, selected: int) -> None:

@@ -1,4 +1,4 @@
-"""Putting a subject into a table: its first rows at once, then all of them, and then again with their changes."""
+"""Putting a subject into a table: first its rows, and then the same rows with their changes."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -9,7 +9,6 @@ from queuety.values import ABSENT, Grid
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.text import printable
 from queuety_tui.ui.table.arranging import Arrangement
-from queuety_tui.ui.table.first_rows import first_sheet
 from queuety_tui.ui.table.pane import TableList
 from queuety_tui.ui.table.sheet import Sheet
 from queuety_tui.ui.table.view import BlankRows, TableRows
@@ -18,7 +17,6 @@ from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.rows import Page
 
 _FIRST_COLUMNS = 12  # These are read in the background. Any other is read as it comes into view.
-_PAINT_SECONDS = 0.06  # The first rows are painted before a busy thread can slow that down.
 _STEP_SECONDS = 0.06  # Rows that are read so soon follow the last frame's with no blank between them.
 
 
@@ -45,7 +43,6 @@ def load_table(
         return TableRows.arranged(sheet, how()) if sheet else None
 
     def was_read(rows: TableRows | str) -> None:
-        subject.first_rows = None
         if isinstance(rows, str):
             page = Page(max(20, table.size.width or table.app.size.width) - 2)
             page.say(printable(rows), style="dim")
@@ -60,12 +57,7 @@ def load_table(
             subject.counted(rows.sheet.counts)
             show(rows)
 
-    # Which rows come first in a sorted or filtered table is not known until all are read.
-    first = subject.first_rows and first_sheet(*subject.first_rows, is_blank=not how().keeps_rows)
-    if first:
-        show(TableRows(first, first.order, Arrangement()))
-        background.run("Reading", read, was_read, after=_PAINT_SECONDS)
-    elif table.table is None:
+    if table.table is None:
         table.show_page(Page(1))
         background.run("Reading", read, was_read)
     else:

@@ -1,15 +1,18 @@
 """The way in to the viewers."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from textual.screen import Screen
+from textual.widget import Widget
 
 from queuety.values import ABSENT
 from queuety_tui.ui.table.sheet import is_tabular
-from queuety_tui.ui.viewer.loading import read_table
+from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.table_screen import TableViewer
 from queuety_tui.ui.viewer.text_screen import TextViewer
+from queuety_tui.ui.widgets.row_list import Scroller
 
 
 def open_viewer(screen: Screen[Any], title: str, view: Any, old: Any = ABSENT) -> None:
@@ -19,13 +22,38 @@ def open_viewer(screen: Screen[Any], title: str, view: Any, old: Any = ABSENT) -
 
 def open_subject(screen: Screen[Any], subject: Subject, source: Source | None = None) -> None:
     """With a source, the viewer can step through the run."""
-    start = subject.first_rows.items if subject.first_rows else subject.view
-    was_emptied = type(start) is list and not start and is_tabular(subject.old)
-    viewer = TableViewer if was_emptied or is_tabular(start) else TextViewer
-    screen.app.push_screen(viewer(subject, source))
+    screen.app.push_screen(OpeningViewer(subject, source) if subject.is_slow else _viewer_for(subject, source))
 
 
-def read_ahead(subject: Subject) -> None:
-    """Do the slow part of opening a table. It is safe on a thread."""
-    if is_tabular(subject.view):
-        read_table(subject)
+def _viewer_for(subject: Subject, source: Source | None) -> Viewer:
+    was_emptied = type(subject.view) is list and not subject.view and is_tabular(subject.old)
+    viewer = TableViewer if was_emptied or is_tabular(subject.view) else TextViewer
+    return viewer(subject, source)
+
+
+class OpeningViewer(Viewer):
+    """Shows the progress of reading a large value, and then gives its place to the viewer that suits the value."""
+
+    def __init__(self, shown: Subject, source: Source | None) -> None:
+        super().__init__("Value", shown, source)
+        self._reading = self.background()
+
+    def body(self) -> Iterable[Widget]:
+        return [Scroller()]
+
+    def on_screen_resume(self) -> None:
+        self.load()
+
+    def load(self) -> None:
+        self.offer(self.step_hints())
+        shown = self.shown
+        self._reading.run("Reading", lambda: shown.view, lambda _: self._open())
+
+    def search(self) -> None:
+        """There is nothing to search yet. The next viewer is given the text."""
+
+    def _open(self) -> None:
+        if self.is_active:  # Otherwise a dialog is on top, and this is tried again once that has closed.
+            viewer = _viewer_for(self.shown, self.source)
+            viewer.sought = self.sought
+            self.app.switch_screen(viewer)

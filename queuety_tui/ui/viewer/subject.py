@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from queuety.values import ABSENT, Count, Name, RowChanges
 from queuety_tui.common.matcher import Matcher
@@ -12,18 +12,11 @@ from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice
 
 
-class FirstRows(NamedTuple):
-    """The views of a long list's first items, and how many items it has in all."""
-
-    items: list[Any]
-    length: int
-
-
 @dataclass
 class Subject:
     """An inert view, and its earlier self if it changed. A view of `ABSENT` is not there, and `note` says why.
 
-    Each is read when it is first asked for, which takes a while for a list that has `first_rows`.
+    Each is read when it is first asked for, which takes a while if the subject `is_slow`.
     """
 
     title: str
@@ -32,7 +25,7 @@ class Subject:
     note: str = ""
     matcher: Matcher = field(default_factory=Matcher)
     topic: str = ""
-    first_rows: FirstRows | None = None
+    is_slow: bool = False
     counted: Callable[[list[Count]], None] = lambda counts: None  # It is told what a comparison has found.
 
     @classmethod

@@ -69,6 +69,11 @@ class TableViewer(Viewer):
         self._waiting_match: int | None = None  # The direction of a search that has yet to end.
         self._has_moved = False
 
+    @property
+    def _is_reading(self) -> bool:
+        """Whether blank rows are keeping the user's place while another frame's rows are read."""
+        return isinstance(self.list.table, BlankRows)
+
     def body(self) -> Iterable[Widget]:
         return *self.list.header, self.list, self._status, self._summary
 
@@ -117,7 +122,7 @@ class TableViewer(Viewer):
             super().action_close()
 
     def action_as_text(self) -> None:
-        if self.list.table is not None and self.list.table.sheet.is_partial:
+        if self._is_reading:
             self.say(_STILL_READING)
         elif self.list.table is not None and self.list.table.sheet.grid.items is not None:
             self.app.push_screen(TextViewer(self.shown))
@@ -188,7 +193,7 @@ class TableViewer(Viewer):
             return
         if self._matches is None and self.sought:
             self._waiting_match = direction
-            if table.sheet.is_partial:
+            if self._is_reading:
                 return
 
             def find() -> tuple[list[int], bool]:
@@ -238,12 +243,13 @@ class TableViewer(Viewer):
             if self.list.table is None:
                 return
             on_show = self.list.table.sheet
+            is_reading = self._is_reading
             shown = self.shown
             how = self.how
 
             def work() -> Phrase:
                 lacks_changes = how.marks and on_show.changes is None  # They may still be being worked out.
-                sheet = whole_sheet(shown) if on_show.is_partial or lacks_changes else on_show
+                sheet = whole_sheet(shown) if is_reading or lacks_changes else on_show
                 rows = arrange(sheet, how)  # Those on show may not have caught up with a new filter yet.
                 return exporting.write(
                     file, csv_batches(sheet, rows, self._saving.report, with_changes=bool(how.marks))
@@ -261,7 +267,7 @@ class TableViewer(Viewer):
         self._has_moved = True
         self.say()
         table = self.list.table
-        if table is not None and not table.sheet.is_partial:  # Or else it is arranged once it has been read.
+        if table is not None and not self._is_reading:  # Or else it is arranged once it has been read.
 
             def arranged(rows: TableRows) -> None:
                 self._show(rows)
@@ -278,7 +284,7 @@ class TableViewer(Viewer):
         self.counts = table.sheet.counts
         self.list.show_table(table)
         self.set_caveat(_caveat(table))
-        if table.sheet.is_partial:
+        if self._is_reading:
             self._follow_cursor()
             return
         if table.how != self.how:  # It was changed while the table was loading.
@@ -294,11 +300,10 @@ class TableViewer(Viewer):
 
     def _read_row(self) -> int | None:
         """The selected row. If it has not been read yet, this says so and returns None."""
-        row = self.list.row
-        if self.list.table is not None and row is not None and row in self.list.table.sheet.unread:
+        if self._is_reading:
             self.say(_STILL_READING)
             return None
-        return row
+        return self.list.row
 
     def _go(self, position: int, column: int | None) -> None:
         self.list.select(position)
@@ -306,9 +311,10 @@ class TableViewer(Viewer):
 
     def _follow_cursor(self) -> None:
         self._status.refresh()
-        table = self.list.table
-        column = None if isinstance(table, BlankRows) else self.list.column
-        self._summary.follow(None if table is None or table.sheet.is_partial else table.sheet, column)
+        if self.list.table is None or self._is_reading:
+            self._summary.follow(None, None)
+        else:
+            self._summary.follow(self.list.table.sheet, self.list.column)
 
 
 def _caveat(table: TableRows) -> Phrase:

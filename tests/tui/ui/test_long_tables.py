@@ -1,21 +1,17 @@
-"""A long list of records: its first rows show at once, and all else waits for the whole."""
+"""A long list of records: it is read in the background, and keys work meanwhile."""
 
 import csv
 import dataclasses
 import datetime
-import random
 import threading
 
-import orjson
 import pytest
 
 import queuety
 from queuety import values
-from queuety.values import encoding, slices
 from queuety_tui.common import jobs
 from queuety_tui.common.masking import MASKING
 from queuety_tui.ui.state import memory, tree
-from queuety_tui.ui.state.slices import decode_in_slices, first_items, length_of
 from queuety_tui.ui.viewer import exporting, loading
 from tests.tui.ui.test_table import recorded, table
 
@@ -31,7 +27,7 @@ class Sale:
 
 @pytest.fixture
 def rest(monkeypatch):
-    """These lists count as large, and none is read beyond its first rows until this event is set."""
+    """These lists count as large, and none is read until this event is set."""
     may_go_on = threading.Event()
     decode = memory.TreeMemory._decode
 
@@ -45,33 +41,28 @@ def rest(monkeypatch):
     may_go_on.set()
 
 
+@pytest.fixture
+def may_compare(monkeypatch):
+    """No table is compared with its earlier self until this event is set."""
+    event = threading.Event()
+    compared = loading._compared
+
+    def held_back(subject, old):
+        assert event.wait(20)
+        return compared(subject, old)
+
+    monkeypatch.setattr(loading, "_compared", held_back)
+    yield event
+    event.set()
+
+
 async def press_meanwhile(ui, *keys):
     for key in keys:
         await ui.pilot.press(key)
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_slices_give_the_whole_list_wherever_an_item_seems_to_begin(seed, monkeypatch):
-    chance = random.Random(seed)
-    monkeypatch.setattr(slices, "_SLICE_BYTES", chance.randrange(1, 60))
-
-    def item(depth):
-        inside = [item(depth - 1) for _ in range(chance.randrange(3))] if depth else []
-        return chance.choice([{"a": inside, "b": 1}, {"a": '},{"a":'}, inside, {}, '",",[', "é,\\", -1.5, None])
-
-    items = [item(3) for _ in range(chance.randrange(60))]
-    assert orjson.dumps(decode_in_slices(orjson.dumps(items))) == orjson.dumps(items)
-
-
-@pytest.mark.parametrize("text", [b'[{"a":1},{"a":2]', b"[1,2}", b"[1,2,]", b"[1,,2]", b"[1,2", b"["])
-def test_slices_refuse_a_damaged_list(text, monkeypatch):
-    monkeypatch.setattr(slices, "_SLICE_BYTES", 1)
-    with pytest.raises(ValueError, match=r"\w"):
-        decode_in_slices(text)
-
-
 @pytest.mark.parametrize("kind", ["plain", "dates", "objects", "appended"])
-def test_the_first_items_are_those_of_the_whole(kind, monkeypatch):
+def test_a_long_list_of_any_kind_is_decoded_whole(kind):
     tags = ["shared"]
     sales = [Sale(n, datetime.date(2026, 1, 1 + n % 28), tags) for n in range(1500)]
     outputs = {"plain": ROWS, "dates": list(map(vars, sales)), "objects": sales, "appended": queuety.append(*ROWS)}
@@ -80,42 +71,57 @@ def test_the_first_items_are_those_of_the_whole(kind, monkeypatch):
     stored = run.frames[1].record.written["rows"]
 
     whole = blobs.view(stored)
-    monkeypatch.setattr(encoding, "_SLICED_BYTES", 1000)
     assert values.equal(memory.TreeMemory().decode(run.recording, "rows", stored), whole)
-    assert length_of(stored) == len(whole)
-    assert values.preview(first_items(blobs, stored), 10**6) == values.preview(whole[:100], 10**6)
 
 
-def test_the_first_rows_show_before_the_rest_is_read(drive, tmp_path, rest):
+def test_a_long_list_opens_with_progress_and_keys_work_meanwhile(drive, tmp_path, rest):
     async def scenario(ui):
         await press_meanwhile(ui, "s", "enter")
-        assert table(ui)[:2] == ["0 0 item 0 0", "1 1 item 1 1"]
         assert ui.header().endswith("Reading…")
-        assert "6,001 rows · still being read" in ui.text()
-        await press_meanwhile(ui, "G", "y")
-        assert table(ui)[-1] == "6000 …"
-        assert "The rows are still being read." in ui.text()
+        await press_meanwhile(ui, "q")
+        assert "State after" in ui.text()
+        await press_meanwhile(ui, "enter", "c", "n", "question_mark")
         rest.set()
-        await ui.settle()
+        await ui.until(lambda: not ui.app.screen_stack[-2].busy)
+        assert "Help: Value" in ui.text()
+        await ui.press("escape", "G")
         assert table(ui)[-1] == "6000 6000 last"
         assert "6,001 rows × 4" in ui.text()
+        await ui.press("q")
+        assert "State after" in ui.text()
 
     drive(recorded(tmp_path / "run.queuety", [*ROWS, {"id": 6000, "late": "last"}]), scenario)
 
 
+def test_a_long_text_opens_as_text_once_it_is_read(drive, tmp_path, rest):
+    async def scenario(ui):
+        await press_meanwhile(ui, "s", "enter")
+        assert ui.header().endswith("Reading…")
+        rest.set()
+        await ui.settle()
+        assert ui.header().startswith("TEXT rows")
+        assert "line 3" in ui.text()
+
+    drive(recorded(tmp_path / "run.queuety", "\n".join(f"line {n}" for n in range(2000))), scenario)
+
+
 def test_what_is_asked_for_meanwhile_is_done_on_all_the_rows(drive, tmp_path, rest):
     async def scenario(ui):
-        await press_meanwhile(ui, "s", "enter", "i", "o", "o", "f", *"> 4000", "enter", "W", "enter")
+        rest.set()
+        await ui.press("s", "enter")
+        rest.clear()
+        await press_meanwhile(ui, "s", "i", "o", "o", "f", *"> 4000", "enter", "W", "enter")
         await press_meanwhile(ui, "/", *"item 5990", "enter")
-        assert table(ui)[0] == "0 0 item 0 0"
+        assert table(ui) == []
         assert "distinct" not in ui.text()
         rest.set()
         await ui.settle()
         assert "id > 4000 · 1,999 rows" in ui.text()
-        assert "6,000 rows 0 null 6,000 distinct" in ui.prose("SummaryPane")
+        assert "After 6,000 rows" in ui.prose("SummaryPane")
+        assert "6,000 distinct" in ui.prose("SummaryPane")
         assert ui.app.screen.list.row == 5990
 
-    drive(recorded(tmp_path / "run.queuety", ROWS), scenario)
+    drive(recorded(tmp_path / "run.queuety", ROWS[:-1], ROWS), scenario)
     with open(tmp_path / "rows.csv", newline="") as file:
         assert [int(row["id"]) for row in csv.DictReader(file)] == list(range(5999, 4000, -1))
 
@@ -126,9 +132,8 @@ def test_a_step_keeps_the_place_and_shows_no_row_out_of_order(drive, tmp_path, r
         await ui.press("s", "enter", "o", "o", "G")
         rest.clear()
         await press_meanwhile(ui, "s")
-        assert table(ui)[-1] == "5998 …"
         await press_meanwhile(ui, "g")
-        assert table(ui)[0] == "0 …"
+        assert table(ui) == []
         rest.set()
         await ui.settle()
         assert table(ui)[0] == "5998 5999 item 5999 82"
@@ -137,10 +142,12 @@ def test_a_step_keeps_the_place_and_shows_no_row_out_of_order(drive, tmp_path, r
     drive(recorded(tmp_path / "run.queuety", ROWS, ROWS[1:]), scenario)
 
 
-def test_the_selection_stays_with_its_row_when_the_marks_arrive(drive, tmp_path, rest):
+def test_the_selection_stays_with_its_row_when_the_marks_arrive(drive, tmp_path, may_compare):
     async def scenario(ui):
-        await press_meanwhile(ui, ">", "enter", "j", "j", "j")
-        rest.set()
+        await press_meanwhile(ui, ">", "enter")
+        await ui.until(lambda: ui.header().endswith("Comparing…") and ui.header().startswith("TABLE"))
+        await press_meanwhile(ui, "j", "j", "j")
+        may_compare.set()
         await ui.settle()
         assert ui.header().endswith("-2 rows")
         assert ui.app.screen.list.row == 3
@@ -149,22 +156,19 @@ def test_the_selection_stays_with_its_row_when_the_marks_arrive(drive, tmp_path,
     drive(recorded(tmp_path / "run.queuety", ROWS, ROWS[2:]), scenario)
 
 
-def test_the_first_rows_are_masked_by_what_the_last_one_names(drive, tmp_path, rest):
+def test_the_first_rows_are_masked_by_what_the_last_one_names(drive, tmp_path):
     rows = [{"note": "try swordfish42", "token": "abc"}, *ROWS, {"password": "swordfish42"}]
 
     async def scenario(ui):
-        await ui.press("s")
-        await press_meanwhile(ui, "enter")
+        await ui.press("s", "enter")
         assert table(ui)[0] == "0 try [masked] [masked]"
-        await press_meanwhile(ui, "asterisk")
+        await ui.press("asterisk")
         assert table(ui)[0] == "0 try swordfish42 abc"
 
     drive(recorded(tmp_path / "run.queuety", rows), scenario)
 
 
-def test_no_row_of_the_last_frame_shows_under_the_next_ones_heading(drive, tmp_path, rest, monkeypatch):
-    monkeypatch.setattr(memory, "_LARGE_BYTES", 10**9)  # No first rows stand in.
-
+def test_no_row_of_the_last_frame_shows_under_the_next_ones_heading(drive, tmp_path, rest):
     async def scenario(ui):
         rest.set()
         await ui.press("s", "enter", "i", "l", "j", "j")
@@ -254,17 +258,11 @@ def test_a_list_too_long_to_compare_unasked_has_its_length_and_then_its_counts(d
     )
 
 
-def test_the_changes_are_saved_though_they_are_still_being_worked_out(drive, tmp_path, monkeypatch):
-    may_compare = threading.Event()
-    compared = loading._compared
-
-    def held_back(subject, old):
-        assert may_compare.wait(20)
-        return compared(subject, old)
-
+def test_the_changes_are_saved_though_they_are_still_being_worked_out(drive, tmp_path, may_compare):
     async def scenario(ui):
+        may_compare.set()
         await ui.press("s", "s", "enter", "c")
-        monkeypatch.setattr(loading, "_compared", held_back)
+        may_compare.clear()
         await press_meanwhile(ui, "s")
         await ui.until(lambda: ui.header().endswith("Comparing…"))
         await press_meanwhile(ui, "W", "enter")

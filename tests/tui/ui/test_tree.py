@@ -1,6 +1,5 @@
 """The tree's rows, which are computed one at a time, against a plain walk of the whole state."""
 
-import orjson
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +8,6 @@ import queuety
 from queuety import values
 from queuety_tui.common.members import Removed
 from queuety_tui.ui.state.listing import Group
-from queuety_tui.ui.state.long_lists import decode_list
 from queuety_tui.ui.state.memory import TreeMemory
 from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.state.view import TreeRows
@@ -105,14 +103,3 @@ def test_a_long_list_that_shares_items_with_the_last_one_is_decoded_rightly():
     memory = TreeMemory()
     for frame, expected in zip(run.frames[1:], lists, strict=True):
         assert values.equal(memory.decode(run.recording, "rows", frame.record.written["rows"]), expected)
-
-
-@settings(max_examples=200, derandomize=True, deadline=None)
-@given(
-    st.lists(st.lists(st.sampled_from([1, 11, [1], [1, 1], [[1], 1], ",1", {}]), min_size=1, max_size=6), min_size=2)
-)
-def test_that_holds_wherever_two_lists_part(lists):
-    known = None
-    for each in lists:
-        known = decode_list(orjson.dumps(each), known)
-        assert known.items == each
