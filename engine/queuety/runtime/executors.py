@@ -80,7 +80,7 @@ class Shipment:
         """Return or raise what the handler did. The tracker and the current `Printed` get the rest."""
         limit = self._context.time_limit(label)
         if limit and limit.work in _left_behind.get(self._executor, ()):
-            raise self._context.make_final(limit.still_running())
+            raise self._context.make_final(limit.still_running("a worker"))
         report = self._send(self._dumps(item, label.capitalize()), label)
         tracker.adopt(report.reads)
         if printed := Printed.current():

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
+from queuety.runtime.patches import Method, Patch, Patches
 from queuety.runtime.printing import Printed
 
-_mutex = threading.Lock()
-_users = 0
-_handle = logging.Handler.handle
+_PATCHES = Patches(lambda: [Patch(logging.Handler, "handle", _keeping)])
 _thread = threading.local()  # The record that this thread last kept, and whether it is inside a handler.
 
 
@@ -21,30 +20,26 @@ def capturing_logs() -> Iterator[None]:
     A handler of our own would not do. It would miss loggers that do not propagate, ignore the levels and filters
     of the user's handlers, and make a step's `basicConfig()` do nothing.
     """
-    global _users, _handle
-    with _mutex:
-        _users += 1
-        if _users == 1 and logging.Handler.handle is not _handle_and_keep:
-            _handle = logging.Handler.handle
-            logging.Handler.handle = _handle_and_keep  # type: ignore[method-assign]
+    _PATCHES.apply()
     try:
         yield
     finally:
-        with _mutex:
-            _users -= 1
-            if _users == 0 and logging.Handler.handle is _handle_and_keep:
-                logging.Handler.handle = _handle  # type: ignore[method-assign]
+        _PATCHES.remove()
 
 
-def _handle_and_keep(self: logging.Handler, record: logging.LogRecord) -> Any:
+def _keeping(handle: Method) -> Method:
+    return lambda self, record: _handle_and_keep(handle, self, record)
+
+
+def _handle_and_keep(handle: Method, self: logging.Handler, record: logging.LogRecord) -> Any:
     printed = Printed.current()
     if printed is None or getattr(_thread, "handling", False):
-        return _handle(self, record)
+        return handle(self, record)
     _thread.handling = True
     try:
         with Printed(apart=True, is_quiet=printed.is_quiet) as written:
             is_silenced = printed.is_quiet and _writes_to_standard_stream(self)
-            passed: Any = self.filter(record) if is_silenced else _handle(self, record)
+            passed: Any = self.filter(record) if is_silenced else handle(self, record)
     finally:
         _thread.handling = False
     if passed and getattr(_thread, "kept", None) is not record:

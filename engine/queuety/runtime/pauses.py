@@ -1,71 +1,78 @@
-"""A clock that stands still while any thread is stopped in pdb, or in a debugger that is built on it.
+"""A clock that stands still while any thread is stopped in pdb, or in another debugger that is built on bdb.
 
-pdb announces nothing, and the library installs no hook, so a thread looks at the stacks while a time limit runs.
+A debugger announces nothing, so while a time limit runs, the methods in which it waits for its user are wrapped.
 """
 
+import bdb
 import os
-import sys
 import threading
 import time
-import traceback
+from typing import Any, NamedTuple
 
-TICK = 0.02
-_STOPPED_IN = {("pdb", "interaction"), ("bdb", "trace_dispatch")}  # Modules and functions.
+from queuety.runtime.patches import Method, Patch, Patches
+
+
+class _Pauses(NamedTuple):
+    """It is replaced as a whole, since an alarm may read the clock between any two lines."""
+
+    under_way: int = 0
+    began: float = 0.0  # When the first of those began.
+    seconds: float = 0.0  # How long the earlier ones took.
 
 
 class Clock:
     def __init__(self) -> None:
+        self.patches = Patches(self._debugger_patches)  # It notices a debugger only while these are applied.
         self._reset()
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._reset)
 
-    def _reset(self) -> None:
-        self._mutex = threading.RLock()  # An alarm may read the clock while its own thread is doing so.
-        self._users = 0
-        self._is_watched = False
-        self._looked_at = time.monotonic()
-        self._was_paused = False
-        self._seconds = 0.0
+    @property
+    def is_paused(self) -> bool:
+        return self._pauses.under_way > 0
 
     def now(self) -> float:
-        """Seconds from no moment in particular. Two readings compare only if the clock was running between them."""
+        """Seconds from no moment in particular."""
+        pauses = self._pauses
+        return (pauses.began if pauses.under_way else time.monotonic()) - pauses.seconds
+
+    def _reset(self) -> None:
+        self._mutex = threading.RLock()
+        self._pauses = _Pauses()
+
+    def _debugger_patches(self) -> list[Patch]:
+        # A post mortem traces nothing, and only prompts. pdb looks in `Bdb` before `Cmd` for its prompt's loop,
+        # so that can be wrapped here without importing pdb, which is slow.
+        return [
+            Patch(bdb.Bdb, "trace_dispatch", self._pausing),
+            Patch(bdb.Bdb, "cmdloop", lambda _: self._pausing(_inherited_cmdloop)),
+        ]
+
+    def _pausing(self, method: Method) -> Method:
+        def paused(*arguments: Any, **named: Any) -> Any:
+            self._pause()
+            try:
+                return method(*arguments, **named)
+            finally:
+                self._go_on()
+
+        return paused
+
+    def _pause(self) -> None:
         with self._mutex:
-            moment = time.monotonic()
-            is_paused = _is_paused()
-            if not is_paused and not self._was_paused:
-                self._seconds += moment - self._looked_at
-            self._looked_at = moment
-            self._was_paused = is_paused
-            return self._seconds
+            under_way, began, seconds = self._pauses
+            self._pauses = _Pauses(under_way + 1, began if under_way else time.monotonic(), seconds)
 
-    def start(self) -> None:
-        """Keep the clock running until the matching `stop`."""
+    def _go_on(self) -> None:
         with self._mutex:
-            self._users += 1
-            if not self._is_watched:
-                self._is_watched = True
-                threading.Thread(target=self._watch, daemon=True, name="queuety clock").start()
-
-    def stop(self) -> None:
-        with self._mutex:
-            self._users -= 1
-
-    def _watch(self) -> None:
-        while True:
-            time.sleep(TICK)
-            with self._mutex:
-                if not self._users:
-                    self._is_watched = False
-                    return
-                self.now()
+            under_way, began, seconds = self._pauses
+            if under_way == 1:
+                seconds += time.monotonic() - began
+            self._pauses = _Pauses(max(under_way - 1, 0), began, seconds)  # A forked child has counted none.
 
 
-def _is_paused() -> bool:
-    return any(
-        (frame.f_globals.get("__name__"), frame.f_code.co_name) in _STOPPED_IN
-        for innermost in sys._current_frames().values()
-        for frame, _ in traceback.walk_stack(innermost)
-    )
+def _inherited_cmdloop(debugger: Any, *arguments: Any, **named: Any) -> Any:
+    return super(bdb.Bdb, debugger).cmdloop(*arguments, **named)
 
 
 CLOCK = Clock()

@@ -1,12 +1,18 @@
 import asyncio
+import bdb
 import io
+import multiprocessing.pool
 import pdb
 import re
 import signal
+import sqlite3
+import subprocess
+import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 
@@ -18,14 +24,10 @@ from tests.support.command import wait_until
 class HeldTime:
     """What time limits see of `time`. It stands still until a handler overruns, however busy the machine is."""
 
-    sleep = staticmethod(time.sleep)
-
     def __init__(self):
         self.seconds = 0.0
-        self.readings = 0
 
     def monotonic(self):
-        self.readings += 1
         return self.seconds
 
 
@@ -213,8 +215,7 @@ def test_a_timeout_cancels_the_async_step_of_a_run_that_the_handler_began():
 class SlowTypist(io.StringIO):
     def readline(self):
         overrun()
-        readings = HELD.readings
-        wait_until(lambda: HELD.readings >= readings + 2)  # So one look at the stacks is over.
+        time.sleep(0.05)  # For the alarm to ring in.
         return "c\n"
 
 
@@ -237,6 +238,165 @@ def test_time_in_pdb_does_not_count(kind):
     else:
         workflow.then(stops if kind == "plain" else stops_async, timeout=0.01)
     assert workflow.dispatch().data == {"done": True}
+
+
+def test_time_in_a_post_mortem_does_not_count():
+    def inspects(state):
+        try:
+            raise ValueError
+        except ValueError as error:
+            debugger = pdb.Pdb(stdin=SlowTypist(), stdout=io.StringIO(), nosigint=True, readrc=False)
+            debugger.reset()
+            debugger.interaction(None, error.__traceback__)
+        return {"done": True}
+
+    assert chain().then(inspects, timeout=0.01).dispatch().data == {"done": True}
+
+
+def test_the_standard_library_is_left_as_it_was():
+    classes = (bdb.Bdb, threading.Thread, subprocess.Popen, Future)
+    before = [dict(vars(each)) for each in classes]
+    failure(chain().then(hangs, timeout=0.02))
+    assert [dict(vars(each)) for each in classes] == before
+    assert sys.gettrace() is None
+
+
+def test_a_bare_except_in_a_loop_does_not_keep_a_step_going_and_its_clean_up_runs():
+    log = []
+    lock = threading.Lock()
+
+    def plain(state):
+        try:
+            while True:
+                try:
+                    with lock:
+                        time.sleep(overrun())
+                except:  # noqa: E722
+                    log.append("swallowed")
+        finally:
+            for word in ("cleaned", "up"):
+                log.append(word)
+
+    async def awaiting(state):
+        for _ in range(3):
+            try:
+                await asyncio.sleep(overrun())
+            except:  # noqa: E722
+                log.append("swallowed")
+
+    for handler in (plain, awaiting):
+        assert type(failure(chain().then(handler, timeout=0.02)).cause) is TimeoutError
+    assert log == ["swallowed", "cleaned", "up", "swallowed"]
+    assert not lock.locked()
+
+
+def work_until_released(folder):
+    with Path(folder, "began").open("a") as began:
+        began.write("once\n")
+    wait_until(Path(folder, "released").exists)
+
+
+SHELL_WORK = "(echo once >> began; until [ -e released ]; do sleep 0.02; done) | cat"
+
+
+async def on_asyncios_thread(state):
+    await asyncio.to_thread(work_until_released, state["folder"])
+
+
+async def in_asyncios_subprocess(state):
+    await (await asyncio.create_subprocess_shell(SHELL_WORK, cwd=state["folder"])).wait()
+
+
+def in_a_pipeline(state):
+    subprocess.run(SHELL_WORK, shell=True, cwd=state["folder"])
+
+
+def on_a_daemon_thread(state):
+    thread = threading.Thread(target=work_until_released, args=[state["folder"]], daemon=True)
+    thread.start()
+    while thread.is_alive():
+        time.sleep(0.01)
+
+
+def in_a_process(state):
+    process = multiprocessing.get_context("fork").Process(target=work_until_released, args=[state["folder"]])
+    process.start()
+    process.join()
+
+
+POOLS = {}
+
+
+def on_an_executor(state):
+    POOLS["executor"].submit(work_until_released, state["folder"]).result()
+
+
+def on_a_pool(state):
+    POOLS["pool"].apply(work_until_released, [state["folder"]])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+@pytest.mark.parametrize(
+    "handler",
+    [
+        on_asyncios_thread,
+        in_asyncios_subprocess,
+        in_a_pipeline,
+        on_a_daemon_thread,
+        in_a_process,
+        on_an_executor,
+        on_a_pool,
+    ],
+)
+def test_there_is_no_retry_until_the_work_that_an_attempt_began_has_ended(handler, release, tmp_path, monkeypatch):
+    began = tmp_path / "began"
+
+    def overrun_once_begun():
+        wait_until(began.exists)
+        overrun()
+
+    forking = multiprocessing.get_context("fork")
+    with ProcessPoolExecutor(1, forking) as POOLS["executor"], multiprocessing.pool.ThreadPool(2) as POOLS["pool"]:
+        threading.Thread(target=overrun_once_begun).start()
+        try:
+            error = failure(chain().then(handler, timeout=0.05, attempts=3), {"folder": str(tmp_path)})
+            assert began.read_text() == "once\n"
+        finally:
+            (tmp_path / "released").touch()
+        for attempt in error.run.frames[-1].attempts:
+            assert "work goes on in" in attempt.error.message
+        monkeypatch.setattr("queuety.runtime.timeouts.GRACE_SECONDS", PATIENCE)  # For that work to end in.
+        assert error.run.resume().status == "completed"
+    assert began.read_text() == "once\nonce\n"
+
+
+def test_idle_workers_and_the_work_of_other_items_do_not_hold_up_a_retry(release):
+    calls = []
+
+    async def fetch(state, item):
+        calls.append(item)
+        if item == "begins work":
+            threading.Thread(target=release.wait).start()
+        elif calls.count(item) == 1:
+            await asyncio.to_thread(int)
+            pools.append(multiprocessing.pool.ThreadPool(1))
+            await asyncio.sleep(overrun())
+
+    pools = []
+    workflow = chain().for_each("items", fetch, "out", concurrency=2, timeout=0.05, attempts=2)
+    assert workflow.dispatch({"items": ["late", "begins work"]}).status == "completed"
+    assert calls == ["late", "begins work", "late"]
+    pools[0].terminate()
+
+
+def test_with_no_alarm_as_on_windows_a_step_times_out_and_is_told_of_its_thread(release, monkeypatch):
+    monkeypatch.delattr(signal, "setitimer")
+    error = failure(chain().then(lambda state: release.wait(overrun()), timeout=0.02))
+    assert type(error.cause) is TimeoutError
+    connection = sqlite3.connect(":memory:")
+    error = failure(chain().then(lambda state: connection.execute("SELECT 1"), timeout=5))
+    connection.close()
+    assert "With a timeout, the handler runs on a thread of its own here" in str(error)
 
 
 def test_it_holds_on_each_pass_in_a_child_and_on_a_fork():
