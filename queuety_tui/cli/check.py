@@ -44,6 +44,7 @@ def check(file: str, options: LaunchOptions, as_json: bool) -> None:
             run, exit_status = execute(options.launch(file))
     else:
         run, exit_status = _recorded(file, options)
+    if run not in runs.numbers:
         runs.add(run)
     if exit_status == 130:
         sys.exit(exit_status)

@@ -1,11 +1,14 @@
 """Runs a workflow file to its end in this process, for `run` and `check`."""
 
 import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from queuety import QueuetyError, Run, WorkflowFailed
+from queuety import QueuetyError, RecordingError, Run, WorkflowFailed
 from queuety.api import Dispatch
+from queuety.errors import RecordingExists
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
 from queuety.runtime import ChildRun, Printed, Runtime
@@ -15,7 +18,7 @@ from queuety_tui.cli.report import Report, flush_script_output, say
 from queuety_tui.cli.streams import masking_script_output, show_chunk
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
-from queuety_tui.launch.options import Launch, with_options
+from queuety_tui.launch.options import Launch, LoadError, with_options
 from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, run_script, user_traceback
 
 
@@ -47,6 +50,13 @@ class _Execution:
         self.run: Run | None = None
         self.refusal: Exception | None = None  # Our own error, which counts even if the script catches it.
         self.cancelled = False  # Whether the script cancelled the dispatch, as its own timeout does.
+        self.interrupted = False  # Whether Ctrl-C stopped the steps, even if the script then caught it.
+        self.has_dispatched = False
+        self._file: Path | None = None  # The real path of the run's recording.
+        self._reopened: Path | None = None  # A recording that the script has reopened, and not yet resumed.
+        self._runtime = _CommandRuntime()
+        self._runtime.no_wait = launch.no_wait
+        self._runtime.shows_chunks = report is not None
         self._reported = 0
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = Recording(launch.resume) if launch.resume else None
@@ -55,11 +65,13 @@ class _Execution:
             self.resumed.own()
 
     async def dispatch(self, call: Dispatch) -> Run:
+        self.cancelled = self.interrupted = False
+        self._reopened = None
         try:
-            self.run = run = self._open(call)
+            self.run = run = self._take_up(call, call.run) if call.run else self._open(call)
             self.catch_up()
             progress = Progress(lambda: _doing(run), self.report.stream if self.report else None)
-            with progress:
+            with progress, _released_on_error(run):
 
                 def ended(record: FrameRecord) -> bool:
                     progress.restart()
@@ -70,17 +82,32 @@ class _Execution:
         except WorkflowFailed:
             raise
         except (QueuetyError, OSError) as error:
-            self.refusal = error
+            if self.launch.record or not isinstance(error, RecordingExists):  # Its own path is the script's business.
+                self.refusal = error
             raise
         except BaseException as error:
             from asyncio import CancelledError  # It is slow to import, and most runs never need it.
 
             self.cancelled = isinstance(error, CancelledError)
+            self.interrupted = not self.cancelled
             raise
         return run
 
+    def note_reopened(self, file: Path) -> None:
+        if self.run is None or file == self._file:
+            self._reopened = file
+
+    def read_reopened(self) -> None:
+        """Take in what the script did to a run that it reopened and did not resume: a signal, a step or a cancel."""
+        if self._reopened:
+            with suppress(RecordingError):  # The script may have deleted it.
+                recording = Recording(self._reopened)
+                run = Run(recording, recording.newest_branch())
+                self._turn_to(run, self._reopened)
+                self.run = run
+
     def catch_up(self) -> None:
-        """Report the frames that no step of ours made: the first, or those of the script's own `resume()`."""
+        """Report the frames that no step of ours made: the first, or those of the script's own `step()`."""
         if self.run and self.report:
             for record in self.run.timeline.records(self._reported):
                 self._tell(self.run, record)
@@ -92,11 +119,22 @@ class _Execution:
                 print()  # The frame gets a line of its own.
             self.report.frame(run, record)
 
+    def _take_up(self, call: Dispatch, run: Run) -> Run:
+        """Go on with a run that the script resumes."""
+        self._turn_to(run, None if call.record is None else Path(call.record))
+        run.use_runtime(self._runtime)
+        return run
+
+    def _turn_to(self, run: Run, file: Path | None) -> None:
+        """On the branch that is being reported, the report goes on. On any other, it begins with the next frame."""
+        if not (self.run and (self._file, self.run.branch) == (file, run.branch)):
+            self._reported = len(run.timeline)
+        self._file = file
+
     def _open(self, call: Dispatch) -> Run:
         launch = self.launch
-        runtime = _CommandRuntime()
-        runtime.no_wait = launch.no_wait
-        runtime.shows_chunks = self.report is not None
+        runtime = self._runtime
+        runtime.reuse = frozenset()
         definition = define(call.workflow, launch)
         if not self.resumed:
             record = launch.record or call.record
@@ -105,18 +143,37 @@ class _Execution:
             run = launch.begin(definition, call.payload, runtime)
             if record is not None:
                 run.recording.move_to(Path(record).absolute())
+            self._note_dispatch(run, reported=0)
             return run
         newest = self.resumed.newest_branch()
         head = Head(self.resumed, newest)
-        self._reported = head.length
+        reported = head.length
         run = launch.reopen(definition, head, runtime)
         for remark in run.remarks:
             say(printable(remark), "yellow")
         if run.branch != newest:
-            self._reported = self.resumed.branch(run.branch).at + 1
+            reported = self.resumed.branch(run.branch).at + 1
         if run.status in ("completed", "cancelled"):  # Nothing will run, so show where it ended.
-            self._reported = min(self._reported, len(run.timeline) - 1)
+            reported = min(reported, len(run.timeline) - 1)
+        self._note_dispatch(run, reported)
         return run
+
+    def _note_dispatch(self, run: Run, reported: int) -> None:
+        self.has_dispatched = True
+        self._file = run.recording.path.resolve() if run.recording.path else None
+        self._reported = reported
+
+
+@contextmanager
+def _released_on_error(run: Run) -> Iterator[None]:
+    """The command keeps the run for its report, which must not stop the script from reopening the recording."""
+    try:
+        yield
+    except WorkflowFailed:
+        raise
+    except BaseException:
+        run.recording.release()
+        raise
 
 
 def execute(launch: Launch, report: Report | None = None) -> Outcome:
@@ -125,29 +182,33 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
     escaped: BaseException | None = None
     try:
         with masking_script_output():
-            run_script(launch, execution.dispatch)
+            run_script(launch, execution.dispatch, reopened=execution.note_reopened)
+    except ForkEnded:
+        raise
     except BaseException as error:
-        if isinstance(error, ForkEnded) or (execution.run is None and execution.refusal is None):
-            raise
         escaped = error
     if refusal := execution.refusal:
         raise with_options(refusal) if isinstance(refusal, QueuetyError) else refusal
+    execution.read_reopened()
+    if execution.run is None:
+        raise escaped or LoadError(f"{launch.file} has deleted the recording that it reopened, and ran no step of it.")
     raise_if_unread(escaped.cause if isinstance(escaped, WorkflowFailed) else escaped)
     flush_script_output()
     execution.catch_up()
-    assert execution.run
     MASKING.learn(execution.run.recording)
-    return Outcome(execution.run, _conclude(launch, execution.run, escaped, cancelled=execution.cancelled))
+    return Outcome(execution.run, _conclude(execution, execution.run, escaped))
 
 
-def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancelled: bool) -> int:
+def _conclude(execution: _Execution, run: Run, escaped: BaseException | None) -> int:
     """Say how the run and its script ended, and return the exit status. `escaped` is what the script raised."""
+    launch = execution.launch
+    cancelled = execution.cancelled
+    interrupted = execution.interrupted and run.status == "paused"
     last = run.timeline[-1]
     status = 0
-    again = _resume_command(launch, run)
+    again = _resume_command(launch, run) if execution.has_dispatched else None
     go_on = f" To go on: {again}" if again else ""
-    # A run is left paused when the script catches the interrupt.
-    if isinstance(escaped, KeyboardInterrupt) or (run.status == "paused" and escaped is None and not cancelled):
+    if isinstance(escaped, KeyboardInterrupt) or (interrupted and escaped is None):
         say(f"\nInterrupted after frame #{last.number}.{go_on}")
         return 130
     if cancelled:
@@ -166,20 +227,22 @@ def _conclude(launch: Launch, run: Run, escaped: BaseException | None, *, cancel
             say(str(escaped.code))
             status = 1
     elif escaped and not (isinstance(escaped, WorkflowFailed) and getattr(escaped, "run", None) is run):
-        when = "during" if run.status == "paused" else "after"
-        say(f"{launch.file} failed {when} its dispatch():\n{user_traceback(escaped)}")
+        when = "during" if run.status == "paused" and (interrupted or cancelled) else "after"
+        call = "dispatch()" if execution.has_dispatched else "reopen()"
+        say(f"{launch.file} failed {when} its {call}:\n{user_traceback(escaped)}")
         status = 1
     if run.status == "waiting":
         signal = ("--signal", f"{run.waiting_for}={{}}")
         again = _resume_command(launch, run, *signal)
         how = f"To go on: {again}" if again else f"Add {shlex.join(signal)}, or --record PATH to go on later."
-        say(printable(f"Waiting for the signal {run.waiting_for!r}. {how}"))
+        waiting = f"Waiting for the signal {run.waiting_for!r}."
+        say(printable(f"{waiting} {how}" if execution.has_dispatched else waiting))
         return 3
     if cancelled:
         return status
     if run.status in ("failed", "cancelled"):
         return 1
-    if run.status == "paused" and status == 0:
+    if interrupted and status == 0:
         return 130
     return status
 

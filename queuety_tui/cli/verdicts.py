@@ -5,14 +5,17 @@ from __future__ import annotations
 import sys
 import textwrap
 import threading
+import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from queuety import Run, words
 from queuety.analysis import Advice, Finding, Option, builder_line
 from queuety.pruning import describe_pruning
+from queuety.recording import Recording
 from queuety_tui.cli.report import Report
 from queuety_tui.common.text import key_name, printable
 
@@ -72,27 +75,61 @@ class Verdict:
             report.heading("No advice: an export does not say which keys its steps read")
 
 
+class _Unjudged:
+    """A run that may still go on. Only the script keeps the run itself, so that dropping it frees the file's lock."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = weakref.ref(run)
+        self.recording = run.recording
+        self.branch = run.branch
+
+    @property
+    def run(self) -> Run:
+        return self._run() or Run(self.recording, self.branch)
+
+
 class ScriptRuns:
-    """Every run that a script makes, from any of its threads."""
+    """Every run that a script makes, from any of its threads. A run that it reopens is still the same run."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._runs: list[Run | Verdict] = []
+        self._runs: list[_Unjudged | Verdict] = []
+        self._by_branch: dict[tuple[Path, int], int] = {}  # The numbers of the runs that have a file.
         self.numbers: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
 
     def add(self, run: Run) -> None:
         with self._lock:
-            # A completed run is judged at once, so that a script of many runs does not hold all their values.
-            last = self._runs[-1] if self._runs else None
-            if isinstance(last, Run) and last.status == "completed":
-                self._runs[-1] = Verdict.of(last, len(self._runs))
-            self._runs.append(run)
-            self.numbers[run] = len(self._runs)
+            self._look_at_last()
+            # A new run has no file yet, so it is never taken for an older one that was recorded at the same path.
+            path = run.recording.path
+            number = self._by_branch.get((path.resolve(), run.branch)) if path else None
+            if number:
+                self._runs[number - 1] = _Unjudged(run)
+            else:
+                self._runs.append(_Unjudged(run))
+            self.numbers[run] = number or len(self._runs)
+        weakref.finalize(run, self._release_if_dropped, weakref.ref(run.recording))
 
     def verdicts(self) -> list[Verdict]:
         with self._lock:
             numbered = list(enumerate(self._runs, 1))
-        return [Verdict.of(each, number) if isinstance(each, Run) else each for number, each in numbered]
+        return [each if isinstance(each, Verdict) else Verdict.of(each.run, number) for number, each in numbered]
+
+    def _look_at_last(self) -> None:
+        """Note its file, and judge it if it has completed, so that a script of many runs does not hold all values."""
+        last = self._runs[-1] if self._runs else None
+        if isinstance(last, _Unjudged):
+            if path := last.recording.path:
+                self._by_branch[path.resolve(), last.branch] = len(self._runs)
+            if last.run.status == "completed":
+                self._runs[-1] = Verdict.of(last.run, len(self._runs))
+
+    def _release_if_dropped(self, reference: weakref.ref[Recording]) -> None:
+        recording = reference()
+        if recording and recording.locked:
+            runs = [run() for run in self.numbers.keyrefs()]
+            if not any(run and run.recording is recording for run in runs):  # A fork may still be using it.
+                recording.release()
 
 
 def _tally(findings: Sequence[Finding]) -> str:

@@ -71,6 +71,11 @@ class Launch:
         """Whether resuming under these options does more than go on."""
         return bool(self.assign or self.window or self.keep or self.signals or self.instead)
 
+    @property
+    def needs_dispatch(self) -> bool:
+        """Whether an option is about the run that a dispatch makes."""
+        return self.changes_the_run or self.payload is not None or bool(self.record or self.resume)
+
     def adjust(self, pruning: Pruning) -> Pruning:
         """The setting under `--prune` and `--keep`."""
         if self.window is None:

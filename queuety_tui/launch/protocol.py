@@ -17,7 +17,7 @@ Goal = Literal["step", "continue", "cancel", "finish", "load"]
 
 
 class Load(Struct, frozen=True):
-    """Run the file as far as its `dispatch()`. With `first`, also begin or resume the run in `recording`."""
+    """Run the file as far as its `dispatch()`. With `first`, also open that call's run, in `recording` if it is new."""
 
     launch: Launch
     recording: Path
@@ -26,6 +26,7 @@ class Load(Struct, frozen=True):
     piped: bool  # Whether standard input has data for the script.
     # After a restart, the recording and the branch of each dispatch that had ended. They do not run again.
     earlier: tuple[tuple[Path, int], ...] = ()
+    own_records: frozenset[Path] = frozenset()  # The `record=` paths of the dispatches that were followed before.
 
 
 class Execute(Struct, frozen=True):
@@ -58,7 +59,7 @@ class Request(Struct, frozen=True):
 
 
 class Release(Struct, frozen=True):
-    """Close the recording, since the debugger is going on with another."""
+    """Close the recording, since the debugger is going on with another. It is also the answer to `Returning`."""
 
 
 WorkerCommand = Load | Execute | Swap | Release | Request
@@ -82,12 +83,17 @@ class Swapped(Struct, frozen=True):
 class Ready(Struct, frozen=True):
     dispatched: bool  # False if the script had ended, so that there is no rest of it to run.
     last_step: str
-    own_record: str | None  # Where the script itself asked for a recording.
+    own_record: Path | None  # Where the script itself asked for a recording.
     warning: str
+    resumed: tuple[Path, int] | None  # The recording and the branch, if the script has called a run's `resume()`.
+
+
+class Returning(Struct, frozen=True):
+    """The run is going back to the script, which may reopen it. The worker waits until the debugger has let go."""
 
 
 class NextDispatch(Struct, frozen=True):
-    """The script has come to another `dispatch()`, and waits for a `Load` that says where to record it."""
+    """The script has come to another `dispatch()` or `resume()`, and waits for a `Load` that says where to record."""
 
 
 class HotFunction(Struct, frozen=True):
@@ -141,4 +147,16 @@ class Exited(Struct, frozen=True):
     last_words: str  # What was still in its output pipe, such as where it crashed.
 
 
-WorkerEvent = Sources | Swapped | Ready | NextDispatch | Stopped | Ending | PrintedOutput | Sleeping | Terminal | Exited
+WorkerEvent = (
+    Sources
+    | Swapped
+    | Ready
+    | Returning
+    | NextDispatch
+    | Stopped
+    | Ending
+    | PrintedOutput
+    | Sleeping
+    | Terminal
+    | Exited
+)

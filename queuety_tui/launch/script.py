@@ -1,4 +1,4 @@
-"""Runs a workflow file as `python FILE` would, and takes over its `dispatch()`.
+"""Runs a workflow file as `python FILE` would, and takes over its `dispatch()` and `resume()`.
 
 `queuety run` does this in its own process, and the debugger in its worker.
 """
@@ -14,14 +14,17 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from queuety import Run, Workflow, words
+from queuety import Run, Workflow, WorkflowFailed, words
 from queuety.api import Dispatch, followed_by
+from queuety.errors import RecordingExists
 from queuety.runtime import Definition, Printed, describe_error, drive
 from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
 
 DispatchHook = Callable[[Dispatch], Coroutine[Any, Any, Run]]
+ReopenHook = Callable[[Path], None]
 
 OUR_FOLDERS = (os.path.dirname(os.path.dirname(__file__)) + os.sep,)
 WHICH_PYTHON = (
@@ -49,56 +52,135 @@ def syntax_error(file: str, source: bytes) -> SyntaxError | None:
 
 
 class _Follower:
-    """Chooses the dispatches that the command follows. The others run as usual."""
+    """Chooses the calls that the command follows: dispatches, and a `resume()` of their runs or of a reopened one.
 
-    def __init__(self, launch: Launch, dispatcher: DispatchHook, *, every: bool) -> None:
+    The others run as usual. A recording is known here by its real path, since the script may change its folder.
+    """
+
+    def __init__(self, launch: Launch, dispatcher: DispatchHook, reopened: ReopenHook | None, *, every: bool) -> None:
         self.variables: dict[str, Any] = {}  # The script's globals.
-        self.count = 0
+        self.count = 0  # Of dispatches.
         self.reached = False
+        self.has_reopened = False  # Whether `reopened` has been told of a recording.
+        self.record_refused: RecordingExists | None = None
         self._launch = launch
         self._dispatcher = dispatcher
+        self._reopened = reopened
         self._every = every
         self._busy = False
+        self._has_dispatched = False
         self._mutex = threading.Lock()
+        self._origins: WeakKeyDictionary[Run, tuple[Workflow, Path | None]] = WeakKeyDictionary()
+        self._followed: set[Path | None] = set()  # The recordings of the followed runs. None is one with no file.
+        self._latest: Run | None = None  # The run that was followed last, which the command keeps in any case.
+        self._recorded_elsewhere: dict[Path, Path] = {}  # By the path that the script asked for.
 
     async def dispatch(self, call: Dispatch) -> Run:
-        if not self._takes(call.workflow):
+        if call.record is not None:
+            self._recorded_elsewhere.pop(Path(call.record).resolve(), None)
+        before = (self.reached, self._has_dispatched)
+        if not self._takes_dispatch(call.workflow):
             return await call.as_usual()
         try:
-            return await self._dispatcher(call)
+            return await self._follow(call)
+        except RecordingExists as error:  # No run began, and the script may now reopen the one that is there.
+            self.reached, self._has_dispatched = before
+            self.record_refused = error
+            raise
+
+    def reopen(self, workflow: Workflow, record: Path, as_usual: Callable[[Path], Run]) -> Run:
+        record = self._recorded_elsewhere.get(record.resolve(), record)
+        file = record.resolve()
+        if self._latest and not self._busy and self._origins[self._latest][1] == file:
+            self._latest.recording.release()  # The script may have dropped it, which under `python` frees the lock.
+        run = as_usual(record)
+        if not Printed.current() and (file in self._followed or self._takes_other_run(workflow)):
+            self._origins[run] = (workflow, file)
+            if self._reopened:
+                self.has_reopened = True
+                self._reopened(file)
+        return run
+
+    async def resume(self, run: Run, inside_loop: bool) -> None:
+        if self._takes_resume(run):
+            workflow, file = self._origins[run]
+            await self._follow(Dispatch(workflow, None, file, inside_loop, run))
+        else:
+            await run.advance(inside_loop=inside_loop)
+
+    async def _follow(self, call: Dispatch) -> Run:
+        asked_for = None if call.record is None else Path(call.record).resolve()
+
+        def remember(run: Run) -> Run:
+            file = asked_for if call.run and asked_for else run.recording.path and run.recording.path.resolve()
+            self._origins[run] = (call.workflow, file)
+            self._followed.add(file)
+            self._latest = run
+            if asked_for and file and file != asked_for:
+                self._recorded_elsewhere[asked_for] = file
+            return run
+
+        try:
+            return remember(await self._dispatcher(call))
+        except WorkflowFailed as failure:
+            remember(failure.run)
+            raise
         finally:
             self._busy = False
 
-    def reopen(self, workflow: Workflow, record: Path, as_usual: Callable[[Path], Run]) -> Run:
-        return as_usual(record)
-
-    async def resume(self, run: Run, inside_loop: bool) -> None:
-        await run.advance(inside_loop=inside_loop)
-
-    def _takes(self, workflow: Workflow) -> bool:
+    def _takes_dispatch(self, workflow: Workflow) -> bool:
         launch = self._launch
         with self._mutex:
             if self._busy or Printed.current():  # A step's own dispatch is part of that step.
                 return False
-            if launch.name not in (None, workflow.name) and self.variables.get(launch.name or "") is not workflow:
+            if not self._is_wanted(workflow):
                 if self.reached or launch.dispatch:
                     return False
                 raise _AnotherWorkflow(workflow.name)
             self.count += 1
-            self._busy = self.count == (launch.dispatch or 1) or (self._every and not launch.dispatch)
+            self._busy = self.count == launch.dispatch if launch.dispatch else self._every or not self._has_dispatched
+            self._has_dispatched |= self._busy
             self.reached |= self._busy
             return self._busy
 
+    def _takes_resume(self, run: Run) -> bool:
+        with self._mutex:
+            if self._busy or Printed.current() or run not in self._origins or run.status == "cancelled":
+                return False
+            workflow, file = self._origins[run]
+            if self.reached and run.status == "completed":  # No step would run.
+                return False
+            self._busy = file in self._followed or self._takes_other_run(workflow)
+            self.reached |= self._busy
+            return self._busy
+
+    def _takes_other_run(self, workflow: Workflow) -> bool:
+        """Whether to follow a reopened run that no followed dispatch made. Options about a run wait for a dispatch."""
+        if self._launch.dispatch or not self._is_wanted(workflow):
+            return False
+        return self._every if self.reached else not self._launch.needs_dispatch
+
+    def _is_wanted(self, workflow: Workflow) -> bool:
+        name = self._launch.name
+        return name in (None, workflow.name) or self.variables.get(name or "") is workflow
+
 
 def run_script(
-    launch: Launch, dispatcher: DispatchHook, ended: Callable[[], None] = lambda: None, *, every: bool = False
+    launch: Launch,
+    dispatcher: DispatchHook,
+    ended: Callable[[], None] = lambda: None,
+    *,
+    every: bool = False,
+    reopened: ReopenHook | None = None,
 ) -> None:
-    """Raises `LoadError` if the dispatcher was never reached, and otherwise whatever the script raises.
+    """Raises `LoadError` if neither `dispatcher` nor `reopened` was reached, and otherwise whatever the script raises.
 
     The dispatcher is given the dispatch that `launch` picks, or else the first or, with `every`, each in turn.
+    It is also given each `resume()` of those runs, and of a run that the script reopens before its dispatch or,
+    with `every`, at any time. `reopened` is told when the script reopens the recording of such a run.
     `ended` is called if the script ends without dispatching, before its workflow is dispatched for it.
     """
-    follower = _Follower(launch, dispatcher, every=every)
+    follower = _Follower(launch, dispatcher, reopened, every=every)
     try:
         with _ending_forks(), _calling_own_hook(), followed_by(follower):
             source = launch.file.read_bytes()
@@ -108,24 +190,30 @@ def run_script(
     except _AnotherWorkflow as other:
         print(f"{launch.file} was stopped where it dispatches {other.args[0]!r}, which did not run.", file=sys.stderr)
     except BaseException as error:
-        if follower.reached or isinstance(error, KeyboardInterrupt | ForkEnded):
+        if follower.reached or follower.has_reopened or isinstance(error, KeyboardInterrupt | ForkEnded):
             raise
-        if not (follower.count and isinstance(error, SystemExit) and not error.code):
+        is_plain_exit = follower.count and isinstance(error, SystemExit) and not error.code
+        if not (is_plain_exit or error is follower.record_refused):
             raise LoadError(explain_load_error(Path(launch.module or launch.file), error)) from error
-    if not follower.reached:
-        if follower.count or (launch.dispatch or 1) > 1:
-            made = words.plural(follower.count, "time")
-            raise LoadError(f"--dispatch {launch.dispatch}: {launch.title} has ended, and it dispatched {made}.")
-        workflows = {name: value for name, value in follower.variables.items() if isinstance(value, Workflow)}
-        workflow = _only_workflow(launch, workflows)
-        if workflow.started:
-            raise LoadError(
-                f"{launch.file} ran its workflow by itself, with start() or reopen(), so it is not run again. "
-                "The command can only follow a dispatch()."
-            )
-        ended()
-        with _ending_forks():
-            drive(dispatcher(Dispatch(workflow, None, None, inside_loop=False)))
+    if follower.reached or follower.has_reopened:
+        return
+    if follower.record_refused:
+        raise LoadError(f"{follower.record_refused} --record PATH does that, and --resume goes on with this one.")
+    if follower.count or (launch.dispatch or 1) > 1:
+        made = words.plural(follower.count, "time")
+        raise LoadError(f"--dispatch {launch.dispatch}: {launch.title} has ended, and it dispatched {made}.")
+    workflows = {name: value for name, value in follower.variables.items() if isinstance(value, Workflow)}
+    workflow = _only_workflow(launch, workflows)
+    if workflow.started:
+        can_follow = "The command follows a dispatch(), or the resume() of a reopened run."
+        if launch.needs_dispatch or launch.dispatch:
+            can_follow = "These options apply only to a dispatch()."
+        raise LoadError(
+            f"{launch.file} ran its workflow by itself, with start() or reopen(), so it is not run again. {can_follow}"
+        )
+    ended()
+    with _ending_forks():
+        drive(dispatcher(Dispatch(workflow, None, None, inside_loop=False)))
 
 
 @contextmanager

@@ -47,6 +47,7 @@ class DebugSession:
         self._recording: Recording | None = None
         self._lock: Lock | None = None
         self._scratch: Scratch | None = None
+        self._dispatches = 1  # How many of the script's runs have been opened.
         if launch.resume:
             self.path = launch.resume
             self._recording = Recording(self.path)
@@ -82,41 +83,70 @@ class DebugSession:
                 self._debugger.playback.go(self._debugger.root.last)
                 self._debugger.link.offer(self.launch.instead)
             self._debugger.link.open_next = self._open_next
-            if said := self._about_own_record():
+            if self.program.resumed:
+                self.program.can_restart = False
+                self._show_resumed(self.program.resumed[1])
+            elif said := self._about_own_record():
                 self._debugger.notices.say(said)
         return self._debugger
 
-    def _adopt(self, path: Path) -> Recording:
-        """Own the recording that our worker has just made, with the lock that was taken for it."""
+    def _adopt(self, new_path: Path) -> Recording:
+        """Own the recording that our worker has just opened. We hold the lock of `new_path`, in case it made that."""
+        path = self.program.resumed[0] if self.program.resumed else new_path
+        if self._lock and path != new_path:
+            self._lock.release()
+            self._lock = None
         recording = Recording(path)
         recording.check_trust(trust=True)
         recording.own(self._lock)
         self._lock = None
+        self.path = path
+        if self.program.resumed:
+            self._new_path = None
         return recording
 
     def _open_next(self, ended: Execute) -> None:
-        """Turn to the script's next dispatch, which has a recording of its own."""
+        """Turn to the script's next dispatch, which has a recording of its own, or to the run that it resumes."""
         debugger = self.debugger()
-        number = len(self.program.earlier) + 2
+        self._dispatches += 1
         if self.saves:
             path = saved_runs.new_path(self.launch.file)
         else:
             self._scratch = self._scratch or Scratch()
-            path = self._scratch.path / f"run-{number}.queuety"
+            path = self._scratch.path / f"run-{self._dispatches}.queuety"
         self._lock = Lock(path)
-        self.program.open_next(ended, path)
+        copy = self.program.own_record if self.path == self._new_path else None
+        self.program.open_next(ended, path, is_waiting=debugger.root.timeline.status() == "waiting")
         old = debugger.recording
+        self._new_path = path if self.saves else None
         debugger.open(self._adopt(path))
         old.close()
-        self.path = path
-        self._new_path = path if self.saves else None
-        debugger.notices.say(Phrase.join([f"This is the script's dispatch {number:,}.", self._about_own_record()]))
+        if (
+            self.program.resumed and self.path == copy
+        ):  # The run goes on in the script's file. Going on with ours too would repeat its steps.
+            self.program.earlier.pop()
+            with suppress(QueuetyError):
+                saved_runs.delete(ended.recording)
+        if self.program.resumed:
+            self._dispatches -= 1
+            self._show_resumed(self.program.resumed[1])
+        else:
+            said = f"This is the script's dispatch {self._dispatches:,}."
+            debugger.notices.say(Phrase.join([said, self._about_own_record()]))
+
+    def _show_resumed(self, branch: int) -> None:
+        debugger = self.debugger()
+        debugger.switch(branch)
+        debugger.notices.say(Phrase("The script has resumed this run. {} goes on with it.", Action.STEP))
 
     def _about_own_record(self) -> str:
-        if self.program.own_record is None or self.program.launch.resume:
+        own = self.program.own_record
+        launch = self.program.launch
+        if own is None or launch.resume:
             return ""
-        instead = "keeps no recording" if self._is_scratch(self.path) else f"records in {self.path} instead"
-        return f"The script asks to record in {self.program.own_record}. The debugger {instead}."
+        if launch.record:
+            return f"The script asks to record in {own.name}. The debugger records in {self.path} instead."
+        return f"The script's own {own.name} is written when the run returns to the script."
 
     def _is_scratch(self, path: Path) -> bool:
         return self._scratch is not None and path.parent == self._scratch.path
@@ -183,7 +213,8 @@ class DebugSession:
             recording.close()
         said = []
         if about_script and debugger and debugger.link.can_finish:
-            said.append(f"The rest of {self.launch.title}, after its dispatch(), did not run.")
+            call = "resume()" if self.program.resumed else "dispatch()"
+            said.append(f"The rest of {self.launch.title}, after its {call}, did not run.")
         kept = [path for path, _ in self.program.earlier if not self._is_scratch(path)]
         if discard:
             with suppress(QueuetyError):

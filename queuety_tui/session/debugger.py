@@ -166,6 +166,7 @@ class Debugger:
         """Make a branch at a frame of the level on show, and go to its end. No step runs."""
         self.link.require_program()
         self.link.require_idle()
+        self.recording.own()  # It was let go of if the run has been back to the script.
         depth = self.navigation.depth
         self.switch(self.navigation.fork(at, assign or {}, delete, pruning))
         self.navigation.enter_under_way(depth)
@@ -201,6 +202,7 @@ class Debugger:
 
     def restart(self, needed: RestartNeeded, *, from_start: bool) -> None:
         """Start a new worker, and carry out the command that was held back for it."""
+        self.link.require_program().check_can_restart()
         with self.link.restarting(from_start=from_start):
             if from_start:
                 self.playback.reuse.suspend()
@@ -214,6 +216,7 @@ class Debugger:
         """Give a waiting run its signal, and let the waiting step take it."""
         self.link.require_program()
         self.link.require_idle()
+        self.recording.own()
         Head(self.recording, self.branch).send(name, data)
         self.playback.execute("step")
 

@@ -15,7 +15,9 @@ from queuety_tui.launch.protocol import (
     Exited,
     NextDispatch,
     Ready,
+    Release,
     Request,
+    Returning,
     Sleeping,
     Stopped,
     Terminal,
@@ -37,7 +39,7 @@ class Execution:
         self.interrupts = 0
         self.wants_terminal = False
         self.ended = False
-        self.reached_dispatch = False  # Whether the script, once let go, has come to its next dispatch.
+        self.reached_dispatch = False  # Whether the script, once let go, has come to its next dispatch or resume.
         self.stopped: Stopped | None = None
         self.notice: Notice | None = None
         self._program = program
@@ -107,6 +109,9 @@ class Execution:
                     self.notice = Notice(Phrase("The script has finished."), "good")
             case Ready(warning=warning) if warning:
                 self.notice = Notice(Phrase.of(warning), "warning")
+            case Returning():
+                self._recording.release()
+                self._program.worker.send(Release())
             case NextDispatch():
                 self.ended = self.reached_dispatch = True
             case Exited():

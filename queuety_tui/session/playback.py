@@ -113,6 +113,22 @@ class Playback:
                 "The run is completed. {} goes back to the start, and {} one step.", Action.REVERSE, Action.BACK
             )
 
+    def return_to_script(self) -> None:
+        """Let the script go on with a run that is waiting or has completed."""
+        navigation = self._navigation
+        program = self._link.require_program()
+        self._link.require_idle()
+        status = navigation.root.timeline.status()
+        if not self._link.can_finish:
+            raise Refusal("{} has ended, so there is nothing to return to.", program.launch.title)
+        if status not in ("waiting", "completed"):
+            raise Refusal("The run is {}. Only one that waits or has completed can return to the script.", status)
+        if status == "waiting" and program.own_record and navigation.branch != navigation.recording.newest_branch():
+            raise Refusal("The script would reopen the newest branch, and this is an older one. `B` lists them.")
+        self.halt()
+        navigation.jump([navigation.root], navigation.root.last)
+        self.execute("finish")
+
     def reverse(self) -> None:
         self.halt()
         self._set_out(self._breakpoints.points, backwards=True)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from queuety.records import WorkflowSpec
+from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.options import Launch, LoadError
 from queuety_tui.launch.protocol import (
     Ending,
@@ -38,13 +39,16 @@ class Program:
         self.wake: Callable[[], object] = lambda: None
         self.ready = False
         self.dispatched = False  # The script is inside its `dispatch()`, with the rest still to run.
-        self.own_record: str | None = None  # Where the script itself asked for a recording.
+        self.own_record: Path | None = None  # Where the script itself asked for a recording.
+        self.resumed: tuple[Path, int] | None = None  # The recording and branch, if the script is inside a `resume()`.
+        self.can_restart = True  # False once starting again would have the script signal or resume a run twice.
         self.earlier: list[tuple[Path, int]] = []  # The recording and branch of each dispatch before this one.
         self.exited = False
         # Whether steps have run in this worker, so that a restart loses what they made. With --dispatch, some have.
         self.has_run_steps = launch.may_pass_over_dispatches
         self.last_swap = Swapped(None)
         self.commands_ended = 0
+        self._own_records: set[Path] = set()
         self._busy = False
         self._runs_steps = False  # Whether the latest command runs steps.
         self._why_exited = ""
@@ -86,6 +90,9 @@ class Program:
             self.dispatched = event.dispatched
             self._last_step = event.last_step
             self.own_record = event.own_record
+            self.resumed = event.resumed
+            if event.own_record:
+                self._own_records.add(event.own_record)
             self.has_run_steps |= self._runs_steps
         elif isinstance(event, Stopped):
             self.commands_ended += 1
@@ -140,6 +147,15 @@ class Program:
         self.take_in_saves()
         return self._why_exited if self.exited else self.last_swap.refusal
 
+    def check_can_restart(self) -> None:
+        if not self.can_restart:
+            raise Refusal(
+                "That needs a restart, in which {} would signal or resume a recorded run a second time. "
+                "{} quits, and every frame is kept.",
+                self.launch.title,
+                Action.QUIT,
+            )
+
     def check_saved_files(self) -> None:
         """Raises `LoadError` if a saved file does not compile."""
         for file, source in self.saved_files().items():
@@ -167,14 +183,22 @@ class Program:
             self.has_run_steps |= self._runs_steps
             self.worker.send(command)
 
-    def open_next(self, ended: Execute, recording: Path) -> None:
-        """Have the worker begin the script's next dispatch in a new recording. Raises `LoadError` if it cannot."""
-        self.launch = self.launch.for_later_dispatch()
+    def open_next(self, ended: Execute, recording: Path, *, is_waiting: bool) -> None:
+        """Have the worker open the script's next call, a new run in `recording`. Raises `LoadError` if it cannot.
+
+        `is_waiting` is whether the run that has gone back to the script waits for a signal.
+        """
+        launch = self.launch
+        self.launch = launch.for_later_dispatch()
         self._busy = False
         self.ready = False
         self.worker.send(self._load(recording, first=True))
         self.wait_until_ready(lend=False)
-        self.earlier.append((ended.recording, ended.branch))
+        if self.resumed and self.resumed[0] == ended.recording.resolve():
+            self.launch = launch  # It is still the same run, so a restart takes it up from inside its `dispatch()`.
+        else:
+            self.earlier.append((ended.recording, ended.branch))
+            self.can_restart &= not (is_waiting or self.resumed)
 
     def send(self, request: Request) -> None:
         if self._queued:
@@ -214,7 +238,9 @@ class Program:
         self._queued = []
 
     def _load(self, recording: Path, *, first: bool) -> Load:
-        return Load(self.launch, recording, first, self._terminal, self._piped is not None, tuple(self.earlier))
+        is_piped = self._piped is not None
+        earlier = tuple(self.earlier)
+        return Load(self.launch, recording, first, self._terminal, is_piped, earlier, frozenset(self._own_records))
 
     def _new_worker(self) -> Worker:
         return Worker(self._terminal or (), self._piped, lambda: self.wake())

@@ -138,6 +138,8 @@ class WorkerLink:
         if self._restart_agreed:
             return True
         reason = program.restart_reason()
+        if reason:
+            program.check_can_restart()
         if reason and program.has_run_steps:
             raise RestartNeeded(reason, goal, again)
         return reason is not None
@@ -173,6 +175,7 @@ class WorkerLink:
         program = self.require_program()
         navigation = self._navigation
         assert navigation.recording.path
+        navigation.recording.own()  # It was let go of if the run has been back to the script.
         command = Execute(
             recording=navigation.recording.path,
             branch=navigation.branch,
@@ -235,6 +238,7 @@ class WorkerLink:
             return execution
         if execution.stopped:
             self._from_start = False
+            self.script_finished = False
         if following:
             self._come_to_rest(execution, stepped=before != (navigation.level, navigation.level.last))
         self._report(execution)

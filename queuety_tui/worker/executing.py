@@ -7,6 +7,7 @@ import time
 from bdb import BdbQuit
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -42,8 +43,12 @@ class Executor:
         runtime.relay.recording = lambda: self.run.recording if self.run else None
 
     def open_first(self, load: Load, definition: Definition, call: Dispatch) -> None:
-        """Begin or resume the run of a dispatch that the debugger has not seen before."""
-        self.run = Opener(load, self._runtime, self._milestones).first(definition, call.payload)
+        """Open the run of a call that the debugger has not seen before."""
+        opener = Opener(load, self._runtime, self._milestones)
+        if call.run:
+            self.run = opener.resumed(definition, call.run, None if call.record is None else Path(call.record))
+        else:
+            self.run = opener.first(definition, call.payload)
 
     @contextmanager
     def serving(self, call: Dispatch) -> Iterator[None]:
@@ -68,6 +73,13 @@ class Executor:
             else:
                 self.run = run = opener.going_on(self.run, definition, command)
             self._runtime.reuse = _steps_to_reuse(command, run.recording, definition)
+            if (
+                (own := call.run)
+                and own.runner
+                and own.runner.runtime is not self._runtime
+                and own.branch == run.branch
+            ):
+                self._runtime.reuse |= own.runner.runtime.reuse  # The script's `reopen()` named these.
             self._runtime.uses_cache = not command.pdb
             self._stopping.prepare(command)
             if command.goal not in ("finish", "load") and not self._channel.paused:

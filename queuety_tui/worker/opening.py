@@ -34,6 +34,20 @@ class Opener:
         run.recording.move_to(self._load.recording, lock=False)
         return run
 
+    def resumed(self, definition: Definition, own: Run, file: Path | None) -> Run:
+        """Take over a run that the script resumes, in its own `file` if it has one."""
+        assert own.runner
+        if file is None:
+            file = self._load.recording
+            own.recording.move_to(file, lock=False)
+        own.recording.release()  # The debugger takes the lock.
+        recording = Recording(file)
+        recording.allow_restoring(trust=True)  # The script has it open already.
+        recording.borrow()
+        head = self._milestones.head(recording, own.branch)
+        instead = own.runner.next_step  # The script's `reopen()` has settled this, and what to keep.
+        return Run.reopen(definition, head, self._runtime, instead=instead, keep_finished=True, extend_fork=True)
+
     def from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
         """Begin again on a new branch, unless the command lets a branch that has this very payload go on."""
         launch = self._load.launch

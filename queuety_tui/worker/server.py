@@ -1,12 +1,15 @@
-"""The worker's life: it runs the script, and serves the debugger from inside its `dispatch()`."""
+"""The worker's life: it runs the script, and serves the debugger from inside its `dispatch()` or `resume()`."""
 
 from __future__ import annotations
 
 import asyncio
+import os
 from dataclasses import replace
+from pathlib import Path
 
 from queuety import QueuetyError, Run, Workflow
 from queuety.api import Dispatch
+from queuety.recording import Recording
 from queuety.runtime import (
     Definition,
     trace_uses,
@@ -18,6 +21,7 @@ from queuety_tui.launch.protocol import (
     Load,
     NextDispatch,
     Ready,
+    Returning,
     Sources,
     Swap,
     Swapped,
@@ -81,12 +85,15 @@ class Server:
         self._script_ended = True
 
     async def _serve(self, call: Dispatch) -> Run:
-        """Stand in for one of the script's calls of `dispatch()`."""
+        """Stand in for one of the script's calls of `dispatch()` or `resume()`."""
         if not self._may_go_on or self._channel.quitting:  # The script has caught what should have ended it.
             raise Quit(1)
+        own_record = self._own_record(call)
+        if own_record and own_record not in self._load.own_records:
+            _check_can_record(Path(call.record or own_record))
         if self._replay.has_more:
             try:
-                return self._replay.result(call)
+                return _copied_to(own_record, self._replay.result(call))
             except QueuetyError as error:
                 raise self._refuse(error) from None
         self._may_go_on = False
@@ -95,10 +102,26 @@ class Server:
             await self._turn_to_next(call)
         self._has_served = True
         run = await self._follow(call)
+        await self._hand_back(run, call, own_record)
         self._may_go_on = True
         if self._load.launch.dispatch is None:
             self._code.top_level.leave_dispatch()
-        return run
+        return call.run or run
+
+    def _own_record(self, call: Dispatch) -> Path | None:
+        """Return where a dispatch asks to be recorded, unless an option has named another file for its run."""
+        launch = self._load.launch
+        is_overruled = (launch.record or launch.resume) and not self._has_served
+        return None if call.run or call.record is None or is_overruled else Path(call.record).resolve()
+
+    async def _hand_back(self, run: Run, call: Dispatch, own_record: Path | None) -> None:
+        """Leave the run as the call would have under `python`: in the script's own file, which nobody holds."""
+        _copied_to(own_record, run).recording.release()
+        self._channel.send(Returning())
+        if await self._channel.next_work(inside_loop=call.inside_loop) is None:
+            raise Quit(1)
+        if call.run:
+            call.run.become(run)
 
     async def _turn_to_next(self, call: Dispatch) -> None:
         """Tell the debugger of another dispatch, and wait to hear where to record it."""
@@ -126,15 +149,23 @@ class Server:
         self._runtime.handoff.give_back()
         self._runtime.relay.begin_holding()
         with self._executor.serving(call):
-            own_record = None if call.record is None else str(call.record)
-            last_step = definition.steps[-1].name
-            self._channel.send(Ready(not self._script_ended, last_step, own_record, self._replay.take_warning()))
+            self._channel.send(self._ready(call, definition))
             try:
                 return await self._take_commands(call, definition, swaps)
             except asyncio.CancelledError:
                 self._why_left = _CANCELLED
                 self._channel.send(Ending(_CANCELLED))  # Now, since the script may catch it and go on for long.
                 raise
+
+    def _ready(self, call: Dispatch, definition: Definition) -> Ready:
+        run = self._executor.run
+        return Ready(
+            dispatched=not self._script_ended,
+            last_step=definition.steps[-1].name,
+            own_record=None if call.record is None else Path(call.record).resolve(),
+            warning=self._replay.take_warning(),
+            resumed=(run.recording.path, run.branch) if call.run and run and run.recording.path else None,
+        )
 
     async def _take_commands(self, call: Dispatch, definition: Definition, swaps: int) -> Run:
         """`swaps` is how many swaps of code there had been when the definition was made."""
@@ -147,7 +178,7 @@ class Server:
                 definition = self._define(call.workflow)
             stopped = await self._executor.obey(command, self._load, definition, call)
             run = self._executor.run
-            if command.goal == "finish" and run and run.status == "completed":
+            if command.goal == "finish" and run and run.status in ("completed", "waiting"):
                 return run
             self._channel.send(stopped)
         raise Quit(1)
@@ -183,3 +214,22 @@ class Server:
             return Swapped(str(refusal))
         except (SyntaxError, RecursionError) as error:
             return Swapped(f"The saved code cannot be compared with the old: {error}.")
+
+
+def _check_can_record(path: Path) -> None:
+    """Raise what `dispatch(record=path)` would raise before its first step, if it could not make that file."""
+    probe = Recording()
+    probe.move_to(path)
+    probe.close()
+    path.unlink()
+
+
+def _copied_to(own_record: Path | None, run: Run) -> Run:
+    """Have the run go on in a copy at the script's own path. After a restart, an earlier copy there is left alone.
+
+    Until the run returns, the debugger keeps it in a file of its own, which the script cannot delete as it restarts.
+    """
+    if own_record and not os.path.lexists(own_record):
+        run.recording.move_to(own_record)
+        run.recording.release()
+    return run

@@ -42,6 +42,10 @@ def _is_sleeping(debugger: Debugger) -> bool:
     return debugger.link.execution is not None and debugger.link.execution.sleep is not None
 
 
+def _can_return(debugger: Debugger) -> bool:
+    return _has_code(debugger) and debugger.link.can_finish and debugger.root.timeline.waiting_for() is not None
+
+
 def _is_inside(debugger: Debugger) -> bool:
     return debugger.navigation.depth > 0
 
@@ -89,6 +93,7 @@ GROUPS: dict[str, list[Command]] = {
         Command(None, profile, "Profile", "Run the selected step again under a profiler", _has_code),
         Command("z", running.skip, "Skip wait", "Skip a delay or a backoff", _is_sleeping),
         Command("ctrl+c", running.interrupt, "Interrupt", "Interrupt the step; again kills the worker", _is_running),
+        Command("F", running.return_to_script, "To script", "Return a waiting run to the script", _can_return),
         Command("X", running.cancel, "Cancel run", "Cancel the run, and call its cleanup handler", _has_code),
         Command("B", compare.show, "Branches", "List the branches, switch between them, compare two"),
         Command("O", saved_runs.show, "Saved runs", "Go on with an earlier run of this file", _has_code),
@@ -149,9 +154,9 @@ def footer(debugger: Debugger, view: View) -> list[Hint]:
     if debugger.playback.moving:
         keys = ["ctrl+c", "z", "+", "-", "S", "q"] if debugger.playback.playing else ["ctrl+c", "z", "S", "q"]
         return [BY_KEY["?"].hint(), BY_KEY["p"].hint("Pause"), *_hints(keys, debugger)]
-    keys = ["?", "s", "S", "o", "p", "c", "R", "r", "b", "/", "M", "u", "a", "e", "B", "m", "tab", "q"]
+    keys = ["?", "s", "F", "S", "o", "p", "c", "R", "r", "b", "/", "M", "u", "a", "e", "B", "m", "tab", "q"]
     if view != "State":
-        keys = ["?", "s", "S", "o", "p", "c", "R", "u", "U", "b", "r", "t", "tab", "q"]
+        keys = ["?", "s", "F", "S", "o", "p", "c", "R", "u", "U", "b", "r", "t", "tab", "q"]
     if not debugger.changed_steps:
         keys.remove("R")
     return _hints(keys, debugger)

@@ -1,4 +1,4 @@
-"""Acting on the run: re-running, interrupting, signals and cancelling."""
+"""Acting on the run: re-running, interrupting, signals, returning to the script and cancelling."""
 
 from typing import Any
 
@@ -48,6 +48,11 @@ def interrupt(screen: Workspace) -> None:
     screen.debugger.playback.interrupt()
 
 
+def return_to_script(screen: Workspace) -> None:
+    screen.debugger.playback.return_to_script()
+    screen.show_tab("Output")
+
+
 def cancel(screen: Workspace) -> None:
     screen.debugger.link.require_program()
     screen.debugger.link.require_idle()
@@ -87,5 +92,7 @@ def ask_for_signal(screen: Workspace) -> None:
             with screen.acting() as debugger:
                 debugger.send_signal(name, answer.value)
 
-    intro = 'The run is waiting. Type its data as JSON, such as {"ok": true}.'
+    intro = Phrase("The run is waiting. Type its data as JSON, such as {}.", '{"ok": true}')
+    if screen.debugger.link.can_finish:
+        intro = Phrase.join([intro, Phrase("To leave that to the script, press `Esc` and then `F`.")])
     screen.app.push_screen(Prompt(f"Signal: {name}", intro, read, "Send"), answered)

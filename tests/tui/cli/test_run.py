@@ -181,7 +181,7 @@ def test_naming_a_workflow_never_runs_another(tmp_path, name, status, ran):
 def test_a_workflow_that_the_script_started_itself_is_not_run_again(tmp_path):
     done = queuety_command("run", f"{write_workflow(tmp_path, TWO + 'a.start().resume()')}:a")
     assert (done.returncode, done.stdout) == (2, "RAN A\n")
-    assert "can only follow a dispatch()" in done.stderr
+    assert "The command follows a dispatch()" in done.stderr
 
 
 WAITS = "queuety.workflow('w').then(lambda s: {'a': 1}).then(lambda s: None).then(lambda s: None).wait_for_signal('go')"

@@ -243,13 +243,15 @@ def test_the_scripts_own_record_holds_unless_an_option_says_otherwise(tmp_path, 
     assert queuety.load(tmp_path / "own.queuety").data == {"a": 1}
 
 
-def test_the_debugger_says_where_it_records_instead(drive, tmp_path):
+def test_the_debugger_writes_the_scripts_own_record_when_the_run_returns(drive, tmp_path):
     async def scenario(ui):
-        assert "The script asks to record in own.queuety. The debugger records in" in ui.prose()
+        assert "The script's own own.queuety is written when the run returns to the script." in ui.prose()
+        await ui.press("c")
+        assert not (tmp_path / "own.queuety").exists()
         await ui.press("c")
 
     drive(OWN_RECORD, scenario, keep=True)
-    assert not (tmp_path / "own.queuety").exists()
+    assert queuety.load(tmp_path / "own.queuety").data == {"a": 1}
 
 
 SURROUNDINGS = """
