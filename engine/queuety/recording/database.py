@@ -284,7 +284,7 @@ class Database:
             # Beside a live owner we only read: a connection that may write tidies the journal away as it closes.
             self._is_beside_owner = not self.writable and not self._lock and Lock.is_held(self._file)
             mode = _BESIDE_AN_OWNER if self._is_beside_owner else "mode=rw"
-            uri = f"{self._file.as_uri()}?{'immutable=1' if frozen else mode}"
+            uri = f"{sqlite_uri(self._file)}?{'immutable=1' if frozen else mode}"
             self._connection = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
         return self._connection
 
@@ -341,6 +341,12 @@ class Database:
     def has_raised(self, error: BaseException) -> bool:
         """Whether this is our own failure, and not one in a step's own files."""
         return self._last_error is not None and self._last_error() is error
+
+
+def sqlite_uri(file: Path) -> str:
+    """SQLite refuses a host in a URI, so the server of a Windows UNC path goes into the URI's path."""
+    uri = file.as_uri()
+    return uri if uri.startswith("file:///") else uri.replace("file://", "file:////", 1)
 
 
 def _leave_all_to_parent() -> None:

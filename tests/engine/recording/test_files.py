@@ -7,11 +7,13 @@ import subprocess
 import sys
 import threading
 from contextlib import closing
+from pathlib import PureWindowsPath
 
 import pytest
 
 import queuety
 from queuety.recording import Lock
+from queuety.recording.database import sqlite_uri
 from tests.engine.support import chain, everything, fails, failure, names, python, writes
 
 
@@ -210,3 +212,14 @@ def test_a_growing_or_sliding_list_takes_about_linear_space_and_every_version_re
     frames = queuety.load(path).frames
     for length in random.Random(0).sample(range(1, 601), 600):
         assert frames[2 * length - 1].data["rows"] == version(length)
+
+
+@pytest.mark.filterwarnings("ignore:.*as_uri:DeprecationWarning")
+def test_sqlite_takes_the_uri_of_a_windows_unc_path(tmp_path):
+    """With its first folder for a server, a file here has the same URI as one on a Windows share."""
+    file = tmp_path / "a run#1"
+    chain("a").dispatch(record=file)
+    on_a_share = PureWindowsPath(f"/{file}")
+    assert on_a_share.drive.startswith("\\\\")
+    with closing(sqlite3.connect(f"{sqlite_uri(on_a_share)}?mode=ro", uri=True)) as connection:
+        assert connection.execute("SELECT count(*) FROM frames").fetchone() == (2,)
