@@ -8,7 +8,8 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TextIO
+from functools import cached_property
+from typing import IO, Any, TextIO, cast
 
 from queuety.secrets import environment_secrets
 
@@ -106,20 +107,21 @@ _current: ContextVar[Printed | None] = ContextVar("printed", default=None)
 _thread = threading.local()  # Whether this thread has given text to a `Printed` since its last write began.
 
 
-@io.TextIOBase.register
 class _Tee:
-    def __init__(self, stream: TextIO) -> None:
+    """A stream that also gives what is written to the current `Printed`."""
+
+    def __init__(self, stream: IO[Any]) -> None:
         self.stream = stream
 
-    def write(self, text: str) -> int:
+    def write(self, data: str | bytes) -> int:
         printed = _current.get()
         _thread.has_kept = False
-        count = len(text) if printed and printed.is_quiet else self.stream.write(text)
+        count = len(data) if printed and printed.is_quiet else self.stream.write(data)
         if printed and not _thread.has_kept:  # Otherwise the stream leads to another that has kept the text.
-            printed.write(text.encode(errors="backslashreplace"))
+            printed.write(data.encode(errors="backslashreplace") if isinstance(data, str) else bytes(data))
         return count
 
-    def writelines(self, lines: Iterable[str]) -> None:
+    def writelines(self, lines: Iterable[str | bytes]) -> None:
         for line in lines:
             self.write(line)
 
@@ -131,6 +133,18 @@ class _Tee:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.stream, name)
+
+
+@io.BufferedIOBase.register
+class _BufferTee(_Tee):
+    """`sys.stdout.buffer`, for a step that writes bytes."""
+
+
+@io.TextIOBase.register
+class _TextTee(_Tee):
+    @cached_property
+    def buffer(self) -> _BufferTee:
+        return _BufferTee(cast(TextIO, self.stream).buffer)
 
 
 _mutex = threading.Lock()
@@ -149,7 +163,7 @@ def capturing() -> Iterator[None]:
             stream = getattr(sys, name)
             if _users == 1 and stream is not None and not isinstance(stream, _Tee):
                 if name not in _tees or _tees[name].stream is not stream:
-                    _tees[name] = _Tee(stream)
+                    _tees[name] = _TextTee(stream)
                 setattr(sys, name, _tees[name])
     try:
         yield

@@ -57,3 +57,14 @@ def test_a_step_can_use_standard_output_in_a_with_statement(monkeypatch):
     monkeypatch.setattr(sys, "stdout", io.StringIO())
     assert chain(write).dispatch().frames[1].printed == "a,b\n"
     assert sys.stdout.closed
+
+
+def test_bytes_that_are_written_to_the_buffer_are_kept_too(capsys):
+    def talk(state):
+        sys.stdout.buffer.write("é\n".encode())
+        text = io.TextIOWrapper(sys.stdout.buffer, "utf-8")
+        print("wrapped", file=text)
+        text.detach()
+
+    assert chain(talk).dispatch().frames[1].printed == "é\nwrapped\n"
+    assert capsys.readouterr().out == "é\nwrapped\n"
