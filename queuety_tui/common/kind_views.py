@@ -111,6 +111,8 @@ def describe_step(step: StepSpec) -> Phrase:
         said.append(Phrase("Its timeout is {}.", words.duration(options["timeout"])))
     if "undo" in options:
         said.append(Phrase("On cancelling, {} undoes it.", options["undo"]))
+    if "undo_item" in options:
+        said.append(Phrase("On cancelling, {} undoes each finished item.", options["undo_item"]))
     return Phrase.join(said)
 
 

@@ -23,6 +23,7 @@ from queuety.runtime import (
     ForEach,
     Handler,
     ItemHandler,
+    ItemUndoHandler,
     Parallel,
     Repeat,
     RetryOn,
@@ -159,13 +160,15 @@ class Workflow:
         retry_on: RetryOn | None = None,
         timeout: float | None = None,
         undo: StepHandler | None = None,
+        undo_item: ItemUndoHandler | None = None,
     ) -> Self:
         """Call `handler(state, item)` for each item of a list, and write the list of results.
 
         Items run one at a time, or `concurrency` at once. With an `executor`, they run on all its workers.
         The other options are those of `then`. `timeout` is for each item.
+        `undo_item(state, item, result)` is called for each finished item if the run is cancelled, the last first.
         """
-        step = ForEach(items_key, handler, result_key, concurrency, executor)
+        step = ForEach(items_key, handler, result_key, concurrency, executor, undo_item)
         step.limits = check_options(attempts, backoff, retry_on, timeout, undo)
         return self._add(step, name, step.handlers[0].name or "for_each")
 

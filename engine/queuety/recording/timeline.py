@@ -128,7 +128,7 @@ class Timeline:
 
     def undos(self) -> list[Undo]:
         """The undo handlers that cancelling has called, in that order, each as it last stood."""
-        return list({(undo.branch, undo.number): undo for undo in self.events_at_end(Undo)}.values())
+        return list({(undo.branch, undo.number, undo.part): undo for undo in self.events_at_end(Undo)}.values())
 
     def waiting_for(self) -> str | None:
         """The name of the signal that the run has stopped for, unless it has come or the run was cancelled."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from queuety import words
 from queuety.records.branches import Status
 from queuety.records.frames import Failure, Reads
 from queuety.values import Value
@@ -29,7 +30,10 @@ class Cancelled(Event, frozen=True):
 
 
 class Undo(Event, frozen=True):
-    """An undo handler was called for the frame at `branch` and `number`. A second event says how it ended."""
+    """An undo handler was called for the frame at `branch` and `number`. A second event says how it ended.
+
+    With `not_undone`, no handler was called, and the event only names work that has none.
+    """
 
     name: str  # The step's, after those of the sub-workflows that it is in.
     branch: int
@@ -38,10 +42,18 @@ class Undo(Event, frozen=True):
     result: str | None = None
     printed: str = ""
     error: Failure | None = None
+    part: int = 0  # For the undo of one item, that item's `PartEnded.identity`.
+    not_undone: Sequence[str] = ()  # The labels of the items or branches that an unfinished step had finished.
 
     @property
     def has_worked(self) -> bool:
-        return self.has_ended and self.error is None
+        return self.has_ended and self.error is None and not self.not_undone
+
+    @property
+    def left_as_it_is(self) -> str:
+        """The sentence that names the work in `not_undone`."""
+        was = "was" if len(self.not_undone) == 1 else "were"
+        return f"In {self.name}, {words.listing(self.not_undone)} had finished, and {was} not undone."
 
 
 class StatusReported(Event, frozen=True):
@@ -91,7 +103,10 @@ class PartsBegan(StepEvent, frozen=True):
 
 
 class PartEnded(StepEvent, frozen=True):
-    """A parallel branch or a for-each item ended. An item's result is its only written value."""
+    """A parallel branch or a for-each item ended.
+
+    An item's first written value is its result. A second, under the list's key, is the item as its handler changed it.
+    """
 
     index: int
     label: str
@@ -104,6 +119,17 @@ class PartEnded(StepEvent, frozen=True):
     started: float | None = None  # In seconds from the start of the step, where that is known.
     appends: dict[str, int | None] = {}  # The written keys that hold only items to append, each with its `keep_last`.
     in_place: Sequence[str] = ()  # The written keys that it neither assigned nor returned.
+    origin: int = 0  # If this is a copy, carried over to new code or another branch, the id of the first event.
+
+    @property
+    def identity(self) -> int:
+        """The same for all the events that tell of one call of a handler."""
+        return self.origin or self.id
+
+    @property
+    def item_result(self) -> Value:
+        """The result of an item that succeeded."""
+        return next(value for key, value in self.written.items() if key not in self.in_place)
 
     @property
     def status(self) -> str:

@@ -99,7 +99,10 @@ class WorkflowSpec:
     @cached_property
     def has_undo(self) -> bool:
         """Whether any step has an undo handler, those of sub-workflows too."""
-        return any("undo" in step.options or (step.child and step.child.has_undo) for step in self.steps)
+        return any(
+            "undo" in step.options or "undo_item" in step.options or (step.child and step.child.has_undo)
+            for step in self.steps
+        )
 
     def walk(self, within: StepPath = ()) -> Iterator[tuple[StepPath, list[Source]]]:
         """Every step, those of sub-workflows too: the names that lead to it, and its handlers' code."""

@@ -7,7 +7,7 @@ from queuety.runtime.environment import Runtime, drive
 from queuety.runtime.failures import describe_error, is_users_file
 from queuety.runtime.fingerprints.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of
 from queuety.runtime.fingerprints.uses import WHOLE_FILE, comparable_uses, trace_uses
-from queuety.runtime.handlers import Handler, ItemHandler, StepHandler, forget_sources, step
+from queuety.runtime.handlers import Handler, ItemHandler, ItemUndoHandler, StepHandler, forget_sources, step
 from queuety.runtime.kinds.call import Call
 from queuety.runtime.kinds.child import Child
 from queuety.runtime.kinds.delay import Delay
@@ -42,6 +42,7 @@ __all__ = [
     "ForEach",
     "Handler",
     "ItemHandler",
+    "ItemUndoHandler",
     "MaskedPrompt",
     "Module",
     "Parallel",

@@ -136,11 +136,17 @@ class StepContext:
 
     # Calling and waiting
 
-    async def call(self, handler: Handler, tracker: StateTracker, gather: Callable[[], Chunks] = Merged) -> Any:
-        """Call a handler on this thread, and wait for it if it is async."""
+    async def call(
+        self,
+        handler: Handler,
+        tracker: StateTracker,
+        gather: Callable[[], Chunks] = Merged,
+        arguments: tuple[Any, ...] = (),
+    ) -> Any:
+        """Call a handler on this thread, with the state and any further arguments. Wait for it if it is async."""
         limit = None if self.limits.timeout is None else self.time_limit(self.name)
         with tracker:
-            result = handler.begin((tracker.view(),), gather, limit)
+            result = handler.begin((tracker.view(), *arguments), gather, limit)
             if type(result) is not dict and isawaitable(result):
                 result = await self.finish(result)
         return result

@@ -46,7 +46,13 @@ class Shipment:
     """One attempt's items on their way to other processes. `run` blocks, and is called from several threads."""
 
     def __init__(
-        self, executor: Executor, context: StepContext, handler: Handler, shared: StateTracker, result_key: str
+        self,
+        executor: Executor,
+        context: StepContext,
+        handler: Handler,
+        shared: StateTracker,
+        items_key: str,
+        result_key: str,
     ) -> None:
         self.changed_state = False
         self._executor = executor
@@ -60,6 +66,7 @@ class Shipment:
         job = Job(
             handler=self._dumps(handler.target, "The handler"),
             reader=shared.reader or "",
+            items_key=items_key,
             result_key=result_key,
             live_keys=dict(shared.live_keys),
             contents={key: self._content(key, live_key.value) for key, live_key in shared.live_keys.items()},
@@ -76,8 +83,11 @@ class Shipment:
         job.secrets = self._secrets_for(job)
         self._job = pickle.dumps(job, pickle.HIGHEST_PROTOCOL)
 
-    def run(self, label: str, item: object, tracker: StateTracker) -> Any:
-        """Return or raise what the handler did. The tracker and the current `Printed` get the rest."""
+    def run(self, label: str, item: object, tracker: StateTracker) -> tuple[Any, Any]:
+        """Return the handler's result and any item that it changed, or raise its error.
+
+        The tracker and the current `Printed` get the rest.
+        """
         limit = self._context.time_limit(label)
         if limit and limit.work in _left_behind.get(self._executor, ()):
             raise self._context.make_final(limit.still_running("a worker"))
@@ -93,7 +103,8 @@ class Shipment:
             self.changed_state = True
         outcome = pickle.loads(report.outcome)
         if report.failure is None:
-            return outcome
+            result, changed_item = outcome
+            return result, changed_item
         carry_failure(outcome, report.failure)
         if limit and report.still_runs:
             _left_behind.setdefault(self._executor, set()).add(limit.work)

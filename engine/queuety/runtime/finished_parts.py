@@ -67,7 +67,7 @@ def carried_parts(
     return [
         PartsReset(step.name),
         PartsBegan(step.name, total, labels, step.options.get("items_key"), began.concurrency, spec),
-        *(replace(part, step=step.name) for part in kept),
+        *(replace(part, step=step.name, origin=part.identity) for part in kept),
     ]
 
 

@@ -18,7 +18,7 @@ from queuety.runtime.fingerprints.module import parse
 from queuety.runtime.identity import Bound, Identifier
 from queuety.runtime.signatures import signature_of
 from queuety.runtime.state import StateView
-from queuety.runtime.streams import Chunks, Listed, drain
+from queuety.runtime.streams import Chunks, ListedUnder, drain
 from queuety.runtime.timeouts import TimeLimit
 
 AnyCallable = Callable[..., Any]
@@ -32,9 +32,14 @@ class _HandlesItem(Protocol):
     def handle(self, state: Any, item: Any, /) -> object: ...
 
 
+class _UndoesItem(Protocol):
+    def handle(self, state: Any, item: Any, result: Any, /) -> object: ...
+
+
 # What the builder takes. The state is `Any`, so that a handler may call it a `State`, a mapping or a dict.
 StepHandler = Callable[[Any], object] | _HandlesState | type[_HandlesState]
 ItemHandler = Callable[[Any, Any], object] | _HandlesItem | type[_HandlesItem]
+ItemUndoHandler = Callable[[Any, Any, Any], object] | _UndoesItem | type[_UndoesItem]
 
 
 class Handler:
@@ -106,6 +111,7 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
     Each parameter is filled from the state key of its name, and the result is stored under `output`.
     Without `output`, the result is the step's output mapping. A pruned key fails the step even where
     the parameter has a default. A generator streams, and the list of its chunks is stored under `output`.
+    A mapping that it returns is merged with that.
     """
     if not callable(fn):
         raise TypeError(f"queuety.step takes a function, not {fn!r}.")
@@ -129,7 +135,7 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
         positional = [arguments.pop(each.name) for each in parameters if each.kind is each.POSITIONAL_ONLY]
         result = fn(*positional, **arguments)
         if output is not None and (inspect.isgenerator(result) or inspect.isasyncgen(result)):
-            result = drain(result, Listed)
+            return drain(result, lambda: ListedUnder(output))
         return shape_later(result) if inspect.isawaitable(result) else shape(result)
 
     handler.__dict__["_adapts"] = fn

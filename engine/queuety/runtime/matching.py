@@ -166,9 +166,12 @@ class Matches:
 
     def of(self, record: FrameRecord) -> Match:
         """The match for the code that made a frame."""
-        if record.spec not in self._by_spec:
-            self._by_spec[record.spec] = Match(self._recording.spec(record.spec), self._definition)
-        return self._by_spec[record.spec]
+        return self.of_spec(record.spec)
+
+    def of_spec(self, spec: int) -> Match:
+        if spec not in self._by_spec:
+            self._by_spec[spec] = Match(self._recording.spec(spec), self._definition)
+        return self._by_spec[spec]
 
     def index_of(self, record: FrameRecord) -> int | None:
         """Today's index of the step that a frame completed. It is None if the frame completed no step."""

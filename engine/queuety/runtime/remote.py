@@ -8,12 +8,14 @@ import marshal
 import pickle
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from inspect import isawaitable
 from types import CodeType
 from typing import Any, NamedTuple, cast
+from weakref import WeakSet
 
 import cloudpickle
 import orjson
@@ -26,6 +28,7 @@ from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.handlers import Handler
 from queuety.runtime.logs import capturing_logs
 from queuety.runtime.masked_streams import mask_streams, release_streams
+from queuety.runtime.parts import watch_item
 from queuety.runtime.printing import Printed, capturing
 from queuety.runtime.scope import Prune, Scope
 from queuety.runtime.state import StateTracker
@@ -36,6 +39,10 @@ from queuety.values import Form, Value, WorkingCopy
 
 _JOBS_KEPT = 2
 
+# The classes that have travelled by value: those that this process defined, and those that it was sent.
+_own_classes: WeakSet[type] = WeakSet()
+_received_classes: WeakSet[type] = WeakSet()
+
 
 @dataclass
 class Job:
@@ -43,6 +50,7 @@ class Job:
 
     handler: bytes
     reader: str
+    items_key: str
     result_key: str
     live_keys: dict[str, LiveKey]
     contents: dict[str, bytes | RuleError]  # Each key's JSON or pickle, or why it has none.
@@ -55,7 +63,10 @@ class Job:
 
 
 class Report(NamedTuple):
-    """How an item ended. `outcome` is the pickle of its result or, if it has a `failure`, of its error."""
+    """How an item ended. With a `failure`, `outcome` is the pickle of its error.
+
+    Otherwise it is that of a pair: the result, and the item if the handler changed it and returned something else.
+    """
 
     outcome: bytes
     failure: Failure | None
@@ -68,7 +79,8 @@ class Report(NamedTuple):
 
 def dumps(value: object, *, by_name: bool) -> bytes:
     if by_name:
-        with suppress(pickle.PicklingError, AttributeError):  # A lambda or a local class has no name to go by.
+        # Only cloudpickle takes a lambda, a local class or a dict's view.
+        with suppress(pickle.PicklingError, AttributeError, TypeError):
             return pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
     buffer = io.BytesIO()
     _Pickler(buffer).dump(value)
@@ -80,7 +92,25 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         """cloudpickle leaves out the name of the code's file, without which an error cannot show its line."""
         if type(value) is CodeType:
             return marshal.loads, (marshal.dumps(value),)
-        return super().reducer_override(value)
+        reduced = super().reducer_override(value)
+        if isinstance(value, type) and isinstance(reduced, tuple) and len(reduced) == 6:  # It is sent by value.
+            make, arguments, state, _, _, fill = reduced
+            if value not in _received_classes:
+                _own_classes.add(value)
+            return make, arguments, (fill, state), None, None, _fill_class
+        return reduced
+
+
+def _fill_class(kind: type, contents: tuple[Callable[[type, object], object], object]) -> None:
+    """Give a class its methods, unless it has come home.
+
+    cloudpickle knows a class that this process has sent, but would still replace its methods with copies,
+    whose globals are copies too.
+    """
+    if kind not in _own_classes:
+        fill, state = contents
+        _received_classes.add(kind)
+        fill(kind, state)
 
 
 class _WorkerScope:
@@ -146,11 +176,13 @@ def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
     failure = None
     with capturing(), capturing_logs(), Printed(apart=True, is_quiet=job.is_quiet) as printed:
         try:
+            copy = watch_item(job.items_key, pickle.loads(item), job.live_keys[job.items_key].value)
             with tracker:
-                result = scope.handler.begin((tracker.view(), pickle.loads(item)), Listed, limit)
+                result = scope.handler.begin((tracker.view(), copy.value), Listed, limit)
                 if isawaitable(result):
                     result = asyncio.run(awaited(result))
-            outcome = _pickled_result(result, job)
+            is_changed = result is not copy.value and copy.change() is not None
+            outcome = _pickled_result(result, copy.value if is_changed else None, job)
         except (Exception, SystemExit) as error:
             failure = describe_error(original_error(error))
             outcome = _pickled_error(original_error(error), job)
@@ -169,12 +201,14 @@ def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
     return Report(outcome, failure, tracker.close(), printed.text(), printed.chunks, changed_state, still_runs)
 
 
-def _pickled_result(result: object, job: Job) -> bytes:
+def _pickled_result(result: object, changed_item: object, job: Job) -> bytes:
     try:
-        return dumps(result, by_name=job.by_name)
-    except Exception:
+        return dumps((result, changed_item), by_name=job.by_name)
+    except Exception as error:
         values.encode((job.result_key, values.Label("…")), result)  # This says which part of it is at fault.
-        raise
+        raise RuleError(
+            f"The item's result cannot be sent back from the executor's worker ({error}). Return a value that pickles."
+        ) from None
 
 
 class _Rebuilt(NamedTuple):

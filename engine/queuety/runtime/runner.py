@@ -8,7 +8,7 @@ from queuety import values, words
 from queuety.errors import NoSuchStep, RuleError
 from queuety.pruning import Plan
 from queuety.recording import Head
-from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartsReset, Retries
+from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartEnded, PartsReset, Retries
 from queuety.runtime.cancelling import Undoing, call_last_handler
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
@@ -140,7 +140,7 @@ class Runner:
         begun = self.head.progress(Cancelled)
         if begun and not begun[-1].is_undoing:
             return
-        has_undo = self.definition.spec.has_undo or self.head.spec.has_undo
+        has_undo = self.definition.spec.has_undo or self.head.spec.has_undo or bool(self.head.progress(PartEnded))
         if not begun:
             self.head.add_event(Cancelled(is_undoing=has_undo))
         causes = []

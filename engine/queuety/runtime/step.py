@@ -18,6 +18,7 @@ class Step(ABC):
     name: str
     handlers: Sequence[Handler] = ()
     limits: StepOptions = NO_OPTIONS
+    undo_item: Handler | None = None  # What undoes one finished item.
     is_named = False  # Whether the user chose the name.
     caches = False  # Whether it takes an earlier output that had the same code and input.
     goes_back_to: str | None = None  # The first step of the loop that this step ends.

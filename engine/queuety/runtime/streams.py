@@ -31,25 +31,57 @@ class Listed:
     def add(self, chunk: Any) -> None:
         self._chunks.append(chunk)
 
-    def result(self, returned: Any) -> list[Any]:
+    def result(self, returned: Any) -> Any:
+        if returned is not None:
+            raise BadValue(
+                "The item's result is the list of what its generator yields, so what that returned would be lost. "
+                "Yield it instead."
+            )
         return self._chunks
 
 
+class ListedUnder(Listed):
+    """The list of the chunks under one key, merged with any mapping that the generator returns."""
+
+    def __init__(self, key: str) -> None:
+        super().__init__()
+        self._key = key
+
+    def result(self, returned: Any) -> Any:
+        if returned is not None and not isinstance(returned, Mapping):
+            raise BadValue(
+                f"The step's generator returned a value of type {type(returned).__name__}, which would be lost, "
+                f'since its chunks go under {self._key!r}. Return {{"name": value}}.'
+            )
+        return {self._key: self._chunks, **(returned or {})}
+
+
+class ReturnedOrListed(Listed):
+    """For a result that is only shown."""
+
+    def result(self, returned: Any) -> Any:
+        return (self._chunks or None) if returned is None else returned
+
+
 class Merged:
-    """Mappings, of which a later one replaces a key or appends to it."""
+    """Mappings, of which a later one replaces a key or appends to it.
+
+    Text is only shown, so a generator that yields any must return its output.
+    """
 
     def __init__(self) -> None:
         self._output: dict[str, Any] = {}
         self._appends: dict[str, list[Append]] = {}
+        self._has_text = False
 
     def add(self, chunk: Any) -> None:
         if chunk is None:
             return
+        if isinstance(chunk, str):
+            self._has_text = True
+            return
         if not isinstance(chunk, Mapping):
-            raise BadValue(
-                f"The step's generator gave a value of type {type(chunk).__name__}, not a mapping. "
-                'Yield {"name": value}, or wrap the function in queuety.step(fn, output="name") for a list of chunks.'
-            )
+            raise _not_a_mapping(type(chunk))
         for key, value in chunk.items():
             if type(value) is Append:
                 self._appends.setdefault(key, []).append(value)
@@ -59,10 +91,19 @@ class Merged:
 
     def result(self, returned: Any) -> dict[str, Any]:
         self.add(returned)
+        if self._has_text and not isinstance(returned, Mapping):
+            raise _not_a_mapping(str)
         for key, appends in self._appends.items():
             append = values.combine(appends)
             self._output[key] = append.onto(key, self._output[key]) if key in self._output else append
         return self._output
+
+
+def _not_a_mapping(kind: type) -> BadValue:
+    return BadValue(
+        f"The step's generator gave a value of type {kind.__name__}, not a mapping. "
+        'Yield {"name": value}, or wrap the function in queuety.step(fn, output="name") for a list of chunks.'
+    )
 
 
 def drain(result: Any, gather: Callable[[], Chunks]) -> Any:

@@ -17,7 +17,9 @@ def explain_undos(page: Page, undos: Sequence[Undo]) -> None:
     listed = [undo for place, undo in enumerate(undos) if place < _MOST_LISTED or not undo.has_worked]
     for undo in listed:
         name = (printable(undo.name), "key")
-        if undo.error:
+        if undo.not_undone:
+            page.say(("✗ ", "error"), printable(undo.left_as_it_is))
+        elif undo.error:
             where = f"  {location(undo.error.file, undo.error.line)}" if undo.error.file else ""
             error = printable(str(undo.error))[:300]
             page.say(("✗ ", "error"), name, " was not undone: ", (error, "error"), (printable(where), "dim"))

@@ -3,6 +3,7 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
@@ -235,6 +236,38 @@ def test_a_scripts_own_functions_classes_and_initializer_work_on_a_forked_pool()
     print(run.data["out"], run.frames[1].printed.split())
     """)
     assert done.stdout == "scored\nscored\n[7, 14] ['scored', 'scored']\n", done.stderr
+
+
+def test_a_change_to_an_item_and_a_dicts_view_come_back_as_without_a_pool(executor):
+    def mark(state, row):
+        row["done"] = True
+        return row.keys()
+
+    there, here = (each(mark, pool).dispatch({"items": [{"id": 1}]}).data for pool in (executor, None))
+    assert there["items"] == here["items"] == [{"id": 1, "done": True}]
+    assert [list(keys) for keys in there["out"]] == [list(keys) for keys in here["out"]] == [["id", "done"]]
+
+
+def test_a_class_that_comes_back_from_a_worker_is_untouched(executor):
+    rates = {"vat": 1}
+
+    class Price:
+        def rate(self):
+            return rates["vat"]
+
+    method = Price.rate
+    run = each(lambda state, item: Price(), executor).dispatch({"items": [1, 2]})
+    rates["vat"] = 2
+    assert Price.rate is method
+    assert [(type(price), price.rate()) for price in run.data["out"]] == [(Price, 2)] * 2
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="It is new in Python 3.14.")
+def test_a_pool_of_interpreters_is_refused():
+    from concurrent.futures import InterpreterPoolExecutor
+
+    with InterpreterPoolExecutor() as pool, pytest.raises(TypeError, match=r"Use ProcessPoolExecutor\(\)"):
+        each(scale, pool)
 
 
 def test_a_thread_pool_needs_no_pickling():

@@ -94,3 +94,22 @@ def test_secrets_in_chunks_are_masked_even_when_split(monkeypatch):
     assert "Login" in printed
     assert "sk-stream" not in printed
     assert "hunter2" not in printed
+
+
+def test_a_mapping_that_a_generator_returns_after_its_text_is_merged():
+    def answer(state=None):
+        yield "Hello"
+        return {"tokens": 1}
+
+    assert chain(queuety.step(answer, output="chunks")).dispatch().data == {"chunks": ["Hello"], "tokens": 1}
+    run = chain(answer).dispatch()
+    assert (run.data, run.frames[1].printed) == ({"tokens": 1}, "Hello")
+
+
+def test_a_return_value_that_has_no_place_fails_the_step():
+    def answer(state=None, item=None):
+        yield "Hello"
+        return 1
+
+    assert "type int, which would be lost" in str(failure(chain(queuety.step(answer, output="chunks"))))
+    assert "Yield it instead" in str(failure(chain().for_each("items", answer, "out"), {"items": [1]}))

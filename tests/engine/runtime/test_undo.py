@@ -114,3 +114,102 @@ def test_after_a_crash_the_rest_are_undone_and_none_twice(tmp_path):
     """
     assert [python(script, tmp_path / "run").stdout.split() for _ in range(2)] == [["three", "two"], ["one", "cleanup"]]
     assert [undo.has_ended for undo in queuety.load(tmp_path / "run").timeline.undos()] == [True, False, True]
+
+
+def reserving(log, *, full="", **options):
+    def reserve(state, seat):
+        if seat in full:
+            raise LookupError(seat)
+        return f"ticket {seat}"
+
+    def release(state, seat, ticket):
+        log.append((state["flight"], seat, ticket))
+
+    workflow = chain().then(writes(flight=7), "pick", undo=lambda state: log.append("pick"))
+    return workflow.for_each("seats", reserve, "tickets", undo_item=release, **options).wait_for_signal("go")
+
+
+SEATS = {"seats": ["A", "B", "C"]}
+RELEASED = [(7, "C", "ticket C"), (7, "B", "ticket B"), (7, "A", "ticket A"), "pick"]
+
+
+@pytest.mark.parametrize("concurrency", [1, 3])
+def test_the_items_of_a_completed_for_each_are_undone_after_the_step_and_last_first(concurrency):
+    log = []
+    workflow = reserving(log, concurrency=concurrency, undo=lambda state: log.append(len(state["tickets"])))
+    run = workflow.dispatch(SEATS).cancel()
+    assert log == [3, *RELEASED]
+    assert [undo.name for undo in run.timeline.undos()][:2] == ["reserve", "reserve › item 2"]
+    assert run.remarks == []
+
+
+@pytest.mark.parametrize("is_child", [False, True])
+def test_the_finished_items_of_a_failed_for_each_are_undone_once_after_a_reopen(is_child, tmp_path):
+    log = []
+    workflow = reserving(log, full="C", attempts=2)
+    if is_child:
+        workflow = chain().run_workflow("trip", workflow)
+    failure(workflow, SEATS, record=tmp_path / "run")
+    with pytest.raises(queuety.WorkflowFailed):
+        workflow.reopen(tmp_path / "run").resume()
+    for _ in range(2):
+        workflow.reopen(tmp_path / "run").cancel()
+    assert log == RELEASED[1:]
+
+
+def test_items_that_finished_before_an_interrupt_are_undone():
+    def reserve(state, seat):
+        if seat == "C":
+            raise KeyboardInterrupt
+
+    log = []
+    run = chain().for_each("seats", reserve, "out", undo_item=lambda state, seat, result: log.append(seat)).start(SEATS)
+    with pytest.raises(KeyboardInterrupt):
+        run.resume()
+    run.cancel()
+    assert log == ["B", "A"]
+
+
+def test_an_item_that_was_carried_to_another_branch_is_undone_once(tmp_path):
+    log = []
+    failure(reserving(log, full="C"), SEATS, record=tmp_path / "run")
+    first = reserving(log, full="C").reopen(tmp_path / "run")
+    branch = first.branch
+    head = first.runner.head
+    second = queuety.Run.reopen(
+        reserving(log).define(), head, first.runner.runtime, assign={"x": 1}, keep_finished=True
+    )
+    assert second.resume().branch != branch
+    second.cancel()
+    first.cancel()
+    assert log == RELEASED
+
+
+def test_an_items_undo_that_fails_is_named_and_does_not_stop_the_rest():
+    log = []
+
+    async def release(state, row, result):
+        log.append(row)
+        if row["id"] == 2:
+            raise ConnectionError
+
+    workflow = chain().for_each("rows", lambda state, row: row.update(held=True), "out", undo_item=release)
+    run = workflow.wait_for_signal("go").dispatch({"rows": [{"id": 1}, {"id": 2}]})
+    with pytest.raises(queuety.WorkflowFailed, match="the undo of for_each › item 1 failed"):
+        run.cancel()
+    assert log == [{"id": 2, "held": True}, {"id": 1, "held": True}]
+
+
+def test_cancelling_names_the_finished_items_and_branches_that_nothing_undoes(capsys):
+    workflow = chain().for_each("n", lambda state, n: 1 / n, "out", name="reserve")
+    said = "In reserve, item 0 and item 1 had finished, and were not undone."
+    assert failure(workflow, {"n": [1, 2, 0]}).run.cancel().remarks == [said]
+    assert capsys.readouterr().err == f"{said}\n"
+    run = failure(chain().parallel([writes(a=1), fails(1)], "both")).run
+    assert run.cancel().remarks == ["In both, branch_1 had finished, and was not undone."]
+
+
+def test_the_items_of_a_for_each_that_went_on_to_complete_are_not_named():
+    flaky = fails(1)
+    workflow = chain().for_each("n", lambda state, n: n or flaky(state), "out", undo=print).wait_for_signal("go")
+    assert failure(workflow, {"n": [1, 0]}).run.resume().cancel().remarks == []

@@ -28,6 +28,25 @@ def test_each_undo_and_its_result_is_shown(drive):
     drive(UNDOES, scenario, snapshot=True)
 
 
+def test_each_items_undo_is_shown_and_so_are_the_items_that_have_none(drive):
+    source = """
+    def release(state, seat, ticket):
+        return 1 / (seat == "A")
+    flow = queuety.workflow("trip").for_each("seats", lambda state, seat: seat, "held", name="hold", undo_item=release)
+    flow.for_each("seats", lambda state, seat: 1 / (seat == "A"), "paid", name="pay").dispatch({"seats": ["A", "B"]})
+    """
+
+    async def scenario(ui):
+        await ui.press("shift+tab", "j")
+        assert "release undoes each finished item." in ui.prose()
+        await ui.press("c", "X", "enter")
+        await ui.see("hold › item 0 was undone")
+        assert "hold › item 1 was not undone: ZeroDivisionError" in ui.prose()
+        assert "In pay, item 0 had finished, and was not undone." in ui.prose()
+
+    drive(source, scenario)
+
+
 def test_cancelling_again_goes_on_after_an_undo_took_the_worker_down(drive):
     async def scenario(ui):
         await ui.press("c", "X", "enter")

@@ -57,7 +57,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     SecretsStored: "secrets",
 }
 _STORED_NAMES = {"index": "place", "spec": "outline"}
-_STORED_ONLY_IF_SET = frozenset({"in_place"})
+_STORED_ONLY_IF_SET = frozenset({"in_place", "origin", "part", "not_undone"})
 # The fields that are not plain JSON: the stored type of each, and the ways there and back.
 _FIELD_FORMS: dict[str, tuple[Any, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "value": (StoredValue, store_value, read_value),

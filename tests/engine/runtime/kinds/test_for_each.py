@@ -1,5 +1,7 @@
 import asyncio
 import threading
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import pytest
 
@@ -96,3 +98,52 @@ def test_the_handler_may_not_change_the_state(change, concurrency):
 def test_an_item_is_the_handlers_own_copy():
     data = over_items(lambda state, item: item.update(x=1) or item).dispatch({"items": [{}]}).data
     assert data == {"items": [{}], "out": [{"x": 1}]}
+
+
+@dataclass
+class Row:
+    id: int
+    done: bool = False
+
+
+@both_ways
+@pytest.mark.parametrize("kind", [list, tuple])
+def test_a_change_to_an_item_is_written_to_the_list_across_a_resume(concurrency, kind, tmp_path):
+    broken = [2]
+
+    def mark(state, row):
+        row.done = row.id != 1
+        if row.id in broken:
+            raise OSError
+        return row.id
+
+    workflow = over_items(mark, concurrency)
+    failure(workflow, {"items": kind(map(Row, range(3)))}, record=tmp_path / "run")
+    broken.clear()
+    run = workflow.reopen(tmp_path / "run").resume()
+    assert run.data == {"items": kind([Row(0, True), Row(1), Row(2, True)]), "out": [0, 1, 2]}
+    assert [part.output for part in run.frames[-1].parts] == [0, 1, 2]
+    assert list(run.frames[-1].record.details.in_place) == ["items"]
+
+
+@pytest.mark.parametrize("item", [{"id": 1}, Row(1), {"at": (1, 2)}])
+def test_an_item_that_is_only_read_writes_nothing(item):
+    assert over_items(lambda state, row: repr(row)).dispatch({"items": [item]}).frames[1].written == ["out"]
+
+
+def test_an_item_that_is_changed_and_returned_is_only_the_result():
+    def mark(state, row):
+        row["done"] = True
+        return row
+
+    assert over_items(mark).dispatch({"items": [{}]}).data == {"items": [{}], "out": [{"done": True}]}
+
+
+class Pair(NamedTuple):
+    first: dict
+    second: dict
+
+
+def test_a_change_that_the_sequence_cannot_take_fails_and_says_to_return_the_item():
+    error = failure(over_items(lambda state, row: row.update(done=True)), {"items": Pair({}, {})})
+    assert "changed item 0, and the change cannot be kept in 'items'. Return the item" in str(error)
