@@ -7,6 +7,7 @@ last writer is not among the `window` most recent steps is removed.
 - A key that no step has written is not pruned. Nor are `_` keys, payload keys and keys in `keep`,
   whoever wrote them last.
 - A key that a sub-workflow pruned leaves its parent at once too, unless the parent never prunes that key.
+- A step that only fills a value's cached properties replaces the value, and does not become its writer.
 - A key is live or pruned, never both. A deleted key is neither.
 - The cost of a step grows with its output and with what it prunes, never with the state.
 
@@ -175,14 +176,16 @@ class RunState:
         *,
         deleted: Collection[str] = (),
         child_pruned: Iterable[str] | None = None,
+        cached: Mapping[str, Value] | None = None,
     ) -> Plan:
         """What the next counted step would prune if this were its output, or what pruning these keys would leave."""
         live_keys = self.live_keys
         weight = self._weight
         pruned_weight = self._pruned_weight
-        for key, value in written.items():
+        replaced = {**cached, **written} if cached else written
+        for key, value in replaced.items():
             weight += weigh(key, value)
-        for key in (*written, *deleted):
+        for key in (*replaced, *deleted):
             if key in live_keys:
                 weight -= live_keys[key].weight
             elif key in self.pruned_keys:
@@ -194,7 +197,7 @@ class RunState:
                 leaving = [key for key in child_pruned if leaves_with_child(key, self.pruning, self.payload)]
                 pruned = sorted([*pruned, *leaving])
         for key in pruned:
-            weight -= weigh(key, written[key]) if key in written else live_keys[key].weight
+            weight -= weigh(key, replaced[key]) if key in replaced else live_keys[key].weight
         return Plan(pruned, total_size(weight), unpruned_size)
 
     def apply(self, record: FrameRecord, pruning: Pruning) -> None:
@@ -246,6 +249,8 @@ class RunState:
             self._remove(key)
         for key, value in record.written.items():
             self._put(key, LiveKey(value, written_at, record.number, record.name, weigh(key, value)))
+        if cached := record.details.cached:
+            self.edit((), {key: value for key, value in cached.items() if key in self.live_keys}, record.number)
 
     def _prune(self, keys: Iterable[str], record: FrameRecord) -> None:
         child_pruned = record.details.child_pruned

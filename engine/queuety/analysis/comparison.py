@@ -263,7 +263,7 @@ def _remove_the_same_keys(left: FrameRecord, right: FrameRecord) -> bool:
 
 def _touched(record: FrameRecord) -> set[str]:
     edited = record.details.edit.live_keys if record.details.edit else ()
-    return {*record.written, *record.pruned, *record.deleted, *edited}
+    return {*record.written, *record.pruned, *record.deleted, *edited, *(record.details.cached or ())}
 
 
 def _error(timeline: Timeline, number: int | None) -> str | None:

@@ -2,13 +2,20 @@
 
 from __future__ import annotations
 
+import pickle
+import re
+import sys
 import threading
+import traceback
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
 
 from queuety import values, words
+from queuety.caching import Cache
 from queuety.errors import QueuetyError, RuleError
 from queuety.recording.appended import Addition, AppendedLists, Items
 from queuety.recording.chunks import Chunks
@@ -21,6 +28,8 @@ from queuety.values.families.arrays import unpack_cells
 from queuety.values.unpacking import Unpacker
 
 _QUOTE = ord('"')
+_PICKLES_CACHED = 4
+_MENTION = re.compile(rb'"\$type":"(?:ref|same)"')
 
 
 class Blobs:
@@ -35,6 +44,7 @@ class Blobs:
         self._texts = Texts(database)
         self._chunks = Chunks(database)
         self._lists = AppendedLists(database)
+        self._pickles: Cache[int, bytes] = Cache(_PICKLES_CACHED)  # By blob. See `values.quick_pickle`.
         self._rollbacks = database.rollbacks
 
     # Storing
@@ -61,6 +71,8 @@ class Blobs:
             if encoded.size <= values.INLINE_BYTES:
                 return Value(encoded.size, text.decode(), 0, form, has_members, binary_size)
             blob = self._texts.insert(text, base.blob if base else 0)
+            if encoded.pickled:
+                self._pickles.put(blob, encoded.pickled)
             return Value(encoded.size, summary, blob, form, has_members, binary_size)
 
     def append(self, previous: Value | None, items: Sequence[Encoded], keep_last: int | None = None) -> Value:
@@ -141,6 +153,9 @@ class Blobs:
         """A copy of the value that nobody else holds. `key` is for messages."""
         if value.form is Form.JSON and not value.blob:
             return self._decode_json(value.text)
+        if self.restores and (pickled := self._pickles.get(value.blob)):
+            with suppress(Exception):  # The walk below can make more than pickle can, and says what it cannot.
+                return pickle.loads(pickled)
         try:
             return self._read(value, Purpose.RESTORE if self.restores else Purpose.LOAD)
         except values.CannotRestore as error:
@@ -157,7 +172,10 @@ class Blobs:
         return value.text if value.blob else values.preview(self.view(value), values.INLINE_BYTES)
 
     def working_copy(self, key: str, value: Value) -> WorkingCopy:
-        return WorkingCopy(key, self.load(value, key), value, self.text)
+        copy = WorkingCopy(key, value, partial(self.load, value, key), self.text)
+        if copy.pickled and value.blob not in self._pickles:
+            self._pickles.put(value.blob, copy.pickled)
+        return copy
 
     def length(self, value: Value, key: str) -> int:
         """How many items a list has. Any other value is refused, as one that cannot be appended to."""
@@ -197,13 +215,18 @@ class Blobs:
             return one.size == other.size and values.equal_texts(self.text(one), holder.text(other))
         # Items that are not plain JSON take other room when each is stored by itself.
         sizes_tell = (one.form is Form.APPENDED) == (other.form is Form.APPENDED) or Form.JSON in (one.form, other.form)
-        if sizes_tell and one.size != other.size and (one.blob or other.blob):
+        sizes_differ = sizes_tell and one.size != other.size and (one.blob or other.blob)
+        if sizes_differ and not self._shares_parts(one) and not holder._shares_parts(other):
             return False
         if one.form is Form.APPENDED and other.form is Form.APPENDED:
             ours, theirs = self._appended(one), holder._appended(other)
             pairs = zip(ours, theirs, strict=False)
             return len(ours) == len(theirs) and all(self._equal_items(*pair, holder) for pair in pairs)
         return values.equal(self.view(one), holder.view(other))
+
+    def _shares_parts(self, value: Value) -> bool:
+        """Whether it mentions a part twice. It then takes less room than an equal value that has two of them."""
+        return value.form in (Form.DATA, Form.OBJECTS) and bool(_MENTION.search(self.text(value)))
 
     def _equal_items(self, one: Encoded, other: Encoded, holder: Blobs) -> bool:
         return one == other or values.equal(self._decode(one, Purpose.VIEW), holder._decode(other, Purpose.VIEW))
@@ -252,6 +275,10 @@ class Blobs:
         except ImportError as error:
             raise values.CannotRestore(f"it needs {error.name}, which is not installed. Install that") from error
         except Exception as error:
+            if purpose is not Purpose.VIEW and (library := _library_that_raised(error)):
+                kind = values.type_name(self._decode(encoded, Purpose.VIEW))  # This raises if the value is damaged.
+                problem = f"{library} cannot make this {kind} ({error}). Use the version that stored it"
+                raise values.CannotRestore(problem) from error
             raise self._database.damaged(f"a value cannot be built ({error!r})") from None
 
     def _decode_json(self, text: str | bytes) -> Any:
@@ -278,3 +305,13 @@ class Blobs:
             self._rollbacks = self._database.rollbacks
             self._texts.forget()
             self._lists.forget()
+            self._pickles.clear()
+
+
+def _library_that_raised(error: Exception) -> str | None:
+    """The name and the version of the table library inside which the error was raised, if any."""
+    for frame, _ in traceback.walk_tb(error.__traceback__):
+        package = frame.f_globals.get("__name__", "").partition(".")[0]
+        if package in ("pandas", "polars", "pyarrow"):
+            return f"{package} {sys.modules[package].__version__}"
+    return None

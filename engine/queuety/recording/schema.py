@@ -2,7 +2,7 @@
 
 import sqlite3
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 APPLICATION_ID = int.from_bytes(b"Qtui")
 # Each step's commit writes a whole page, so half the usual size makes tiny steps quicker. Less slows large tables.
 PAGE_BYTES = 2048
@@ -22,6 +22,7 @@ _SCHEMA = {
         "CREATE TABLE chunks (digest TEXT, piece INTEGER, data BLOB, PRIMARY KEY (digest, piece))",
         "CREATE TABLE seals (digest BLOB PRIMARY KEY, signature BLOB) WITHOUT ROWID",
     ],
+    3: [],  # It has new kinds of node in values, and new fields in rows.
 }
 
 

@@ -169,7 +169,8 @@ class Timeline:
             for key in deleted:
                 self._move(key, False, record.number)
             written = record.details.edit.live_keys if record.details.edit else record.written
-            self._note_changes(record.number, [*written, *record.pruned, *deleted], has_deleted=bool(deleted))
+            cached = [key for key in record.details.cached or () if key in state.live_keys]
+            self._note_changes(record.number, [*written, *cached, *record.pruned, *deleted], has_deleted=bool(deleted))
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
             self.sizes.append(record.size)

@@ -178,6 +178,8 @@ class Details(Struct, kw_only=True, gc=False):
     child_pruned: dict[str, ChildPrune] | None = None  # The written keys that the sub-workflow had pruned.
     skipped: bool = False  # The step's wait was cut short.
     appended: dict[str, Appended] | None = None
+    # The values in which the step only filled cached properties. Each replaces its key's value, and renews nothing.
+    cached: dict[str, Value] | None = None
     chunks: int = 0  # How many its generators yielded. They are among what it printed.
     retries: Retries | None = None
     parts: PartCount | None = None

@@ -1,11 +1,12 @@
 """Storing the appends in a step's output, at a cost that does not depend on the lists' lengths."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from queuety import values
 from queuety.records import Appended, FrameRecord
 from queuety.runtime.context import Output, StepContext
-from queuety.values import Append, Encoded
+from queuety.values import Append, Encoded, Form, Value
 from queuety.values.plain import check_binary_size, check_size
 
 
@@ -14,13 +15,16 @@ def store_appends(context: StepContext, appends: Mapping[str, Append]) -> Output
     blobs = context.head.recording.values
     live_keys = context.head.state.live_keys
     encoded = _encode_items(appends)
-    output = {}
+    output: Output = {}
     appended = {}
     for key, items in encoded.items():
         keep_last = appends[key].keep_last
         previous = live_keys[key].value if key in live_keys else None
         before = blobs.length(previous, key) if previous else 0
-        output[key] = blobs.append(previous, items, keep_last)
+        if whole := _list_with_shared_parts(context, key, previous, appends[key]):
+            output |= context.store(values.encode_all({key: whole}))
+        else:
+            output[key] = blobs.append(previous, items, keep_last)
         fell_off = 0 if keep_last is None else max(0, before + len(items) - keep_last)
         appended[key] = Appended(len(items), fell_off, keep_last)
     context.details.appended = appended
@@ -36,6 +40,15 @@ def append_again(context: StepContext, record: FrameRecord) -> Output:
             items = context.load(record.written[key], key)
             appends[key] = Append(items[max(0, len(items) - how.added) :], how.keep_last)
     return store_appends(context, appends) if appends else {}
+
+
+def _list_with_shared_parts(context: StepContext, key: str, previous: Value | None, append: Append) -> list[Any]:
+    """The whole new list, if two of its items hold one object, which storing them one by one would make two."""
+    is_stored_whole = previous is not None and previous.form in (Form.DATA, Form.OBJECTS)
+    if not is_stored_whole and (len(append.items) < 2 or values.are_separate(append.items)):
+        return []
+    whole = append.onto(key, context.load(previous, key) if previous else [])
+    return [] if values.are_separate(whole) else whole
 
 
 def _encode_items(appends: Mapping[str, Append]) -> dict[str, list[Encoded]]:

@@ -47,6 +47,7 @@ class StepContext:
         "name",
         "reads",
         "spec",
+        "with_caches",
     )
 
     def __init__(self, scope: Scope, name: str, spec: Callable[[], int], limits: StepOptions = NO_OPTIONS) -> None:
@@ -56,6 +57,7 @@ class StepContext:
         self.name = name
         self.reads: Reads = NO_READS
         self.details = Details()
+        self.with_caches: dict[str, Encoded] = {}  # The values whose cached properties a handler has filled.
         self.jump: str | None = None  # The `_next_step` that `take_jump` has set aside.
         self.last_attempt = True
         self.earlier_seconds = 0.0  # What the step took before it was last suspended. It counts in the duration.
@@ -69,7 +71,7 @@ class StepContext:
 
     def tracker(self, reader: str | None = None, copies: dict[str, WorkingCopy] | None = None) -> StateTracker:
         """The state for one call of a handler. See `StateTracker` for the arguments."""
-        return StateTracker(self._scope, reader, copies)
+        return StateTracker(self._scope, reader, copies, self.with_caches)
 
     def add_reads(self, reads: Reads) -> None:
         self.reads = reads if self.reads is NO_READS else merge_reads((self.reads, reads))
@@ -125,6 +127,11 @@ class StepContext:
             previous = scope.state.last_value(key) if encoded.size > INLINE_BYTES else None
             stored[key] = scope.blobs.put(encoded, previous)
         return stored
+
+    def store_caches(self, output: Output) -> None:
+        """Keep what has been cached in the values that the step has neither written nor deleted."""
+        kept = self.with_caches.keys() - {*output, *self.details.deleted}
+        self.details.cached = self.store({key: self.with_caches[key] for key in sorted(kept)}) or None
 
     def store_item(self, encoded: Encoded) -> Value:
         """Store a value that is no key's."""

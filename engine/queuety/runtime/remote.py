@@ -131,8 +131,8 @@ class _WorkerScope:
         content = self.job.contents[key]
         if isinstance(content, RuleError):
             raise content
-        value = orjson.loads(content) if stored.form is Form.JSON else pickle.loads(content)
-        return WorkingCopy(key, value, stored, lambda _: content)
+        parse = orjson.loads if stored.form is Form.JSON else pickle.loads
+        return WorkingCopy(key, stored, lambda: parse(content), lambda _: content)
 
 
 _scopes: dict[str, _WorkerScope] = {}

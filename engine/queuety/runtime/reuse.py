@@ -46,6 +46,7 @@ class Earlier(NamedTuple):
         context.add_reads(Reads(found, (), absent, record.reads.iterated, record.reads.only_appended))
         if self.is_stale:  # The lists that it appended to may hold other items now.
             return record.written | append_again(context, record)
+        details.cached = record.details.cached
         return dict(record.written)
 
 

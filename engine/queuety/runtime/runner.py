@@ -84,6 +84,8 @@ class Runner:
             try:
                 output = await self._attempts(step, context)
                 following = self._following(output, context)
+                if context.with_caches:
+                    context.store_caches(output)
                 plan = self._plan(step, output, context.details)
             except (Exception, SystemExit) as error:
                 if self.scope.is_engine_error(error):
@@ -94,6 +96,7 @@ class Runner:
                 context.details.in_place = ()
                 context.details.child_pruned = None
                 context.details.appended = None
+                context.details.cached = None
                 self.scope.final_errors.clear()
                 output = {}
                 following = self.index
@@ -206,8 +209,8 @@ class Runner:
     def _plan(self, step: Step, output: Output, details: Details) -> Plan:
         state = self.head.state
         if not step.counts:
-            return state.plan(output, pruned=())
-        plan = state.plan(output, deleted=details.deleted, child_pruned=details.child_pruned)
+            return state.plan(output, pruned=(), cached=details.cached)
+        plan = state.plan(output, deleted=details.deleted, child_pruned=details.child_pruned, cached=details.cached)
         budget = self.definition.settings.max_state_bytes
         if budget is not None and plan.size > budget:
             left = {key: live_key.value for key, live_key in state.live_keys.items()} | output

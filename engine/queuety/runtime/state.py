@@ -22,6 +22,7 @@ class StateTracker:
     """One handler's reads and writes. A value is decoded when it is first asked for.
 
     `reader` names a handler that may not change the state. Such handlers can share their `copies`.
+    A value whose cached properties the handler has filled is put in `with_caches`, since that is no write.
     The handler is called inside `with tracker:`, which fails it for a pruned key even if it caught the error.
     """
 
@@ -40,13 +41,21 @@ class StateTracker:
         "live_keys",
         "reader",
         "scope",
+        "with_caches",
     )
 
-    def __init__(self, scope: Scope, reader: str | None = None, copies: dict[str, WorkingCopy] | None = None) -> None:
+    def __init__(
+        self,
+        scope: Scope,
+        reader: str | None = None,
+        copies: dict[str, WorkingCopy] | None = None,
+        with_caches: dict[str, Encoded] | None = None,
+    ) -> None:
         self.scope = scope
         self.reader = reader
         self.live_keys: Mapping[str, LiveKey] = scope.state.live_keys
         self.copies: dict[str, WorkingCopy] = {} if copies is None else copies
+        self.with_caches = with_caches
         self.assigned: dict[Any, Any] = {}
         self.appends: dict[str, Append] | None = None  # Those that `output` has set aside.
         self.deleted: set[str] = set()
@@ -236,6 +245,8 @@ class StateTracker:
                 raise
             if encoded is not None:
                 changed[key] = encoded
+            elif copy.with_caches and self.with_caches is not None:
+                self.with_caches[key] = copy.with_caches
         return changed
 
 

@@ -1,15 +1,17 @@
 """The boundary of the state: every value in a payload or an output passes through `encode`.
 
-What `decode` gives back is equal to it and of the same types, at every depth. A value for which that
+What `decode` gives back behaves as the value would after a round trip through pickle. A value for which that
 cannot be done is refused, with its path.
 """
 
 import json
+import pickle
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import orjson
+from msgspec.structs import replace
 
 from queuety import words
 from queuety.errors import BadValue
@@ -32,6 +34,7 @@ NEXT_STEP = "_next_step"
 INLINE_BYTES = 200  # A longer text is stored apart from its frame, which then holds its summary.
 
 _PREVIEW_CHARACTERS = 120
+_MASS_OF_OBJECTS_BYTES = 50_000
 
 
 def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES, packer: Packer | None = None) -> Encoded:
@@ -41,8 +44,9 @@ def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES, packer: Packer
         return Encoded(text, len(text), summary=describe(value)[0] if len(text) > INLINE_BYTES else "")
     if type(value) is Encoded:
         return value
+    is_live = packer is None  # Any other walk is over a view, or serves only to compare.
     packer = packer or Packer()
-    node = _pack(path, value, packer)
+    node = _pack(path, value, packer, is_live=is_live)
     sizes = packer.stored_chunks | {digest: len(chunk) for digest, chunk in packer.chunks.items()}
     text = node_text([node, sizes])
     check_size(len(text), limit)
@@ -50,13 +54,40 @@ def encode(path: Path, value: Any, limit: int = MAX_OUTPUT_BYTES, packer: Packer
     form = Form.OBJECTS if packer.runs_code else Form.DATA
     # A container is its own view, as far as its summary goes.
     line, has_members = describe(value) if type(value) in (list, dict, tuple, set) else (None, False)
-    return Encoded(text, len(text) + sum(sizes.values()), form, packer.chunks, line, has_members)
+    encoded = Encoded(text, len(text) + sum(sizes.values()), form, packer.chunks, line, has_members)
+    if is_live and form is Form.OBJECTS:
+        return replace(encoded, pickled=quick_pickle(value, encoded))
+    return encoded
+
+
+def quick_pickle(value: Any, stored: Encoded | Value) -> bytes:
+    """The pickle of a value that is a mass of small objects, which pickle copies ten times faster than our walk.
+
+    It is empty for any other value, and for one that only cloudpickle can take.
+    """
+    if stored.text_size < _MASS_OF_OBJECTS_BYTES or stored.size > stored.text_size:
+        return b""
+    try:
+        return pickle.dumps(value)
+    except Exception:
+        return b""
+
+
+def are_separate(items: Iterable[Any]) -> bool:
+    """Whether no two of these values hold the same object, so that each can be stored by itself."""
+    packer = Packer(compares=True)
+    with suppress(Unstorable, RecursionError):  # Storing such an item will say what is wrong with it.
+        for item in items:
+            packer.pack_cells([item])
+    return not packer.lost_sharing
 
 
 def encode_edit(path: Path, view: Any, originals: Iterable[Encoded]) -> Encoded:
     """Encode a view that has been changed by hand. It goes on using the chunks of what it was made from."""
     packer = Packer(takes_views=True)
     for original in originals:
+        if original.text.startswith(b'[{"$type":"pickle"') and original.form is Form.OBJECTS:
+            raise BadValue(f"{format_path(path)} is stored in one piece, so it can only be replaced as a whole.")
         if original.form is not Form.JSON:
             packer.stored_chunks |= chunk_sizes(original.text)
         packer.runs_code = packer.runs_code or original.form is Form.OBJECTS
@@ -137,9 +168,12 @@ def check_total(output: Iterable[Encoded | Value], limit: int = MAX_OUTPUT_BYTES
     check_binary_size(binary)
 
 
-def _pack(path: Path, value: Any, packer: Packer) -> Any:
+def _pack(path: Path, value: Any, packer: Packer, *, is_live: bool) -> Any:
     try:
-        return packer.pack(value)
+        node = packer.pack(value)
+        if packer.lost_sharing and is_live:
+            return pack_pickle(value, full_name(type(value)), packer) | {"view": node}
+        return node
     except (TooDeep, RecursionError) as error:
         inside = error.path[:3] if isinstance(error, TooDeep) else []
         too_deep = f"{format_path((*path, *inside))}… is nested more than {MAX_DEPTH} levels deep. Flatten it."

@@ -11,6 +11,8 @@ from queuety.values.spelling import type_name
 class _JsonPacker(Packer):
     """Every value is written out where it stands, with no numbers that point elsewhere."""
 
+    keeps_sharing = False
+
     def remember(self, value: Any, *, is_object: bool = False) -> None:
         pass
 

@@ -1,10 +1,21 @@
-"""The walk that turns a value that is not plain JSON into a tree of nodes."""
+"""The walk that turns a value that is not plain JSON into a tree of nodes.
+
+A part that is mentioned twice is written once, as in a pickle. A container or an object is numbered before its
+members are packed, and a `ref` node points back at it, even from inside. Anything else that is not a single value,
+such as a tuple, an array or a table, is given an id when it is met again, and a `same` node names that id.
+
+That leaves two cases in which there is nothing to point at: a value that is met while it is still being made, and a
+table's cell that is also held elsewhere. The walk then says that it `lost_sharing`, and the value is pickled.
+"""
 
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from datetime import tzinfo
+from enum import Enum
 from typing import Any
 
 import msgspec
@@ -15,13 +26,16 @@ from queuety.values.appending import Append
 from queuety.values.families.objects import ANY_OBJECT
 from queuety.values.inert import Opaque, Reference
 from queuety.values.paths import Label, Name
-from queuety.values.plain import check_binary_size, plain_text
-from queuety.values.registry import TYPE, family_of
+from queuety.values.plain import check_binary_size, containers_in, plain_text
+from queuety.values.registry import ID, TYPE, Family, Node, family_of
 from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES
 
-Caches = set[tuple[int, str]]  # Cached properties that hold a result, by their owner's id and their name.
+Caches = set[
+    tuple[int, str]
+]  # Cached properties that hold a result, by their owner's place in the walk and their name.
 
 _LONG = 100
+_UNCHANGING = (Enum, tzinfo, type)  # A copy of one of these serves as well as the same object.
 
 node_text = msgspec.json.Encoder().encode
 
@@ -42,11 +56,17 @@ class TooDeep(Unstorable):
 class Packer:
     """One walk over one value. See `registry.Packing` for what the families ask of it.
 
-    With `known_caches`, any other cached property is left out. Only an edit `takes_views`: packing an
-    inert object from someone else's recording would let a step restore it.
+    A walk that `compares` leaves out what merely using an object changes, and with `known_caches` also every other
+    cached property. Only an edit `takes_views`: packing an inert object from someone else's recording would let a
+    step restore it.
     """
 
-    def __init__(self, *, known_caches: Caches | None = None, takes_views: bool = False) -> None:
+    keeps_sharing = True  # Otherwise a tuple, an array or a table is written out at each mention.
+
+    def __init__(
+        self, *, compares: bool = False, known_caches: Caches | None = None, takes_views: bool = False
+    ) -> None:
+        self.compares = compares
         self.runs_code = False
         self.chunks: dict[str, bytes | memoryview] = {}
         self.stored_chunks: dict[str, int] = {}  # The sizes of those that the recording has already.
@@ -55,8 +75,21 @@ class Packer:
         self._takes_views = takes_views
         self._numbers: dict[int, int] = {}  # By id.
         self._remembered: list[Any] = []  # These are kept alive, so that no id is used again.
+        self._finished: dict[int, tuple[Any, Node]] = {}  # The values that have no number, each with its node.
+        self._ids_given = 0
+        self._unfinished: set[int] = set()
+        self._met_unfinished = False
+        self._in_cells: list[Any] = []  # The parts of every column's cells.
         self._classes: set[str] = set()
         self._depth = 0
+
+    @property
+    def lost_sharing(self) -> bool:
+        """Whether the nodes so far would give two objects where the value has one."""
+        if self._met_unfinished or not self._in_cells:
+            return self._met_unfinished
+        parts = [part for part in (*self._in_cells, *self._parts()) if not isinstance(part, _UNCHANGING)]
+        return len(set(map(id, parts))) < len(parts)
 
     def pack(self, value: Any) -> Any:
         kind = type(value)
@@ -105,9 +138,18 @@ class Packer:
 
     def pack_set(self, members: Iterable[Any]) -> list[Any]:
         """A set's order changes from process to process, so it is sorted, unless that would upset the numbering."""
-        remembered = len(self._remembered)
+        before = (len(self._remembered), self._ids_given)
         nodes = self.pack_all(members)
-        return _in_order(nodes) if len(self._remembered) == remembered else nodes
+        return _in_order(nodes) if (len(self._remembered), self._ids_given) == before else nodes
+
+    def pack_cells(self, cells: list[Any]) -> Node:
+        with self.apart():
+            if (text := plain_text(cells, sys.maxsize)) is not None:
+                self._in_cells += containers_in(cells) or ()
+                return {"json": self.chunk(text)}
+            nodes = self.pack_all(cells)
+            self._in_cells += self._parts()
+            return {"nodes": self.chunk(node_text(nodes))}
 
     def remember(self, value: Any, *, is_object: bool = False) -> None:
         self._numbers[id(value)] = len(self._remembered)
@@ -122,23 +164,29 @@ class Packer:
 
     @contextmanager
     def apart(self) -> Iterator[None]:
-        outer = (self._numbers, self._remembered, self._classes)
+        outer = (self._numbers, self._remembered, self._finished, self._ids_given, self._classes)
         self._numbers = {}
         self._remembered = []
+        self._finished = {}
+        self._ids_given = 0
         self._classes = set()
         try:
             yield
         finally:
-            self._numbers, self._remembered, self._classes = outer
+            self._numbers, self._remembered, self._finished, self._ids_given, self._classes = outer
 
     def is_new_class(self, name: str) -> bool:
         is_new = name not in self._classes
         self._classes.add(name)
         return is_new
 
-    def hides_cache(self, owner: Any, name: str) -> bool:
-        self.caches.add((id(owner), name))
-        return self._known_caches is not None and (id(owner), name) not in self._known_caches
+    def hides_cache(self, name: str) -> bool:
+        cache = (len(self._remembered), name)
+        self.caches.add(cache)
+        return self._known_caches is not None and cache not in self._known_caches
+
+    def _parts(self) -> list[Any]:
+        return [*self._remembered, *(value for value, _ in self._finished.values())]
 
     def _pack_dict(self, value: dict[str, Any]) -> dict[str, Any]:
         self.remember(value)
@@ -158,6 +206,27 @@ class Packer:
         if kind is Append or (issubclass(kind, Opaque) and not self._takes_views):
             raise Unstorable(value, None)
         family = family_of(kind)
+        if family and family.is_single(value):
+            return self._pack_in_family(value, family)
+
+        identity = id(value)
+        if identity in self._finished:
+            return self._point_at(self._finished[identity][1])
+        if identity in self._unfinished:
+            self._met_unfinished = True
+            return {TYPE: "cycle", "class": kind.__name__}
+        self._unfinished.add(identity)
+        node = self._pack_in_family(value, family)
+        self._unfinished.remove(identity)
+        if self.keeps_sharing and identity not in self._numbers and node.get(TYPE, "name") != "name":
+            self._finished[identity] = (value, node)
+        return node
+
+    def _point_at(self, first: Node) -> Node:
+        self._ids_given += 1
+        return {TYPE: "same", "as": first.setdefault(ID, self._ids_given)}
+
+    def _pack_in_family(self, value: Any, family: Family | None) -> Any:
         try:
             if family and (fields := family.pack(value, self)) is not None:
                 return {TYPE: family.name, **fields}
@@ -173,6 +242,8 @@ class Packer:
 
 class CanonicalPacker(Packer):
     """Gives equal values the same nodes. Those cannot be unpacked, and their objects' keys must still be sorted."""
+
+    keeps_sharing = False
 
     def __init__(self, *, keeps_key_order: bool = False) -> None:
         super().__init__(takes_views=True)

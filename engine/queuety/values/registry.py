@@ -17,6 +17,7 @@ from queuety.errors import QueuetyError
 from queuety.values.paths import Name
 
 TYPE = "$type"
+ID = "$id"  # A node has this if a later one stands for the same value.
 
 Node = dict[str, Any]
 Members = Mapping[Name, Any] | Sequence[Any]
@@ -36,6 +37,7 @@ class Packing(Protocol):
     """What a family may ask of the walk that turns a value into nodes."""
 
     runs_code: bool  # Whether restoring what has been packed so far would run code. A family sets it.
+    compares: bool  # Whether the nodes serve only to tell if a step has changed the value.
 
     def pack(self, value: Any) -> Any: ...
 
@@ -44,6 +46,9 @@ class Packing(Protocol):
     def pack_pairs(self, pairs: Iterable[tuple[Any, Any]], *, ordered: bool = False) -> list[Any]: ...
 
     def pack_set(self, members: Iterable[Any]) -> list[Any]: ...
+
+    def pack_cells(self, cells: list[Any]) -> Node:
+        """Store a column's Python objects as a chunk of their own, which is stored once if they do not change."""
 
     def remember(self, value: Any, *, is_object: bool = False) -> None:
         """Call this before packing a mutable value's members, so that a second mention can point back here."""
@@ -57,8 +62,8 @@ class Packing(Protocol):
     def is_new_class(self, name: str) -> bool:
         """Whether this class has yet to be described in this tree."""
 
-    def hides_cache(self, owner: Any, name: str) -> bool:
-        """Whether to leave out a cached property's result."""
+    def hides_cache(self, name: str) -> bool:
+        """Whether to leave out a cached property of the object that is about to be remembered."""
 
 
 class Unpacking(Protocol):
@@ -92,6 +97,10 @@ class Family:
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
         raise NotImplementedError
 
+    def is_single(self, value: Any) -> bool:
+        """Whether it has no parts and never changes, so that each mention of it may as well be a copy."""
+        return False
+
     def members(self, view: Any) -> Members | None:
         """What the tree shows inside a view."""
         return None
@@ -120,6 +129,13 @@ class Family:
     def as_json(self, view: Any, packing: Packing) -> Node:
         """The object that `--json` prints."""
         return {TYPE: self.name, **(self.pack(view, packing) or {})}
+
+
+class SingleFamily(Family):
+    """A family of single values, such as dates."""
+
+    def is_single(self, value: Any) -> bool:
+        return True
 
 
 _BY_NAME: dict[str, Family] = {}

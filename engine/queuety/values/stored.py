@@ -37,6 +37,7 @@ class Encoded(Struct, frozen=True, gc=False):
     chunks: Chunks = NO_CHUNKS
     summary: str | None = None  # What the tree shows of a large value without reading it, if that is known yet.
     unfolds: bool = False
+    pickled: bytes = b""  # The same value, if it is a mass of objects. This is kept in memory, and never stored.
 
     @property
     def text_size(self) -> int:

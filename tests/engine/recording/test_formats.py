@@ -67,7 +67,7 @@ def test_format_1_is_not_changed_by_being_read_and_takes_new_values_once_it_goes
     assert repr(workflow().reopen(path).data["answer"]) == repr(answer)
     assert read_all(path)[1][0] == before[1][0]
     with closing(sqlite3.connect(path)) as connection:
-        assert connection.execute("PRAGMA user_version").fetchone() == (2,)
+        assert connection.execute("PRAGMA user_version").fetchone() == (3,)
 
 
 def test_format_2_opens(tmp_path):
@@ -119,7 +119,7 @@ def test_a_file_cut_short_says_so(path):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [("PRAGMA user_version = 3", "newer format 3"), ("PRAGMA application_id = 0", "SQLite file, but not a recording")],
+    [("PRAGMA user_version = 4", "newer format 4"), ("PRAGMA application_id = 0", "SQLite file, but not a recording")],
 )
 def test_a_newer_format_or_another_sqlite_file_is_refused_and_left_alone(path, change, message):
     with closing(sqlite3.connect(path)) as connection:

@@ -77,7 +77,9 @@ def test_a_name_is_found_wherever_the_text_is_cut_into_pieces(padding):
 
 
 def test_names_that_only_resemble_secret_ones_cause_no_decoding(decoded):
-    finder_of(chain("a").dispatch({"books": [{"author": "Ada", "keyword": "engine", "passenger": "x"}] * 500}))
+    finder_of(
+        chain("a").dispatch({"books": [{"author": "Ada", "keyword": "engine", "passenger": "x"} for _ in range(500)]})
+    )
     assert decoded == []
 
 

@@ -74,17 +74,17 @@ def doubled(times):
     return value
 
 
+def test_a_string_that_is_held_often_enough_to_be_huge_is_refused_without_being_written_out():
+    assert "over the limit of 256 MB" in str(failure(chain(writes(huge=["x" * 10**6] * 10**5))))
+
+
 @pytest.mark.parametrize(
-    "make",
-    [
-        lambda: ["x" * 10**6] * 10**5,
-        lambda: {"count": 1, "rows": [{"id": 1, "text": "x" * 10**6}] * 10**5},
-        lambda: [(0,) * 10**5] * 10**5,
-        lambda: doubled(100),
-    ],
+    "make", [lambda: [{"id": 1, "text": "x" * 10**6}] * 10**4, lambda: [(0,) * 10**5] * 10**4, lambda: doubled(100)]
 )
-def test_a_value_that_shares_its_way_to_a_huge_size_is_refused_without_being_written_out(make):
-    assert "over the limit of 256 MB" in str(failure(chain(writes(huge=make()))))
+def test_a_container_that_is_held_many_times_is_stored_once(make):
+    run = chain(writes(huge=make())).dispatch()
+    assert run.frames[1].bytes < 2_000_000
+    assert len(run.data["huge"]) == len(make())
 
 
 def test_a_value_that_only_looks_too_large_is_accepted():

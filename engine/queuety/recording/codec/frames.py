@@ -80,6 +80,7 @@ class _Details(Struct, omit_defaults=True, gc=False):
     appended: dict[str, tuple[int, int, int | None]] | None = None
     chunks: int = 0
     in_place: Sequence[str] = ()
+    cached: dict[str, StoredValue] | None = None
     imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
 
 
@@ -213,6 +214,8 @@ def _store_details(details: Details) -> _Details:
         in_place=details.in_place,
         imported=details.imported,
     )
+    if details.cached:
+        stored.cached = store_values(details.cached)
     if appended := details.appended:
         stored.appended = {key: (how.added, how.fell_off, how.keep_last) for key, how in appended.items()}
     if retries := details.retries:
@@ -251,6 +254,8 @@ def _read_details(stored: _Details) -> Details:
         in_place=stored.in_place,
         imported=stored.imported,
     )
+    if stored.cached:
+        details.cached = read_values(stored.cached)
     if appended := stored.appended:
         details.appended = {key: Appended(*how) for key, how in appended.items()}
     if stored.attempts is not None:

@@ -50,6 +50,7 @@ class Child(RunsWorkflow):
         context.details.child_pruned = _prunes(head) or None
         deleted = head.deleted - head.state.live_keys.keys() - pruned.keys()
         context.details.deleted = sorted(key for key in deleted if context.knows(key))
+        context.details.cached = _cached_in_payload(head) or None
         return pruned | output
 
     async def cancel(self, context: StepContext) -> BaseException | None:
@@ -61,6 +62,13 @@ class Child(RunsWorkflow):
 
     def _runner(self, scope: Scope) -> Runner:
         return Runner(self.definition, scope)
+
+
+def _cached_in_payload(child: Head) -> Output:
+    """The parent's values in which the child has filled cached properties, and which it has not written."""
+    given = child.recording.record(child.branch, 0).written
+    unwritten = {key: live.value for key, live in child.state.live_keys.items() if live.written_at is None}
+    return {key: value for key, value in unwritten.items() if key in given and value != given[key]}
 
 
 def _prunes(child: Head) -> dict[str, ChildPrune]:

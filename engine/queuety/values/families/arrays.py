@@ -12,14 +12,24 @@ from functools import cache
 from importlib.util import find_spec
 from typing import Any, overload
 
-import msgspec
 import orjson
 
 from queuety.errors import RecordingError
 from queuety.values.families.objects import VerbatimFamily
 from queuety.values.inert import Array, Scalar
-from queuety.values.plain import check_binary_size, plain_text
-from queuety.values.registry import TYPE, Family, Members, Node, Packing, Purpose, Unpacking, register, register_library
+from queuety.values.plain import check_binary_size
+from queuety.values.registry import (
+    TYPE,
+    Family,
+    Members,
+    Node,
+    Packing,
+    Purpose,
+    SingleFamily,
+    Unpacking,
+    register,
+    register_library,
+)
 from queuety.values.spelling import preview
 from queuety.values.stored import MAX_BINARY_BYTES
 
@@ -68,14 +78,7 @@ def pack_apart(packing: Packing, pack: Callable[[], Node]) -> Node:
 
 
 def pack_cells(cells: list[Any], packing: Packing) -> Node:
-    """Python objects as a chunk of their own, which is stored once if they do not change."""
-
-    def pack() -> Node:
-        if (text := plain_text(cells, sys.maxsize)) is not None:
-            return {"json": packing.chunk(text)}
-        return {"nodes": packing.chunk(msgspec.json.encode(packing.pack_all(cells)))}
-
-    return pack_apart(packing, pack)
+    return pack_apart(packing, lambda: packing.pack_cells(cells))
 
 
 def unpack_cells(node: Node, unpacking: Unpacking) -> list[Any]:
@@ -120,19 +123,24 @@ class _Arrays(Family):
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
         if not builds(node, unpacking, "numpy"):
             return array_view(node, unpacking)
-        import numpy
-
-        if "chunk" in node:
-            data = unpacking.chunk(node["chunk"])
-            dtype = _dtype(node["layout"])
-            flat = numpy.frombuffer(data, dtype) if data else numpy.empty(0, dtype)
-        else:
-            cells = unpack_cells(node, unpacking)
-            flat = numpy.fromiter(cells, object, len(cells))
-        return flat.reshape(node["shape"]).copy(order=node.get("order", "C"))
+        return read_array(node, unpacking).copy(order=node.get("order", "C"))
 
 
-class _Scalars(Family):
+def read_array(node: Node, unpacking: Unpacking) -> Any:
+    """The array that a node stands for. It may be read-only, since it uses the chunk's own memory."""
+    import numpy
+
+    if "chunk" in node:
+        data = unpacking.chunk(node["chunk"])
+        dtype = _dtype(node["layout"])
+        flat = numpy.frombuffer(data, dtype) if data else numpy.empty(0, dtype)
+    else:
+        cells = unpack_cells(node, unpacking)
+        flat = numpy.fromiter(cells, object, len(cells))
+    return flat.reshape(node["shape"])
+
+
+class _Scalars(SingleFamily):
     name = "numpy.scalar"
 
     def pack(self, value: Any, packing: Packing) -> Node | None:

@@ -4,8 +4,10 @@ Any other, such as a lambda or a local class, is stored by value with cloudpickl
 """
 
 import importlib
+import io
 import pickle
 import sys
+import types
 import weakref
 from typing import Any
 
@@ -71,15 +73,42 @@ def pack_code(thing: Any, packing: Packing) -> Node:
 
 
 def pack_pickle(thing: Any, name: str, packing: Packing) -> Node:
-    import cloudpickle
-
     packing.runs_code = True
-    is_class = isinstance(thing, type)
-    data = _pickles.get(thing) if is_class else None
+    data = _pickles.get(thing) if isinstance(thing, type) else None
     if data is None:
-        data = cloudpickle.dumps(thing)
+        data = _dumps(thing)
         _note_class(thing, data)
     return {TYPE: "pickle", "name": name, "chunk": packing.chunk(data)}
+
+
+def _dumps(thing: Any) -> bytes:
+    """cloudpickle would store a script's own class by value, and loading that overwrites the class's methods."""
+    import cloudpickle
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, part: Any) -> Any:
+            if isinstance(part, type | types.FunctionType) and is_found_at(full_name(part), part):
+                return NotImplemented  # pickle then stores its name.
+            return super().reducer_override(part)
+
+        def persistent_id(self, part: Any) -> bytes | None:
+            return _pickles.get(part) if isinstance(part, type) else None
+
+    data = io.BytesIO()
+    Pickler(data).dump(thing)
+    return data.getvalue()
+
+
+def _loads(data: bytes) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, class_pickle: bytes) -> Any:
+            return _loads(class_pickle)
+
+    if (known := _classes.get(xxhash.xxh3_128_hexdigest(data))) is not None:
+        return known
+    thing = Unpickler(io.BytesIO(data)).load()
+    _note_class(thing, data)
+    return thing
 
 
 def _note_class(thing: Any, data: bytes) -> None:
@@ -102,20 +131,29 @@ class _Name(Family):
 
 
 class _Pickle(Family):
+    """A pickle is never read but to restore it. One that holds a whole value may have a tree beside it, to show."""
+
     name = "pickle"
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
         if not restores(unpacking):
+            if "view" in node:
+                return unpacking.unpack(node["view"])
             return Code(dotted(node["name"]), node, dotted(node["name"]))
-        if (known := _classes.get(node["chunk"])) is not None:
-            return known
         data = unpacking.chunk(node["chunk"])
         try:
-            thing = pickle.loads(data)
+            return _loads(data)
         except Exception as error:
             raise CannotRestore(f"unpickling its {dotted(node['name'])} raised {error!r}") from error
-        _note_class(thing, data)
-        return thing
 
 
-register(_Name(), _Pickle())
+class _Cycle(Family):
+    """In the tree beside a pickle, the mention of a value inside itself."""
+
+    name = "cycle"
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        return Verbatim(str(node["class"]), node, f"(the {node['class']} above)")
+
+
+register(_Name(), _Pickle(), _Cycle())

@@ -73,6 +73,9 @@ class _Tuple(Family):
     name = "tuple"
     types = (tuple,)
 
+    def is_single(self, value: tuple[Any, ...]) -> bool:
+        return not value
+
     def pack(self, value: tuple[Any, ...], packing: Packing) -> Node:
         return {"items": packing.pack_all(value)}
 

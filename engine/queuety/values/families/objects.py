@@ -26,7 +26,7 @@ from queuety.values.families.code import (
     restores,
 )
 from queuety.values.families.containers import set_entry, set_item, spell_fields
-from queuety.values.families.recipes import Recipe, fill_object, make_object, recipe_of
+from queuety.values.families.recipes import Recipe, fill_object, make_object, recipe_of, without_blanks
 from queuety.values.inert import Opaque, Scalar, Verbatim
 from queuety.values.paths import Name
 from queuety.values.registry import (
@@ -108,6 +108,9 @@ class _Objects(FieldsFamily):
         recipe = recipe_of(value, reduced, packing)
         if tidy:
             recipe.state = tidy(recipe.state)
+        if packing.compares:
+            recipe.state = without_blanks(recipe.state, packing)
+            recipe.text = ""
         return {TYPE: self.name, **_pack_recipe(value, recipe, packing)}
 
     def pack(self, value: Instance, packing: Packing) -> Node:

@@ -8,15 +8,26 @@ not listed here goes as any object, with its cells' text beside it for the scree
 from __future__ import annotations
 
 import sys
+from functools import cache
 from typing import Any
 
-from queuety.values.families.arrays import builds, is_installed, pack_apart, pack_cells, unpack_cells
+from queuety.values.families.arrays import builds, is_installed, pack_apart, pack_cells, read_array, unpack_cells
 from queuety.values.families.pandas_cells import to_arrow
 from queuety.values.families.scalars import is_standard_zone
 from queuety.values.families.scratch import PANDAS_OBJECTS
 from queuety.values.families.tables import pack_arrow, table_view, unpack_arrow
 from queuety.values.inert import Scalar
-from queuety.values.registry import Family, Node, Packing, Purpose, Unpacking, register, register_library
+from queuety.values.registry import (
+    TYPE,
+    Family,
+    Node,
+    Packing,
+    Purpose,
+    SingleFamily,
+    Unpacking,
+    register,
+    register_library,
+)
 
 _MASKED_ARRAYS = ("IntegerArray", "FloatingArray", "BooleanArray")
 
@@ -53,15 +64,13 @@ class _Tables(Family):
             return table_view(node, unpacking, to_arrow)
         import pandas
 
-        series = []
-        for column in node["columns"]:
-            cells = _unpack_cells(column["cells"], unpacking)
-            series.append(pandas.Series(cells, dtype=cells.dtype, copy=False))
+        series = [_unpack_column(column["cells"], unpacking) for column in node["columns"]]
         if self._is_series:
-            [value] = series
+            value = series[0].copy()
             value.name = unpacking.apart().unpack(node["columns"][0]["name"])
         else:
-            value = pandas.DataFrame(dict(enumerate(series)), index=pandas.RangeIndex(node["rows"]), copy=False)
+            # Copying joins the columns of each type in one block, without which a wide table is slow.
+            value = pandas.DataFrame(dict(enumerate(series)), index=pandas.RangeIndex(node["rows"]), copy=True)
             value.columns = _unpack_index(node["labels"], unpacking)
         value.index = _unpack_index(node["index"], unpacking)
         value.attrs = unpacking.apart().unpack(node.get("attrs", {}))
@@ -69,16 +78,16 @@ class _Tables(Family):
         return value
 
 
-class _Scalars(Family):
+class _Scalars(SingleFamily):
     name = "pandas.scalar"
 
     def pack(self, value: Any, packing: Packing) -> Node | None:
         node: Node = {"class": type(value).__name__, "text": str(value)}
         if node["class"] in ("Timestamp", "Timedelta"):
-            zone = getattr(value, "tzinfo", None)
-            if zone is not None and not is_standard_zone(zone):
+            zone = None
+            if getattr(value, "tzinfo", None) is not None and not (zone := _pack_zone(value.tzinfo, packing)):
                 return None
-            node |= {"count": int(value.asm8.view("i8")), "unit": value.unit, "zone": packing.pack(zone)}
+            node |= {"count": int(value.asm8.view("i8")), "unit": value.unit, "zone": zone}
         return node
 
     def unpack(self, node: Node, unpacking: Unpacking) -> Any:
@@ -95,6 +104,52 @@ class _Scalars(Family):
             zone = unpacking.unpack(node["zone"])
             return moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
         return pandas.NA if kind == "NAType" else pandas.NaT
+
+
+class _LibraryZones(SingleFamily):
+    """The zone of a pandas time, where it is pytz's or dateutil's. It is stored by the name that pandas gives it."""
+
+    name = "pandas.zone"
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        from zoneinfo import ZoneInfo
+
+        zone = ZoneInfo(node["key"])  # This refuses a key that is no zone's name, such as a path.
+        if node["library"] == "pytz" and builds(node, unpacking) and is_installed("pytz"):
+            import pytz
+
+            return pytz.timezone(zone.key)
+        if node["library"] == "dateutil" and builds(node, unpacking):
+            from dateutil import tz
+
+            return tz.gettz(zone.key) if node["is_file"] else tz.tzutc()
+        return zone
+
+
+def _pack_zone(zone: Any, packing: Packing) -> Any:
+    """The node of a zone that can be made again without running code, or None."""
+    if is_standard_zone(zone):
+        return packing.pack(zone)
+    library = type(zone).__module__.partition(".")[0]
+    node: Node = {TYPE: _LibraryZones.name, "library": library}
+    if library == "pytz":
+        node["key"] = getattr(zone, "zone", None)
+    elif library == "dateutil" and type(zone).__name__ == "tzutc":
+        node |= {"key": "UTC", "is_file": False}
+    elif library == "dateutil":
+        node |= {"key": getattr(zone, "_filename", "").rpartition("zoneinfo/")[2], "is_file": True}
+    return node if node.get("key") and _is_zone_name(node["key"]) else None
+
+
+@cache
+def _is_zone_name(key: str) -> bool:
+    from zoneinfo import ZoneInfo
+
+    try:
+        ZoneInfo(key)
+    except (KeyError, ValueError, OSError):
+        return False
+    return True
 
 
 def _has_arrow(node: Any) -> bool:
@@ -118,16 +173,20 @@ def _pack_cells(column: Any, packing: Packing) -> Node:
     pandas, numpy = sys.modules["pandas"], sys.modules["numpy"]
     dtype = column.dtype
     if isinstance(dtype, numpy.dtype):
-        return {"numpy": packing.pack(column.to_numpy())}
+        return {"numpy": _pack_alone(column.to_numpy(), packing)}
     cells = column.array
     if type(dtype) is pandas.CategoricalDtype:
         categories = _pack_index(dtype.categories, packing, with_cells=True)
-        return {"codes": packing.pack(cells.codes), "categories": categories, "ordered": bool(dtype.ordered)}
-    if type(dtype) is pandas.DatetimeTZDtype and is_standard_zone(dtype.tz):
-        return {"utc": packing.pack(cells.tz_convert(None).to_numpy()), "zone": packing.pack(dtype.tz)}
+        return {"codes": _pack_alone(cells.codes, packing), "categories": categories, "ordered": bool(dtype.ordered)}
+    if type(dtype) is pandas.DatetimeTZDtype and (zone := _pack_zone(dtype.tz, packing)):
+        return {"utc": _pack_alone(cells.tz_convert(None).to_numpy(), packing), "zone": zone}
     if type(cells).__name__ in _MASKED_ARRAYS:
         filled = cells.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
-        return {"masked": type(cells).__name__, "filled": packing.pack(filled), "mask": packing.pack(cells.isna())}
+        return {
+            "masked": type(cells).__name__,
+            "filled": _pack_alone(filled, packing),
+            "mask": _pack_alone(cells.isna(), packing),
+        }
     if type(dtype) is pandas.ArrowDtype:
         return {"arrow": pack_arrow(cells.__arrow_array__(), packing)}
     if type(dtype) is pandas.StringDtype:
@@ -136,6 +195,15 @@ def _pack_cells(column: Any, packing: Packing) -> Node:
             return node | pack_cells(cells.to_numpy(object, na_value=None).tolist(), packing)
         return node | {"arrow": pack_arrow(cells.__arrow_array__(), packing)}
     return {"object": _pack_alone(cells, packing), **pack_cells(list(map(str, cells)), packing)}
+
+
+def _unpack_column(node: Node, unpacking: Unpacking) -> Any:
+    """A series that may be read-only."""
+    import pandas
+
+    is_array = node.get("numpy", {}).get(TYPE) == "numpy.ndarray"
+    cells = read_array(node["numpy"], unpacking) if is_array else _unpack_cells(node, unpacking)
+    return pandas.Series(cells, dtype=cells.dtype, copy=False)
 
 
 def _unpack_cells(node: Node, unpacking: Unpacking) -> Any:
@@ -173,7 +241,7 @@ def _pack_index(index: Any, packing: Packing, *, with_cells: bool = False) -> No
             return node
     if type(index) is pandas.MultiIndex:
         levels = [_pack_index(level, packing, with_cells=True) for level in index.levels]
-        node["cells"] = {"levels": levels, "level_codes": [packing.pack(codes) for codes in index.codes]}
+        node["cells"] = {"levels": levels, "level_codes": [_pack_alone(codes, packing) for codes in index.codes]}
         return node
     node["cells"] = _pack_cells(index, packing)
     if type(index) in (pandas.DatetimeIndex, pandas.TimedeltaIndex) and index.freq is not None:
@@ -194,7 +262,9 @@ def _unpack_index(node: Node, unpacking: Unpacking) -> Any:
     cells = _unpack_cells(node["cells"], unpacking)
     index = pandas.Index(cells, dtype=cells.dtype, name=names[0], tupleize_cols=False)
     if "frequency" in node:
-        index.freq = unpacking.apart().unpack(node["frequency"])
+        frequency = unpacking.apart().unpack(node["frequency"])
+        # pandas renames its frequencies, as from "H" to "h". The times themselves then tell which it was.
+        index.freq = (_frequency(frequency) or index.inferred_freq) if type(frequency) is str else frequency
     return index
 
 
@@ -212,5 +282,5 @@ _FAMILIES: dict[str, Family] = {
     **dict.fromkeys(("Timestamp", "Timedelta", "NAType", "NaTType"), _SCALARS),
 }
 
-register(*_FAMILIES.values())
+register(*_FAMILIES.values(), _LibraryZones())
 register_library("pandas", lambda kind: _FAMILIES.get(kind.__qualname__, PANDAS_OBJECTS))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import copyreg
 import dataclasses
 import functools
-import inspect
 from datetime import datetime, time
 from enum import Enum
 from typing import Any
@@ -63,15 +62,12 @@ def recipe_of(value: Any, reduced: tuple[Any, ...], packing: Packing) -> Recipe:
     make, arguments, state, items, entries, set_state = padded[:6]
     kind: type = type(value)
     name = full_name(kind)
-    if make is kind and isinstance(value, BaseException) and inspect.isfunction(type(value).__init__):
-        make, arguments = _NEW, (kind, *arguments)  # Its own `__init__` seldom takes the arguments that it passed on.
     if make is _NEW and arguments[0] is kind and is_found_at(name, kind):
         make, arguments = None, arguments[1:]
     if caches := _cached_properties(kind):
         state = without_attributes(
-            state, {cache for cache in caches if _holds(state, cache) and packing.hides_cache(value, cache)}
+            state, {cache for cache in caches if _holds(state, cache) and packing.hides_cache(cache)}
         )
-        state = state or None  # That is what an object with no attributes gives.
     recipe = Recipe(name, make, list(arguments), _declared_fields(kind), state=state, set_state=set_state)
     recipe.items = list(items or ())
     recipe.entries = [list(entry) for entry in entries or ()]
@@ -127,6 +123,27 @@ def _holds(state: Any, name: str) -> bool:
     return any(name in attributes for attributes in _attribute_dicts(state))
 
 
+def without_blanks(state: Any, packing: Packing) -> Any:
+    """A state to compare, in which it makes no difference whether an object has yet made its empty private dicts.
+
+    Such an attribute counts as a cache, so a change to it is kept though it is no write.
+    """
+    blanks = set()
+    for attributes in _attribute_dicts(state):
+        for name, member in attributes.items():
+            if name.startswith("_") and _is_blank(member):
+                packing.hides_cache(f"{name}={member}")
+                blanks.add(name)
+    state = without_attributes(state, blanks)
+    while type(state) is tuple and state and _is_blank(state[-1]):
+        state = state[:-1]
+    return None if _is_blank(state) else state
+
+
+def _is_blank(member: Any) -> bool:
+    return member is None or (type(member) is dict and not member)
+
+
 def without_attributes(state: Any, names: set[str]) -> Any:
     """A copy of a state that lacks these attributes."""
     if names and type(state) is tuple:
@@ -144,9 +161,24 @@ def without_attributes(state: Any, names: set[str]) -> Any:
 def make_object(recipe: Recipe) -> Any:
     kind = look_up(recipe.class_name) if recipe.make is None else None
     try:
-        return recipe.make(*recipe.arguments) if kind is None else kind.__new__(kind, *recipe.arguments)
+        if kind is not None:
+            return _new(kind, recipe.arguments)
+        try:
+            return recipe.make(*recipe.arguments)
+        except Exception:
+            # pickle gives up on an exception whose `__init__` does not take the arguments that it passed on.
+            if not (isinstance(recipe.make, type) and issubclass(recipe.make, BaseException)):
+                raise
+            return _new(recipe.make, recipe.arguments)
     except Exception as error:
         raise _changed(recipe, f"making one raised {error!r}") from error
+
+
+def _new(kind: Any, arguments: list[Any]) -> Any:
+    value = kind.__new__(kind, *arguments)
+    if isinstance(value, BaseException) and not value.args:  # An `OSError` leaves this to its `__init__`.
+        value.args = tuple(arguments)
+    return value
 
 
 def fill_object(value: Any, recipe: Recipe) -> None:
@@ -156,8 +188,11 @@ def fill_object(value: Any, recipe: Recipe) -> None:
         recorded = words.listing(recipe.field_names) or "none"
         raise _changed(recipe, f"its fields were {recorded}, and are now {words.listing(today) or 'none'}")
     try:
-        for item in recipe.items:
-            value.append(item)
+        if recipe.items and hasattr(value, "extend"):
+            value.extend(recipe.items)
+        else:
+            for item in recipe.items:
+                value.append(item)
         for key, item in recipe.entries:
             value[key] = item
         if recipe.state is not None:

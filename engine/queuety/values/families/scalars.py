@@ -10,13 +10,23 @@ from decimal import Decimal
 from typing import Any
 
 from queuety import words
-from queuety.values.registry import TYPE, Family, Node, Packing, Spell, Unpacking, register, register_library
+from queuety.values.registry import (
+    TYPE,
+    Family,
+    Node,
+    Packing,
+    SingleFamily,
+    Spell,
+    Unpacking,
+    register,
+    register_library,
+)
 
 _INLINE_BYTES = 256
 _LONGEST_INT_BITS = 10_000  # Python refuses to write out an int that is much longer.
 
 
-class _Text(Family):
+class _Text(SingleFamily):
     """A value that is stored as one string. `shown` gives its text on screen."""
 
     def __init__(
@@ -48,6 +58,9 @@ class _Bytes(Family):
         self.name = kind.__name__
         self.types = [kind]
 
+    def is_single(self, value: Any) -> bool:
+        return type(value) is bytes
+
     def pack(self, value: Any, packing: Packing) -> Node:
         if len(value) > _INLINE_BYTES:
             return {"chunk": packing.chunk(bytes(value))}
@@ -66,7 +79,7 @@ class _Bytes(Family):
         return {TYPE: self.name, "base64": base64.b64encode(view).decode()}
 
 
-class _Moment(Family):
+class _Moment(SingleFamily):
     """A datetime or a time. One with another library's kind of zone goes as any object."""
 
     def __init__(self, kind: type[datetime] | type[time]) -> None:
@@ -93,7 +106,7 @@ class _Moment(Family):
         yield f"{self.name}({' '.join(filter(None, [str(view), zone]))})"
 
 
-class _FixedZone(Family):
+class _FixedZone(SingleFamily):
     name = "timezone"
     types = (timezone,)
 
@@ -109,7 +122,7 @@ class _FixedZone(Family):
         return timezone(offset, node["name"]) if "name" in node else timezone(offset)
 
 
-class _NamedZone(Family):
+class _NamedZone(SingleFamily):
     name = "ZoneInfo"
 
     def pack(self, value: Any, packing: Packing) -> Node | None:

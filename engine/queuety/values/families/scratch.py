@@ -10,6 +10,7 @@ from queuety.values.families.objects import ANY_OBJECT
 from queuety.values.families.recipes import without_attributes
 from queuety.values.registry import Family, Node, Packing, register_library
 
+_SPARSE_FLAGS = {"_has_canonical_format", "_has_sorted_indices"}
 _TREE_COUNTERS = slice(7, 11)  # Where a search tree's state counts the queries that it has answered.
 
 
@@ -43,4 +44,20 @@ def _find_in_scikit_learn(kind: type) -> Family | None:
     return _VECTORIZERS if kind.__name__.endswith("Vectorizer") else None
 
 
+class _SparseMatrices(Family):
+    """Looking at a sparse matrix can sort it, add up its duplicates and note that it has done so."""
+
+    name = "object"
+
+    def pack(self, value: Any, packing: Packing) -> Node | None:
+        if not packing.compares:
+            return None
+        settled = value.copy()
+        settled.sum_duplicates()
+        return dict(ANY_OBJECT.pack_any(settled, packing, lambda state: without_attributes(state, _SPARSE_FLAGS)))
+
+
+_SPARSE_MATRICES = _SparseMatrices()
+
+register_library("scipy", lambda kind: _SPARSE_MATRICES if hasattr(kind, "sum_duplicates") else None)
 register_library("sklearn", _find_in_scikit_learn)

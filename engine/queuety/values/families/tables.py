@@ -22,7 +22,7 @@ INDEX = Label("index")
 
 
 def _stored_arrow(cells: Node, unpacking: Unpacking) -> Any:
-    return unpack_arrow(cells["arrow"], unpacking)
+    return unpack_arrow(cells.get("shown") or cells["arrow"], unpacking)
 
 
 def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpacking], Any] = _stored_arrow) -> Table:
@@ -103,11 +103,15 @@ def find_cells(column: Column, text: str) -> list[int]:
 
 
 def pack_arrow(cells: Any, packing: Packing) -> str:
-    """An Arrow array as a chunk. It is copied first, so that the bytes do not depend on how it was cut up."""
+    """An Arrow array as a chunk. Its pieces are joined where they can be, so the bytes do not depend on the cuts."""
     import pyarrow
 
     pieces = cells.chunks if isinstance(cells, pyarrow.ChunkedArray) else [cells]
-    table = pyarrow.table({"cells": pyarrow.concat_arrays(pieces) if pieces else cells})
+    try:
+        joined = [pyarrow.concat_arrays(pieces)] if pieces else []
+    except pyarrow.ArrowException:  # They hold over 2 GB of text, or their dictionaries do not go together.
+        joined = [pyarrow.concat_arrays([piece]) for piece in pieces]
+    table = pyarrow.table({"cells": pyarrow.chunked_array(joined, cells.type)})
     sink = pyarrow.BufferOutputStream()
     with pyarrow.ipc.new_stream(sink, table.schema) as writer:
         writer.write_table(table)
@@ -152,7 +156,8 @@ class _Polars(Family):
     def pack(self, value: Any, packing: Packing) -> Node | None:
         polars = sys.modules["polars"]
         columns = [value] if isinstance(value, polars.Series) else value.get_columns()
-        if not columns or any(column.dtype == polars.Object for column in columns):
+        is_too_old = not hasattr(polars, "CompatLevel")  # That came with polars 1.1.
+        if is_too_old or not columns or any(column.dtype == polars.Object for column in columns):
             return None
         return {"rows": len(value), "columns": [self._pack_column(column, packing) for column in columns]}
 
@@ -168,10 +173,18 @@ class _Polars(Family):
         return columns[0] if self.name == "polars.Series" else polars.DataFrame({each.name: each for each in columns})
 
     def _pack_column(self, column: Any, packing: Packing) -> Node:
+        polars = sys.modules["polars"]
+        cells = {"arrow": self._pack_cells(column, packing)}
+        if "Int128" in str(column.dtype):  # pyarrow cannot read these, so the screen is given their text.
+            texts = [None if cell is None else str(cell) for cell in column.to_list()]
+            cells["shown"] = self._pack_cells(polars.Series(texts, dtype=polars.String), packing)
+        return {"name": column.name, "dtype": str(column.dtype), "cells": cells}
+
+    def _pack_cells(self, column: Any, packing: Packing) -> Any:
         stream = io.BytesIO()
         oldest = sys.modules["polars"].CompatLevel.oldest()  # Its newer strings drag along rows that were filtered out.
         column.rechunk().to_frame("cells").write_ipc_stream(stream, compat_level=oldest)
-        return {"name": column.name, "dtype": str(column.dtype), "cells": {"arrow": packing.chunk(stream.getvalue())}}
+        return packing.chunk(stream.getvalue())
 
 
 class _ArrowTables(Family):
