@@ -9,8 +9,6 @@ from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Any, ClassVar
 
-import orjson
-
 from queuety.records import PartCount, PartEnded, PartsBegan, PartsReset, Reads, merge_reads
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.failures import describe_error, original_error
@@ -21,7 +19,6 @@ from queuety.runtime.printing import Printed
 from queuety.runtime.state import StateTracker
 from queuety.runtime.streams import Chunks
 from queuety.runtime.threads import in_thread
-from queuety.values import Value, WorkingCopy
 
 
 @dataclass(slots=True)
@@ -209,11 +206,6 @@ class Parts(ABC):
             appends={key: append.keep_last for key, append in appends.items()},
             in_place=() if failure else tracker.in_place,
         )
-
-
-def watch_item(key: str, item: Any, items: Value) -> WorkingCopy:
-    """Begin to look for changes to one item of the list that is stored as `items`."""
-    return WorkingCopy(key, item, items, lambda _: orjson.dumps(item))  # Only a list of plain JSON needs the text.
 
 
 async def _wait_for(future: Future[None]) -> None:

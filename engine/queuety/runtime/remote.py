@@ -28,7 +28,6 @@ from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.handlers import Handler
 from queuety.runtime.logs import capturing_logs
 from queuety.runtime.masked_streams import mask_streams, release_streams
-from queuety.runtime.parts import watch_item
 from queuety.runtime.printing import Printed, capturing
 from queuety.runtime.scope import Prune, Scope
 from queuety.runtime.state import StateTracker
@@ -176,7 +175,7 @@ def _run(scope: _WorkerScope, item: bytes, limit: TimeLimit | None) -> Report:
     failure = None
     with capturing(), capturing_logs(), Printed(apart=True, is_quiet=job.is_quiet) as printed:
         try:
-            copy = watch_item(job.items_key, pickle.loads(item), job.live_keys[job.items_key].value)
+            copy = WorkingCopy.of(job.items_key, pickle.loads(item))
             with tracker:
                 result = scope.handler.begin((tracker.view(), copy.value), Listed, limit)
                 if isawaitable(result):

@@ -1,5 +1,7 @@
 """A step's own copy of a value, and whether the step has changed it."""
 
+from __future__ import annotations
+
 import pickle
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +9,8 @@ from typing import Any
 
 from queuety.values.encoding import encode, quick_pickle
 from queuety.values.packing import Caches, Packer
-from queuety.values.stored import MAX_OUTPUT_BYTES, Encoded, Form, Value
+from queuety.values.plain import plain_text
+from queuety.values.stored import MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
 
 _IMMUTABLE = (str, int, float, bool, bytes, type(None))
 
@@ -37,6 +40,13 @@ class WorkingCopy:
                 self._load = partial(pickle.loads, self.pickled)
             else:  # A second copy would not do, since a set of objects would have them in another order.
                 self._before = self._text_to_compare(self.value)
+
+    @classmethod
+    def of(cls, key: str, value: Any) -> WorkingCopy:
+        """Watch a value that is in hand, such as one item of a list, and of which no second copy can be made."""
+        text = plain_text(value, MAX_FILE_BYTES)
+        stored = Value(0, "", form=Form.OBJECTS if text is None else Form.JSON)
+        return cls(key, stored, lambda: value, lambda _: text or b"")
 
     def change(self) -> Encoded | None:
         """The value as it now is, or None if it is unchanged. Raises `BadValue` if it can no longer be stored."""

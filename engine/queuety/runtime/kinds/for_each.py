@@ -10,7 +10,7 @@ from queuety.errors import RuleError
 from queuety.runtime.arguments import check_int, check_key
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.handlers import Handler
-from queuety.runtime.parts import Parts, watch_item
+from queuety.runtime.parts import Parts
 from queuety.runtime.state import StateTracker
 from queuety.runtime.step import Step
 from queuety.runtime.streams import Listed
@@ -59,7 +59,7 @@ class ForEach(Step):
 
     async def run(self, context: StepContext) -> Output:
         items_class = _ExecutorItems if self.executor else _Items
-        items = items_class(context, self, *self._items(context))
+        items = items_class(context, self, self._items(context))
         try:
             # While attempts remain every item gets its try. On the last, a failure starts no more work.
             in_order = items.at_once == 1 and not self.executor
@@ -78,21 +78,20 @@ class ForEach(Step):
 
     def _with_changes(self, context: StepContext, changed: Mapping[int, Value]) -> Sequence[Any]:
         """The list with these items replaced. They are as recorded, since another process may have changed them."""
-        _, before = self._items(context)
+        before = self._items(context)
         items = before if isinstance(before, MutableSequence) else list(before)
         for index, item in changed.items():
             items[index] = context.load(item, self.items_key)
         return tuple(items) if type(before) is tuple else items
 
-    def _items(self, context: StepContext) -> tuple[Value, Sequence[Any]]:
-        """The list as it is stored, and a copy of it."""
+    def _items(self, context: StepContext) -> Sequence[Any]:
         value = context.require(self.items_key, "The for-each's list")
         if value is None:
             raise RuleError(f"The for-each has no list: {context.tracker().missing(self.items_key)}")
         items = context.load(value, self.items_key)
         if not isinstance(items, Sequence) or isinstance(items, str | bytes):
             raise RuleError(f"A for-each needs a list, but {self.items_key!r} is of type {type(items).__name__}.")
-        return value, items
+        return items
 
 
 class _Items(Parts):
@@ -100,10 +99,9 @@ class _Items(Parts):
 
     gather = Listed
 
-    def __init__(self, context: StepContext, step: ForEach, stored: Value, items: Sequence[Any]) -> None:
+    def __init__(self, context: StepContext, step: ForEach, items: Sequence[Any]) -> None:
         super().__init__(context, len(items), items_key=step.items_key)
         self._step = step
-        self._stored = stored
         self._items = items
         self._copies: dict[int, WorkingCopy] = {}  # Of the items that are under way.
         self._shared = context.tracker(_READER)
@@ -115,7 +113,7 @@ class _Items(Parts):
         return self._step.handlers[0], tracker, (self._items[index],)
 
     def call(self, index: int, handler: Handler, tracker: StateTracker, arguments: tuple[Any, ...]) -> Any:
-        self._copies[index] = watch_item(self._step.items_key, self._items[index], self._stored)
+        self._copies[index] = WorkingCopy.of(self._step.items_key, self._items[index])
         return super().call(index, handler, tracker, arguments)
 
     def output(self, index: int, tracker: StateTracker, result: Any) -> Output:
@@ -154,10 +152,10 @@ class _ExecutorItems(_Items):
 
     has_executor = True
 
-    def __init__(self, context: StepContext, step: ForEach, stored: Value, items: Sequence[Any]) -> None:
+    def __init__(self, context: StepContext, step: ForEach, items: Sequence[Any]) -> None:
         from queuety.runtime.executors import Shipment, items_at_once  # Most runs never need `multiprocessing`.
 
-        super().__init__(context, step, stored, items)
+        super().__init__(context, step, items)
         assert step.executor
         self._executor = step.executor
         self.at_once = items_at_once(step.executor, step.concurrency)
