@@ -162,7 +162,7 @@ def advise(timeline: Timeline) -> Advice | None:
         return None
     lifetimes = lifetimes_of(timeline)
     current = recording.pruning(last.pruning)
-    needs = Needs(recording, lifetimes, current)
+    needs = Needs(recording, lifetimes, current, recording.spec(last.spec))
     windows = sorted({1, *needs.windows.values()} - {KEEP})
     caveats = list(_caveats(lifetimes, needs))
     across_loops = keys_across_loops(lifetimes, recording.spec(last.spec), needs.windows.keys() - current.keep)
@@ -227,6 +227,11 @@ def _caveats(lifetimes: Lifetimes, needs: Needs) -> Iterator[str]:
         yield (
             "This is a lower bound: a step asked for a pruned key, and with that key it may read others. "
             "Apply the advice, then check again."
+        )
+    if unseen := needs.never_ran:
+        yield (
+            f"The run jumped over {words.listing(unseen, 5)}. A step that never ran is unseen, and may need a larger "
+            "window. Check again with an input that takes that path."
         )
     blind = [f"{step} (in {workflow})" for step, workflow in needs.unseen_inside]
     if lifetimes.blind_read is not None:

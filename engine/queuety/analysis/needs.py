@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from queuety.analysis.lifetimes import Life, Lifetimes
 from queuety.pruning import safety, window_needed
 from queuety.recording import Recording
-from queuety.records import ChildFrames, Pruning
+from queuety.records import ChildFrames, Pruning, WorkflowSpec
 
 KEEP = sys.maxsize  # The need of a key that no window saves, because a sub-workflow prunes it first.
 
@@ -25,14 +25,32 @@ class ChildNeeds:
 class Needs:
     """One pass over a run and its sub-workflows. `windows` has the need of each of the run's prunable keys."""
 
-    def __init__(self, recording: Recording, lifetimes: Lifetimes, pruning: Pruning) -> None:
+    def __init__(self, recording: Recording, lifetimes: Lifetimes, pruning: Pruning, spec: WorkflowSpec) -> None:
         self._recording = recording
         self.children: dict[tuple[str, Pruning], ChildNeeds] = {}  # By name and setting, for those that prune.
         self.read: set[str] = set()  # The keys that some step reads.
         self.missed_inside = False
         # The steps, with their sub-workflows, that read the whole state after a prune.
         self.unseen_inside: list[tuple[str, str]] = []
+        # Steps, each with its sub-workflow's name or None.
+        self._jumped_over: dict[tuple[str, str | None], None] = {}
+        self._ran: set[tuple[str, str | None]] = set()
+        self._note_path(lifetimes, spec, None)
         self.windows, _ = self._visit(lifetimes, pruning, lifetimes.payload, wanted=())
+
+    @property
+    def never_ran(self) -> list[str]:
+        """The steps that were only ever jumped over, so that what they read is unknown."""
+        unseen = [pair for pair in self._jumped_over if pair not in self._ran]
+        return [step if workflow is None else f"{step} (in {workflow})" for step, workflow in unseen]
+
+    def _note_path(self, lifetimes: Lifetimes, spec: WorkflowSpec, workflow: str | None) -> None:
+        ran = set(lifetimes.names[1:])
+        self._ran.update((name, workflow) for name in ran)
+        if lifetimes.jumps:
+            furthest = max(spec.indexes.get(target, 0) for _, target in lifetimes.jumps)
+            readers = (step.name for step in spec.steps[:furthest] if step.kind not in ("delay", "signal"))
+            self._jumped_over.update({(name, workflow): None for name in readers if name not in ran})
 
     def _visit(
         self, lifetimes: Lifetimes, pruning: Pruning, payload: frozenset[str], wanted: Collection[str]
@@ -74,7 +92,9 @@ class Needs:
         for record in self._recording.records(child.branch, 0, child.length):
             lifetimes.take(record)
         payload &= lifetimes.payload  # A payload key that was deleted before the child began has no protection in it.
-        name = self._recording.spec(record.spec).name
+        spec = self._recording.spec(record.spec)
+        name = spec.name
+        self._note_path(lifetimes, spec, name)
         pruning = self._recording.pruning(record.pruning)
         self.missed_inside = self.missed_inside or lifetimes.missed
         if lifetimes.blind_read is not None:

@@ -200,3 +200,24 @@ def test_the_recommendation_survives_more_passes_of_a_loop(passes, by_jump):
     assert best.keep == ["limit"]
     assert "More passes of a loop need a larger window, unless you keep limit." in advice.limits
     assert agent(20).prune_state_after(best.n, keep=best.keep).dispatch().status == "completed"
+
+
+def jumping(name, to):
+    workflow = queuety.workflow(name).then(lambda state: {"config": 1}, "load")
+    workflow.then(lambda state: {"_next_step": to(state)}, "route")
+    workflow.then(queuety.step(lambda config: {"audited": config}), "audit").delay(0)
+    return workflow.then(lambda state: {"n": state["n"] + 1}, "finish")
+
+
+def test_a_step_that_was_jumped_over_is_named_as_unseen():
+    child = jumping("inner", lambda state: "finish")
+    advice = jumping("outer", lambda state: "finish").run_workflow("child", child).dispatch({"n": 0}).advice
+
+    assert advice.caveats[0].startswith("The run jumped over audit and audit (in inner). A step that never ran is")
+
+
+def test_a_step_that_ran_in_another_pass_is_not_unseen():
+    workflow = jumping("w", lambda state: "audit" if state["n"] else "finish").repeat_until("route", "n", 2)
+    advice = workflow.dispatch({"n": 0}).advice
+
+    assert not any("jumped over" in caveat for caveat in advice.caveats)
