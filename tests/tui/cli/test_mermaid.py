@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 import queuety
 from queuety_tui.common.samples import samples
 from tests.engine.importers.php.support import path_of
@@ -64,3 +66,34 @@ def test_an_export_has_its_jump_and_no_reads():
 
 def test_it_goes_with_no_other_format():
     assert_refused(queuety_command("show", path_of("branch_next_step"), "--mermaid", "--json"), "--mermaid")
+
+
+def chain(path, length, name):
+    """Each step reads the key of the one before. The last reads one that is long pruned."""
+    flow = queuety.workflow("long").prune_state_after(2)
+    for n in range(length):
+        flow.then(lambda state, n=n: {f"k{n + 1}": state[f"k{n}"]}, name.format(n))
+    flow.then(lambda state: {"late": state["k1"]}, "last")
+    with pytest.raises(queuety.WorkflowFailed):
+        flow.dispatch({"k0": 0}, record=path)
+    return mermaid(path)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("length", "name", "expected"),
+    [
+        (240, "step_{}", {'s_0 -.->|"k1"| s_1', 's_0 -.-x|"k1 (pruned)"| s_240'}),
+        (260, "step_{}", {'s_1("step_1<br>reads k1")', 's_0 -.-x|"k1 (pruned)"| s_260'}),
+        (700, "step_{}", {'s_2("step_2 to step_3<br>2 steps")', 's_0 -.-x|"pruned"| s_700'}),
+        (100, "{}" + "𠀀!" * 90, {'s_100("last<br>last failed")'}),
+    ],
+    ids=["arrows", "notes", "groups", "long names"],
+)
+def test_a_large_map_stays_within_the_limits_of_mermaid(tmp_path, length, name, expected):
+    lines = chain(tmp_path / "r.queuety", length, name)
+    text = queuety_command("show", tmp_path / "r.queuety", "--mermaid").stdout
+
+    assert expected <= set(lines)
+    assert len(re.findall(r" (==>|-\.-)", text)) <= 500
+    assert len(text.encode("utf-16-le")) // 2 <= 50_000
