@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
@@ -68,6 +69,8 @@ class Worker:
             with suppress(OSError):  # Most C code that prints then never has to wait for the overflow.
                 fcntl.fcntl(their_output, fcntl.F_SETPIPE_SZ, 1 << 20)
         self._helpers, helpers = socket.socketpair()
+        self._sending = threading.Lock()
+        self._in_transit: deque[int] = deque()  # Our copies of the descriptors that the worker has yet to receive.
         their_helpers = helpers.detach()
         descriptors = (their_commands, their_events, output, their_overflow.fileno(), their_helpers)
         stdin = piped.open() if piped else os.open(os.devnull, os.O_RDONLY)
@@ -89,6 +92,7 @@ class Worker:
         self._commands = Connection(commands, readable=False)
         self._gone = threading.Event()
         threading.Thread(target=self._reap, daemon=True).start()
+        threading.Thread(target=self._close_when_received, daemon=True).start()
         threading.Thread(target=self._listen, args=(Connection(events, writable=False),), daemon=True).start()
 
     @property
@@ -110,7 +114,14 @@ class Worker:
 
     def start_helper(self, descriptor: int) -> None:
         """Have the worker start a process that evaluates expressions on that connection. Any thread may ask."""
-        socket.send_fds(self._helpers, [b"?"], [descriptor])
+        with self._sending:
+            kept = os.dup(descriptor)  # macOS may discard a socket that is open only in transit.
+            try:
+                socket.send_fds(self._helpers, [b"?"], [descriptor])
+            except OSError:
+                os.close(kept)
+                raise
+            self._in_transit.append(kept)
 
     def signal(self, number: signal.Signals) -> None:
         """Signal the worker and whatever it started, as a terminal would."""
@@ -150,6 +161,16 @@ class Worker:
         self.signal(signal.SIGKILL)
         self._watchdog.dismiss()
         self._gone.set()
+
+    def _close_when_received(self) -> None:
+        """The worker answers each descriptor with a byte. If it dies first, the asker must see its connection end."""
+        with suppress(OSError):
+            while self._helpers.recv(1):
+                with self._sending:
+                    os.close(self._in_transit.popleft())
+        with self._sending:
+            while self._in_transit:
+                os.close(self._in_transit.popleft())
 
     def _listen(self, events: Connection) -> None:
         with events, suppress(EOFError, OSError):

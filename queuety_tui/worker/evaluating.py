@@ -40,6 +40,7 @@ def offer_helpers(descriptor: int) -> None:
             while received := socket.recv_fds(requests, 1, 1)[1]:
                 [connection] = received
                 os.set_inheritable(connection, False)
+                requests.send(b"!")  # The debugger keeps its copy open until now.
                 with suppress(OSError):  # With no helper, the debugger sees the connection close.
                     _start_helper(connection)
                 os.close(connection)
@@ -118,7 +119,7 @@ def _disconnect(kept: int) -> None:
 
 def _copy_globals(helper: Connection) -> None:
     """Send a helper each global that it names. If it sends None, send the import path and all the names."""
-    import cloudpickle
+    from queuety_tui.asking.script_copy import copy_global  # It imports cloudpickle, which a fork does not need.
 
     with helper, suppress(EOFError, OSError):
         while True:
@@ -127,8 +128,9 @@ def _copy_globals(helper: Connection) -> None:
             if name is None:
                 helper.send((sys.path, list(variables)))
                 continue
+            copy: bytes | str
             try:
-                copy = cloudpickle.dumps(variables[name])
+                copy = copy_global(variables, name)
             except Exception as error:
                 copy = f"The script's {name} cannot be copied for an expression ({error})."
             helper.send(copy)

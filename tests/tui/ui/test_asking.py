@@ -307,6 +307,60 @@ def test_polars_which_hangs_in_a_fork_works_with_the_scripts_globals(drive):
     drive(flow, scenario)
 
 
+@pytest.mark.long
+def test_without_a_fork_only_the_globals_that_are_used_need_copying(drive):
+    flow = """
+    import dataclasses, functools, sqlite3, sys, typing, xml.dom.minidom
+    sys.modules["torch"] = type(sys)("torch")  # Beside it, the helper is never a fork.
+    DB = sqlite3.connect(":memory:")
+    TAX = 2
+    Cents = typing.NewType("Cents", int)
+
+    @functools.cache
+    def fib(n):
+        return n if n < 2 else fib(n - 1) + fib(n - 2)
+
+    class Priced:
+        def net(self):
+            return sum(self.prices)
+
+    @dataclasses.dataclass
+    class Order(Priced):
+        prices: list[Cents]
+
+        @property
+        def total(self):
+            return super().net() * TAX
+
+        @functools.cached_property
+        def largest(self):
+            return max(price * TAX for price in self.prices)
+
+        @functools.lru_cache
+        def tag(name="a"):
+            return xml.dom.minidom.parseString(f"<{name}/>").firstChild.tagName
+
+        def save(self):
+            DB.execute("SELECT 1")
+
+    class Unset:
+        def __reduce__(self):
+            return "UNSET"
+
+    UNSET = Unset()
+    queuety.workflow("w").then(lambda state: {"order": Order([1, 2])}).dispatch()
+    """
+
+    async def scenario(ui):
+        await ui.press("c", "!")
+        assert await ask(ui, "order.total, order.largest, fib(30), Order.tag()") == '= (6, 4, 832040, "a")'
+        assert await ask(ui, "Order([5]).total") == "= 10"
+        assert "The script's DB cannot be copied" in await ask(ui, "order.save()")
+        assert "The script's UNSET cannot be copied" in await ask(ui, "UNSET")
+
+    drive(flow, scenario)
+
+
 def test_it_works_inside_a_sub_workflow_of_an_async_script_and_after_the_script_has_ended(drive):
     flow = """
     import asyncio
