@@ -8,7 +8,7 @@ import click
 from queuety import QueuetyError, words
 from queuety_tui.cli.options import module_option
 from queuety_tui.cli.report import Report, say
-from queuety_tui.common import saved_runs
+from queuety_tui.common import folders, saved_runs
 from queuety_tui.common.saved_runs import SavedRun
 from queuety_tui.common.text import printable
 from queuety_tui.launch.modules import find_module
@@ -68,6 +68,7 @@ def clean(file: Path | None, module: bool, yes: bool) -> None:
 def _find(file: Path | None, *, module: bool) -> list[SavedRun]:
     if file and module:
         file = find_module(str(file))
+    folders.check_readable(folders.folder_for(file) if file else folders.runs_folder())
     runs = saved_runs.recent(file=file)
     if not runs and file and file.suffix.lower() not in (".py", ".pyw"):
         raise QueuetyError(f"{file} is not a workflow file (.py). Name the file whose runs you mean, or none for all.")

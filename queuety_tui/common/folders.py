@@ -18,6 +18,16 @@ def folder_for(file: Path) -> Path:
     return runs_folder() / f"{file.stem[:40]}-{digest}"
 
 
+def check_readable(folder: Path) -> None:
+    """Raises `QueuetyError` if the folder may hold saved runs that cannot be listed."""
+    try:
+        os.listdir(folder)
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError as error:
+        raise QueuetyError(f"Cannot read {folder}: {error.strerror}. Check its permissions.") from None
+
+
 def make(folder: Path) -> Path:
     """Create a folder under the state folder, which only its owner can enter."""
     try:

@@ -69,16 +69,16 @@ def new_path(file: Path) -> Path:
         (folder / _WORKFLOW).write_bytes(os.fsencode(file.resolve()))
     stamp = time.strftime("%Y%m%d-%H%M%S")
     paths = (folder / f"{stamp}{f'-{number}' if number > 1 else ''}.queuety" for number in count(1))
-    return next(path for path in paths if not path.exists() and not Lock.is_held(path))
+    return next(path for path in paths if not os.path.exists(path) and not Lock.is_held(path))
 
 
 def recent(limit: int | None = None, file: Path | None = None) -> list[SavedRun]:
     """The saved runs, of one workflow file or of all, newest first. None is opened until it is asked about."""
     runs = []
-    for folder in [folders.folder_for(file)] if file else folders.runs_folder().glob("*/"):
+    for folder in [folders.folder_for(file)] if file else _entries(folders.runs_folder()):
         workflow = _workflow_file(folder)
-        for path in folder.glob("*.queuety"):
-            if parts := _stats(path):
+        for path in _entries(folder):
+            if path.suffix == ".queuety" and (parts := _stats(path)):
                 modified = max(part.st_mtime for part in parts)
                 runs.append(SavedRun(path, workflow, modified, sum(part.st_size for part in parts)))
     return sorted(runs, key=lambda run: (run.modified, run.path.stem), reverse=True)[:limit]
@@ -101,6 +101,14 @@ def when(modified: float) -> str:
     moment = datetime.fromtimestamp(modified)
     day = {0: "today", 1: "yesterday"}.get((datetime.now().date() - moment.date()).days, moment.date().isoformat())
     return f"{day} {moment:%H:%M}"
+
+
+def _entries(folder: Path) -> list[Path]:
+    """A folder that cannot be read has none. `folders.check_readable` is for those who must know."""
+    try:
+        return list(folder.iterdir())
+    except OSError:
+        return []
 
 
 def _workflow_file(folder: Path) -> Path:

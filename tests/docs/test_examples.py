@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import pytest
 
-from queuety_tui.cli.main import _COMMANDS
+from queuety_tui.cli.commands import _COMMANDS
 from scripts.manual import PAGES, blocks
 
 

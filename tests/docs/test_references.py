@@ -13,7 +13,7 @@ from textual.binding import Binding
 import queuety
 import queuety.analysis
 import queuety_tui.ui
-from queuety_tui.cli.main import _COMMANDS
+from queuety_tui.cli.commands import _COMMANDS
 from queuety_tui.common.samples import samples
 from queuety_tui.ui.main.keymap import BY_KEY
 from scripts.manual import ROOT

@@ -6,15 +6,15 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-import tempfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import queuety
+from queuety.recording import state_folder
 from tests.faults.support import LONG, PIPELINE, assert_sound_and_resumable, capped, history, run_capped
-from tests.support.command import QUEUETY, queuety_command, wait_until, write_workflow
+from tests.support.command import QUEUETY, obeying_permissions, queuety_command, wait_until, write_workflow
 from tests.tui.cli.support import assert_refused, frames
 
 
@@ -53,45 +53,32 @@ def test_a_full_disk_in_the_debugger(tmp_path, unbroken, terminal):
     assert_sound_and_resumable(tmp_path / "r.queuety", unbroken, at_least=2)
 
 
-# Root may write anywhere, so the child becomes another user. That user may be unable to read this
-# Python's own files, so the child imports all that it needs first.
-_AS_NOBODY = """
-import os, sys
-import encodings.ascii, hashlib, urllib.parse, queuety.analysis, queuety.importers, queuety_tui.cli.main
-from queuety_tui.cli.main import check, debug, diff, run, show
-if os.geteuid() == 0:
-    os.setgroups([]), os.setgid(65534), os.setuid(65534)
-queuety_tui.cli.main.main()
-"""
-
-
 @pytest.fixture
-def read_only(unbroken):
+def read_only(tmp_path, unbroken):
     """A folder with a workflow file and a recording, which the command may read and not write."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as name:
-        folder = Path(name)
-        shutil.copy(PIPELINE, folder)
-        shutil.copy(unbroken, folder / "r.queuety")
-        for path in folder.iterdir():
-            path.chmod(0o444)
-        folder.chmod(0o555)
-        if "PermissionError" in (said := as_nobody(folder, "show", "-h").stderr):
-            pytest.skip(f"Cannot become another user: {said}")
-        yield folder
+    folder = tmp_path / "read-only"
+    folder.mkdir()
+    shutil.copy(PIPELINE, folder)
+    shutil.copy(unbroken, folder / "r.queuety")
+    for path in folder.iterdir():
+        path.chmod(0o444)
+    folder.chmod(0o555)
+    yield folder
+    folder.chmod(0o700)
 
 
-def as_nobody(folder, *arguments):
-    command = [sys.executable, "-c", _AS_NOBODY, *arguments]
+def unprivileged(folder, *arguments):
+    command = obeying_permissions(QUEUETY, *arguments)
     return subprocess.run(command, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=60)
 
 
 @pytest.mark.long
 def test_a_read_only_folder_can_be_read_and_refuses_a_run(read_only, unbroken):
     for command in ("show r.queuety", "check r.queuety", "diff r.queuety r.queuety"):
-        done = as_nobody(read_only, *command.split())
+        done = unprivileged(read_only, *command.split())
         assert (done.returncode, done.stderr) == (0, ""), command
     for command in ("run pipeline.py --record new.queuety", "run pipeline.py --resume r.queuety"):
-        assert_refused(as_nobody(read_only, *command.split()), "Cannot write", "that you can write to")
+        assert_refused(unprivileged(read_only, *command.split()), "Cannot write", "that you can write to")
 
     assert (read_only / "r.queuety").read_bytes() == unbroken.read_bytes()
 
@@ -99,7 +86,8 @@ def test_a_read_only_folder_can_be_read_and_refuses_a_run(read_only, unbroken):
 def test_a_read_only_folder_in_the_debugger(read_only, terminal):
     for option in ("--record", "--resume"):
         path = "new.queuety" if option == "--record" else "r.queuety"
-        term = terminal("-c", _AS_NOBODY, "pipeline.py", option, path, command=sys.executable, cwd=read_only)
+        command, *arguments = obeying_permissions(QUEUETY, "pipeline.py", option, path)
+        term = terminal(*arguments, command=command, cwd=read_only)
         assert term.exit_status() == 2
         assert b"that you can write to" in term.raw
 
@@ -107,13 +95,42 @@ def test_a_read_only_folder_in_the_debugger(read_only, terminal):
 @pytest.mark.long
 def test_files_that_may_not_be_read_or_written(read_only, unbroken):
     read_only.chmod(0o777)
-    assert_refused(as_nobody(read_only, "run", "pipeline.py", "--resume", "r.queuety"), "r.queuety", "permissions")
+    assert_refused(unprivileged(read_only, "run", "pipeline.py", "--resume", "r.queuety"), "r.queuety", "permissions")
     assert (read_only / "r.queuety").read_bytes() == unbroken.read_bytes()
 
     for path in read_only.iterdir():
         path.chmod(0)
-    assert_refused(as_nobody(read_only, "show", "r.queuety"), "r.queuety", "permissions")
-    assert_refused(as_nobody(read_only, "run", "pipeline.py"), "pipeline.py", "permissions")
+    assert_refused(unprivileged(read_only, "show", "r.queuety"), "r.queuety", "permissions")
+    assert_refused(unprivileged(read_only, "run", "pipeline.py"), "pipeline.py", "permissions")
+
+
+@pytest.fixture
+def closed_state_folder():
+    folder = state_folder()
+    folder.mkdir(parents=True, exist_ok=True)
+    folder.chmod(0)
+    yield folder
+    folder.chmod(0o700)
+
+
+@pytest.mark.long
+def test_a_state_folder_that_cannot_be_read(tmp_path, terminal, closed_state_folder):
+    write_workflow(tmp_path, 'queuety.workflow("w").then(lambda state: {"a": 1}, "one").dispatch(record="r.queuety")')
+    for command in ([sys.executable, "flow.py"], [QUEUETY, "run", "flow.py", "--record", "new.queuety"]):
+        done = subprocess.run(obeying_permissions(*command), cwd=tmp_path, capture_output=True, text=True, timeout=60)
+        assert (done.returncode, done.stderr) == (0, "")
+    for command in ("list", "list flow.py", "clean --yes"):
+        assert_refused(unprivileged(tmp_path, *command.split()), "Cannot read", str(closed_state_folder))
+
+    command, *arguments = obeying_permissions(QUEUETY)
+    term = terminal(*arguments, "flow.py", command=command)
+    assert term.exit_status() == 2
+    assert b"Use --record PATH or --no-record" in term.raw
+    for more in (["flow.py", "--record", "debugged.queuety"], []):
+        term = terminal(*arguments, *more, command=command)
+        term.see("payload" if more else "Quit")
+        term.send("q")
+        assert term.exit_status() == 0
 
 
 @pytest.mark.long

@@ -1,10 +1,14 @@
 """The installed command, and workflow files to give it."""
 
+import os
+import shutil
 import subprocess
 import sys
 import textwrap
 import time
 from pathlib import Path
+
+import pytest
 
 QUEUETY = str(Path(sys.executable).with_name("queuety"))
 
@@ -15,6 +19,21 @@ def queuety_command(*arguments, **options):
     return subprocess.run(
         [QUEUETY, *map(str, arguments)], capture_output=True, encoding="utf-8", timeout=120, **options
     )
+
+
+def obeying_permissions(*command):
+    """The same command, for which a file's mode holds. Root gives up its exemption, and stays the files' owner.
+
+    Another user might be unable to reach this clone or this Python.
+    """
+    command = [str(word) for word in command]
+    if os.geteuid() != 0:
+        return command
+    setpriv = shutil.which("setpriv")
+    prefix = [setpriv, "--inh-caps=-all", "--bounding-set=-dac_override,-dac_read_search"]
+    if not setpriv or subprocess.run([*prefix, QUEUETY, "--version"], capture_output=True).returncode:
+        pytest.skip("Root may read and write any file, and cannot give that up here.")
+    return [*prefix, *command]
 
 
 def write_workflow(folder, source, name="flow.py"):

@@ -22,7 +22,7 @@ def user_key() -> bytes:
 def make_user_key() -> None:
     """Make the key, unless there is one or the folder cannot be written."""
     folder = state_folder()
-    if (folder / "key").exists():
+    if os.path.exists(folder / "key"):  # `Path.exists` raises if the folder cannot be entered.
         return
     import tempfile  # It is slow to import, and each user needs it once.
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.support.command import QUEUETY, queuety_command, write_workflow
+from tests.tui.cli.support import hear_ctrl_c
 
 HANGS = """
 import asyncio, time
@@ -50,3 +51,18 @@ asyncio.run(main())
     assert ("too slow" in ours.stdout) == ("too slow" in plain.stdout)
     assert "flow.py cancelled its own dispatch_async() after frame #1" in ours.stderr
     assert "Interrupted" not in ours.stderr
+
+
+@pytest.mark.parametrize("module", ["click", "queuety", "queuety_tui.cli.execute"])
+def test_ctrl_c_while_the_command_is_being_imported(module):
+    code = f"""
+import signal, sys
+def interrupt(event, given):
+    if event == "import" and given[0] == {module!r}:
+        signal.raise_signal(signal.SIGINT)
+sys.addaudithook(interrupt)
+from queuety_tui.cli.main import main
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code, "--help"], capture_output=True, preexec_fn=hear_ctrl_c)
+    assert (done.returncode, done.stderr) == (130, b"")
