@@ -198,7 +198,7 @@ def run_script(
     if follower.reached or follower.has_reopened:
         return
     if follower.record_refused:
-        raise LoadError(f"{follower.record_refused} --record PATH does that, and --resume goes on with this one.")
+        raise LoadError(f"{follower.record_refused} Give it with --record, or go on with this one with --resume.")
     if follower.count or (launch.dispatch or 1) > 1:
         made = words.plural(follower.count, "time")
         raise LoadError(f"--dispatch {launch.dispatch}: {launch.title} has ended, and it dispatched {made}.")

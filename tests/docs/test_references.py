@@ -22,7 +22,7 @@ from tests.support.command import queuety_command
 # These have no underscore because the command and the debugger use them. They are not for users.
 INTERNAL = {
     "Workflow": {"children", "define"},
-    "Run": {"advance", "begin", "end", "reopen", "settle"},
+    "Run": {"advance", "begin", "end", "reopen", "settle", "use_runtime", "become"},
     "Frame": {"record", "timeline"},
 }
 

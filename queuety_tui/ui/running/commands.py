@@ -50,7 +50,8 @@ def interrupt(screen: Workspace) -> None:
 
 def return_to_script(screen: Workspace) -> None:
     screen.debugger.playback.return_to_script()
-    screen.show_tab("Output")
+    if screen.debugger.link.script_finished:
+        screen.show_tab("Output")
 
 
 def cancel(screen: Workspace) -> None:

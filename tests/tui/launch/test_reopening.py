@@ -239,3 +239,39 @@ def test_an_older_branch_cannot_return_to_a_script_that_would_reopen_the_newest(
 
     drive(FLOW + RECORD + APPROVE, scenario)
     assert not (tmp_path / "app.queuety").exists()
+
+
+@pytest.mark.long
+def test_after_a_restart_the_script_still_finds_the_records_of_its_earlier_dispatches(tmp_path, drive):
+    app = """
+days = queuety.workflow("day").then(step("load"), "load")
+with tempfile.TemporaryDirectory() as folder:
+    for path in ("kept.queuety", folder + "/gone.queuety", "last.queuety"):
+        days.dispatch(record=path)
+        print(queuety.load(path).status, file=open("said", "a"))
+"""
+
+    async def scenario(ui):
+        await ui.press("c", "c", "c", "c", "c", "ctrl+r", "enter")
+        (tmp_path / "said").write_text((tmp_path / "said").read_text() + "restarted\n")
+        await to_the_end(ui)
+
+    drive(FLOW + app, scenario)
+    assert (tmp_path / "said").read_text().split() == [*["completed"] * 4, "restarted", "completed"]
+    assert (tmp_path / "calls").read_text() == "load load load "
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("command", ["run", "check"])
+def test_a_failed_run_that_the_script_reopens_and_completes_has_succeeded(tmp_path, command):
+    app = """
+flaky = queuety.workflow("flaky").then(lambda state: {"said": open("said").read()}, "read")
+try:
+    flaky.dispatch(record="app.queuety")
+except queuety.WorkflowFailed:
+    open("said", "w").close()
+    flaky.reopen("app.queuety").resume()
+"""
+    done = queuety_command(command, write_workflow(tmp_path, FLOW + app), cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "flaky: completed" in done.stdout
