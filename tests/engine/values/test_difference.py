@@ -13,7 +13,6 @@ from hypothesis import strategies as st
 import queuety
 from queuety import values
 from queuety.values import Label, Rules, differences, format_path, text_changes
-from queuety.values.comparing import matching
 from queuety.values.comparing.matching import UNMATCHED, in_order, match
 from queuety_tui.common.changes import counts_text
 
@@ -365,20 +364,3 @@ def test_rows_that_did_move_are_a_reordering():
     assert counted(old, [*old[1:30], old[0]]) == "-10 rows  reordered"
     raised = [record | {"price": 99.0} for record in old[30:35]]
     assert counted(old, [*raised, *old[:30], *old[35:]]) == "~5 cells  reordered"
-
-
-@pytest.mark.parametrize("kinds", [3, 300, 5000])
-def test_long_lists_are_matched_in_pieces_as_well_as_whole(kinds, monkeypatch):
-    chance = random.Random(0)
-    old = [chance.randrange(kinds) for _ in range(3000)]
-    kept = [-1 if n % 90 == 0 else item for n, item in enumerate(old) if n % 70]
-    for new in kept, kept[2000:] + kept[:2000], kept + kept:
-        whole = match(old, new)
-        with monkeypatch.context() as patch:
-            patch.setattr(matching, "_LONG", 100)
-            patch.setattr(matching, "_CUT_EVERY", 50)
-            pieces = match(old, new)
-        matched = {source: new[position] for position, source in enumerate(pieces) if source != UNMATCHED}
-        assert all(old[source] == key for source, key in matched.items())
-        assert len(matched) == len(new) - pieces.count(UNMATCHED) == len(new) - whole.count(UNMATCHED)
-        assert len(in_order(pieces)) >= len(in_order(whole))

@@ -8,17 +8,12 @@ from operator import ne
 from typing import Any
 
 UNMATCHED = -1
-_STEPS_PER_KEY = 4  # What the search for the fewest edits earns for each key that it passes.
-_FREE_STEPS = 40_000  # What it starts with. The searches in the gaps of one match share these.
-_FEWEST_FREE_STEPS = 400
+_MYERS_BUDGET_PER_KEY = 4  # The search for the fewest edits gives up after this many steps a key, to stay near linear.
+_MYERS_BUDGET = 40_000  # It may take this many steps besides, which are shared among the gaps of one match.
+_MYERS_BUDGET_AT_LEAST = 400
 _RUN = 12  # So many keys in a row seldom come twice, even where each of them often does.
-_LONG = 20_000  # More keys are matched in pieces, whose sets and dicts fit in the processor's cache.
-_CUT_EVERY = 500  # Keys between the places at which a cut is tried.
-_VARIED = 30  # Where so many keys in a row all differ, a short run of them is no accident.
-_SHORT_RUN = 4
 
 Keys = Sequence[Hashable]
-Run = tuple[Hashable, ...]
 Pairs = list[tuple[int, int]]
 Search = Callable[[Keys, Keys, int], Pairs]
 
@@ -26,12 +21,12 @@ Search = Callable[[Keys, Keys, int], Pairs]
 def match(old: Keys, new: Keys) -> list[int]:
     """For each new key, the position of the old key that it is, or `UNMATCHED`. A key that moved is found too."""
     start, end = common_ends(old, new, ne)
-    inner = _match_in_pieces(old[start : len(old) - end], new[start : len(new) - end])
+    inner = _match_middle(old[start : len(old) - end], new[start : len(new) - end])
     return [*range(start), *_shifted(inner, start), *range(len(old) - end, len(old))]
 
 
 def match_unique(old: Keys, new: Keys) -> list[int] | None:
-    """The same where neither side repeats a key, and otherwise None."""
+    """For each new key, the position of the equal old one. None means that one side has a key twice."""
     places = dict(zip(old, count()))
     if len(places) < len(old):
         return None
@@ -117,7 +112,7 @@ def count_paired(sources: Sequence[int]) -> int:
     return len(sources) - sources.count(UNMATCHED)
 
 
-def tell_rows_apart(keys: Keys) -> bool:
+def are_distinct(keys: Keys) -> bool:
     """Whether nearly all of the keys differ."""
     return len(set(keys)) >= 0.9 * len(keys)
 
@@ -126,39 +121,8 @@ def _shifted(sources: list[int], by: int) -> list[int]:
     return [source if source == UNMATCHED else source + by for source in sources] if by else sources
 
 
-def _match_in_pieces(old: Keys, new: Keys) -> list[int]:
-    cuts = _cuts(old, new) if len(new) > _LONG else []
-    if not cuts:
-        return _match_piece(old, new)
-    sources = []
-    for (old_start, new_start), (old_stop, new_stop) in pairwise([(0, 0), *cuts, (len(old), len(new))]):
-        sources += _shifted(_match_piece(old[old_start:old_stop], new[new_start:new_stop]), old_start)
-    _match_leftovers(sources, old, new)
-    return sources
-
-
-def _cuts(old: Keys, new: Keys) -> Pairs:
-    """Old and new positions, both rising, at which the same short run of keys starts, and starts nowhere else."""
-    tried = [start for start in range(0, len(new), _CUT_EVERY) if len(set(new[start : start + _VARIED])) == _VARIED]
-    if not tried:
-        return []
-    in_old = _single_starts({tuple(new[start : start + _SHORT_RUN]) for start in tried}, old)
-    in_new = _single_starts(set(in_old), new)
-    cuts = [(in_old[run], start) for run, start in in_new.items()]
-    return [cuts[index] for index in in_order([old_start for old_start, _ in cuts])]
-
-
-def _single_starts(wanted: set[Run], keys: Keys) -> dict[Run, int]:
-    """Where each of these runs starts, if it comes just once. They are in the order of their starts."""
-    openings = {run[:2] for run in wanted}
-    starts: dict[Run, list[int]] = {}
-    for start in compress(count(), map(openings.__contains__, pairwise(keys))):
-        if (run := tuple(keys[start : start + _SHORT_RUN])) in wanted:
-            starts.setdefault(run, []).append(start)
-    return {run: found[0] for run, found in starts.items() if len(found) == 1}
-
-
-def _match_piece(old: Keys, new: Keys) -> list[int]:
+def _match_middle(old: Keys, new: Keys) -> list[int]:
+    """Match what lies between the common ends. The simple cases come first, since they are also the usual ones."""
     if len(new) < len(old) and (sources := _embed(new, old)) is not None:  # A filter, which needs no hashing.
         return sources
     if (sources := match_unique(old, new)) is not None:
@@ -166,7 +130,7 @@ def _match_piece(old: Keys, new: Keys) -> list[int]:
     if (sources := _without_moves(old, new)) is not None:
         return sources
     sources = _match_singles(old, new)
-    _fill_gaps(sources, old, new, _match_repeated, _FREE_STEPS)
+    _fill_gaps(sources, old, new, _match_repeated, _MYERS_BUDGET)
     _match_leftovers(sources, old, new)
     return sources
 
@@ -186,7 +150,7 @@ def _match_leftovers(sources: list[int], old: Keys, new: Keys) -> None:
             sources[position] = places.pop()
 
 
-def _fill_gaps(sources: list[int], old: Keys, new: Keys, find: Search, free_steps: int) -> None:
+def _fill_gaps(sources: list[int], old: Keys, new: Keys, find: Search, budget: int) -> None:
     """Add the matches that `find` makes among the keys that are left between each two neighbouring matches."""
     taken = set(sources)
     found = list(gaps(sources, len(old)))
@@ -194,14 +158,14 @@ def _fill_gaps(sources: list[int], old: Keys, new: Keys, find: Search, free_step
         olds = [position for position in old_gap if position not in taken]
         news = [position for position in new_gap if sources[position] == UNMATCHED]
         if olds and news:
-            share = max(free_steps // len(found), _FEWEST_FREE_STEPS)
+            share = max(budget // len(found), _MYERS_BUDGET_AT_LEAST)
             for i, j in find([old[i] for i in olds], [new[j] for j in news], share):
                 sources[news[j]] = olds[i]
 
 
-def _match_repeated(old: Keys, new: Keys, free_steps: int) -> Pairs:
+def _match_repeated(old: Keys, new: Keys, budget: int) -> Pairs:
     """Where there are too many edits to find the fewest, runs that each side has once cut the work into pieces."""
-    pairs = _fewest_edits(old, new, free_steps)
+    pairs = _fewest_edits(old, new, budget)
     if pairs or min(len(old), len(new)) < _RUN:
         return pairs
     anchors = _match_singles(runs(old), runs(new))
@@ -210,7 +174,7 @@ def _match_repeated(old: Keys, new: Keys, free_steps: int) -> Pairs:
         if old[anchors[position]] == new[position]:
             sources[position] = anchors[position]
     if max(sources) != UNMATCHED:
-        _fill_gaps(sources, old, new, _fewest_edits, free_steps)
+        _fill_gaps(sources, old, new, _fewest_edits, budget)
     return [(source, position) for position, source in enumerate(sources) if source != UNMATCHED]
 
 
@@ -254,12 +218,12 @@ def _match_singles(old: Keys, new: Keys) -> list[int]:
     return list(map(places.get, new, repeat(UNMATCHED)))
 
 
-def _fewest_edits(old: Keys, new: Keys, free_steps: int) -> Pairs:
+def _fewest_edits(old: Keys, new: Keys, budget: int) -> Pairs:
     """The matches that leave the fewest insertions and removals, by Myers' method. It gives up on too many."""
     steps = 0
     passed = 0
     rounds: list[dict[int, int]] = [{1: 0}]  # How far into `old` each diagonal gets, with each number of edits.
-    while steps < free_steps + _STEPS_PER_KEY * passed:
+    while steps < budget + _MYERS_BUDGET_PER_KEY * passed:
         edits = len(rounds) - 1
         reached = {}
         for diagonal in range(-edits, edits + 1, 2):

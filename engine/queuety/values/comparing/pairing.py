@@ -1,14 +1,13 @@
 """Which old row each new row is.
 
-Rows that have not moved are paired where they stand. Others are paired by a key column if there is one.
-Failing that, they are lined up by the columns that were not rewritten. The same is then done for the rows that
-are left, and last a removed row is paired with a similar one that took its place.
+Rows that have not moved are paired where they stand, and others by a key column if there is one. Failing that, there
+are three steps: choose the columns that were not rewritten, match the rows by those, and pair what is left in each gap.
 """
 
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import compress, count, islice
 from operator import ne
@@ -18,20 +17,18 @@ from queuety.values.comparing.grids import CLASS, Grid, sample_of
 from queuety.values.comparing.matching import (
     UNMATCHED,
     Keys,
+    are_distinct,
     count_paired,
     gaps,
     in_order,
     match,
     moved,
     runs,
-    tell_rows_apart,
     unmatched_new,
     unmatched_old,
 )
-from queuety.values.comparing.moves import is_new_order, restore_moves, undo_doubtful_moves
 from queuety.values.comparing.progress import report
-from queuety.values.comparing.sides import BothKeys, Sides
-from queuety.values.comparing.steady import steady_columns
+from queuety.values.comparing.sides import Sides
 from queuety.values.equality import equal
 from queuety.values.families.tables import INDEX
 from queuety.values.paths import Label, Name
@@ -41,7 +38,11 @@ CONTENT = Label("content")  # In place of a key column, this asks that no column
 _KEY_NAME = re.compile(r"(?i:(.*[_ ])?(id|uuid|key))|.*[a-z](Id|ID)")
 _FEWEST_ROWS = 4  # With fewer, any column is unique by chance.
 _MANY_ROWS = 100
-_MOST_TRIES = 2
+_MOST_KEYS_TRIED = 2
+_MOST_FIRST_COLUMNS = 3
+_SAMPLE_ROWS = 2000
+_NEW_ORDER_SHARE = 0.3  # If so many of the paired rows have moved, that is no accident.
+_NEW_ORDER_ROWS = 4  # Nor is it for this many, if no row is left over.
 _FEWEST_KEYS = 6  # Rows with fewer different keys line up by chance, unless they have enough different runs.
 _FEWEST_RUNS = 10
 _LOOK_AHEAD = 30  # Removed rows that an added one is compared with.
@@ -69,7 +70,7 @@ def pair_rows(sides: Sides, key: Name | None) -> Pairing:
     if sides.share_no_column:  # As after a pivot. Only their labels could say that these are the same rows.
         has_same_labels = old.index and new.index and sides.is_identical(INDEX)
         return Pairing(range(new.rows) if has_same_labels else [UNMATCHED] * new.rows)
-    if old.rows == new.rows and _stand_still(sides):
+    if old.rows == new.rows and _rows_kept_their_positions(sides):
         return Pairing(range(new.rows))
     if key != CONTENT and (pairing := _by_key(sides) or _by_unique_column(sides)):
         return pairing
@@ -81,13 +82,13 @@ def is_poor_match(sides: Sides, paired: int) -> bool:
     return paired < 0.8 * min(sides.old.rows, sides.new.rows)
 
 
-def _stand_still(sides: Sides) -> bool:
+def _rows_kept_their_positions(sides: Sides) -> bool:
     """Whether most of the columns that vary are as they were, and the rest were not just shuffled."""
     changed = [name for name in sides.names if not sides.is_identical(name)]
     if not changed:
         return True
-    steady = sum(_varies(sides.new, name) for name in sides.names if name not in changed)
-    return steady > len(changed) and not all(map(sides.is_permuted, changed))
+    unchanged = sum(_varies(sides.new, name) for name in sides.names if name not in changed)
+    return unchanged > len(changed) and not all(map(sides.is_permuted, changed))
 
 
 def _varies(grid: Grid, name: Name) -> bool:
@@ -119,7 +120,7 @@ def _by_unique_column(sides: Sides) -> Pairing | None:
     fewest = min(sides.old.rows, sides.new.rows)
     if fewest < _MANY_ROWS or len(sides.names) < 2:
         return None
-    for name in islice((name for name in sides.names if _may_be_key(sides, name)), _MOST_TRIES):
+    for name in islice((name for name in sides.names if _may_be_key(sides, name)), _MOST_KEYS_TRIED):
         report("Matching the rows")
         sources = sides.match_unique(name)
         if sources and count_paired(sources) >= 0.8 * fewest and _mostly_agree(sides, sources):
@@ -142,105 +143,148 @@ def _mostly_agree(sides: Sides, sources: Sequence[int], least: float = 0.5) -> b
 
 
 def _by_content(sides: Sides) -> Pairing:
-    names = _without_rewritten(sides, sides.names, range(sides.old.rows), range(sides.new.rows))
-    sources = _line_up(sides, sides.row_keys(names)) if names else None
-    if sources is None:
+    all_olds, all_news = range(sides.old.rows), range(sides.new.rows)
+    names = _unchanged_columns(sides, sides.names, all_olds, all_news)
+    sources = match(*sides.row_keys(names))
+    if names != sides.names and not _is_convincing(sides, sources, names):
         names = sides.names
         sources = match(*sides.row_keys(names))
-    doubtful = undo_doubtful_moves(sides, sources)
+    doubtful = _unpair_doubtful_moves(sides, sources)
     if not _has_leftovers(sides, sources):
         return Pairing(sources, equal_columns=names)
-    lined_up = sources.copy()
+
+    matched = sources.copy()
     equal_rows = count_paired(sources) if names == sides.names else 0
     _pair_edited(sides, sources, names)
-    equal_rows += restore_moves(sides, sources, doubtful)
+    equal_rows += _pair_equal_moves(sides, sources, doubtful)
     paired = count_paired(sources)
     is_doubtful = paired == equal_rows or is_poor_match(sides, paired)
     if is_doubtful and _has_leftovers(sides, sources) and _is_simpler_in_place(sides, sources):
-        return Pairing(range(len(sources)))
+        return Pairing(all_news)
     _pair_neighbours(sides, sources)
-    edited = [row for row in compress(count(), map(ne, lined_up, sources)) if sources[row] != UNMATCHED]
+    edited = [row for row in compress(count(), map(ne, matched, sources)) if sources[row] != UNMATCHED]
     return Pairing(sources, equal_columns=names, edited=edited)
 
 
-def _without_rewritten(sides: Sides, names: list[Name], olds: Sequence[int], news: Sequence[int]) -> list[Name]:
-    """The columns that are steady in these rows. There are none to try unless some other column was rewritten."""
+# Choosing the columns
+
+
+def _unchanged_columns(sides: Sides, names: list[Name], olds: Sequence[int], news: Sequence[int]) -> list[Name]:
+    """The columns on which most of these rows agree with some row of the other side. With none, it is all of them.
+
+    A rewritten column can hold much the same values as before, and would shut the others out. So a few are each
+    tried as the first.
+    """
     if len(names) < 2 or sides.new.rows < _FEWEST_ROWS:
-        return []
-    steady = steady_columns(sides, names, olds, news)
-    return steady if len(steady) < len(names) else []
+        return names
+    report("Looking for rewritten columns")
+    olds, news = _comparable_samples(sides, names, olds, news)
+    keys = {name: sides.keys_at(name, olds, news) for name in names}
+
+    def agreement(chosen: list[Name]) -> float:
+        before, after = (Counter(zip(*(keys[name][side] for name in chosen), strict=True)) for side in (0, 1))
+        return (before & after).total() / max(1, min(len(olds), len(news)))
+
+    candidates = [name for name in names if agreement([name]) >= 0.5]
+    # A column that merely numbers the rows tells nothing about them.
+    candidates.sort(key=lambda name: 0 if sides.numbers_rows(name) else -min(map(len, map(set, keys[name]))))
+    choices = []
+    for first in candidates[:_MOST_FIRST_COLUMNS]:
+        chosen = [first]
+        for name in candidates:
+            if name != first and agreement([*chosen, name]) >= 0.5:
+                chosen.append(name)
+        choices.append(chosen)
+        if len(chosen) == len(candidates):
+            break
+    best = max(choices, key=lambda chosen: agreement(chosen) * len(chosen), default=names)
+    return [name for name in names if name in best]
 
 
-def _line_up(sides: Sides, keys: BothKeys) -> list[int] | None:
-    """Pair the rows by keys that leave some columns out. None means that they could agree as well by chance."""
-    if not _are_varied(keys[0]):
-        return match(*keys) if tell_rows_apart(keys[0]) else None
-    sources = match(*keys)
-    is_convincing = not _has_leftovers(sides, sources) or len(in_order(sources)) >= 0.7 * min(map(len, keys))
-    if is_convincing and _mostly_agree(sides, sources, 0.25):
-        return sources
-    return sources if tell_rows_apart(keys[0]) else None
+def _comparable_samples(
+    sides: Sides, names: list[Name], olds: Sequence[int], news: Sequence[int]
+) -> tuple[Sequence[int], Sequence[int]]:
+    """Some rows of each side, such that a row's counterpart is likely to be among them too.
+
+    They are the rows that have certain cells in the most varied column that both sides still share.
+    """
+    if max(len(olds), len(news)) <= _SAMPLE_ROWS:
+        return olds, news
+
+    def shared_cells(name: Name) -> int:
+        before, after = sides.keys_at(name, sample_of(olds, _SAMPLE_ROWS), sample_of(news, _SAMPLE_ROWS))
+        return 0 if sides.numbers_rows(name) else len(set(before) & set(after))
+
+    before, after = sides.keys_at(max(names, key=shared_cells), olds, news)
+    every = max(len(olds), len(news)) // _SAMPLE_ROWS
+    wanted = set(list(dict.fromkeys(before))[::every])
+    return list(compress(olds, map(wanted.__contains__, before))), list(compress(news, map(wanted.__contains__, after)))
 
 
-def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
-    """Pair the rows that these columns left over, without the columns that were rewritten in just those rows."""
-    for _ in range(_MOST_TRIES):
-        if not _has_leftovers(sides, sources):
-            return
-        olds = unmatched_old(sources, sides.old.rows)
-        news = unmatched_new(sources)
-        names = _without_rewritten(sides, names, olds, news)
-        if not names:
-            return
-        keys = sides.row_keys(names)
-        if not (_are_varied(keys[0]) or tell_rows_apart(keys[0])):
-            return
-        _pair_in_gaps(sources, keys, olds, news)
-        if _has_leftovers(sides, sources) and tell_rows_apart(keys[0]):
-            _pair_moved(sides, sources, keys)
-        # An edited row may have been taken for a twin elsewhere, which makes rows seem to have moved.
-        moves = len(moved(sources))
-        if moves and (afresh := _line_up(sides, keys)) and len(moved(afresh)) < moves:
-            sources[:] = afresh
-        if moves:
-            undo_doubtful_moves(sides, sources)
-
-
-def _pair_moved(sides: Sides, sources: list[int], keys: BothKeys) -> None:
-    """Pair the leftover rows that have equal keys wherever they stand, if that amounts to a new order."""
-    old_keys, new_keys = keys
-    olds = unmatched_old(sources, len(old_keys))
-    news = unmatched_new(sources)
-    trial = sources.copy()
-    _add_pairs(trial, olds, news, match([old_keys[row] for row in olds], [new_keys[row] for row in news]))
-    if is_new_order(sides, trial, len(moved(trial))):
-        sources[:] = trial
-
-
-def _pair_in_gaps(sources: list[int], keys: BothKeys, olds: list[int], news: list[int]) -> None:
-    """Pair those of these rows that have equal keys, and stand between the same two paired rows."""
-    old_keys, new_keys = keys
-    new_fences = in_order(sources)
-    old_fences = [sources[row] for row in new_fences]
-    found = match(
-        [(bisect_left(old_fences, row), old_keys[row]) for row in olds],
-        [(bisect_left(new_fences, row), new_keys[row]) for row in news],
-    )
-    _add_pairs(sources, olds, news, found)
-
-
-def _add_pairs(sources: list[int], olds: list[int], news: list[int], found: list[int]) -> None:
-    """`found` has, for each of `news`, a position in `olds`."""
-    for row, position in zip(news, found, strict=True):
-        if position != UNMATCHED:
-            sources[row] = olds[position]
+def _is_convincing(sides: Sides, sources: list[int], names: list[Name]) -> bool:
+    """Whether a match by only some of the columns is better than chance would give."""
+    old_keys, new_keys = sides.row_keys(names)
+    if are_distinct(old_keys):
+        return True
+    keeps_order = len(in_order(sources)) >= 0.7 * min(len(old_keys), len(new_keys))
+    fits = keeps_order or not _has_leftovers(sides, sources)
+    return fits and _are_varied(old_keys) and _mostly_agree(sides, sources, 0.25)
 
 
 def _are_varied(keys: Keys) -> bool:
     """Whether their order says anything. The roles in a chat, which take turns, fit any other chat."""
-    if len(set(keys[:_MANY_ROWS])) >= _FEWEST_KEYS:  # The first few usually settle it.
-        return True
     return len(set(keys)) >= _FEWEST_KEYS or len(set(runs(keys))) >= _FEWEST_RUNS
+
+
+# Rows that seem to have moved. An inserted row may well resemble one that was dropped elsewhere, so a few rows count
+# as moved only on good evidence, and otherwise as removed in one place and added in another, which is true either way.
+
+
+def _unpair_doubtful_moves(sides: Sides, sources: list[int]) -> dict[int, int]:
+    """Unpair the rows that seem to have moved, unless they make a new order. Returns the old row that each had."""
+    rows = moved(sources)
+    paired = count_paired(sources)
+    is_all_paired = paired == sides.old.rows == sides.new.rows
+    if len(rows) >= _NEW_ORDER_SHARE * paired or (is_all_paired and len(rows) >= _NEW_ORDER_ROWS):
+        return {}
+    unpaired = {row: sources[row] for row in rows}
+    for row in rows:
+        sources[row] = UNMATCHED
+    return unpaired
+
+
+def _pair_equal_moves(sides: Sides, sources: list[int], doubtful: dict[int, int]) -> int:
+    """Pair again those that found no other partner, and are equal in every column. Returns how many there are.
+
+    They stay unpaired if other rows were removed and equal rows are common, since they may then be equal by chance.
+    """
+    if not doubtful:
+        return 0
+    left = set(unmatched_old(sources, sides.old.rows))
+    rows = [row for row, source in doubtful.items() if sources[row] == UNMATCHED and source in left]
+    changed = set().union(*sides.changed_rows(sides.names, [doubtful[row] for row in rows], rows).values())
+    rows = [row for row in rows if row not in changed]
+    if rows and len(rows) < len(left) and not are_distinct(sides.row_keys(sides.names)[0]):
+        return 0
+    for row in rows:
+        sources[row] = doubtful[row]
+    return len(rows)
+
+
+# Pairing what is left
+
+
+def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
+    """Match again without the columns that were rewritten in just the rows that are left, if that pairs more rows."""
+    olds, news = unmatched_old(sources, sides.old.rows), unmatched_new(sources)
+    fewer = _unchanged_columns(sides, names, olds, news)
+    if fewer == names:
+        return
+    again = match(*sides.row_keys(fewer))
+    if _is_convincing(sides, again, fewer):
+        _unpair_doubtful_moves(sides, again)
+        if count_paired(again) > count_paired(sources):
+            sources[:] = again
 
 
 def _is_simpler_in_place(sides: Sides, sources: list[int]) -> bool:
