@@ -93,9 +93,11 @@ def _first_frames(folder: Path) -> Iterator[Row]:
 
 
 def _long_waits(folder: Path) -> Iterator[Row]:
-    """Three keys whose work could grow with the run, each against a bare app that starts just before it."""
+    """Three keys whose work could grow with the run. Two are timed against a bare app that starts just before."""
     for scene in SCENES[:2]:
-        for title, press in (("`>` after opening", _to_the_end), ("`r`", _rerun), ("Side by side", _side_by_side)):
+        seconds = min(_to_the_end(folder, scene) for _ in range(3))
+        yield Row(f"`>` after opening, {scene.title}", f"**{duration(seconds)}**", "under 2 s", seconds < 2)
+        for title, press in (("`r`", _rerun), ("Side by side", _side_by_side)):
             bare, ours = [], []
             for _ in range(3):
                 with Terminal(_STOCK, folder) as terminal:
@@ -107,8 +109,8 @@ def _long_waits(folder: Path) -> Iterator[Row]:
 
 
 def _to_the_end(folder: Path, scene: Scene) -> float:
-    """Until the last frame is drawn, with the keys that were written lately. The older keys follow."""
-    with Terminal([QUEUETY, _file(folder, "copy")], folder) as terminal:
+    """Until the last frame's state is drawn."""
+    with Terminal([QUEUETY, _file(folder, scene.subject)], folder) as terminal:
         terminal.shows(_at(0))
         return terminal.press(">", *_showing(scene, scene.frames))
 

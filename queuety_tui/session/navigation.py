@@ -9,7 +9,8 @@ from queuety.records import Pruning, Status
 from queuety_tui.common.jobs import Job
 from queuety_tui.session.stack_level import StackLevel
 
-_FRAMES_A_BATCH = 200
+_FRAMES_PER_BATCH = 200
+_FRAMES_INDEXED_PER_REDRAW = 5000  # About 70 ms. With fewer, redrawing takes as long as indexing.
 
 
 class Navigation:
@@ -78,9 +79,9 @@ class Navigation:
         for level in (self.level, self.root):
             while level.behind:
                 while level.is_ahead:  # The state comes first, and the findings afterwards.
-                    level.timeline.index_to(level.timeline.indexed + _FRAMES_A_BATCH)
+                    level.timeline.index_to(level.timeline.indexed + _FRAMES_INDEXED_PER_REDRAW)
                     yield f"Finding the keys: {level.timeline.indexed / len(level.timeline):.0%}"
-                level.catch_up(_FRAMES_A_BATCH)
+                level.catch_up(_FRAMES_PER_BATCH)
                 yield f"Reading the frames: {level.analysis.analysed / len(level.timeline):.0%}"
 
     # Moving it
@@ -94,7 +95,7 @@ class Navigation:
         """Show a branch, at its end unless a frame is given."""
         self.levels = [StackLevel(Timeline(self.recording, branch))]
         self.root.move(self.root.last if number is None else number)
-        self.root.catch_up(_FRAMES_A_BATCH)
+        self.root.catch_up(_FRAMES_PER_BATCH)
 
     def forward(self) -> bool:
         """Move on by one beat. False means that the cursor is at the live end, where nothing more is recorded."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from queuety.analysis import Analysis
-from queuety.recording import Snapshot, Timeline, excerpt
+from queuety.recording import Snapshot, Timeline
 from queuety.records import (
     AttemptFailed,
     ChildBegan,
@@ -21,7 +21,7 @@ from queuety.records import (
 
 S = TypeVar("S", bound=StepEvent)
 
-_FAR = 3000
+_FAR = 3000  # Indexing this many frames takes about as long as a key can wait.
 
 
 class StackLevel:
@@ -54,7 +54,7 @@ class StackLevel:
 
     @property
     def is_ahead(self) -> bool:
-        """Whether the cursor is so far ahead of the index that its whole state would keep the screen waiting."""
+        """Whether the cursor is so far ahead of the index that `snapshot` would keep the screen waiting."""
         return self.cursor - self.timeline.indexed > _FAR
 
     @property
@@ -71,10 +71,6 @@ class StackLevel:
     @property
     def behind(self) -> bool:
         return self.analysis.analysed < len(self.timeline)
-
-    def state_to_draw(self, number: int) -> Snapshot:
-        """The state after a frame. If the index is far from it, that is only an excerpt with the recent keys."""
-        return excerpt(self.timeline, number) if number - self.timeline.indexed > _FAR else self.timeline.at(number)
 
     def index_to_cursor(self) -> None:
         self.timeline.index_to(self.cursor + 1)

@@ -1,7 +1,6 @@
 import json
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -9,7 +8,7 @@ from hypothesis import strategies as st
 
 import queuety
 from queuety.api.frames import Frames
-from queuety.recording import Timeline, excerpt
+from queuety.recording import Timeline
 from tests.engine.model import KEEPS, KEYS, OUTPUTS, UNDONE, WINDOWS, Model, build, finish, outputs, plans, text
 from tests.engine.support import everything
 
@@ -138,19 +137,3 @@ def test_forks_follow_the_model_and_never_alter_another_branch(steps, payload, w
         for (run, _, _), frames in zip(branches, recorded, strict=True):
             assert everything(run.frames) == frames
             assert everything(Frames(Timeline(loaded.recording, run.branch))) == frames
-
-
-@pytest.mark.long
-@settings(SEEDED, max_examples=60)
-@given(plans(), st.data())
-def test_an_excerpt_has_fewer_keys_and_says_nothing_false_of_them(plan, data):
-    run = finish(build(plan).start({"_items": [1, 2]}))
-    at = data.draw(st.integers(0, len(run.frames) - 1))
-    timeline = finish(run.fork(at, set=data.draw(OUTPUTS), prune=data.draw(WINDOWS))).timeline
-
-    with mock.patch("queuety.recording.excerpts._FRAMES", data.draw(st.integers(1, 4))):
-        for number in range(len(timeline)):
-            part, whole = excerpt(timeline, number), timeline.at(number)
-            assert set(whole.record.added) <= set(part.timeline.order)
-            for key in part.timeline.order:
-                assert part.timeline.find(key, number) == timeline.find(key, number)

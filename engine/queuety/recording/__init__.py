@@ -1,7 +1,6 @@
 """Recordings: the one source of truth. Producers append to a `Recording`; readers use a `Timeline`."""
 
 from queuety.recording.blobs import Blobs
-from queuety.recording.excerpts import excerpt
 from queuety.recording.file_errors import NotARecording
 from queuety.recording.finder import SecretFinder
 from queuety.recording.forks import branch_off, enclose, fork
@@ -26,7 +25,6 @@ __all__ = [
     "branch_off",
     "decode_state",
     "enclose",
-    "excerpt",
     "fork",
     "make_user_key",
     "reserved_keys",

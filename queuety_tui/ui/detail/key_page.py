@@ -73,9 +73,6 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
         meaning = f": {_RESERVED[key]}" if key in _RESERVED else ""
         page.say(name, f" is one of the engine's keys{meaning}. Steps do not see it, and it is never pruned.")
         return
-    if level.is_ahead:
-        page.say(name, ": its story follows once the earlier frames have been read.", style="dim")
-        return
     row = tree.find(path)
     if len(path) > 1 and row is not None and tree.row(row).path == path:
         _explain_member(page, tree.row(row))

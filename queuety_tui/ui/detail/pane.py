@@ -84,6 +84,9 @@ class Detail(PageView):
         if debugger.is_searching:
             page.say(f"{SEARCHING}…", style="dim")
             return
+        if debugger.level.is_ahead:
+            page.say("Reading the earlier frames…", style="dim")
+            return
         match self.tab:
             case "Key":
                 explain_key(page, debugger.level, self._state.view, self._state.path, self._go)

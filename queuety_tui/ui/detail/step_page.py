@@ -252,7 +252,7 @@ def _explain_prune(page: Page, debugger: Debugger, record: FrameRecord, *, merge
         if inside := [key for key in record.pruned if key in child_pruned]:
             page.say("The sub-workflow had pruned ", _keys(inside, "pruned"), " by its own window.")
         if too_old_keys := [key for key in record.pruned if key not in child_pruned]:
-            pruned_key = debugger.level.state_to_draw(record.number).pruned_key(too_old_keys[0])
+            pruned_key = debugger.level.timeline.at(record.number).pruned_key(too_old_keys[0])
             why = f"the window is {window}"
             if pruned_key and record.is_step and our_rule:
                 why = f"{pruned_key.live_key.step} (#{pruned_key.live_key.frame}) left the window of {window}"

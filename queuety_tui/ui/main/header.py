@@ -23,7 +23,7 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     record = level.record
     pruning = debugger.recording.pruning(record.pruning)
     size = record.size
-    if level.merged:
+    if level.merged and not level.is_ahead:
         size += sum(
             pruned_key.live_key.weight for key in record.pruned if (pruned_key := level.snapshot.pruned_key(key))
         )

@@ -157,11 +157,16 @@ class DebuggerScreen(Workspace):
                 debugger.finish_search()
                 self.forget_drawing()
                 self.redraw()
-            if debugger.level.is_ahead and command in NEED_EVERY_KEY:
-                debugger.level.index_to_cursor()
-                self.redraw()
+            if command in NEED_EVERY_KEY:
+                self._finish_indexing()
             if not (had_notice and command.key == "escape"):
                 command.run(self)
+
+    def _finish_indexing(self) -> None:
+        """Draw the cursor's frame now, however far it is, so that a command does not act on an earlier state."""
+        if self.debugger.level.is_ahead:
+            self.debugger.level.index_to_cursor()
+            self.redraw()
 
     def on_debugger_screen_woken(self) -> None:
         self._tick()
@@ -182,6 +187,7 @@ class DebuggerScreen(Workspace):
     def on_row_list_chosen(self, message: RowList.Chosen) -> None:
         if message.rows is self.state:
             with self.acting():
+                self._finish_indexing()
                 open_value(self)
         elif self.steps.row.what == "frame":
             self.go(self.steps.row.number)
@@ -197,6 +203,10 @@ class DebuggerScreen(Workspace):
             if debugger.is_searching:  # The values of the last frame that was drawn stay, under its title.
                 self.forget_drawing()
                 self.state.border_subtitle = Text(f"{SEARCHING}…", "running")
+            elif level.is_ahead:
+                self.forget_drawing()
+                indexed = level.timeline.indexed / level.cursor
+                self.state.border_subtitle = Text(f"Reading the frames: {indexed:.0%}", "running")
             else:
                 self._draw_values()
             self._header.show(header(debugger))
@@ -211,13 +221,11 @@ class DebuggerScreen(Workspace):
     def _draw_values(self) -> None:
         level = self.debugger.level
         self.stage.follow()
-        if (level, level.cursor, level.merged, level.is_ahead) != self._drawn:
-            self._drawn = (level, level.cursor, level.merged, level.is_ahead)
-            self.state.display_state(level.state_to_draw(level.cursor), merged=level.merged)
+        if (level, level.cursor, level.merged) != self._drawn:
+            self._drawn = (level, level.cursor, level.merged)
+            self.state.display_state(level.snapshot, merged=level.merged)
             self._label_state()
             self.detail.arrived()
-        if level.is_ahead:
-            self._label_state()
         if self._glance and self._glance.display:
             self._glance.follow(level.analysis, level.cursor)
         self._pins.follow()
@@ -243,10 +251,6 @@ class DebuggerScreen(Workspace):
         if self.debugger.navigation.slow_motion and level.has_two_beats():
             when = f"{record.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
         self.state.border_title = Text(printable(when))
-        if level.is_ahead:
-            found = level.timeline.indexed / level.cursor
-            self.state.border_subtitle = Text(f"recent keys only, reading the rest: {found:.0%}", "running")
-            return
         bars = sparkline(level.timeline.sizes, level.cursor + 1, 24) if level.cursor else ""
         self.state.border_subtitle = Text.assemble("size ", (bars, "window")) if bars else None
 

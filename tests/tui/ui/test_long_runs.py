@@ -1,4 +1,4 @@
-"""The end of a long run is drawn before the run has been read."""
+"""A far frame of a long run: the screen shows its progress in getting there, and keys work meanwhile."""
 
 import pytest
 
@@ -31,17 +31,20 @@ def unread(tmp_path, monkeypatch):
         yield held
 
 
-def test_recent_keys_are_drawn_at_once_and_the_rest_follow(drive, tmp_path, unread):
+def test_a_far_frame_shows_progress_until_its_state_is_ready(drive, tmp_path, unread):
     async def scenario(ui):
         await ui.press(">")
         assert ui.debugger.root.timeline.indexed < 900
-        assert ui.marks() == "~n -out897 out898 +out899"
-        assert "recent keys only" in ui.text("#state")
+        assert "#900" in ui.header()
+        assert "State: the payload" in ui.text("#state")
+        assert "Reading the frames: 22%" in ui.text("#state")
+        await ui.press("S")
+        assert "#899" in ui.header()
 
         unread.undo()
-        await ui.press("S", "s")
+        await ui.press("s")
         assert ui.marks() == "~n end -out897 out898 +out899"
-        assert "recent keys only" not in ui.text("#state")
+        assert "Reading" not in ui.text("#state")
 
     drive(tmp_path / "r.queuety", scenario)
 
@@ -50,6 +53,14 @@ def test_a_search_meanwhile_sees_every_key(drive, tmp_path, unread):
     async def scenario(ui):
         await ui.press(">", "/", *"end", "enter")
         assert ui.screen.state.path == ("end",)
+
+    drive(tmp_path / "r.queuety", scenario)
+
+
+def test_a_value_opened_meanwhile_is_that_of_the_far_frame(drive, tmp_path, unread):
+    async def scenario(ui):
+        await ui.press(">", "enter")
+        assert "(#900)" in ui.header()
 
     drive(tmp_path / "r.queuety", scenario)
 
