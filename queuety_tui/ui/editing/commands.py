@@ -108,7 +108,7 @@ def _put_back_item(screen: Workspace, stored: Value) -> None:
     holder = tree.node_at(node.path[:-1])
     if holder is None or holder.mark == "-" or type(items := tree.value(holder)) not in (list, tuple):
         raise Refusal("Only a whole item can be put back, in a list that is still there. Select that, and press `e`.")
-    members = Members(items, tree.old_value(holder), tree.memory.line_up(node.path[0]))
+    members = Members(items, tree.old_value(holder), tree.decoded.line_up(node.path[0]))
     assert members.alignment is not None
     place = members.place(node.path[-1]) or 0
     index = place - members.alignment.removed_places.index(place)

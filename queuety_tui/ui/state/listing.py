@@ -12,7 +12,7 @@ from itertools import accumulate, compress, count
 from operator import add
 from typing import Any, NamedTuple
 
-from queuety import values
+from queuety import RecordingError, values
 from queuety.values import ABSENT, Count, Value
 from queuety_tui.common.members import Mark, Members, Removed
 
@@ -204,6 +204,17 @@ class ValueListing(Listing):
 
     def heights_by_depth(self) -> list[int]:
         return self.members.heights(self.folds.depth - len(self.parent) - 1)
+
+
+class DamagedListing(ValueListing):
+    """The inside of a damaged value: one row, which says so."""
+
+    def __init__(self, folds: Folds, parent: Path, error: RecordingError) -> None:
+        super().__init__(folds, parent, Members([None], ABSENT, lambda old, new: None))
+        self._error = error
+
+    def make(self, index: int) -> Node:
+        return Node((*self.parent, index), value=self._error)
 
 
 class RemovedListing(ValueListing):

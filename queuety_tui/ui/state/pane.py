@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from typing import ClassVar
 
 from textual.binding import Binding, BindingType
@@ -11,8 +10,7 @@ from textual.binding import Binding, BindingType
 from queuety.recording import Snapshot
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.ui.state.listing import Group, Node, Path
-from queuety_tui.ui.state.memory import TreeMemory
-from queuety_tui.ui.state.tree import Tree
+from queuety_tui.ui.state.tree import Tree, TreeMemory
 from queuety_tui.ui.state.view import TreeRows
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.row_list import RowList
@@ -170,9 +168,12 @@ class StateTree(RowList):
         self._compared_tree = tree
         self._comparing.stop()
         if nodes := tree.uncounted(self.size.height):
-            count = partial(tree.memory.count, tree.snapshot.timeline.recording)
+            changes = [tree.change_of(node) for node in nodes]
             self._comparing.run(
-                "Comparing", lambda: list(map(count, nodes)), lambda _: self.rebuild(), after=REST_SECONDS
+                "Comparing",
+                lambda: [tree.decoded.count_changes(change) for change in changes],
+                lambda _: self.rebuild(),
+                after=REST_SECONDS,
             )
 
     def _show_progress(self) -> None:

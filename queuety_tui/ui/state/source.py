@@ -31,9 +31,9 @@ def subject_at(tree: Tree, path: Path) -> Subject:
         when = f"new {when}"
     read = cache(partial(tree.value, node))
     read_old = cache(partial(tree.old_value, node)) if node.mark == "~" else None
-    subject = Subject(title, read, read_old, when, tree.memory.matcher, str(path[0]), tree.is_slow_to_read(node))
+    subject = Subject(title, read, read_old, when, tree.decoded.matcher, str(path[0]), tree.is_slow_to_read(node))
     if node.old_stored:
-        subject.counted = partial(tree.memory.note_counts, tree.snapshot.timeline.recording, node)
+        subject.counted = partial(tree.decoded.note_counts, tree.change_of(node))
     return subject
 
 
@@ -91,4 +91,4 @@ class StateSource:
         self._pane.uncover()
 
     def match_by(self, column: values.Name | None) -> None:
-        self._pane.memory.match_by(str(self._path[0]), column)
+        self._pane.memory.decoded.match_by(str(self._path[0]), column)

@@ -5,23 +5,48 @@ from __future__ import annotations
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from queuety import QueuetyError, RecordingError, values
 from queuety.recording import Snapshot
 from queuety.records import LiveKey
 from queuety.values import Count, Value
+from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Members
 from queuety_tui.common.positions import holds
-from queuety_tui.ui.state.listing import Group, Listing, Name, Node, Path, ValueListing
-from queuety_tui.ui.state.memory import TreeMemory
+from queuety_tui.session.decoded_values import ChangedValue, DecodedValues
+from queuety_tui.ui.state.listing import DamagedListing, Folds, Group, Listing, Name, Node, Path, ValueListing
 from queuety_tui.ui.state.peek import Peek
 
 _SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
 _UNASKED_TEXT_BYTES = 32_000_000  # More would take seconds, and many times as much memory.
 _UNASKED_BYTES = 500_000_000
+
+
+class TreeMemory:
+    """What the tree keeps from frame to frame: the user's folds, the values, and the rows of unfolded values."""
+
+    def __init__(self) -> None:
+        self.folds = Folds()
+        self.decoded = DecodedValues()
+        self._generation = self.decoded.generation
+        self._cached_listing = lru_cache(maxsize=16)(self._make_listing)
+
+    def listing(self, change: ChangedValue) -> Listing:
+        return self._cached_listing(change, (self.folds.version, MASKING.version))
+
+    def drop_outdated_listings(self) -> None:
+        if self._generation != self.decoded.generation:
+            self._generation = self.decoded.generation
+            self._cached_listing.cache_clear()
+
+    def _make_listing(self, change: ChangedValue, version: object) -> Listing:
+        try:
+            return ValueListing(self.folds, (change.key,), self.decoded.members(change))
+        except RecordingError as error:
+            return DamagedListing(self.folds, (change.key,), error)
 
 
 class Tree:
@@ -31,7 +56,9 @@ class Tree:
         self, snapshot: Snapshot, memory: TreeMemory, *, merged: bool = False, room: tuple[int, int] = (0, 0)
     ) -> None:
         self.snapshot = snapshot
-        self.memory = memory
+        memory.drop_outdated_listings()
+        self._memory = memory
+        self.decoded = memory.decoded
         self.merged = merged
         self.folds = memory.folds
         self._timeline = timeline = snapshot.timeline
@@ -101,21 +128,24 @@ class Tree:
 
     def listing(self, node: Node) -> Listing:
         """All that is inside a top-level key."""
+        return self._memory.listing(self.change_of(node))
+
+    def change_of(self, node: Node) -> ChangedValue:
+        """A top-level key's value before this frame and after it. The two are the same if it did not change."""
         assert node.stored
-        old = node.old_stored or node.stored
-        return self.memory.listing(self._timeline.recording, node.path, node.stored, old)
+        return ChangedValue(self._timeline.recording, str(node.path[0]), node.old_stored or node.stored, node.stored)
 
     def counts(self, node: Node) -> list[Count] | None:
         """How much has changed inside a row. None means that it is too large to say at once."""
-        recording = self._timeline.recording
         if node.stored:
-            return self.memory.count(recording, node) if is_small(node) else self.memory.known_counts(recording, node)
+            change = self.change_of(node)
+            return self.decoded.count_changes(change) if is_small(node) else self.decoded.known_counts(change)
         if (
             node.counts is None
             and is_small(node)
             and not isinstance(node.value, values.Table | values.Column | values.Array)
         ):
-            node.counts = self.memory.matcher.counts(str(node.path[0]), node.old, node.value)
+            node.counts = self.decoded.matcher.counts(str(node.path[0]), node.old, node.value)
         return node.counts
 
     def uncounted(self, most: int) -> list[Node]:
@@ -157,17 +187,19 @@ class Tree:
         """The node's value, which is shared and must not be changed."""
         if isinstance(node.value, RecordingError):
             raise node.value
-        return self.memory.decode(self._timeline.recording, node.path[0], node.stored) if node.stored else node.value
+        return (
+            self.decoded.view(self._timeline.recording, str(node.path[0]), node.stored) if node.stored else node.value
+        )
 
     def is_slow_to_read(self, node: Node) -> bool:
         """Whether `value` would take so long that it should be called in the background."""
         if node.stored is None:
             return False
-        return self.memory.is_slow_to_decode(self._timeline.recording, str(node.path[0]), node.stored)
+        return self.decoded.is_slow_to_view(self._timeline.recording, str(node.path[0]), node.stored)
 
     def old_value(self, node: Node) -> Any:
         if node.old_stored:
-            return self.memory.decode(self._timeline.recording, node.path[0], node.old_stored)
+            return self.decoded.view(self._timeline.recording, str(node.path[0]), node.old_stored)
         return node.old
 
     @cached_property
@@ -221,7 +253,7 @@ class Tree:
         return [*groups, (Group.RESERVED, self._reserved_count(), reserved)]
 
     def _reserved_listing(self) -> Listing:
-        return ValueListing(self.folds, (), Members(self.reserved, self.reserved, self.memory.line_up("")))
+        return ValueListing(self.folds, (), Members(self.reserved, self.reserved, self.decoded.line_up("")))
 
     def _plan_peeks(self, width: int, height: int) -> bool:
         """Share the spare rows among the keys that this step wrote, the smallest first. Say whether any got some."""

@@ -11,7 +11,8 @@ import queuety
 from queuety import values
 from queuety_tui.common import jobs
 from queuety_tui.common.masking import MASKING
-from queuety_tui.ui.state import memory, tree
+from queuety_tui.session import decoded_values
+from queuety_tui.ui.state import tree
 from queuety_tui.ui.viewer import exporting, loading
 from tests.tui.ui.test_table import recorded, table
 
@@ -29,14 +30,14 @@ class Sale:
 def rest(monkeypatch):
     """These lists count as large, and none is read until this event is set."""
     may_go_on = threading.Event()
-    decode = memory.TreeMemory._decode
+    decode = decoded_values.DecodedValues._decode
 
     def held_back(self, recording, stored):
         assert not stored.blob or may_go_on.wait(20)
         return decode(self, recording, stored)
 
-    monkeypatch.setattr(memory, "_LARGE_BYTES", 10_000)
-    monkeypatch.setattr(memory.TreeMemory, "_decode", held_back)
+    monkeypatch.setattr(decoded_values, "_LARGE_BYTES", 10_000)
+    monkeypatch.setattr(decoded_values.DecodedValues, "_decode", held_back)
     yield may_go_on
     may_go_on.set()
 
@@ -71,7 +72,7 @@ def test_a_long_list_of_any_kind_is_decoded_whole(kind):
     stored = run.frames[1].record.written["rows"]
 
     whole = blobs.view(stored)
-    assert values.equal(memory.TreeMemory().decode(run.recording, "rows", stored), whole)
+    assert values.equal(decoded_values.DecodedValues().view(run.recording, "rows", stored), whole)
 
 
 def test_a_long_list_opens_with_progress_and_keys_work_meanwhile(drive, tmp_path, rest):
@@ -234,7 +235,7 @@ def test_a_step_to_the_same_value_takes_over_its_masking(drive, tmp_path, monkey
         assert "6,001 rows × 4" in ui.text()
         assert len(masked) == 1
 
-    monkeypatch.setattr(memory, "_LARGE_BYTES", 10_000)
+    monkeypatch.setattr(decoded_values, "_LARGE_BYTES", 10_000)
     monkeypatch.setattr(MASKING, "mask", held_back)
     rows = [*ROWS, {"password": "swordfish42"}]
     drive(recorded(tmp_path / "run.queuety", rows, rows), scenario)

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 import queuety
 from queuety import values
 from queuety_tui.common.members import Removed
+from queuety_tui.session.decoded_values import DecodedValues
 from queuety_tui.ui.state.listing import Group
-from queuety_tui.ui.state.memory import TreeMemory
-from queuety_tui.ui.state.tree import Tree
+from queuety_tui.ui.state.tree import Tree, TreeMemory
 from queuety_tui.ui.state.view import TreeRows
 
 NAMES = st.sampled_from("abcde")
@@ -100,6 +100,6 @@ def test_a_long_list_that_shares_items_with_the_last_one_is_decoded_rightly():
     for each in lists:
         flow.then(lambda state, each=each: {"rows": each})
     run = flow.dispatch()
-    memory = TreeMemory()
+    decoded = DecodedValues()
     for frame, expected in zip(run.frames[1:], lists, strict=True):
-        assert values.equal(memory.decode(run.recording, "rows", frame.record.written["rows"]), expected)
+        assert values.equal(decoded.view(run.recording, "rows", frame.record.written["rows"]), expected)

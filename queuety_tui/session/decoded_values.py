@@ -1,0 +1,168 @@
+"""Stored values as the screen shows them: decoded, masked, compared with their earlier selves, and cached.
+
+Every view in the State pane or a viewer comes from here. Views are shared, so nobody may change one.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+from weakref import WeakValueDictionary
+
+import msgspec
+import orjson
+
+from queuety import values
+from queuety.recording import Recording
+from queuety.values import Count, Form, Value
+from queuety_tui.common.masking import MASKING
+from queuety_tui.common.matcher import Matcher
+from queuety_tui.common.members import LineUp, Members
+
+_LONG_LIST_BYTES = 100_000
+_ITEMS_PER_BATCH = 500
+_LARGE_BYTES = 2_000_000
+_SMALL_VIEWS_KEPT = 32
+_LARGE_VIEWS_KEPT = 4
+_COUNTS_KEPT = 200
+
+_split_json_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class ChangedValue(NamedTuple):
+    """A top-level key's stored value before a frame, and after it."""
+
+    recording: Recording
+    key: str
+    old: Value
+    new: Value
+
+
+class _ViewId(NamedTuple):
+    recording: Recording
+    key: str
+    stored: Value
+    masking_version: object
+
+
+class DecodedValues:
+    """A cache of views, and of the counts of changes between them. Threads may share it."""
+
+    def __init__(self) -> None:
+        self.matcher = Matcher()
+        self.generation = 0  # When this changes, a caller should drop the results of `members` that it has kept.
+        self._views: dict[_ViewId, Any] = {}  # Least recently used first.
+        self._views_mutex = threading.Lock()
+        self._decoding_locks: WeakValueDictionary[_ViewId, threading.RLock] = WeakValueDictionary()
+        self._counts: dict[tuple[object, ...], list[Count]] = {}
+        self._last_batches: dict[bytes, list[Any]] = {}
+
+    # Decoding
+
+    def view(self, recording: Recording, key: str, stored: Value) -> Any:
+        """Return the view of a top-level key's value, with secrets masked unless they have been revealed.
+
+        If another thread is at work on the same value, as it may be just after a step, this waits for its result.
+        """
+        view_id = _ViewId(recording, key, stored, MASKING.version)
+        with self._decoding_locks.setdefault(view_id, threading.RLock()):
+            view = self._views.get(view_id, values.ABSENT)
+            if view is values.ABSENT:
+                unmasked = self._decode(recording, stored)
+                values.report("Masking secrets" if MASKING.secrets and not MASKING.is_revealed else "Reading")
+                view = MASKING.mask(recording, key, stored, unmasked)
+            self._cache_view(view_id, view)
+        return view
+
+    def is_slow_to_view(self, recording: Recording, key: str, stored: Value) -> bool:
+        """Whether `view` would take so long that it should be called in the background."""
+        return stored.text_size > _LARGE_BYTES and _ViewId(recording, key, stored, MASKING.version) not in self._views
+
+    def _decode(self, recording: Recording, stored: Value) -> Any:
+        blobs = recording.values
+        if stored.size >= _LONG_LIST_BYTES:
+            with suppress(ValueError):  # The value is damaged, as `view` will say.
+                if stored.form is Form.JSON and stored.text.startswith("["):
+                    text = blobs.text(stored)
+                    if text.startswith((b"[{", b"[[")):  # Numbers and strings are quick to parse all at once.
+                        return self._parse_in_batches(_split_json_list(text))
+                elif stored.form is Form.APPENDED:
+                    items = blobs.items(stored)
+                    if all(item.form is Form.JSON for item in items):
+                        return self._parse_in_batches([item.text for item in items])
+        return blobs.view(stored)
+
+    def _parse_in_batches(self, item_texts: Sequence[bytes | msgspec.Raw]) -> list[Any]:
+        """Parse a long list's items, a batch at a time, since no key is heard during one call of `orjson.loads`.
+
+        A step seldom changes all of a list, so a batch that the previous list also had is taken from that. Such
+        items are quick to compare too. Without this, a step over 20,000 records takes 17 ms longer.
+        """
+        items: list[Any] = []
+        batches = {}
+        for start in range(0, len(item_texts), _ITEMS_PER_BATCH):
+            values.report(f"Reading: {start / len(item_texts):.0%}")
+            text = b"[%b]" % b",".join(item_texts[start : start + _ITEMS_PER_BATCH])
+            batches[text] = self._last_batches.get(text) or orjson.loads(text)
+            items += batches[text]
+        self._last_batches = batches
+        return items
+
+    def _cache_view(self, view_id: _ViewId, view: Any) -> None:
+        with self._views_mutex:
+            views = dict(self._views)  # A copy, since another thread may be reading it.
+            views.pop(view_id, None)
+            views[view_id] = view
+            small = [each for each in views if each.stored.size <= _LARGE_BYTES]
+            large = [each for each in views if each.stored.size > _LARGE_BYTES]
+            if len(small) > _SMALL_VIEWS_KEPT:
+                del views[small[0]]
+            if len(large) > _LARGE_VIEWS_KEPT:
+                del views[large[0]]
+                self.generation += 1  # Its memory is freed only once no `Members` holds it.
+            self._views = views
+
+    # Comparing
+
+    def members(self, change: ChangedValue) -> Members:
+        """Return the new value's members, each beside its earlier self."""
+        recording, key, old, new = change
+        before = self.view(recording, key, old)
+        after = before if old == new else self.view(recording, key, new)
+        return Members(after, before, self.line_up(key))
+
+    def line_up(self, key: object) -> LineUp:
+        """Return the function that matches old rows with new ones under a top-level key."""
+        return partial(self.matcher.rows, str(key))
+
+    def match_by(self, key: str, column: values.Name | None) -> None:
+        """Choose the column that the rows under a top-level key are matched by."""
+        self.matcher.chosen[key] = column
+        self.generation += 1
+
+    def count_changes(self, change: ChangedValue) -> list[Count]:
+        """Count how much of a value has changed. For a large value, call this in the background."""
+        counts_id = self._counts_id(change)
+        counts = self._counts.get(counts_id)
+        if counts is None:
+            recording, key, old, new = change
+            counts = self.matcher.counts(key, self.view(recording, key, old), self.view(recording, key, new))
+            self._cache_counts(counts_id, counts)
+        return counts
+
+    def known_counts(self, change: ChangedValue) -> list[Count] | None:
+        """Return the counts of a change if they have been worked out already."""
+        return self._counts.get(self._counts_id(change))
+
+    def note_counts(self, change: ChangedValue, counts: list[Count]) -> None:
+        """Keep the counts that a viewer has worked out."""
+        self._cache_counts(self._counts_id(change), counts)
+
+    def _counts_id(self, change: ChangedValue) -> tuple[object, ...]:
+        return change, self.matcher.chosen.get(change.key), MASKING.is_revealed
+
+    def _cache_counts(self, counts_id: tuple[object, ...], counts: list[Count]) -> None:
+        self._counts = dict([*self._counts.items(), (counts_id, counts)][-_COUNTS_KEPT:])
