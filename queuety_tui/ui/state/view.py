@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import sys
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
@@ -13,7 +12,7 @@ from rich.text import Text
 
 from queuety import values, words
 from queuety.secrets import MASK
-from queuety.values import Count
+from queuety.values import Count, Value
 from queuety_tui.common.changes import (
     SECRET_CHANGED,
     around_mask,
@@ -35,7 +34,6 @@ _SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edit
 _SHOWN_CHARACTERS = 300
 _FEW_FIELDS = 8
 _MOST_FIELDS = 30
-_LENGTH = re.compile(r"(\[|\{|(?:DataFrame|Series|Table|ndarray) )(\d[\d,]{0,20})(?: |$)")  # How a summary begins.
 
 
 class TreeRows:
@@ -96,24 +94,10 @@ class TreeRows:
         """The room for a table's shape, or for what changed in it. These matter more than the end of the row."""
         if not node.stored or not node.foldable:
             return 0
-        counts = self._counts(node) if node.old_stored and node.old_stored.unfolds else None
+        counts = self.tree.counts(node) if node.old_stored and node.old_stored.unfolds else None
         if counts:
             return marked_counts(counts).cell_len
         return self._brief(node, 0, True).cell_len if node.stored.binary_size else 0
-
-    def _counts(self, node: Node) -> list[Count] | None:
-        """Until a large value has been compared, its summaries tell how its length changed."""
-        counts = self.tree.counts(node)
-        if counts is not None or not (node.stored and node.old_stored):
-            return counts
-        old_node = Node(node.path, stored=node.old_stored, size=node.old_stored.size)
-        old = _LENGTH.match(self._brief(old_node, 0, True).plain)
-        new = _LENGTH.match(self._brief(node, 0, True).plain)
-        if not (old and new) or old[1] != new[1] or old[2] == new[2]:
-            return None
-        gained = int(new[2].replace(",", "")) - int(old[2].replace(",", ""))
-        noun = {"[": "item", "{": "key"}.get(new[1], "row")
-        return [Count("~", None, words.plural(abs(gained), f"{'more' if gained > 0 else 'fewer'} {noun}"))]
 
     def _label(self, node: Node) -> str:
         name = node.path[-1]
@@ -171,7 +155,7 @@ class TreeRows:
         is_spelled_out = is_open and not node.stored  # By the rows inside it.
         counts = None
         if not is_spelled_out:
-            counts = self._counts(node)
+            counts = self.tree.counts(node)
         elif isinstance(node.value, values.Column):
             counts = node.counts
         if isinstance(node.value, values.Column) and node.old.dtype != node.value.dtype:
@@ -179,9 +163,10 @@ class TreeRows:
             return Text.assemble(retyped, "  ", marked_counts(counts or ()))
         if is_spelled_out:
             return Text.assemble(self._brief(node, width, is_open), "  ", marked_counts(counts or ()))
+        if counts is None and node.old_stored:
+            return self._uncounted(node, node.old_stored, width, is_open)
         if not counts:
-            doing = f" {self.progress}…" if self.progress and counts is None and node.stored else ""
-            return Text.assemble(self._brief(node, width - 2, is_open), (" ~", "changed"), (doing, "faint"))
+            return Text.assemble(self._brief(node, width - 2, is_open), (" ~", "changed"))
         if not node.stored and not is_open and values.is_record(node.value):
             return _changed_fields(node.old, node.value, width)
         what = self._brief(node, 0, True)
@@ -190,6 +175,15 @@ class TreeRows:
         if what.cell_len + len(gap) + said.cell_len <= width:
             return Text.assemble(self._brief(node, width - said.cell_len - len(gap), is_open), gap, said)
         return said
+
+    def _uncounted(self, node: Node, old: Value, width: int, is_open: bool) -> Text:
+        """A large value that has not been compared yet. Its two summaries may tell how its length changed."""
+        doing = (f" {self.progress}…" if self.progress else "", "faint")
+        was = self._brief(Node(node.path, stored=old, size=old.size), 0, True)
+        now = self._brief(node, 0, True)
+        if was.plain != now.plain and was.cell_len + len(" → ") + now.cell_len <= width:
+            return Text.assemble(_changed_from(was, now, width), doing)
+        return Text.assemble(self._brief(node, width - 2, is_open), (" ~", "changed"), doing)
 
     def _retention(self, node: Node, key: str, *, roomy: bool) -> Text:
         snapshot = self.tree.snapshot

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
+from textual.timer import Timer
 from textual.widget import Widget
 
 from queuety import QueuetyError, values
@@ -32,7 +33,7 @@ class _Work(threading.Thread):
 class Background:
     """One piece of work at a time, of which a newer one takes the place.
 
-    `changed` is called whenever `progress` changes, and `failed` with the error of a damaged recording. Like each
+    `changed` is called to draw `progress` afresh, and `failed` with the error of a damaged recording. Like each
     work's `done`, they are called by the owner's own loop.
     """
 
@@ -41,7 +42,7 @@ class Background:
         self._changed = changed
         self._failed = failed
         self._current: _Work | None = None
-        self._last_shown = 0.0
+        self._progress_timer: Timer | None = None
 
     @property
     def progress(self) -> str:
@@ -80,10 +81,13 @@ class Background:
                 outcome[0]()
                 self._changed()
 
+        self.stop()
         thread = self._current = _Work(perform, doing)
         thread.start()
         thread.join(0 if after else patience)
         deliver()
+        if self._current is thread:
+            self._progress_timer = self._owner.set_interval(_PROGRESS_SECONDS, self._changed)
         self._changed()
 
     def report(self, doing: str) -> None:
@@ -91,14 +95,12 @@ class Background:
         work = self._current
         if work is None or work is not threading.current_thread():
             raise _Superseded
-        is_next_part = doing.partition(":")[0] != work.progress.partition(":")[0]
         work.progress = doing
-        if is_next_part or time.monotonic() > self._last_shown + _PROGRESS_SECONDS:
-            self._last_shown = time.monotonic()
-            self._owner.call_later(self._changed)
 
     def stop(self) -> None:
         self._current = None
+        if self._progress_timer:
+            self._progress_timer.stop()
 
     def _fail(self, error: Exception) -> None:
         if not isinstance(error, QueuetyError):

@@ -8,33 +8,32 @@ from queuety_tui.ui.widgets.background import Background
 from tests.tui.ui.test_table import recorded, table
 
 
-class Owner:
-    def call_later(self, callback):
-        pass
-
-
-def test_work_that_is_stopped_in_the_middle_of_a_report_leaves_no_progress_behind():
-    is_reporting = threading.Event()
+def test_progress_shows_and_work_that_is_stopped_ends_at_its_next_report(drive, tmp_path):
     is_stopped = threading.Event()
-    has_reported = threading.Event()
+    has_ended = threading.Event()
+    seen = []
 
-    class SlowWords(str):
-        def partition(self, separator):
-            is_reporting.set()
-            assert is_stopped.wait(20)
-            return super().partition(separator)
+    async def scenario(ui):
+        background = Background(ui.screen, lambda: seen.append(background.progress), print)
 
-    def work():
-        background.report(SlowWords("Reading: 50%"))
-        has_reported.set()
+        def work():
+            try:
+                background.report("Reading: 50%")
+                assert is_stopped.wait(20)
+                background.report("Reading: 60%")
+                seen.append("went on")
+            finally:
+                has_ended.set()
 
-    background = Background(Owner(), lambda: None, print)
-    background.run("Reading", work, print)
-    assert is_reporting.wait(20)
-    background.stop()
-    is_stopped.set()
-    assert has_reported.wait(20)
-    assert background.progress == ""
+        background.run("Reading", work, print, after=0.01)
+        await ui.until(lambda: "Reading: 50%" in seen)
+        background.stop()
+        is_stopped.set()
+        await ui.until(has_ended.is_set)
+        assert background.progress == ""
+        assert "went on" not in seen
+
+    drive(recorded(tmp_path / "run.queuety", []), scenario)
 
 
 @pytest.mark.parametrize("changed", [15, 40])

@@ -246,7 +246,7 @@ def test_a_list_too_long_to_compare_unasked_has_its_length_and_then_its_counts(d
 
     async def scenario(ui):
         await ui.press(">")
-        assert "[5,991 items] 9 fewer items" in ui.row("#state", "rows")
+        assert "[6,000 items] → [5,991 items]" in ui.row("#state", "rows")
         await ui.press("enter")
         await ui.until(lambda: "-10 rows" in ui.header())
         await ui.press("q")
