@@ -33,7 +33,7 @@ class Reloader:
 
     def mark(self) -> None:
         self.changes.mark()
-        self._watcher.files = self.changes.files
+        self._watcher.set_files(self.changes.files)
 
     def stop(self) -> None:
         self._watcher.stop()
