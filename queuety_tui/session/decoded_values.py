@@ -9,6 +9,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from operator import ne
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -23,12 +24,13 @@ from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
 
 _LONG_LIST_BYTES = 100_000
-_ITEMS_PER_BATCH = 500
+_ITEMS_PER_BATCH = 5000
 _LARGE_BYTES = 2_000_000
 _SMALL_VIEWS_KEPT = 32
 _LARGE_VIEWS_KEPT = 4
 _COUNTS_KEPT = 200
 
+_ItemTexts = Sequence[bytes | msgspec.Raw]  # The JSON of each item of a list.
 _split_json_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -48,6 +50,11 @@ class _ViewId(NamedTuple):
     masking_version: object
 
 
+class _ParsedList(NamedTuple):
+    item_texts: _ItemTexts
+    items: list[Any]
+
+
 class DecodedValues:
     """A cache of views, and of the counts of changes between them. Threads may share it."""
 
@@ -58,7 +65,7 @@ class DecodedValues:
         self._views_mutex = threading.Lock()
         self._decoding_locks: WeakValueDictionary[_ViewId, threading.RLock] = WeakValueDictionary()
         self._counts: dict[tuple[object, ...], list[Count]] = {}
-        self._last_batches: dict[bytes, list[Any]] = {}
+        self._last_list = _ParsedList([], [])
 
     # Decoding
 
@@ -88,27 +95,24 @@ class DecodedValues:
                 if stored.form is Form.JSON and stored.text.startswith("["):
                     text = blobs.text(stored)
                     if text.startswith((b"[{", b"[[")):  # Numbers and strings are quick to parse all at once.
-                        return self._parse_in_batches(_split_json_list(text))
+                        return self._parse_list(_split_json_list(text))
                 elif stored.form is Form.APPENDED:
                     items = blobs.items(stored)
                     if all(item.form is Form.JSON for item in items):
-                        return self._parse_in_batches([item.text for item in items])
+                        return self._parse_list([item.text for item in items])
         return blobs.view(stored)
 
-    def _parse_in_batches(self, item_texts: Sequence[bytes | msgspec.Raw]) -> list[Any]:
-        """Parse a long list's items, a batch at a time, since no key is heard during one call of `orjson.loads`.
+    def _parse_list(self, item_texts: _ItemTexts) -> list[Any]:
+        """Parse a long list, and share the items at each end that the last list also had.
 
-        A step seldom changes all of a list, so a batch that the previous list also had is taken from that. Such
-        items are quick to compare too. Without this, a step over 20,000 records takes 17 ms longer.
+        A step seldom changes all of a list, and shared items are quick to compare. Without this, a step over
+        20,000 unfolded records takes twice as long.
         """
-        items: list[Any] = []
-        batches = {}
-        for start in range(0, len(item_texts), _ITEMS_PER_BATCH):
-            values.report(f"Reading: {start / len(item_texts):.0%}")
-            text = b"[%b]" % b",".join(item_texts[start : start + _ITEMS_PER_BATCH])
-            batches[text] = self._last_batches.get(text) or orjson.loads(text)
-            items += batches[text]
-        self._last_batches = batches
+        last = self._last_list
+        same_start, same_end = values.common_ends(last.item_texts, item_texts, ne)
+        middle = _parse_in_batches(item_texts[same_start : len(item_texts) - same_end])
+        items = last.items[:same_start] + middle + last.items[len(last.items) - same_end :]
+        self._last_list = _ParsedList(item_texts, items)
         return items
 
     def _cache_view(self, view_id: _ViewId, view: Any) -> None:
@@ -166,3 +170,12 @@ class DecodedValues:
 
     def _cache_counts(self, counts_id: tuple[object, ...], counts: list[Count]) -> None:
         self._counts = dict([*self._counts.items(), (counts_id, counts)][-_COUNTS_KEPT:])
+
+
+def _parse_in_batches(item_texts: _ItemTexts) -> list[Any]:
+    """Parse items a few thousand at a time, since no key is heard during one call of `orjson.loads`."""
+    items = []
+    for start in range(0, len(item_texts), _ITEMS_PER_BATCH):
+        values.report(f"Reading: {start / len(item_texts):.0%}")
+        items += orjson.loads(b"[%b]" % b",".join(item_texts[start : start + _ITEMS_PER_BATCH]))
+    return items

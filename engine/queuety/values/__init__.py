@@ -26,6 +26,7 @@ from queuety.values.comparing.grids import (
     is_record,
     sample_of,
 )
+from queuety.values.comparing.matching import common_ends
 from queuety.values.comparing.pairing import CONTENT
 from queuety.values.comparing.progress import report, reporting_to
 from queuety.values.comparing.rows import Alignment, Count, RowChanges, row_changes
@@ -117,6 +118,7 @@ __all__ = [
     "check_total",
     "chunk_sizes",
     "combine",
+    "common_ends",
     "content_keys",
     "count_changes",
     "decode",

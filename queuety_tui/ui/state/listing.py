@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import cached_property
 from itertools import accumulate, compress, count
-from operator import add
 from typing import Any, NamedTuple
 
 from queuety import RecordingError, values
@@ -91,8 +90,11 @@ class _Layout(NamedTuple):
     """Where a listing's unfolded children stand. Each list has an item for each of them."""
 
     indexes: list[int]  # Among all the children.
-    starts: list[int]  # The child's own row.
     inside_before: list[int]  # The rows inside the unfolded children before it. One more item has the total.
+
+    def row_of(self, unfolded: int) -> int:
+        """The row of an unfolded child, given its place among those."""
+        return self.indexes[unfolded] + self.inside_before[unfolded]
 
 
 class Listing(ABC):
@@ -134,11 +136,12 @@ class Listing(ABC):
         return self._nodes[index]
 
     def row(self, index: int) -> Node:
-        indexes, starts, inside_before = self._layout
-        passed = bisect_right(starts, index)  # The unfolded children that begin at this row or above it.
+        indexes, inside_before = layout = self._layout
+        # The unfolded children that begin at this row or above it.
+        passed = bisect_right(range(len(indexes)), index, key=layout.row_of)
         if passed:
             nearest = passed - 1
-            offset = index - starts[nearest]
+            offset = index - layout.row_of(nearest)
             if offset == 0:
                 return self.node(indexes[nearest])
             if offset <= inside_before[passed] - inside_before[nearest]:
@@ -150,7 +153,7 @@ class Listing(ABC):
         index = self.index(path[0])
         if index is None:
             return None
-        indexes, _, inside_before = self._layout
+        indexes, inside_before = self._layout
         before = bisect_left(indexes, index)
         is_open = before < len(indexes) and indexes[before] == index
         inner = self._inside(index).find(path[1:]) if is_open and len(path) > 1 else None
@@ -169,7 +172,7 @@ class Listing(ABC):
         else:
             indexes = sorted(index for index, height in named.items() if height)
             inside_before = [0, *accumulate(named[index] for index in indexes)]
-        return _Layout(indexes, list(map(add, indexes, inside_before)), inside_before)
+        return _Layout(indexes, inside_before)
 
     def _rows_inside(self, index: int) -> int:
         node = self.node(index)
