@@ -59,7 +59,7 @@ class BackgroundWork:
         """The words for some of the work that has not ended, if there is any."""
         for reference, is_running in self._jobs.copy().items():
             if (job := reference()) is not None and is_running(job):
-                return "a thread" if isinstance(job, threading.Thread) else "a thread or a pool"
+                return "a thread" if isinstance(job, threading.Thread) else "the background"
         if not any(map(_is_alive, list(self._processes))):  # Finding them again means reading the whole system's list.
             self.find_processes()
         ids = [process.pid for process in list(self._processes) if _is_alive(process)]
