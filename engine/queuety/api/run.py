@@ -81,7 +81,7 @@ class Run:
         self.recording = recording
         self.branch = branch
         self.runner = runner
-        self.remarks: list[str] = []  # What reopening or cancelling it found that the user should know.
+        self.remarks: list[str] = []  # What reopening it found that the user should know.
         self._busy = False
         self._unstarted = False  # A new fork, which is paused even if it shares the workflow's end.
         self._cancelled = self.timeline.cancellation() is not None
@@ -340,7 +340,6 @@ class Run:
             await runner.cancel()
         for undo in self.timeline.undos():
             if undo.not_undone:
-                self.remarks.append(undo.left_as_it_is)
                 print(undo.left_as_it_is, file=sys.stderr)
         if runner.cause is not None:
             failed = [undo.name for undo in self.timeline.undos() if undo.error]

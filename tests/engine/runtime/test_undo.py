@@ -140,7 +140,7 @@ def test_the_items_of_a_completed_for_each_are_undone_after_the_step_and_last_fi
     run = workflow.dispatch(SEATS).cancel()
     assert log == [3, *RELEASED]
     assert [undo.name for undo in run.timeline.undos()][:2] == ["reserve", "reserve › item 2"]
-    assert run.remarks == []
+    assert all(undo.has_worked for undo in run.timeline.undos())
 
 
 @pytest.mark.parametrize("is_child", [False, True])
@@ -202,14 +202,14 @@ def test_an_items_undo_that_fails_is_named_and_does_not_stop_the_rest():
 
 def test_cancelling_names_the_finished_items_and_branches_that_nothing_undoes(capsys):
     workflow = chain().for_each("n", lambda state, n: 1 / n, "out", name="reserve")
-    said = "In reserve, item 0 and item 1 had finished, and were not undone."
-    assert failure(workflow, {"n": [1, 2, 0]}).run.cancel().remarks == [said]
-    assert capsys.readouterr().err == f"{said}\n"
-    run = failure(chain().parallel([writes(a=1), fails(1)], "both")).run
-    assert run.cancel().remarks == ["In both, branch_1 had finished, and was not undone."]
+    failure(workflow, {"n": [1, 2, 0]}).run.cancel()
+    assert capsys.readouterr().err == "In reserve, item 0 and item 1 had finished, and were not undone.\n"
+    failure(chain().parallel([writes(a=1), fails(1)], "both")).run.cancel()
+    assert capsys.readouterr().err == "In both, branch_1 had finished, and was not undone.\n"
 
 
-def test_the_items_of_a_for_each_that_went_on_to_complete_are_not_named():
+def test_the_items_of_a_for_each_that_went_on_to_complete_are_not_named(capsys):
     flaky = fails(1)
     workflow = chain().for_each("n", lambda state, n: n or flaky(state), "out", undo=print).wait_for_signal("go")
-    assert failure(workflow, {"n": [1, 0]}).run.resume().cancel().remarks == []
+    failure(workflow, {"n": [1, 0]}).run.resume().cancel()
+    assert capsys.readouterr().err == ""
