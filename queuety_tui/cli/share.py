@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 _EXAMPLES = """\b
 Examples:
   queuety share monday.queuety bug.queuety
-  queuety share monday.queuety bug.queuety --drop customers --drop orders
+  queuety share monday.queuety bug.queuety --drop customers --allow order_ids
 """
 _LISTED = 20
 
@@ -30,10 +30,11 @@ _LISTED = 20
 @click.argument("file", metavar="RECORDING")
 @click.argument("out", type=click.Path(path_type=Path, readable=False))
 @click.option("--drop", metavar="KEY", multiple=True, help="Leave out this key's values. Its sizes and history stay.")
-def share(file: str, out: Path, drop: tuple[str, ...]) -> None:
+@click.option("--allow", metavar="KEY", multiple=True, help="Keep this key's ids and hashes. Its secrets still go.")
+def share(file: str, out: Path, drop: tuple[str, ...], allow: tuple[str, ...]) -> None:
     """Write a copy of a recording for a bug report.
 
-    Secrets are masked everywhere, objects become inert views, and the copy is read-only.
+    Secrets and all that looks like one are masked, objects become inert views, and the copy is read-only.
     """
     from queuety.sharing import write_copy
 
@@ -45,7 +46,7 @@ def share(file: str, out: Path, drop: tuple[str, ...]) -> None:
         raise QueuetyError(f"Cannot write {out}. Use a folder that exists and that you can write to.")
     recording = progress.load(file, find_secrets=False).recording
     with progress.Progress(lambda: f"Writing {out}"):
-        tally = write_copy(recording, out, drop)
+        tally = write_copy(recording, out, drop, allow)
     report = Report()
     report.line(printable(f"Wrote {out} ({words.size(out.stat().st_size)}), which is read-only."))
     for heading, lines in (("Taken out", list(_taken_out(tally))), ("Still in it", list(_remaining(tally)))):
@@ -54,20 +55,23 @@ def share(file: str, out: Path, drop: tuple[str, ...]) -> None:
         for line in lines or ["Nothing"]:
             report.line(printable(f"  {line}"))
     report.line("")
-    report.line("Secrets are known by their names, so look through the copy before you send it.")
+    if any(tally.masked_keys.values()):
+        report.line("Ids and hashes look like credentials. To keep those of a key, add --allow KEY.")
+    report.line("Personal data and unnamed passwords stay, so look through the copy before you send it.")
 
 
 def _taken_out(tally: Tally) -> Iterator[str]:
-    if tally.masked_keys:
-        yield f"Secrets, masked in the values of {_keys(tally.masked_keys)}"
-    if tally.masked_texts:
-        yield f"Secrets, masked in {words.listing(sorted(tally.masked_texts))}"
+    places = {key_name(key): numbers for key, numbers in sorted(tally.masked_keys.items())}
+    for place, numbers in [*places.items(), *sorted(tally.masked_texts.items())]:
+        if numbers:
+            yield f"{words.plural(len(numbers), 'string')} in {place}, masked"
+    for key, count in tally.unsearchable.items():
+        if count:
+            yield f"{words.plural(count, 'piece')} of binary data in {key_name(key)}, which cannot be searched"
     for key, count in tally.dropped.items():
         yield f"{words.plural(count, 'value')} of {key_name(key)}, dropped"
     if tally.classes:
         yield f"All but the fields of {words.listing(sorted(tally.classes), _LISTED)}"
-    if tally.unread:
-        yield f"{words.plural(tally.unread, 'table or array', 'tables or arrays')} whose cells could not be masked"
 
 
 def _remaining(tally: Tally) -> Iterator[str]:

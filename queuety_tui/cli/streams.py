@@ -34,6 +34,7 @@ class _ScriptSecrets:
     @contextmanager
     def following(self, recording: Recording) -> Iterator[None]:
         mask_reopened_streams(self.get)
+        MASKING.follow(recording).note_from_now_on()
         self._executing[recording] = -1
         try:
             yield

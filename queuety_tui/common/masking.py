@@ -7,15 +7,30 @@ from collections.abc import Iterable
 from typing import Any
 from weakref import WeakKeyDictionary, proxy
 
-from queuety.recording import Blobs, Recording, SecretFinder
+from queuety.recording import Blobs, Recording, SecretSearch
 from queuety.secrets import Secrecy, Secrets, environment_secrets, mask_view, secrecy_of
 from queuety.values import Value
-from queuety_tui.common.jobs import Job
+from queuety_tui.common.jobs import Job, on_thread
 
 SEARCHING = "Looking for secrets to mask"
 FRAMES_A_SLICE = 2000
 BYTES_A_SLICE = 1_000_000  # These take about 5 ms.
 _BEFORE_A_CUT = 20_000  # Characters that are masked with an ending, since a secret may begin among them.
+
+
+class _Finder(SecretSearch):
+    """The search, as the screen's gate still asks for it. It is never behind."""
+
+    is_behind = False
+
+    def is_behind_at(self, frame: float) -> bool:
+        return False
+
+    def read(self, frames: float) -> None:
+        self.catch_up()
+
+    def search_more(self, budget: float, up_to: float = 0) -> None:
+        self.catch_up()
 
 
 class Masking:
@@ -25,7 +40,7 @@ class Masking:
     def reset(self) -> None:
         self.is_revealed = False
         self.secrets = Secrets()
-        self._finders: WeakKeyDictionary[Blobs, SecretFinder] = WeakKeyDictionary()  # A replay shares its source's.
+        self._finders: WeakKeyDictionary[Blobs, _Finder] = WeakKeyDictionary()  # A replay shares its source's.
 
     @property
     def version(self) -> tuple[bool, int]:
@@ -43,28 +58,21 @@ class Masking:
 
     def learn_key(self, key: str, value: object) -> None:
         """Take a string that a running step has put under a secret name, since the step may print it next."""
-        if type(value) is str and secrecy_of(key).covers(value):
+        if type(value) is str and secrecy_of(key).spreads(value):
             self.secrets.add([value])
 
-    def follow(self, recording: Recording) -> SecretFinder:
-        """A recording's finder, for a caller that drives it, and shows no frame that it has not passed."""
+    def follow(self, recording: Recording) -> "_Finder":
         if recording.values not in self._finders:
-            self._finders[recording.values] = SecretFinder(proxy(recording), self.current_secrets())
+            self._finders[recording.values] = _Finder(proxy(recording), self.current_secrets())
         return self._finders[recording.values]
 
-    def finder(self, recording: Recording) -> SecretFinder:
+    def finder(self, recording: Recording) -> "_Finder":
         if recording.values not in self._finders:
             self.learn(recording)
         return self._finders[recording.values]
 
     def search(self, recording: Recording) -> Job:
-        """Do what `learn` does, a slice at a time."""
-        finder = self.follow(recording)
-        finder.read(FRAMES_A_SLICE)
-        while finder.is_behind:
-            yield SEARCHING
-            finder.read(FRAMES_A_SLICE)
-            finder.search_more(BYTES_A_SLICE)
+        yield from on_thread(SEARCHING, lambda: self.learn(recording))
 
     def text(self, text: str, *, is_name: bool = False) -> str:
         return text if self.is_revealed else self.secrets.mask(text, is_name=is_name, labelled=True)
@@ -74,7 +82,7 @@ class Masking:
         return self.text(text[-most - _BEFORE_A_CUT :])[-most:]
 
     def view(self, recording: Recording, key: str, value: Value) -> Any:
-        return recording.values.view(value) if self.is_revealed else self.finder(recording).view(key, value)
+        return self.mask(recording, key, value, recording.values.view(value))
 
     def mask(self, recording: Recording, key: str, value: Value, view: Any) -> Any:
         """The same as `view`, for a caller that has decoded the value already."""
@@ -87,8 +95,7 @@ class Masking:
         """Mask the view of something that was worked out from these keys' values."""
         if self.is_revealed:
             return view
-        for key, value in inputs:
-            self.finder(recording).search(key, value)
+        self.learn(recording)
         return mask_view(view, secrecy, self.secrets)
 
 

@@ -5,7 +5,7 @@ from html import escape
 
 from queuety import words
 from queuety.analysis import Finding
-from queuety.recording import SecretFinder, Timeline
+from queuety.recording import SecretSearch, Timeline
 from queuety.records import FrameRecord
 from queuety.secrets import Secrets, environment_secrets
 
@@ -18,9 +18,8 @@ _LEFT = 'style="text-align: left"'
 
 
 def run_as_html(timeline: Timeline, title: str, findings: Sequence[Finding]) -> str:
-    secrets = Secrets()
-    secrets.add(environment_secrets().found)
-    SecretFinder(timeline.recording, secrets).catch_up()
+    secrets = Secrets(environment_secrets().found)
+    SecretSearch(timeline.recording, secrets).catch_up()
     return _Page(secrets).html(timeline, title, findings)
 
 

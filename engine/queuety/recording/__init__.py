@@ -2,12 +2,12 @@
 
 from queuety.recording.blobs import Blobs
 from queuety.recording.file_errors import NotARecording
-from queuety.recording.finder import SecretFinder
 from queuety.recording.forks import branch_off, enclose, fork
 from queuety.recording.head import Head, added_and_changed
 from queuety.recording.lock import Lock
 from queuety.recording.origin import Origin
 from queuety.recording.secret import make_user_key, state_folder, user_key
+from queuety.recording.secret_search import SecretSearch
 from queuety.recording.store import Recording
 from queuety.recording.timeline import Snapshot, Timeline, decode_state, reserved_keys
 
@@ -18,7 +18,7 @@ __all__ = [
     "NotARecording",
     "Origin",
     "Recording",
-    "SecretFinder",
+    "SecretSearch",
     "Snapshot",
     "Timeline",
     "added_and_changed",

@@ -21,13 +21,9 @@ from queuety.recording.appended import Addition, AppendedLists, Items
 from queuety.recording.chunks import Chunks
 from queuety.recording.database import Database
 from queuety.recording.seals import Seals
-from queuety.recording.sightings import Sightings
 from queuety.recording.texts import Texts
 from queuety.values import Encoded, Form, Purpose, Value, WorkingCopy
-from queuety.values.families.arrays import unpack_cells
-from queuety.values.unpacking import Unpacker
 
-_QUOTE = ord('"')
 _PICKLES_CACHED = 4
 _MENTION = re.compile(rb'"\$type":"(?:ref|same)"')
 
@@ -37,7 +33,6 @@ class Blobs:
 
     def __init__(self, database: Database) -> None:
         self.seals = Seals(database)
-        self.sightings = Sightings(database)
         self.restores = database.path is None  # Whether `load` gives objects as themselves, or inert.
         self._database = database
         self._mutex = threading.RLock()
@@ -54,8 +49,6 @@ class Blobs:
         text = encoded.text
         form = encoded.form
         if form is Form.JSON and len(text) <= values.INLINE_BYTES:
-            if _QUOTE in text:
-                self.sightings.look_in(text)
             return Value(len(text), text.decode())
         with self._mutex:
             self._drop_rolled_back()
@@ -111,7 +104,7 @@ class Blobs:
 
     def edited(self, value: Value, path: values.Path, member: Any) -> Encoded:
         """A value with the member at that path set, or `REMOVED`. `path` begins with the key. Nothing is restored."""
-        parts = self._parts(value)
+        parts = self.parts(value)
         for part in parts:
             self._check_seal(part)  # Or storing the edit would put our seal on someone else's object.
         view = values.with_member(self.view(value), path[1:], member)
@@ -126,13 +119,6 @@ class Blobs:
     def view_part(self, part: Encoded) -> Any:
         """The same for a text of this recording's, such as one item of an appended list."""
         return self._decode(part, Purpose.VIEW)
-
-    def view_cells(self, node: dict[str, Any]) -> list[Any]:
-        """The views of a table's cells that are Python objects, given their node."""
-        try:
-            return unpack_cells(node, Unpacker(Purpose.VIEW, self._chunks.read))
-        except (ValueError, LookupError, TypeError) as error:
-            raise self._database.damaged(f"a table's cells cannot be built ({error!r})") from None
 
     def additions(self, value: Value, is_known: Callable[[int], bool]) -> list[Addition]:
         """How an appended list came to be, since the last of its blobs that the caller knows."""
@@ -189,7 +175,7 @@ class Blobs:
     def items(self, value: Value) -> list[Encoded]:
         """The items of a stored list, each encoded by itself."""
         if value.form is Form.APPENDED:
-            return self._parts(value)
+            return self.parts(value)
         return [values.encode((index,), item) for index, item in enumerate(self.load(value))]
 
     def text(self, value: Value) -> bytes:
@@ -232,16 +218,13 @@ class Blobs:
         return one == other or values.equal(self._decode(one, Purpose.VIEW), holder._decode(other, Purpose.VIEW))
 
     def _put_parts(self, encoded: Encoded) -> None:
-        self.sightings.look_in(encoded.text)
-        for digest, chunk in encoded.chunks.items():
-            self.sightings.look_in(chunk, digest)
         if encoded.chunks:
             self._chunks.put(dict(encoded.chunks))
         if encoded.form is Form.OBJECTS:
             digests = self.chunk_sizes(encoded.text)
             self.seals.add(encoded.text, [encoded.chunks.get(each) or self._chunks.read(each) for each in digests])
 
-    def _parts(self, value: Value) -> list[Encoded]:
+    def parts(self, value: Value) -> list[Encoded]:
         """What is decoded by itself: each item of an appended list, or else the whole value."""
         if value.form is not Form.APPENDED:
             return [Encoded(self.text(value), value.size, value.form)]
@@ -253,7 +236,7 @@ class Blobs:
             return self._lists.read(value.blob)
 
     def _read(self, value: Value, purpose: Purpose) -> Any:
-        parts = self._parts(value)
+        parts = self.parts(value)
         if value.form is not Form.APPENDED:
             return self._decode(parts[0], purpose)
         if all(part.form is Form.JSON for part in parts):

@@ -15,7 +15,7 @@ _CONTEXT_BYTES = 32_768  # So much of the shared start stays in the dictionary, 
 
 
 def compress(text: bytes, base: bytes) -> bytes:
-    start, end = _shared_ends(text, base) if len(base) > _CONTEXT_BYTES else (0, 0)
+    start, end = shared_ends(text, base) if len(base) > _CONTEXT_BYTES else (0, 0)
     if start + end <= _CONTEXT_BYTES:
         return _compress(text, base)
     header = _HEADER.pack(_MIDDLE_ONLY, start, end, xxhash.xxh3_64_intdigest(text))
@@ -44,7 +44,7 @@ def _middle(base: bytes, start: int, end: int) -> bytes:
     return base[max(0, start - _CONTEXT_BYTES) : len(base) - end]
 
 
-def _shared_ends(text: bytes, base: bytes) -> tuple[int, int]:
+def shared_ends(text: bytes, base: bytes) -> tuple[int, int]:
     """How many bytes the two have in common at their start, and how many more at their end."""
     shortest = min(len(text), len(base))
     whole = memoryview(base)

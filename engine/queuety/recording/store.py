@@ -42,12 +42,13 @@ from queuety.records import (
     ChildFrames,
     Event,
     FrameRecord,
+    PartEnded,
     Pruning,
-    SecretsStored,
     Shared,
     SignalSent,
     WorkflowSpec,
 )
+from queuety.values import Value
 
 # A frame's id is `branch * _BRANCH + number`. One branch is then one range of the table's own key,
 # and appending a frame updates no index.
@@ -64,6 +65,8 @@ class Recording:
         self._database = Database(path)
         self.values = Blobs(self._database)
         self.origin = Origin()
+        # A command sets this, to search the values of each frame and part for secrets before any reader can see them.
+        self.before_writing: Callable[[dict[str, Value]], None] | None = None
         self._specs: dict[int, WorkflowSpec] = {}
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None
@@ -161,8 +164,8 @@ class Recording:
 
     def append(self, record: FrameRecord) -> None:
         """Commit a frame, together with the values stored since the last commit."""
-        if self.values.sightings.unlisted:
-            self._list_secrets()
+        if self.before_writing:
+            self.before_writing(record.written)
         sequence = 0
         if record.branch >= 0:
             if self._sequence is None:
@@ -279,14 +282,11 @@ class Recording:
 
     def add_event(self, branch: int, number: int, event: Event) -> None:
         """Commit an event that happened while that frame was still to come."""
-        if self.values.sightings.unlisted:
-            self._list_secrets()
+        if self.before_writing and isinstance(event, PartEnded):
+            self.before_writing(event.written)
         body = encode_event(event)
         row = (branch * _BRANCH + number, EVENT_KINDS[type(event)], body, crc32(body))
         self._database.write("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?)", row)
-
-    def _list_secrets(self) -> None:
-        self.add_event(0, 0, SecretsStored(self.values.sightings.take()))
 
     def events(self, branch: int, kind: type[E], first: int, last: int, after: int = 0) -> list[E]:
         """One branch's own events for frames `first` to `last`, oldest first, with ids above `after`."""

@@ -67,9 +67,10 @@ class Shared(Event, frozen=True):
 
 
 class SecretsStored(Event, frozen=True):
-    """These secrets of the environment are in the recording's values. This stands before frame 0."""
+    """These secrets are in the recording's values. This stands before frame 0."""
 
     secrets: Sequence[str]
+    blobs: Sequence[int] = ()  # These have been searched, and this note or an earlier one lists their secrets.
 
 
 class StepEvent(Event, frozen=True):

@@ -6,6 +6,7 @@ import functools
 import getpass
 import io
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable
@@ -62,11 +63,13 @@ class _MaskedBuffer:
         self.release()
         write = self._write
         mask = MASK.encode()
-        secrets = [secret.encode(errors="replace") for secret in self.get_secrets().long_enough()]
+        secrets = {secret.encode(errors="replace") for secret in tuple(self.get_secrets().found) if len(secret) > 3}
+        not_words = [secret for secret in secrets if not secret.isalnum()]
+        split = re.compile(rb"(\w+)").split
 
         def write_last_words(data: Any) -> int:
-            masked = bytes(data)
-            for secret in secrets:
+            masked = b"".join([mask if word in secrets else word for word in split(bytes(data))])
+            for secret in not_words:
                 masked = masked.replace(secret, mask)
             write(masked)
             return len(data)

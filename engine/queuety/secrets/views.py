@@ -1,4 +1,4 @@
-"""The secrets inside a view: finding them by the names above them, and masking them."""
+"""One walk over a view, which brings each string together with the name beside it. It masks, or it only finds."""
 
 from __future__ import annotations
 
@@ -7,170 +7,51 @@ import re
 import sys
 from bisect import bisect_left, bisect_right
 from collections import ChainMap, deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
-from itertools import accumulate, chain
+from itertools import accumulate
 from operator import is_
 from pathlib import PurePath
-from types import NoneType, SimpleNamespace
+from types import SimpleNamespace
 from typing import Any
 
 from queuety.errors import QueuetyError
-from queuety.secrets.known import Secrets
-from queuety.secrets.labels import labelled_secrets
-from queuety.secrets.names import Secrecy, secrecy_of
-from queuety.secrets.shapes import named_beside
-from queuety.secrets.sieve import Sieve, is_suspect
-from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members
+from queuety.secrets.finding import name_of, named_columns, named_items, naming_field, secrecy_of_cell
+from queuety.secrets.masking import Secrets, labelled_secrets
+from queuety.secrets.rules import Secrecy, may_name_secret, secrecy_of
+from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members, plain_text
 from queuety.values.families.arrays import is_installed
 from queuety.values.families.pandas_cells import objects_to_arrow
 from queuety.values.families.stand_ins import MASK, Described, Masked
-from queuety.values.plain import plain_text
+from queuety.values.families.tables import NEEDS_ARROW
 
-SECRET_NODE = "is_secret"  # Marks the node of a masked table or array whose own name is secret.
-_NUMBERS = frozenset({int, float, bool, NoneType})
 _BATCH = 100
-_WORD = re.compile(r"\D{1,15}|\d{1,5}")
-_MOST_WORDS = 2  # More of them under the name `token` are the words of a text.
-_MOST_FIELDS = 1000  # A longer series is no record.
 _SHORTEST_SPREAD = 8  # Neighbouring strings could spell a shorter secret by chance.
-_NESTED_COLUMNS = ("struct", "map")
+_WHOLE_NUMBERS = re.compile(r"(?i)u?int\d")
+_NO_TEXT = re.compile(r"(?i)u?int\d|float|double|bool|date|time|duration|decimal|complex|null")  # A column's type.
 
 
-def secrets_in(view: Any, secrecy: Secrecy, sieve: Sieve, *, in_cells: bool = False) -> Iterator[str]:
-    """Each string under a secret name, and each that a string labels secret. `in_cells` reads every column.
+class ViewMasker:
+    """Returns a view with its secrets masked. The view is left as it is, and shares the parts that hold none."""
 
-    A stretch of a long list is passed over if an earlier call with the same sieve has had it.
-    """
-    words = set()
-    pending = [(view, secrecy)]
-    while pending:
-        view, secrecy = pending.pop()
-        if isinstance(view, Scalar):
-            view = view.value
-        if isinstance(view, bytes | bytearray):
-            view = view.decode("latin-1") if secrecy else ""
-        if isinstance(view, str):
-            if secrecy is Secrecy.TOKEN and _WORD.fullmatch(view):
-                words.add(view)
-            elif secrecy and secrecy.covers(view):
-                yield view
-            else:
-                yield from labelled_secrets(view)
-            continue
-        pending += named_beside(view, secrecy)
-        if _is_long_list(view) and not secrecy:
-            suspects = [batch for batch, text in _batches(view) if text is None or sieve.catches_anew(text)]
-            view = list(chain.from_iterable(suspects))
-        for name, member in _named_members(view, secrecy, in_cells):
-            if type(member) not in _NUMBERS:
-                pending.append((member, secrecy_of(name, secrecy)))
-    if len(words) <= _MOST_WORDS:
-        yield from words
-
-
-def _is_long_list(view: Any) -> bool:
-    return type(view) is list and len(view) > _BATCH
-
-
-def _batches(items: list[Any]) -> Iterator[tuple[list[Any], bytes | None]]:
-    """Some items at a time, with their JSON if they are plain. To search that is far quicker than to walk them."""
-    for start in range(0, len(items), _BATCH):
-        batch = items[start : start + _BATCH]
-        yield batch, plain_text(batch, sys.maxsize)
-
-
-def _named_members(view: Any, secrecy: Secrecy, in_cells: bool) -> Iterator[tuple[Any, Any]]:
-    """A column's or an array's cells are read only if they could hold what is looked for."""
-    inside: Any
-    if isinstance(view, Column):
-        is_nested = any(word in view.dtype.lower() for word in _NESTED_COLUMNS)
-        inside = _text_cells(view) if secrecy or is_nested or in_cells else None
-    elif isinstance(view, Array):
-        inside = members(view) if (secrecy or in_cells) and view.may_hold_text else None
-    elif isinstance(view, Table):
-        inside = {**view.columns, "attrs": view._node.get("attrs")}
-        if view.index is not None:
-            inside[_index_name(view)] = view.index
-            return chain(((_name_of(name), member) for name, member in inside.items()), _fields_of_series(view))
-    elif isinstance(view, Opaque):
-        inside = view.fields
-    else:
-        inside = view if isinstance(view, dict | list) else members(view)
-    if isinstance(inside, Mapping):
-        return ((_name_of(name), member) for name, member in inside.items())
-    return ((None, member) for member in inside or ())
-
-
-def _fields_of_series(table: Table) -> Iterator[tuple[Any, Any]]:
-    """One row of a DataFrame is a series, whose index has the columns' names."""
-    if table.type == "pandas.Series" and table.index is not None and table.rows <= _MOST_FIELDS:
-        for column in table.columns.values():
-            yield from zip(_text_cells(table.index), _text_cells(column), strict=False)
-
-
-def _text_cells(column: Column) -> list[Any]:
-    try:
-        if not is_installed("pyarrow"):
-            return column.without_arrow()
-        cells = column.arrow()
-    except QueuetyError:  # Cells that cannot be read are not shown either.
-        return []
-    return [] if _is_numeric(cells) else cell_values(cells)
-
-
-def _is_numeric(cells: Any) -> bool:
-    import pyarrow
-
-    return bool(pyarrow.types.is_primitive(cells.type) and not pyarrow.types.is_fixed_size_binary(cells.type))
-
-
-def _name_of(key: Any) -> Any:
-    if type(key) is str:
-        return key
-    if isinstance(key, bytes):
-        return key.decode("latin-1")
-    return key.text if isinstance(key, Label) else key
-
-
-def _index_name(table: Table) -> Label:
-    return Label(str(table._node["index"].get("names", "")))
-
-
-def mask_view(view: Any, secrecy: Secrecy, secrets: Secrets) -> Any:
-    """The view with its secrets masked. It is left as it is, and the parts that hold none are shared with it."""
-    return _Masker(secrets).mask(view, secrecy)
-
-
-def has_mask(view: Any) -> bool:
-    """Whether masking has changed anything in this view, outside its tables and arrays."""
-    if isinstance(view, str):
-        return MASK in view
-    if isinstance(view, bytes | bytearray):
-        return MASK.encode() in view
-    if isinstance(view, Described):
-        return True
-    inside = None if isinstance(view, Table | Column | Array) else members(view)
-    if isinstance(inside, Mapping):
-        return any(has_mask(_name_of(name)) or has_mask(member) for name, member in inside.items())
-    return any(map(has_mask, inside or ()))
-
-
-class _Masker:
     def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
-        self._plain_keys: set[str] = set()  # Those with nothing to mask. Records repeat a few.
+        self.secrets = secrets
+        self._plain_keys: set[str] = set()  # Records repeat a few keys.
 
-    def mask(self, view: Any, secrecy: Secrecy) -> Any:
+    def mask(self, view: Any, secrecy: Secrecy = Secrecy.NONE) -> Any:
         kind = type(view)
-        if kind in _NUMBERS:
-            return view
         if kind is str:
-            return Masked.of(view) if secrecy and secrecy.covers(view) else self._by_text(view, view)
+            return self.mask_string(view, secrecy)
+        if kind is int:
+            is_secret = secrecy >= Secrecy.LIKELY and 1000 <= view < 10**40 and secrecy.spreads(str(view))
+            return self._as_string(view, str(view), secrecy) if is_secret else view
+        if view is None or kind is float or kind is bool:
+            return view
         if isinstance(view, dict):
             return self._mapping(view, secrecy)
         if isinstance(view, list | tuple | deque | set | frozenset):
-            return self._items(view, secrecy)
+            return self._collection(view, secrecy)
         if isinstance(view, bytes | bytearray):
             return self._bytes(view, secrecy)
         if isinstance(view, Opaque):
@@ -181,69 +62,53 @@ class _Masker:
                 view = kind()
                 vars(view).update(fields)
             return view
-        if isinstance(view, array.array):
-            return Masked.of(view.tobytes()) if self._secrets.are_in(view.tobytes(), in_words=False) else view
+        if isinstance(view, array.array) and view.typecode in "bBuw":
+            return self.mask_binary(view, view.tobytes(), secrecy)
         if isinstance(view, PurePath) or kind.__name__ == "UUID":
-            return self._by_text(view, str(view))
+            return self._as_string(view, str(view), secrecy)
         return view
 
-    def _by_text(self, view: Any, text: str) -> Any:
-        shown = self._secrets.mask(text)
-        return view if shown is text else Masked.of(text, shown)
+    def mask_string(self, text: str, secrecy: Secrecy) -> str:
+        if secrecy and secrecy.covers(text):
+            return Masked.of(text, self.secrets.placeholder(text))
+        shown = self.secrets.mask(text, labelled=True)
+        return text if shown is text else Masked.of(text, shown)
+
+    def mask_binary(self, view: Any, data: bytes, secrecy: Secrecy) -> Any:
+        """Mask bytes that are not text."""
+        return Masked.of(data) if secrecy >= Secrecy.AMBIGUOUS or self.secrets.may_be_in(data) else view
+
+    def may_change(self, data: bytes) -> bool:
+        """Whether what is stored as these bytes could have something to mask. To ask is far quicker than to walk."""
+        return may_name_secret(data) or self.secrets.may_be_in(data)
+
+    def _as_string(self, view: Any, text: str, secrecy: Secrecy) -> Any:
+        shown = self.mask_string(text, secrecy)
+        return view if shown is text else shown
 
     def _bytes(self, view: bytes | bytearray, secrecy: Secrecy) -> Any:
-        data = bytes(view)
-        if secrecy and secrecy.covers(data.decode("latin-1")):
-            return Masked.of(data)
-        if not self._secrets.are_in(data):
+        try:
+            text = view.decode()
+        except UnicodeDecodeError:
+            return self.mask_binary(view, bytes(view), secrecy)
+        if "\0" in text:
+            return self.mask_binary(view, bytes(view), secrecy)
+        shown = self.mask_string(text, secrecy)
+        if shown is text:
             return view
-        shown = self._secrets.mask_bytes(data)
-        if self._secrets.are_in(shown, in_words=False):
-            return Masked.of(data)
-        return view if shown == data else type(view)(shown)
+        return shown if secrecy.covers(text) else type(view)(shown.encode())
 
-    def _items(self, view: Any, secrecy: Secrecy) -> Any:
-        if type(view) is list and not secrecy:
-            view = self._chunks(view)
-        if _is_long_list(view) and not secrecy:
-            items = [item for batch, text in _batches(view) for item in self._batch(batch, text)]
-        else:
-            items = [self.mask(item, secrecy) for item in view]
-        if all(map(is_, items, view)):
-            return view
-        if isinstance(view, set | frozenset):
-            distinct: set[Any] = set()
-            for item in items:
-                distinct.add(f"{item} #{len(distinct) + 1}" if item in distinct else item)
-            return type(view)(distinct)
-        return deque(items, view.maxlen) if isinstance(view, deque) else type(view)(items)
-
-    def _chunks(self, items: list[Any]) -> list[Any]:
-        """A stream's chunks are kept as a list, so a secret may be spread over several of them."""
-        if not self._secrets or len(items) < 2 or not all(type(item) is str for item in items):
-            return items
-        ends = list(accumulate(map(len, items)))
-        spread: set[int] = set()
-        for start, stop in self._secrets.spans("".join(items)):
-            first = bisect_right(ends, start)
-            last = bisect_left(ends, stop)
-            if first < last and stop - start >= _SHORTEST_SPREAD:
-                spread.update(range(first, last + 1))
-        if not spread:
-            return items
-        return [Masked.of(item) if index in spread else item for index, item in enumerate(items)]
-
-    def _batch(self, items: list[Any], text: bytes | None) -> list[Any]:
-        if text is not None and not is_suspect(text, is_plain=True) and not self._secrets.are_in(text):
-            return items
-        return [self.mask(item, Secrecy.NONE) for item in items]
-
-    def _mapping(self, view: Any, secrecy: Secrecy) -> Any:
+    def _mapping(self, view: Any, around: Secrecy) -> Any:
+        # In a vocabulary or a count of words, "password" is only a word.
+        are_counts = len(view) > 3 and all(type(member) is int for member in view.values())
         pairs = []
         is_same = True
         for key, member in view.items():
+            secrecy = secrecy_of(name_of(key), around)
+            if field := naming_field(key, view):
+                secrecy = max(secrecy, secrecy_of_cell(view[field]))
             shown_key = self._key(key)
-            shown = self.mask(member, secrecy_of(_name_of(key), secrecy))
+            shown = member if are_counts else self.mask(member, secrecy)
             is_same = is_same and shown_key is key and shown is member
             pairs.append((shown_key, shown))
         if is_same:
@@ -256,20 +121,62 @@ class _Masker:
 
     def _key(self, key: Any) -> Any:
         if isinstance(key, Label):
-            text = self._secrets.mask(key.text)
-            return key if text is key.text else Label(text)
+            text = self.mask_string(key.text, Secrecy.NONE)
+            return key if text is key.text else Label(str(text))
         if type(key) is str and key in self._plain_keys:
             return key
-        shown = self.mask(key, Secrecy.NONE)
+        shown = self.mask(key)
         if shown is key and type(key) is str:
             self._plain_keys.add(key)
         return str(shown) if isinstance(shown, Masked) else shown
 
+    def _collection(self, view: Any, secrecy: Secrecy, named: Mapping[int, Secrecy] | None = None) -> Any:
+        """Mask a list, a tuple, a deque or a set. For a row, `named` has the columns that have secret headings."""
+        true = view if isinstance(view, list | tuple) else list(view)
+        items = self._items(true, secrecy, {**named_items(true, secrecy, is_row=named is not None), **(named or {})})
+        if all(map(is_, items, true)):
+            return view
+        if isinstance(view, set | frozenset):
+            distinct: set[Any] = set()
+            for item in items:
+                distinct.add(f"{item} #{len(distinct) + 1}" if item in distinct else item)
+            return type(view)(distinct)
+        return deque(items, view.maxlen) if isinstance(view, deque) else type(view)(items)
+
+    def _items(self, items: Sequence[Any], around: Secrecy, named: Mapping[int, Secrecy]) -> list[Any]:
+        """Mask a sequence's items, of which those at the `named` positions have a name of their own."""
+        columns = named_columns(items)
+        may_skip = len(items) > _BATCH and not (around or named or columns)
+        shown = self._without_spread_secrets(items)
+        for start in range(0, len(items), _BATCH):
+            batch = shown[start : start + _BATCH]
+            if may_skip and (text := plain_text(batch, sys.maxsize)) and not self.may_change(text):
+                continue
+            for position, item in enumerate(batch, start):
+                secrecy = max(around, named[position]) if position in named else around
+                if type(item) in (list, tuple):
+                    shown[position] = self._collection(item, secrecy, columns if position else {})
+                else:
+                    shown[position] = self.mask(item, secrecy)
+        return shown
+
+    def _without_spread_secrets(self, items: Sequence[Any]) -> list[Any]:
+        """A stream's chunks are kept as a list, so a secret may be spread over several of them."""
+        shown = list(items)
+        if self.secrets and len(items) > 1 and all(type(item) is str for item in items):
+            ends = list(accumulate(map(len, items)))
+            for start, stop in self.secrets.spans("".join(items)):
+                first, last = bisect_right(ends, start), bisect_left(ends, stop)
+                if first < last and stop - start >= _SHORTEST_SPREAD:
+                    for position in range(first, last + 1):
+                        shown[position] = Masked.of(items[position], self.secrets.placeholder(items[position]))
+        return shown
+
     def _inert(self, view: Opaque, secrecy: Secrecy) -> Any:
         if isinstance(view, Table):
-            return self._table(view, secrecy)
+            return self.mask_table(view, secrecy)
         if isinstance(view, Array):
-            return self._array(view, secrecy)
+            return self.mask_array(view, secrecy)
         if isinstance(view, Scalar):
             value = self.mask(view.value, secrecy)
             return view if value is view.value else value
@@ -277,53 +184,130 @@ class _Masker:
         masked = self._mapping(fields, secrecy)
         if masked is not fields:
             return Described(view.type, masked)  # Its own text would quote the fields.
-        text = self._secrets.mask(view._text)
-        return view if text is view._text else Described(view.type, fields, text)
+        text = self.mask_string(view._text, Secrecy.NONE)
+        return view if text is view._text else Described(view.type, fields, str(text))
 
-    def _table(self, view: Table, secrecy: Secrecy) -> Table:
+    def mask_array(self, view: Array, secrecy: Secrecy) -> Any:
+        cell = view.cell
+        if cell is None or not view.may_hold_text:
+            return view
+        return Array(view._node, view.dtype, view.shape, lambda index: self.mask(cell(index), secrecy))
+
+    def mask_table(self, view: Table, around: Secrecy) -> Any:
         columns: dict[Any, Column] = {}
         for name, column in view.columns.items():
             shown = self._key(name)
             if shown in columns:
                 shown = f"{shown} #{len(columns) + 1}"
-            columns[shown] = self._column(column, secrecy_of(_name_of(name), secrecy))
-        index = view.index and self._column(view.index, secrecy_of(_index_name(view).text, secrecy))
-        return Table(view.type, _marked(view._node, secrecy), view._text, view.rows, columns, index)
+            columns[shown] = self.mask_column(column, secrecy_of(name_of(name), around), _names_beside(view, name))
+        index = view.index and self.mask_column(view.index, secrecy_of(view.index.name, around), None)
+        return Table(view.type, view._node, view._text, view.rows, columns, index)
 
-    def _column(self, column: Column, secrecy: Secrecy) -> Column:
-        """Its cells are masked when they are first read."""
-        dtype = self._secrets.mask(column.dtype)
-        return Column(column._node, dtype, column.rows, lambda: self._cells(column.arrow(), secrecy))
+    def mask_column(self, column: Column, secrecy: Secrecy, names: Column | None) -> Column:
+        """Return a column whose cells are masked when they are first read. `names` may name each of its cells."""
 
-    def _cells(self, cells: Any, secrecy: Secrecy) -> Any:
-        import pyarrow
+        def read() -> Any:
+            shown = self.mask_cells(column, secrecy, names)
+            return column.arrow() if shown is None else cells_as_arrow(shown)
 
-        if pyarrow.types.is_dictionary(cells.type):
-            cells = cells.cast(cells.type.value_type)
-        if _is_numeric(cells):
-            return cells
-        if not secrecy and not pyarrow.types.is_nested(cells.type) and not self._is_in_buffers(cells):
-            return cells
-        true = cell_values(cells)
-        shown = self._items(true, secrecy)
-        if shown is true and not self._is_in_buffers(cells, in_words=False):
-            return cells
-        return objects_to_arrow([str(cell) if isinstance(cell, Masked) else cell for cell in shown])
+        return Column(column._node, self.secrets.mask(column.dtype, labelled=True), column.rows, read)
 
-    def _is_in_buffers(self, cells: Any, *, in_words: bool = True) -> bool:
-        if not self._secrets:
-            return False
-        pieces = getattr(cells, "chunks", [cells])
-        buffers = (part.to_pybytes() for piece in pieces for part in piece.buffers() if part)
-        return any(self._secrets.are_in(data, in_words=in_words) for data in buffers)
-
-    def _array(self, view: Array, secrecy: Secrecy) -> Array:
-        cell = view.cell
-        if cell is None or not view.may_hold_text:
-            return view
-        node = _marked(view._node, secrecy)
-        return Array(node, view.dtype, view.shape, lambda index: self.mask(cell(index), secrecy))
+    def mask_cells(self, column: Column, secrecy: Secrecy, names: Column | None) -> list[Any] | None:
+        """Return a column's masked cells, or None if it has nothing to mask."""
+        if _NO_TEXT.match(column.dtype) and not (secrecy is Secrecy.TELLING and _WHOLE_NUMBERS.match(column.dtype)):
+            return None
+        named = {}
+        if names and not _NO_TEXT.match(names.dtype) and _in_buffers(names, may_name_secret):
+            secrecies = enumerate(map(secrecy_of_cell, _cells(names)))
+            named = {row: min(each, Secrecy.LIKELY) if names.rows > _BATCH else each for row, each in secrecies if each}
+        if not secrecy and not named and not _in_buffers(column, self.may_change):
+            return None
+        cells = _cells(column)
+        shown = self._items(cells, secrecy, named)
+        return None if all(map(is_, shown, cells)) else shown
 
 
-def _marked(node: dict[str, Any], secrecy: Secrecy) -> dict[str, Any]:
-    return {**node, SECRET_NODE: True} if secrecy else node
+def _names_beside(table: Table, column: Any) -> Column | None:
+    """Return the column that may name another's cells, as in a table of settings or one row of a DataFrame."""
+    names = list(table.columns)
+    if field := naming_field(column, names):
+        return table.columns[field]
+    if len(names) == 2 and column == names[1]:
+        return table.columns[names[0]]
+    return table.index if len(names) == 1 else None
+
+
+def _cells(column: Column) -> list[Any]:
+    """Return a column's cells as views. Arrow would give an object as its text, cut short."""
+    if column.dtype == "object" or not is_installed("pyarrow"):
+        return column.without_arrow() or cell_values(column.arrow())
+    return cell_values(column.arrow())
+
+
+def _in_buffers(column: Column, test: Callable[[bytes], bool]) -> bool:
+    """Whether the test holds for the bytes of a column of strings. It is taken to hold for any other column."""
+    if not is_installed("pyarrow") or column.dtype == "object" or not str(column.arrow().type).endswith("string"):
+        return True
+    pieces = getattr(column.arrow(), "chunks", [column.arrow()])
+    return any(test(buffer.to_pybytes()) for piece in pieces for buffer in piece.buffers() if buffer)
+
+
+def cells_as_arrow(cells: list[Any]) -> Any:
+    if not is_installed("pyarrow"):
+        raise QueuetyError(NEEDS_ARROW)
+    return objects_to_arrow([str(cell) if isinstance(cell, Masked) else cell for cell in cells])
+
+
+class ViewSearch(ViewMasker):
+    """Walks a view as masking does, and changes nothing: it gathers in `found` what is to be masked elsewhere too.
+
+    It reads a column or an array only if `is_worth_reading` says so, or a secret name stands over it.
+    """
+
+    def __init__(self, is_worth_reading: Callable[[Column | Array], bool]) -> None:
+        super().__init__(Secrets())
+        self.found: set[str] = set()
+        self._is_worth_reading = is_worth_reading
+
+    def mask_string(self, text: str, secrecy: Secrecy) -> str:
+        self.found |= {text} if secrecy and secrecy.spreads(text) else labelled_secrets(text)
+        return text
+
+    def mask_binary(self, view: Any, data: bytes, secrecy: Secrecy) -> Any:
+        return view
+
+    def mask_array(self, view: Array, secrecy: Secrecy) -> Any:
+        if view.may_hold_text and (secrecy or self._is_worth_reading(view)):
+            self._items(list(members(view) or ()), secrecy, {})
+        return view
+
+    def mask_table(self, view: Table, around: Secrecy) -> Any:
+        super().mask_table(view, around)
+        self.mask(view._node.get("attrs"), around)
+        return view
+
+    def mask_column(self, column: Column, secrecy: Secrecy, names: Column | None) -> Column:
+        texts = [each for each in (column, names) if each and not _NO_TEXT.match(each.dtype)]
+        if secrecy or any(map(self._is_worth_reading, texts)):
+            with suppress(QueuetyError):  # Cells that cannot be read are not shown or shared either.
+                self.mask_cells(column, secrecy, names)
+        return column
+
+
+def mask_view(view: Any, secrecy: Secrecy, secrets: Secrets) -> Any:
+    """Return the view with its secrets masked. `secrecy` is that of the name that it stands under."""
+    return ViewMasker(secrets).mask(view, secrecy)
+
+
+def has_mask(view: Any) -> bool:
+    """Whether masking has changed anything in this view, outside its tables and arrays."""
+    if isinstance(view, str):
+        return MASK in view
+    if isinstance(view, bytes | bytearray):
+        return MASK.encode() in view
+    if isinstance(view, Described):
+        return True
+    inside = None if isinstance(view, Table | Column | Array) else members(view)
+    if isinstance(inside, Mapping):
+        return any(has_mask(name_of(name)) or has_mask(member) for name, member in inside.items())
+    return any(map(has_mask, inside or ()))

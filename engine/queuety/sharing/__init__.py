@@ -3,7 +3,7 @@
 The copy is written afresh, record by record. No row or page of the original is carried over.
 """
 
+from queuety.sharing.masking import Tally
 from queuety.sharing.records import write_copy
-from queuety.sharing.tally import Tally
 
 __all__ = ["Tally", "write_copy"]

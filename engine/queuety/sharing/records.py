@@ -11,10 +11,10 @@ from msgspec import Struct, structs
 
 from queuety import words
 from queuety.errors import QueuetyError
-from queuety.recording import Recording, SecretFinder
+from queuety.recording import Recording, SecretSearch
 from queuety.records import Event, Failure, FrameRecord, SecretsStored, Shared, SignalSent, StepSpec, WorkflowSpec
-from queuety.secrets import Secrets, environment_secrets, labelled_secrets
-from queuety.sharing.tally import Tally
+from queuety.secrets import environment_secrets, labelled_secrets
+from queuety.sharing.masking import NumberedSecrets, Tally
 from queuety.sharing.values import ValueCopier
 from queuety.values import Value
 
@@ -39,19 +39,23 @@ _LEFT_OUT: dict[tuple[type, str], Any] = {
 }
 
 
-def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tally:
-    """Write the copy to a new file, which appears whole or not at all. `drop` names keys whose values go."""
+def write_copy(source: Recording, path: Path, drop: Collection[str] = (), allow: Collection[str] = ()) -> Tally:
+    """Write the copy to a new file, which appears whole or not at all.
+
+    The values of the keys to `drop` go, and those of the keys to `allow` keep what only looks like a credential.
+    """
     if source.origin.engine:
         raise QueuetyError(f"This is an export from {source.origin.engine}, and only a recording can be shared.")
     contents = _Contents(source)
     keys = contents.keys()
-    _check_keys(drop, keys)
-    secrets = Secrets()
-    secrets.add(environment_secrets().found)
-    SecretFinder(source, secrets, thorough=True).catch_up()
+    _check_keys(drop, keys, "drop")
+    _check_keys(allow, keys, "allow")
+    secrets = NumberedSecrets()
+    secrets.include(environment_secrets())
+    SecretSearch(source, secrets, thorough=True).catch_up()
     for text in contents.texts():
-        secrets.add(set(labelled_secrets(text)) - keys)  # `TOKEN_KEY = "api_token"` only names a key.
-    copier = _Copier(contents, secrets, frozenset(drop), keys)
+        secrets.add(labelled_secrets(text) - keys)  # `TOKEN_KEY = "api_token"` only names a key.
+    copier = _Copier(contents, secrets, keys, drop, allow)
     try:
         copier.write()
         copier.target.move_to(path)
@@ -60,12 +64,12 @@ def write_copy(source: Recording, path: Path, drop: Collection[str] = ()) -> Tal
     return copier.tally
 
 
-def _check_keys(drop: Collection[str], keys: Collection[str]) -> None:
-    """A misspelt key would leave in the copy what was meant to go."""
-    for key in drop:
+def _check_keys(named: Collection[str], keys: Collection[str], verb: str) -> None:
+    """A misspelt key would leave in the copy what was meant to go, or the other way round."""
+    for key in named:
         if key not in keys:
             listed = words.listing([repr(each) for each in sorted(keys)], 20) or "none"
-            raise QueuetyError(f"The recording has no key {key!r} to drop. Its keys are {listed}.")
+            raise QueuetyError(f"The recording has no key {key!r} to {verb}. Its keys are {listed}.")
 
 
 class _Contents:
@@ -112,19 +116,25 @@ class _Contents:
 
 
 class _Copier:
-    def __init__(self, contents: _Contents, secrets: Secrets, drop: Collection[str], keys: Collection[str]) -> None:
+    def __init__(
+        self,
+        contents: _Contents,
+        secrets: NumberedSecrets,
+        keys: Collection[str],
+        drop: Collection[str],
+        allow: Collection[str],
+    ) -> None:
         self.target = Recording()
         self.tally = Tally()
         self._contents = contents
         self._source = contents.recording
         self._secrets = secrets
-        self._values = ValueCopier(self._source.values, self.target.values, secrets, drop, self.tally)
+        self._values = ValueCopier(self._source.values, self.target.values, secrets, self.tally, drop, allow)
         self._specs: dict[int, int] = {}  # The copy's documents, by the original's.
         self._prunings: dict[int, int] = {}
         self._event_ids: dict[int, int] = {}
         self._result_keys: dict[str, set[str | None]] = {}  # Of each signal.
         self._own_names = set(keys)  # Of keys, steps and the workflow.
-        self._names: dict[str, str] = {}  # Those that had a secret in them, as the copy has them.
 
     def write(self) -> None:
         target = self.target
@@ -133,7 +143,7 @@ class _Copier:
         self._event_ids = {event.id: new for new, (_, _, event) in enumerate(self._contents.events, 1)}
         with target.atomic():
             for branch in sorted(self._contents.branches, key=lambda branch: abs(branch.id)):
-                target.add_branch(branch.parent, branch.at, self._secrets.mask(branch.reason), child=branch.id < 0)
+                target.add_branch(branch.parent, branch.at, self._name(branch.reason), child=branch.id < 0)
             for record in self._contents.records():
                 target.append(self._copy(record))
             for branch_id, number, event in self._contents.events:
@@ -206,14 +216,9 @@ class _Copier:
         if field not in _TEXTS:
             return self._name(text)
         self.tally.kept_texts.add(_TEXTS[field])
-        masked = self._secrets.mask(text)
-        if masked != text:
-            self.tally.masked_texts.add(_TEXTS[field])
-        return masked
+        self._secrets.used = self.tally.masked_texts[_TEXTS[field]]
+        return self._secrets.mask(text, labelled=True)
 
     def _name(self, name: str) -> str:
-        """Two names that differ only in their secrets must still differ."""
-        masked = self._secrets.mask(name, is_name=name in self._own_names)
-        if masked != name and name not in self._names:
-            self._names[name] = f"{masked} #{len(self._names) + 1}"
-        return self._names.get(name, name)
+        self._secrets.used = self.tally.masked_texts["names"]
+        return self._secrets.mask(name, is_name=name in self._own_names, labelled=True)

@@ -1,42 +1,37 @@
 """Which names are secret, and how a known secret is masked in a text or a view."""
 
 import json
+from pprint import pformat
 from urllib.parse import quote_plus
 
 import pytest
 
 from queuety import values
-from queuety.secrets import (
-    MASK,
-    Secrecy,
-    Secrets,
-    Sieve,
-    labelled_secrets,
-    mask_view,
-    may_hold_secret,
-    secrecy_of,
-    secrets_in,
-)
+from queuety.secrets import MASK, Secrecy, Secrets, ViewSearch, labelled_secrets, mask_view, may_name_secret, secrecy_of
 
 SECRET = """password Password PASSWORD db_password PGPASSWORD passwd pass_phrase MYSQL_PWD secret clientSecret secrets
 client-secret AWS_SECRET_ACCESS_KEY token api_token accessToken accesstoken GITHUB_TOKEN token2 api_key apiKey APIKey
 APIKEY x-api-key api.key api_keys OPENAI_API_KEY private_key Authorization authorisation_header Set-Cookie cookies
-access_tokens password_hash _secret_value"""
+access_tokens password_hash _secret_value credentials account_key AccountKey smtp_pass PWD"""
 PLAIN = """tokenizer tokenized secretary key sort_key primary_key author passed passenger bypass token_type token_count
-token_url password_file secret_name next_page_token eos_token PWD OLDPWD SSH_AUTH_SOCK TOKENIZERS_PARALLELISM
+token_url password_file secret_name next_page_token eos_token SSH_AUTH_SOCK TOKENIZERS_PARALLELISM
 password_changed has_password ACCESS_TOKEN_EXPIRE_MINUTES SESSION_COOKIE_SAMESITE JWT_SECRET_ALGORITHM token_symbol"""
 
 
 def known(*found):
-    secrets = Secrets()
-    secrets.add(found)
-    return secrets
+    return Secrets(found)
+
+
+def found_in(view):
+    search = ViewSearch(lambda cells: True)
+    search.mask(view)
+    return search.found
 
 
 @pytest.mark.parametrize("name", SECRET.split())
 def test_a_secret_name_is_known_in_any_spelling(name):
     assert secrecy_of(name).covers("any")
-    assert may_hold_secret(json.dumps({name: "x"}, separators=(",", ":")).encode())
+    assert may_name_secret(json.dumps({name: "x"}, separators=(",", ":")).encode())
 
 
 @pytest.mark.parametrize("name", PLAIN.split())
@@ -46,10 +41,10 @@ def test_a_name_that_only_sounds_like_one_is_not(name):
 
 def test_counts_and_words_are_not_secrets_but_a_list_of_credentials_is():
     view = {"tokens": ["the", "international", "cat"], "max_tokens": "4096", "usage": {"tokens": 312, "token": 7}}
-    assert list(secrets_in(view, Secrecy.NONE, Sieve())) == []
+    assert not found_in(view)
     assert mask_view(view, Secrecy.NONE, Secrets()) is view
     credential = "ghp_16C7e42F292c6912E77"
-    assert list(secrets_in({"tokens": [credential]}, Secrecy.NONE, Sieve())) == [credential]
+    assert found_in({"tokens": [credential]}) == {credential}
 
 
 def test_all_that_is_under_a_secret_name_is_masked_but_for_what_describes_it():
@@ -65,10 +60,64 @@ def test_two_masked_values_differ_if_the_true_ones_do():
     assert not values.equal(one, other)
 
 
-def test_a_short_secret_and_the_words_of_a_text_are_not_looked_for_elsewhere():
-    assert known("abc").mask("abc abcdef") == "abc abcdef"
-    words = [f"garden{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"]
-    assert known(*words, "hunter22").mask("gardena hunter22") == f"gardena {MASK}"
+@pytest.mark.parametrize(
+    "view",
+    [
+        {"token": " France"},
+        {"first_token": "internationalization"},
+        {"Cookie Dough": "Aisle 12", "Top Secret": "Aisle 3", "Password Book": "B-1200"},
+        [("secret", "garden"), ("password", "NOUN")],
+        {"the": 1996, "secret": 3595, "password": 20786, "is": 2003},
+        {"PWD": "/home/ada/shop", "credentials": "/etc/shop/key.json"},
+        {"password": "2026-03-01", "secret": "string", "api_key": "true"},
+    ],
+)
+def test_what_may_be_ordinary_text_is_not_looked_for_elsewhere(view):
+    assert not found_in(view)
+
+
+@pytest.mark.parametrize(
+    "holder",
+    [
+        lambda secret: [("Authorization", secret)],
+        lambda secret: list({"user": "ada", "password": secret}.items()),
+        lambda secret: [["host", "db"], ["db_password", secret]],
+        lambda secret: f"user,password,city\r\nada,{secret},Oslo\r\n",
+        lambda secret: json.dumps({"csv": f"id;password\n1;{secret}\n"}),
+        lambda secret: {"credentials": secret},
+        lambda secret: {"account_key": secret},
+        lambda secret: f"DRIVER={{SQL Server}};UID=etl;PWD={secret};",
+        lambda secret: f"AccountName=shop;AccountKey={secret};EndpointSuffix=core.test",
+        lambda secret: f"curl -s -u ada:{secret} https://shop.test",
+        lambda secret: ["curl", "-u", secret],
+        lambda secret: json.dumps({"body": json.dumps({"inner": json.dumps({"password": secret})})}),
+        lambda secret: repr([("X-Api-Key", secret)]),
+        lambda secret: json.dumps({"name": "DB_PASSWORD", "value": secret}),
+        lambda secret: f'get(url, auth=("ada", "{secret}"))',
+    ],
+)
+def test_a_value_beside_a_secret_name_is_masked_there_and_found(holder):
+    view = holder("hunter22")
+    assert found_in(view) == {"hunter22"}
+    shown = repr(mask_view(view, Secrecy.NONE, Secrets()))
+    assert shown == repr(view).replace("hunter22", MASK)
+
+
+def test_a_password_that_is_a_number_is_masked():
+    view = {"user": "ada", "password": 482913, "password_attempts": 3}
+    assert found_in(view) == {"482913"}
+    assert mask_view(view, Secrecy.NONE, Secrets()) == view | {"password": MASK}
+
+
+def test_a_private_key_is_masked_under_any_name():
+    block = "-----BEGIN RSA PRIVATE KEY-----\nbm90IGEgcmVhbCBrZXk\nb25seSBhIHRlc3Q=\n-----END RSA PRIVATE KEY-----"
+    assert mask_view({"pem": f"mine:\n{block}\n"}, Secrecy.NONE, Secrets()) == {"pem": f"mine:\n{MASK}\n"}
+
+
+def test_a_passphrase_that_pprint_wraps_is_masked():
+    phrase = "correct horse battery staple and then a good many more words to make it wrap around the line"
+    assert Secrets().mask(pformat({"passphrase": phrase}), labelled=True) == "{'passphrase': '[masked]'}"
+    assert known(phrase).mask(pformat({"said": phrase})) == "{'said': '[masked]'}"
 
 
 @pytest.mark.parametrize(
@@ -82,8 +131,8 @@ def test_a_secret_is_masked_however_it_is_quoted(spell):
 
 @pytest.mark.parametrize("others", [0, 200])
 def test_overlaps_parts_and_cut_ends_are_masked(others):
-    secrets = known("abcdef12", "ef123456", "Bearer t0ken-value", *(f"{n:03}-filler-{n}" for n in range(others)))
-    text = "x abcdef123456 t0ken-value t0ken-v… t0ken-x…" + " " * 100
+    secrets = known("abcd-ef12", "ef12-3456", "Bearer t0ken-value", *(f"{n:03}-filler-{n}" for n in range(others)))
+    text = "x abcd-ef12-3456 t0ken-value t0ken-v… t0ken-x…" + " " * 100
     assert secrets.mask(text).strip() == f"x {MASK} {MASK} {MASK}… t0ken-x…"
 
 
@@ -112,7 +161,7 @@ def test_a_text_can_label_its_own_secrets():
 )
 def test_a_label_needs_no_quotes(text, secret):
     assert set(labelled_secrets(text.format(secret))) == {secret}
-    assert Sieve().catches(json.dumps(text.format(secret)).encode(), is_plain=True)
+    assert may_name_secret(json.dumps(text.format(secret)).encode())
 
 
 @pytest.mark.parametrize(
@@ -140,11 +189,7 @@ def test_a_secret_that_is_spread_over_a_list_of_chunks_is_masked(padding):
     secrets = known("sk-live-0123456789", "4821")
     chunks = ["word "] * padding + ["Use", " sk-l", "ive-01234", "56789.", " Room ", "48", "21"]
     assert mask_view(chunks, Secrecy.NONE, secrets)[padding:] == ["Use", MASK, MASK, MASK, " Room ", "48", "21"]
-    assert secrets.are_in(json.dumps(chunks[:-3], separators=(",", ":")).encode())
-
-
-def test_a_date_or_a_type_under_a_secret_name_is_left_elsewhere():
-    assert known("2026-03-01", "string").mask("a substring of 2026-03-01") == "a substring of 2026-03-01"
+    assert secrets.may_be_in(json.dumps(chunks[:-3], separators=(",", ":")).encode())
 
 
 @pytest.mark.parametrize(
@@ -155,16 +200,16 @@ def test_a_date_or_a_type_under_a_secret_name_is_left_elsewhere():
         ("root", "uproot root_cause", "uproot root_cause"),
         ("4821", r'"pin:\n4821" ?p=a%204821 148210', r'"pin:\n[masked]" ?p=a%20[masked] 148210'),
         ("admin", "\x1b[1madmin\x1b[0m", "\x1b[1m[masked]\x1b[0m"),
-        ("zq4s", "mysql -pzq4s", "mysql -p[masked]"),
+        ("postgres", "postgres_orders in postgres", "postgres_orders in [masked]"),
+        ("zq81xw7km4v9j2hp", "mysql -pzq81xw7km4v9j2hp", "mysql -p[masked]"),
         ("a", "a cat", "a cat"),
-        ("true", '{"ok": true}', '{"ok": true}'),
         ("unrelated", "redis://:pw@cache and ftp://%s:%s@host", "redis://:[masked]@cache and ftp://%s:%s@host"),
     ],
 )
 def test_a_short_secret_is_masked_where_it_cannot_be_chance(secret, text, shown):
     secrets = Secrets()
     secrets.add([secret])
-    assert secrets.mask(text) == shown
+    assert secrets.mask(text, labelled=True) == shown
 
 
 @pytest.mark.parametrize(
@@ -179,14 +224,14 @@ def test_a_short_secret_is_masked_where_it_cannot_be_chance(secret, text, shown)
 )
 def test_a_shortened_secret_is_masked_and_a_longer_number_is_not(text, shown):
     secrets = Secrets()
-    secrets.add(["sk-ZqAgentKeyabcdefghijklmnop0123456789", "123456", "masked"])
-    assert secrets.mask(text) == shown
+    secrets.add(["sk-ZqAgentKey7Hx2Vb9Qw4Jz8Kmnop0123456789", "123456"])
+    assert secrets.mask(text, labelled=True) == shown
 
 
 def test_colour_codes_inside_a_secret_do_not_hide_it():
     secrets = Secrets()
     secrets.add(["sk-fake-0123456789"])
-    assert secrets.mask("key=\x1b[35msk\x1b[0m-fake-0123456789") == "key=[masked]"
+    assert secrets.mask("key=\x1b[35msk\x1b[0m-fake-0123456789") == "key=\x1b[35m[masked]"
     assert secrets.mask("\x1b[1mkey\x1b[0m sk-fake-0123456789") == "\x1b[1mkey\x1b[0m [masked]"
 
 

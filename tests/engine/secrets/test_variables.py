@@ -7,9 +7,10 @@ import pandas
 import pytest
 
 import queuety
+from queuety.recording import SecretSearch
 from queuety.records import SecretsStored
 from queuety.runtime.printing import MAX_PRINTED_BYTES
-from queuety.secrets import MASK
+from queuety.secrets import MASK, Secrets
 from tests.engine.support import chain, everything, failure
 
 KEY = "sk-live-4f9a8b7c6d5e"
@@ -47,7 +48,7 @@ def test_a_cleanup_is_masked():
 
 def test_a_variable_that_a_step_loads_counts_and_the_state_keeps_the_true_value(monkeypatch):
     def load(state):
-        monkeypatch.setenv("lateToken", "loaded-later-77")
+        monkeypatch.setenv("LATE_TOKEN", "loaded-later-77")
         monkeypatch.setenv("DATABASE_URL", "postgres://ada:in-the-url-9@db/shop")
         monkeypatch.setenv("MAX_TOKENS", "128000")
         logging.getLogger("shop").warning("loaded-later-77 ada:in-the-url-9@db 128000")
@@ -71,6 +72,8 @@ def test_no_part_is_left_where_long_output_is_cut():
 
 
 def listed_in(run):
+    SecretSearch(run.recording, Secrets()).note_from_now_on()
+    run.resume()
     return [secret for event in run.recording.events(0, SecretsStored, 0, 0) for secret in event.secrets]
 
 
@@ -85,13 +88,13 @@ def listed_in(run):
 )
 def test_one_that_a_step_copies_into_a_value_is_listed_once(wrap):
     def copy(state):
-        return {"command": wrap(f"curl -u {KEY}")}
+        return {"command": wrap(f"fetch {KEY}")}
 
-    assert listed_in(queuety.workflow("w").then(copy).then(copy, "again").dispatch()) == [KEY]
+    assert listed_in(queuety.workflow("w").then(copy).then(copy, "again").start()) == [KEY]
 
 
 def test_only_what_the_values_hold_anyway_is_listed(monkeypatch):
     monkeypatch.setenv("DB_PASSWORD", "wren")
     monkeypatch.setenv("SHOP_AUTHORIZATION", "Bearer 0a1b2c3d4e5f")
-    run = chain("a").dispatch({"text": "wrench, 0a1b2c3d4e5f"})
+    run = chain("a").start({"text": "wrench, 0a1b2c3d4e5f"})
     assert listed_in(run) == ["0a1b2c3d4e5f"]

@@ -7,10 +7,14 @@ import dataclasses
 import itertools
 import json
 import pathlib
+import pprint
+import random
 import re
 import sqlite3
+import string
 import tempfile
 import types
+import uuid
 from urllib.parse import quote
 
 import numpy
@@ -20,18 +24,18 @@ import pyarrow
 import pydantic
 import pytest
 import zstandard
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import queuety
 from queuety import values
 from queuety.recording.deltas import decompress
-from queuety.secrets import MASK
 from queuety.sharing import write_copy
 from tests.engine.support import chain, everything, failure, writes
 from tests.engine.values.kinds import VALUES, Frozen, Message, Order, Point, Text
 
 TOKEN = "tok-9f8e7d6c5b4a3210"
+MASK = "[masked 1]"
 
 
 @dataclasses.dataclass
@@ -57,9 +61,9 @@ def every_byte(path):
     return b"\n".join([path.read_bytes(), whole, *inner]).replace(b"\0", b"")
 
 
-def shared(run, folder, drop=(), **options):
+def shared(run, folder, drop=(), allow=(), **options):
     path = folder / "copy.queuety"
-    write_copy(run.recording, path, drop)
+    write_copy(run.recording, path, drop, allow)
     return queuety.load(path, **options), every_byte(path)
 
 
@@ -202,7 +206,7 @@ def assert_no_trace(secret, planted, echo, place):
 @pytest.mark.long
 @settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(
-    st.sampled_from(["", " ", "é", '"', "'\"\\", "/+=", "\n"]).map(lambda odd: f"zq81xw7k{odd}m4v9j2hp"),
+    st.sampled_from(["", " ", "é", '"', "'\"\\", "/+=", "\n"]).map(lambda odd: f"zq81xw7kd0b5c3fg{odd}m4v9j2hp"),
     held(PLANTS),
     held(ECHOES),
     st.sampled_from(["payload", "pruned", "part", "child", "appended", "signal", "fork"]),
@@ -222,10 +226,11 @@ def test_no_way_of_planting_or_quoting_a_secret_leaves_a_trace():
 def test_a_value_with_no_secret_shows_in_the_copy_as_it_did(value):
     run = chain(writes(value=value)).dispatch({"token": TOKEN})
     with tempfile.TemporaryDirectory() as folder:
-        copy, _ = shared(run, pathlib.Path(folder))
-        assert (
-            copy.frames[1].as_dict(state=True)["state"]["value"] == run.frames[1].as_dict(state=True)["state"]["value"]
-        )
+        copy, _ = shared(run, pathlib.Path(folder), allow=["value"])
+        tally = write_copy(run.recording, pathlib.Path(folder, "again.queuety"), allow=["value"])
+        assume(not tally.unsearchable["value"])
+        ours, theirs = (each.frames[1].as_dict(state=True)["state"]["value"] for each in (run, copy))
+        assert theirs == ours
 
 
 def test_the_history_is_that_of_the_original(tmp_path):
@@ -269,7 +274,7 @@ def test_objects_are_inert_even_when_trusted_and_clean_data_keeps_its_type(tmp_p
     assert data["client"].fields == {"host": "db", "password": MASK}
     assert data["table"].equals(table)
     assert data["both"][0].equals(table)
-    assert data["both"][1] == {"password": MASK}
+    assert data["both"][1] == {"password": "[masked 2]"}
     assert data["grid"].tolist() == [[1, 0], [0, 1]]
 
 
@@ -333,7 +338,7 @@ def test_an_appended_list_is_copied_in_linear_space(tmp_path):
     assert copy.data["log"] == [f"{MASK} {n}" for n in range(250, 400)]
     assert (copy.frames[-1].bytes, copy.findings) == (run.frames[-1].bytes, run.findings)
     assert TOKEN.encode() not in data
-    assert data.count(MASK.encode()) < 1000
+    assert data.count(b"[masked") < 1000
 
 
 def test_a_copy_cannot_be_resumed_but_can_be_shared_again(tmp_path):
@@ -351,3 +356,106 @@ def test_an_unknown_key_to_drop_is_refused(tmp_path):
     with pytest.raises(queuety.QueuetyError, match=r"no key 'row' to drop\. Its keys are 'a' and 'rows'"):
         shared(chain("a").dispatch({"rows": 1}), tmp_path, ["row"])
     assert list(tmp_path.iterdir()) == []
+
+
+def made_of(alphabet, length, prefix=""):
+    return lambda generator: prefix + "".join(generator.choices(alphabet, k=length))
+
+
+LETTERS_AND_DIGITS = string.ascii_letters + string.digits
+CREDENTIALS = [
+    made_of("0123456789abcdef", 32),
+    made_of(LETTERS_AND_DIGITS, 24),
+    made_of(LETTERS_AND_DIGITS, 36, "ghp_"),
+    made_of(LETTERS_AND_DIGITS + "-_", 43),
+    made_of(LETTERS_AND_DIGITS + "+/", 40),
+    made_of(string.ascii_uppercase + "234567", 20),
+    made_of(string.ascii_lowercase, 32),
+    lambda generator: str(uuid.UUID(int=generator.getrandbits(128))),
+]
+# Ways to put a string beside a name.
+CONTAINERS = {
+    "dict": lambda name, secret: {name: secret},
+    "key": lambda name, secret: {name: {secret: 1}},
+    "pairs": lambda name, secret: [("Accept", "*/*"), (name, f"Bearer {secret}")],
+    "setting": lambda name, secret: [{"name": name, "value": secret}],
+    "rows": lambda name, secret: [["user", name], ["ada", secret]],
+    "arguments": lambda name, secret: ["tool", f"--{name}", secret],
+    "set": lambda name, secret: {name: frozenset([secret])},
+    "deque": lambda name, secret: collections.deque([{name: secret}]),
+    "long list": lambda name, secret: [{"n": n} for n in range(500)] + [{name: secret}],
+    "appended": lambda name, secret: queuety.append({name: secret}),
+    "cycle": lambda name, secret: cyclic({name: secret}),
+    "namespace": lambda name, secret: types.SimpleNamespace(**{name: secret}),
+    "object": lambda name, secret: Client(secret, name),
+    "named tuple": lambda name, secret: Login(secret, name),
+    "exception": lambda name, secret: ValueError(f"{name} {secret} was refused"),
+    "closure": lambda name, secret: lambda: (name, secret),
+    "path": lambda name, secret: pathlib.PurePosixPath(f"/srv/{name}/{secret}"),
+    "bytes": lambda name, secret: f"{name}: {secret}".encode(),
+    "wide bytes": lambda name, secret: f"{name}: {secret}".encode("utf-16"),
+    "array": lambda name, secret: numpy.array([[name, secret]]),
+    "array of bytes": lambda name, secret: numpy.frombuffer(f"{name}={secret}".encode(), "u1"),
+    "records": lambda name, secret: numpy.array([(secret,)], [(name, "U60")]),
+    "pandas": lambda name, secret: pandas.DataFrame({name: [secret], "n": [1]}),
+    "objects in cells": lambda name, secret: pandas.DataFrame({"config": [{name: secret}]}),
+    "index": lambda name, secret: pandas.Series([1], pandas.Index([secret], name=name)),
+    "unused category": lambda name, secret: pandas.DataFrame({name: pandas.Categorical(["a"], ["a", secret])}),
+    "names and values": lambda name, secret: pandas.DataFrame({"name": [name], "value": [secret]}),
+    "polars": lambda name, secret: polars.DataFrame({"login": [{name: secret}]}),
+    "lazy frame": lambda name, secret: polars.LazyFrame({name: [secret]}),
+    "arrow": lambda name, secret: pyarrow.table({name: [[secret]]}),
+    "arrow metadata": lambda name, secret: pyarrow.table({"n": [1]}, metadata={name: secret}),
+    "url": lambda name, secret: f"https://shop.test/v1?page=2&{name}={secret}",
+    "csv": lambda name, secret: f"user,{name}\nada,{secret}\n",
+    "json in json": lambda name, secret: json.dumps({"body": json.dumps({name: secret})}),
+    "yaml": lambda name, secret: f"db:\n  {name}: {secret}\n",
+    "xml": lambda name, secret: f"<{name}>{secret}</{name}>",
+    "odbc": lambda name, secret: f"UID=etl;{name}={secret};",
+    "pprint": lambda name, secret: pprint.pformat({name: f"{'word ' * 20}{secret}"}),
+    "prose": lambda name, secret: f"{'Some filler. ' * 30}My {name} is {secret}.",
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("name", ["password", "thing"])
+def test_no_random_credential_is_in_the_copy_whatever_its_name(tmp_path, name, seed):
+    generator = random.Random(seed)
+    planted = {place: generator.choice(CREDENTIALS)(generator) for place in [*CONTAINERS, "printed", "error"]}
+
+    def fail(state):
+        print(name, planted["printed"])
+        raise OSError(f"{name} {planted['error']}")
+
+    output = {f"k{n}": make(name, planted[place]) for n, (place, make) in enumerate(CONTAINERS.items())}
+    run = failure(chain(writes(**output), fail)).run
+    _, data = shared(run, tmp_path)
+    run.recording.move_to(tmp_path / "original.queuety")
+    original = every_byte(run.recording.path)
+    assert [place for place, secret in planted.items() if secret.encode() not in original] == []
+    assert [place for place, secret in planted.items() if secret[8:20].encode() in data] == []
+
+
+def test_a_credential_in_the_source_goes_whatever_its_name(tmp_path):
+    def call(state):
+        return {"length": len("Zq81hTn4VbW2xYc7LmP0aRs5")}
+
+    copy, _ = shared(chain(call).dispatch(), tmp_path)
+    assert f'len("{MASK}")' in copy.timeline.at(1).spec.sources[0].text
+
+
+def test_equal_strings_get_one_number_and_an_allowed_key_keeps_its_ids_but_not_its_secrets(tmp_path):
+    one, other = (CREDENTIALS[0](random.Random(seed)) for seed in range(2))
+    orders = [{"id": one, "password": "hunter22"}]
+    run = chain("a").dispatch({"ids": [one, other, one], "url": f"https://shop.test/v1/{other}.json", "orders": orders})
+    tally = write_copy(run.recording, tmp_path / "copy.queuety", allow=["orders"])
+    data = queuety.load(tmp_path / "copy.queuety").data
+    assert data["ids"] == ["[masked 1]", "[masked 2]", "[masked 1]"]
+    assert data["url"] == "https://shop.test/v1/[masked 2].json"
+    assert data["orders"] == [{"id": one, "password": "[masked 3]"}]
+    assert {key: len(numbers) for key, numbers in tally.masked_keys.items() if numbers} == {
+        "ids": 2,
+        "url": 1,
+        "orders": 1,
+    }

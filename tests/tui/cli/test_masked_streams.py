@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 
 import pytest
 
@@ -78,7 +79,7 @@ def test_a_secret_that_is_printed_in_pieces_or_only_labelled_is_masked(tmp_path)
                 print(character, end="", flush=True)
         def fail(state):
             print("GET /?api_key=only-in-" + "a-label")
-            print("Got token:", "only-in-" + "2468-a-line")
+            print("Got token:", "only-in-" + "7f3a9c1d5e2b8a46")
             raise OSError({{"Authorization": "Basic only-in-" + "an-error"}})
         queuety.workflow("w").then(talk).then(fail).dispatch({{"api_key": "{TOKEN}"}})
     """
@@ -95,12 +96,12 @@ def test_other_bytes_pass_unchanged_and_nothing_stays_held(tmp_path, unbuffered)
     source = f"""
         import atexit, sys
         sys.stderr.buffer.write(bytes(range(256)) + "naïve 日本".encode())
-        atexit.register(sys.stderr.write, " tok-9f8e")
+        atexit.register(sys.stderr.write, " tok-9f8")
         queuety.workflow("w").then(lambda state: None).dispatch({{"api_key": "{TOKEN}"}})
     """
     environment = os.environ | {"PYTHONUNBUFFERED": unbuffered}
     done = subprocess.run([QUEUETY, "run", write_workflow(tmp_path, source)], capture_output=True, env=environment)
-    assert done.stderr == bytes(range(256)) + "naïve 日本 tok-9f8e".encode()
+    assert done.stderr == bytes(range(256)) + "naïve 日本 tok-9f8".encode()
 
 
 @pytest.mark.long
@@ -299,3 +300,62 @@ def test_input_can_be_a_classs_attribute_and_be_pickled_as_under_python(tmp_path
     """
     done = queuety_command("run", write_workflow(tmp_path, source), input="Ada\n")
     assert [line.split()[-1] for line in done.stdout.splitlines()[-2:]] == ['"Ada"', "True"]
+
+
+ORDINARY_JOBS = {
+    "prose": r"""
+        TEXT = (
+            'He told her a secret: "nobody is coming". The password is on the table. Password: must be 8 characters.\n'
+            "A token of thanks: running is fun. Authorization: pending. The key: patience. Bearer of news, pass by."
+        )
+        def work(state):
+            words = re.findall(r"\w+", TEXT.lower())
+            return {"text": TEXT, "counts": dict(Counter(words)), "bigrams": list(zip(words, words[1:]))}
+    """,
+    "tokens": """
+        def work(state):
+            words = ["running", " France", "internationalization", "COVID-19", "secret", "password", "2026"]
+            return {
+                "token": "running",
+                "stream": [{"token": word, "logprob": -0.25} for word in words],
+                "tokens": words,
+                "first_token": " France",
+                "vocabulary": {word: 20_786 + number for number, word in enumerate(words)},
+                "tagged": [(word, "NOUN") for word in words],
+                "said": "running is fun in France",
+            }
+    """,
+    "products": """
+        def work(state):
+            aisles = {"Cookie Dough": "Aisle 12", "Secret Garden": "B-1200", "Top Secret": "Aisle 3"}
+            aisles["cookie"] = "oatmeal"
+            return {"aisles": aisles, "said": "oatmeal is in Aisle 12, beside B-1200"}
+    """,
+    "sql": r"""
+        os.environ["POSTGRES_PASSWORD"] = "postgres"
+        def work(state):
+            return {
+                "create": "CREATE TABLE postgres_orders (\n  id INT,\n  password VARCHAR(255),\n  token TEXT\n);",
+                "select": "SELECT id,password\nFROM users u,tokens t\nWHERE u.password = t.password AND token = 'the';",
+                "update": "UPDATE users SET password = ?, secret=%s, api_key = :api_key WHERE password=:old;",
+                "insert": 'INSERT INTO users ("password", "email") VALUES ($1, $2);',
+            }
+    """,
+}
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("job", ORDINARY_JOBS.values(), ids=ORDINARY_JOBS)
+def test_an_ordinary_job_prints_what_it_prints_under_python(tmp_path, job):
+    ending = """
+        def say(state):
+            for key in sorted(state):
+                print(key, state[key], json.dumps(state[key]), sep="\\n", file=sys.stderr, flush=True)
+        queuety.workflow("w").then(work).then(say).dispatch()
+    """
+    beginning = "\n        import json, os, re, sys\n        from collections import Counter"
+    flow = write_workflow(tmp_path, beginning + job.rstrip() + ending)
+    plain = subprocess.run([sys.executable, flow], capture_output=True, check=True)
+    ours = subprocess.run([QUEUETY, "run", flow], capture_output=True, check=True)
+    assert len(plain.stderr) > 200
+    assert ours.stderr.decode() == plain.stderr.decode()

@@ -79,10 +79,13 @@ def test_a_key_from_the_environment_is_not_recorded_even_when_the_script_loads_i
 def test_share_reports_what_it_did_and_the_copy_checks_alike_but_does_not_resume(tmp_path):
     queuety_command("run", write_workflow(tmp_path, SYNC), "--record", "run.queuety")
     done = queuety_command("share", "run.queuety", "bug.queuety", "--drop", "url")
-    assert done.stdout.splitlines()[2:11] == [
+    assert done.stdout.splitlines()[2:14] == [
         "Taken out",
-        "  Secrets, masked in the values of pin_password, said and session",
-        "  Secrets, masked in errors and source code",
+        "  1 string in pin_password, masked",
+        "  1 string in said, masked",
+        "  1 string in session, masked",
+        "  1 string in errors, masked",
+        "  1 string in source code, masked",
         "  1 value of url, dropped",
         "",
         "Still in it",
@@ -105,6 +108,7 @@ def test_share_reports_what_it_did_and_the_copy_checks_alike_but_does_not_resume
         (["run.queuety", "nowhere/bug.queuety"], "Cannot write"),
         (["flow.py", "bug.queuety"], "share never runs code"),
         (["run.queuety", "bug.queuety", "--drop", "row"], "no key 'row' to drop"),
+        (["run.queuety", "bug.queuety", "--allow", "row"], "no key 'row' to allow"),
     ],
 )
 def test_share_refuses_bad_input_and_writes_nothing(arguments, phrase):
@@ -152,7 +156,7 @@ def test_an_environments_secret_in_a_value_stays_masked_where_that_environment_i
     queuety_command("run", write_workflow(tmp_path, source), "--record", "run.queuety")
     assert '"curl -u [masked]"' in queuety_command("show", "run.queuety").stdout
     queuety_command("share", "run.queuety", "copy.queuety")
-    assert queuety.load("copy.queuety").data["command"] == "curl -u [masked]"
+    assert queuety.load("copy.queuety").data["command"] == "curl -u [masked 1]"
     assert TOKEN.encode() not in (tmp_path / "copy.queuety").read_bytes()
 
 
@@ -167,5 +171,5 @@ def test_a_key_or_a_step_keeps_its_name_if_a_password_is_the_same_word(tmp_path)
     assert "#1 admin " in ran.stdout
     queuety_command("share", "run.queuety", "copy.queuety")
     copy = queuety.load("copy.queuety")
-    assert copy.data == {"password": "[masked]", "admin": True, "login": "as [masked]"}
+    assert copy.data == {"password": "[masked 1]", "admin": True, "login": "as [masked 1]"}
     assert copy.frames[1].name == "admin"

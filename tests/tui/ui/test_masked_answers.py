@@ -31,11 +31,11 @@ def test_a_summary_counts_the_secrets_and_gives_no_range(drive, tmp_path, kind):
 
 
 @KINDS
-def test_a_shared_copy_gives_no_count_of_what_it_has_lost(drive, tmp_path, kind):
+def test_a_shared_copy_still_tells_which_secrets_are_equal(drive, tmp_path, kind):
     async def scenario(ui):
         await ui.press("s", "enter", "i")
-        assert "5 rows 1 null Secrets are masked" in ui.prose("SummaryPane")
-        assert "[masked]" not in ui.prose("SummaryPane")
+        assert "5 rows 1 null 3 distinct" in ui.prose("SummaryPane")
+        assert "[masked 2] 2 " in ui.prose("SummaryPane")
 
     queuety_command("share", recorded(tmp_path / "run.queuety", kind(USERS)), tmp_path / "shared.queuety")
     drive(tmp_path / "shared.queuety", scenario)

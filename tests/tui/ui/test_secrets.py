@@ -2,7 +2,6 @@
 
 import asyncio
 import sys
-import time
 
 import pytest
 
@@ -164,7 +163,7 @@ def test_a_shared_copy_shows_what_was_dropped_and_is_read_only(drive, tmp_path):
     async def scenario(ui):
         await ui.press(">", "*")
         assert "page [dropped]" in ui.row("#state", "page")
-        assert '"/?k=[masked]"' in ui.row("#state", "url")
+        assert '"/?k=[masked 1]"' in ui.row("#state", "url")
         await ui.press("r")
         assert "This is a shared copy, so it is read-only." in ui.prose()
 
@@ -262,39 +261,18 @@ queuety.workflow("large").then(load).dispatch({{"day": 1}})
 """
 
 
-def step_until_the_frame_arrives(ui):
-    """Nothing is awaited, so the screen gets no time to search in the background."""
-    ui.screen.action_command("s")
-    while ui.debugger.root.cursor == 0:
-        time.sleep(0.01)
-        ui.screen.on_debugger_screen_woken()
-
-
 @pytest.mark.long
-def test_a_frame_is_not_drawn_until_its_large_values_are_searched(drive):
+def test_a_secret_named_deep_in_a_large_value_is_masked_when_its_frame_is_first_drawn(drive):
     async def scenario(ui):
-        step_until_the_frame_arrives(ui)
-        assert "Looking for secrets to mask…" in ui.text()
-        assert "State: the payload" in ui.text()
-        while ui.debugger.is_searching:
-            assert TOKEN[:6] not in ui.text()
-            await asyncio.sleep(0)
+        ui.screen.action_command("s")
+        while "/?k=" not in ui.text():
+            await asyncio.sleep(0.01)
+        assert TOKEN[:6] not in ui.text()
         await ui.settle()
         assert '"/?k=[masked]"' in ui.row("#state", "url")
         assert "using [masked]" in ui.prose()
 
     drive(LARGE, scenario, size=(120, 36))
-
-
-@pytest.mark.long
-def test_a_command_that_shows_values_waits_for_the_search(drive):
-    async def scenario(ui):
-        step_until_the_frame_arrives(ui)
-        assert ui.debugger.is_searching
-        ui.screen.action_command("!")
-        assert not ui.debugger.is_searching
-
-    drive(LARGE, scenario)
 
 
 @pytest.mark.long

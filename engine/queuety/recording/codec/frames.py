@@ -38,7 +38,6 @@ from queuety.records import (
     Reused,
 )
 from queuety.values import Value
-from queuety.values.stored import OPENINGS
 
 
 class _LiveKey(StoredList):
@@ -125,7 +124,7 @@ _decode_frame_start = msgspec.json.Decoder(_FrameStart).decode
 
 
 class FrameTexts(Struct, gc=False):
-    """The parts of a frame that could hold text: its values but for numbers and the like, and what it said."""
+    """The parts of a frame that could hold text: its values but for the shortest, and what it said."""
 
     number: int
     written: list[tuple[str, Value]]
@@ -137,7 +136,7 @@ def decode_texts(body: bytes) -> FrameTexts:
     frame = _decode_frame(body) if _BACKSLASH in body or _EQUALS in body else _decode_frame_start(body)
     texts = FrameTexts(frame.number, [])
     for key, stored in frame.written.items():
-        if stored.blob or stored.text.startswith(OPENINGS):
+        if stored.blob or len(stored.text) > 3:
             texts.written.append((key, read_value(stored)))
     if isinstance(frame, _Frame):
         texts.said = f"{frame.printed}\n{frame.error.message}" if frame.error else frame.printed

@@ -49,7 +49,6 @@ _STRUCT_CODES = {
     "f8": "d",
 }
 _DTYPE = re.compile(r"([<>|])([a-zA-Z])(\d+)(?:\[(\w+)\])?")
-_CELL_CHUNK = re.compile(rb'"(json|nodes)":"([0-9a-f]{32})"')
 _MICROSECONDS = {"D": 86_400e6, "h": 3600e6, "m": 60e6, "s": 1e6, "ms": 1e3, "us": 1}
 
 
@@ -85,12 +84,6 @@ def unpack_cells(node: Node, unpacking: Unpacking) -> list[Any]:
     if "json" in node:
         return list(orjson.loads(unpacking.chunk(node["json"])))
     return unpacking.apart().unpack_all(orjson.loads(unpacking.chunk(node["nodes"])))
-
-
-def cell_chunks(text: bytes) -> list[Node]:
-    """The nodes that `pack_cells` has made in a stored text."""
-    sizes = text[text.rfind(b"{") :]  # A dict of the user's may look like such a node, but names no chunk.
-    return [{form.decode(): digest.decode()} for form, digest in _CELL_CHUNK.findall(text) if digest in sizes]
 
 
 class _Arrays(Family):

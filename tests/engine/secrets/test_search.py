@@ -7,7 +7,7 @@ import pytest
 
 import queuety
 from queuety import values
-from queuety.recording import Blobs, SecretFinder
+from queuety.recording import Blobs, SecretSearch
 from queuety.secrets import MASK, Secrets
 from tests.engine.support import chain, python, writes
 
@@ -23,13 +23,17 @@ def decoded(monkeypatch):
 
 
 def finder_of(run):
-    finder = SecretFinder(run.recording, Secrets())
+    finder = SecretSearch(run.recording, Secrets())
     finder.catch_up()
     return finder
 
 
+def shown(search, run, key, value):
+    return search.mask(key, value, run.recording.values.view(value))
+
+
 def test_only_a_value_with_a_secret_name_is_decoded_and_only_once(decoded):
-    child = chain(writes(usage={"tokens": 312, "note": "a password" + PADDING}))
+    child = chain(writes(usage={"tokens": 312, "note": "a passage" + PADDING}))
     run = chain("a").run_workflow("sub", child).dispatch({"config": {"password": "hunter22", "note": PADDING}})
     finder = finder_of(run)
     finder.catch_up()
@@ -38,42 +42,18 @@ def test_only_a_value_with_a_secret_name_is_decoded_and_only_once(decoded):
 
 
 def test_it_takes_in_new_frames_forks_and_signals():
-    run = chain(writes(token="first-secret"), writes(token="second-secret"), "c").start()
+    run = chain(writes(api_token="first-secret"), writes(api_token="second-secret"), "c").start()
     finder = finder_of(run)
     run.step()
     run.step()
-    run.signal("later", {"api_key": "third-secret"}).fork(0, set={"cookie": "fourth-secret"})
+    run.signal("later", {"api_key": "third-secret"}).fork(0, set={"secret": "fourth-secret"})
     finder.catch_up()
     assert finder.secrets.found == {"first-secret", "second-secret", "third-secret", "fourth-secret"}
 
 
-def test_large_values_are_searched_in_slices_and_in_the_order_of_their_frames():
-    def large(number):
-        return {"rows": " ".join(map(str, range(number, 100_000))), "token": f"secret-{number}"}
-
-    run = chain(*(writes(page=large(number)) for number in range(1, 4))).dispatch({"page": large(0)})
-    finder = SecretFinder(run.recording, Secrets())
-    finder.read()
-    finder.search_more(100_000)
-    assert finder.is_behind_at(0)
-    assert not finder.secrets
-    finder.search_more(up_to=1)
-    assert finder.secrets.found == {"secret-0", "secret-1"}
-    assert (finder.is_behind_at(1), finder.is_behind_at(2)) == (False, True)
-    while finder.is_behind:
-        finder.search_more(100_000)
-    assert len(finder.secrets) == 4
-
-
 def test_no_value_is_too_large_to_be_searched():
-    run = chain("a").dispatch({"page": {"rows": "." * 40_000_000, "token": "far-inside"}})
+    run = chain("a").dispatch({"page": {"rows": "." * 40_000_000, "password": "far-inside"}})
     assert finder_of(run).secrets.found == {"far-inside"}
-
-
-@pytest.mark.parametrize("padding", range(63_970, 64_000, 3))
-def test_a_name_is_found_wherever_the_text_is_cut_into_pieces(padding):
-    run = chain("a").dispatch({"page": {"rows": "." * padding, "x_api_key": "on-the-seam", "more": "." * 9000}})
-    assert finder_of(run).secrets.found == {"on-the-seam"}
 
 
 def test_names_that_only_resemble_secret_ones_cause_no_decoding(decoded):
@@ -110,35 +90,26 @@ def test_short_secrets_are_masked_in_cells_and_in_large_values():
     table = pandas.DataFrame({"note": ["a", "root", "uproot", "ftp://u:pw@host"]})
     run = chain("a").dispatch({"password": "root", "table": table, "page": PADDING + "\nroot uproot ftp://u:pw@host"})
     finder, written = finder_of(run), run.timeline[0].written
-    [column] = finder.view("table", written["table"]).columns.values()
+    [column] = shown(finder, run, "table", written["table"]).columns.values()
     assert list(values.members(column)) == ["a", MASK, "uproot", f"ftp://u:{MASK}@host"]
-    assert finder.view("page", written["page"]).endswith(f"\n{MASK} uproot ftp://u:{MASK}@host")
+    assert shown(finder, run, "page", written["page"]).endswith(f"\n{MASK} uproot ftp://u:{MASK}@host")
 
 
 def test_a_few_secrets_in_a_long_list_are_found_and_masked():
     rows = [{"id": number, "note": "none"} for number in range(3500)]
-    rows[1000]["token"] = "in-one-row"
+    rows[1000]["password"] = "in-one-row"
     rows[3499]["note"] = "quotes in-one-row"
     run = chain("a").dispatch({"rows": rows})
-    shown = finder_of(run).view("rows", run.timeline[0].written["rows"])
-    rows[1000]["token"] = MASK
+    view = shown(finder_of(run), run, "rows", run.timeline[0].written["rows"])
+    rows[1000]["password"] = MASK
     rows[3499]["note"] = f"quotes {MASK}"
-    assert shown == rows
-
-
-def test_only_the_new_items_of_a_growing_list_are_decoded(decoded):
-    turns = [{"token": f"secret-{number}", "note": PADDING} for number in range(20)] + [{"note": "plain"}]
-    run = chain(*(writes(turns=turns[:count]) for count in range(1, 22))).dispatch()
-    finder = finder_of(run)
-    assert len(finder.secrets) == 20
-    assert max(map(len, decoded)) < 2 * len(PADDING)
-    assert finder.view("turns", run.timeline[-1].written["turns"])[0]["token"] == MASK
+    assert view == rows
 
 
 def test_a_secret_too_short_to_spread_stays_masked_as_its_list_grows():
     turns = [{"password": "pw", "note": PADDING}, {"note": "plain"}]
     run = chain(writes(turns=turns[:1]), writes(turns=turns)).dispatch()
-    assert finder_of(run).view("turns", run.timeline[-1].written["turns"])[0]["password"] == MASK
+    assert shown(finder_of(run), run, "turns", run.timeline[-1].written["turns"])[0]["password"] == MASK
 
 
 def test_a_summary_and_a_tables_cells_are_masked():
@@ -147,7 +118,7 @@ def test_a_summary_and_a_tables_cells_are_masked():
     finder, written = finder_of(run), run.timeline[0].written
     assert finder.summary("token", written["token"]) == MASK
     assert finder.summary("long", written["long"]).endswith(f'.{MASK}…"')
-    columns = finder.view("users", written["users"]).columns.values()
+    columns = shown(finder, run, "users", written["users"]).columns.values()
     assert [list(values.members(column)) for column in columns] == [[MASK, MASK], [f"is {MASK}", "none"], [1, 2]]
 
 
@@ -155,7 +126,7 @@ def test_every_version_of_an_appended_list_is_masked():
     items = ["plain", {"token": "ab"}, "later"]
     run = chain(*(writes(log=queuety.append(item)) for item in items)).dispatch()
     finder = finder_of(run)
-    views = [finder.view("log", record.written["log"]) for record in run.timeline.records(1)]
+    views = [shown(finder, run, "log", record.written["log"]) for record in run.timeline.records(1)]
     assert views == [["plain"], ["plain", {"token": MASK}], ["plain", {"token": MASK}, "later"]]
 
 
@@ -165,13 +136,13 @@ def test_a_tables_secrets_are_known_without_pyarrow():
     import sys
     sys.modules["pyarrow"] = None
     import pandas, polars, queuety
-    from queuety.recording import SecretFinder
+    from queuety.recording import SecretSearch
     from queuety.secrets import Secrets
-    users = pandas.DataFrame({"password": ["first-one"], "token": pandas.Categorical(["second-one"]), "n": [1]})
+    users = pandas.DataFrame({"password": ["first-one"], "secret": pandas.Categorical(["second-one"]), "n": [1]})
     keys = polars.DataFrame({"api_key": ["third-one"], "url": ["ftp://u:fourth-one@host"]})
     run = queuety.workflow("w").then(lambda state: None).dispatch({"users": users, "keys": keys})
     secrets = Secrets()
-    SecretFinder(run.recording, secrets).catch_up()
+    SecretSearch(run.recording, secrets).catch_up()
     print(*sorted(secrets.found))
     """
     done = python(code)
@@ -181,15 +152,15 @@ def test_a_tables_secrets_are_known_without_pyarrow():
 @pytest.mark.parametrize(
     "text",
     [
-        "https://shop.test/?page=2&api_key=the-one-0123456789",
-        '{"refresh_token": "the-one-0123456789"}',
-        "{'Cookie': 'the-one-0123456789'}",
-        'config["password"] = "the-one-0123456789"',
-        'secret: str = "the-one-0123456789"',
-        'os.getenv("API_KEY", "the-one-0123456789")',
-        "host=db user=etl password=the-one-0123456789 dbname=x",
-        "Server=db;Uid=a;Pwd=the-one-0123456789;",
-        "Bearer the-one-0123456789",
+        "https://shop.test/?page=2&api_key=zq81xw7km4v9j2hp",
+        '{"refresh_token": "zq81xw7km4v9j2hp"}',
+        "{'Cookie': 'zq81xw7km4v9j2hp'}",
+        'config["password"] = "zq81xw7km4v9j2hp"',
+        'secret: str = "zq81xw7km4v9j2hp"',
+        'os.getenv("API_KEY", "zq81xw7km4v9j2hp")',
+        "host=db user=etl password=zq81xw7km4v9j2hp dbname=x",
+        "Server=db;Uid=a;Pwd=zq81xw7km4v9j2hp;",
+        "Bearer zq81xw7km4v9j2hp",
     ],
 )
 @pytest.mark.parametrize(
@@ -204,7 +175,7 @@ def test_a_tables_secrets_are_known_without_pyarrow():
     ],
 )
 def test_a_secret_that_a_string_labels_is_found_wherever_the_string_is(text, wrap):
-    assert finder_of(chain("a").dispatch({"data": wrap(text)})).secrets.found == {"the-one-0123456789"}
+    assert finder_of(chain("a").dispatch({"data": wrap(text)})).secrets.found == {"zq81xw7km4v9j2hp"}
 
 
 def test_a_credential_that_a_step_prints_with_a_label_is_found():
@@ -225,10 +196,10 @@ def test_one_row_of_a_table_names_its_cells():
 
 def test_the_words_of_a_text_are_masked_only_under_the_name_token():
     tagged = [{"token": word, "note": PADDING} for word in ("after", "the", "payload", "completed")]
-    run = chain("a").dispatch({"tagged": tagged, "session": {"token": "swordfish"}})
+    run = chain("a").dispatch({"tagged": tagged, "session": {"access_token": "swordfish"}})
     finder = finder_of(run)
     assert finder.secrets.found == {"swordfish"}
-    assert {record["token"] for record in finder.view("tagged", run.timeline[0].written["tagged"])} == {MASK}
+    assert {record["token"] for record in shown(finder, run, "tagged", run.timeline[0].written["tagged"])} == {MASK}
 
 
 CREDENTIAL = "c2VjcmV0-4f9a7b1c3d5e"
@@ -264,3 +235,34 @@ def test_a_login_is_a_user_and_a_password_and_a_list_of_names_is_no_secret():
     payload = {"auth": ["ada", "letmein"], "columns": ["password", "email"], "lines": [["my password?", "hello"]] * 2}
     payload["help"] = {"name": "How to reset a password", "value": "Click here"}
     assert finder_of(chain("a").dispatch(payload)).secrets.found == {"letmein"}
+
+
+@pytest.mark.parametrize("kind", [pandas.DataFrame, polars.DataFrame])
+@pytest.mark.parametrize("columns", [("name", "value"), ("setting", "now")])
+def test_a_table_of_names_and_values_is_masked(kind, columns):
+    table = kind(dict(zip(columns, [["db_host", "db_password"], ["localhost", "letmein"]], strict=True)))
+    run = chain("a").dispatch({"settings": table})
+    search = finder_of(run)
+    view = shown(search, run, "settings", run.timeline[0].written["settings"])
+    assert search.secrets.found == {"letmein"}
+    assert list(values.members(view.columns[columns[1]])) == ["localhost", MASK]
+
+
+def test_a_reader_takes_the_notes_of_a_writer_that_has_searched_and_decodes_nothing(decoded, tmp_path):
+    def config(password):
+        return {"password": password, "note": PADDING}
+
+    workflow = chain(writes(db=config("second-one")), writes(log=queuety.append(config("third-one"))))
+    run = workflow.start({"config": config("first-one")}, record=tmp_path / "run.queuety")
+    SecretSearch(run.recording, Secrets()).note_from_now_on()
+    run.resume()
+    assert len(decoded) == 3
+    assert finder_of(queuety.load(tmp_path / "run.queuety")).secrets.found == {"first-one", "second-one", "third-one"}
+    assert len(decoded) == 3
+
+
+def test_a_list_that_grows_is_decoded_only_when_its_new_part_may_name_a_secret(decoded):
+    turns = [{"said": "Which password?"}, *({"said": PADDING * 5} for _ in range(9)), {"said": "?api_key=letmein"}]
+    run = chain(*(writes(turns=turns[:count]) for count in range(2, 12))).dispatch()
+    assert finder_of(run).secrets.found == {"letmein"}
+    assert len(decoded) == 2

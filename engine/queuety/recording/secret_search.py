@@ -1,0 +1,218 @@
+"""Finding a recording's secrets, so that they can be masked wherever else they turn up.
+
+Each large value is searched once. A command that records does so before it writes the value's frame, and leaves a note
+of the result, which every reader takes. A reader searches the values that have no note, and the small ones.
+"""
+
+from __future__ import annotations
+
+import re
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import partial
+from typing import Any
+
+from queuety import values
+from queuety.errors import RecordingError
+from queuety.recording.deltas import shared_ends
+from queuety.recording.store import Recording
+from queuety.records import PartEnded, SecretsStored, SignalSent
+from queuety.secrets import (
+    Secrets,
+    ViewMasker,
+    ViewSearch,
+    environment_secrets,
+    may_name_secret,
+    printed_secrets,
+    secrecy_of,
+)
+from queuety.values import Array, Column, Encoded, Form, Value
+
+_NAME_REACH = 1000  # A name that has not changed may stand so many bytes from a value that has.
+_DIGEST = re.compile(r"'([0-9a-f]{32})'")
+_ENCODED = re.compile(rb'"base64"|"hex"|\\\\u')  # These nodes do not spell their strings as they are.
+
+
+class SecretSearch:
+    """Adds a recording's secrets to `secrets`. A `thorough` search trusts no note, and does not pass over damage."""
+
+    def __init__(self, recording: Recording, secrets: Secrets, *, thorough: bool = False) -> None:
+        self.secrets = secrets
+        self.frames_read = 0
+        self._recording = recording
+        self._thorough = thorough
+        self._mutex = threading.RLock()
+        self._next_frames: dict[int, int] = {}  # Each branch that may still grow has one.
+        self._lowest_branch = 0
+        self._highest_branch = -1
+        self._last_event = 0
+        self._searched_blobs: set[int] = set()
+        self._searched_under: set[tuple[str, int]] = set()  # Secret keys, each with a blob that it has held.
+        self._harmless: dict[str, Value] = {}  # The last large value of each key, if it had no secret.
+        self._suspect_chunks: dict[str, bool] = {}
+        self._noted: set[str] = set()  # The secrets that the recording's notes list.
+        self._compared_chunks: set[str] = set()  # The environment's secrets have been looked for in these.
+
+    def catch_up(self) -> None:
+        """Find the secrets in all that has been recorded since the last call."""
+        with self._mutex:
+            for key, value in self._new_values():
+                self.secrets.add(self._search(key, value))
+
+    def search_and_note(self, written: Mapping[str, Value]) -> None:
+        """Search values that are about to be recorded, and store the result for those who read them."""
+        self._search_and_note(written.items())
+
+    def note_from_now_on(self) -> None:
+        """Do that for all that the recording holds so far, and for all that this process adds to it."""
+        self._search_and_note(self._new_values())
+        self._recording.before_writing = self.search_and_note
+
+    def mask(self, key: str, value: Value, view: Any) -> Any:
+        """Return the view of a key's value with every secret masked. A large one is walked only if it must be."""
+        masker = ViewMasker(self.secrets)
+        if value.blob and not secrecy_of(key) and not value.binary_size:
+            parts = self._recording.values.parts(value)
+            if not any(map(_is_partly_hidden, parts)) and not masker.may_change(b",".join(part.text for part in parts)):
+                return view
+        return masker.mask(view, secrecy_of(key))
+
+    def summary(self, key: str, value: Value) -> str:
+        """Return one masked line about a key's value. A large value is read only if it is itself a secret."""
+        if value.blob and (value.unfolds or not secrecy_of(key)):
+            return self.secrets.mask(value.text, labelled=True)
+        return values.preview(self.mask(key, value, self._recording.values.view(value)), values.INLINE_BYTES)
+
+    def _new_values(self) -> Iterator[tuple[str, Value]]:
+        """Yield the values that are new since the last call, and take in the notes and what the steps printed."""
+        recording = self._recording
+        lengths = {}
+        written: list[tuple[str, Value]] = []
+        with self._passing_over_damage():
+            for branch in recording.branches_outside(self._lowest_branch, self._highest_branch):
+                self._next_frames[branch.id] = branch.at + 1
+                self._lowest_branch = min(self._lowest_branch, branch.id)
+                self._highest_branch = max(self._highest_branch, branch.id)
+            # A frame's note is written before it, so the notes that are read next cover these frames.
+            lengths = {branch_id: recording.length(branch_id) for branch_id in self._next_frames}
+            for _, _, event in recording.all_events(after=self._last_event):
+                self._last_event = event.id
+                if isinstance(event, SecretsStored):
+                    self.secrets.add(event.secrets)
+                    self._noted.update(event.secrets)
+                    self._searched_blobs.update(() if self._thorough else event.blobs)
+                elif isinstance(event, PartEnded):
+                    written += event.written.items()
+                elif isinstance(event, SignalSent):
+                    written.append((event.name, event.value))
+        yield from written
+        for branch_id, length in lengths.items():
+            with self._passing_over_damage():
+                yield from self._values_in_frames(branch_id, length)
+
+    def _values_in_frames(self, branch: int, stop: int) -> Iterator[tuple[str, Value]]:
+        start = self._next_frames[branch]
+        if start >= stop:
+            return
+        self._next_frames[branch] = stop
+        for texts in self._recording.texts(branch, start, stop):
+            self.frames_read += 1
+            yield from texts.written
+            if texts.said:
+                self.secrets.add(printed_secrets(texts.said))
+        if branch < 0 and self._recording.record(branch, stop - 1).next is None:  # The sub-workflow has ended.
+            del self._next_frames[branch]
+
+    def _search_and_note(self, written: Iterable[tuple[str, Value]]) -> None:
+        """The note also lists the environment's secrets that the values hold, since a reader has another one."""
+        environment = environment_secrets()
+        to_note: set[str] = set()
+        blobs = []
+        with self._mutex:
+            for key, value in written:
+                is_new = value.blob not in self._searched_blobs
+                if environment and is_new:
+                    to_note.update(*map(environment.spelled_in, self._stored_bytes(value)))
+                found = self._search(key, value)
+                self.secrets.add(found)
+                if value.blob and is_new:
+                    blobs.append(value.blob)
+                    to_note |= found
+            to_note -= self._noted
+            self._noted |= to_note
+        if (blobs or to_note) and self._recording.writable:
+            self._recording.add_event(0, 0, SecretsStored(sorted(to_note), blobs))
+
+    def _stored_bytes(self, value: Value) -> Iterator[bytes]:
+        blobs = self._recording.values
+        for _, parts in self._new_parts(value, self._searched_blobs.__contains__):
+            for part in parts:
+                yield part.text
+                digests = (
+                    set() if part.form is Form.JSON else blobs.chunk_sizes(part.text).keys() - self._compared_chunks
+                )
+                self._compared_chunks |= digests
+                yield from map(blobs.chunk, digests)
+
+    def _search(self, key: str, value: Value) -> set[str]:
+        """Return the secrets in a value that has not been searched. A secret key's value is searched under that key."""
+        secrecy = secrecy_of(key)
+        if not secrecy and not value.can_grow:  # It is a number, as many values are.
+            return set()
+
+        def is_searched(blob: int) -> bool:
+            return (key, blob) in self._searched_under if secrecy else blob in self._searched_blobs
+
+        found: set[str] = set()
+        with self._passing_over_damage():
+            for blob, parts in self._new_parts(value, is_searched):
+                for part in parts:
+                    if secrecy or _is_partly_hidden(part) or may_name_secret(self._changed_text(key, part)):
+                        search = ViewSearch(partial(self._is_worth_reading, part))
+                        search.mask(self._recording.values.view_part(part), secrecy)
+                        found |= search.found
+                if blob:
+                    self._searched_blobs.add(blob)
+                    if secrecy:
+                        self._searched_under.add((key, blob))
+        if value.blob and value.form is not Form.APPENDED and not found:
+            self._harmless[key] = value
+        elif found:
+            self._harmless.pop(key, None)
+        return found
+
+    def _changed_text(self, key: str, part: Encoded) -> bytes:
+        """Return what is new in a text since its key last had no secret, so that a growing list costs only its end."""
+        if key not in self._harmless:
+            return part.text
+        start, end = shared_ends(part.text, self._recording.values.text(self._harmless[key]))
+        return part.text[max(0, start - _NAME_REACH) : len(part.text) - end + _NAME_REACH]
+
+    def _new_parts(self, value: Value, is_searched: Callable[[int], bool]) -> list[tuple[int, Sequence[Encoded]]]:
+        """Return a value's blobs that have not been searched, with what each holds. An appended list has several."""
+        blobs = self._recording.values
+        if is_searched(value.blob):
+            return []
+        if value.form is Form.APPENDED:
+            return [(addition.blob, addition.items) for addition in blobs.additions(value, is_searched)]
+        return [(value.blob, blobs.parts(value))]
+
+    def _is_worth_reading(self, part: Encoded, cells: Column | Array) -> bool:
+        """Whether a column or an array could name a secret. A chunk is tested once, however many tables share it."""
+        digests = [digest for digest in _DIGEST.findall(repr(cells._node)) if f'"{digest}":'.encode() in part.text]
+        for digest in digests:
+            if digest not in self._suspect_chunks:
+                # NumPy pads its strings with zeros, and spells each character in four bytes.
+                data = self._recording.values.chunk(digest).replace(b"\0", b"")
+                self._suspect_chunks[digest] = may_name_secret(data) or _ENCODED.search(data) is not None
+        return self._thorough or any(self._suspect_chunks[digest] for digest in digests)
+
+    def _passing_over_damage(self) -> AbstractContextManager[None]:
+        """What cannot be read cannot be shown either, and whatever tries to show it reports the damage."""
+        return nullcontext() if self._thorough else suppress(RecordingError)
+
+
+def _is_partly_hidden(part: Encoded) -> bool:
+    """Whether a value has strings that its stored text does not show: in chunks, or encoded."""
+    return part.form is not Form.JSON and (part.size > len(part.text) or _ENCODED.search(part.text) is not None)
