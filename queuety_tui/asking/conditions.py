@@ -35,7 +35,7 @@ class Conditions:
     def hit(self, evaluator: Evaluator, source: Source, cancelled: Cancelled = lambda: False) -> Phrase | None:
         """Return the reason to stop at this frame, or None if there is none."""
         timeline = source.snapshot.timeline
-        self._keys[timeline.branch] = timeline.changes
+        self._keys[timeline.branch] = timeline.rank
         for text in self._texts:
             reply = self._check(text, evaluator, source, cancelled)
             self._unknown.update(dict.fromkeys(reply.unknown, text))

@@ -30,7 +30,7 @@ class Source:
         self._supplied: set[tuple[str, Value]] = set()
 
     def question(self, expression: Expression, goal: Goal, *, restores: bool) -> Question:
-        known = [name for name in expression.names if name in self.snapshot.timeline.changes and name != "state"]
+        known = [name for name in expression.names if name in self.snapshot.timeline.rank and name != "state"]
         named = {name: self._entry(self.snapshot, name, restores) for name in known}
         return Question(expression.text, goal, restores, named)
 
@@ -74,7 +74,7 @@ class Source:
         if live_key := snapshot.live_key(key):
             self._supplied.add((key, live_key.value))
             return self._parcel(live_key.value, restores)
-        return Missing(_where(snapshot, key), is_known=key in snapshot.timeline.changes)
+        return Missing(_where(snapshot, key), is_known=key in snapshot.timeline.rank)
 
     def _parcel(self, value: Value, restores: bool) -> Parcel:
         blobs = self._blobs
@@ -95,7 +95,7 @@ class Source:
 def _where(snapshot: Snapshot, key: str) -> str:
     """Why a state lacks a key, and where to find it."""
     number = snapshot.record.number
-    changes = snapshot.timeline.changes.get(key, [])
+    lifetimes = snapshot.timeline.lifetimes
     if pruned := snapshot.pruned_key(key):
         if pruned.inside:
             return explain_prune(key, pruned, snapshot.record.counted, snapshot.spec, snapshot.record.next)
@@ -103,9 +103,9 @@ def _where(snapshot: Snapshot, key: str) -> str:
         said = f"{key!r} was written by {written.step} (#{written.frame}) and pruned after {pruned.step}"
         last = f" Frame {pruned.frame - 1} is the last that has it." if pruned.frame > written.frame else ""
         return f"{said} (#{pruned.frame}).{last}"
-    if earlier := [frame for frame, _ in changes if frame <= number]:
-        return f"{key!r} was deleted at frame {earlier[-1]}."
-    if changes:
-        return f"{key!r} is not written until frame {changes[0][0]}."
+    if deleted := lifetimes.last_life(key, number):
+        return f"{key!r} was deleted at frame {deleted.stop}."
+    if key in lifetimes.by_key:
+        return f"{key!r} is not written until frame {lifetimes.by_key[key][0].start}."
     keys = snapshot.keys()
     return f"Frame {number} has no key {key!r}." + (f" Its keys are {words.listing(keys)}." if keys else "")

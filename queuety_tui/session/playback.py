@@ -307,7 +307,7 @@ class Playback:
         if doubts and conditions.doubt():
             timeline = self._navigation.root.timeline
             yield from self._navigation.analyse()  # A later frame may have that key.
-            if doubt := conditions.doubt(timeline.changes):
+            if doubt := conditions.doubt(timeline.rank):
                 self._notices.say(Phrase.join([stop or "", doubt]), "warning")
 
     def _stop_for(self, reason: Phrase) -> None:

@@ -10,12 +10,11 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from queuety import words
-from queuety.analysis.lifetimes import Lifetimes, lifetimes_of
 from queuety.analysis.loops import keys_across_loops
 from queuety.analysis.needs import KEEP, ChildNeeds, Needs
 from queuety.analysis.prediction import predict
 from queuety.pruning import total_size
-from queuety.recording import Timeline
+from queuety.recording import Lifetimes, Timeline
 from queuety.records import Pruning
 
 _NEARLY = 1.1  # A simpler setting is recommended if its peak is within this factor of the smallest.
@@ -160,7 +159,7 @@ def advise(timeline: Timeline) -> Advice | None:
     last = timeline[-1]
     if not recording.origin.reads_known:
         return None
-    lifetimes = lifetimes_of(timeline)
+    lifetimes = timeline.whole_lifetimes()
     current = recording.pruning(last.pruning)
     needs = Needs(recording, lifetimes, current, recording.spec(last.spec))
     windows = sorted({1, *needs.windows.values()} - {KEEP})

@@ -131,15 +131,17 @@ class Comparison:
         if pair.left is None:
             assert pair.right is not None
             after = self.right.at(pair.right)
-            return self._between(_before(after), after, _touched(after.record))
+            return self._between(_before(after), after, after.record.keys_affected)
         if pair.right is None:
             after = self.left.at(pair.left)
-            return self._between(after, _before(after), _touched(after.record))
+            return self._between(after, _before(after), after.record.keys_affected)
         left = self.left[pair.left]
         right = self.right[pair.right]
         if not left.details.edit and _remove_the_same_keys(left, right) and self._same_output(left, right):
             return iter(())  # Neither side needs its index for this.
-        return self._between(self.left.at(pair.left), self.right.at(pair.right), _touched(left) | _touched(right))
+        return self._between(
+            self.left.at(pair.left), self.right.at(pair.right), left.keys_affected | right.keys_affected
+        )
 
     def final(self) -> Iterator[Difference]:
         return flatten(self.final_changes())
@@ -259,11 +261,6 @@ def _label(record: FrameRecord) -> tuple[str, str]:
 
 def _remove_the_same_keys(left: FrameRecord, right: FrameRecord) -> bool:
     return list(left.pruned) == list(right.pruned) and list(left.deleted) == list(right.deleted)
-
-
-def _touched(record: FrameRecord) -> set[str]:
-    edited = record.details.edit.live_keys if record.details.edit else ()
-    return {*record.written, *record.pruned, *record.deleted, *edited, *(record.details.cached or ())}
 
 
 def _error(timeline: Timeline, number: int | None) -> str | None:

@@ -9,17 +9,15 @@ yields the frame that it has come to, and returns its result. `finish` runs one 
 
 from __future__ import annotations
 
-import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Literal, NamedTuple, TypeVar
 from weakref import WeakKeyDictionary
 
 from msgspec import Struct
 
-from queuety.recording import Timeline
+from queuety.recording import Life, Timeline
 from queuety.records import FrameRecord, Reads
 
 T = TypeVar("T")
@@ -29,7 +27,6 @@ Pass = Generator[int, None, T]
 How = Literal["named", "whole", "pruned", "deleted"]
 
 _SLICE = 500  # Frames between two yields.
-_FRAME = attrgetter("frame")
 
 
 class Link(NamedTuple):
@@ -56,31 +53,12 @@ class Trace:
     broken: list[Link] = field(default_factory=list)
 
 
-class _Write(Struct, gc=False):
-    """One value of a key, or its deletion, from the frame that wrote it to the one that replaced it."""
-
-    key: str
-    frame: int
-    deleted: bool
-    stop: int = sys.maxsize
-    gaps: tuple[int, ...] = ()  # The frames at which it was pruned and restored, in turn.
-    readers: list[int] | None = None  # The frames that asked for it by name.
-
-    def stretches(self) -> Iterator[tuple[int, int]]:
-        """Each `(start, stop)` such that the frames after `start`, up to and with `stop`, could read it."""
-        bounds = (self.frame, *self.gaps, self.stop)
-        return zip(bounds[::2], bounds[1::2], strict=False)
-
-    def is_there_for(self, reader: int) -> bool:
-        return any(start < reader <= stop for start, stop in self.stretches())
-
-
 class _Frame(Struct, frozen=True, gc=False):
     name: str
     step: str | None  # An edit has that of the frame before it, and the payload has none.
     is_edit: bool
     reads: Reads
-    writes: Sequence[_Write]
+    outputs: Sequence[str]  # The keys that it wrote or deleted.
     pruned: Sequence[str]
     restored: Sequence[str]
 
@@ -88,9 +66,10 @@ class _Frame(Struct, frozen=True, gc=False):
 class Flow:
     """The links among a timeline's first `len(flow)` frames. `flow_of` gives the timeline's one `Flow`."""
 
-    def __init__(self) -> None:
+    def __init__(self, timeline: Timeline) -> None:
+        self._lifetimes = timeline.lifetimes
+        self._gaps = timeline.gaps
         self._frames: list[_Frame] = []
-        self._writes: dict[str, list[_Write]] = {}
         self._iterations: dict[str, list[int]] = {}  # The frames that read the whole state, by their step.
 
     def __len__(self) -> int:
@@ -98,33 +77,20 @@ class Flow:
 
     def catch_up(self, timeline: Timeline) -> Pass[None]:
         while len(self) < len(timeline):
+            timeline.index_to(len(self) + _SLICE)
             for record in timeline.records(len(self), len(self) + _SLICE):
-                self.take(record)
+                self._take(record)
             yield len(self)
 
-    def take(self, record: FrameRecord) -> None:
-        number = record.number
-        for key in record.reads.asked:
-            if history := self._writes.get(key):
-                write = history[-1]
-                write.readers = write.readers or []
-                write.readers.append(number)
+    def _take(self, record: FrameRecord) -> None:
         if record.reads.iterated:
-            self._iterations.setdefault(record.name, []).append(number)
-        self._note_gaps(record.restored, number)
-        writes = [_Write(key, number, deleted=True) for key in record.deleted if key not in record.written]
-        writes += [_Write(key, number, deleted=False) for key in record.written]
-        for write in writes:
-            history = self._writes.setdefault(write.key, [])
-            if history:
-                history[-1].stop = number
-            history.append(write)
-        self._note_gaps(record.pruned, number)
+            self._iterations.setdefault(record.name, []).append(record.number)
+        outputs = list(dict.fromkeys([*record.deleted, *record.written]))
         is_edit = not (record.is_step or record.is_start)
         step = record.name if record.is_step else None
         if is_edit:
             step = self._frames[-1].step
-        self._frames.append(_Frame(record.name, step, is_edit, record.reads, writes, record.pruned, record.restored))
+        self._frames.append(_Frame(record.name, step, is_edit, record.reads, outputs, record.pruned, record.restored))
 
     def name(self, number: int) -> str:
         return self._frames[number].name
@@ -142,8 +108,10 @@ class Flow:
 
     def writer(self, key: str, number: int) -> int | None:
         """The last frame up to this one that wrote or deleted the key, even if it has since been pruned."""
-        write = self._write_at(key, number)
-        return write.frame if write else None
+        life = self._lifetimes.last_life(key, number)
+        if life is None:
+            return None
+        return life.start if number < life.stop else life.stop
 
     def inputs(self, number: int, timeline: Timeline) -> list[Link]:
         """Where each key that a frame read came from. A key that was never written has no link."""
@@ -151,33 +119,34 @@ class Flow:
         if self._frames[number].reads.iterated:
             named = {link.key for link in links}
             for key in timeline.at(number - 1).keys():  # noqa: SIM118
-                if key not in named and (write := self._write_at(key, number - 1)):
-                    links.append(Link(key, write.frame, number, "whole"))
+                if key not in named and (life := self._lifetimes.life_at(key, number - 1)):
+                    links.append(Link(key, life.start, number, "whole"))
         return links
 
     def outputs(self, number: int) -> list[str]:
         """The keys that a frame wrote or deleted."""
-        return [write.key for write in self._frames[number].writes]
+        return list(self._frames[number].outputs)
 
     def readers(self, key: str, number: int, *, once_a_step: bool = False) -> Iterator[Link]:
         """Who asked for the value that a key had after this frame: by name first, then with the whole state.
 
         With `once_a_step`, a step that read the whole state on many passes is listed for the first alone.
         """
-        write = self._write_at(key, number)
-        if write is None:
+        life = self._lifetimes.last_life(key, number)
+        if life is None:
             return
-        for reader in write.readers or ():
-            yield _named_link(write, reader)
-        if write.deleted or not self._iterations:
+        named = [reader for reader in (life.reads if number < life.stop else life.reads_after) if reader < len(self)]
+        for reader in named:
+            yield self._named_link(life, reader)
+        if number >= life.stop or not self._iterations:
             return
-        named = set(write.readers or ())
-        for start, stop in write.stretches():
+        already_named = set(named)
+        for start, stop in self._stretches(life):
             for frames in self._iterations.values():
                 positions = range(bisect_right(frames, start), bisect_right(frames, stop))
                 for position in positions[:1] if once_a_step else positions:
-                    if frames[position] not in named:
-                        yield Link(key, write.frame, frames[position], "whole")
+                    if frames[position] not in already_named:
+                        yield Link(key, life.start, frames[position], "whole")
 
     def upstream(self, key: str, number: int) -> Pass[Trace]:
         """The frames that fed the value that a key had after this frame, starting with its writer.
@@ -185,20 +154,20 @@ class Flow:
         A frame's links are its own outputs that were used, each with its nearest reader in the trace.
         """
         trace = Trace()
-        origin = self._write_at(key, number)
+        origin = self.writer(key, number)
         if origin is None:
             return trace
         wanted: dict[tuple[int, str], Link] = {}
         iterations: list[int] = []  # Those in the trace, negated so that the list ascends.
-        for frame in range(origin.frame, -1, -1):
+        for frame in range(origin, -1, -1):
             if frame % _SLICE == 0:
                 yield frame
             used = [
                 link
-                for write in self._frames[frame].writes
-                if (link := wanted.pop((frame, write.key), None) or _nearest_iteration(write, iterations))
+                for output in self._frames[frame].outputs
+                if (link := wanted.pop((frame, output), None) or self._nearest_iteration(output, frame, iterations))
             ]
-            if not used and frame != origin.frame:
+            if not used and frame != origin:
                 continue
             trace.frames[frame] = used
             for link in self.named_inputs(frame):
@@ -240,13 +209,13 @@ class Flow:
             if links or number in given:
                 trace.frames[number] = links
             present.update((key, None) for key in frame.restored if key in changed)
-            for write in frame.writes:
+            for key in frame.outputs:
                 if number in trace.frames:
-                    changed[write.key] = number
-                    present[write.key] = None
+                    changed[key] = number
+                    present[key] = None
                 else:
-                    changed.pop(write.key, None)
-                    present.pop(write.key, None)
+                    changed.pop(key, None)
+                    present.pop(key, None)
             for key in frame.pruned:
                 present.pop(key, None)
             if number == after:
@@ -256,41 +225,35 @@ class Flow:
 
     def affected_by(self, key: str, number: int) -> Pass[Trace]:
         """The frames that the value that a key had after this frame went on to feed."""
-        write = self._write_at(key, number)
-        if write is None:
+        writer = self.writer(key, number)
+        if writer is None:
             return Trace()
-        return (yield from self.downstream(keys=[key], after=write.frame))
+        return (yield from self.downstream(keys=[key], after=writer))
 
     def named_inputs(self, number: int) -> list[Link]:
         """The inputs that a frame asked for by name, whose number does not grow with the state."""
-        writes = (self._write_at(key, number - 1) for key in self._frames[number].reads.asked)
-        return [_named_link(write, number) for write in writes if write]
+        lives = (self._lifetimes.last_life(key, number - 1) for key in self._frames[number].reads.asked)
+        return [self._named_link(life, number) for life in lives if life]
 
-    def _write_at(self, key: str, number: int) -> _Write | None:
-        history = self._writes.get(key, ())
-        position = bisect_right(history, number, key=_FRAME)
-        return history[position - 1] if position else None
+    def _stretches(self, life: Life) -> Iterator[tuple[int, int]]:
+        """Each `(start, stop)` such that the frames after `start`, up to and with `stop`, could read the value."""
+        bounds = (life.start, *self._gaps(life), life.stop)
+        return zip(bounds[::2], bounds[1::2], strict=False)
 
-    def _note_gaps(self, keys: Sequence[str], number: int) -> None:
-        for key in keys:
-            if history := self._writes.get(key):
-                history[-1].gaps += (number,)
+    def _named_link(self, life: Life, reader: int) -> Link:
+        if reader > life.stop:
+            return Link(life.key, life.stop, reader, "deleted")
+        was_there = any(start < reader <= stop for start, stop in self._stretches(life))
+        return Link(life.key, life.start, reader, "named" if was_there else "pruned")
 
-
-def _named_link(write: _Write, reader: int) -> Link:
-    if write.deleted:
-        return Link(write.key, write.frame, reader, "deleted")
-    return Link(write.key, write.frame, reader, "named" if write.is_there_for(reader) else "pruned")
-
-
-def _nearest_iteration(write: _Write, negated: Sequence[int]) -> Link | None:
-    """The link to the first of some iterating frames that had this value in its state."""
-    if negated and not write.deleted:
-        for start, stop in write.stretches():
+    def _nearest_iteration(self, key: str, writer: int, negated: Sequence[int]) -> Link | None:
+        """The link to the first of some iterating frames that had in its state what a frame wrote to the key."""
+        life = self._lifetimes.life_at(key, writer) if negated else None
+        for start, stop in self._stretches(life) if life else ():
             position = bisect_left(negated, -start)
             if position and -negated[position - 1] <= stop:
-                return Link(write.key, write.frame, -negated[position - 1], "whole")
-    return None
+                return Link(key, writer, -negated[position - 1], "whole")
+        return None
 
 
 _known: WeakKeyDictionary[Timeline, Flow] = WeakKeyDictionary()
@@ -298,7 +261,9 @@ _known: WeakKeyDictionary[Timeline, Flow] = WeakKeyDictionary()
 
 def known_flow(timeline: Timeline) -> Flow:
     """The timeline's one `Flow`, as far as it has been worked out."""
-    return _known.setdefault(timeline, Flow())
+    if timeline not in _known:
+        _known[timeline] = Flow(timeline)
+    return _known[timeline]
 
 
 def flow_of(timeline: Timeline) -> Pass[Flow]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections.abc import Collection, Iterator
 
-from queuety.analysis.lifetimes import Lifetimes
+from queuety.recording import Lifetimes
 from queuety.records import WorkflowSpec
 
 

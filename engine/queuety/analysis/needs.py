@@ -6,9 +6,8 @@ import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
-from queuety.analysis.lifetimes import Life, Lifetimes
 from queuety.pruning import safety, window_needed
-from queuety.recording import Recording
+from queuety.recording import Life, Lifetimes, Recording, Timeline
 from queuety.records import ChildFrames, Pruning, WorkflowSpec
 
 KEEP = sys.maxsize  # The need of a key that no window saves, because a sub-workflow prunes it first.
@@ -88,9 +87,9 @@ class Needs:
 
     def _visit_child(self, child: ChildFrames, payload: frozenset[str], wanted: Collection[str]) -> set[str]:
         """Note one run of a sub-workflow, and return the keys that only its payload could save from its window."""
-        lifetimes = Lifetimes()
-        for record in self._recording.records(child.branch, 0, child.length):
-            lifetimes.take(record)
+        timeline = Timeline(self._recording, child.branch, child.length)
+        lifetimes = timeline.whole_lifetimes()
+        record = timeline[-1]
         payload &= lifetimes.payload  # A payload key that was deleted before the child began has no protection in it.
         spec = self._recording.spec(record.spec)
         name = spec.name

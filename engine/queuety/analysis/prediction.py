@@ -9,10 +9,9 @@ from itertools import accumulate
 from operator import sub
 from typing import NamedTuple
 
-from queuety.analysis.lifetimes import Life, Lifetimes, lifetimes_of
 from queuety.analysis.stories import KeyEvent, What
 from queuety.pruning import leaves_with_child, safety, steps_left, total_size
-from queuety.recording import Timeline
+from queuety.recording import Life, Lifetimes, Timeline
 from queuety.records import Pruning
 
 
@@ -68,6 +67,10 @@ class WhatIf:
         life = self._lifetimes.life_at(key, number)
         return self._prunes.get(life) if life else None
 
+    def gaps(self, life: Life) -> Sequence[int]:
+        """As `Life.gaps`, under this setting."""
+        return [self._prunes[life]] if life in self._prunes else []
+
     def pruned_at(self, number: int) -> list[str]:
         """The keys that a frame would prune."""
         return sorted(self._pruned.get(number, ()))
@@ -96,7 +99,7 @@ class WhatIf:
             if pruned is not None:
                 events.append((pruned, "pruned"))
                 events += [(frame, "missed") for frame, _ in sorted(self._late(life, pruned))]
-            if life.stop < self.length and self._lifetimes.life_at(key, life.stop) is None:
+            if life.is_deleted:
                 events.append((life.stop, "deleted"))
         return [KeyEvent(frame, self._lifetimes.names[frame], what) for frame, what in events if frame < self.length]
 
@@ -108,9 +111,9 @@ class WhatIf:
         """The frames that would miss a value, and whether each only iterated."""
         asked = life.reads[bisect_right(life.reads, pruned) :]
         late = [(frame, False) for frame in asked]
-        iterated = self._lifetimes.next_iteration(life, pruned)
-        if iterated is not None and iterated not in asked:
-            late.append((iterated, True))
+        for place in self._lifetimes.iterations_in(pruned, life.stop)[:1]:
+            if (frame := self._lifetimes.iterations[place]) not in asked:
+                late.append((frame, True))
         return late
 
     @cached_property
@@ -132,7 +135,8 @@ class WhatIf:
 def what_if(timeline: Timeline, pruning: Pruning, length: int | None = None) -> WhatIf:
     """What this setting would have done to the run, or to its first frames, under its own engine's rule."""
     length = len(timeline) if length is None else length
-    lifetimes = lifetimes_of(timeline, length)
+    timeline.index_to(length)
+    lifetimes = timeline.lifetimes
     rule = timeline.recording.origin.rule
     if rule is None:
         return predict(lifetimes, length, pruning)

@@ -8,10 +8,9 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from queuety.analysis.lifetimes import Life, lifetimes_of
 from queuety.analysis.prediction import WhatIf, what_if
 from queuety.pruning import safety, steps_left, total_size
-from queuety.recording import Recording, Timeline, added_and_changed
+from queuety.recording import Life, Recording, Timeline, added_and_changed
 from queuety.records import EDIT, Edit, FrameRecord, Imported, LiveKey, PrunedKey, Pruning, Reads
 
 _SETTING = -1  # No stored document has this id.
@@ -39,15 +38,14 @@ class _Replay(Timeline):
     def __init__(self, source: Timeline, prediction: WhatIf) -> None:
         self._source = source
         self._prediction = prediction
-        self._lifetimes = lifetimes_of(source, prediction.length)
         self._last_keys: tuple[int, list[str]] = (-1, [])
         super().__init__(_WithSetting(source.recording, prediction.pruning), source.branch, prediction.length)
         self.sizes = prediction.sizes
+        self.gaps = prediction.gaps
         # No setting changes which keys appear, or when.
-        self.changes = source.changes
+        self.lifetimes = source.lifetimes
         self.order = source.order
         self.rank = source.rank
-        self.counted_frames = source.counted_frames
 
     def records(self, start: int = 0, stop: int | None = None) -> Iterator[FrameRecord]:
         return map(self._replayed, self._source.records(start, len(self) if stop is None else min(stop, len(self))))
@@ -79,21 +77,20 @@ class _Replay(Timeline):
         return list(keys)
 
     def find(self, key: str, number: int) -> LiveKey | PrunedKey | None:
-        life = self._lifetimes.life_at(key, number)
+        life = self._source.lifetimes.life_at(key, number)
         if life is None:
             return None
         frame = self._prediction.pruned_after(key, number)
         if frame is None or number < frame:
             return self._live_key(life)
         inside = (self._source[frame].details.child_pruned or {}).get(key) if life.pruned_by_child else None
-        return PrunedKey(self._live_key(life), frame, self._lifetimes.names[frame], inside)
+        return PrunedKey(self._live_key(life), frame, self._source.lifetimes.names[frame], inside)
 
     def _live_key(self, life: Life) -> LiveKey:
-        recorded = self._source.find(life.key, life.start)
-        assert recorded
+        recorded = life.state_at(life.start)
         value = recorded.value if isinstance(recorded, LiveKey) else recorded.live_key.value
-        name = self._lifetimes.names[life.start]
-        if name != EDIT or not self._source[life.start].details.edit:
+        name = self._source.lifetimes.names[life.start]
+        if life.birth != "edited":
             return LiveKey(value, life.written_at, life.start, name, life.weight)
         # An edited key keeps its owner, and one that the edit brings in has none.
         before = self.find(life.key, life.start - 1)
@@ -125,7 +122,7 @@ class _Replay(Timeline):
             changed=changed,
             pruned=self._prediction.pruned_at(number),
             size=self._prediction.sizes[number],
-            unpruned_size=total_size(self._lifetimes.weights[number]),
+            unpruned_size=total_size(self._source.lifetimes.weights[number]),
             reads=self._reads_after(record.reads, number - 1),
             pruning=_SETTING,
             details=details,
@@ -141,7 +138,7 @@ class _Replay(Timeline):
     def _steps_left(self, key: str, live_key: LiveKey, record: FrameRecord) -> int | None:
         """A key's countdown under another engine: to its prune if one is in sight, else as our rule has it."""
         if (frame := self._prediction.pruned_after(key, record.number)) is not None:
-            return max(1, self._lifetimes.counted[frame] - record.counted)
+            return max(1, self._source.lifetimes.counted[frame] - record.counted)
         pruning = self._prediction.pruning
         written_at = live_key.written_at
         if written_at is None or pruning.window is None or safety(key, written_at, pruning, self._source.payload):

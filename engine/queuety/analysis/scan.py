@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Self
 
 from queuety.analysis.findings import Finding, Findings
-from queuety.analysis.lifetimes import lifetimes_of
 from queuety.analysis.step_runs import StepRuns
 from queuety.analysis.stories import KeyEvent, Stories
 from queuety.recording import Timeline
@@ -21,22 +20,18 @@ class Analysis:
         self.analysed = 0
         self.runs = StepRuns()
         self._findings = Findings(timeline.recording)
-        self._stories = Stories()
+        self._stories = Stories(timeline)
         self._largest: dict[str, int] = {}
         self._large = 0  # What a value must exceed to be among them.
 
     def advance(self, stop: int) -> None:
-        """Analyse the frames before `stop`. Advice and what-if then need not read them again."""
+        """Analyse the frames before `stop`."""
         if stop <= self.analysed:
             return
-        lifetimes = lifetimes_of(self.timeline, self.analysed)
         for record in self.timeline.records(self.analysed, stop):
             self._findings.take(record)
-            self._stories.take(record)
             self.runs.take(record)
             self._weigh(record)
-            if len(lifetimes) == record.number:
-                lifetimes.take(record)
             self.analysed += 1
 
     def complete(self) -> Self:
@@ -57,7 +52,7 @@ class Analysis:
 
     def story(self, key: str) -> Sequence[KeyEvent]:
         """The key's events in frame order, and within a frame the read first. Do not change the result."""
-        return self._stories.of(key)
+        return self._stories.of(key, self.analysed)
 
     @property
     def largest_keys(self) -> list[tuple[str, int]]:

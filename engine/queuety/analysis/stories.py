@@ -1,30 +1,22 @@
 """Each key's story: who wrote it, who read it, when it went, and who asked for it afterwards."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from operator import attrgetter
 from typing import Literal
 
 from msgspec import Struct
 
-from queuety.analysis.histories import extended
-from queuety.records import FrameRecord
+from queuety.caching import Cache
+from queuety.recording import Birth, Life, Timeline
 
-What = Literal[
-    "payload", "earlier", "written", "rewritten", "changed", "read", "pruned", "missed", "edited", "deleted", "restored"
-]
+What = Birth | Literal["read", "pruned", "missed", "deleted", "restored"]
 
 _STORIES_KEPT = 256
-_FRAME = attrgetter("frame")
+_ORDER_IN_A_FRAME = {"read": 0, "missed": 0, "restored": 1, "deleted": 2, "pruned": 4}  # Any write is 3.
 
 
 class KeyEvent(Struct, frozen=True, gc=False):
-    """`written` added the key, `changed` gave it another JSON text, and `rewritten` an equal one.
-
-    `earlier` means that the key was there when an export's events begin, and its writer is unknown.
-    """
-
     frame: int
     step: str
     what: What
@@ -36,70 +28,48 @@ class KeyEvent(Struct, frozen=True, gc=False):
 
 
 @dataclass
-class _Told:
-    """A story so far, and how many of the key's own events and of the iterations it has taken in."""
+class _Story:
+    """A key's events in the frames before `stop`."""
 
     events: list[KeyEvent] = field(default_factory=list)
-    own: int = 0
-    iterations: int = 0
+    stop: int = 0
 
 
 class Stories:
-    """A step that iterated read every key. It is noted once, and woven into a story when that is asked for."""
+    """The stories that were last asked for are kept, and extended as the run grows."""
 
-    def __init__(self) -> None:
-        self._events: dict[str, Sequence[KeyEvent]] = {}
-        self._iterations: list[KeyEvent] = []
-        self._told: dict[str, _Told] = {}  # Least recently asked for first.
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._stories: Cache[str, _Story] = Cache(_STORIES_KEPT)
 
-    def take(self, record: FrameRecord) -> None:
-        if record.reads.iterated:
-            self._iterations.append(KeyEvent(record.number, record.name, "read"))
-        elif appended := record.reads.only_appended:
-            self._note(record, "read", [key for key in record.reads.found if key not in appended])
-        else:
-            self._note(record, "read", record.reads.found)
-        self._note(record, "missed", record.reads.missed)
-        if given := record.imported_findings:  # All that is known of an export's reads.
-            self._note(record, "missed", [each.key for each in given if each.code == "pruned-read"])
-        if record.is_start:
-            self._note(record, "payload" if record.is_payload else "earlier", list(record.written))
-        elif record.details.edit:
-            self._note(record, "restored", record.restored)
-            self._note(record, "deleted", record.deleted)
-            self._note(record, "edited", list(record.written))
-        else:
-            self._note(record, "deleted", record.deleted)
-            self._note(record, "written", record.added)
-            self._note(record, "changed", record.changed)
-            if len(record.written) > len(record.added) + len(record.changed):
-                self._note(record, "rewritten", list(record.written.keys() - {*record.added, *record.changed}))
-        self._note(record, "pruned", record.pruned)
+    def of(self, key: str, stop: int) -> Sequence[KeyEvent]:
+        """The key's events in the frames before `stop`, which must never go down."""
+        self._timeline.index_to(stop)
+        lifetimes = self._timeline.lifetimes
+        story = self._stories.get_or_make(key, _Story)
+        frames = range(story.stop, stop)
+        found = [event for life in lifetimes.lives_from(key, story.stop) for event in self._events(life, frames)]
+        found.sort(key=lambda event: (event[0], _ORDER_IN_A_FRAME.get(event[1], 3)))
+        story.events += [KeyEvent(frame, lifetimes.names[frame], what) for frame, what in found if frame in frames]
+        story.stop = stop
+        return story.events
 
-    def of(self, key: str) -> Sequence[KeyEvent]:
-        own = self._events.get(key, ())
-        if not self._iterations:
-            return own if isinstance(own, list) else list(own)
-        told = self._told[key] = self._told.pop(key, _Told())
-        if len(self._told) > _STORIES_KEPT:
-            oldest = next(iter(self._told))
-            del self._told[oldest]
-        for event in own[told.own :]:
-            self._weave(told, event.frame + 1)
-            told.events.append(event)
-        told.own = len(own)
-        self._weave(told, self._iterations[-1].frame + 1)
-        return told.events
+    def _events(self, life: Life, frames: range) -> Iterator[tuple[int, What]]:
+        """A life's events in these frames, and perhaps a few others."""
+        lifetimes = self._timeline.lifetimes
+        gaps = self._timeline.gaps(life)
+        yield life.start, life.birth
+        for turn, frame in enumerate(gaps):
+            yield frame, "restored" if turn % 2 else "pruned"
+        if life.is_deleted:
+            yield life.stop, "deleted"
 
-    def _weave(self, told: _Told, before: int) -> None:
-        """Add the iterations before that frame, if the key was there for them to read."""
-        stop = bisect_left(self._iterations, before, told.iterations, key=_FRAME)
-        if told.events and told.events[-1].present:
-            told.events += self._iterations[told.iterations : stop]
-        told.iterations = stop
-
-    def _note(self, record: FrameRecord, what: What, keys: Sequence[str]) -> None:
-        if keys:
-            event = KeyEvent(record.number, record.name, what)
-            for key in keys:
-                self._events[key] = extended(self._events.get(key, ()), event)
+        asked = set(life.reads[bisect_left(life.reads, frames.start) :])
+        places = lifetimes.iterations_in(max(life.start, frames.start - 1), life.stop)
+        iterations = set(lifetimes.iterations[places.start : places.stop])
+        for frame in asked | iterations:
+            if bisect_left(gaps, frame) % 2:
+                if frame in asked:
+                    yield frame, "missed"
+            elif frame in iterations or frame not in life.appends:
+                yield frame, "read"

@@ -7,16 +7,18 @@ asked for, so a long recording opens at once.
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
 from operator import itemgetter
 from typing import Any
 
 import orjson
 
+from queuety.caching import Cache
 from queuety.pruning import RunState, Safety, safety, step_outputs, steps_left
 from queuety.recording.blobs import Blobs
 from queuety.recording.codec import E
+from queuety.recording.lifetimes import Life, Lifetimes
 from queuety.recording.store import Recording
 from queuety.records import (
     Cancelled,
@@ -35,11 +37,7 @@ from queuety.records import (
 
 _PAGE = 32
 _PAGES_KEPT = 64
-_FRAME = itemgetter(0)  # Of a change.
 _MOVE_COUNT = itemgetter(0)  # Of a checkpoint.
-
-# From this frame on, the key is in the state, is pruned, or (None) has been deleted.
-Change = tuple[int, LiveKey | PrunedKey | None]
 
 
 class Timeline:
@@ -50,16 +48,16 @@ class Timeline:
         self.branch = branch
         self._fixed = length is not None
         self._length = recording.length(branch) if length is None else length
-        self._pages: dict[int, list[FrameRecord]] = {}
+        self._pages: Cache[int, list[FrameRecord]] = Cache(_PAGES_KEPT)
         self._state = RunState(recording.pruning(self[0].pruning))
 
         self.indexed = 0  # What follows covers this many frames.
-        self.changes: dict[str, list[Change]] = {}
+        self.lifetimes = Lifetimes()
+        self.gaps: Callable[[Life], Sequence[int]] = Life.gaps  # A replay under another setting has its own.
         self.order: list[str] = []  # Every key, by first appearance.
         self.rank: dict[str, int] = {}  # Each key's place in `order`.
         self.sizes: list[int] = []
         self.unpruned_sizes: list[int] = []
-        self.counted_frames: list[int] = []  # The frame of each step that counts, by its count.
         self.skipped: list[int] = []  # How many steps have been jumped over, up to and by each frame.
         self.first_frames: dict[int, dict[str, int]] = {}  # Where each step first completed, under each spec.
         self._seen: list[int] = []
@@ -76,13 +74,10 @@ class Timeline:
         if not -self._length <= number < self._length:
             raise IndexError(f"There is no frame {number}: the frames are 0 to {self._length - 1}.")
         page, offset = divmod(number % self._length, _PAGE)
-        records = self._pages.get(page, [])
+        records = self._pages.get_or_make(page, list)
         if offset >= len(records):
             start = page * _PAGE
             records += self.records(start + len(records), start + _PAGE)
-            self._pages[page] = records
-            if len(self._pages) > _PAGES_KEPT:
-                del self._pages[next(iter(self._pages))]
         return records[offset]
 
     def records(self, start: int = 0, stop: int | None = None) -> Iterator[FrameRecord]:
@@ -161,16 +156,10 @@ class Timeline:
             return
         state = self._state
         for record in self.records(self.indexed, stop):
-            if record.counted > state.counted:
-                self.counted_frames.append(record.number)
+            arriving = [key for key in record.written if key not in state.live_keys or key in record.deleted]
             state.apply(record, self.recording.pruning(record.pruning))
-            # A sub-workflow can delete a key that only its parent knew, as a pruned one.
-            deleted = [key for key in record.deleted if key in self.changes]
-            for key in deleted:
-                self._move(key, False, record.number)
-            written = record.details.edit.live_keys if record.details.edit else record.written
-            cached = [key for key in record.details.cached or () if key in state.live_keys]
-            self._note_changes(record.number, [*written, *cached, *record.pruned, *deleted], has_deleted=bool(deleted))
+            self._note_moves(record, arriving)
+            self.lifetimes.take(record, state)
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
             self.sizes.append(record.size)
@@ -181,6 +170,11 @@ class Timeline:
             if len(self._moves) - self._checkpoints[-1][0] > max(64, len(state.live_keys)):
                 self._checkpoints.append((len(self._moves), list(state.live_keys)))
             self.indexed += 1
+
+    def whole_lifetimes(self) -> Lifetimes:
+        """The index of keys, over all the frames."""
+        self.index_to(self._length)
+        return self.lifetimes
 
     def jumped_over(self, record: FrameRecord) -> range:
         """The indexes of the steps that a frame's jump skipped."""
@@ -211,31 +205,23 @@ class Timeline:
         return list(keys)
 
     def find(self, key: str, number: int) -> LiveKey | PrunedKey | None:
-        """What had become of a key after an indexed frame."""
-        changes = self.changes.get(key, ())
-        position = bisect_right(changes, number, key=_FRAME)
-        return changes[position - 1][1] if position else None
+        """What had become of a key after an indexed frame. None means that it was deleted, or not yet written."""
+        life = self.lifetimes.life_at(key, number)
+        return life.state_at(number) if life else None
 
-    def _note_changes(self, number: int, keys: Sequence[str], *, has_deleted: bool) -> None:
-        live_keys, pruned_keys = self._state.live_keys, self._state.pruned_keys
-        for key in keys:
-            changes = self.changes.get(key)
-            if changes is None:
-                changes = self.changes[key] = []
+    def _note_moves(self, record: FrameRecord, written: Sequence[str]) -> None:
+        """Note the keys that a frame took out of the state or brought in. `written` are those that were not there."""
+        for key in written:
+            if key not in self.rank:
                 self.rank[key] = len(self.order)
                 self.order.append(key)
-            elif changes[-1][0] == number:
-                continue
-            live_key = live_keys.get(key)
-            stays = live_key is not None and bool(changes) and isinstance(changes[-1][1], LiveKey)
-            changes.append((number, live_key or pruned_keys.get(key)))
-            if has_deleted or not stays:
-                self._move(key, live_key is not None, number)
-
-    def _move(self, key: str, present: bool, number: int) -> None:
-        self._moves.append((key, present))
-        if not present and self._first_removal is None:
-            self._first_removal = number
+        # A sub-workflow can delete a key that only its parent knew, as a pruned one.
+        deleted = [key for key in record.deleted if key in self.rank]
+        if self._first_removal is None and (deleted or record.pruned):
+            self._first_removal = record.number
+        for keys, is_present in ((deleted, False), (record.restored, True), (written, True), (record.pruned, False)):
+            for key in keys:
+                self._moves.append((key, is_present))
 
 
 class Snapshot:

@@ -242,6 +242,12 @@ class FrameRecord(Struct, frozen=True, kw_only=True, gc=False):
         return self.details.edit.restored if self.details.edit else ()
 
     @property
+    def keys_affected(self) -> set[str]:
+        """Every key that stands otherwise in the state after this frame than before it, or has been written again."""
+        edited = self.details.edit.live_keys if self.details.edit else ()
+        return {*self.written, *self.pruned, *self.deleted, *edited, *(self.details.cached or ())}
+
+    @property
     def imported_findings(self) -> Sequence[ImportedFinding]:
         return self.details.imported.findings if self.details.imported else ()
 

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from queuety import words
-from queuety.analysis import Flow, Link, Pass, flow_of
+from queuety.analysis import Link, Pass, flow_of, known_flow
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.map.links import Links, label_of
@@ -36,12 +36,12 @@ class KeyTrace:
         self.frames: set[int] = set()
         self.links: Links | None = None
         self._number = number
-        self._flow = Flow()
+        self._flow = known_flow(level.timeline)
         self._name_width = 0
         self.work = self._follow_reads()  # The stops and the links are there once this has run to its end.
 
     def _follow_reads(self) -> Pass[None]:
-        self._flow = flow = yield from flow_of(self.level.timeline)
+        flow = yield from flow_of(self.level.timeline)
         origin = flow.writer(self.key, self._number)
         assert origin is not None
         follow = flow.upstream if self.backwards else flow.affected_by

@@ -76,7 +76,7 @@ def next_change(screen: Workspace) -> None:
 def selected_key(screen: Workspace) -> str:
     """The user's top-level key that is selected in the tree."""
     key = state_pane(screen).path[0]
-    if not isinstance(key, str) or key not in screen.debugger.level.timeline.changes:
+    if not isinstance(key, str) or key not in screen.debugger.level.timeline.rank:
         raise QueuetyError("Select one of the workflow's keys in the State pane first.")
     return key
 

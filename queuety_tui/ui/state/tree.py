@@ -227,9 +227,9 @@ class Tree:
     def _last_live_key(self, key: str) -> LiveKey:
         if pruned_key := self.snapshot.pruned_key(key):
             return pruned_key.live_key
-        changes = self._timeline.changes[key]  # A step or an edit deleted it.
-        found = (found for number, found in reversed(changes) if found and number <= self.snapshot.record.number)
-        last = next(found)
+        life = self._timeline.lifetimes.last_life(key, self.snapshot.record.number)  # A step or an edit deleted it.
+        assert life
+        last = life.state_at(life.stop)
         return last if isinstance(last, LiveKey) else last.live_key
 
     def _inherit(self, node: Node) -> Node:

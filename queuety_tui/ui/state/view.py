@@ -112,7 +112,7 @@ class TreeRows:
         assert isinstance(name, str)
         if node.path[:-1] == ("_step_outputs",) and name.isdigit() and not self._foreign:
             timeline = self.tree.snapshot.timeline
-            return printable(f'"{name}" {timeline[timeline.counted_frames[int(name)]].name}')
+            return printable(f'"{name}" {timeline[timeline.lifetimes.counted_frames[int(name)]].name}')
         return key_name(name)[:_SHOWN_CHARACTERS]
 
     def _value(self, node: Node, width: int, is_open: bool) -> Text:
