@@ -50,7 +50,7 @@ print(queuety.load("run.queuety").data)
 
 def test_on_windows_the_debugger_says_that_it_needs_wsl(tmp_path):
     write_workflow(tmp_path, "")
-    code = "from queuety_tui.cli.main import main\nsys.platform = 'win32'\nsys.argv[1:] = ['flow.py']\nmain()"
+    code = "from queuety_tui.cli import commands, main\nsys.platform = 'win32'\nsys.argv[1:] = ['flow.py']\nmain.main()"
     done = without_unix(code, tmp_path)
     assert done.returncode == 2
     assert "the debugger needs WSL" in done.stderr
