@@ -16,6 +16,8 @@ from queuety.secrets.finding import Span, labelled_spans
 from queuety.secrets.rules import SCHEME, Secrecy, looks_random, secrecy_of
 from queuety.values.families.stand_ins import MASK
 
+NUMBERED_MASK = re.compile(r"\[masked \d+\]")
+
 # Three characters turn up in any text by chance. To mask them there would garble it, and give the secret away.
 _SHORTEST = 4
 _SHORTEST_BEFORE_ELLIPSIS = 6
@@ -80,8 +82,8 @@ class Secrets:
         return "".join([*pieces, text[done:]])
 
     def placeholder(self, secret: str) -> str:
-        """Return what is shown in place of a secret."""
-        return MASK
+        """Return what is shown in place of a secret. What a shared copy has there already is no secret."""
+        return secret if NUMBERED_MASK.fullmatch(secret) else MASK
 
     def spans(self, text: str, *, labelled: bool = False) -> list[Span]:
         """Return where the text has secrets, in order and with no overlap."""

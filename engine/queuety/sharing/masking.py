@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -12,11 +11,10 @@ from typing import Any
 
 from queuety.errors import QueuetyError
 from queuety.secrets import Secrecy, Secrets, ViewMasker, credential_spans
+from queuety.secrets.masking import NUMBERED_MASK
 from queuety.secrets.views import cells_as_arrow
 from queuety.values import Array, Column, Table
 from queuety.values.families.stand_ins import Dropped
-
-_PLACEHOLDER = re.compile(r"\[masked \d+\]")
 
 
 @dataclass
@@ -53,7 +51,7 @@ class NumberedSecrets(Secrets):
         if labelled and self.masks_by_form:
             yield from credential_spans(text)
         if "[masked " in text:  # A copy that is shared again is numbered afresh, or two secrets could get one number.
-            yield from (found.span() for found in _PLACEHOLDER.finditer(text))
+            yield from (found.span() for found in NUMBERED_MASK.finditer(text))
 
 
 class StrictMasker(ViewMasker):
