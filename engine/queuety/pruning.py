@@ -21,10 +21,11 @@ from typing import Literal, Self
 
 import orjson
 from msgspec import Struct
+from msgspec.structs import replace
 
 from queuety import words
 from queuety.errors import RecordingError
-from queuety.records import EDIT, Edit, FrameRecord, LiveKey, PrunedKey, Pruning, WorkflowSpec
+from queuety.records import EDIT, FrameRecord, LiveKey, PrunedKey, Pruning, WorkflowSpec
 from queuety.values import Value
 
 Safety = Literal["reserved", "payload", "kept", "edited", "off"]
@@ -202,8 +203,8 @@ class RunState:
 
     def apply(self, record: FrameRecord, pruning: Pruning) -> None:
         """Move on to a recorded frame. `pruning` is the setting that the frame names."""
-        if edit := record.details.edit:
-            self._apply_edit(record, edit, pruning)
+        if record.details.edited is not None:
+            self._apply_edit(record, record.details.edited, pruning)
         else:
             self._merge(record)
             self._prune(record.pruned, record)
@@ -212,7 +213,7 @@ class RunState:
     def simulate(self, record: FrameRecord) -> None:
         """Move on by a recorded frame's output or edit, but prune by this state's own setting."""
         pruned: Sequence[str] = ()
-        if record.details.edit:
+        if record.is_edit:
             self.edit(record.deleted, record.written, record.number)
         else:
             if record.counted > self.counted:
@@ -263,11 +264,11 @@ class RunState:
             self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name, inside)
             self._pruned_weight += live_key.weight
 
-    def _apply_edit(self, record: FrameRecord, edit: Edit, pruning: Pruning) -> None:
+    def _apply_edit(self, record: FrameRecord, edited: Mapping[str, LiveKey], pruning: Pruning) -> None:
         for key in record.deleted:
             self._remove(key)
-        for key, live_key in edit.live_keys.items():
-            self._put(key, live_key)
+        for key, live_key in edited.items():
+            self._put(key, replace(live_key, weight=weigh(key, live_key.value)))
         self._prune(record.pruned, record)
         if pruning != self.pruning:
             self.pruning = pruning

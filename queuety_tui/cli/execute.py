@@ -214,8 +214,7 @@ def _conclude(execution: _Execution, run: Run, escaped: BaseException | None) ->
     if cancelled:
         say(f"{launch.file} cancelled its own dispatch_async() after frame #{last.number}, as a timeout does.{go_on}")
     if run.status == "failed" and last.error:
-        parts = last.details.parts
-        part = f", in {parts.failed}" if parts and parts.failed else ""
+        part = f", in {last.details.failed_part}" if last.details.failed_part else ""
         say(printable(f"{last.name} (#{last.number}) failed{part}:"), "red")
         say(last.error.traceback or str(last.error))
         if last.error.type == "ModuleNotFoundError":

@@ -125,7 +125,7 @@ class Report:
             self._marks("~", record.changed, "yellow"),
             self._marks("-", [*record.pruned, *record.deleted], "red"),
             self._paint(printable(remark(record)), "cyan"),
-            self._paint(printable(f"({record.details.edit.reason})"), "cyan") if record.details.edit else "",
+            self._paint(printable(f"({record.details.reason})"), "cyan") if record.is_edit else "",
             self._paint("(slow)", "yellow") if slow else "",
             self._paint(printable(f"FAILED {record.error}")[:200], "red") if record.error else "",
         ]

@@ -33,14 +33,14 @@ def remark(record: FrameRecord) -> str:
         said.append(f"done in {words.plural(details.passes, 'pass', 'passes')}")
     if details.jump is not None:
         said.append(f"→ {details.jump}")
-    if details.parts:
-        said.append(words.plural(details.parts.total, *view_of(record.kind).part_nouns))
+    if details.parts is not None:
+        said.append(words.plural(details.parts, *view_of(record.kind).part_nouns))
     if details.child:
         said.append(words.plural(details.child.length - 1, "step"))
     if details.chunks:
         said.append(f"streamed {words.plural(details.chunks, 'chunk')}")
-    if details.retries:
-        said.append(words.plural(details.retries.attempts, "attempt"))
+    if details.attempts:
+        said.append(words.plural(details.attempts, "attempt"))
     if details.reused:
         said.insert(0, "reused, stale" if details.reused.is_stale else "reused")
     if details.skipped:

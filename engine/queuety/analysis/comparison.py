@@ -137,7 +137,7 @@ class Comparison:
             return self._between(after, _before(after), after.record.keys_affected)
         left = self.left[pair.left]
         right = self.right[pair.right]
-        if not left.details.edit and _remove_the_same_keys(left, right) and self._same_output(left, right):
+        if not left.is_edit and _remove_the_same_keys(left, right) and self._same_output(left, right):
             return iter(())  # Neither side needs its index for this.
         return self._between(
             self.left.at(pair.left), self.right.at(pair.right), left.keys_affected | right.keys_affected

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from queuety.analysis.prediction import WhatIf, what_if
 from queuety.pruning import safety, steps_left, total_size
 from queuety.recording import Life, Recording, Timeline, added_and_changed
-from queuety.records import EDIT, Edit, FrameRecord, Imported, LiveKey, PrunedKey, Pruning, Reads
+from queuety.records import EDIT, FrameRecord, Imported, LiveKey, PrunedKey, Pruning, Reads
 
 _SETTING = -1  # No stored document has this id.
 _NEAR = 64  # The keys at a frame are derived from those last asked for, if that frame was no further off.
@@ -108,8 +108,8 @@ class _Replay(Timeline):
             self._source.index_to(min(number + _NEAR, self._prediction.length))
         before = self._live_keys(record.written, number - 1)
         added, changed = added_and_changed(before, record.written, self._source.recording.values)
-        if details.edit:
-            details = replace(details, edit=Edit(details.edit.reason, (), self._live_keys(record.written, number)))
+        if record.is_edit:
+            details = replace(details, restored=(), edited=self._live_keys(record.written, number))
         if details.imported:
             # What the importer said of the recorded setting does not hold for this one.
             live_keys = self._live_keys(self.keys_at(number), number)

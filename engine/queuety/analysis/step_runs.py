@@ -55,9 +55,7 @@ class StepRuns:
         details = record.details
         if details.jump is not None:
             self.jumps.setdefault((record.name, details.jump), record.number)
-        count = details.retries.attempts if details.retries else 0
-        if details.parts:
-            count += details.parts.total
+        count = (details.attempts or 0) + (details.parts or 0)
         if details.child:
             count += details.child.length - 1
         if count:

@@ -146,9 +146,7 @@ class Frame:
             return []
         failed = self.timeline.recording.events(record.branch, AttemptFailed, record.number, record.number)
         earlier = [Attempt(event.duration, event.error) for event in failed if event.step == record.name]
-        before = sum(attempt.duration for attempt in earlier)
-        if retries := record.details.retries:
-            before += retries.backoff
+        before = sum(attempt.duration for attempt in earlier) + record.details.backoff
         return [*earlier, Attempt(max(0.0, record.duration - before), record.error)]
 
     @property
@@ -166,7 +164,7 @@ class Frame:
         """The frame as `--json` prints it."""
         names = ["number", "branch", "kind", "index", "name", "status", "written", "added", "changed", "pruned"]
         names += ["keys", "bytes", "reads", "missed", "duration", "printed"]
-        if self.record.details.edit:
+        if self.record.is_edit:
             names += ["deleted", "restored"]
         elif self.record.deleted:
             names.append("deleted")

@@ -42,7 +42,7 @@ def check_frame(record: FrameRecord, before: FrameRecord | None, spec: WorkflowS
         return "began at an impossible frame"
     if details.child_pruned and not details.child_pruned.keys() <= record.written.keys():
         return "lacks a key that its sub-workflow pruned"
-    if details.edit and not record.written.keys() <= details.edit.live_keys.keys():
+    if details.edited is not None and not record.written.keys() <= details.edited.keys():
         return "lacks a key that it edited"
     if child := details.child:
         is_in_range = -_LARGEST < child.branch < 0 and 0 < child.length < _LARGEST

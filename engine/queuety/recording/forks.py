@@ -9,7 +9,7 @@ from queuety import values, words
 from queuety.pruning import Plan, RunState, describe_pruning
 from queuety.recording.head import Head
 from queuety.recording.store import Recording
-from queuety.records import EDIT, ChildBegan, Details, Edit, Pruning, SignalSent
+from queuety.records import EDIT, ChildBegan, Details, Pruning, SignalSent
 
 _New = values.Encoded | values.Value
 
@@ -95,7 +95,7 @@ def _write_edit(
         None,
         EDIT,
         next=head.last.next,
-        details=Details(deleted=sorted(set(delete)), edit=Edit(reason, restored, replaced)),
+        details=Details(deleted=sorted(set(delete)), reason=reason, restored=restored, edited=replaced),
         written=written,
         plan=Plan(pruned, after.size, after.unpruned_size),
         pruning=recording.add_pruning(after.pruning),

@@ -23,7 +23,6 @@ from queuety.records import (
     Failure,
     FrameRecord,
     LiveKey,
-    PartCount,
     PartsBegan,
     Pruning,
     Reads,
@@ -183,7 +182,7 @@ class Head:
         step = self.spec.steps[index]
         details = Details(since=self.since)
         if attempts := self.progress(PartsBegan):
-            details.parts = PartCount(attempts[-1].total)
+            details.parts = attempts[-1].total
         if children := self.progress(ChildBegan):
             child = Head(self.recording, children[-1].branch)
             child.write_interruption(error, "", 0.0)

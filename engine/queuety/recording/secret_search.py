@@ -116,11 +116,12 @@ class SecretSearch:
         if start >= stop:
             return
         self._next_frames[branch] = stop
-        for texts in self._recording.texts(branch, start, stop):
+        for record in self._recording.unchecked_records(branch, start, stop):
             self.frames_read += 1
-            yield from texts.written
-            if texts.said:
-                self.secrets.add(printed_secrets(texts.said))
+            yield from record.written.items()
+            yield from (record.details.cached or {}).items()
+            if record.printed or record.error:
+                self.secrets.add(printed_secrets(f"{record.printed}\n{record.error.message if record.error else ''}"))
         if branch < 0 and self._recording.record(branch, stop - 1).next is None:  # The sub-workflow has ended.
             del self._next_frames[branch]
 

@@ -18,16 +18,13 @@ from queuety.recording.checks import check_branch, check_frame, check_spec
 from queuety.recording.codec import (
     EVENT_KINDS,
     E,
-    FrameTexts,
     decode_branch,
     decode_event,
     decode_frame,
     decode_pruning,
     decode_spec,
-    decode_texts,
-    encode_branch,
+    encode,
     encode_event,
-    encode_frame,
     encode_pruning,
     encode_spec,
 )
@@ -172,7 +169,7 @@ class Recording:
                 self._sequence = self._last_sequence()
             self._sequence += 1
             sequence = self._sequence
-        body = encode_frame(record)
+        body = encode(record)
         # Python's sqlite3 looks for an adapter for bytes, and not for a bytearray.
         row = (record.branch * _BRANCH + record.number, sequence, bytearray(body), crc32(body) + sequence)
         self._database.write("INSERT INTO frames VALUES (?, ?, ?, ?)", row)
@@ -205,11 +202,11 @@ class Recording:
                 before = record
             yield from records
 
-    def texts(self, branch: int, start: int, stop: int) -> Iterator[FrameTexts]:
-        """What those frames wrote and printed. It is far quicker than `records`."""
+    def unchecked_records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
+        """As `records`, but it gives every frame before a damaged one, and does not check that they fit together."""
         for _, _, rows in self._pages(branch, start, stop):
             for body, checksum in rows:
-                yield self._decoded(decode_texts, body, checksum)
+                yield self._decoded(decode_frame, body, checksum)
 
     def _pages(self, branch: int, start: int, stop: int) -> Iterator[tuple[int, range, list[Any]]]:
         """The branch that made some frames, their numbers, and the body and the checksum of each."""
@@ -252,7 +249,7 @@ class Recording:
     def add_branch(self, parent: int | None = None, at: int = -1, reason: str = "", *, child: bool = False) -> int:
         choice = "min(0, coalesce(min(id), 0)) - 1" if child else "coalesce(max(id), -1) + 1"
         [(branch,)] = self._database.query(f"SELECT {choice} FROM branches")
-        body = encode_branch(Branch(branch, parent, at, reason))
+        body = encode(Branch(branch, parent, at, reason))
         return self._database.write("INSERT INTO branches VALUES (?, ?, ?)", (branch, body, crc32(body)))
 
     def branch(self, branch: int) -> Branch:

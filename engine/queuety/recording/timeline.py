@@ -110,8 +110,8 @@ class Timeline:
         """How each branch or item of a frame last ended, in the order written."""
         ended = self.recording.events(record.branch, PartEnded, record.details.since or record.number, record.number)
         latest = {part.index: part for part in ended if part.step == record.name}
-        if count := record.details.parts:  # Earlier code may have had more branches.
-            latest = {index: part for index, part in latest.items() if index < count.total}
+        if (total := record.details.parts) is not None:  # Earlier code may have had more branches.
+            latest = {index: part for index, part in latest.items() if index < total}
         return [latest[index] for index in sorted(latest)]
 
     def events_at_end(self, kind: type[E], after: int = 0) -> list[E]:

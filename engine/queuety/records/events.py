@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from queuety import words
 from queuety.records.branches import Status
@@ -10,7 +10,7 @@ from queuety.records.frames import Failure, Reads
 from queuety.values import Value
 
 
-class Event(Struct, frozen=True, kw_only=True, gc=False):
+class Event(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     id: int = 0  # The recording numbers its events in the order that they happened.
 
 
@@ -100,7 +100,7 @@ class PartsBegan(StepEvent, frozen=True):
     labels: Sequence[str] | None
     items_key: str | None
     concurrency: int
-    spec: int | None = None  # The code that made the attempt. Format 1 does not say.
+    spec: int | None = field(default=None, name="outline")  # The code that made the attempt. Format 1 does not say.
 
 
 class PartEnded(StepEvent, frozen=True):
@@ -109,7 +109,7 @@ class PartEnded(StepEvent, frozen=True):
     An item's first written value is its result. A second, under the list's key, is the item as its handler changed it.
     """
 
-    index: int
+    index: int = field(name="place")
     label: str
     written: dict[str, Value]
     reads: Reads
@@ -145,11 +145,11 @@ class DelayBegan(StepEvent, frozen=True):
     """A delay began at this time, in seconds since the epoch."""
 
     time: float
-    spec: int | None
+    spec: int | None = field(default=None, name="outline")
 
 
 class ChildBegan(StepEvent, frozen=True):
     """A sub-workflow was begun or taken up on this branch, by the code that `spec` describes."""
 
     branch: int
-    spec: int | None
+    spec: int | None = field(default=None, name="outline")

@@ -1,5 +1,8 @@
 """A frame as it is recorded, and the pieces that it is made of.
 
+These classes are also the stored form. One that is `array_like` is stored as a list, so a field must keep its place,
+and a new one goes at the end with a default. Any other is stored by its fields' names.
+
 `gc=False` keeps these objects out of the cycle collector's sight. A long run makes millions of them,
 and none is ever part of a cycle.
 """
@@ -7,7 +10,7 @@ and none is ever part of a cycle.
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from queuety.values import Value
 
@@ -17,17 +20,17 @@ START = "start"  # The kind of frame 0.
 EDIT = "edit"  # The kind of a frame that a fork adds. Every other kind is a step's.
 
 
-class LiveKey(Struct, frozen=True, gc=False):
+class LiveKey(Struct, frozen=True, array_like=True, gc=False):
     """A key in the state, with the frame and the step that wrote it last."""
 
     value: Value
     written_at: int | None  # How many counted steps came before that step. None if no step wrote the key.
     frame: int
     step: str
-    weight: int  # What it adds to the state's JSON: its name, a colon, its value and a comma.
+    weight: int = 0  # What it adds to the state's JSON. Formats 1 and 2 do not store it.
 
 
-class ChildPrune(Struct, frozen=True, gc=False):
+class ChildPrune(Struct, frozen=True, array_like=True, gc=False):
     """How a sub-workflow pruned a key: its name and setting, and its steps that wrote and outlasted the key."""
 
     workflow: str
@@ -60,7 +63,7 @@ class Failure(NamedTuple):
         return ": ".join(filter(None, (self.type, self.message)))
 
 
-class Reads(Struct, frozen=True, gc=False):
+class Reads(Struct, frozen=True, array_like=True, gc=False):
     """The keys that a step asked for: those that were present, pruned, and never written.
 
     A step that `iterated`, or read the whole state in another way, also read every key that was present.
@@ -103,28 +106,14 @@ def merge_reads(all_reads: Iterable[Reads]) -> Reads:
     return Reads(sorted(found), sorted(missed), sorted(absent), iterated, only_appended)
 
 
-class Retries(Struct, gc=False):
-    """The details of a step that was tried more than once."""
-
-    attempts: int
-    backoff: float = 0.0  # The seconds spent waiting between them.
-
-
-class PartCount(Struct, gc=False):
-    """The details of a step that has branches or items."""
-
-    total: int
-    failed: str | None = None  # The label of the part whose error is the frame's.
-
-
-class ChildFrames(Struct, frozen=True, gc=False):
+class ChildFrames(Struct, frozen=True, array_like=True, gc=False):
     """A sub-workflow's branch, and how many frames it had when its parent's frame was recorded."""
 
     branch: int
     length: int
 
 
-class Reused(Struct, frozen=True, gc=False):
+class Reused(Struct, frozen=True, array_like=True, gc=False):
     """The frame whose output a step took without running. It is stale if the step's code or input differed."""
 
     branch: int
@@ -132,20 +121,12 @@ class Reused(Struct, frozen=True, gc=False):
     is_stale: bool
 
 
-class Appended(Struct, frozen=True, gc=False):
+class Appended(Struct, frozen=True, array_like=True, gc=False):
     """What `queuety.append` did to a list: how many items it added, and how many then fell off."""
 
     added: int
     fell_off: int
     keep_last: int | None
-
-
-class Edit(Struct, gc=False):
-    """The details of a frame that a fork added."""
-
-    reason: str
-    restored: Sequence[str]  # The pruned keys that a new setting brought back.
-    live_keys: dict[str, LiveKey]  # Each key that it set or gave another owner, as that key now stands.
 
 
 class ImportedFinding(Struct, frozen=True, gc=False):
@@ -164,7 +145,7 @@ class Imported(Struct, gc=False):
     inferred: str = ""  # What in this frame was inferred, and from what.
 
 
-class Details(Struct, kw_only=True, gc=False):
+class Details(Struct, kw_only=True, omit_defaults=True, gc=False):
     """What only some frames have. A step fills it in while it runs."""
 
     jump: str | None = None  # The step that `_next_step` or a loop's check went to.
@@ -181,15 +162,22 @@ class Details(Struct, kw_only=True, gc=False):
     # The values in which the step only filled cached properties. Each replaces its key's value, and renews nothing.
     cached: dict[str, Value] | None = None
     chunks: int = 0  # How many its generators yielded. They are among what it printed.
-    retries: Retries | None = None
-    parts: PartCount | None = None
+    attempts: int | None = None  # How often the step was tried, if that was more than once.
+    backoff: float = 0.0  # The seconds spent waiting between those attempts.
+    parts: int | None = None  # How many branches or items the step has.
+    failed_part: str | None = None  # The label of the part whose error is the frame's.
     child: ChildFrames | None = None
     reused: Reused | None = None
-    edit: Edit | None = None
-    imported: Imported | None = None
+    imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
+
+    # Only a frame that a fork added has these three.
+    reason: str = ""
+    restored: Sequence[str] = ()  # The pruned keys that a new setting brought back.
+    # Each key that it set or gave another owner, as that key now stands.
+    edited: dict[str, LiveKey] | None = field(default=None, name="slots")
 
 
-class FrameRecord(Struct, frozen=True, kw_only=True, gc=False):
+class FrameRecord(Struct, frozen=True, kw_only=True, array_like=True, gc=False):
     """One frame: what changed, and where the run stands after it."""
 
     branch: int
@@ -216,6 +204,10 @@ class FrameRecord(Struct, frozen=True, kw_only=True, gc=False):
     details: Details
 
     @property
+    def is_edit(self) -> bool:
+        return self.details.edited is not None
+
+    @property
     def is_start(self) -> bool:
         return self.number == 0
 
@@ -239,13 +231,13 @@ class FrameRecord(Struct, frozen=True, kw_only=True, gc=False):
 
     @property
     def restored(self) -> Sequence[str]:
-        return self.details.edit.restored if self.details.edit else ()
+        return self.details.restored
 
     @property
     def keys_affected(self) -> set[str]:
         """Every key that stands otherwise in the state after this frame than before it, or has been written again."""
-        edited = self.details.edit.live_keys if self.details.edit else ()
-        return {*self.written, *self.pruned, *self.deleted, *edited, *(self.details.cached or ())}
+        details = self.details
+        return {*self.written, *self.pruned, *details.deleted, *(details.edited or ()), *(details.cached or ())}
 
     @property
     def imported_findings(self) -> Sequence[ImportedFinding]:

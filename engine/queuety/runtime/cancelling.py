@@ -127,7 +127,9 @@ class Undoing:
             _restore(replaced, keys)
             # A step of another kind can have parts too: those of an interrupted step, in whose place it ran.
             first = work.details.since or work.number
-            await self._undo_parts(branch, work.branch, first, work.number, has_completed=bool(work.details.parts))
+            await self._undo_parts(
+                branch, work.branch, first, work.number, has_completed=work.details.parts is not None
+            )
             if child := work.details.child:
                 inner = definition.child(index) if definition and index is not None else None
                 await self._undo_branch(inner, child.branch, child.length, (*path, record.name), keys)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from inspect import isawaitable
 from typing import Any, ClassVar
 
-from queuety.records import PartCount, PartEnded, PartsBegan, PartsReset, Reads, merge_reads
+from queuety.records import PartEnded, PartsBegan, PartsReset, Reads, merge_reads
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.finished_parts import finished_parts
@@ -74,7 +74,8 @@ class Parts(ABC):
                 print(f"Waiting for {late.label}, which has been running since the interrupt.", file=sys.stderr)
                 await context.finish(_wait_for(late.recorded))
         self._recall()
-        count = context.details.parts = PartCount(self._total)
+        context.details.parts = self._total
+        context.details.failed_part = None
         context.record(
             PartsBegan(context.name, self._total, self._labels, self._items_key, concurrency, context.spec())
         )
@@ -89,7 +90,7 @@ class Parts(ABC):
         if self._errors:
             # An error that forbids a retry comes first, or the step would be retried and run that part again.
             index = min(self._final or self._errors)
-            count.failed = self.label(index)
+            context.details.failed_part = self.label(index)
             raise self._errors[index]
         return [self._done[self.label(index)] for index in range(self._total)]
 

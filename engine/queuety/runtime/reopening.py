@@ -199,7 +199,7 @@ def _before_edits(head: Head) -> Head | None:
     """The end of the branch that this one was forked from, if nothing but edits has happened since."""
     recording = head.recording
     branch = recording.branch(head.branch)
-    has_own_edit = head.last.details.edit is not None and head.last.branch == head.branch
+    has_own_edit = head.last.is_edit and head.last.branch == head.branch
     if not has_own_edit or branch.parent is None or branch.at + 1 != recording.length(branch.parent):
         return None
     if any(record.is_step for record in recording.records(head.branch, branch.at + 1, head.length)):

@@ -8,7 +8,7 @@ from queuety import values, words
 from queuety.errors import NoSuchStep, RuleError
 from queuety.pruning import Plan
 from queuety.recording import Head
-from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartEnded, PartsReset, Retries
+from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartEnded, PartsReset
 from queuety.runtime.cancelling import Undoing, call_last_handler
 from queuety.runtime.context import Output, StepContext
 from queuety.runtime.definition import Definition
@@ -190,7 +190,8 @@ class Runner:
                 await self.runtime.sleep(seconds, "backoff")
                 waited += perf_counter() - started
             attempt += 1
-            context.details.retries = Retries(attempt, round(waited, 6))
+            context.details.attempts = attempt
+            context.details.backoff = round(waited, 6)
 
     def _following(self, output: Output, context: StepContext) -> int:
         """The index of the step after this one. `_next_step` is taken out of the output."""
@@ -201,7 +202,7 @@ class Runner:
         if isinstance(target, str) and target in indexes:
             details.jump = str.__str__(target)
         elif target is not None:
-            if details.parts:
+            if details.parts is not None:
                 context.record(PartsReset(context.name))  # Or a resume would only meet the same jump again.
             raise RuleError(f"_next_step is {self.definition.no_such_step(target)}")
         return self.index + 1 if details.jump is None else indexes[details.jump]

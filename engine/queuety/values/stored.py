@@ -44,7 +44,7 @@ class Encoded(Struct, frozen=True, gc=False):
         return len(self.text)
 
 
-class Original(Struct, frozen=True, gc=False):
+class Original(Struct, frozen=True, array_like=True, gc=False):
     """What a shared copy keeps of a value that it has masked or dropped, to judge how its key grows."""
 
     number: int  # Values that differed have different numbers.
@@ -52,8 +52,11 @@ class Original(Struct, frozen=True, gc=False):
     outline: str  # It has the shape of the value's `text`, and none of its contents.
 
 
-class Value(Struct, frozen=True, gc=False):
-    """A stored value. A small one is its `text`. A large one is a `blob`, and `text` sums it up."""
+class Value(Struct, frozen=True, array_like=True, gc=False):
+    """A stored value. A small one is its `text`. A large one is a `blob`, and `text` sums it up.
+
+    A frame stores it as a list of these fields, so each must keep its place.
+    """
 
     size: int
     text: str

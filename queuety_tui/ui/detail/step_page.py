@@ -165,8 +165,8 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         held = Text.assemble("has ", _keys(record.added, "added")) if record.added else Text("is empty")
         whose = "The payload " if record.is_payload else "The earliest known state "
         page.say(whose, held, "." if origin.rule else ". Payload keys are never pruned.")
-    elif record.details.edit:
-        reason = record.details.edit.reason or debugger.recording.branch(record.branch).reason
+    elif record.is_edit:
+        reason = record.details.reason or debugger.recording.branch(record.branch).reason
         page.say(title, printable(f" made this branch: {reason}."))
         if restored := record.restored:
             page.say("That brought back ", _keys(restored, "added"), ".")
@@ -192,8 +192,7 @@ def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
     if child := record.details.child:
         inner = debugger.recording.record(child.branch, child.length - 1)
         return [inner.name, *_failed_inside(debugger, inner)] if inner.error else []
-    parts = record.details.parts
-    return [parts.failed] if parts and parts.failed else []
+    return [record.details.failed_part] if record.details.failed_part else []
 
 
 def _show_printed(page: Page, printed: str, *, is_live: bool = False) -> None:

@@ -134,8 +134,8 @@ class Node:
             marks.append(Text("!", severity))
         if record.error and record.number == self._level.cursor:
             marks.append(Text("✗", "error"))
-        if record.details.retries:
-            marks.append(Text(f"×{record.details.retries.attempts}", "warning"))
+        if record.details.attempts:
+            marks.append(Text(f"×{record.details.attempts}", "warning"))
         return marks
 
     def _remark(self) -> Text:
@@ -183,11 +183,12 @@ class Node:
         """A fan-out is one line, with a mark for each item or, if there are many, for each share of them."""
         source = key_name(self._members[0])[:80]
         plan = self._level.upcoming.plan if self._is_running else None
-        count = plan or (self._record.details.parts if self._record and self._has_run else None)
-        if count is None:
+        total = self._record.details.parts if self._record and self._has_run else None
+        if plan:
+            total = plan.total
+        if total is None:
             return fit(Text.assemble(("╚═", "accent"), ("◇◇◇ ", "faint"), (f"each of {source}", "dim")), width)
         parts = self._parts
-        total = count.total
         said = f" {len(parts):,}/{total:,} × {source}" if len(parts) < total else f" {total:,} × {source}"
         shown = min(total, _MOST_ITEM_MARKS, max(3, width - len(said) - 2))
         failures = {index * shown // total: part.error for index, part in parts.items() if part.error}

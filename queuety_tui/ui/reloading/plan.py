@@ -139,4 +139,4 @@ class EditPlanner:
 
 
 def _is_edit_of_values(record: FrameRecord) -> bool:
-    return record.details.edit is not None and bool(record.written or record.deleted)
+    return record.is_edit and bool(record.written or record.deleted)

@@ -46,9 +46,8 @@ class Contents(NamedTuple):
     @classmethod
     def of(cls, frame: Frame) -> Contents:
         parts = {part.index: part for part in frame.timeline.parts(frame.record)}
-        attempts = frame.attempts if frame.record.details.retries else []
-        count = frame.record.details.parts
-        return cls(attempts, max(count.total if count else 0, max(parts, default=-1) + 1), parts)
+        attempts = frame.attempts if frame.record.details.attempts else []
+        return cls(attempts, max(frame.record.details.parts or 0, max(parts, default=-1) + 1), parts)
 
     @property
     def height(self) -> int:
@@ -62,7 +61,7 @@ class Contents(NamedTuple):
 
 def unfolds(record: FrameRecord) -> bool:
     details = record.details
-    return details.retries is not None or (details.parts is not None and details.parts.total > 0)
+    return bool(details.attempts or details.parts)
 
 
 class StepRows:
@@ -196,8 +195,8 @@ class StepRows:
             return Text("undone", "accent") if undo.has_worked else Text("undo ✗", "error")
         if details.reused:
             parts.append(("stale", "warning") if details.reused.is_stale else ("reused", "accent"))
-        if details.retries:
-            parts.append((f"×{details.retries.attempts}", "warning"))
+        if details.attempts:
+            parts.append((f"×{details.attempts}", "warning"))
         if record.inferred:
             parts.append(("?", "dim"))
         unpruned = self.level.merged and record.number == self.level.cursor

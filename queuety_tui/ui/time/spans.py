@@ -38,25 +38,25 @@ def tracks_in(timeline: Timeline, record: FrameRecord) -> list[Track]:
 
 def _attempts(timeline: Timeline, record: FrameRecord) -> list[Track]:
     """Each attempt, with the backoff that followed it. Where no start was recorded, the backoffs are equal."""
-    retries = record.details.retries
-    if retries is None:
+    attempts = record.details.attempts
+    if attempts is None:
         return []
     events = timeline.recording.events(record.branch, AttemptFailed, record.number, record.number)
-    failures = [event for event in events if event.step == record.name][1 - retries.attempts :]
+    failures = [event for event in events if event.step == record.name][1 - attempts :]
     # An export may count attempts of which it says nothing more.
-    tracks = [Track(f"attempt {number}", []) for number in range(1, retries.attempts - len(failures))]
+    tracks = [Track(f"attempt {number}", []) for number in range(1, attempts - len(failures))]
     clock = 0.0
-    backoff_left = retries.backoff
+    backoff_left = record.details.backoff
     for position, failure in enumerate(failures):
         ended = clock + failure.duration
         following = failures[position + 1].started if position + 1 < len(failures) else None
         backoff = backoff_left / (len(failures) - position) if following is None else max(0.0, following - ended)
-        spans = [Span(ended, backoff, "wait")] if retries.backoff else []
+        spans = [Span(ended, backoff, "wait")] if record.details.backoff else []
         tracks.append(Track(f"attempt {len(tracks) + 1}", [*spans, Span(clock, failure.duration, "failed")]))
         backoff_left = max(0.0, backoff_left - backoff)
         clock = ended + backoff
     last = Span(clock, max(0.0, record.duration - clock), tone_of(record))
-    return [*tracks, Track(f"attempt {retries.attempts}", [last])]
+    return [*tracks, Track(f"attempt {attempts}", [last])]
 
 
 def _parts(timeline: Timeline, record: FrameRecord) -> list[Track]:
@@ -68,11 +68,11 @@ def _parts(timeline: Timeline, record: FrameRecord) -> list[Track]:
     number = record.number
     plans = recording.events(record.branch, PartsBegan, number, number)
     labels = plans[-1].labels if plans else None
-    tracks = [Track(labels[index] if labels else f"item {index}", []) for index in range(count.total)]
-    free_at = [0.0] * max(1, min(plans[-1].concurrency if plans else 1, count.total))
+    tracks = [Track(labels[index] if labels else f"item {index}", []) for index in range(count)]
+    free_at = [0.0] * max(1, min(plans[-1].concurrency if plans else 1, count))
     ended = recording.events(record.branch, PartEnded, number, number)
     for part in sorted(ended, key=lambda part: part.index):
-        if part.step == record.name and part.index < count.total:
+        if part.step == record.name and part.index < count:
             start = free_at[0] if part.started is None else part.started
             heapreplace(free_at, start + part.duration)
             span = Span(start, part.duration, "failed" if part.error else "work")

@@ -24,11 +24,9 @@ from queuety.records import (
     Cancelled,
     Details,
     Imported,
-    PartCount,
     PartEnded,
     PartsBegan,
     Pruning,
-    Retries,
     Status,
     StatusReported,
     Waiting,
@@ -209,7 +207,7 @@ class _Recorder:
         for event in execution.attempts:
             assert event.error
             self._head.add_event(AttemptFailed(step.name, event.error, event.duration))
-            details.retries = Retries(len(execution.attempts) + 1)
+            details.attempts = len(execution.attempts) + 1
         if step.kind not in ("parallel", "for_each"):
             return details
         labels = step.options.get("branches")
@@ -220,7 +218,7 @@ class _Recorder:
         total = max(execution.parts, default=-1) + 1
         if isinstance(items, list):
             total = max(total, len(items))
-        details.parts = PartCount(total)
+        details.parts = total
         self._head.add_event(PartsBegan(step.name, total, labels, items_key, concurrency=1))
         for index, event in execution.parts.items():
             label = labels[index] if labels else f"item {index}"
@@ -234,7 +232,7 @@ class _Recorder:
             }
             self._head.add_event(PartEnded(step.name, index, label, written, NO_READS, event.duration, "", event.error))
             if index == execution.failed_part:
-                details.parts.failed = label
+                details.failed_part = label
         return details
 
     def _name(self, index: int) -> str | None:

@@ -136,7 +136,7 @@ def test_a_failed_parallel_step_keeps_what_its_other_branches_merged(tmp_path):
     del export["workflow"]["state"]["y"]
     export["workflow"]["state"] |= merged
     frame = load_edited(tmp_path, export).frames[-1]
-    assert (frame.status, frame.data, frame.record.details.parts.failed) == ("failed", merged, "BranchY")
+    assert (frame.status, frame.data, frame.record.details.failed_part) == ("failed", merged, "BranchY")
 
 
 def test_a_sub_workflow_that_ends_the_run_is_inferred_from_the_final_state(tmp_path):
