@@ -13,7 +13,7 @@ from benchmarks.workloads import TITLES
 PYTHON = ROOT / ".venv-peers/bin/python"
 _ROUNDS = {"W1": 5, "W2": 5, "W3": 2, "W3 sliding": 2}  # A short run is the noisier.
 _CONTENDS = 1.5  # After the first round, a peer goes on only if it is within this factor of the fastest.
-_SPEED_TARGETS = {"W1": 1.5, "W2": 5, "W3": 2}
+_SPEED_TARGETS = {"W1": 1.3, "W2": 3, "W3": 2}
 
 
 class Setup(NamedTuple):

@@ -7,7 +7,7 @@ from typing import Any
 
 SLIDING_ITEMS = 200
 TITLES = {
-    "W1": "1,000 tiny steps",
+    "W1": "1,000 distinct tiny steps",
     "W2": "200 steps of 10 kB beside a 1 MB payload",
     "W3": "1,000 steps that each return a longer list",
     "W3 sliding": f"the same list, cut to its last {SLIDING_ITEMS} items",

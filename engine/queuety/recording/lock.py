@@ -70,13 +70,10 @@ class Lock:
         return False
 
     def _take(self) -> bool:
-        from filelock import lock_descriptor  # A run in memory never needs it.
-
         self._file = open(self._path, "ab", 0, opener=lambda path, flags: os.open(path, flags, 0o600))  # noqa: SIM115
         with suppress(FileNotFoundError):
-            locked = lock_descriptor(self._file.fileno(), blocking=False)
             # The last owner may have deleted the file since it was opened here.
-            if locked and os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+            if _try_to_lock(self._file.fileno()) and os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
                 return True
         self._file.close()
         return False
@@ -88,6 +85,21 @@ class Lock:
             with suppress(OSError):
                 self._path.unlink()
             self._file.close()
+
+
+def _try_to_lock(descriptor: int) -> bool:
+    """Take the system's lock on an open file, unless someone holds it."""
+    try:
+        import fcntl
+    except ImportError:  # This is Windows. Elsewhere, importing filelock would cost as much as 200 steps.
+        from filelock import lock_descriptor
+
+        return lock_descriptor(descriptor, blocking=False)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _leave_to_parent() -> None:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
-
-from msgspec import structs
 
 from queuety import words
 from queuety.records import Pruning, Source, StepPath, StepSpec, WorkflowSpec
@@ -78,23 +76,29 @@ class Definition:
             return
         self.is_identified = True
         identifier = identifier or Identifier()
-        steps = []
-        for index, (step, spec) in enumerate(zip(self.steps, self.spec.steps, strict=True)):
-            if child := self.child(index):
-                child.identify(identifier)
-            work = tuple(handler.work(identifier) for handler in step.handlers) if identifier.stamp else ()
-            steps.append(structs.replace(spec, child=step.child_spec(), work=work, is_named=step.is_named))
-        self.spec = replace(self.spec, steps=steps, stamp=identifier.stamp)
+        for step in self.steps:
+            if isinstance(step, RunsWorkflow):
+                step.definition.identify(identifier)
+        self.spec = self._describe(identifier)
 
     @cached_property
     def spec(self) -> WorkflowSpec:
+        return self._describe(None)
+
+    def _describe(self, identifier: Identifier | None) -> WorkflowSpec:
         sources: dict[Source, int] = {}
         steps = []
         for step in self.steps:
-            found = filter(None, (handler.source() for handler in step.handlers))
-            indexes = [sources.setdefault(source, len(sources)) for source in found]
+            indexes = []
+            work = []
+            for handler in step.handlers:
+                if source := handler.source():
+                    indexes.append(sources.setdefault(source, len(sources)))
+                if identifier and identifier.stamp:
+                    work.append(handler.work(identifier))
             options = step.options() | step.limits.as_recorded()
-            steps.append(StepSpec(step.name, step.kind, indexes, options, step.child_spec()))
+            is_named = identifier is not None and step.is_named
+            steps.append(StepSpec(step.name, step.kind, indexes, options, step.child_spec(), tuple(work), is_named))
         settings = self.settings
         reserved: dict[str, Any] = {
             "_queue": settings.queue,
@@ -103,4 +107,5 @@ class Definition:
         }
         if settings.on_cancel:
             reserved["_on_cancel"] = settings.on_cancel.name or "cleanup"
-        return WorkflowSpec(self.name, steps, list(sources), reserved, settings.pruning)
+        stamp = identifier.stamp if identifier else ""
+        return WorkflowSpec(self.name, steps, list(sources), reserved, settings.pruning, stamp=stamp)

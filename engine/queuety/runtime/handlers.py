@@ -47,7 +47,6 @@ class Handler:
 
     def __init__(self, target: Any, role: str = "A handler", takes: tuple[str, ...] = ("state",)) -> None:
         inner = _unwrap(target)
-        self._inner = inner
         self.target = target
         self._bound: Bound | None = None
         self.past_work: tuple[Work, ...] = ()  # What it has been in this process, as saved code was swapped in.
@@ -69,6 +68,7 @@ class Handler:
             checked = method
         elif not callable(target):
             raise TypeError(f"{role} must be callable, not {target!r}. Pass the function itself, without calling it.")
+        self._function = _function_of(inner)
         name = getattr(inner, "__name__", type(inner).__name__)
         self.name: str | None = None if name == "<lambda>" else str(name)
         self.is_async = inspect.iscoroutinefunction(method or target)
@@ -96,13 +96,19 @@ class Handler:
         return Bound(self.target).carries_values
 
     def source(self) -> Source | None:
-        inner = self._inner
-        if not inspect.isroutine(inner):
-            inner = getattr(inner, "handle", None) or type(inner).__call__
-        function = inspect.unwrap(inner)
-        if code := getattr(function, "__code__", None):
-            linecache.lazycache(code.co_filename, getattr(function, "__globals__", {}))  # For a module in a zip.
-        return _source(code, code.co_filename) if code else None
+        function = self._function
+        code = getattr(function, "__code__", None)
+        if code is None:
+            return None
+        linecache.lazycache(code.co_filename, getattr(function, "__globals__", {}))  # For a module in a zip.
+        return _source(code, code.co_filename)
+
+
+def _function_of(inner: Any) -> Any:
+    """The function whose text is a handler's source."""
+    if not inspect.isroutine(inner):
+        inner = getattr(inner, "handle", None) or type(inner).__call__
+    return inspect.unwrap(inner)
 
 
 def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, Any]], Any]:

@@ -22,7 +22,7 @@ from queuety.records import Work
 from queuety.runtime.failures import is_users_file
 from queuety.runtime.fingerprints.module import parse
 
-_SCALARS = (str, int, float, bool, bytes, complex, type(None))
+_SCALARS = frozenset({str, int, float, bool, bytes, complex, type(None)})
 _MOST_ITEMS = 100  # A longer collection is data, and is not searched for functions and connections.
 _MOST_DEPTH = 8
 _MOST_PARTS = 2000  # Once a handler has this many, each further collection is data too.
@@ -35,6 +35,8 @@ class Identifier:
         make_user_key()
         self._key = user_key()
         self._helpers: dict[tuple[CodeType, int], str] = {}
+        # The two digests of some functions' code, with the functions so that the ids stay their own.
+        self._code: dict[tuple[tuple[int, int], ...], tuple[str, str, list[FunctionType]]] = {}
         self._data: dict[int, tuple[object, str]] = {}  # By id, with the object so that the id stays its own.
         # Digests can be compared only if this is equal. Bytecode changes from one Python to the next.
         self.stamp = self.digest([sys.implementation.cache_tag]) if self._key else ""
@@ -46,10 +48,13 @@ class Identifier:
         return hashlib.blake2b(text, digest_size=8, key=self._key).hexdigest()
 
     def work(self, bound: Bound) -> Work:
-        helpers = [self._helpers_of(function) for function in bound.functions]
-        helpers += [_code_digest(function.__code__) for function in bound.functions[1:]]
-        code = self.digest([_code_digest(function.__code__) for function in bound.functions[:1]])
-        return Work(code, bound.arguments, bound.contents, self.digest(helpers))
+        key = tuple([(id(function.__code__), id(function.__globals__)) for function in bound.functions])
+        if key not in self._code:
+            own = [_code_digest(function.__code__) for function in bound.functions]
+            helpers = [self._helpers_of(function) for function in bound.functions]
+            self._code[key] = (self.digest(own[:1]), self.digest(helpers + own[1:]), bound.functions)
+        code, helpers_digest, _ = self._code[key]
+        return Work(code, bound.arguments, bound.contents, helpers_digest)
 
     def data(self, value: object) -> str:
         """A digest of any value. For one that cannot be stored, such as a connection, its type must do."""
@@ -145,12 +150,17 @@ class Bound:
         elif self.functions:  # A lambda that is an argument has only its code to be known by.
             parts.append(_code_digest(code))
         self.functions.append(function)
-        named: list[tuple[object, object]] = [*enumerate(function.__defaults__ or ())]
-        named += (function.__kwdefaults__ or {}).items()
-        for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
-            with suppress(ValueError):  # The variable has no value yet.
-                named.append((name, cell.cell_contents))
-        self._add_named(named, parts, depth)
+        if function.__defaults__:
+            self._add_named(enumerate(function.__defaults__), parts, depth)
+        if function.__kwdefaults__:
+            self._add_named(function.__kwdefaults__.items(), parts, depth)
+        for place, cell in enumerate(function.__closure__ or ()):
+            try:
+                member = cell.cell_contents
+            except ValueError:  # The variable has no value yet.
+                continue
+            parts.append(f"{code.co_freevars[place]}=")
+            self._add(member, parts, depth + 1)
 
     def _add_named(self, members: Iterable[tuple[object, object]], parts: list[str], depth: int) -> None:
         for name, member in list(members):

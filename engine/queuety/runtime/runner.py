@@ -70,7 +70,8 @@ class Runner:
     def spec(self) -> int:
         """The recording's document for today's definition."""
         if self._spec is None:
-            self._spec = self.head.recording.add_spec(self.definition.spec)
+            is_recorded = self.head.spec is self.definition.spec
+            self._spec = self.head.last.spec if is_recorded else self.head.recording.add_spec(self.definition.spec)
         return self._spec
 
     async def step(self) -> FrameRecord:
