@@ -3,7 +3,8 @@
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, wait
+from concurrent.futures import Future, InvalidStateError, wait
+from contextlib import suppress
 from typing import TypeVar
 
 # A job is a generator that yields often, each time saying how far it has come.
@@ -41,3 +42,20 @@ def waiting_for(future: Future[T], doing: str) -> Generator[str, None, T]:
     while wait([future], _SLICE_SECONDS / 2).not_done:
         yield doing
     return future.result()
+
+
+class Wakeup:
+    """Lets any thread announce that it has news, without knowing who listens. A burst counts as one."""
+
+    def __init__(self) -> None:
+        self._future: Future[None] = Future()
+
+    def send(self) -> None:
+        with suppress(InvalidStateError):  # The last one has not been taken yet, or the listener has gone.
+            self._future.set_result(None)
+
+    def next(self) -> Future[None]:
+        """Return a future that the next `send` completes. Look for the news only after calling this."""
+        if self._future.done():
+            self._future = Future()
+        return self._future

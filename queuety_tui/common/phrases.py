@@ -15,6 +15,7 @@ class Action(Enum):
 
     STEP = "Step"
     BACK = "Back"
+    CONTINUE = "Continue"
     REVERSE = "Reverse"
     FIRST_FRAME = "First frame"
     PAUSE = "Pause"
@@ -24,6 +25,7 @@ class Action(Enum):
     RESTART = "Restart"
     SKIP_WAIT = "Skip wait"
     INTERRUPT = "Interrupt"
+    BRANCHES = "Branches"
     SAVED_RUNS = "Saved runs"
     EDITOR = "Editor"
     BREAKPOINTS = "Breakpoints"

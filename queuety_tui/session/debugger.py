@@ -1,7 +1,8 @@
 """The debugger as a plain object. It holds the parts together, and makes the changes that need several.
 
 `navigation` is where the user is, `playback` moves them, and `link` talks to the worker. Commands return
-at once. Whoever drives this calls `tick` while it is `busy`, and when the program wakes it.
+at once. Whoever drives this calls `tick` while it is `busy`, and at each of the program's wake-ups.
+They also show the prompts that it leaves in `notices`.
 """
 
 from __future__ import annotations
@@ -17,15 +18,18 @@ from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
 from queuety_tui.common.masking import BYTES_A_SLICE, FRAMES_A_SLICE, MASKING
+from queuety_tui.common.phrases import Action, Phrase, Refusal
+from queuety_tui.common.wording import branch_name
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.playback import Playback
 from queuety_tui.session.program import Program
+from queuety_tui.session.prompts import PlanNeeded, RestartNeeded
 from queuety_tui.session.questions import Questions
 from queuety_tui.session.stack_level import StackLevel
-from queuety_tui.session.worker_link import RestartNeeded, WorkerLink
+from queuety_tui.session.worker_link import WorkerLink
 
 if TYPE_CHECKING:
     from queuety_tui.session.code_changes import Changes
@@ -61,7 +65,6 @@ class Debugger:
         self.playback = Playback(self.navigation, self.link, self.breakpoints, self.questions, self.notices, clock)
         if trust:
             recording.check_trust(trust=True)
-        self.changes: Changes | None = None  # Today's code, once `watch_code` has been called.
         # Where the cursor was when the analysis met a frame that it cannot read. It tries again once that moves.
         self._failed_at: tuple[StackLevel, int] | None = None
         if attended:
@@ -93,6 +96,11 @@ class Debugger:
     def _is_analysing(self) -> bool:
         is_behind = self.level.behind or self.root.behind
         return is_behind and self._failed_at != (self.level, self.level.cursor)
+
+    @property
+    def changes(self) -> Changes | None:
+        """Today's code, once `watch_code` has been called."""
+        return self.playback.changes
 
     @property
     def changed_steps(self) -> frozenset[str]:
@@ -141,7 +149,14 @@ class Debugger:
         """Begin to compare the user's files with the code that ran."""
         from queuety_tui.session.code_changes import Changes  # The first frame is drawn without it.
 
-        self.changes = Changes(self.navigation, self.link.require_program())
+        self.playback.changes = Changes(self.navigation, self.link.require_program())
+        return self.playback.changes
+
+    def latest_changes(self) -> Changes | None:
+        """Return `changes` with the files read afresh, since the watcher may not have reported the last save yet."""
+        if self.changes:
+            self.changes.read()
+            self.changes.mark()
         return self.changes
 
     def open(self, recording: Recording) -> None:
@@ -187,6 +202,48 @@ class Debugger:
             self.fork(at, pruning=latest if latest != level.timeline.at(at).pruning else None)
         self.level.move(self.level.last)
         self.playback.execute("step", pdb=pdb, profile=profile, reuse=reuse)
+
+    def rerun_changed(self) -> None:
+        """Execute again, on a new branch, from the first step whose code has changed since it ran."""
+        program = self.link.require_program()
+        program.check_saved_files()
+        self.root.timeline.index_to(self.root.last + 1)
+        changes = self.latest_changes()
+        if changes is None or changes.first_stale is None:
+            if refusal := program.last_swap.refusal:
+                raise RestartNeeded(refusal)
+            raise Refusal(
+                "No step that has run has changed since. {} runs the next step, and {} the selected one again.",
+                Action.STEP,
+                Action.RERUN,
+            )
+        self.link.require_idle()
+        old = self.branch
+        number = changes.go_to_stale()
+        name = self.level.timeline[min(number, self.level.last)].name
+
+        def rerun() -> None:
+            self.rerun(number, reuse=True)
+            if self.notices.latest is None:
+                said = "{} runs today's {}; {} is kept. {} runs the rest, and {} then compares the two."
+                new = branch_name(self.branch).capitalize()
+                self.notices.say(Phrase(said, new, name, branch_name(old), Action.CONTINUE, Action.BRANCHES))
+
+        def plan_then(go: Callable[[], None]) -> None:
+            if not self.playback.ask_for_plan(self.navigation.levels, number - 1, go):
+                go()
+
+        def plan_then_restart() -> None:
+            plan_then(lambda: self.restart(RestartNeeded("", "step", rerun), from_start=False))
+
+        # A restart is agreed first, since the user may choose to run from the start. It waits for the plan.
+        self.link.require_current_code("step", plan_then_restart)
+        plan_then(rerun)
+
+    def accept_plan(self, plan: PlanNeeded) -> None:
+        """Reuse the steps that the user has marked in the plan, and carry out the command that was held back."""
+        self.playback.reuse.take(plan.steps, self.root.timeline)
+        plan.again()
 
     def settle_finished_work(self, held: Execute, *, keep: bool) -> None:
         """Repeat a command that stopped because a partly done step has changed, keeping its work or not."""

@@ -7,22 +7,28 @@ steps, and a continue or a play that is begun in the past stops there first.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from queuety import QueuetyError
+from queuety.records import FrameRecord
 from queuety_tui.asking.conditions import Conditions
 from queuety_tui.common.jobs import Job, run_slice
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint, Stops, conditions_in
 from queuety_tui.launch.protocol import Goal
 from queuety_tui.session.breakpoint_list import BreakpointList
-from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
+from queuety_tui.session.prompts import PlanNeeded
 from queuety_tui.session.questions import Questions
-from queuety_tui.session.rerun_plan import ReuseChoices
-from queuety_tui.session.stack_level import LiveKeysAt
+from queuety_tui.session.rerun_plan import ReuseChoices, make_plan
+from queuety_tui.session.stack_level import LiveKeysAt, StackLevel
 from queuety_tui.session.travel import Position, Travel
 from queuety_tui.session.worker_link import WorkerLink
+
+if TYPE_CHECKING:
+    from queuety_tui.session.code_changes import Changes
 
 _PATIENCE_SECONDS = 0.1  # A step this quick is waited for, so that the screen is drawn once, not twice.
 _TYPE_AHEAD_SECONDS = 1.0  # A press during a longer step is not taken as asking for another.
@@ -43,11 +49,8 @@ class Playback:
         self.playing = False
         self.speed = 1.0
         self.reuse = ReuseChoices(navigation.recording, link.program.launch.reuse if link.program else ())
-        # Whether the screen holds a command back to show its plan first. It is given the way to repeat the command.
-        self.holds_back: Callable[[Callable[[], None]], bool] = lambda again: False
-        # Called as a command sets the run going. A save from before then must not be taken for one during the run.
-        self.note_saves: Callable[[], object] = lambda: None
-        self._held_for_question: Execution | None = None
+        self.changes: Changes | None = None  # Today's code, once the debugger watches it.
+        self._planned_edits: set[tuple[Path | None, int]] = set()  # The recordings and branches with an agreed plan.
         self._navigation = navigation
         self._link = link
         self._breakpoints = breakpoints
@@ -134,7 +137,7 @@ class Playback:
         self._set_out(self._breakpoints.points, backwards=True)
 
     def play(self, after: float = 0) -> None:
-        self.note_saves()
+        self._note_saves()
         self._travel = None
         at_live_end = self._navigation.at_live_end
         if at_live_end and not self._link.execution:
@@ -219,12 +222,12 @@ class Playback:
         link = self._link
         link.require_idle()
         if not self.playing:
-            self.note_saves()
+            self._note_saves()
         cancelled = self._navigation.root.timeline.cancellation() if goal == "cancel" else None
         if goal not in ("finish", "load") and not (cancelled and cancelled.is_undoing):
             link.require_more_steps()
         may_ask = reuse and goal in ("step", "continue") and not link.is_restarting
-        if may_ask and self.holds_back(self.play if self.playing else again):
+        if may_ask and self._ask_for_plan_of_edit(self.play if self.playing else again):
             self.halt()
             return
         restart = link.require_current_code(goal, again)
@@ -241,11 +244,35 @@ class Playback:
         )
         self._watch(_PATIENCE_SECONDS)
 
-    def take_question(self) -> Execution | None:
-        """The command that the worker has just stopped, if the user must first decide about finished work."""
-        held = self._held_for_question
-        self._held_for_question = None
-        return held
+    def ask_for_plan(self, levels: Sequence[StackLevel], at: int, again: Callable[[], None]) -> bool:
+        """Ask the user which steps to reuse, if going on after that frame would repeat any. Return whether it would."""
+        changes = self.changes
+        steps = make_plan(levels, at, lambda spec: changes.differences(spec).steps if changes else ())
+        if steps:
+            self.reuse.preselect(steps)
+            self._notices.ask(PlanNeeded(steps, again))
+        return bool(steps)
+
+    def _ask_for_plan_of_edit(self, again: Callable[[], None]) -> bool:
+        """Ask once for each edit of the state, before the first step after it. Return whether the user was asked."""
+        navigation = self._navigation
+        branch = (navigation.recording.path, navigation.branch)
+        if self.changes is None or branch in self._planned_edits:
+            return False
+        levels = [navigation.root, *navigation.under_way()]
+        if not any(_is_edit_of_values(level.timeline[-1]) for level in levels):
+            return False
+
+        def agreed() -> None:
+            self._planned_edits.add(branch)
+            again()
+
+        return self.ask_for_plan(levels, levels[-1].last, agreed)
+
+    def _note_saves(self) -> None:
+        """Read the files as the run sets off, so that an earlier save is not taken for one made during the run."""
+        if self.changes:
+            self.changes.read()
 
     # Time passing
 
@@ -319,10 +346,7 @@ class Playback:
         ended = self._link.poll(timeout)
         if ended is None:
             return
-        if ended.reason == "finished work":
-            self._held_for_question = ended
-            self._notices.clear()
-        elif ended.stopped and ended.stopped.remarks:
+        if ended.reason != "finished work" and ended.stopped and ended.stopped.remarks:
             self._notices.say(" ".join(ended.stopped.remarks), "warning")
         if ended.reason != "done" or self._navigation.status() != "paused":
             self.playing = False
@@ -334,3 +358,7 @@ class Playback:
         if self._link.execution is None:  # Presses typed ahead never wait for a later step.
             self._steps_asked = 0
             self._continue_asked = False
+
+
+def _is_edit_of_values(record: FrameRecord) -> bool:
+    return record.is_edit and bool(record.written or record.deleted)

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from queuety.records import WorkflowSpec
+from queuety_tui.common.jobs import Wakeup
 from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.options import Launch, LoadError
 from queuety_tui.launch.protocol import (
@@ -36,7 +37,7 @@ class Program:
 
     def __init__(self, launch: Launch, recording: Path, *, terminal: bool, piped: PipedInput | None = None) -> None:
         self.launch = launch
-        self.wake: Callable[[], object] = lambda: None
+        self.wakeup = Wakeup()  # Sent whenever the worker has an event.
         self.ready = False
         self.dispatched = False  # The script is inside its `dispatch()`, with the rest still to run.
         self.own_record: Path | None = None  # Where the script itself asked for a recording.
@@ -219,7 +220,6 @@ class Program:
 
     def close(self, *, busy: bool, wait: Callable[[Worker], object]) -> None:
         """End the script. It is killed if it is still there when `wait` returns."""
-        self.wake = lambda: None
         try:
             self.worker.ask_to_quit(busy=busy and not self._queued)
             wait(self.worker)
@@ -243,7 +243,7 @@ class Program:
         return Load(self.launch, recording, first, self._terminal, is_piped, earlier, frozenset(self._own_records))
 
     def _new_worker(self) -> Worker:
-        return Worker(self._terminal or (), self._piped, lambda: self.wake())
+        return Worker(self._terminal or (), self._piped, self.wakeup.send)
 
 
 def ending(status: int) -> str:

@@ -20,7 +20,7 @@ from queuety_tui.asking.evaluator import Cancelled, Evaluator, Interrupted, spaw
 from queuety_tui.asking.expression import parse
 from queuety_tui.asking.messages import Goal, Reply
 from queuety_tui.asking.source import Source
-from queuety_tui.common.jobs import waiting_for
+from queuety_tui.common.jobs import Wakeup, waiting_for
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.program import Program
@@ -157,7 +157,7 @@ class Pins:
     def __init__(self, lane: _Lane) -> None:
         self.lane = lane
         self.texts: list[str] = []
-        self.wake: Callable[[], object] = lambda: None  # Called from another thread when a result has come.
+        self.wakeup = Wakeup()  # Sent whenever a result has come.
         self._results: dict[str, tuple[Source, Result]] = {}
         self._source: Source | None = None
         self._tasks: list[Task[None]] = []
@@ -218,7 +218,7 @@ class Pins:
             if result.reply.uses_script:
                 evaluator.refresh()
             results[text] = (source, result)
-            self.wake()
+            self.wakeup.send()
 
         return self.lane.submit(work)
 

@@ -12,25 +12,13 @@ from queuety.pruning import describe_pruning
 from queuety.records import StepPath
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint
-from queuety_tui.launch.protocol import Ending, Execute, Goal, HotFunction
+from queuety_tui.launch.protocol import Ending, Execute, Goal
 from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.program import Program
+from queuety_tui.session.prompts import FinishedWorkChanged, ProfileReady, RestartNeeded, SignalNeeded
 from queuety_tui.session.stack_level import StackLevel
-
-
-class RestartNeeded(Refusal):
-    """A command has been held back, since only a new worker can obey it. The user must choose how to restart.
-
-    `again` repeats the command. `goal` is what stands in for it when the run begins again from its start.
-    """
-
-    def __init__(self, reason: str, goal: Goal = "load", again: Callable[[], None] | None = None) -> None:
-        super().__init__("{} That needs a restart, which {} offers.", reason, Action.RESTART)
-        self.reason = reason
-        self.goal: Goal = goal if goal in ("step", "continue") else "load"
-        self.again = again
 
 
 class WorkerLink:
@@ -40,14 +28,13 @@ class WorkerLink:
         self.program = program
         self.execution: Execution | None = None
         self.script_finished = False
+        self.asks_before_restart = True
         # Opens the script's next dispatch, given the command that let the last one go. The session sets it.
         self.open_next: Callable[[Execute], None] = lambda ended: None
         self.has_executed: set[Path] = set()  # The recordings in which a step was begun.
         self.instead: str | None = None  # The step on offer, where today's code lacks the recorded one.
         self._navigation = navigation
         self._notices = notices
-        self._signal_wanted = False
-        self._profile: tuple[HotFunction, ...] | None = None
         self._restart_agreed = False
         self._from_start = False  # It stands until a new worker has obeyed it, since the top level may fail.
 
@@ -87,18 +74,6 @@ class WorkerLink:
 
     def script_output(self) -> str:
         return self.require_program().worker.script_output.text()
-
-    def take_signal_request(self) -> bool:
-        """Whether the run has just stopped for a signal, so that the user should be asked for it."""
-        wanted = self._signal_wanted
-        self._signal_wanted = False
-        return wanted
-
-    def take_profile(self) -> tuple[HotFunction, ...] | None:
-        """The user's hottest functions, if a step has just ended under the profiler."""
-        profile = self._profile
-        self._profile = None
-        return profile
 
     def require_program(self) -> Program:
         if self.program is not None:
@@ -140,7 +115,7 @@ class WorkerLink:
         reason = program.restart_reason()
         if reason:
             program.check_can_restart()
-        if reason and program.has_run_steps:
+        if reason and program.has_run_steps and self.asks_before_restart:
             raise RestartNeeded(reason, goal, again)
         return reason is not None
 
@@ -277,5 +252,10 @@ class WorkerLink:
             if stopped.instead:
                 offer = Phrase("{} goes on with {} instead.", Action.STEP, stopped.instead)
             notices.say(Phrase.join([stopped.message, offer]), "warning")
-        self._signal_wanted = execution.reason == "done" and timeline.waiting_for() is not None
-        self._profile = stopped.profile if stopped and not self._signal_wanted else None
+        if execution.reason == "done" and timeline.waiting_for() is not None:
+            notices.ask(SignalNeeded())
+        elif stopped and execution.reason == "finished work":
+            notices.clear()
+            notices.ask(FinishedWorkChanged(execution.command, stopped))
+        elif stopped and stopped.profile is not None:
+            notices.ask(ProfileReady(stopped.profile))

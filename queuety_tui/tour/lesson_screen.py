@@ -15,7 +15,6 @@ from textual.widget import Widget
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.worker_link import RestartNeeded
 from queuety_tui.tour.card import CardView
 from queuety_tui.tour.content import KEYS, Lesson
 from queuety_tui.tour.launcher import OpenedScreen
@@ -47,6 +46,7 @@ class LessonScreen(OpenedScreen):
         resources: ExitStack,
     ) -> None:
         super().__init__(debugger, resources)
+        debugger.link.asks_before_restart = False  # A lesson's program is ours, and has no effects to lose.
         self.walk = Walk(lesson, debugger)
         self._number = number
         self._total = total
@@ -100,10 +100,6 @@ class LessonScreen(OpenedScreen):
     def go(self, number: int) -> None:
         self.walk.under_way = False
         super().go(number)
-
-    def ask_to_restart(self, needed: RestartNeeded) -> None:
-        """A lesson's program is ours and has no effects, so there is nothing to ask."""
-        self.debugger.restart(needed, from_start=False)
 
     def action_proceed(self) -> None:
         """Enter does whatever the card asks, so that a presenter needs no other key."""

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from textual.app import SuspendNotSupported
+from textual.message import Message
 from textual.screen import Screen
 
 from queuety import QueuetyError
@@ -13,12 +14,19 @@ from queuety_tui.common import editor
 from queuety_tui.common.masking import MASKING
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.worker_link import RestartNeeded
+from queuety_tui.session.prompts import RestartNeeded, UserPrompt
 from queuety_tui.ui.widgets.view_bar import View
 
 
 class Workspace(Screen[None]):
     """A command finds a pane by its class, with `query_one`. `session` is there if the debugger has a file."""
+
+    class Prompted(Message):
+        """The debugger has something to ask the user, or to show them."""
+
+        def __init__(self, prompt: UserPrompt) -> None:
+            super().__init__()
+            self.prompt = prompt
 
     def __init__(self, debugger: Debugger, session: DebugSession | None) -> None:
         super().__init__()
@@ -48,24 +56,20 @@ class Workspace(Screen[None]):
         """Run the command that a key is bound to."""
         raise NotImplementedError
 
-    def serve_worker(self) -> None:
-        """Give the worker what it is waiting for: the terminal, or a signal."""
-        raise NotImplementedError
-
-    def ask_to_restart(self, needed: RestartNeeded) -> None:
-        raise NotImplementedError
-
     @contextmanager
     def acting(self) -> Iterator[Debugger]:
         """Surround anything that changes the debugger. A refusal becomes a notice, and the screen follows."""
         masking = MASKING.version
         try:
             yield self.debugger
-            self.serve_worker()
+            self._lend_terminal_if_wanted()
         except RestartNeeded as needed:
-            self.ask_to_restart(needed)
+            self.debugger.playback.halt()
+            self.debugger.notices.ask(needed)
         except QueuetyError as error:
             self.debugger.notices.say(error, "warning")
+        if prompt := self.debugger.notices.take_prompt():
+            self.post_message(self.Prompted(prompt))
         self.debugger.find_secrets()
         if MASKING.version != masking:
             self.forget_drawing()
@@ -89,6 +93,12 @@ class Workspace(Screen[None]):
             yield False
         if error:
             raise error
+
+    def _lend_terminal_if_wanted(self) -> None:
+        while (execution := self.debugger.link.execution) and execution.wants_terminal:
+            with self.terminal() as possible:
+                execution.lend_terminal(possible=possible)
+            self.debugger.tick()
 
     def run_editor(self, command: list[str]) -> int:
         """Hand the terminal to the user's editor, and return its exit status."""

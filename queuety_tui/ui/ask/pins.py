@@ -7,13 +7,13 @@ from collections.abc import Callable
 from rich.cells import cell_len
 from rich.text import Text
 from textual import events
-from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.ask.results import one_line
+from queuety_tui.ui.widgets.background import listen
 from queuety_tui.ui.widgets.line import to_strip
 from queuety_tui.ui.widgets.rows import fit
 
@@ -25,9 +25,6 @@ class PinsPane(Widget):
 
     DEFAULT_CSS = "PinsPane { display: none; height: auto; padding: 0 1; }"
 
-    class Arrived(Message):
-        """A pin has a new result."""
-
     def __init__(self, debugger: Debugger, edit: Callable[[str], None]) -> None:
         super().__init__(id="pins", classes="pane")
         self.border_title = Text("Pinned")
@@ -37,10 +34,7 @@ class PinsPane(Widget):
         self._count = 0
 
     def on_mount(self) -> None:
-        self._pins.wake = lambda: self.post_message(self.Arrived())
-
-    def on_pins_pane_arrived(self) -> None:
-        self.refresh()
+        listen(self, self._pins.wakeup, self.refresh)
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)

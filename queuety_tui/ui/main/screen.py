@@ -10,7 +10,6 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.command import Provider
-from textual.message import Message
 from textual.timer import Timer
 from textual.widget import Widget
 
@@ -21,7 +20,7 @@ from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.worker_link import RestartNeeded
+from queuety_tui.session.prompts import FinishedWorkChanged, PlanNeeded, ProfileReady, RestartNeeded, SignalNeeded
 from queuety_tui.ui.ask.commands import ask
 from queuety_tui.ui.ask.pins import PinsPane
 from queuety_tui.ui.chart import commands as chart
@@ -33,12 +32,14 @@ from queuety_tui.ui.map.commands import go_to_stop
 from queuety_tui.ui.reloading import restart
 from queuety_tui.ui.reloading.commands import Reloader
 from queuety_tui.ui.reloading.finished_work import ask_about_finished_work
+from queuety_tui.ui.reloading.plan import ask_for_plan
 from queuety_tui.ui.running import commands as running
 from queuety_tui.ui.running import saved_runs
 from queuety_tui.ui.state.commands import open_value
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.time.profile import show_profile
+from queuety_tui.ui.widgets.background import listen
 from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
 from queuety_tui.ui.widgets.row_list import RowList
 from queuety_tui.ui.widgets.rows import sparkline
@@ -66,9 +67,6 @@ class DebuggerScreen(Workspace):
         Binding("comma" if key == "," else key, f"command({key!r})", command.label, tooltip=command.help, id=command.id)
         for key, command in BY_KEY.items()
     ]
-
-    class Woken(Message):
-        """The worker has something to say."""
 
     def __init__(self, debugger: Debugger, session: DebugSession | None = None) -> None:
         super().__init__(debugger, session)
@@ -119,7 +117,7 @@ class DebuggerScreen(Workspace):
 
     def on_mount(self) -> None:
         if program := self.debugger.program:
-            program.wake = lambda: self.post_message(self.Woken())
+            listen(self, program.wakeup, self._tick)
             self.call_after_refresh(self._after_first_frame)
         self.steps.border_title = Text("Steps")
         self.debugger.finish_search()
@@ -168,8 +166,18 @@ class DebuggerScreen(Workspace):
             self.debugger.level.index_to_cursor()
             self.redraw()
 
-    def on_debugger_screen_woken(self) -> None:
-        self._tick()
+    def on_workspace_prompted(self, message: Workspace.Prompted) -> None:
+        match message.prompt:
+            case RestartNeeded() as needed:
+                restart.ask(self, needed)
+            case PlanNeeded() as plan:
+                ask_for_plan(self, plan)
+            case SignalNeeded():
+                running.ask_for_signal(self)
+            case FinishedWorkChanged() as held:
+                ask_about_finished_work(self, held)
+            case ProfileReady(functions):
+                show_profile(self, functions)
 
     def on_view_bar_chosen(self, message: ViewBar.Chosen) -> None:
         with self.acting():
@@ -280,20 +288,3 @@ class DebuggerScreen(Workspace):
             if (newest := debugger.recording.newest_branch()) != self._newest:
                 self._newest = newest
                 debugger.notices.say(Phrase("The run has gone on in {}. `B` lists the branches.", branch_name(newest)))
-
-    def ask_to_restart(self, needed: RestartNeeded) -> None:
-        self.debugger.playback.halt()
-        restart.ask(self, needed)
-
-    def serve_worker(self) -> None:
-        debugger = self.debugger
-        while (execution := debugger.link.execution) and execution.wants_terminal:
-            with self.terminal() as possible:
-                execution.lend_terminal(possible=possible)
-            debugger.tick()
-        if debugger.link.take_signal_request():
-            running.ask_for_signal(self)
-        elif held := debugger.playback.take_question():
-            ask_about_finished_work(self, held)
-        elif (functions := debugger.link.take_profile()) is not None:
-            show_profile(self, functions)

@@ -3,22 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from queuety import words
 from queuety_tui.common import editor
 from queuety_tui.common.phrases import Phrase, Refusal
-from queuety_tui.common.wording import branch_name
 from queuety_tui.session.watcher import Watcher
-from queuety_tui.session.worker_link import RestartNeeded
-from queuety_tui.ui.reloading.plan import EditPlanner, show_plan
 from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.workspace import Workspace
-
-if TYPE_CHECKING:
-    from queuety_tui.session.code_changes import Changes
 
 
 class Reloader:
@@ -27,8 +19,6 @@ class Reloader:
     def __init__(self, screen: Workspace) -> None:
         self._screen = screen
         self.changes = screen.debugger.watch_code()
-        screen.debugger.playback.holds_back = EditPlanner(screen).holds_back
-        screen.debugger.playback.note_saves = self.changes.read
         self._watcher = Watcher(self.changes.files, lambda: screen.call_later(self._look))
 
     def mark(self) -> None:
@@ -70,41 +60,7 @@ def take_in_saves(screen: Workspace) -> None:
 
 
 def rerun_changed(screen: Workspace) -> None:
-    debugger = screen.debugger
-    debugger.link.require_program().check_saved_files()
-    debugger.root.timeline.index_to(debugger.root.last + 1)
-    changes = _up_to_date(screen)
-    if changes is None or changes.first_stale is None:
-        if refusal := debugger.link.require_program().last_swap.refusal:
-            raise RestartNeeded(refusal)
-        raise Refusal("No step that has run has changed since. `s` runs the next step, and `r` the selected one again.")
-    debugger.link.require_idle()
-    old = debugger.branch
-    number = changes.go_to_stale()
-    name = debugger.level.timeline[min(number, debugger.level.last)].name
-
-    def rerun() -> None:
-        debugger.rerun(number, reuse=True)
-        if debugger.notices.latest is None:
-            debugger.notices.say(
-                Phrase(
-                    "{} runs today's {}; {} is kept. `c` runs the rest, and `B` then compares the two.",
-                    branch_name(debugger.branch).capitalize(),
-                    name,
-                    branch_name(old),
-                )
-            )
-
-    def plan_then(go: Callable[[], None]) -> None:
-        if not show_plan(screen, debugger.navigation.levels, number - 1, go):
-            go()
-
-    def plan_then_restart() -> None:
-        plan_then(lambda: debugger.restart(RestartNeeded("", "step", rerun), from_start=False))
-
-    # A restart is agreed first, since the user may choose to run from the start. It waits for the plan.
-    debugger.link.require_current_code("step", plan_then_restart)
-    plan_then(rerun)
+    screen.debugger.rerun_changed()
 
 
 def open_editor(screen: Workspace) -> None:
@@ -118,7 +74,7 @@ def _place_to_open(screen: Workspace) -> tuple[Path, int]:
     debugger = screen.debugger
     rows = steps_pane(screen).view
     row = steps_pane(screen).row
-    changes = _up_to_date(screen)
+    changes = debugger.latest_changes()
     if changes and changes.errors:
         file, error = next(iter(changes.errors.items()))
         return Path(file), error.lineno or 1
@@ -131,11 +87,3 @@ def _place_to_open(screen: Workspace) -> tuple[Path, int]:
     if debugger.program:
         return debugger.program.launch.file.absolute(), 1
     raise Refusal("This frame has no code to open. Select a step in the Steps pane, which `Tab` reaches.")
-
-
-def _up_to_date(screen: Workspace) -> Changes | None:
-    """The watcher may not have reported the very last save yet."""
-    if changes := screen.debugger.changes:
-        changes.read()
-        changes.mark()
-    return changes

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from queuety_tui.common.phrases import Phrase
-from queuety_tui.session.execution import Execution
+from queuety_tui.session.prompts import FinishedWorkChanged
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.workspace import Workspace
@@ -14,10 +14,7 @@ _CHOICES = {
 }
 
 
-def ask_about_finished_work(screen: Workspace, held: Execution) -> None:
-    """`held` is the command that the worker stopped for this question."""
-    assert held.stopped
-
+def ask_about_finished_work(screen: Workspace, held: FinishedWorkChanged) -> None:
     def chosen(keep: bool | None) -> None:
         if keep is not None:
             with screen.acting() as debugger:

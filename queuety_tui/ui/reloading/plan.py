@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar
 
 from rich.text import Text
@@ -10,10 +10,9 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from queuety import words
-from queuety.records import FrameRecord
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.session.rerun_plan import PlannedStep, make_plan
-from queuety_tui.session.stack_level import StackLevel
+from queuety_tui.session.prompts import PlanNeeded
+from queuety_tui.session.rerun_plan import PlannedStep
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.rows import Page, fit
@@ -96,47 +95,10 @@ def _reach(step: PlannedStep) -> Text:
     return Text("affected: it was stale", "changed") if step.was_stale else Text("unaffected", "good")
 
 
-def show_plan(screen: Workspace, levels: Sequence[StackLevel], at: int, go: Callable[[], None]) -> bool:
-    """Show what going on after that frame would repeat, and call `go` on Enter. False means that nothing would be."""
-    debugger = screen.debugger
-    changes = debugger.changes
-    choices = debugger.playback.reuse
-    plan = make_plan(levels, at, lambda spec: changes.differences(spec).steps if changes else ())
-    if not plan:
-        return False
-    choices.preselect(plan)
-
+def ask_for_plan(screen: Workspace, plan: PlanNeeded) -> None:
     def chosen(answer: PlannedStep | None) -> None:
         if answer:
-            with screen.acting():
-                choices.take(plan, debugger.root.timeline)
-                go()
+            with screen.acting() as debugger:
+                debugger.accept_plan(plan)
 
-    screen.app.push_screen(PlanScreen(plan), chosen)
-    return True
-
-
-class EditPlanner:
-    """Shows the plan once for each edit of the state, before the first step after it."""
-
-    def __init__(self, screen: Workspace) -> None:
-        self._screen = screen
-        self._agreed: set[tuple[object, int]] = set()
-
-    def holds_back(self, again: Callable[[], None]) -> bool:
-        debugger = self._screen.debugger
-        navigation = debugger.navigation
-        levels = [navigation.root, *navigation.under_way()]
-        branch = (debugger.recording.path, debugger.branch)
-        if branch in self._agreed or not any(_is_edit_of_values(level.timeline[-1]) for level in levels):
-            return False
-
-        def go() -> None:
-            self._agreed.add(branch)
-            again()
-
-        return show_plan(self._screen, levels, levels[-1].last, go)
-
-
-def _is_edit_of_values(record: FrameRecord) -> bool:
-    return record.is_edit and bool(record.written or record.deleted)
+    screen.app.push_screen(PlanScreen(plan.steps), chosen)

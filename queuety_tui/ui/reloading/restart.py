@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from queuety_tui.common.phrases import Phrase
-from queuety_tui.session.worker_link import RestartNeeded
+from queuety_tui.session.prompts import RestartNeeded
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.workspace import Workspace

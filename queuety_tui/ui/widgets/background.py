@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import threading
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from textual.timer import Timer
 from textual.widget import Widget
 
 from queuety import QueuetyError, values
+from queuety_tui.common.jobs import Wakeup
 
 T = TypeVar("T")
 _PATIENCE_SECONDS = 0.01  # Work that ends so soon is shown at once, with no flicker of progress.
@@ -106,3 +108,14 @@ class Background:
         if not isinstance(error, QueuetyError):
             raise error
         self._failed(error)
+
+
+def listen(owner: Widget, wakeup: Wakeup, respond: Callable[[], object]) -> None:
+    """Call `respond` from the owner's own loop after each wake-up, for as long as the owner is mounted."""
+
+    async def wait() -> None:
+        while True:
+            await asyncio.wrap_future(wakeup.next())
+            owner.call_later(respond)
+
+    owner.run_worker(wait())

@@ -8,6 +8,7 @@ from queuety_tui.common.text import printable, printable_lines
 ACTION_KEYS = {
     Action.STEP: "s",
     Action.BACK: "S",
+    Action.CONTINUE: "c",
     Action.REVERSE: "C",
     Action.FIRST_FRAME: "<",
     Action.PAUSE: "p",
@@ -17,6 +18,7 @@ ACTION_KEYS = {
     Action.RESTART: "Ctrl-R",
     Action.SKIP_WAIT: "z",
     Action.INTERRUPT: "Ctrl-C",
+    Action.BRANCHES: "B",
     Action.SAVED_RUNS: "O",
     Action.EDITOR: "E",
     Action.BREAKPOINTS: "L",
