@@ -1,25 +1,35 @@
-"""The debugger's screen as a feature's commands see it. `ui.main` puts the features together on it."""
+"""The panes that show the debugger. `ui.commands` acts on them, and `ui.main` adds the keys and the bars."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cached_property
 
+from rich.text import Text
 from textual.app import SuspendNotSupported
 from textual.message import Message
 from textual.screen import Screen
+from textual.widget import Widget
 
 from queuety import QueuetyError
 from queuety_tui.common import editor
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import MASKING, SEARCHING
+from queuety_tui.common.text import printable
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.prompts import RestartNeeded, UserPrompt
+from queuety_tui.ui.detail.pane import Detail
+from queuety_tui.ui.map.trace import Stop
+from queuety_tui.ui.stage import Stage
+from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.steps.pane import StepsList
+from queuety_tui.ui.widgets.rows import sparkline
 from queuety_tui.ui.widgets.view_bar import View
 
 
 class Workspace(Screen[None]):
-    """A command finds a pane by its class, with `query_one`. `session` is there if the debugger has a file."""
+    """The Steps and State panes, the other views, and the lower pane. `session` is there if the debugger has a file."""
 
     class Prompted(Message):
         """The debugger has something to ask the user, or to show them."""
@@ -33,28 +43,86 @@ class Workspace(Screen[None]):
         self.debugger = debugger
         self.session = session
         self.sought = ""  # The text that was last looked for.
+        self.steps = StepsList(debugger, id="steps", classes="pane")
+        self.steps.border_title = Text("Steps")
+        self.state = StateTree(id="state", classes="pane")
+        self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
+        self._drawn: tuple[object, ...] = ()  # The position whose state is on show.
 
-    def redraw(self) -> None:
-        raise NotImplementedError
+    # The panes
 
-    def forget_drawing(self) -> None:
-        """Make the next `redraw` a whole one."""
-        raise NotImplementedError
+    @cached_property
+    def stage(self) -> Stage:
+        return Stage(self.debugger, self.steps, self.state, self.lower_panes(), self._go_to_stop)
+
+    def lower_panes(self) -> list[Widget]:
+        return [self.detail]
 
     @property
     def view(self) -> View:
-        raise NotImplementedError
+        return self.stage.view
 
     def show_view(self, view: View) -> None:
-        raise NotImplementedError
+        """Turn the upper part of the screen to the State, Map or Time view."""
+        if view != self.view:
+            self.stage.turn_to(view)
+            self.set_focus(self.stage.main_pane)
+            self.detail.explain("Step")
 
-    def show_tab(self, tab: str) -> None:
-        """Turn the lower pane to a tab."""
-        raise NotImplementedError
+    # Drawing
 
-    def action_command(self, key: str) -> None:
-        """Run the command that a key is bound to."""
-        raise NotImplementedError
+    def redraw(self) -> None:
+        try:
+            self.draw_frame()
+        except QueuetyError as error:  # The recording is damaged here.
+            self.debugger.playback.pause()
+            self.debugger.notices.say(error, "error")
+        self.detail.update()
+
+    def forget_drawing(self) -> None:
+        """Make the next `redraw` a whole one."""
+        self._drawn = ()
+
+    def draw_frame(self) -> None:
+        """Draw the cursor's frame. Until its values are ready, those of the last frame stay, under its title."""
+        level = self.debugger.level
+        self.stage.prepare()
+        self.steps.display_steps()
+        if self.debugger.is_searching:
+            self._show_waiting(f"{SEARCHING}…")
+        elif level.is_ahead:
+            self._show_waiting(f"Reading the frames: {level.timeline.indexed / level.cursor:.0%}")
+        else:
+            self.draw_values()
+
+    def draw_values(self) -> None:
+        level = self.debugger.level
+        self.stage.follow()
+        if (level, level.cursor, level.merged) != self._drawn:
+            self._drawn = (level, level.cursor, level.merged)
+            self.state.display_state(level.snapshot, merged=level.merged)
+            self._label_state()
+            self.detail.arrived()
+
+    def _show_waiting(self, progress: str) -> None:
+        self.forget_drawing()
+        self.state.border_subtitle = Text(progress, "running")
+
+    def _label_state(self) -> None:
+        level = self.debugger.level
+        record = level.record
+        when = f"State after {record.name}"
+        if record.error:
+            when += ", which failed"
+        if record.is_start:
+            when = "State: the payload" if record.is_payload else f"State: {record.name}"
+        if self.debugger.navigation.slow_motion and level.has_two_beats():
+            when = f"{record.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
+        self.state.border_title = Text(printable(when))
+        bars = sparkline(level.timeline.sizes, level.cursor + 1, 24) if level.cursor else ""
+        self.state.border_subtitle = Text.assemble("size ", (bars, "window")) if bars else None
+
+    # Acting
 
     @contextmanager
     def acting(self) -> Iterator[Debugger]:
@@ -78,6 +146,14 @@ class Workspace(Screen[None]):
     def go(self, number: int) -> None:
         with self.acting() as debugger:
             debugger.playback.go(number)
+
+    def _go_to_stop(self, stop: Stop) -> None:
+        """Show the state at a stop of a trace, with the key selected. The trace stays, for visiting the others."""
+        self.go(stop.frame)
+        with self.acting():
+            self.show_view("State")
+            self.state.go_to((stop.key,))
+            self.set_focus(self.stage.trace)
 
     @contextmanager
     def terminal(self) -> Iterator[bool]:

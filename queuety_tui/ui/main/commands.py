@@ -3,8 +3,6 @@
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.ui.app import QueuetyApp
-from queuety_tui.ui.detail.pane import Detail
-from queuety_tui.ui.main.stage import Stage
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -13,9 +11,9 @@ def palette(screen: Workspace) -> None:
 
 
 def findings(screen: Workspace) -> None:
-    screen.query_one(Stage).close_trace()
-    screen.show_tab("Findings")
-    screen.set_focus(screen.query_one(Detail))
+    screen.stage.close_trace()
+    screen.detail.tab = "Findings"
+    screen.set_focus(screen.detail)
 
 
 def next_pane(screen: Workspace) -> None:
@@ -23,13 +21,13 @@ def next_pane(screen: Workspace) -> None:
 
 
 def next_tab(screen: Workspace) -> None:
-    screen.query_one(Stage).close_trace()
-    screen.query_one(Detail).cycle_tabs(1)
+    screen.stage.close_trace()
+    screen.detail.cycle_tabs(1)
 
 
 def previous_tab(screen: Workspace) -> None:
-    screen.query_one(Stage).close_trace()
-    screen.query_one(Detail).cycle_tabs(-1)
+    screen.stage.close_trace()
+    screen.detail.cycle_tabs(-1)
 
 
 def expand(screen: Workspace) -> None:
@@ -50,7 +48,7 @@ def reveal(screen: Workspace) -> None:
 
 def go_back(screen: Workspace) -> None:
     debugger = screen.debugger
-    stage = screen.query_one(Stage)
+    stage = screen.stage
     if stage.trace.trace:
         stage.close_trace()
     elif screen.view != "State":
@@ -60,7 +58,7 @@ def go_back(screen: Workspace) -> None:
     elif len(screen.app.screen_stack) > 1:  # The start screen is beneath.
         screen.dismiss()
     else:
-        screen.show_tab("Step")
+        screen.detail.tab = "Step"
 
 
 def leave(screen: Workspace) -> None:

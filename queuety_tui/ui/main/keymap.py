@@ -6,25 +6,27 @@
 from __future__ import annotations
 
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.advice import commands as advice
-from queuety_tui.ui.advice import pruned_reads
-from queuety_tui.ui.ask import commands as ask
-from queuety_tui.ui.breakpoints import commands as breakpoints
-from queuety_tui.ui.compare import commands as compare
-from queuety_tui.ui.editing import commands as editing
+from queuety_tui.ui.commands import (
+    advice,
+    ask,
+    breakpoints,
+    compare,
+    editing,
+    pruned_reads,
+    reloading,
+    running,
+    saved_runs,
+    search,
+    state,
+    steps,
+)
+from queuety_tui.ui.commands import map as flow_map
+from queuety_tui.ui.commands.profile import profile
 from queuety_tui.ui.main import commands as main
 from queuety_tui.ui.main import views
 from queuety_tui.ui.main.command import Command
 from queuety_tui.ui.main.help import show_help
-from queuety_tui.ui.map import commands as flow_map
-from queuety_tui.ui.reloading import commands as reloading
 from queuety_tui.ui.reloading import restart
-from queuety_tui.ui.running import commands as running
-from queuety_tui.ui.running import saved_runs
-from queuety_tui.ui.search import commands as search
-from queuety_tui.ui.state import commands as state
-from queuety_tui.ui.steps import commands as steps
-from queuety_tui.ui.time.profile import profile
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.view_bar import View
 from queuety_tui.ui.workspace import Workspace

@@ -1,5 +1,6 @@
 """The command palette: every command that applies now."""
 
+from collections.abc import Awaitable, Callable
 from functools import partial
 
 from textual.command import DiscoveryHit, Hit, Hits, Provider
@@ -21,11 +22,14 @@ class Commands(Provider):
             if score := max(2 * matcher.match(command.label), float(query.casefold() in command.help.casefold())):
                 yield Hit(score, _row(command), run, command.label)
 
-    def _applicable(self) -> list[tuple[Command, partial[None]]]:
+    def _applicable(self) -> list[tuple[Command, Callable[[], Awaitable[None]]]]:
         screen = self.screen
         assert isinstance(screen, Workspace)
         offered = [command for command in BY_ID.values() if command.applies(screen.debugger)]
-        return [(command, partial(screen.action_command, command.id)) for command in offered if command.key != "ctrl+p"]
+        return [(command, partial(self._run, command)) for command in offered if command.key != "ctrl+p"]
+
+    async def _run(self, command: Command) -> None:
+        await self.screen.run_action(f"command({command.id!r})")
 
 
 def _row(command: Command) -> Content:

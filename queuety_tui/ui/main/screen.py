@@ -1,49 +1,37 @@
-"""The debugger's screen. It draws the debugger, and gives it time while it is busy."""
+"""The debugger's screen. It adds the keys, bars and dialogs to the panes, and gives the debugger time while busy."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.command import Provider
 from textual.timer import Timer
-from textual.widget import Widget
 
-from queuety import QueuetyError
-from queuety_tui.common.masking import SEARCHING
 from queuety_tui.common.phrases import Phrase
-from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.prompts import FinishedWorkChanged, PlanNeeded, ProfileReady, RestartNeeded, SignalNeeded
-from queuety_tui.ui.ask.commands import ask
 from queuety_tui.ui.ask.pins import PinsPane
-from queuety_tui.ui.chart import commands as chart
-from queuety_tui.ui.detail.pane import Detail
+from queuety_tui.ui.commands import chart, running, saved_runs
+from queuety_tui.ui.commands.ask import ask
+from queuety_tui.ui.commands.profile import show_profile
+from queuety_tui.ui.commands.reloading import Reloader
+from queuety_tui.ui.commands.state import open_value
+from queuety_tui.ui.main import views
 from queuety_tui.ui.main.header import header
 from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, SHOW_NO_VALUE, footer
-from queuety_tui.ui.main.stage import Stage
-from queuety_tui.ui.map.commands import go_to_stop
 from queuety_tui.ui.reloading import restart
-from queuety_tui.ui.reloading.commands import Reloader
 from queuety_tui.ui.reloading.finished_work import ask_about_finished_work
 from queuety_tui.ui.reloading.plan import ask_for_plan
-from queuety_tui.ui.running import commands as running
-from queuety_tui.ui.running import saved_runs
-from queuety_tui.ui.state.commands import open_value
-from queuety_tui.ui.state.pane import StateTree
-from queuety_tui.ui.steps.pane import StepsList
-from queuety_tui.ui.time.profile import show_profile
 from queuety_tui.ui.widgets.background import listen
 from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
 from queuety_tui.ui.widgets.row_list import RowList
-from queuety_tui.ui.widgets.rows import sparkline
-from queuety_tui.ui.widgets.view_bar import View, ViewBar
+from queuety_tui.ui.widgets.view_bar import ViewBar
 from queuety_tui.ui.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -70,9 +58,6 @@ class DebuggerScreen(Workspace):
 
     def __init__(self, debugger: Debugger, session: DebugSession | None = None) -> None:
         super().__init__(debugger, session)
-        self.steps = StepsList(debugger, id="steps", classes="pane")
-        self.state = StateTree(id="state", classes="pane")
-        self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
         self._reloader: Reloader | None = None
         self._header = Line(classes="bar")
         self._views = ViewBar("State")
@@ -82,7 +67,6 @@ class DebuggerScreen(Workspace):
         self._following = debugger.program is None  # Whether another process may yet add frames.
         self._newest = debugger.recording.newest_branch()
         self._glance: ChartGlance | None = None
-        self._drawn: tuple[object, ...] = ()
 
     def compose(self) -> ComposeResult:
         yield self._header
@@ -91,35 +75,14 @@ class DebuggerScreen(Workspace):
         yield self._pins
         yield self._keys
 
-    @cached_property
-    def stage(self) -> Stage:
-        return Stage(self.debugger, self.steps, self.state, self.lower_panes(), partial(go_to_stop, self))
-
-    @property
-    def view(self) -> View:
-        return self.stage.view
-
     @property
     def busy(self) -> bool:
         return self.debugger.busy or self.stage.busy
-
-    def show_view(self, view: View) -> None:
-        """The lifetimes chart has keys of its own, so it covers the screen. The other views are part of it."""
-        if view == "Lifetimes":
-            chart.show(self)
-        elif view != self.view:
-            self.stage.turn_to(view)
-            self.set_focus(self.stage.main_pane)
-            self.detail.explain("Step")
-
-    def lower_panes(self) -> list[Widget]:
-        return [self.detail]
 
     def on_mount(self) -> None:
         if program := self.debugger.program:
             listen(self, program.wakeup, self._tick)
             self.call_after_refresh(self._after_first_frame)
-        self.steps.border_title = Text("Steps")
         self.debugger.finish_search()
         self.redraw()
 
@@ -181,7 +144,7 @@ class DebuggerScreen(Workspace):
 
     def on_view_bar_chosen(self, message: ViewBar.Chosen) -> None:
         with self.acting():
-            self.show_view(message.view)
+            views.show(self, message.view)
 
     def on_view_bar_sought(self, message: ViewBar.Sought) -> None:
         self.go(message.frame)
@@ -196,71 +159,31 @@ class DebuggerScreen(Workspace):
         if message.rows is self.state:
             with self.acting():
                 self._finish_indexing()
-                open_value(self)
+                open_value(self, self.action_command)
         elif self.steps.row.what == "frame":
             self.go(self.steps.row.number)
 
     def redraw(self) -> None:
-        debugger = self.debugger
-        level = debugger.level
-        try:
-            if self._reloader:
-                self._reloader.mark()
-            self.stage.prepare()
-            self.steps.display_steps()
-            if debugger.is_searching:  # The values of the last frame that was drawn stay, under its title.
-                self.forget_drawing()
-                self.state.border_subtitle = Text(f"{SEARCHING}…", "running")
-            elif level.is_ahead:
-                self.forget_drawing()
-                indexed = level.timeline.indexed / level.cursor
-                self.state.border_subtitle = Text(f"Reading the frames: {indexed:.0%}", "running")
-            else:
-                self._draw_values()
-            self._header.show(header(debugger))
-            self._views.follow(self.view, level.cursor, level.last)
-            self._keys.offer(self.hints())
-        except QueuetyError as error:  # The recording is damaged here.
-            debugger.playback.pause()
-            debugger.notices.say(error, "error")
-        self.detail.update()
+        super().redraw()
         self._schedule()
 
-    def _draw_values(self) -> None:
-        level = self.debugger.level
-        self.stage.follow()
-        if (level, level.cursor, level.merged) != self._drawn:
-            self._drawn = (level, level.cursor, level.merged)
-            self.state.display_state(level.snapshot, merged=level.merged)
-            self._label_state()
-            self.detail.arrived()
+    def draw_frame(self) -> None:
+        debugger = self.debugger
+        if self._reloader:
+            self._reloader.mark()
+        super().draw_frame()
+        self._header.show(header(debugger))
+        self._views.follow(self.view, debugger.level.cursor, debugger.level.last)
+        self._keys.offer(self.hints())
+
+    def draw_values(self) -> None:
+        super().draw_values()
         if self._glance and self._glance.display:
-            self._glance.follow(level.analysis, level.cursor)
+            self._glance.follow(self.debugger.level.analysis, self.debugger.level.cursor)
         self._pins.follow()
 
     def hints(self) -> list[Hint]:
         return footer(self.debugger, self.view)
-
-    def show_tab(self, tab: str) -> None:
-        self.detail.tab = tab
-
-    def forget_drawing(self) -> None:
-        """Make the next `redraw` a whole one."""
-        self._drawn = ()
-
-    def _label_state(self) -> None:
-        level = self.debugger.level
-        record = level.record
-        when = f"State after {record.name}"
-        if record.error:
-            when += ", which failed"
-        if record.is_start:
-            when = "State: the payload" if record.is_payload else f"State: {record.name}"
-        if self.debugger.navigation.slow_motion and level.has_two_beats():
-            when = f"{record.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
-        self.state.border_title = Text(printable(when))
-        bars = sparkline(level.timeline.sizes, level.cursor + 1, 24) if level.cursor else ""
-        self.state.border_subtitle = Text.assemble("size ", (bars, "window")) if bars else None
 
     def _schedule(self) -> None:
         """A paused debugger has no timer, and so uses no CPU."""

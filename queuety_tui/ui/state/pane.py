@@ -14,7 +14,6 @@ from queuety_tui.ui.state.tree import Tree, TreeMemory
 from queuety_tui.ui.state.view import TreeRows
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.row_list import RowList
-from queuety_tui.ui.workspace import Workspace
 
 REST_SECONDS = 0.25  # Slow work that nobody asked for waits until the user has stayed this long at a frame.
 
@@ -180,7 +179,3 @@ class StateTree(RowList):
         if isinstance(self.rows, TreeRows):
             self.rows.progress = self._comparing.progress
             self.refresh()
-
-
-def state_pane(screen: Workspace) -> StateTree:
-    return screen.query_one(StateTree)

@@ -11,7 +11,6 @@ from queuety import Frame
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.steps.view import Contents, Row, StepRows, unfolds
 from queuety_tui.ui.widgets.row_list import RowList
-from queuety_tui.ui.workspace import Workspace
 
 
 class StepsList(RowList):
@@ -75,7 +74,3 @@ class StepsList(RowList):
             self.row = Row("frame", number)
             self.display_steps()
             self.moved()
-
-
-def steps_pane(screen: Workspace) -> StepsList:
-    return screen.query_one(StepsList)

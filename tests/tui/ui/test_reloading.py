@@ -4,7 +4,7 @@ import pytest
 
 import queuety
 from queuety_tui.common import saved_runs
-from queuety_tui.ui.reloading.commands import take_in_saves
+from queuety_tui.ui.commands.reloading import take_in_saves
 from tests.support.command import queuety_command, write_workflow
 from tests.support.saving import save
 

@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from queuety_tui.ui.reloading.commands import take_in_saves
+from queuety_tui.ui.commands.reloading import take_in_saves
 from tests.support.command import wait_until, write_workflow
 from tests.support.saving import save
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-from queuety_tui.ui.state.pane import state_pane
 from queuety_tui.ui.widgets.view_bar import View
 from queuety_tui.ui.workspace import Workspace
 
@@ -17,7 +16,7 @@ def show(screen: Workspace) -> None:
     from queuety_tui.ui.chart.pane import ChartView
     from queuety_tui.ui.chart.screen import ChartScreen
 
-    chosen = state_pane(screen).chosen
+    chosen = screen.state.chosen
     key = chosen[0] if chosen else None
     chart = ChartScreen(screen.debugger, key if isinstance(key, str) else None)
 
@@ -42,6 +41,6 @@ def _go_to_cell(screen: Workspace, cell: ChartView.Chosen) -> None:
     if cell.key is not None:
         with screen.acting():
             screen.show_view("State")
-            state_pane(screen).go_to((cell.key,))
-            state_pane(screen).focus()
-            screen.show_tab("Key")
+            screen.state.go_to((cell.key,))
+            screen.state.focus()
+            screen.detail.tab = "Key"

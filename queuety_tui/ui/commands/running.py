@@ -8,13 +8,12 @@ from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.wording import branch_name
 from queuety_tui.ui.dialogs.dialog import Confirm
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
-from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.workspace import Workspace
 
 
 def rerun(screen: Workspace, *, under_pdb: bool = False, profile: bool = False) -> None:
     debugger = screen.debugger
-    row = steps_pane(screen).row
+    row = screen.steps.row
     debugger.link.require_program()
     level = debugger.level
     number = row.number
@@ -51,7 +50,7 @@ def interrupt(screen: Workspace) -> None:
 def return_to_script(screen: Workspace) -> None:
     screen.debugger.playback.return_to_script()
     if screen.debugger.link.script_finished:
-        screen.show_tab("Output")
+        screen.detail.tab = "Output"
 
 
 def cancel(screen: Workspace) -> None:
@@ -63,7 +62,7 @@ def cancel(screen: Workspace) -> None:
     def confirmed(yes: bool | None) -> None:
         if yes:
             with screen.acting() as debugger:
-                screen.show_tab("Step")
+                screen.detail.tab = "Step"
                 debugger.cancel()
 
     question = "This branch will end, and the workflow's on_cancel handler, if it has one, will run. Its frames stay."

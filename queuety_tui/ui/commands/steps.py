@@ -1,7 +1,6 @@
 """Moving through time."""
 
 from queuety_tui.common.phrases import Phrase, Refusal
-from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.steps.view import Row
 from queuety_tui.ui.workspace import Workspace
 
@@ -17,7 +16,7 @@ def back(screen: Workspace) -> None:
 def continue_(screen: Workspace) -> None:
     screen.debugger.playback.continue_()
     if screen.debugger.link.script_finished and screen.debugger.navigation.at_live_end:
-        screen.show_tab("Output")
+        screen.detail.tab = "Output"
 
 
 def reverse(screen: Workspace) -> None:
@@ -61,7 +60,7 @@ def last(screen: Workspace) -> None:
 
 def run_to(screen: Workspace) -> None:
     debugger = screen.debugger
-    row = steps_pane(screen).row
+    row = screen.steps.row
     level = debugger.level
     if row == Row("frame", level.cursor):
         raise Refusal("Select a step to run to first: `Tab` reaches the Steps pane.")
@@ -75,7 +74,7 @@ def run_to(screen: Workspace) -> None:
 def into(screen: Workspace) -> None:
     """The selected step if the user has chosen one, else the next step, else the cursor's own."""
     level = screen.debugger.level
-    row = steps_pane(screen).row
+    row = screen.steps.row
     is_next = row.what != "upcoming" or row.index == level.upcoming.index
     candidates = [row.number] if is_next else []
     if row == Row("frame", level.cursor):

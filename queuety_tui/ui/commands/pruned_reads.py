@@ -3,7 +3,6 @@
 from queuety.analysis import Finding, builder_line
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.session.stack_level import StackLevel
-from queuety_tui.ui.state.pane import state_pane
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -15,8 +14,8 @@ def go_to_prune(screen: Workspace) -> None:
         raise Refusal("The recording does not show where {} went. `f` shows the finding.", read.key)
     debugger.playback.go(pruned_key.frame)
     screen.redraw()
-    state_pane(screen).go_to((read.key,))
-    screen.show_tab("Key")
+    screen.state.go_to((read.key,))
+    screen.detail.tab = "Key"
     fix = Phrase(" `K` keeps it, on a new branch.") if debugger.program else ""
     debugger.notices.say(
         Phrase("{} went here, and {} (#{}) asked for it later.{}", read.key, read.step, read.frame, fix), "warning"
@@ -36,7 +35,7 @@ def keep_key(screen: Workspace) -> None:
     if pruned_key and pruned_key.inside and pruning.window is None:  # This workflow has no line to change.
         fix = f"In the code of {pruned_key.inside.workflow}, add keep=[{read.key!r}] to prune_state_after."
     debugger.fork(read.frame - 1, pruning=pruning)
-    screen.show_tab("Step")
+    screen.detail.tab = "Step"
     debugger.notices.say(f"{read.key} is back, and no step has run again. {fix}", "good")
 
 

@@ -11,21 +11,20 @@ from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import printable, printable_json
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.commands.state import selected_value
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
-from queuety_tui.ui.state.commands import selected_value
 from queuety_tui.ui.state.listing import data_path
-from queuety_tui.ui.state.pane import state_pane
 from queuety_tui.ui.workspace import Workspace
 
 
 def edit(screen: Workspace) -> None:
     path, view, stored = _selected(screen)
     debugger = screen.debugger
-    if any(isinstance(name, Removed) for name in state_pane(screen).node.path):
+    if any(isinstance(name, Removed) for name in screen.state.node.path):
         _put_back_item(screen, stored)
         return
     # What this frame pruned or removed is put back, even as it was.
-    is_present = debugger.level.snapshot.live_key(str(path[0])) is not None and state_pane(screen).node.mark != "-"
+    is_present = debugger.level.snapshot.live_key(str(path[0])) is not None and screen.state.node.mark != "-"
     text = values.text_to_edit(view)
     if text is None and not is_present and len(path) == 1:
         _branch(debugger, f"Put back {format_path(path)}", path, stored, debugger.recording.values.view(stored))
@@ -62,7 +61,7 @@ def delete(screen: Workspace) -> None:
     path, _, stored = _selected(screen)
     debugger = screen.debugger
     key = str(path[0])
-    if debugger.level.snapshot.live_key(key) is None or state_pane(screen).node.mark == "-":
+    if debugger.level.snapshot.live_key(key) is None or screen.state.node.mark == "-":
         raise Refusal("{} is not in the state at this frame. `e` puts it back.", format_path(path))
     _branch(debugger, f"Deleted {format_path(path)}", path, stored, values.REMOVED)
 
@@ -86,7 +85,7 @@ def _selected(screen: Workspace) -> tuple[Path, Any, Value]:
     _editable(screen.debugger)
     path, value = selected_value(screen)
     key = str(path[0])
-    tree = state_pane(screen).view
+    tree = screen.state.view
     if key in ENGINE_KEYS:
         raise Refusal("{} is the engine's own, and cannot be edited. `a` tries another window.", key)
     _require_unmasked(path, None)
@@ -103,8 +102,8 @@ def _require_unmasked(path: Path, view: Any) -> None:
 
 def _put_back_item(screen: Workspace, stored: Value) -> None:
     """An item that this step removed goes back where it stood, and takes no other item's place."""
-    tree = state_pane(screen).view
-    node = state_pane(screen).node
+    tree = screen.state.view
+    node = screen.state.node
     holder = tree.node_at(node.path[:-1])
     if holder is None or holder.mark == "-" or type(items := tree.value(holder)) not in (list, tuple):
         raise Refusal("Only a whole item can be put back, in a list that is still there. Select that, and press `e`.")
@@ -141,7 +140,7 @@ def _ask(
                     debugger.notices.say("Nothing changed, so there is no new branch.")
                 else:
                     _branch(debugger, f"Set {label}", path, stored, answer.value)
-            state_pane(screen).go_to(path)
+            screen.state.go_to(path)
             screen.redraw()
 
     def as_literal(typed: str) -> None:
@@ -152,7 +151,7 @@ def _ask(
     if not as_text and not text and current is not values.ABSENT:
         how = f"Type what replaces this {values.type_name(current)}, or unfold it and edit a field."
     intro = f"{how} The change goes on a new branch, after {printable(record.name)[:30]} (#{record.number})."
-    at = state_pane(screen).edit_at
+    at = screen.state.edit_at
     editor = ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None, at)
     screen.app.push_screen(editor, answered)
 

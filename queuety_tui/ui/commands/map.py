@@ -2,9 +2,7 @@
 
 from queuety.records import LiveKey
 from queuety_tui.common.phrases import Refusal
-from queuety_tui.ui.map.trace import KeyTrace, Stop, TraceList
-from queuety_tui.ui.state.pane import state_pane
-from queuety_tui.ui.steps.pane import steps_pane
+from queuety_tui.ui.map.trace import KeyTrace, TraceList
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -20,19 +18,10 @@ def affects(screen: Workspace) -> None:
     _trace(screen, backwards=False)
 
 
-def go_to_stop(screen: Workspace, stop: Stop) -> None:
-    """Show the state there, with the key selected. The list stays, so that each stop can be visited."""
-    screen.go(stop.frame)
-    with screen.acting():
-        screen.show_view("State")
-        state_pane(screen).go_to((stop.key,))
-        screen.set_focus(screen.query_one(TraceList))
-
-
 def _trace(screen: Workspace, *, backwards: bool) -> None:
     if not screen.debugger.recording.origin.reads_known:
         raise Refusal("An export does not say what its steps read, so a key cannot be traced.")
-    listing = screen.query_one(TraceList)
+    listing = screen.stage.trace
     key, number = _subject(screen, listing)
     listing.trace = KeyTrace(screen.debugger.level, key, number, backwards=backwards)
     screen.show_view("Map")
@@ -42,13 +31,13 @@ def _trace(screen: Workspace, *, backwards: bool) -> None:
 def _subject(screen: Workspace, listing: TraceList) -> tuple[str, int]:
     """The key that the user means, and a frame after which it had the value that they mean."""
     level = screen.debugger.level
-    row = steps_pane(screen).row
+    row = screen.steps.row
     if listing.has_focus and listing.trace and listing.selected < len(listing.trace.stops):
         stop = listing.trace.stops[listing.selected]
         return stop.key, stop.link.writer if stop.link else stop.frame
-    path = state_pane(screen).path
+    path = screen.state.path
     key = path[0] if path and isinstance(path[0], str) else None
-    on_a_key = state_pane(screen).has_focus or (screen.view == "State" and not steps_pane(screen).has_focus)
+    on_a_key = screen.state.has_focus or (screen.view == "State" and not screen.steps.has_focus)
     has_frame = row.what != "skipped" and row.number <= level.last
     if not on_a_key and has_frame and (written := level.timeline[row.number].written):
         return key if key is not None and key in written else next(iter(written)), row.number

@@ -24,7 +24,7 @@ def _branch(screen: Workspace, choice: WhatIfChoice) -> None:
         else:
             where = f"It stops just before {choice.timeline[affected].name}, the first step to miss a key, then or now."
         onwards = Phrase(" `c` runs on from here.") if debugger.root.timeline[-1].next else ""
-        screen.show_tab("Step")
+        screen.detail.tab = "Step"
         said = f"This is {branch_name(debugger.branch)}, with {describe_pruning(choice.setting)}. {where}"
         line = (
             f"In your code, use\n{choice.line}"

@@ -8,8 +8,8 @@ from rich.text import Text
 from queuety import words
 from queuety_tui.common.text import printable
 from queuety_tui.launch.protocol import HotFunction
+from queuety_tui.ui.commands import running
 from queuety_tui.ui.dialogs.dialog import Reading
-from queuety_tui.ui.running import commands as running
 from queuety_tui.ui.widgets.rows import Page, fit
 from queuety_tui.ui.workspace import Workspace
 

@@ -1,36 +1,40 @@
 """The selected value: in full, on the clipboard, or in a file."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any
 
 from queuety import values
 from queuety.values import format_path
+from queuety_tui.common.masking import MASKING, SEARCHING
 from queuety_tui.common.phrases import Phrase, Refusal
-from queuety_tui.session.notices import Tone
+from queuety_tui.common.positions import Occurrence
+from queuety_tui.session.notices import Notice, Tone
 from queuety_tui.ui.state.listing import Group, data_path
-from queuety_tui.ui.state.pane import state_pane
 from queuety_tui.ui.state.preview import Preview
-from queuety_tui.ui.state.source import StateSource
+from queuety_tui.ui.state.source import subject_at
 from queuety_tui.ui.viewer import exporting
+from queuety_tui.ui.viewer.subject import Subject
 from queuety_tui.ui.workspace import Workspace
 
 
 def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
     """The selected row's path and value. The value is shared, and must not be changed."""
-    node = state_pane(screen).node
+    node = screen.state.node
     if isinstance(node.path[-1], Group):
         raise Refusal("Select a key first. `Space` unfolds this group.")
-    return data_path(node.path), state_pane(screen).view.value(node)
+    return data_path(node.path), screen.state.view.value(node)
 
 
-def open_value(screen: Workspace) -> None:
-    if isinstance(state_pane(screen).node.path[-1], Group):
-        state_pane(screen).action_fold()
+def open_value(screen: Workspace, press: Callable[[str], None]) -> None:
+    """Open the selected value in a viewer, which passes keys such as `s` to `press`."""
+    if isinstance(screen.state.node.path[-1], Group):
+        screen.state.action_fold()
     else:
         from queuety_tui.ui.viewer.opening import open_subject  # The first frame needs no viewer.
 
-        source = StateSource(screen)
+        source = StateSource(screen, press)
         open_subject(screen, source.subject(), source)
 
 
@@ -41,7 +45,7 @@ def copy_value(screen: Workspace) -> None:
 
 def copy_path(screen: Workspace) -> None:
     path, _ = selected_value(screen)
-    tree = state_pane(screen).view
+    tree = screen.state.view
     key = str(path[0])
     code = f"state[{key!r}]"
     holder: Any = tree.reserved[key] if tree.group_of(key) is Group.RESERVED else tree.value(tree.key_node(key))
@@ -96,3 +100,61 @@ def switch_preview(screen: Workspace) -> None:
         raise Refusal("The preview needs the State view, on a wider terminal. `Enter` opens the selected value.")
     preview.is_wanted = not preview.is_wanted
     preview.fit_in()
+
+
+class StateSource:
+    """The selected row's place, at whatever frame the debugger is. `press` does what a key does there."""
+
+    def __init__(self, screen: Workspace, press: Callable[[str], None]) -> None:
+        self._screen = screen
+        self._press = press
+        self._pane = screen.state
+        self._path = self._pane.node.path
+
+    @property
+    def moment(self) -> object:
+        tree = self._pane.view
+        return tree.snapshot.timeline, tree.snapshot.record.number, tree.merged, MASKING.version
+
+    @property
+    def busy(self) -> bool:
+        return self._screen.debugger.busy
+
+    @property
+    def is_running(self) -> bool:
+        return self._screen.debugger.link.execution is not None
+
+    @property
+    def can_edit(self) -> bool:
+        return self._screen.debugger.program is not None and self._pane.view.node_at(self._path) is not None
+
+    @property
+    def notice(self) -> Notice | None:
+        debugger = self._screen.debugger
+        if debugger.is_searching:
+            return Notice(Phrase(f"{SEARCHING}…"))
+        error = debugger.level.record.error
+        return debugger.notices.latest or (
+            Notice(Phrase("The step failed: {}", MASKING.text(str(error))[:200]), "error") if error else None
+        )
+
+    def subject(self) -> Subject:
+        return subject_at(self._pane.view, self._path)
+
+    def command(self, key: str) -> None:
+        self._pane.go_to(self._path)
+        self._press(key)
+
+    def edit(self, at: Occurrence | None) -> None:
+        self._pane.edit_at = at
+        self.command("e")
+        self._pane.edit_at = None
+
+    def opened(self) -> None:
+        self._pane.cover()
+
+    def closed(self) -> None:
+        self._pane.uncover()
+
+    def match_by(self, column: values.Name | None) -> None:
+        self._pane.memory.decoded.match_by(str(self._path[0]), column)

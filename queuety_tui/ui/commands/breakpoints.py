@@ -18,8 +18,6 @@ from queuety_tui.launch.breakpoints import Breakpoint, When
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
-from queuety_tui.ui.state.pane import state_pane
-from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.rows import spread
 from queuety_tui.ui.workspace import Workspace
@@ -33,7 +31,7 @@ _WATCHES: dict[When, str] = {
 
 
 def on_step(screen: Workspace) -> None:
-    steps = steps_pane(screen)
+    steps = screen.steps
     row = steps.row
     step = steps.view.step(row)
     name = step.name if step else screen.debugger.level.timeline[row.number].next
@@ -43,7 +41,7 @@ def on_step(screen: Workspace) -> None:
 
 
 def on_key(screen: Workspace) -> None:
-    key = state_pane(screen).node.path[0]
+    key = screen.state.node.path[0]
     if not isinstance(key, str) or key in ENGINE_KEYS:
         raise QueuetyError("Select one of the run's own keys first. For one that is not written yet: L, then w.")
     _choose_watch(screen, key)

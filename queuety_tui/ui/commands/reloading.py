@@ -9,7 +9,6 @@ from queuety import words
 from queuety_tui.common import editor
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.session.watcher import Watcher
-from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.workspace import Workspace
 
 
@@ -72,8 +71,8 @@ def _place_to_open(screen: Workspace) -> tuple[Path, int]:
     from queuety_tui.ui.detail.source_page import listings
 
     debugger = screen.debugger
-    rows = steps_pane(screen).view
-    row = steps_pane(screen).row
+    rows = screen.steps.view
+    row = screen.steps.row
     changes = debugger.latest_changes()
     if changes and changes.errors:
         file, error = next(iter(changes.errors.items()))

@@ -6,8 +6,6 @@ from queuety import QueuetyError
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.search.matches import MOST_MATCHES, find_in_state, find_in_steps, has_masks
-from queuety_tui.ui.state.pane import state_pane
-from queuety_tui.ui.steps.pane import steps_pane
 from queuety_tui.ui.steps.view import Row
 from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, may_be_masked
 from queuety_tui.ui.workspace import Workspace
@@ -60,7 +58,7 @@ def jump(screen: Workspace) -> None:
         if answer and answer.value.what == "frame":
             screen.go(answer.value.number)
         elif answer:
-            steps_pane(screen).go_to(answer.value)
+            screen.steps.go_to(answer.value)
 
     screen.app.push_screen(Prompt("Jump", "A frame's number, or a step's name.", read, "Go"), answered)
 
@@ -75,7 +73,7 @@ def next_change(screen: Workspace) -> None:
 
 def selected_key(screen: Workspace) -> str:
     """The user's top-level key that is selected in the tree."""
-    key = state_pane(screen).path[0]
+    key = screen.state.path[0]
     if not isinstance(key, str) or key not in screen.debugger.level.timeline.rank:
         raise QueuetyError("Select one of the workflow's keys in the State pane first.")
     return key
@@ -84,9 +82,9 @@ def selected_key(screen: Workspace) -> str:
 def _change(screen: Workspace, *, backwards: bool) -> None:
     key = selected_key(screen)
     level = screen.debugger.level
-    state = state_pane(screen)
+    state = screen.state
     state.chosen = state.path
-    screen.show_tab("Key")
+    screen.detail.tab = "Key"
     level.catch_up(len(level.timeline))
     story = level.analysis.story(key)
     if backwards:
@@ -102,12 +100,12 @@ def _change(screen: Workspace, *, backwards: bool) -> None:
 
 
 def _is_among_steps(screen: Workspace) -> bool:
-    return screen.view != "State" or screen.focused is steps_pane(screen)
+    return screen.view != "State" or screen.focused is screen.steps
 
 
 def _seek(screen: Workspace, direction: int) -> None:
-    steps = steps_pane(screen)
-    state = state_pane(screen)
+    steps = screen.steps
+    state = screen.state
     text = screen.sought
     debugger = screen.debugger
     if not text:
@@ -127,7 +125,7 @@ def _seek(screen: Workspace, direction: int) -> None:
     here = state.chosen
     index = (matches.index(here) + direction) % len(matches) if here and here in matches else 0
     state.go_to(matches[index])
-    screen.show_tab("Key")
+    screen.detail.tab = "Key"
     more = " or more" if len(matches) == MOST_MATCHES else ""
     others = Phrase(" `n` and `N` go to the others.") if len(matches) > 1 else ""
     debugger.notices.say(Phrase("Match {:,} of {:,}{}.{}", index + 1, len(matches), more, others))

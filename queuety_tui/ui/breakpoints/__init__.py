@@ -1,1 +1,0 @@
-"""Setting and listing breakpoints."""

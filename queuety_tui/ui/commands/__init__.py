@@ -1,0 +1,1 @@
+"""What the keys do: a module for each feature, with functions that act on the `Workspace`."""
