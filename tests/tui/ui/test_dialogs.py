@@ -111,7 +111,7 @@ def test_the_palette_runs_a_command(drive):
         await ui.see("Slow motion is on")
         await ui.press("ctrl+p")
         await ui.see("Step back")
-        await ui.until(lambda: not any(worker.is_running for worker in ui.app.workers))
+        await ui.until(lambda: not any(each.is_running and each.node is ui.app.screen for each in ui.app.workers))
         ui.app.screen.query_one("Input").cursor_blink = False
         assert "Skip wait" not in ui.text()
 
