@@ -9,12 +9,13 @@ import gc
 import inspect
 import multiprocessing
 import os
-import sys
+import threading
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from types import AsyncGeneratorType, CellType, CodeType, CoroutineType, FrameType, FunctionType, GeneratorType
+from types import AsyncGeneratorType, CellType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
-from queuety.runtime import forget_sources
+from queuety.runtime import forget_sources, thread_stacks
 from queuety_tui.worker.edits import Body, Version, codes_in, matching
 from queuety_tui.worker.kept_results import keeper_of
 from queuety_tui.worker.top_level import TopLevelCalls
@@ -111,11 +112,11 @@ class LiveCode:
         """Raise `NeedsRestart` if any of these functions cannot be swapped. Returns the living objects."""
         called = self._bodies(list(self.top_level.codes.values()))  # A copy, since another thread may add to it.
         objects = _live_objects()
-        if self._bodies(_unfinished(objects)) & changed.keys():
+        if self._running(objects) & changed.keys():
             objects.clear()
             gc.collect()  # What a failed step left half done is only garbage.
             objects = _live_objects()
-        running = self._bodies(_unfinished(objects))
+        running = self._running(objects)
         living = self._bodies(each.__code__ for each in objects if isinstance(each, FunctionType))
         rewritten = {known.body for known in self._known.values() if known.rewritten}
         for old, new in changed.items():
@@ -144,6 +145,20 @@ class LiveCode:
                 continue
             raise NeedsRestart(f"{new} changed, and {why}.")
         return objects
+
+    def _running(self, objects: list[Any]) -> set[Body]:
+        """The functions that threads, generators and coroutines are in the middle of."""
+        running = self._bodies(_unfinished(objects))
+        # Of another thread's calls only the places are known, so any version of a function that fits one counts.
+        others = [stack for thread, stack in thread_stacks().items() if thread != threading.get_ident()]
+        places = {place for stack in others for place in stack}
+        functions = {(place.file, place.function) for place in places}
+        for code, body, _ in self._known.values():
+            if (code.co_filename, code.co_name) in functions and any(
+                (code.co_filename, line, code.co_name) in places for _, _, line in code.co_lines()
+            ):
+                running.add(body)
+        return running
 
     def _bodies(self, codes: Iterable[CodeType]) -> set[Body]:
         return {known.body for code in codes if (known := self._known.get(id(code)))}
@@ -174,15 +189,12 @@ def _live_objects() -> list[Any]:
 
 
 def _unfinished(objects: list[Any]) -> Iterator[CodeType]:
-    """The code that threads, generators and coroutines are in the middle of."""
+    """The code that this thread, generators and coroutines are in the middle of."""
     for each in objects:
         if type(each) in _FRAME_ATTRIBUTES and (suspended := getattr(each, _FRAME_ATTRIBUTES[type(each)])):
             yield suspended.f_code
-    frame: FrameType | None
-    for frame in sys._current_frames().values():
-        while frame:
-            yield frame.f_code
-            frame = frame.f_back
+    for frame, _ in traceback.walk_stack(inspect.currentframe()):
+        yield frame.f_code
 
 
 def _fits(old: CodeType | None, new: CodeType | None) -> bool:

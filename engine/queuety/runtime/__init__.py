@@ -27,6 +27,7 @@ from queuety.runtime.runner import Runner
 from queuety.runtime.scope import ChildRun, Scope
 from queuety.runtime.state import StateView
 from queuety.runtime.step import Step
+from queuety.runtime.threads import thread_stacks
 
 __all__ = [
     "ARGUMENT",
@@ -79,6 +80,7 @@ __all__ = [
     "name_of",
     "release_streams",
     "step",
+    "thread_stacks",
     "todays_path",
     "trace_uses",
 ]

@@ -269,6 +269,27 @@ def test_a_generator_that_a_failed_step_left_half_done_can_be_fixed(tmp_path):
         project.session.close()
 
 
+def test_a_function_that_another_thread_is_in_needs_a_restart(tmp_path):
+    source = """
+    import threading
+    began = threading.Event()
+    def serve():
+        began.set()
+        threading.Event().wait(100)
+    def start(state):
+        threading.Thread(target=serve, daemon=True).start()
+        return {"began": began.wait()}
+    queuety.workflow("w").then(start).dispatch()
+    """
+    project = Project(tmp_path, source, {})
+    try:
+        assert project.run() == {"began": True}
+        save(project.file, "wait(100)", "wait(200)")
+        assert "in the middle of running" in project.program.restart_reason()
+    finally:
+        project.session.close()
+
+
 def test_a_pool_that_outlives_the_steps_needs_a_restart(tmp_path):
     source = """
     import multiprocessing
