@@ -85,6 +85,8 @@ class Report:
         last = run.timeline[-1]
         unpruned = f" ({words.size(last.unpruned_size)} unpruned)" if last.unpruned_size > last.size else ""
         self.line(f"\n{printable(run.name)}: {run.status}, state {words.size(last.size)}{unpruned}")
+        if run.status == "cancelled":
+            self._show_undos(run)
         if self._state:
             self._show_state(run.timeline.at(last.number))
             return
@@ -100,6 +102,22 @@ class Report:
 
     def line(self, text: str) -> None:
         _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
+
+    def _show_undos(self, run: Run) -> None:
+        """Name what cancelling undid, and give a line to each thing that it did not."""
+        MASKING.learn(run.recording)
+        undos = run.timeline.undos()
+        if undone := [undo.name for undo in undos if undo.has_worked]:
+            self.line(printable(f"Undone: {words.listing(undone)}."))
+        for undo in undos:
+            if undo.not_undone:
+                self.line(self._paint(printable(undo.left_as_it_is), "red"))
+            elif undo.error:
+                self.line(self._paint(printable(f"{undo.name} was not undone: {undo.error}")[:300], "red"))
+            elif not undo.has_ended:
+                self.line(
+                    self._paint(printable(f"{undo.name} may not be undone: its handler was not seen to end."), "red")
+                )
 
     def _show_state(self, snapshot: Snapshot) -> None:
         """Print the whole state as JSON, with escapes if the locale cannot hold every character."""

@@ -38,8 +38,7 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
     step = rows.step(row)
     if row.what == "frame":
         record = level.timeline[row.number]
-        if undo := rows.undos.get((record.branch, record.number)):
-            explain_undos(page, [undo])
+        explain_undos(page, rows.undos.get((record.branch, record.number), ()))
         _explain_frame(page, debugger, record, at_cursor=at_cursor)
     elif row.what == "attempt":
         attempt = rows.contents(row.number).attempts[row.index]

@@ -174,9 +174,12 @@ class StepRows:
         return Contents(attempts, plan.total if plan else 0, upcoming.parts, plan.labels if plan else None)
 
     @cached_property
-    def undos(self) -> dict[tuple[int, int], Undo]:
-        """By the branch and number of the frame that each undid."""
-        return {(undo.branch, undo.number): undo for undo in self._debugger.root.timeline.undos()}
+    def undos(self) -> dict[tuple[int, int], list[Undo]]:
+        """By the branch and number of the frame that they undid. A for-each can have one for each item."""
+        by_frame: dict[tuple[int, int], list[Undo]] = {}
+        for undo in self._debugger.root.timeline.undos():
+            by_frame.setdefault((undo.branch, undo.number), []).append(undo)
+        return by_frame
 
     def _tail(self, record: FrameRecord, width: int, taken: int) -> Text:
         details = record.details
@@ -191,8 +194,8 @@ class StepRows:
             parts.append((f"→{printable(details.jump)[: max(4, width // 5)]}", "accent"))
         elif kind_mark := view_of(record.kind).mark(record):
             parts.append(kind_mark)
-        if undo := self.undos.get((record.branch, record.number)):
-            return Text("undone", "accent") if undo.has_worked else Text("undo ✗", "error")
+        if undos := self.undos.get((record.branch, record.number)):
+            return Text("undone", "accent") if all(undo.has_worked for undo in undos) else Text("undo ✗", "error")
         if details.reused:
             parts.append(("stale", "warning") if details.reused.is_stale else ("reused", "accent"))
         if details.attempts:

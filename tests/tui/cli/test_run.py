@@ -215,3 +215,19 @@ def test_a_slow_step_stands_out_and_a_delay_does_not(tmp_path):
     _, nap, delay = done.stdout.partition("\n\n")[0].splitlines()
     assert re.fullmatch(r"  #1 nap +[\d.]+ m?s +2 B  \(slow\)", nap)
     assert re.fullmatch(r"  #2 delay +[\d.]+ m?s +2 B", delay)
+
+
+def test_a_cancelled_run_says_what_was_undone_and_what_was_not(tmp_path):
+    flow = queuety.workflow("trip")
+    flow.for_each("n", lambda state, n: n, "held", name="hold", undo_item=lambda state, n, held: 1 / n)
+    flow.for_each("n", lambda state, n: 1 / n, "paid", name="pay")
+    with pytest.raises(queuety.WorkflowFailed) as failed:
+        flow.dispatch({"n": [1, 0]}, record=tmp_path / "run.queuety")
+    with pytest.raises(queuety.WorkflowFailed):
+        failed.value.run.cancel()
+
+    assert (
+        "Undone: hold › item 0.\n"
+        "In pay, item 0 had finished, and was not undone.\n"
+        "hold › item 1 was not undone: ZeroDivisionError: division by zero\n"
+    ) in queuety_command("show", tmp_path / "run.queuety").stdout

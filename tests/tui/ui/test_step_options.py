@@ -43,6 +43,7 @@ def test_each_items_undo_is_shown_and_so_are_the_items_that_have_none(drive):
         await ui.see("hold › item 0 was undone")
         assert "hold › item 1 was not undone: ZeroDivisionError" in ui.prose()
         assert "In pay, item 0 had finished, and was not undone." in ui.prose()
+        assert ui.row("#steps", "hold").endswith("undo ✗")
 
     drive(source, scenario)
 
