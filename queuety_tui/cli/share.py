@@ -71,7 +71,7 @@ def _taken_out(tally: Tally) -> Iterator[str]:
     for key, count in tally.dropped.items():
         yield f"{words.plural(count, 'value')} of {key_name(key)}, dropped"
     if tally.classes:
-        yield f"All but the fields of {words.listing(sorted(tally.classes), _LISTED)}"
+        yield f"All but the fields or cells of {words.listing(sorted(tally.classes), _LISTED)}"
 
 
 def _remaining(tally: Tally) -> Iterator[str]:

@@ -87,7 +87,7 @@ _LABEL = re.compile(
     re.VERBOSE,
 )
 # In `print("token: ", token, "ok")` the quote ends a string, which the character after it gives away.
-_QUOTED = re.compile(r"""b?(\\*["'])(?!,? |[.+%)\]]\W)(?P<value>[^\n]*?[^\\\n])??\1""")
+_QUOTED = re.compile(r"""b?(\\*+["'])(?!,? |[.+%)\]]\W)(?P<value>[^\n]{0,10000}?[^\\\n])??\1""")
 _TAGGED = re.compile(r"(?P<value>[^<\n]+)(?=</)")
 _BARE = re.compile(rf"""(?P<scheme>{SCHEME})?(?P<value>\{{[^{{}}\s]+\}}(?=;)|[^\s"'`,;&()<>\[\]{{}}\\]++)(?![(\[])""")
 _CODE = re.compile(r"[A-Z_]+|[:=@]\w*|(?!(?:.*?\d){4})[^\W_]+(?:[._]+[^\W_]+)+")  # A placeholder, or a variable.
@@ -96,9 +96,9 @@ _BEFORE_A_FIELD = re.compile(r"(?:^|\n|\\n|[{,(])\s*$")
 _BEFORE_A_SETTING = re.compile(r"(?:[?&;]|=[^\s,()]+ )$")
 _LOGIN = re.compile(
     r"""://[^\s:/@]*:([^\s/@{}]+(?:@[^\s/@{}"',;]+)*)@"""
-    r"""|\bcurl\b[^\n]*? (?:-u ?|--user[ =])\\*["']?[^\s:]*:([^\s"'\\]+)"""
+    r"""|\bcurl\b[^\n]{0,500}? (?:-u ?|--user[ =])\\*["']?[^\s:]*:([^\s"'\\]+)"""
 )
-_LINE_END = r"(?:\r?\n|(?:\\+r)?\\+n)"
+_LINE_END = r"(?:\r?\n|(?:\\{1,8}r)?\\{1,8}n)"
 _NAME = r'"?\w[\w .-]{0,40}+"?'
 _HEADINGS = re.compile(
     rf"""(?:^|{_LINE_END}|["'])\ufeff?(?!"?(?i:select) )({_NAME}([,;\t|]){_NAME}(?:\2{_NAME})*+)(?={_LINE_END})"""

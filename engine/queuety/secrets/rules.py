@@ -126,7 +126,9 @@ def hint_positions(text: str) -> list[int]:
 # Forms
 
 SCHEME = r"(?:[Bb]earer|BEARER|Basic|Token|Bot) +"
-KEY_BLOCK = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?s:.*?)-----END [A-Z ]*-----|[\w\s+/=\\]*)")
+KEY_BLOCK = re.compile(
+    r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?:[^-]++|-(?!----))*+-----END [A-Z ]*-----|[\w\s+/=\\]*)"
+)
 _SHORTEST_CREDENTIAL = 16
 # Under a secret's name these are a switch, a type, a date, a path, a placeholder or a header's own name.
 _COMMONPLACE = re.compile(
@@ -148,7 +150,7 @@ _FOLLOWERS = (
 _USUAL_PAIRS = frozenset(entry[0] + letter for entry in _FOLLOWERS.split() for letter in entry[2:])
 _SYMBOLS = "!#$%&*?@^|~;<>+`"
 _HEXADECIMAL = re.compile(r"(?=\d*[a-f])(?=[a-f]*\d)[\da-f]{16}|[\da-f]{8}(-[\da-f]{4}){4}")
-_LONG_WORD = re.compile(r"""(?:\\+[nrt])?([^\s"'`,;|&?()<>\[\]{}\\]{16,})""", re.ASCII)
+_LONG_WORD = re.compile(r"""(?:\\[nrt])?([^\s"'`,;|&?()<>\[\]{}\\]{16,})""", re.ASCII)
 _SEGMENT = re.compile(r"[^/.=:@]+")
 _PLAIN_SEGMENT = re.compile(r"[_-]*(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d++)\d?(?:[_-]+|$))*")
 _LONG_NUMBER = re.compile(r"\d{20}")

@@ -27,6 +27,7 @@ from queuety.values.families.stand_ins import MASK, Described, Masked
 from queuety.values.families.tables import NEEDS_ARROW
 
 _BATCH = 100
+_LONGEST_REMEMBERED = 40
 _SHORTEST_SPREAD = 8  # Neighbouring strings could spell a shorter secret by chance.
 _WHOLE_NUMBERS = re.compile(r"(?i)u?int\d")
 _NO_TEXT = re.compile(r"(?i)u?int\d|float|double|bool|date|time|duration|decimal|complex|null")  # A column's type.
@@ -37,12 +38,17 @@ class ViewMasker:
 
     def __init__(self, secrets: Secrets) -> None:
         self.secrets = secrets
-        self._plain_keys: set[str] = set()  # Records repeat a few keys.
+        self._plain: set[str] = set()  # Short strings with nothing to mask. Keys and cells repeat a few of them.
 
     def mask(self, view: Any, secrecy: Secrecy = Secrecy.NONE) -> Any:
         kind = type(view)
         if kind is str:
-            return self.mask_string(view, secrecy)
+            if not secrecy and view in self._plain:
+                return view
+            shown = self.mask_string(view, secrecy)
+            if shown is view and len(view) <= _LONGEST_REMEMBERED:
+                self._plain.add(view)
+            return shown
         if kind is int:
             is_secret = secrecy >= Secrecy.LIKELY and 1000 <= view < 10**40 and secrecy.spreads(str(view))
             return self._as_string(view, str(view), secrecy) if is_secret else view
@@ -123,11 +129,7 @@ class ViewMasker:
         if isinstance(key, Label):
             text = self.mask_string(key.text, Secrecy.NONE)
             return key if text is key.text else Label(str(text))
-        if type(key) is str and key in self._plain_keys:
-            return key
         shown = self.mask(key)
-        if shown is key and type(key) is str:
-            self._plain_keys.add(key)
         return str(shown) if isinstance(shown, Masked) else shown
 
     def _collection(self, view: Any, secrecy: Secrecy, named: Mapping[int, Secrecy] | None = None) -> Any:

@@ -25,7 +25,7 @@ from queuety.values.registry import TYPE, Node
 from queuety.values.stored import OPENINGS, Original
 
 _DIGEST = re.compile(r'"([0-9a-f]{32})"')
-_HAS_HIDDEN_CELLS = re.compile(r"(?i)categor|dictionary|enum")  # Such a column may store values that no row has.
+_HAS_HIDDEN_CELLS = re.compile(r"(?i)categor|dictionary|enum|levels")  # Such a column may store values that no row has.
 
 
 class ValueCopier:
@@ -194,7 +194,8 @@ class _InertPacker(Packer):
             return False
         if isinstance(view, Array):
             return True
-        plain = [column for column in view.columns.values() if not _HAS_HIDDEN_CELLS.search(column.dtype)]
+        columns = filter(None, [view.index, *view.columns.values()])
+        plain = [column for column in columns if not _HAS_HIDDEN_CELLS.search(repr([column.dtype, column._node]))]
         seen = {digest for column in plain for digest in self._digests_in(column._node)}
         description = _DIGEST.sub(lambda found: "" if found[1] in chunks else found[0], node_text(view._node).decode())
         unseen = [description.encode(), *(chunk for digest, chunk in chunks.items() if digest not in seen)]
@@ -203,6 +204,7 @@ class _InertPacker(Packer):
         return not any(self._secrets.spans(data.decode("latin-1"), labelled=True) for data in unseen)
 
     def _pack_table(self, table: Table) -> Node:
+        self._tally.classes.add(table.type)
         node: Node = {TYPE: DESCRIBED_TABLES.name, "class": table.type, "rows": table.rows}
         node["columns"] = [self._pack_column(name, column) for name, column in table.columns.items()]
         if table.index is not None:

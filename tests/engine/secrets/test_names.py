@@ -7,7 +7,17 @@ from urllib.parse import quote_plus
 import pytest
 
 from queuety import values
-from queuety.secrets import MASK, Secrecy, Secrets, ViewSearch, labelled_secrets, mask_view, may_name_secret, secrecy_of
+from queuety.secrets import (
+    MASK,
+    Secrecy,
+    Secrets,
+    ViewSearch,
+    credential_spans,
+    labelled_secrets,
+    mask_view,
+    may_name_secret,
+    secrecy_of,
+)
 
 SECRET = """password Password PASSWORD db_password PGPASSWORD passwd pass_phrase MYSQL_PWD secret clientSecret secrets
 client-secret AWS_SECRET_ACCESS_KEY token api_token accessToken accesstoken GITHUB_TOKEN token2 api_key apiKey APIKey
@@ -238,3 +248,15 @@ def test_colour_codes_inside_a_secret_do_not_hide_it():
 def test_a_vendors_key_is_secret_and_other_keys_are_not():
     names = ["OPENAI_KEY", "anthropicKey", "cache_key", "primary_key", "s3_key"]
     assert [name for name in names if secrecy_of(name)] == ["OPENAI_KEY", "anthropicKey"]
+
+
+def test_long_odd_texts_are_searched_to_their_end():
+    for start in (
+        "curl x " * 5000,
+        "\\" * 100_000,
+        "-----BEGIN PRIVATE KEY-----. " * 5000,
+        'password="' + "a" * 100_000,
+    ):
+        text = f"{start}\n?api_key=zq81xw7km4v9j2hp"
+        assert "zq81xw7km4v9j2hp" in labelled_secrets(text)
+        assert (len(text) - 16, len(text)) in credential_spans(text)
