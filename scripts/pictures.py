@@ -15,7 +15,7 @@ from rich.text import Text
 from textual.pilot import Pilot
 
 from queuety import words
-from queuety.analysis import step_runs
+from queuety.analysis import scan
 from queuety_tui.common.samples import samples
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
@@ -151,7 +151,7 @@ def main() -> None:
         asyncio.run(draw_tutorial(folder))
         with (
             patch.object(words, "duration", lambda seconds: "<1 ms"),
-            patch.object(step_runs, "SLOW_SECONDS", math.inf),
+            patch.object(scan, "SLOW_SECONDS", math.inf),
         ):
             asyncio.run(draw_stills(folder, STILLS))
             asyncio.run(draw_film(folder))

@@ -9,8 +9,9 @@ import click
 
 from queuety import words
 from queuety.analysis import Comparison, compare
+from queuety.comparing import Change, Difference
 from queuety.recording import Timeline
-from queuety.values import Change, Difference, as_json, format_path
+from queuety.values import as_json, format_path
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, write_json
 from queuety_tui.common.changes import counts_text

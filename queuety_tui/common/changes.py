@@ -3,8 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from queuety import words
+from queuety.comparing import Count, Piece, text_changes
 from queuety.secrets import MASK
-from queuety.values import Count, Label, Name, Piece, text_changes
+from queuety.values import Label, Name
 
 SECRET_CHANGED = "a masked part changed"
 _LEAST_CONTEXT = 8

@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from queuety import values
-from queuety.values import Grid, Name, RowChanges
+from queuety import comparing
+from queuety.comparing import Grid, RowChanges
+from queuety.values import Name
 
 _REMEMBERED = 3
 _FEW_ITEMS = 100  # A shorter list is lined up afresh each time.
@@ -20,7 +21,7 @@ class Matcher:
     def rows(self, topic: str, old: Any, new: Any) -> RowChanges | None:
         key = self.chosen.get(topic)
         identity = (id(old), id(new), key)
-        rows = self._recent.get(identity) or values.row_changes(old, new, key, self.grid)
+        rows = self._recent.get(identity) or comparing.row_changes(old, new, key, self.grid)
         if rows and not (type(new) is list and len(old) + len(new) < _FEW_ITEMS):
             self._recent = dict([*self._recent.items(), (identity, rows)][-_REMEMBERED:])
         return rows
@@ -28,12 +29,12 @@ class Matcher:
     def grid(self, view: Any) -> Grid | None:
         """Finding the columns of a million records takes a while, so the last few answers are kept."""
         if type(view) is list and len(view) < _FEW_ITEMS:
-            return values.grid_of(view)
-        _, grid = known = self._grids.get(id(view)) or (view, values.grid_of(view))
+            return comparing.grid_of(view)
+        _, grid = known = self._grids.get(id(view)) or (view, comparing.grid_of(view))
         self._grids = dict([*self._grids.items(), (id(view), known)][-_REMEMBERED:])
         return grid
 
-    def counts(self, topic: str, old: Any, new: Any) -> list[values.Count]:
+    def counts(self, topic: str, old: Any, new: Any) -> list[comparing.Count]:
         if rows := self.rows(topic, old, new):
             return rows.counts
-        return values.count_changes(old, new, values.Rules(key=self.chosen.get(topic)))
+        return comparing.count_changes(old, new, comparing.Rules(key=self.chosen.get(topic)))

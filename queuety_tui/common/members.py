@@ -9,8 +9,8 @@ from itertools import compress, count
 from operator import is_not
 from typing import Any, Literal
 
-from queuety import values
-from queuety.values import ABSENT, Alignment, RowChanges
+from queuety import comparing, values
+from queuety.comparing import ABSENT, Alignment, RowChanges
 
 Mark = Literal[" ", "+", "~", "-"]
 LineUp = Callable[[Any, Any], RowChanges | None]  # Takes the old view and the new.
@@ -33,7 +33,7 @@ class Members:
         self._new: Any = values.members(value) or ()
         self._old: Any = self._new
         if old is not value:
-            self._old = values.members(old) if values.are_alike(old, value) else None
+            self._old = values.members(old) if comparing.are_alike(old, value) else None
         self.table = line_up(old, value) if isinstance(value, values.Table) and old is not value else None
         self.alignment: Alignment | None = None
         self._names: Sequence[Any] | None = None

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from queuety import QueuetyError, words
 from queuety.analysis import Pair
+from queuety.comparing import MARKS, Change, Count, Difference, Piece
 from queuety.recording import Recording, Timeline
-from queuety.values import MARKS, Change, Column, Count, Difference, Piece, format_path, preview
+from queuety.values import Column, format_path, preview
 from queuety_tui.common.changes import SECRET_CHANGED, around_mask, column_name, differ_in_masked_part, words_in_context
 from queuety_tui.launch.options import is_workflow_file
 

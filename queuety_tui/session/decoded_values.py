@@ -16,9 +16,10 @@ from weakref import WeakValueDictionary
 import msgspec
 import orjson
 
-from queuety import values
+from queuety import comparing, values
+from queuety.comparing import Count
 from queuety.recording import Recording
-from queuety.values import Count, Form, Value
+from queuety.values import Form, Value
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
@@ -76,10 +77,10 @@ class DecodedValues:
         """
         view_id = _ViewId(recording, key, stored, MASKING.version)
         with self._decoding_locks.setdefault(view_id, threading.RLock()):
-            view = self._views.get(view_id, values.ABSENT)
-            if view is values.ABSENT:
+            view = self._views.get(view_id, comparing.ABSENT)
+            if view is comparing.ABSENT:
                 unmasked = self._decode(recording, stored)
-                values.report("Masking secrets" if MASKING.secrets and not MASKING.is_revealed else "Reading")
+                comparing.report("Masking secrets" if MASKING.secrets and not MASKING.is_revealed else "Reading")
                 view = MASKING.mask(recording, key, stored, unmasked)
             self._cache_view(view_id, view)
         return view
@@ -109,7 +110,7 @@ class DecodedValues:
         20,000 unfolded records takes twice as long.
         """
         last = self._last_list
-        same_start, same_end = values.common_ends(last.item_texts, item_texts, ne)
+        same_start, same_end = comparing.common_ends(last.item_texts, item_texts, ne)
         middle = _parse_in_batches(item_texts[same_start : len(item_texts) - same_end])
         items = last.items[:same_start] + middle + last.items[len(last.items) - same_end :]
         self._last_list = _ParsedList(item_texts, items)
@@ -176,6 +177,6 @@ def _parse_in_batches(item_texts: _ItemTexts) -> list[Any]:
     """Parse items a few thousand at a time, since no key is heard during one call of `orjson.loads`."""
     items = []
     for start in range(0, len(item_texts), _ITEMS_PER_BATCH):
-        values.report(f"Reading: {start / len(item_texts):.0%}")
+        comparing.report(f"Reading: {start / len(item_texts):.0%}")
         items += orjson.loads(b"[%b]" % b",".join(item_texts[start : start + _ITEMS_PER_BATCH]))
     return items

@@ -10,7 +10,7 @@ import pytest
 
 import queuety
 from queuety import words
-from queuety.analysis import step_runs
+from queuety.analysis import scan
 from queuety_tui.common.samples import samples
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
@@ -113,7 +113,7 @@ def drive(tmp_path, monkeypatch, snap_compare):
     function that makes the first screen. With `snapshot`, the final screen is compared with its picture.
     """
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(step_runs, "SLOW_SECONDS", math.inf)  # Or a busy machine would change what is drawn.
+    monkeypatch.setattr(scan, "SLOW_SECONDS", math.inf)  # Or a busy machine would change what is drawn.
 
     def run(what, scenario, *, size=(80, 24), snapshot=False, keep=False, **options):
         if isinstance(what, str):

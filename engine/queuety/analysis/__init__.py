@@ -6,8 +6,7 @@ from queuety.analysis.findings import Finding, Findings
 from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of, known_flow
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
 from queuety.analysis.replay import replay_under
-from queuety.analysis.scan import Analysis
-from queuety.analysis.step_runs import Pace, StepRuns
+from queuety.analysis.scan import Analysis, Pace, StepRuns
 from queuety.analysis.stories import KeyEvent
 
 __all__ = [

@@ -10,8 +10,7 @@ from itertools import accumulate
 from typing import Any, NamedTuple
 
 from queuety import words
-from queuety.analysis.loops import keys_across_loops
-from queuety.analysis.needs import KEEP, ChildNeeds, Needs
+from queuety.analysis.needs import KEEP, ChildNeeds, Needs, keys_across_loops
 from queuety.analysis.prediction import predict
 from queuety.pruning import total_size
 from queuety.recording import Lifetimes, Timeline

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from queuety.analysis.alignment import align, matches
+from queuety.caching import Cache
+from queuety.comparing import ABSENT, Change, Difference, Rules, changes, flatten
 from queuety.recording import Recording, Snapshot, Timeline
 from queuety.records import FrameRecord
-from queuety.values import ABSENT, Change, Difference, Name, Path, Rules, Value, changes, flatten, format_path
+from queuety.values import Name, Path, Value, format_path
 
 _LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
 _ROWS_KEPT = 2  # Each holds both sides of a list or a table in memory.
 Viewer = Callable[[Recording, str, Value], Any]
+
+_Names = Sequence[Hashable]
+_Places = Sequence[int]
 
 
 class Pair(NamedTuple):
@@ -58,7 +63,7 @@ class Comparison:
         self._rules = Rules(self._ignored if self.ignore else None, key)
         self._same_blobs: dict[tuple[_Held, _Held], bool] = {}
         self._differing: set[Pair] = set()  # Finding that out can take seconds, for a large table.
-        self._latest_rows: list[tuple[object, Change]] = []
+        self._latest_rows: Cache[tuple[str, _Held | None, _Held | None], Change] = Cache(_ROWS_KEPT)
         self._pairs: Sequence[Pair] = []
 
     @property
@@ -193,15 +198,14 @@ class Comparison:
     def _key_changes(self, key: str, old: _Held | None, new: _Held | None) -> Iterator[Change]:
         """The latest tables are remembered, since lining one up can take seconds and callers ask more than once."""
         question = (key, old, new)
-        for asked, answer in self._latest_rows:
-            if asked == question:
-                yield answer
-                return
+        if answer := self._latest_rows.get(question):
+            yield answer
+            return
         before = self._view(old.recording, key, old.value) if old else ABSENT
         after = self._view(new.recording, key, new.value) if new else ABSENT
         for change in changes(before, after, (key,), self._rules):
             if not isinstance(change, Difference) and change.path == (key,):
-                self._latest_rows = [(question, change), *self._latest_rows][:_ROWS_KEPT]
+                self._latest_rows.put(question, change)
             yield change
 
     def _same_output(self, left: FrameRecord, right: FrameRecord) -> bool:
@@ -266,3 +270,67 @@ def _remove_the_same_keys(left: FrameRecord, right: FrameRecord) -> bool:
 def _error(timeline: Timeline, number: int | None) -> str | None:
     error = None if number is None else timeline[number].error
     return str(error) if error else None
+
+
+def align(left: _Names, right: _Names, matched: Iterable[tuple[int, int]]) -> Iterator[tuple[int | None, int | None]]:
+    """Every index of both sides, in order: paired where they are matched, else with None."""
+    i = j = 0
+    for match in [*sorted(matched), None]:
+        stop_i, stop_j = match or (len(left), len(right))
+        yield from ((index, None) for index in range(i, stop_i))
+        yield from ((None, index) for index in range(j, stop_j))
+        if match:
+            yield match
+        i = stop_i + 1
+        j = stop_j + 1
+
+
+def matches(left: _Names, right: _Names, checks: Container[Hashable]) -> Iterator[tuple[int, int]]:
+    """The indexes that belong together, as they are found. `checks` end loops' passes."""
+    stretches: list[tuple[_Places, _Places]] = [(range(len(left)), range(len(right)))]
+    while stretches:
+        ours, theirs = stretches.pop()
+        shared = {left[i] for i in ours} & {right[j] for j in theirs}
+        if not shared:
+            continue
+        ours = [i for i in ours if left[i] in shared]
+        theirs = [j for j in theirs if right[j] in shared]
+        same = 0
+        for i, j in zip(ours, theirs, strict=False):
+            if left[i] != right[j]:
+                break
+            yield i, j
+            same += 1
+        if same:
+            stretches.append((ours[same:], theirs[same:]))
+            continue
+        cuts = _best_cuts([left[i] for i in ours], [right[j] for j in theirs], checks)
+        yield from ((ours[i], theirs[j]) for i, j in cuts[1:-1])
+        stretches += [(ours[i + 1 : next_i], theirs[j + 1 : next_j]) for (i, j), (next_i, next_j) in pairwise(cuts)]
+
+
+def _best_cuts(left: _Names, right: _Names, checks: Container[Hashable]) -> list[tuple[int, int]]:
+    """Both ends, and between them the occurrences of one name.
+
+    That is the outermost loop's check (the rarest, then the latest), or else what leaves room for the most matches.
+    """
+    ours = _indexes(left)
+    theirs = _indexes(right)
+
+    def cuts(name: Hashable) -> list[tuple[int, int]]:
+        return [(-1, -1), *zip(ours[name], theirs[name], strict=False), (len(left), len(right))]
+
+    def merit(name: Hashable) -> tuple[int, int]:
+        room = [min(next_i - i, next_j - j) for (i, j), (next_i, next_j) in pairwise(cuts(name))]
+        return sum(room), -max(room)  # Of equals, the most even cut leaves the least work.
+
+    if loops := [name for name in ours if name in checks]:
+        return cuts(min(loops, key=lambda name: (len(ours[name]) + len(theirs[name]), -ours[name][-1])))
+    return cuts(max(ours, key=merit))
+
+
+def _indexes(names: _Names) -> dict[Hashable, list[int]]:
+    indexes: dict[Hashable, list[int]] = {}
+    for index, name in enumerate(names):
+        indexes.setdefault(name, []).append(index)
+    return indexes

@@ -2,8 +2,7 @@
 
 from queuety.api.builder import Dispatch, Workflow, followed_by, workflow
 from queuety.api.frames import Attempt, Frame
-from queuety.api.loading import load
-from queuety.api.run import Run, WorkflowFailed, watching_runs, watching_steps
+from queuety.api.run import Run, WorkflowFailed, load, watching_runs, watching_steps
 
 __all__ = [
     "Attempt",

@@ -9,8 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, Self
 
-from queuety.api.hooks import ProcessHook
-from queuety.api.run import PathLike, Run, resume_hook
+from queuety.api.run import PathLike, ProcessHook, Run, resume_hook
 from queuety.pruning import check_pruning
 from queuety.recording import Head, Recording
 from queuety.records import MAX_NESTING

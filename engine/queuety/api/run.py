@@ -11,22 +11,41 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from enum import Enum
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from queuety import values, words
-from queuety.api.data import explaining
-from queuety.api.frames import Frame, Frames
-from queuety.api.hooks import ProcessHook
+from queuety.api.frames import Frame, Frames, explaining
 from queuety.errors import QueuetyError
 from queuety.pruning import check_pruning
-from queuety.recording import Head, Recording, Timeline, decode_state, fork, reserved_keys
+from queuety.recording import Head, NotARecording, Recording, Timeline, decode_state, fork, reserved_keys
 from queuety.records import FrameRecord, Pruning, Status, StepPath, Waiting
 from queuety.runtime import Definition, Reopening, Runner, Runtime, Scope, Suspended, check_name, check_reusable, drive
+
+T = TypeVar("T")
 
 if TYPE_CHECKING:  # Analysis is imported when it is first used, which most runs never do.
     from queuety.analysis import Advice, Finding
 
 PathLike = str | os.PathLike[str]
+
+
+class ProcessHook(Generic[T]):
+    """A callback that holds only in the process that set it, so that a forked child runs in the ordinary way."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, T] = {}
+
+    def get(self) -> T | None:
+        return self._by_process.get(os.getpid())
+
+    @contextmanager
+    def set_to(self, callback: T) -> Iterator[None]:
+        process = os.getpid()
+        self._by_process[process] = callback
+        try:
+            yield
+        finally:
+            del self._by_process[process]
 
 
 class WorkflowFailed(QueuetyError):
@@ -393,3 +412,21 @@ class Run:
     def _reload(self, runner: Runner) -> None:
         self.runner = runner.reloaded()
         self._cancelled = self.timeline.cancellation() is not None
+
+
+def load(path: PathLike, progress: Callable[[float], None] | None = None, *, trust: bool = False) -> Run:
+    """Open a recording or a Queuety export as a read-only run, on its newest branch.
+
+    No code runs: any object but a data type, an array or a table is given as an inert `Opaque`.
+    With `trust`, those are restored too, which runs whatever code the recording names.
+    `progress` is called with the fraction done while an export is read.
+    """
+    try:
+        recording = Recording(Path(path))
+    except NotARecording:
+        from queuety.importers import read_export
+
+        recording = read_export(Path(path), progress)
+    if trust:
+        recording.allow_restoring(trust=True)
+    return Run(recording, recording.newest_branch())

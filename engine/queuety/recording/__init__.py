@@ -1,13 +1,13 @@
 """Recordings: the one source of truth. Producers append to a `Recording`; readers use a `Timeline`."""
 
 from queuety.recording.blobs import Blobs
-from queuety.recording.file_errors import NotARecording
+from queuety.recording.database import NotARecording
 from queuety.recording.forks import branch_off, enclose, fork
 from queuety.recording.head import Head, added_and_changed
 from queuety.recording.lifetimes import Birth, Life, Lifetimes
 from queuety.recording.lock import Lock
 from queuety.recording.origin import Origin
-from queuety.recording.secret import make_user_key, state_folder, user_key
+from queuety.recording.seals import make_user_key, state_folder, user_key
 from queuety.recording.secret_search import SecretSearch
 from queuety.recording.store import Recording
 from queuety.recording.timeline import Snapshot, Timeline, decode_state, reserved_keys

@@ -10,6 +10,7 @@ import msgspec
 import zstandard
 from msgspec import Struct
 
+from queuety.caching import Cache
 from queuety.recording.database import Database
 from queuety.values import Encoded, Form
 
@@ -55,7 +56,7 @@ class AppendedLists:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        self._cache: dict[int, Items] = {}  # Least recently used first.
+        self._cache: Cache[int, Items] = Cache(_LISTS_CACHED)
 
     def extend(self, base: int, new: Sequence[Encoded], keep_last: int | None) -> tuple[int, Items]:
         """Store the version that follows the blob `base`, or 0 for an empty list. Returns its blob and its items."""
@@ -70,16 +71,12 @@ class AppendedLists:
         else:
             items = Items(log, start, len(log), size, base)
             blob = self.insert(base, start - old.start, new)
-        self._cache.pop(old.before, None)  # Or one busy list's old versions would push the other lists out.
-        self._remember(blob, items)
+        self._cache.discard(old.before)  # Or one busy list's old versions would push the other lists out.
+        self._cache.put(blob, items)
         return blob, items
 
     def read(self, blob: int) -> Items:
-        items = self._cache.get(blob)
-        if items is None:
-            items = self._read_chain(blob)
-        self._remember(blob, items)
-        return items
+        return self._cache.get_or_make(blob, lambda: self._read_chain(blob))
 
     def additions(self, blob: int, is_known: Callable[[int], bool]) -> list[Addition]:
         """How a version came to be, oldest first, since the last version that the caller knows."""
@@ -120,9 +117,3 @@ class AppendedLists:
             return [Encoded(bytes(text), size, form) for form, size, text in _decode_items(zstandard.decompress(data))]
         except (zstandard.ZstdError, ValueError, TypeError, MemoryError):
             raise self._database.damaged("a value fails its checksum") from None
-
-    def _remember(self, blob: int, items: Items) -> None:
-        self._cache.pop(blob, None)
-        self._cache[blob] = items
-        if len(self._cache) > _LISTS_CACHED:
-            del self._cache[next(iter(self._cache))]

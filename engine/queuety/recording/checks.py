@@ -5,7 +5,7 @@ A faulty writer or a hand edit can give a row a good checksum and impossible con
 
 from types import NoneType
 
-from queuety.records import Branch, FrameRecord, WorkflowSpec
+from queuety.records import MAX_NESTING, Branch, FrameRecord, WorkflowSpec
 
 _LARGEST = 2**31  # No branch has so many frames, and no recording so many branches.
 # The options that a step of each kind must have, with their types.
@@ -68,3 +68,24 @@ def check_spec(spec: WorkflowSpec) -> str | None:
         if step.child and (fault := check_spec(step.child)):
             return fault
     return None
+
+
+class Nesting:
+    def __init__(self) -> None:
+        self._outer: dict[int, int] = {}  # The sub-workflow that each was last found in. Both are branches.
+
+    def note(self, branch: int, child: int) -> str | None:
+        """Take in that a branch runs this sub-workflow, and return what is wrong with that, or None."""
+        if child >= 0:
+            return "a sub-workflow is on one of the run's own branches"
+        if branch >= 0:
+            return None
+        outer = branch
+        for _ in range(MAX_NESTING - 1):
+            if outer == child:
+                return "its sub-workflows contain each other in a circle"
+            if outer not in self._outer:
+                self._outer[child] = branch
+                return None
+            outer = self._outer[outer]
+        return f"its sub-workflows are more than {MAX_NESTING} levels deep"

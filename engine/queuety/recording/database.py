@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 
 from queuety.errors import RecordingError, RecordingExists
-from queuety.recording.file_errors import NotARecording, damaged, in_words
 from queuety.recording.lock import Lock, beside, check_length
 from queuety.recording.schema import APPLICATION_ID, FORMAT_VERSION, JOURNAL_PAGES, PAGE_BYTES, statements_of, upgrade
 
@@ -26,6 +25,39 @@ _BESIDE_AN_OWNER = "mode=ro&readonly_shm=1"
 _OWNER_NOT_READY = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PROTOCOL")
 _READY_SECONDS = 5
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
+
+
+class NotARecording(RecordingError):
+    """The file is not SQLite at all, so it may be an export."""
+
+
+def damaged(path: Path | None, what: str) -> RecordingError:
+    return RecordingError(f"{path} is damaged or cut short: {what}. Use another copy of it, or record again.")
+
+
+def in_words(error: Exception, path: Path | None, *, is_on_disk: bool) -> RecordingError:
+    """`path` is None for a recording with no file. `is_on_disk` is false while the file is still being made."""
+    name = getattr(error, "sqlite_errorname", "")
+    if name == "SQLITE_NOTADB":
+        if path and path.suffix == ".queuety":
+            return damaged(path, "it does not begin as a recording does")
+        return NotARecording(f"{path} is not a recording.")
+    if name.startswith(("SQLITE_CORRUPT", "SQLITE_ERROR")) or str(error).startswith("Could not decode"):
+        return damaged(path, str(error))
+    if path is None:
+        return RecordingError(
+            f"Cannot keep the run's history in the temporary folder: {error}. "
+            "Free some space there, name another in SQLITE_TMPDIR, or record to a file."
+        )
+    if name.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
+        safe = "What was recorded is safe. Free some space, then go on with --resume."
+        fix = safe if is_on_disk else "Free some space, or choose another path."
+        return RecordingError(f"Cannot write {path}: the disk is full or failing ({error}). {fix}")
+    if name.startswith(("SQLITE_BUSY", "SQLITE_CONSTRAINT")):
+        return RecordingError(f"{path} is in use by another program. End that one first.")
+    return RecordingError(
+        f"Cannot use {path}: {getattr(error, 'strerror', error)}. Check its own and its folder's permissions."
+    )
 
 
 class Database:

@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections.abc import Callable
 from operator import attrgetter
 
+from queuety.caching import Cache
 from queuety.records import Branch
 
 Stretch = tuple[int, int, int]  # A branch, and the start and the stop of some frames that it made.
@@ -16,7 +17,7 @@ class Lineages:
     """Remembers the ancestors of the last few branches, since forks of forks can form a long chain."""
 
     def __init__(self) -> None:
-        self._known: dict[int, list[Branch]] = {}
+        self._known: Cache[int, list[Branch]] = Cache(_LINEAGES_KEPT)
 
     def stretches(self, branch: int, start: int, stop: int, read_branch: Callable[[int], Branch]) -> list[Stretch]:
         """A branch's frames from `start` up to `stop`, in order, grouped by the branch that made them."""
@@ -32,17 +33,15 @@ class Lineages:
 
     def _lineage(self, branch: int, read_branch: Callable[[int], Branch]) -> list[Branch]:
         """The branches whose frames this one shares, in the order of those frames, and then the branch itself."""
-        known = self._known
-        if branch in known:
-            return known[branch]
+        if lineage := self._known.get(branch):
+            return lineage
         forks = [read_branch(branch)]
-        while (parent := forks[-1].parent) is not None and parent not in known:
+        inherited = None
+        while (parent := forks[-1].parent) is not None and not (inherited := self._known.get(parent)):
             forks.append(read_branch(parent))
-        lineage = [] if parent is None else list(known[parent])
+        lineage = list(inherited or ())
         for fork in reversed(forks):
             del lineage[bisect_left(lineage, fork.at, key=_FORKED_AT) :]
             lineage.append(fork)
-        # The dict is replaced and never changed, because another thread may be reading it.
-        entries = [*known.items(), (branch, lineage)]
-        self._known = dict(entries[-_LINEAGES_KEPT:])
+        self._known.put(branch, lineage)
         return lineage

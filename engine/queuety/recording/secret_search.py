@@ -15,8 +15,8 @@ from typing import Any
 
 from queuety import values
 from queuety.errors import RecordingError
-from queuety.recording.deltas import shared_ends
 from queuety.recording.store import Recording
+from queuety.recording.texts import shared_ends
 from queuety.records import PartEnded, SecretsStored, SignalSent
 from queuety.secrets import (
     Secrets,

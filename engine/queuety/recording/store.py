@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from zlib import crc32
 
 from queuety.errors import RecordingError
 from queuety.recording.blobs import Blobs
-from queuety.recording.checks import check_branch, check_frame, check_spec
+from queuety.recording.checks import Nesting, check_branch, check_frame, check_spec
 from queuety.recording.codec import (
     EVENT_KINDS,
     E,
@@ -31,7 +32,6 @@ from queuety.recording.codec import (
 from queuety.recording.database import Database
 from queuety.recording.lineages import Lineages, Stretch
 from queuety.recording.lock import Lock
-from queuety.recording.nesting import Nesting
 from queuety.recording.origin import SHARED_COPY, Origin
 from queuety.records import (
     Branch,
@@ -83,6 +83,11 @@ class Recording:
     def writes(self) -> int:
         """How many rows have been written through this object. It tells cheaply that there is something new."""
         return self._database.writes
+
+    @property
+    def identity(self) -> Hashable:
+        """It is equal for every opening of one recording."""
+        return os.path.realpath(self.path) if self.path else self
 
     def atomic(self) -> AbstractContextManager[None]:
         return self._database.atomic()

@@ -1,6 +1,5 @@
 """What a recording holds, as typed plain data: frames, events, branches and the workflow's spec."""
 
-from queuety.records.branches import Branch, Status
 from queuety.records.events import (
     AttemptFailed,
     Cancelled,
@@ -23,6 +22,7 @@ from queuety.records.frames import (
     NO_READS,
     START,
     Appended,
+    Branch,
     ChildFrames,
     ChildPrune,
     Details,
@@ -35,6 +35,7 @@ from queuety.records.frames import (
     Reads,
     Reused,
     Severity,
+    Status,
     merge_reads,
 )
 from queuety.records.spec import MAX_NESTING, Pruning, Source, StepPath, StepSpec, Use, Work, WorkflowSpec

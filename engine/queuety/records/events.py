@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct, field
 
 from queuety import words
-from queuety.records.branches import Status
-from queuety.records.frames import Failure, Reads
+from queuety.records.frames import Failure, Reads, Status
 from queuety.values import Value
 
 

@@ -14,10 +14,24 @@ from msgspec import Struct, field
 
 from queuety.values import Value
 
+Status = Literal["paused", "running", "waiting", "completed", "failed", "cancelled"]
+
 Severity = Literal["error", "warning"]
 
 START = "start"  # The kind of frame 0.
 EDIT = "edit"  # The kind of a frame that a fork adds. Every other kind is a step's.
+
+
+class Branch(NamedTuple):
+    """A line of frames, which shares frames 0 to `at` with its `parent`.
+
+    The first is 0 and forks count up. A sub-workflow's frames are a branch too, with a negative id.
+    """
+
+    id: int
+    parent: int | None
+    at: int
+    reason: str
 
 
 class LiveKey(Struct, frozen=True, array_like=True, gc=False):

@@ -14,15 +14,14 @@ from queuety import words
 from queuety.errors import RuleError
 from queuety.recording import Head, Timeline
 from queuety.records import Failure, FrameRecord, LiveKey, PartEnded, PartsBegan, Undo
-from queuety.runtime.context import StepContext
-from queuety.runtime.definition import Definition
 from queuety.runtime.failures import describe_error, original_error
-from queuety.runtime.handlers import Handler
-from queuety.runtime.matching import Matches
-from queuety.runtime.printing import Printed
-from queuety.runtime.scope import Scope
-from queuety.runtime.step import Step
-from queuety.runtime.streams import ReturnedOrListed
+from queuety.runtime.output.capture import Printed
+from queuety.runtime.resuming.matching import Matches
+from queuety.runtime.steps.context import StepContext
+from queuety.runtime.steps.definition import Definition, Step
+from queuety.runtime.steps.handlers import Handler
+from queuety.runtime.steps.scope import Scope
+from queuety.runtime.steps.streams import ReturnedOrListed
 from queuety.secrets import environment_secrets
 
 _Keys = dict[str, LiveKey]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from time import perf_counter
 
 from queuety import values, words
@@ -10,16 +11,14 @@ from queuety.pruning import Plan
 from queuety.recording import Head
 from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartEnded, PartsReset
 from queuety.runtime.cancelling import Undoing, call_last_handler
-from queuety.runtime.context import Output, StepContext
-from queuety.runtime.definition import Definition
-from queuety.runtime.endless import explain_last_check
 from queuety.runtime.failures import describe_error, original_error
-from queuety.runtime.printing import Printed
-from queuety.runtime.resuming import next_index, rename_loops
-from queuety.runtime.retries import seconds_to_wait
-from queuety.runtime.reuse import earlier_output, outputs_for
-from queuety.runtime.scope import Scope
-from queuety.runtime.step import Step
+from queuety.runtime.output.capture import Printed
+from queuety.runtime.resuming.resume_point import next_index, rename_loops
+from queuety.runtime.resuming.reuse import earlier_output, outputs_for
+from queuety.runtime.steps.context import Output, StepContext
+from queuety.runtime.steps.definition import Definition, Step
+from queuety.runtime.steps.options import seconds_to_wait
+from queuety.runtime.steps.scope import Scope
 
 
 class Runner:
@@ -241,3 +240,29 @@ class Runner:
     def _name_at(self, index: int) -> str | None:
         steps = self.definition.steps
         return steps[index].name if index < len(steps) else None
+
+
+def explain_absent(head: Head, absent: Sequence[str]) -> str:
+    """Sentences to add to a message, with a space before them, about the keys that a condition did not find."""
+    from difflib import get_close_matches  # Only an error needs it.
+
+    said = ""
+    known = [*head.state.live_keys, *head.state.pruned_keys]
+    for key in absent[:3]:
+        if key in head.deleted:
+            said += f" The loop's condition asks for {key!r}, which has been deleted."
+            continue
+        said += f" The loop's condition asks for {key!r}, which was never written."
+        if near := [repr(name) for name in get_close_matches(key, known, n=3, cutoff=0)]:
+            verb = "key is" if len(near) == 1 else "keys are"
+            said += f" The nearest {verb} {words.listing(near)}."
+    return said
+
+
+def explain_last_check(head: Head) -> str:
+    """The same, for the check that last sent the run back, if its loop is still under way."""
+    first = max(0, head.length - len(head.spec.steps))
+    for record in reversed(list(head.recording.records(head.branch, first, head.length))):
+        if record.name in head.last.loops and record.details.jump is not None:
+            return explain_absent(head, [key for key in record.reads.absent if key not in head.state.live_keys])
+    return ""

@@ -22,7 +22,7 @@ from queuety.secrets.masking import Secrets, labelled_secrets
 from queuety.secrets.rules import Secrecy, may_name_secret, secrecy_of
 from queuety.values import Array, Column, Label, Opaque, Scalar, Table, cell_values, members, plain_text
 from queuety.values.families.arrays import is_installed
-from queuety.values.families.pandas_cells import objects_to_arrow
+from queuety.values.families.pandas_tables import objects_to_arrow
 from queuety.values.families.stand_ins import MASK, Described, Masked
 from queuety.values.families.tables import NEEDS_ARROW
 

@@ -18,12 +18,12 @@ from queuety.errors import BadValue
 from queuety.values import families  # noqa: F401
 from queuety.values.appending import MISPLACED, Append
 from queuety.values.families.code import full_name, pack_pickle
-from queuety.values.inert import Opaque
+from queuety.values.inert import Opaque, Reference
 from queuety.values.packing import Packer, TooDeep, Unstorable, node_text
 from queuety.values.paths import Path, format_path
 from queuety.values.plain import check_binary_size, check_size, plain_text
-from queuety.values.registry import Purpose
-from queuety.values.spelling import preview, summary, unfolds
+from queuety.values.registry import TYPE, Purpose, family_of
+from queuety.values.spelling import preview, summary, type_name, unfolds
 from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
 from queuety.values.unpacking import Unpacker
 
@@ -220,3 +220,24 @@ def _plain_key(key: object) -> str:
         return str.encode(key).decode()
     except UnicodeEncodeError:
         raise BadValue(f'The key {key!r} has a lone surrogate. Use key.encode(errors="replace").decode().') from None
+
+
+class _JsonPacker(Packer):
+    """Every value is written out where it stands, with no numbers that point elsewhere."""
+
+    keeps_sharing = False
+
+    def remember(self, value: Any, *, is_object: bool = False) -> None:
+        pass
+
+    def _pack_other(self, value: Any) -> Any:
+        if type(value) is Reference:
+            return {TYPE: "reference", "to": type_name(value.target)}
+        family = family_of(type(value))
+        assert family, "A view holds only values of known families."
+        return family.as_json(value, self)
+
+
+def as_json(view: Any) -> Any:
+    """A dict of the user's that has a `$type` key is written as a `dict` with `entries`, so it is never mistaken."""
+    return _JsonPacker().pack(view)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from queuety import QueuetyError, values, words
+from queuety import QueuetyError, comparing, values, words
 from queuety.secrets import MASK, has_mask
 from queuety.values import ENGINE_KEYS, Path, Value, encode_input, format_path
 from queuety_tui.common.masking import MASKING
@@ -31,7 +31,7 @@ def edit(screen: Workspace) -> None:
         return
     _require_unmasked(path, view)
     debugger.recording.values.edited(stored, path, None)  # This refuses now what could not be applied later.
-    current = view if is_present else values.ABSENT
+    current = view if is_present else comparing.ABSENT
     if type(view) is str and _reads_as_it_is(view):
         _ask(screen, path, stored, view, current, as_text=True)
     else:
@@ -51,7 +51,7 @@ def add(screen: Workspace) -> None:
 
     def answered(answer: Answer[str] | None) -> None:
         if answer:
-            _ask(screen, (answer.value,), None, "", values.ABSENT)
+            _ask(screen, (answer.value,), None, "", comparing.ABSENT)
 
     intro = "Its name, without quotes. To add inside a value, edit that value with e."
     screen.app.push_screen(Prompt("Add a key", intro, read, "Next"), answered)
@@ -128,15 +128,15 @@ def _ask(
     def read(typed: str) -> Answer[Any]:
         new = typed if as_text else values.parse_value(typed, "The value")
         encoded = values.encode(path, new)
-        if current is not values.ABSENT and (typed == original or values.equal(new, current)):
-            return Answer(values.ABSENT, "Unchanged.")
+        if current is not comparing.ABSENT and (typed == original or values.equal(new, current)):
+            return Answer(comparing.ABSENT, "Unchanged.")
         what = "Valid JSON" if encoded.form is values.Form.JSON else f"A valid {values.type_name(new)}"
         return Answer(new, f"{'Text' if as_text else what}, {words.size(encoded.size)}.")
 
     def answered(answer: Answer[Any] | None) -> None:
         if answer:
             with screen.acting() as debugger:
-                if answer.value is values.ABSENT:
+                if answer.value is comparing.ABSENT:
                     debugger.notices.say("Nothing changed, so there is no new branch.")
                 else:
                     _branch(debugger, f"Set {label}", path, stored, answer.value)
@@ -148,7 +148,7 @@ def _ask(
 
     record = screen.debugger.level.record
     how = "Type the text, without quotes." if as_text else "Type JSON or a Python literal."
-    if not as_text and not text and current is not values.ABSENT:
+    if not as_text and not text and current is not comparing.ABSENT:
         how = f"Type what replaces this {values.type_name(current)}, or unfold it and edit a field."
     intro = f"{how} The change goes on a new branch, after {printable(record.name)[:30]} (#{record.number})."
     at = screen.state.edit_at

@@ -13,8 +13,9 @@ from textual.widget import Widget
 
 from queuety import QueuetyError, words
 from queuety.analysis import Comparison, Pair, compare
+from queuety.comparing import flatten
 from queuety.recording import Timeline
-from queuety.values import Name, flatten
+from queuety.values import Name
 from queuety_tui.common.jobs import Job, on_thread
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase

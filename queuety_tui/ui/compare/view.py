@@ -9,9 +9,9 @@ from rich.text import Text
 
 from queuety import words
 from queuety.analysis import Comparison, Pair
+from queuety.comparing import Change, Difference
 from queuety.recording import Timeline
 from queuety.records import ChildBegan
-from queuety.values import Change, Difference
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.session.comparing import Line, describe, summarise

@@ -12,7 +12,8 @@ from itertools import accumulate, compress, count
 from typing import Any, NamedTuple
 
 from queuety import RecordingError, values
-from queuety.values import ABSENT, Count, Value
+from queuety.comparing import ABSENT, Count
+from queuety.values import Value
 from queuety_tui.common.members import Mark, Members, Removed
 
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import cache, partial
 
-from queuety.values import ABSENT, format_path
+from queuety.comparing import ABSENT
+from queuety.values import format_path
 from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.viewer.subject import Subject

@@ -9,9 +9,10 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from queuety import QueuetyError, RecordingError, values
+from queuety.comparing import Count
 from queuety.recording import Snapshot
 from queuety.records import LiveKey
-from queuety.values import Count, Value
+from queuety.values import Value
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Members
 from queuety_tui.common.positions import holds

@@ -10,9 +10,10 @@ from typing import Any
 
 from rich.text import Text
 
-from queuety import values, words
+from queuety import comparing, values, words
+from queuety.comparing import Count
 from queuety.secrets import MASK
-from queuety.values import Count, Value
+from queuety.values import Value
 from queuety_tui.common.changes import (
     SECRET_CHANGED,
     around_mask,
@@ -80,7 +81,7 @@ class TreeRows:
         """What may stand at the right of a row, the fullest first."""
         name = node.path[-1]
         size = Text()
-        if node.size is not None and width >= (70 if len(node.path) > 1 and values.is_record(node.value) else 44):
+        if node.size is not None and width >= (70 if len(node.path) > 1 and comparing.is_record(node.value) else 44):
             size = Text(words.size(node.size).rjust(8 if width >= 60 else 7), "dim")
         if not (node.stored and isinstance(name, str) and width >= 30 and (self._shows_retention or node.mark == "-")):
             return [size, Text()]
@@ -167,7 +168,7 @@ class TreeRows:
             return self._uncounted(node, node.old_stored, width, is_open)
         if not counts:
             return Text.assemble(self._brief(node, width - 2, is_open), (" ~", "changed"))
-        if not node.stored and not is_open and values.is_record(node.value):
+        if not node.stored and not is_open and comparing.is_record(node.value):
             return _changed_fields(node.old, node.value, width)
         what = self._brief(node, 0, True)
         said = _counts_within(counts, width)
@@ -209,7 +210,7 @@ class TreeRows:
 
 def brief(view: Any, width: int) -> Text:
     """A view on one line. One with members is written out if that fits the width, and summed up if not."""
-    if view is values.ABSENT:
+    if view is comparing.ABSENT:
         return Text("absent", "dim")
     if values.unfolds(view):
         summary = values.summary(view) or ""
@@ -273,7 +274,7 @@ def _changed_secret(text: str, width: int) -> Text:
 
 def _has_fields(view: Any) -> bool:
     """Whether it is a record. A dict with many keys, or with several that all hold containers, is a collection."""
-    fields: Any = values.members(view) if values.is_record(view) else {}
+    fields: Any = values.members(view) if comparing.is_record(view) else {}
     if len(fields) <= _FEW_FIELDS:
         return bool(fields)
     return len(fields) <= _MOST_FIELDS and not all(map(values.unfolds, fields.values()))
@@ -293,8 +294,8 @@ def _first_fields(record: Any, width: int) -> Text:
 def _changed_fields(old: Any, new: Any, width: int) -> Text:
     """The first of a record's differences, as many as may fit."""
     text = Text()
-    for path, kind, before, after in islice(values.differences(old, new), 1 + width // 10):
-        mark = values.MARKS[kind]
+    for path, kind, before, after in islice(comparing.differences(old, new), 1 + width // 10):
+        mark = comparing.MARKS[kind]
         name = printable(values.format_path(path))[:width]
         text.append(", " if text else "", "dim").append(f"{mark.strip('~')}{name}: ", MARK_STYLES[mark])
         room = max(20, width - text.cell_len)

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from itertools import compress, count
 from typing import Any
 
-from queuety import values
-from queuety.values import Cells, Name
+from queuety import comparing
+from queuety.comparing import Cells
+from queuety.values import Name
 from queuety_tui.ui.table.cells import NUMBERS, cell_text, missing_flags, plain
 from queuety_tui.ui.table.filters import CONTAINS, ORDERINGS, Filter
 from queuety_tui.ui.table.sheet import Column, Sheet
@@ -87,7 +88,7 @@ def _sorted_rows(cells: Cells, *, descending: bool) -> list[int]:
         import pyarrow.compute
 
         order = "descending" if descending else "ascending"
-        return values.python_rows(pyarrow.compute.array_sort_indices(cells.arrow, order=order))
+        return comparing.python_rows(pyarrow.compute.array_sort_indices(cells.arrow, order=order))
     keys = cells.values
     kinds = set(map(type, keys))
     missing = []
@@ -104,7 +105,7 @@ def _sorted_rows(cells: Cells, *, descending: bool) -> list[int]:
 def _mixed_key(cell: Any) -> tuple[int, Any]:
     """Numbers come first, and all else goes by its text."""
     cell = plain(cell)
-    if type(cell) in NUMBERS and not values.is_missing(cell):
+    if type(cell) in NUMBERS and not comparing.is_missing(cell):
         return 0, cell
     return (1, cell) if type(cell).__name__ == "timedelta" else (2, cell_text(cell))
 
@@ -115,7 +116,7 @@ def _passing(cells: Cells, condition: Filter) -> list[int]:
         import pyarrow.compute
 
         if not pyarrow.types.is_duration(cells.arrow.type):  # Arrow writes a duration as a bare count.
-            return values.python_rows(pyarrow.compute.indices_nonzero(_arrow_flags(cells.arrow, condition)))
+            return comparing.python_rows(pyarrow.compute.indices_nonzero(_arrow_flags(cells.arrow, condition)))
     missing = missing_flags(cells.values)
     if condition.text is None:
         return [row for row, is_missing in enumerate(missing) if is_missing == (condition.operator == "=")]

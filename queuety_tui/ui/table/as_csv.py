@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from queuety import values, words
+from queuety import comparing, values, words
 from queuety_tui.ui.table.cells import NUMBERS, cell_text, plain
 from queuety_tui.ui.table.sheet import Sheet
 
@@ -32,9 +32,9 @@ def csv_batches(
         yield _lines(records)
 
 
-def _take(cells: values.Cells, rows: Sequence[int]) -> list[Any]:
+def _take(cells: comparing.Cells, rows: Sequence[int]) -> list[Any]:
     if cells.arrow is not None:
-        return values.cell_values(cells.arrow.take(values.arrow_rows(rows)))
+        return values.cell_values(cells.arrow.take(comparing.arrow_rows(rows)))
     whole = cells.values
     return [whole[row] for row in rows]
 
@@ -46,7 +46,7 @@ def _lines(records: list[list[Any]]) -> bytes:
 
 def _field(cell: Any) -> str:
     """Text is quoted, and gets an apostrophe where a spreadsheet would run it as a formula."""
-    if values.is_missing(cell):
+    if comparing.is_missing(cell):
         return ""
     if type(plain(cell)) in (*NUMBERS, bool):
         return cell_text(cell, _WHOLE)

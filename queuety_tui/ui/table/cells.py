@@ -5,7 +5,7 @@ import math
 from decimal import Decimal
 from typing import Any
 
-from queuety import values
+from queuety import comparing, values
 from queuety.secrets import MASK
 
 NUMBERS = (int, float, Decimal)
@@ -21,12 +21,12 @@ def plain(cell: Any) -> Any:
 def missing_flags(cells: list[Any]) -> list[bool]:
     """Whether each cell is null, NaN or absent."""
     if not {values.Scalar, Decimal}.isdisjoint(map(type, cells)):
-        return list(map(values.is_missing, cells))
-    absent = values.ABSENT
+        return list(map(comparing.is_missing, cells))
+    absent = comparing.ABSENT
     return [cell is None or cell is absent or (type(cell) is float and cell != cell) for cell in cells]
 
 
-def has_masks(cells: values.Cells) -> bool:
+def has_masks(cells: comparing.Cells) -> bool:
     """Whether a secret is masked in any of the cells."""
     if cells.arrow is not None:
         import pyarrow.compute
@@ -45,7 +45,7 @@ def cell_text(cell: Any, most: int = 10_000) -> str:
     cell = plain(cell)
     if isinstance(cell, str):
         return cell[:most]
-    if cell is values.ABSENT:
+    if cell is comparing.ABSENT:
         return ""
     if cell is None:
         return "null"

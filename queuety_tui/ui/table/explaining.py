@@ -4,8 +4,8 @@ import math
 import random
 from collections.abc import Sequence
 
-from queuety import values
-from queuety.values import Cells
+from queuety import comparing
+from queuety.comparing import Cells
 
 _FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
 _LEAST_REPEATS = 0.1  # A column in which a smaller share of the rows repeat a value is nearly unique.
@@ -47,8 +47,8 @@ def _are_apart(cells: Cells, some: Sequence[int], others: Sequence[int]) -> bool
 
 def _distinct(cells: Cells, rows: Sequence[int]) -> int:
     if cells.arrow is not None:
-        return len(cells.arrow.take(values.arrow_rows(rows)).unique())
-    return len(set(values.content_keys(cells.take(rows))))
+        return len(cells.arrow.take(comparing.arrow_rows(rows)).unique())
+    return len(set(comparing.content_keys(cells.take(rows))))
 
 
 def _has_any(new: Cells, old: Cells, rows: Sequence[int]) -> bool:
@@ -56,6 +56,6 @@ def _has_any(new: Cells, old: Cells, rows: Sequence[int]) -> bool:
     if old.arrow is not None and new.arrow is not None and old.arrow.type == new.arrow.type:
         import pyarrow.compute
 
-        return bool(pyarrow.compute.is_in(new.arrow, old.arrow.take(values.arrow_rows(rows))).true_count)
-    keys = values.content_keys(old.take(rows) + new.values)
+        return bool(pyarrow.compute.is_in(new.arrow, old.arrow.take(comparing.arrow_rows(rows))).true_count)
+    keys = comparing.content_keys(old.take(rows) + new.values)
     return not set(keys[: len(rows)]).isdisjoint(keys[len(rows) :])

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from queuety import QueuetyError, values
+from queuety import QueuetyError, comparing
 from queuety.values import Name
 from queuety_tui.ui.table.cells import NUMBERS, plain
 from queuety_tui.ui.table.sheet import Column
@@ -134,8 +134,8 @@ def _check_value(value: str, operator: str, column: Column, columns: Sequence[Co
 
 def _holds_numbers(column: Column, *, also_as_text: bool) -> bool:
     cells = column.cells
-    sample = map(plain, cells.take(values.sample_of(range(cells.rows), _SAMPLE)))
-    present = [cell for cell in sample if not values.is_missing(cell)]
+    sample = map(plain, cells.take(comparing.sample_of(range(cells.rows), _SAMPLE)))
+    present = [cell for cell in sample if not comparing.is_missing(cell)]
     if also_as_text:
         present = [read_number(cell) if isinstance(cell, str) else cell for cell in present if cell != ""]
     return bool(present) and all(type(cell) in NUMBERS for cell in present)

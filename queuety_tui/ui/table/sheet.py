@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from queuety import values
-from queuety.values import ABSENT, Cells, Grid, Masked, Name, RowChanges
+from queuety import comparing, values
+from queuety.comparing import ABSENT, Cells, Grid, RowChanges
+from queuety.values import Masked, Name
 from queuety_tui.common.changes import column_name, differ_in_secret
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Mark
@@ -30,7 +31,7 @@ class Column(NamedTuple):
     @property
     def label(self) -> str:
         cells = self.new or self.old
-        if isinstance(cells, values.ColumnCells) and cells.column.name:
+        if isinstance(cells, comparing.ColumnCells) and cells.column.name:
             return MASKING.text(cells.column.name, is_name=True)
         return column_name(self.name)
 
@@ -53,7 +54,7 @@ def is_tabular(view: Any) -> bool:
     """Whether a view opens as a table. Of a long list, only a sample is looked at."""
     if type(view) in (list, tuple):
         view = view[:: 1 + len(view) // _SAMPLE]
-    grid = values.grid_of(view)
+    grid = comparing.grid_of(view)
     return grid is not None and grid.kind != "items"
 
 
@@ -69,7 +70,7 @@ class Sheet:
             self.order = changes.alignment.by_place(self.order, range(grid.rows, grid.rows + len(self.removed)))
         self.counts = changes.counts if changes else []
         if changes:
-            values.report("Marking the changes")
+            comparing.report("Marking the changes")
         self.columns = self._columns()
         self._has_masks: dict[Name, bool] = {}
         self.changed_rows = frozenset[int]().union(*map(self.rows_marked, "-+~"))
@@ -153,7 +154,7 @@ class Sheet:
             return None
         cells = Cells(len(removed), lambda position: old[removed[position]])
         if old.arrow is not None:
-            cells.arrow = old.arrow.take(values.arrow_rows(removed))
+            cells.arrow = old.arrow.take(comparing.arrow_rows(removed))
         return cells
 
     def _telling_column(self) -> int | None:
@@ -178,7 +179,7 @@ class Sheet:
             column = Column(name, " ", grid.columns.get(name), old.columns.get(name) if old else None)
             if changes:
                 column = column._replace(mark=_column_mark(changes, name), changed=changes.changed_cells.get(name, ()))
-            if name != values.CLASS or column.changed or _has_several_classes(column):
+            if name != comparing.CLASS or column.changed or _has_several_classes(column):
                 columns.append(column)
         return columns
 
@@ -216,5 +217,5 @@ def _with_removed(new: Any, old: Cells | None, removed: Sequence[int]) -> Any:
         return pyarrow.concat_arrays([new, pyarrow.nulls(len(removed), new.type)])
     if old.arrow is not None:
         with suppress(pyarrow.ArrowException):
-            return pyarrow.concat_arrays([new, old.arrow.take(values.arrow_rows(removed)).cast(new.type)])
+            return pyarrow.concat_arrays([new, old.arrow.take(comparing.arrow_rows(removed)).cast(new.type)])
     return None

@@ -10,9 +10,10 @@ from itertools import compress, islice
 from operator import itemgetter, not_
 from typing import Any
 
-from queuety import values
+from queuety import comparing, values
+from queuety.comparing import Cells
 from queuety.secrets import MASK
-from queuety.values import Cells, Masked
+from queuety.values import Masked
 from queuety_tui.ui.table.cells import NUMBERS, cell_text, has_masks, missing_flags, plain
 from queuety_tui.ui.table.formulas import find_formula
 from queuety_tui.ui.table.sheet import Column, Sheet
@@ -215,7 +216,7 @@ def _pattern(sheet: Sheet, column: Column) -> str:
     if len(pairs) < 3:
         return ""
     which = "Each changed cell" if len(sample) == len(column.changed) else f"Each of {len(sample)} sampled changes"
-    if all(values.is_missing(old) for old, _ in pairs):
+    if all(comparing.is_missing(old) for old, _ in pairs):
         return f"{which} fills a null"
     texts = {cell_text(new) for _, new in pairs}
     if len(texts) == 1 and MASK not in texts.pop():
@@ -227,4 +228,4 @@ def _pattern(sheet: Sheet, column: Column) -> str:
 
 
 def _is_usable_number(cell: Any) -> bool:
-    return type(cell) in NUMBERS and not values.is_missing(cell) and abs(cell) < _LARGEST
+    return type(cell) in NUMBERS and not comparing.is_missing(cell) and abs(cell) < _LARGEST

@@ -4,8 +4,8 @@ import math
 from contextlib import suppress
 from typing import Any
 
-from queuety import values
-from queuety.values import Cells
+from queuety import comparing
+from queuety.comparing import Cells
 
 _NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 _EXACT = 2**53  # A float holds every whole number up to this.
@@ -40,7 +40,9 @@ def as_numbers(cells: Cells) -> Cells | None:
 
 def mostly_numbers(cells: Cells) -> Cells | None:
     """The same, but only for a column of numbers with a few words among them, such as NA."""
-    sample = [cell for cell in cells.take(values.sample_of(range(cells.rows), _SAMPLE)) if not values.is_missing(cell)]
+    sample = [
+        cell for cell in cells.take(comparing.sample_of(range(cells.rows), _SAMPLE)) if not comparing.is_missing(cell)
+    ]
     if not all(isinstance(cell, str) for cell in sample):
         return None
     words = {cell for cell in sample if read_number(cell) is None}

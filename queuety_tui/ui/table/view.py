@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from queuety import values
-from queuety.values import ABSENT, Cells, Grid
+from queuety import comparing, values
+from queuety.comparing import ABSENT, Cells, Grid
 from queuety_tui.common.changes import (
     SECRET_CHANGED,
     around_mask,
@@ -170,7 +170,7 @@ class TableRows:
     def _text(self, row: int, index: int) -> Text:
         if (text := self._texts.get((row, index))) is None:
             cell = self.sheet.cell(row, self.sheet.columns[index])
-            if index not in self._is_numeric and not values.is_missing(cell.value):
+            if index not in self._is_numeric and not comparing.is_missing(cell.value):
                 self._is_numeric[index] = type(plain(cell.value)) in NUMBERS
             text = self._texts[row, index] = draw_cell(cell)
         return text
@@ -218,7 +218,7 @@ def draw_cell(cell: Cell, *, in_full: bool = False) -> Text:
         return Text.assemble((f"{was or '∅'} → ", "dim"), (text or "∅", "cell.changed"))
     if cell.mark != " ":
         return Text(text, "struck" if cell.mark == "-" else "added")
-    if values.is_missing(cell.value):
+    if comparing.is_missing(cell.value):
         return Text(text, "faint")
     if values.unfolds(cell.value):
         return highlighted(text)

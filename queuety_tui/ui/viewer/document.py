@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
-from queuety import values
-from queuety.values import ABSENT, Piece
+from queuety import comparing, values
+from queuety.comparing import ABSENT, Piece
 from queuety_tui.common.changes import SECRET_CHANGED, column_name, differ_in_masked_part, differ_in_secret
 from queuety_tui.common.members import LineUp, Mark, Members, Removed
 from queuety_tui.common.text import key_name, printable, printable_json
@@ -65,7 +65,7 @@ def document_lines(view: Any, old: Any, line_up: LineUp) -> Iterator[Line]:
     mark: Mark = " " if old is view else "~"
     if isinstance(view, str) and isinstance(old, str):
         return _prose(mark, 0, view, old)
-    if values.unfolds(view) and values.are_alike(old, view):
+    if values.unfolds(view) and comparing.are_alike(old, view):
         return _member_lines(Members(view, old, line_up), 0, None)
     return _value_lines(Members(None, None, line_up), "", mark, 0, view, old)
 
@@ -140,7 +140,7 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
     elif mark != "~" and (whole := _in_one_line(value)):
         yield code(whole)
     else:
-        is_replaced = mark == "~" and not values.are_alike(old, value)
+        is_replaced = mark == "~" and not comparing.are_alike(old, value)
         was = f"{values.preview(old, _INLINE)} → " if is_replaced else ""
         text = head + printable_json(was + (values.summary(value) or values.type_name(value)))
         yield Line(mark, depth, text, [*spans, (len(head), len(text), "faint")])
@@ -148,7 +148,7 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
 
 
 def _in_one_line(view: Any) -> str | None:
-    most = _INLINE_RECORD if values.is_record(view) else _INLINE
+    most = _INLINE_RECORD if comparing.is_record(view) else _INLINE
     whole = values.preview(view, most + 1)
     return whole if len(whole) <= most and "\\n" not in whole else None
 
@@ -167,7 +167,7 @@ def _prose(mark: Mark, depth: int, text: str, old: str) -> Iterator[Line]:
         for line in _LINE_BREAK.split(text):
             yield Line(mark, depth, printable(line.expandtabs(4)), is_prose=True)
         return
-    for pieces in _by_line(values.text_changes(old, text)):
+    for pieces in _by_line(comparing.text_changes(old, text)):
         line = ""
         spans = []
         for each, words in pieces:

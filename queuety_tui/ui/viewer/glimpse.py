@@ -4,7 +4,7 @@ from itertools import islice
 
 from rich.text import Text
 
-from queuety import values
+from queuety import comparing
 from queuety_tui.ui.table.arranging import Arrangement
 from queuety_tui.ui.table.sheet import Sheet, is_tabular
 from queuety_tui.ui.table.view import TableRows
@@ -25,11 +25,11 @@ def glimpse(subject: Subject, width: int, height: int) -> list[Text]:
     return _of_table(compared or Sheet(grid), width, height - 2)
 
 
-def _is_mostly_text(grid: values.Grid) -> bool:
+def _is_mostly_text(grid: comparing.Grid) -> bool:
     """A list of messages reads better as a document."""
     if grid.items is None:
         return False
-    rows = values.sample_of(range(grid.rows), 10)
+    rows = comparing.sample_of(range(grid.rows), 10)
     return any(
         isinstance(cell := cells[row], str) and len(cell) > _LONG_TEXT
         for cells in grid.columns.values()

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
-from queuety import QueuetyError, values
-from queuety.values import ABSENT, Grid
+from queuety import QueuetyError, comparing, values
+from queuety.comparing import ABSENT, Grid
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.text import printable
 from queuety_tui.ui.table.arranging import Arrangement
@@ -32,13 +32,13 @@ def load_table(
         if isinstance(grid, str):
             return grid
         if not how().keeps_rows:
-            values.report("Arranging")
+            comparing.report("Arranging")
         return TableRows.arranged(Sheet(grid), how())
 
     def compare() -> TableRows | None:
-        with values.reporting_to(lambda doing: background.report(f"Earlier rows · {doing}")):
+        with comparing.reporting_to(lambda doing: background.report(f"Earlier rows · {doing}")):
             old = subject.old
-        values.report("Comparing")
+        comparing.report("Comparing")
         sheet = _compared(subject, old)
         return TableRows.arranged(sheet, how()) if sheet else None
 
@@ -73,7 +73,7 @@ def read_table(subject: Subject) -> Grid | str:
         view = subject.view
     except QueuetyError as error:  # The recording is damaged here.
         return str(error)
-    values.report("Finding the columns")
+    comparing.report("Finding the columns")
     grid = subject.matcher.grid(view)
     if grid is None:
         return "" if view is ABSENT else f"Here it is no table, but {values.preview(view, 200)}"

@@ -6,7 +6,7 @@ from typing import Any
 from textual.screen import Screen
 from textual.widget import Widget
 
-from queuety.values import ABSENT
+from queuety.comparing import ABSENT
 from queuety_tui.ui.table.sheet import is_tabular
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject

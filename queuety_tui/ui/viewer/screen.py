@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.binding import Binding, BindingType
 
 from queuety import QueuetyError
-from queuety.values import ABSENT, Count
+from queuety.comparing import ABSENT, Count
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.common.text import printable

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from queuety.values import ABSENT, Count, Name, RowChanges
+from queuety.comparing import ABSENT, Count, RowChanges
+from queuety.values import Name
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice

@@ -10,8 +10,8 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
-from queuety import QueuetyError, values
-from queuety.values import ABSENT
+from queuety import QueuetyError, comparing, values
+from queuety.comparing import ABSENT
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
@@ -178,8 +178,8 @@ class TableViewer(Viewer):
         chosen = shown.matcher.chosen.get(shown.topic)
         key: values.Name | None = column.name
         if chosen == column.name:
-            key = values.CONTENT
-        elif chosen == values.CONTENT:
+            key = comparing.CONTENT
+        elif chosen == comparing.CONTENT:
             key = None
         shown.matcher.chosen[shown.topic] = key
         if self.source:
@@ -292,7 +292,7 @@ class TableViewer(Viewer):
         elif changes and not self._has_moved:
             self.list.show_first_change()
         chosen = self.shown.matcher.chosen.get(self.shown.topic)
-        if changes and chosen is not None and chosen not in (values.CONTENT, changes.matched_by):
+        if changes and chosen is not None and chosen not in (comparing.CONTENT, changes.matched_by):
             self.say(Phrase("{} cannot match the rows, since it is not unique on both sides.", column_name(chosen)))
         self._follow_cursor()
         if self._waiting_match is not None:

@@ -11,8 +11,8 @@ from textual.binding import Binding, BindingType
 from textual.widget import Widget
 
 from queuety import QueuetyError
+from queuety.comparing import ABSENT, Count
 from queuety.secrets import MASK
-from queuety.values import ABSENT, Count
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import Occurrence, next_index

@@ -12,7 +12,7 @@ from typing import TypeVar
 from textual.timer import Timer
 from textual.widget import Widget
 
-from queuety import QueuetyError, values
+from queuety import QueuetyError, comparing
 from queuety_tui.common.jobs import Wakeup
 
 T = TypeVar("T")
@@ -68,7 +68,7 @@ class Background:
                 if after:
                     time.sleep(after)
                     self.report(doing)
-                with values.reporting_to(self.report):
+                with comparing.reporting_to(self.report):
                     outcome.append(partial(done, work()))
             except _Superseded:
                 return

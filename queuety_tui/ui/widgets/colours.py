@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from queuety import values
-from queuety.values import Count, Piece
+from queuety.comparing import Count, Piece
 from queuety_tui.common.changes import count_text
 from queuety_tui.common.text import printable, printable_json
 from queuety_tui.ui.theme import MARK_STYLES

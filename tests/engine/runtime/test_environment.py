@@ -217,7 +217,7 @@ def test_ctrl_c_in_a_notebook_stops_the_items_and_a_resume_does_the_rest():
 
 @pytest.mark.usefixtures("interruptible")
 def test_a_resume_in_a_notebook_waits_for_an_interrupted_step_that_blocks_the_loop(monkeypatch):
-    monkeypatch.setattr("queuety.runtime.event_loop._GRACE_SECONDS", 0.01)
+    monkeypatch.setattr("queuety.runtime.steps.event_loop._GRACE_SECONDS", 0.01)
     interrupted, events = threading.Event(), []
 
     async def blocks(state):
@@ -241,7 +241,7 @@ def test_a_resume_in_a_notebook_waits_for_an_interrupted_step_that_blocks_the_lo
 @pytest.mark.parametrize("stubborn", [False, True])
 def test_tasks_left_behind_are_cancelled_and_cannot_hang_the_end(stubborn, monkeypatch):
     if stubborn:
-        monkeypatch.setattr("queuety.runtime.event_loop._GRACE_SECONDS", 0.01)
+        monkeypatch.setattr("queuety.runtime.steps.event_loop._GRACE_SECONDS", 0.01)
     tasks, cancelled = [], []
 
     async def background():

@@ -36,7 +36,7 @@ HELD = HeldTime()
 
 @pytest.fixture(autouse=True)
 def _held_time(monkeypatch):
-    monkeypatch.setattr("queuety.runtime.pauses.time", HELD)
+    monkeypatch.setattr("queuety.runtime.timeouts.clock.time", HELD)
 
 
 def overrun():
@@ -80,7 +80,7 @@ async def streams_async(state):
 
 @pytest.fixture
 def release(monkeypatch):
-    monkeypatch.setattr("queuety.runtime.timeouts.GRACE_SECONDS", 0.05)
+    monkeypatch.setattr("queuety.runtime.timeouts.time_limit.GRACE_SECONDS", 0.05)
     event = threading.Event()
     yield event
     event.set()
@@ -134,7 +134,9 @@ def test_a_thread_that_cannot_be_stopped_is_not_tried_again_while_it_runs(kind, 
         workflow.reopen(tmp_path / "run").resume()
     assert calls == [1]
     release.set()
-    monkeypatch.setattr("queuety.runtime.timeouts.GRACE_SECONDS", PATIENCE)  # For the first thread to end in.
+    monkeypatch.setattr(
+        "queuety.runtime.timeouts.time_limit.GRACE_SECONDS", PATIENCE
+    )  # For the first thread to end in.
     assert workflow.reopen(tmp_path / "run").resume().data == {"calls": 2}
 
 
@@ -159,7 +161,7 @@ def test_a_step_that_is_within_its_limit_does_not_hold_up_the_same_step_on_a_for
 
 
 def test_a_handler_that_ends_late_by_the_real_clock_has_timed_out(monkeypatch):
-    monkeypatch.setattr("queuety.runtime.pauses.time", time)
+    monkeypatch.setattr("queuety.runtime.timeouts.clock.time", time)
 
     async def blocks(state):
         time.sleep(0.1)
@@ -365,7 +367,7 @@ def test_there_is_no_retry_until_the_work_that_an_attempt_began_has_ended(handle
             (tmp_path / "released").touch()
         for attempt in error.run.frames[-1].attempts:
             assert "work goes on in" in attempt.error.message
-        monkeypatch.setattr("queuety.runtime.timeouts.GRACE_SECONDS", PATIENCE)  # For that work to end in.
+        monkeypatch.setattr("queuety.runtime.timeouts.time_limit.GRACE_SECONDS", PATIENCE)  # For that work to end in.
         assert error.run.resume().status == "completed"
     assert began.read_text() == "once\nonce\n"
 

@@ -9,7 +9,7 @@ import pytest
 import queuety
 from queuety.recording import SecretSearch
 from queuety.records import SecretsStored
-from queuety.runtime.printing import MAX_PRINTED_BYTES
+from queuety.runtime.output.capture import MAX_PRINTED_BYTES
 from queuety.secrets import MASK, Secrets
 from tests.engine.support import chain, everything, failure
 

@@ -29,7 +29,7 @@ from hypothesis import strategies as st
 
 import queuety
 from queuety import values
-from queuety.recording.deltas import decompress
+from queuety.recording.texts import decompress
 from queuety.sharing import write_copy
 from tests.engine.support import chain, everything, failure, writes
 from tests.engine.values.kinds import VALUES, Frozen, Message, Order, Point, Text

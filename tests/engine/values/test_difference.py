@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import queuety
-from queuety import values
-from queuety.values import Label, Rules, differences, format_path, text_changes
-from queuety.values.comparing.matching import UNMATCHED, in_order, match
+from queuety import comparing, values
+from queuety.comparing import Rules, differences, text_changes
+from queuety.comparing.matching import UNMATCHED, in_order, match
+from queuety.values import Label, format_path
 from queuety_tui.common.changes import counts_text
 
 
@@ -29,7 +30,7 @@ def views(old, new):
 
 
 def counted(old, new, **rules):
-    return counts_text(values.count_changes(*views(old, new), Rules(**rules)))
+    return counts_text(comparing.count_changes(*views(old, new), Rules(**rules)))
 
 
 def listed(old, new, **rules):
@@ -228,7 +229,7 @@ def test_the_user_chooses_the_key():
     old = [{"id": n, "name": name} for n, name in enumerate("abcde")]
     new = [{"id": n, "name": name} for n, name in enumerate("bcde")]
     assert listed(old, new)[0] == "removed v[4]"
-    assert listed(old, new, key="name")[0] == listed(old, new, key=values.CONTENT)[0] == "removed v[0]"
+    assert listed(old, new, key="name")[0] == listed(old, new, key=comparing.CONTENT)[0] == "removed v[0]"
 
 
 @pytest.mark.parametrize("make", [list, polars.DataFrame])
@@ -294,7 +295,7 @@ def test_no_more_rows_come_and_go_than_were_planted_when_columns_are_rewritten_t
     chance = random.Random(0)
     for _ in range(25):
         old, new, dropped, inserted = planted(chance, chance.choice([30, 60, 300]))
-        counts = values.count_changes(*views(make(old), make(new)))
+        counts = comparing.count_changes(*views(make(old), make(new)))
         rows = {count.mark: count.number for count in counts if count.noun == "row"}
         assert rows.get("-", 0) <= dropped
         assert rows.get("+", 0) <= inserted
@@ -316,7 +317,7 @@ def test_a_filter_and_a_new_unit_in_one_step(make):
 def test_rows_that_agree_only_by_chance_are_changed_where_they_stand():
     chance = random.Random(0)
     old, new = ([{name: chance.randrange(12) for name in "abc"} for _ in range(500)] for _ in range(2))
-    assert [count.noun for count in values.count_changes(old, new)] == ["cell"]
+    assert [count.noun for count in comparing.count_changes(old, new)] == ["cell"]
 
 
 def test_roles_that_take_turns_do_not_make_new_messages_edits():

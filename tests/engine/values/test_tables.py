@@ -11,7 +11,7 @@ import pyarrow
 import pytest
 
 import queuety
-from queuety import values
+from queuety import comparing, values
 from tests.engine.support import chain, python, writes
 from tests.engine.values.kinds import Order
 from tests.engine.values.test_any_value import passed_on
@@ -163,7 +163,7 @@ def test_using_a_table_is_a_read_and_changing_it_is_a_write():
     assert run.frames[1].written == run.frames[5].written == []
     assert_same(run.frames[0].data["table"], typed())
     before, after = (run.recording.values.view(run.frames[n].record.written["table"]) for n in (0, 2))
-    assert [each.path for each in values.differences(before, after)] == [("float", 0)]
+    assert [each.path for each in comparing.differences(before, after)] == [("float", 0)]
 
 
 @pytest.mark.parametrize("library", [pandas, polars])

@@ -14,7 +14,7 @@ import pyarrow
 import pytest
 
 import queuety
-from queuety import values
+from queuety import comparing, values
 from queuety.values.families import tables
 from queuety_tui.ui.table.arranging import Arrangement, arrange, search
 from queuety_tui.ui.table.as_csv import csv_batches
@@ -60,7 +60,7 @@ def recorded(path, *outputs):
 def sheet_of(old, new):
     run = queuety.workflow("w").then(lambda state: {"old": old, "new": new}).dispatch()
     views = [run.recording.values.view(run.frames[1].record.written[key]) for key in ("old", "new")]
-    return Sheet.compared(values.row_changes(*views))
+    return Sheet.compared(comparing.row_changes(*views))
 
 
 def table(ui):

@@ -2,7 +2,7 @@ import re
 import time
 
 import queuety
-from queuety.analysis import step_runs
+from queuety.analysis import scan
 from tests.engine.importers.php.support import path_of
 
 SLEEPY = """
@@ -65,7 +65,7 @@ def test_a_wait_for_a_signal_has_no_duration_and_hides_no_work_before_it(drive, 
 
 
 def test_a_slow_step_has_its_duration_even_in_a_narrow_list(drive, monkeypatch):
-    monkeypatch.setattr(step_runs, "SLOW_SECONDS", 0.1)
+    monkeypatch.setattr(scan, "SLOW_SECONDS", 0.1)
 
     async def scenario(ui):
         await ui.press("c")

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import queuety
-from queuety import values
+from queuety import comparing, values
 from queuety_tui.common.members import Removed
 from queuety_tui.session.decoded_values import DecodedValues
 from queuety_tui.ui.state.listing import Group
@@ -30,7 +30,7 @@ def pairs(shown, old):
         return [(name, member, GONE) for name, member in members(shown).items()]
     if isinstance(shown, dict):
         return [(name, shown.get(name, GONE), old.get(name, GONE)) for name in shown | old]
-    alignment = values.row_changes(old, shown).alignment
+    alignment = comparing.row_changes(old, shown).alignment
     return [
         (Removed(source), GONE, old[source])
         if row is None

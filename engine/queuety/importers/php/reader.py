@@ -12,11 +12,9 @@ from queuety import values
 from queuety.errors import RecordingError
 from queuety.importers.php.definition import UNCOUNTED_KINDS
 from queuety.importers.php.document import Export, encode
-from queuety.importers.php.findings import Auditor, StepOutcome
+from queuety.importers.php.findings import Auditor, Ledger, Merges, QueuetyRule, StepOutcome, is_deletable
 from queuety.importers.php.history import ExecutedStep, History, Rewind
-from queuety.importers.php.ledger import Ledger, Merges, QueuetyRule, is_deletable
-from queuety.importers.php.parsing import read_document
-from queuety.importers.php.shapes import Damaged, Members
+from queuety.importers.php.shapes import Damaged, Members, read_document
 from queuety.recording import Head, Origin, Recording
 from queuety.records import (
     NO_READS,

@@ -1,1 +1,1 @@
-"""The kinds of step, one to a file. `queuety.runtime.step.Step` says what each provides."""
+"""The kinds of step, one to a file. `queuety.runtime.steps.definition.Step` says what each provides."""

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from queuety.runtime.appends import store_appends
-from queuety.runtime.context import Output, StepContext
-from queuety.runtime.handlers import Handler
-from queuety.runtime.step import Step
+from queuety.runtime.steps.context import Output, StepContext, store_appends
+from queuety.runtime.steps.definition import Step
+from queuety.runtime.steps.handlers import Handler
 
 
 class Call(Step):

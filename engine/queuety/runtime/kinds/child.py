@@ -5,11 +5,11 @@ from msgspec.structs import replace
 from queuety import values
 from queuety.recording import Head
 from queuety.records import Appended, ChildFrames, ChildPrune, FrameRecord, Reads, WorkflowSpec, merge_reads
-from queuety.runtime.context import Output, StepContext, Suspended
-from queuety.runtime.definition import Definition, RunsWorkflow
-from queuety.runtime.handlers import Handler
 from queuety.runtime.runner import Runner
-from queuety.runtime.scope import Scope
+from queuety.runtime.steps.context import Output, StepContext, Suspended
+from queuety.runtime.steps.definition import Definition, RunsWorkflow
+from queuety.runtime.steps.handlers import Handler
+from queuety.runtime.steps.scope import Scope
 
 
 class Child(RunsWorkflow):

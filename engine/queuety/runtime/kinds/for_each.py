@@ -7,13 +7,13 @@ from typing import Any
 
 from queuety import values
 from queuety.errors import RuleError
-from queuety.runtime.arguments import check_int, check_key
-from queuety.runtime.context import Output, StepContext
-from queuety.runtime.handlers import Handler
-from queuety.runtime.parts import Parts
-from queuety.runtime.state import StateTracker
-from queuety.runtime.step import Step
-from queuety.runtime.streams import Listed
+from queuety.runtime.kinds.parts import Parts
+from queuety.runtime.steps.arguments import check_int, check_key
+from queuety.runtime.steps.context import Output, StepContext
+from queuety.runtime.steps.definition import Step
+from queuety.runtime.steps.handlers import Handler
+from queuety.runtime.steps.state import StateTracker
+from queuety.runtime.steps.streams import Listed
 from queuety.values import Encoded, Value, WorkingCopy
 
 _READER = "A for-each handler"
@@ -153,7 +153,7 @@ class _ExecutorItems(_Items):
     has_executor = True
 
     def __init__(self, context: StepContext, step: ForEach, items: Sequence[Any]) -> None:
-        from queuety.runtime.executors import Shipment, items_at_once  # Most runs never need `multiprocessing`.
+        from queuety.runtime.kinds.executors import Shipment, items_at_once  # Most runs never need `multiprocessing`.
 
         super().__init__(context, step, items)
         assert step.executor

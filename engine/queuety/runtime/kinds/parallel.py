@@ -6,13 +6,12 @@ from typing import Any
 from queuety import values
 from queuety.errors import RuleError
 from queuety.records import PartEnded
-from queuety.runtime.appends import store_appends
-from queuety.runtime.context import Output, StepContext
-from queuety.runtime.handlers import Handler
-from queuety.runtime.parts import Parts
-from queuety.runtime.state import StateTracker
-from queuety.runtime.step import Step
-from queuety.runtime.streams import Merged
+from queuety.runtime.kinds.parts import Parts
+from queuety.runtime.steps.context import Output, StepContext, store_appends
+from queuety.runtime.steps.definition import Step
+from queuety.runtime.steps.handlers import Handler
+from queuety.runtime.steps.state import StateTracker
+from queuety.runtime.steps.streams import Merged
 
 
 class Parallel(Step):

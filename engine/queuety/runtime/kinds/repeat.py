@@ -5,11 +5,11 @@ from typing import Any
 
 from queuety import values, words
 from queuety.errors import RuleError
-from queuety.runtime.arguments import check_int, check_key, check_name
-from queuety.runtime.context import Output, StepContext
-from queuety.runtime.endless import explain_absent
-from queuety.runtime.handlers import Handler
-from queuety.runtime.step import Step
+from queuety.runtime.runner import explain_absent
+from queuety.runtime.steps.arguments import check_int, check_key, check_name
+from queuety.runtime.steps.context import Output, StepContext
+from queuety.runtime.steps.definition import Step
+from queuety.runtime.steps.handlers import Handler
 
 _READER = "A loop's condition"
 

@@ -26,7 +26,14 @@ from queuety.values.families.code import (
     restores,
 )
 from queuety.values.families.containers import set_entry, set_item, spell_fields
-from queuety.values.families.recipes import Recipe, fill_object, make_object, recipe_of, without_blanks
+from queuety.values.families.recipes import (
+    Recipe,
+    fill_object,
+    make_object,
+    recipe_of,
+    without_attributes,
+    without_blanks,
+)
 from queuety.values.inert import Opaque, Scalar, Verbatim
 from queuety.values.paths import Name
 from queuety.values.registry import (
@@ -39,6 +46,7 @@ from queuety.values.registry import (
     Spell,
     Unpacking,
     register,
+    register_library,
     spell_all,
     spell_pairs,
 )
@@ -52,6 +60,9 @@ _ONLY_CLOUDPICKLE: tuple[type, ...] = (
     type({}.values()),
     type({}.items()),
 )
+
+_SPARSE_FLAGS = {"_has_canonical_format", "_has_sorted_indices"}
+_TREE_COUNTERS = slice(7, 11)  # Where a search tree's state counts the queries that it has answered.
 
 
 class Instance(Opaque):
@@ -212,3 +223,52 @@ def _pack_recipe(value: Any, recipe: Recipe, packing: Packing) -> Node:
 
 ANY_OBJECT = _Objects()
 register(ANY_OBJECT, VerbatimFamily())
+
+
+class WithoutScratch(Family):
+    """Packs a value as any object, with its state passed through `tidy`."""
+
+    name = "object"
+
+    def __init__(self, tidy: Callable[[Any], Any]) -> None:
+        self._tidy = tidy
+
+    def pack(self, value: Any, packing: Packing) -> Node:
+        return dict(ANY_OBJECT.pack_any(value, packing, self._tidy))
+
+
+def _without_counters(state: Any) -> Any:
+    items = list(state)
+    if all(type(counter) is int for counter in items[_TREE_COUNTERS]):
+        items[_TREE_COUNTERS] = [0, 0, 0, 0]
+    return tuple(items)
+
+
+PANDAS_OBJECTS = WithoutScratch(lambda state: without_attributes(state, {"_cache"}))
+_VECTORIZERS = WithoutScratch(lambda state: without_attributes(state, {"_stop_words_id"}))
+_SEARCH_TREES = WithoutScratch(_without_counters)
+
+
+def _find_in_scikit_learn(kind: type) -> Family | None:
+    if kind.__name__.startswith(("KDTree", "BallTree")):
+        return _SEARCH_TREES
+    return _VECTORIZERS if kind.__name__.endswith("Vectorizer") else None
+
+
+class _SparseMatrices(Family):
+    """Looking at a sparse matrix can sort it, add up its duplicates and note that it has done so."""
+
+    name = "object"
+
+    def pack(self, value: Any, packing: Packing) -> Node | None:
+        if not packing.compares:
+            return None
+        settled = value.copy()
+        settled.sum_duplicates()
+        return dict(ANY_OBJECT.pack_any(settled, packing, lambda state: without_attributes(state, _SPARSE_FLAGS)))
+
+
+_SPARSE_MATRICES = _SparseMatrices()
+
+register_library("scipy", lambda kind: _SPARSE_MATRICES if hasattr(kind, "sum_duplicates") else None)
+register_library("sklearn", _find_in_scikit_learn)

@@ -1,0 +1,1 @@
+"""What code a step is and uses, as digests that tell later whether it has changed."""

@@ -1,1 +1,0 @@
-"""Digests of the code that each step uses, made from syntax trees. Nothing here runs that code."""

@@ -1,0 +1,1 @@
+"""`timeout=`: the limit on one call, its clock, and the work that the call has left running."""
