@@ -3,7 +3,7 @@
 import pytest
 
 import queuety
-from queuety.recording.codec import encode_frame
+from queuety.recording.codec import encode
 from tests.engine.analysis.flows import flow, loop, writes
 
 
@@ -59,7 +59,7 @@ def test_neither_the_frame_nor_the_finding_grows_with_the_state():
     many = [writes(**{f"{prefix}{number}": 1 for number in range(500)}) for prefix in "ab"]
     run = flow(*many, read, window=1).dispatch()
 
-    assert len(encode_frame(flow(*many, read).dispatch().frames[-1].record)) < 300
+    assert len(encode(flow(*many, read).dispatch().frames[-1].record)) < 300
     assert "and 492 more, which had been pruned" in run.findings[0].message
 
 
