@@ -8,7 +8,6 @@ import pytest
 
 pytest.register_assert_rewrite("tests.support")
 
-from queuety_tui.common.masking import MASKING  # noqa: E402
 from tests.support import quick_textual  # noqa: E402
 from tests.support.clocks import interruptible, slept  # noqa: E402, F401
 from tests.support.terminal import terminal  # noqa: E402, F401
@@ -59,7 +58,6 @@ def _homes(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_world(monkeypatch, _homes):
     """No test touches the real home folder, or depends on the caller's terminal settings."""
-    MASKING.reset()
     home = Path(tempfile.mkdtemp(dir=_homes))
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.setenv("XDG_STATE_HOME", str(home / "state"))

@@ -13,7 +13,7 @@ from queuety.secrets import Secrecy, secrecy_of
 from queuety.values import Form, Purpose, Value
 from queuety_tui.asking.expression import Expression
 from queuety_tui.asking.messages import Goal, Keys, Missing, Parcel, Part, Question, Reply, Want
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 
 
 class Source:
@@ -27,7 +27,6 @@ class Source:
         number = snapshot.record.number
         self._before = snapshot.timeline.at(number - 1) if number else None
         self._blobs = snapshot.timeline.recording.values
-        self._supplied: set[tuple[str, Value]] = set()
 
     def question(self, expression: Expression, goal: Goal, *, restores: bool) -> Question:
         known = [name for name in expression.names if name in self.snapshot.timeline.rank and name != "state"]
@@ -49,13 +48,13 @@ class Source:
         live_keys = map(self.snapshot.live_key, sorted(expression.names))
         return [live_key.value if live_key else None for live_key in live_keys]
 
-    def view(self, expression: Expression, reply: Reply) -> Any:
-        """A reply's result as an inert view, with secrets masked. Call it before showing any part of the reply."""
+    def view(self, expression: Expression, reply: Reply, masking: Masking) -> Any:
+        """A reply's result as an inert view, with secrets masked."""
         secrecy = Secrecy.NONE
         for name in expression.path or ():
             secrecy = secrecy_of(name, secrecy)
         view = self._decode(reply.result) if reply.result else None
-        return MASKING.derived(self.snapshot.timeline.recording, list(self._supplied), view, secrecy)
+        return masking.result(view, secrecy)
 
     def _decode(self, result: Parcel) -> Any:
         def read_chunk(digest: str) -> bytes:
@@ -72,7 +71,6 @@ class Source:
 
     def _entry(self, snapshot: Snapshot, key: str, restores: bool) -> Parcel | Missing:
         if live_key := snapshot.live_key(key):
-            self._supplied.add((key, live_key.value))
             return self._parcel(live_key.value, restores)
         return Missing(_where(snapshot, key), is_known=key in snapshot.timeline.rank)
 

@@ -14,6 +14,7 @@ from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, keep_stdout_for_json, say, write_json
 from queuety_tui.cli.sigterm import sigterm_interrupts
 from queuety_tui.cli.verdicts import ScriptRuns, Verdict
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import printable
 
 _EXAMPLES = """\b
@@ -37,13 +38,14 @@ def check(file: str, options: LaunchOptions, as_json: bool) -> None:
     FILE is a recording, a Queuety export, or a workflow file, which is run once. Every run that it makes is checked.
     """
     json_out = keep_stdout_for_json() if as_json else None
-    report = Report()
+    masking = Masking()
+    report = Report(masking)
     runs = ScriptRuns()
     if options.names_code(file):
         with watching_runs(runs.add):
-            run, exit_status = execute(options.launch(file))
+            run, exit_status = execute(options.launch(file), masking)
     else:
-        run, exit_status = _recorded(file, options)
+        run, exit_status = _recorded(file, options, masking)
     if run not in runs.numbers:
         runs.add(run)
     if exit_status == 130:
@@ -80,12 +82,12 @@ def _write(report: Report, verdicts: Sequence[Verdict]) -> None:
         first.write(report)
 
 
-def _recorded(file: str, options: LaunchOptions) -> Outcome:
+def _recorded(file: str, options: LaunchOptions, masking: Masking) -> Outcome:
     options.refuse(file)
-    run = progress.load(file)
+    run = progress.load(file, masking)
     last = run.timeline[-1]
     for sentence in run.recording.origin.remarks:
         say(sentence)
     if run.status == "failed":
-        say(printable(f"{last.name} (#{last.number}) failed: {last.error}"), "red")
+        say(printable(f"{last.name} (#{last.number}) failed: {masking.text(str(last.error))}"), "red")
     return Outcome(run, {"failed": 1, "cancelled": 1, "waiting": 3}.get(run.status, 0))

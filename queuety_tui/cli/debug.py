@@ -25,6 +25,7 @@ from queuety_tui.cli import progress
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import say
 from queuety_tui.cli.streams import echoing
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.samples import DEFAULT, samples
 from queuety_tui.common.text import printable
 from queuety_tui.launch.breakpoints import before_steps
@@ -193,12 +194,14 @@ def _open(
         return run_app(lambda: DebuggerScreen(debugger, session))
 
     if not options.names_code(file):
-        recording = progress.load(file, find_secrets=False).recording  # The debugger finds them as it goes.
+        recording = progress.load(file).recording
         trust = options.given.pop("trust")  # It is about expressions, so it is allowed where nothing runs.
         options.refuse(file)
         require_terminal(f"queuety show {file}")
         _collect_rarely()
-        show(Debugger(recording, trust=trust))
+        masking = Masking()
+        progress.find_secrets(recording, masking)
+        show(Debugger(recording, trust=trust, masking=masking))
         return
     launch = options.launch(file)
     piped = _reopen_terminal()
@@ -211,21 +214,21 @@ def _open(
     try:
         import queuety_tui.ui.main.screen  # noqa: F401
 
-        with progress.Progress(lambda: f"Running the top level of {file}"), echoing() as echo:
+        with progress.Progress(lambda: f"Running the top level of {file}"), echoing(session.masking) as echo:
             debugger = session.debugger(echo)
         if show(debugger, session):
-            wait = functools.partial(_wait_for_cleanup, launch.title)
+            wait = functools.partial(_wait_for_cleanup, launch.title, session.masking)
     finally:
         for sentence in session.close(about_script=not sample, wait=wait):
             say(sentence)
 
 
-def _wait_for_cleanup(file: str, worker: Worker) -> None:
+def _wait_for_cleanup(file: str, masking: Masking, worker: Worker) -> None:
     """Let the script's `finally` blocks and exit handlers take as long as they need, and show what they print."""
     began = time.monotonic()
     told = False
     try:
-        with echoing() as echo:
+        with echoing(masking) as echo:
             while not (worker.wait(0) and worker.events.empty()):
                 if not told and time.monotonic() - began > _SECONDS_UNANNOUNCED:
                     told = True

@@ -15,7 +15,7 @@ from queuety.values import as_json, format_path
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, write_json
 from queuety_tui.common.changes import counts_text
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import printable
 from queuety_tui.session.comparing import Line, describe, frame_numbers, named_branch, split_branch, summarise
 
@@ -46,31 +46,32 @@ def diff(left: str, right: str, ignore: tuple[str, ...], match_by: str | None, a
     """
     if screen and as_json:
         raise click.UsageError("--screen cannot go with --json. Leave one out.")
-    sides = _open(left), _open(right)
-    comparison = compare(*sides, ignore, match_by) if as_json else compare(*sides, ignore, match_by, MASKING.view)
+    masking = Masking()
+    sides = _open(left, masking), _open(right, masking)
+    comparison = compare(*sides, ignore, match_by) if as_json else compare(*sides, ignore, match_by, masking.view)
     if screen:
-        _show(comparison, left, right)
+        _show(comparison, masking, left, right)
         return
     if as_json:
         write_json(sys.stdout, _document(comparison, left, right))
     else:
-        _print(comparison, left, right)
+        _print(comparison, masking, left, right)
     sys.exit(0 if comparison.same else 1)
 
 
-def _open(argument: str) -> Timeline:
+def _open(argument: str, masking: Masking) -> Timeline:
     file, branch = split_branch(argument)
-    return named_branch(progress.load(file).recording, file, branch)
+    return named_branch(progress.load(file, masking).recording, file, branch)
 
 
-def _show(comparison: Comparison, left: str, right: str) -> None:
+def _show(comparison: Comparison, masking: Masking, left: str, right: str) -> None:
     from queuety_tui.cli.debug import require_terminal, run_app
 
     require_terminal("leave out --screen")
     from queuety_tui.ui.compare.screen import ComparisonScreen, Side
 
     sides = Side(left, comparison.left), Side(right, comparison.right)
-    run_app(lambda: ComparisonScreen(*sides, comparison.ignore, key=comparison.key))
+    run_app(lambda: ComparisonScreen(*sides, masking, comparison.ignore, key=comparison.key))
 
 
 def _document(comparison: Comparison, left: str, right: str) -> dict[str, Any]:
@@ -102,8 +103,8 @@ def _document(comparison: Comparison, left: str, right: str) -> dict[str, Any]:
     }
 
 
-def _print(comparison: Comparison, left: str, right: str) -> None:
-    report = Report()
+def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> None:
+    report = Report(masking)
     for letter, file, timeline in (("A", left, comparison.left), ("B", right, comparison.right)):
         report.line(printable(f"{letter}  {file}: {timeline.status()} at #{len(timeline) - 1}"))
     report.line("")
@@ -111,7 +112,7 @@ def _print(comparison: Comparison, left: str, right: str) -> None:
         report.heading("No differences" if comparison.same else "The frames are the same, and the statuses differ")
         return
     report.heading(f"First difference: {comparison.first.name} ({frame_numbers(comparison.first)})")
-    for line in _steps(comparison):
+    for line in _steps(comparison, masking):
         report.line(printable(line))
     report.line("")
     final = list(_paths(comparison.final_changes()))
@@ -120,7 +121,7 @@ def _print(comparison: Comparison, left: str, right: str) -> None:
         report.line(printable(f"  {line}"))
 
 
-def _steps(comparison: Comparison) -> Iterator[str]:
+def _steps(comparison: Comparison, masking: Masking) -> Iterator[str]:
     """The steps that differ, and one line for each stretch between them."""
     shown = 0
     for differs, pairs in groupby(comparison.pairs, comparison.differs):
@@ -136,7 +137,7 @@ def _steps(comparison: Comparison) -> Iterator[str]:
             yield f"  {pair.name} ({frame_numbers(pair)})"
             for letter, error in zip("AB", comparison.errors(pair), strict=True):
                 if error:
-                    yield f"    {letter} failed: {error}"
+                    yield f"    {letter} failed: {masking.text(str(error))}"
             yield from (f"    {line}" for line in _paths(comparison.changes(pair)))
 
 

@@ -9,6 +9,7 @@ from queuety import QueuetyError, words
 from queuety.recording import Timeline
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import say
+from queuety_tui.common.masking import Masking
 from queuety_tui.launch.options import is_workflow_file
 
 _EXAMPLES = """\b
@@ -38,7 +39,8 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
     if is_workflow_file(file):
         raise QueuetyError(f"{file} is a workflow file. Record it first: queuety run {file} --record RECORDING")
     expression = parse(text)
-    timeline = progress.load(file).timeline
+    masking = Masking()
+    timeline = progress.load(file, masking).timeline
     timeline.index_to(len(timeline))  # So that a key which is written later can be told from a wrong name.
     source = Source(timeline.at(_frame(timeline, at)))
     if trust:
@@ -46,11 +48,11 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
         sys.path.append(os.getcwd())
     question = source.question(expression, "value", restores=trust)
     reply = answer(question, lambda want: source.supply(want, restores=trust))
-    view = source.view(expression, reply)
+    view = source.view(expression, reply, masking)
     if reply.printed:
-        say(reply.printed)
+        say(masking.text(reply.printed))
     if reply.problem:
-        say(f"queuety: {reply.problem}")
+        say(f"queuety: {masking.text(reply.problem)}")
         sys.exit(1)
     encoding = sys.stdout.encoding
     click.echo("\n".join(result_lines(view)).encode(encoding, "backslashreplace").decode(encoding))

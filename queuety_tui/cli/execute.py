@@ -16,7 +16,7 @@ from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
 from queuety_tui.cli.streams import masking_script_output, show_chunk
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, LoadError, with_options
 from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, run_script, user_traceback
@@ -32,19 +32,23 @@ class _CommandRuntime(Runtime):
     no_wait = False
     shows_chunks = False
 
+    def __init__(self, masking: Masking) -> None:
+        super().__init__()
+        self._masking = masking
+
     def step_began(self, printed: Printed) -> None:
         if self.shows_chunks:
             printed.display = show_chunk
 
     def key_assigned(self, key: str, value: object) -> None:
-        MASKING.learn_key(key, value)
+        self._masking.learn_key(key, value)
 
     async def sleep(self, seconds: float, why: str) -> bool:
         return not self.no_wait and await super().sleep(seconds, why)
 
 
 class _Execution:
-    def __init__(self, launch: Launch, report: Report | None) -> None:
+    def __init__(self, launch: Launch, masking: Masking, report: Report | None) -> None:
         self.launch = launch
         self.report = report
         self.run: Run | None = None
@@ -54,7 +58,7 @@ class _Execution:
         self.has_dispatched = False
         self._file: Path | None = None  # The real path of the run's recording.
         self._reopened: Path | None = None  # A recording that the script has reopened, and not yet resumed.
-        self._runtime = _CommandRuntime()
+        self._runtime = _CommandRuntime(masking)
         self._runtime.no_wait = launch.no_wait
         self._runtime.shows_chunks = report is not None
         self._reported = 0
@@ -176,12 +180,12 @@ def _released_on_error(run: Run) -> Iterator[None]:
         raise
 
 
-def execute(launch: Launch, report: Report | None = None) -> Outcome:
+def execute(launch: Launch, masking: Masking, report: Report | None = None) -> Outcome:
     """Run the script, its workflow included, and say on standard error what went wrong."""
-    execution = _Execution(launch, report)
+    execution = _Execution(launch, masking, report)
     escaped: BaseException | None = None
     try:
-        with masking_script_output():
+        with masking_script_output(masking):
             run_script(launch, execution.dispatch, reopened=execution.note_reopened)
     except ForkEnded:
         raise
@@ -195,7 +199,7 @@ def execute(launch: Launch, report: Report | None = None) -> Outcome:
     raise_if_unread(escaped.cause if isinstance(escaped, WorkflowFailed) else escaped)
     flush_script_output()
     execution.catch_up()
-    MASKING.learn(execution.run.recording)
+    masking.learn(execution.run.recording)
     return Outcome(execution.run, _conclude(execution, execution.run, escaped))
 
 

@@ -21,7 +21,8 @@ from rich.cells import set_cell_size
 
 import queuety
 from queuety import words
-from queuety_tui.common.masking import MASKING
+from queuety.recording import Recording
+from queuety_tui.common.masking import SEARCHING, Masking
 from queuety_tui.common.text import printable
 from queuety_tui.common.watchdog import Watchdog
 
@@ -134,10 +135,10 @@ class Progress:
             os.kill(os.getpid(), signal.SIGSTOP)
 
 
-def load(file: str | Path, *, find_secrets: bool = True) -> queuety.Run:
-    """`queuety.load`, with progress shown for a large export. Once found, its secrets are masked.
+def load(file: str | Path, masking: Masking | None = None) -> queuety.Run:
+    """Call `queuety.load`, with progress shown for a large export.
 
-    Finding them reads the whole recording, so damaged sub-workflows are then refused as well.
+    With `masking`, it also finds the secrets. That reads the whole recording, so damaged sub-workflows are refused.
     """
     done = 0.0
 
@@ -147,7 +148,13 @@ def load(file: str | Path, *, find_secrets: bool = True) -> queuety.Run:
 
     with Progress(lambda: f"Reading {file}: {done:.0%}"):
         run = queuety.load(file, report)
-    if find_secrets:
+    if masking:
         run.recording.check_sub_workflows()
-        MASKING.learn(run.recording)
+        find_secrets(run.recording, masking)
     return run
+
+
+def find_secrets(recording: Recording, masking: Masking) -> None:
+    search = masking.search(recording)
+    with Progress(lambda: f"{SEARCHING}: frame {search.frames_read:,}"):
+        search.catch_up()

@@ -16,10 +16,11 @@ from queuety.analysis import Finding, Pace
 from queuety.recording import Head, Snapshot
 from queuety.records import FrameRecord, WorkflowSpec
 from queuety.runtime import release_streams
+from queuety.secrets import environment_secrets
 from queuety_tui.cli.pipes import discard
 from queuety_tui.cli.summary import summary_lines
-from queuety_tui.common.masking import MASKING
-from queuety_tui.common.text import escaped_json, key_name, printable, printable_block
+from queuety_tui.common.masking import Masking
+from queuety_tui.common.text import key_name, printable, printable_block, printable_json
 from queuety_tui.common.wording import remark
 
 _MARKS_SHOWN = 6
@@ -41,7 +42,8 @@ def write_json(stream: TextIO, document: object) -> None:
 
 
 def say(message: str, colour: str | None = None) -> None:
-    """Write a message on standard error."""
+    """Write a message on standard error. If it quotes a recording, the caller masks that recording's secrets."""
+    message = environment_secrets().mask(message, is_name=True, labelled=True)
     click.secho(printable_block(message), err=True, fg=colour, color=_coloured(sys.stderr))
 
 
@@ -54,7 +56,8 @@ def say_findings(findings: Iterable[Finding]) -> None:
 class Report:
     """Writes a line for each frame, then a summary of the final state. Secrets are masked, except in JSON."""
 
-    def __init__(self, *, as_json: bool = False, state: bool = False) -> None:
+    def __init__(self, masking: Masking, *, as_json: bool = False, state: bool = False) -> None:
+        self.masking = masking
         self.stream = keep_stdout_for_json() if as_json else _own_stdout(sys.stdout.encoding)
         self._json = as_json
         self._state = state
@@ -68,7 +71,7 @@ class Report:
             write_json(self.stream, Frame(run.timeline, record).as_dict(state=self._state))
             return
         if record.is_start or record.error or self._state:
-            MASKING.learn(run.recording)
+            self.masking.learn(run.recording)
         spec = run.recording.spec(record.spec)
         if spec is not self._spec:
             self._spec = spec
@@ -93,7 +96,7 @@ class Report:
         # The timeline would index every frame to find these, which doubles the memory of a long run.
         length = len(run.timeline)
         head = run.runner.head if run.runner and run.runner.is_current() else Head(run.recording, run.branch, length)
-        for line in summary_lines(run.recording, head.state.live_keys):
+        for line in summary_lines(run.recording, self.masking, head.state.live_keys):
             self.line(line)
 
     def heading(self, text: str) -> None:
@@ -101,11 +104,11 @@ class Report:
             self.line(self._paint(printable(text), "cyan"))
 
     def line(self, text: str) -> None:
-        _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
+        _write(self.stream, self.masking.line(text).encode(self.stream.encoding, "backslashreplace"))
 
     def _show_undos(self, run: Run) -> None:
         """Name what cancelling undid, and give a line to each thing that it did not."""
-        MASKING.learn(run.recording)
+        self.masking.learn(run.recording)
         undos = run.timeline.undos()
         if undone := [undo.name for undo in undos if undo.has_worked]:
             self.line(printable(f"Undone: {words.listing(undone)}."))
@@ -113,7 +116,8 @@ class Report:
             if undo.not_undone:
                 self.line(self._paint(printable(undo.left_as_it_is), "red"))
             elif undo.error:
-                self.line(self._paint(printable(f"{undo.name} was not undone: {undo.error}")[:300], "red"))
+                said = f"{undo.name} was not undone: {self.masking.text(str(undo.error))}"
+                self.line(self._paint(printable(said)[:300], "red"))
             elif not undo.has_ended:
                 self.line(
                     self._paint(printable(f"{undo.name} may not be undone: its handler was not seen to end."), "red")
@@ -123,10 +127,11 @@ class Report:
         """Print the whole state as JSON, with escapes if the locale cannot hold every character."""
         recording = snapshot.timeline.recording
         data = {
-            MASKING.text(key): values.as_json(MASKING.view(recording, key, live_key.value))
+            self.masking.line(key): values.as_json(self.masking.view(recording, key, live_key.value))
             for key, live_key in snapshot.live_keys().items()
         }
-        self.line(_dump(data, indent=True) if self.stream.encoding.lower() == "utf-8" else json.dumps(data, indent=2))
+        text = _dump(data, indent=True) if self.stream.encoding.lower() == "utf-8" else json.dumps(data, indent=2)
+        _write(self.stream, text.encode(self.stream.encoding, "backslashreplace"))
 
     def _label(self, name: str) -> str:
         """A name as it will be written, so that it can be measured."""
@@ -145,7 +150,7 @@ class Report:
             self._paint(printable(remark(record)), "cyan"),
             self._paint(printable(f"({record.details.reason})"), "cyan") if record.is_edit else "",
             self._paint("(slow)", "yellow") if slow else "",
-            self._paint(printable(f"FAILED {record.error}")[:200], "red") if record.error else "",
+            self._paint(printable(self.masking.text(f"FAILED {record.error}"))[:200], "red") if record.error else "",
         ]
         figures = f"{self._paint(took, 'yellow') if slow else took} {words.size(record.size):>7}"
         number = f"#{record.number}"
@@ -189,7 +194,7 @@ def _dump(document: object, *, indent: bool) -> str:
         text = orjson.dumps(document, option=orjson.OPT_INDENT_2 if indent else None).decode()
     except orjson.JSONEncodeError:  # An export can hold what a step could not have returned.
         text = json.dumps(document, indent=2 if indent else None)
-    return escaped_json(text)
+    return printable_json(text)
 
 
 def _coloured(stream: TextIO) -> bool:

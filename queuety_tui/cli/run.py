@@ -10,6 +10,7 @@ from queuety_tui.cli.execute import execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, say_findings
 from queuety_tui.cli.sigterm import sigterm_interrupts
+from queuety_tui.common.masking import Masking
 
 _EXAMPLES = """\b
 Examples:
@@ -29,8 +30,9 @@ Examples:
 def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
     """Run a workflow without the UI: a line a step, then a summary of the state."""
     launch = options.launch(file)
-    report = Report(as_json=as_json, state=state)
-    outcome = execute(launch, report)
+    masking = Masking()
+    report = Report(masking, as_json=as_json, state=state)
+    outcome = execute(launch, masking, report)
     if outcome.exit_status != 130:
         report.end(outcome.run)
         say_findings(each for each in outcome.run.findings if not _is_mended(outcome.run, each))

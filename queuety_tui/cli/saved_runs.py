@@ -9,6 +9,7 @@ from queuety import QueuetyError, words
 from queuety_tui.cli.options import module_option
 from queuety_tui.cli.report import Report, say
 from queuety_tui.common import folders, saved_runs
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.saved_runs import SavedRun
 from queuety_tui.common.text import printable
 from queuety_tui.launch.modules import find_module
@@ -79,7 +80,7 @@ def _find(file: Path | None, *, module: bool) -> list[SavedRun]:
 
 
 def _print(runs: list[SavedRun]) -> None:
-    line = Report().line
+    line = Report(Masking()).line
     by_file: dict[Path, list[SavedRun]] = {}
     for run in runs:
         by_file.setdefault(run.file, []).append(run)

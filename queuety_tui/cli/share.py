@@ -12,6 +12,7 @@ import click
 from queuety import QueuetyError, words
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.launch.options import is_workflow_file
 
@@ -44,10 +45,10 @@ def share(file: str, out: Path, drop: tuple[str, ...], allow: tuple[str, ...]) -
         raise QueuetyError(f"{out} already exists. Choose another path.")
     if not os.access(out.absolute().parent, os.W_OK):
         raise QueuetyError(f"Cannot write {out}. Use a folder that exists and that you can write to.")
-    recording = progress.load(file, find_secrets=False).recording
+    recording = progress.load(file).recording
     with progress.Progress(lambda: f"Writing {out}"):
         tally = write_copy(recording, out, drop, allow)
-    report = Report()
+    report = Report(Masking())
     report.line(printable(f"Wrote {out} ({words.size(out.stat().st_size)}), which is read-only."))
     for heading, lines in (("Taken out", list(_taken_out(tally))), ("Still in it", list(_remaining(tally)))):
         report.line("")

@@ -9,6 +9,7 @@ from queuety import QueuetyError, Run, words
 from queuety_tui.cli import progress
 from queuety_tui.cli.mermaid import flowchart
 from queuety_tui.cli.report import Report, say
+from queuety_tui.common.masking import Masking
 from queuety_tui.launch.options import is_workflow_file
 
 _SIZE = "100x28"
@@ -43,11 +44,12 @@ def show(
         raise click.UsageError("--size needs --svg DIR.")
     if is_workflow_file(file):
         raise QueuetyError(f"{file} is a workflow file, and show never runs code. Use queuety run.")
-    run = progress.load(file)
+    masking = Masking()
+    run = progress.load(file, masking)
     if folder:
         _slides(run, folder, size or _SIZE)
         return
-    report = Report(as_json=as_json, state=state)
+    report = Report(masking, as_json=as_json, state=state)
     for sentence in run.recording.origin.remarks:
         say(sentence)
     if mermaid:

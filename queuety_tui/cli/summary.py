@@ -8,7 +8,7 @@ from queuety import values, words
 from queuety.recording import Recording
 from queuety.records import LiveKey
 from queuety.values import Value
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable_json
 
 _KEYS_SHOWN = 16
@@ -18,27 +18,28 @@ _SIZE_WIDTH = 8
 _SMALL_BYTES = 100_000  # A larger value is not decoded for the sake of one line.
 
 
-def summary_lines(recording: Recording, live_keys: Mapping[str, LiveKey]) -> Iterator[str]:
+def summary_lines(recording: Recording, masking: Masking, live_keys: Mapping[str, LiveKey]) -> Iterator[str]:
     """A line for each of the last keys, with secrets masked."""
     shown = list(live_keys)[-_KEYS_SHOWN:]
-    name_width = min(_WIDEST_KEY, max((cell_len(key_name(key)) for key in shown), default=0))
+    names = {key: key_name(masking.line(key)) for key in shown}
+    name_width = min(_WIDEST_KEY, max(map(cell_len, names.values()), default=0))
     room = _WIDTH - name_width - _SIZE_WIDTH - 5
     is_whole = len(shown) == len(live_keys)
     if not is_whole:
         yield f"  ({words.plural(len(live_keys) - len(shown), 'earlier key')})"
     for key in shown:
         value = live_keys[key].value
-        text = printable_json(_describe(recording, key, value, room))
+        text = printable_json(_describe(recording, masking, key, value, room))
         is_whole = is_whole and not value.blob and not text.endswith("…")
-        yield f"  {_fit(key_name(key), name_width)}{words.size(value.size):>{_SIZE_WIDTH}}  {_fit(text, room).rstrip()}"
+        yield f"  {_fit(names[key], name_width)}{words.size(value.size):>{_SIZE_WIDTH}}  {_fit(text, room).rstrip()}"
     if not is_whole:
         yield "Add --state to print all of it."
 
 
-def _describe(recording: Recording, key: str, value: Value, room: int) -> str:
+def _describe(recording: Recording, masking: Masking, key: str, value: Value, room: int) -> str:
     if value.text_size > _SMALL_BYTES:
-        return MASKING.summary(recording, key, value)
-    view = MASKING.view(recording, key, value)
+        return masking.summary(recording, key, value)
+    view = masking.view(recording, key, value)
     start = values.preview(view, room)
     summary = values.summary(view)
     names_its_type = isinstance(view, values.Opaque) and start.startswith(f"{values.type_name(view)}(")

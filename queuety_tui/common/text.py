@@ -1,8 +1,6 @@
-"""Users' text on its way to a terminal. All of it goes through `printable`, which masks secrets too."""
+"""Users' text on its way to a terminal. All of it goes through `printable`."""
 
 import re
-
-from queuety_tui.common.masking import MASKING
 
 # Controls, and the invisible characters that reorder or break a line.
 _UNSAFE = re.compile(
@@ -14,12 +12,12 @@ _SEQUENCES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1
 
 def printable(text: str) -> str:
     """One line in which every character is visible, and none acts on the terminal."""
-    return _UNSAFE.sub(_spell, MASKING.text(text, is_name=text.isidentifier()))
+    return _UNSAFE.sub(_spell, text)
 
 
 def printable_lines(text: str) -> list[str]:
     """Make printable a text that has lines of its own: a traceback, source code, a message."""
-    lines = MASKING.text(text).removesuffix("\n").split("\n")
+    lines = text.removesuffix("\n").split("\n")
     return [printable(line.removesuffix("\r").expandtabs(4)) for line in lines]
 
 
@@ -28,19 +26,14 @@ def printable_block(text: str) -> str:
 
 
 def printable_json(text: str) -> str:
-    """A value's text, as JSON or Python would spell it, made printable."""
-    return escaped_json(MASKING.text(text))
-
-
-def escaped_json(text: str) -> str:
-    """JSON that means the same, with the characters that JSON lets through written as escapes."""
+    """Make printable a value's text. JSON means the same afterwards, since the unsafe characters become escapes."""
     return _UNSAFE.sub(lambda found: found[0] if found[0] == "\n" else f"\\u{ord(found[0]):04x}", text)
 
 
 def key_name(key: str) -> str:
     """A key as a label. Quotes show one that would otherwise be invisible."""
     label = key if key and key == key.strip() else f'"{key}"'
-    return _UNSAFE.sub(_spell, MASKING.text(label, is_name=True))
+    return _UNSAFE.sub(_spell, label)
 
 
 def shortened(text: str, most: int) -> str:
@@ -50,7 +43,7 @@ def shortened(text: str, most: int) -> str:
 
 def output_lines(printed: str) -> list[str]:
     """What a step printed, without its colour and cursor codes. A redrawn line shows its last form."""
-    lines = MASKING.text(_SEQUENCES.sub("", printed)).removesuffix("\n").split("\n")
+    lines = _SEQUENCES.sub("", printed).removesuffix("\n").split("\n")
     return [printable(line.rstrip("\r").rpartition("\r")[2].expandtabs()) for line in lines]
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from queuety import QueuetyError, words
 from queuety.recording import Lock, Recording, make_user_key
 from queuety_tui.common import saved_runs
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.options import Launch
 from queuety_tui.launch.protocol import Execute, Release
@@ -44,6 +45,7 @@ class DebugSession:
         self.launch = launch
         self.saves = save  # Whether the user's folder holds this file's runs and breakpoints.
         self._debugger: Debugger | None = None
+        self.masking = Masking()  # It outlasts the debugger, for what the script prints as it ends.
         self._recording: Recording | None = None
         self._lock: Lock | None = None
         self._scratch: Scratch | None = None
@@ -78,7 +80,9 @@ class DebugSession:
             self.program.wait_until_ready(echo)
             self._recording = self._recording or self._adopt(self.path)
             remember_for = self.launch.file if self.saves else None
-            self._debugger = Debugger(self._recording, self.program, remember_for=remember_for, clock=clock)
+            self._debugger = Debugger(
+                self._recording, self.program, remember_for=remember_for, masking=self.masking, clock=clock
+            )
             if self.launch.resume:
                 self._debugger.playback.go(self._debugger.root.last)
                 self._debugger.link.offer(self.launch.instead)

@@ -7,7 +7,6 @@ They also show the prompts that it leaves in `notices`.
 
 from __future__ import annotations
 
-import math
 import time
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
@@ -17,7 +16,7 @@ from queuety import RecordingError
 from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
-from queuety_tui.common.masking import BYTES_A_SLICE, FRAMES_A_SLICE, MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.common.wording import branch_name
 from queuety_tui.launch.protocol import Execute
@@ -33,8 +32,6 @@ from queuety_tui.session.worker_link import WorkerLink
 
 if TYPE_CHECKING:
     from queuety_tui.session.code_changes import Changes
-
-_BYTES_BEFORE_DRAWING = 4_000_000  # A frame that has more to search is drawn late, with a notice meanwhile.
 
 
 class Debugger:
@@ -53,24 +50,23 @@ class Debugger:
         remember_for: Path | None = None,
         attended: bool = True,
         trust: bool = False,
+        masking: Masking | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self.program = program
         self.attended = attended
+        self.masking = masking or Masking()
         self.notices = Notices()
         self.breakpoints = BreakpointList(remember_for, self.notices)
         self.navigation = Navigation(recording)
         self.link = WorkerLink(program, self.navigation, self.notices)
-        self.questions = Questions(program, trust=trust)
+        self.questions = Questions(program, self.masking, trust=trust)
         self.playback = Playback(self.navigation, self.link, self.breakpoints, self.questions, self.notices, clock)
         if trust:
             recording.check_trust(trust=True)
         # Where the cursor was when the analysis met a frame that it cannot read. It tries again once that moves.
         self._failed_at: tuple[StackLevel, int] | None = None
-        if attended:
-            self.finish_search()
-        else:
-            MASKING.learn(recording)
+        self.masking.learn(recording)
 
     @property
     def recording(self) -> Recording:
@@ -90,7 +86,7 @@ class Debugger:
 
     @property
     def busy(self) -> bool:
-        return self.playback.moving or self._is_analysing or MASKING.finder(self.recording).is_behind
+        return self.playback.moving or self._is_analysing
 
     @property
     def _is_analysing(self) -> bool:
@@ -119,31 +115,6 @@ class Debugger:
             except RecordingError:
                 self._failed_at = (self.level, self.level.cursor)
                 raise
-        finder = MASKING.finder(self.recording)
-        if finder.is_behind and not self.playback.moving:
-            finder.read(FRAMES_A_SLICE)
-            finder.search_more(BYTES_A_SLICE)
-
-    @property
-    def is_searching(self) -> bool:
-        """Whether the frame on show must not be drawn yet, since a secret that is named by then may be unknown."""
-        return not MASKING.is_revealed and MASKING.finder(self.recording).is_behind_at(self._furthest_in_sight())
-
-    def find_secrets(self, budget: float = _BYTES_BEFORE_DRAWING) -> None:
-        """Call this before drawing. While the payload is on show, the frames after it are read a slice at a time."""
-        finder = MASKING.follow(self.recording)
-        frame = self._furthest_in_sight()
-        finder.read(FRAMES_A_SLICE if frame == 0 else math.inf)
-        finder.search_more(budget, frame)
-
-    def finish_search(self) -> None:
-        """Search until the frame on show may be drawn."""
-        self.find_secrets(math.inf)
-
-    def _furthest_in_sight(self) -> float:
-        """A sub-workflow, and what the next step has done so far, are beyond the outermost level's cursor."""
-        root = self.root
-        return math.inf if self.navigation.depth or root.cursor == root.last else root.cursor
 
     def watch_code(self) -> Changes:
         """Begin to compare the user's files with the code that ran."""
@@ -163,7 +134,7 @@ class Debugger:
         """Show another recording, at frame 0 of its newest branch."""
         self._leave_branch()
         self.navigation.open(recording)
-        self.finish_search()
+        self.masking.learn(recording)
 
     def switch(self, branch: int, number: int | None = None) -> None:
         """Show another branch, at its end unless a frame is given."""

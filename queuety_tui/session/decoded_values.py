@@ -20,7 +20,7 @@ from queuety import comparing, values
 from queuety.comparing import Count
 from queuety.recording import Recording
 from queuety.values import Form, Value
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.matcher import Matcher
 from queuety_tui.common.members import LineUp, Members
 
@@ -59,7 +59,8 @@ class _ParsedList(NamedTuple):
 class DecodedValues:
     """A cache of views, and of the counts of changes between them. Threads may share it."""
 
-    def __init__(self) -> None:
+    def __init__(self, masking: Masking) -> None:
+        self.masking = masking
         self.matcher = Matcher()
         self.generation = 0  # When this changes, a caller should drop the results of `members` that it has kept.
         self._views: dict[_ViewId, Any] = {}  # Least recently used first.
@@ -75,19 +76,22 @@ class DecodedValues:
 
         If another thread is at work on the same value, as it may be just after a step, this waits for its result.
         """
-        view_id = _ViewId(recording, key, stored, MASKING.version)
+        view_id = _ViewId(recording, key, stored, self.masking.version)
         with self._decoding_locks.setdefault(view_id, threading.RLock()):
             view = self._views.get(view_id, comparing.ABSENT)
             if view is comparing.ABSENT:
                 unmasked = self._decode(recording, stored)
-                comparing.report("Masking secrets" if MASKING.secrets and not MASKING.is_revealed else "Reading")
-                view = MASKING.mask(recording, key, stored, unmasked)
+                is_masking = self.masking.secrets and not self.masking.is_revealed
+                comparing.report("Masking secrets" if is_masking else "Reading")
+                view = self.masking.mask(recording, key, stored, unmasked)
             self._cache_view(view_id, view)
         return view
 
     def is_slow_to_view(self, recording: Recording, key: str, stored: Value) -> bool:
         """Whether `view` would take so long that it should be called in the background."""
-        return stored.text_size > _LARGE_BYTES and _ViewId(recording, key, stored, MASKING.version) not in self._views
+        return (
+            stored.text_size > _LARGE_BYTES and _ViewId(recording, key, stored, self.masking.version) not in self._views
+        )
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
         blobs = recording.values
@@ -167,7 +171,7 @@ class DecodedValues:
         self._cache_counts(self._counts_id(change), counts)
 
     def _counts_id(self, change: ChangedValue) -> tuple[object, ...]:
-        return change, self.matcher.chosen.get(change.key), MASKING.is_revealed
+        return change, self.matcher.chosen.get(change.key), self.masking.is_revealed
 
     def _cache_counts(self, counts_id: tuple[object, ...], counts: list[Count]) -> None:
         self._counts = dict([*self._counts.items(), (counts_id, counts)][-_COUNTS_KEPT:])

@@ -21,7 +21,7 @@ from queuety_tui.asking.expression import parse
 from queuety_tui.asking.messages import Goal, Reply
 from queuety_tui.asking.source import Source
 from queuety_tui.common.jobs import Wakeup, waiting_for
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.program import Program
 
@@ -117,9 +117,10 @@ class _Lane:
 class Questions:
     """With `trust`, a recording's objects are restored even where there is no worker."""
 
-    def __init__(self, program: Program | None, *, trust: bool) -> None:
+    def __init__(self, program: Program | None, masking: Masking, *, trust: bool) -> None:
+        self._masking = masking
         self.history: list[str] = []
-        self.pins = Pins(_Lane(program, trust=trust))
+        self.pins = Pins(_Lane(program, trust=trust), masking)
         self._prompt = _Lane(program, trust=trust)
         self._conditions = _Lane(program, trust=trust)
 
@@ -128,7 +129,7 @@ class Questions:
 
         def work(evaluator: Evaluator, cancelled: Cancelled) -> Result:
             try:
-                return _result(evaluator, text, goal, source, cancelled)
+                return _result(evaluator, text, goal, source, self._masking, cancelled)
             finally:
                 evaluator.refresh()  # The next question must not see what this one did to the globals.
 
@@ -154,14 +155,15 @@ class Questions:
 class Pins:
     """Expressions that are shown at every frame. Only the frame on show is worked on, and nobody waits for it."""
 
-    def __init__(self, lane: _Lane) -> None:
+    def __init__(self, lane: _Lane, masking: Masking) -> None:
+        self._masking = masking
         self.lane = lane
         self.texts: list[str] = []
         self.wakeup = Wakeup()  # Sent whenever a result has come.
         self._results: dict[str, tuple[Source, Result]] = {}
         self._source: Source | None = None
         self._tasks: list[Task[None]] = []
-        self._is_revealed = MASKING.is_revealed
+        self._is_revealed = self._masking.is_revealed
 
     @property
     def busy(self) -> bool:
@@ -186,8 +188,8 @@ class Pins:
 
     def follow(self, snapshot: Snapshot) -> None:
         """Have the pins worked out for this frame, unless they have been."""
-        if self._is_revealed != MASKING.is_revealed:
-            self._is_revealed = MASKING.is_revealed
+        if self._is_revealed != self._masking.is_revealed:
+            self._is_revealed = self._masking.is_revealed
             self._results = {}
             self._source = None
         if self.texts and not (self._source and _is_of(self._source, snapshot.timeline, snapshot.record.number)):
@@ -212,7 +214,7 @@ class Pins:
             if source is not self._source:
                 return
             try:
-                result = _result(evaluator, text, "value", source, is_over)
+                result = _result(evaluator, text, "value", source, self._masking, is_over)
             except Interrupted:
                 result = Result(Reply(problem="Interrupted." if cancelled() else "It took too long."))
             if result.reply.uses_script:
@@ -227,9 +229,13 @@ def _is_of(source: Source, timeline: Timeline, number: int) -> bool:
     return source.snapshot.timeline is timeline and source.snapshot.record.number == number
 
 
-def _result(evaluator: Evaluator, text: str, goal: Goal, source: Source, cancelled: Cancelled) -> Result:
+def _result(
+    evaluator: Evaluator, text: str, goal: Goal, source: Source, masking: Masking, cancelled: Cancelled
+) -> Result:
     reply = evaluator.evaluate(text, goal, source, cancelled)
+    reply.printed = masking.text(reply.printed)
+    reply.problem = masking.text(reply.problem)
     try:
-        return Result(reply, source.view(parse(text), reply))
+        return Result(reply, source.view(parse(text), reply, masking))
     except QueuetyError as error:
         return Result(Reply(problem=str(error)))

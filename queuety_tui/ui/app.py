@@ -26,6 +26,7 @@ from queuety_tui.common import folders
 from queuety_tui.common.text import printable_block
 from queuety_tui.ui import theme
 from queuety_tui.ui.typeahead import TypeAhead
+from queuety_tui.ui.widgets.masks import masking_of
 
 # The keypad's own keys under the kitty protocol, and the ordinary keys that they stand for.
 _KEYPAD = {
@@ -79,7 +80,8 @@ class QueuetyApp(App[None]):
         """Textual's own report of a crash lists local variables, which hold the user's data and secrets."""
         error = sys.exception()
         is_expected = isinstance(error, QueuetyError)  # Such as that the recording is damaged.
-        self.panic(Text(printable_block(f"queuety: {error}" if is_expected else traceback.format_exc())))
+        report = f"queuety: {error}" if is_expected else traceback.format_exc()
+        self.panic(Text(printable_block(masking_of(self).text(report))))
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key) and event.key in _KEYPAD:

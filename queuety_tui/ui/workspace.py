@@ -14,7 +14,6 @@ from textual.widget import Widget
 
 from queuety import QueuetyError
 from queuety_tui.common import editor
-from queuety_tui.common.masking import MASKING, SEARCHING
 from queuety_tui.common.text import printable
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
@@ -41,11 +40,12 @@ class Workspace(Screen[None]):
     def __init__(self, debugger: Debugger, session: DebugSession | None) -> None:
         super().__init__()
         self.debugger = debugger
+        self.masking = debugger.masking
         self.session = session
         self.sought = ""  # The text that was last looked for.
         self.steps = StepsList(debugger, id="steps", classes="pane")
         self.steps.border_title = Text("Steps")
-        self.state = StateTree(id="state", classes="pane")
+        self.state = StateTree(self.masking, id="state", classes="pane")
         self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
         self._drawn: tuple[object, ...] = ()  # The position whose state is on show.
 
@@ -88,10 +88,10 @@ class Workspace(Screen[None]):
         level = self.debugger.level
         self.stage.prepare()
         self.steps.display_steps()
-        if self.debugger.is_searching:
-            self._show_waiting(f"{SEARCHING}…")
-        elif level.is_ahead:
-            self._show_waiting(f"Reading the frames: {level.timeline.indexed / level.cursor:.0%}")
+        if level.is_ahead:
+            self.forget_drawing()
+            indexed = level.timeline.indexed / level.cursor
+            self.state.border_subtitle = Text(f"Reading the frames: {indexed:.0%}", "running")
         else:
             self.draw_values()
 
@@ -103,10 +103,6 @@ class Workspace(Screen[None]):
             self.state.display_state(level.snapshot, merged=level.merged)
             self._label_state()
             self.detail.arrived()
-
-    def _show_waiting(self, progress: str) -> None:
-        self.forget_drawing()
-        self.state.border_subtitle = Text(progress, "running")
 
     def _label_state(self) -> None:
         level = self.debugger.level
@@ -127,7 +123,7 @@ class Workspace(Screen[None]):
     @contextmanager
     def acting(self) -> Iterator[Debugger]:
         """Surround anything that changes the debugger. A refusal becomes a notice, and the screen follows."""
-        masking = MASKING.version
+        version = self.masking.version
         try:
             yield self.debugger
             self._lend_terminal_if_wanted()
@@ -138,8 +134,8 @@ class Workspace(Screen[None]):
             self.debugger.notices.say(error, "warning")
         if prompt := self.debugger.notices.take_prompt():
             self.post_message(self.Prompted(prompt))
-        self.debugger.find_secrets()
-        if MASKING.version != masking:
+        self.masking.learn(self.debugger.recording)
+        if self.masking.version != version:
             self.forget_drawing()
         self.redraw()
 

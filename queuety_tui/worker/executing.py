@@ -40,7 +40,6 @@ class Executor:
         self._milestones = Milestones()
         self._step_began = 0.0
         self._task: asyncio.Task[Any] | None = None  # The script's own task, under `dispatch_async`.
-        runtime.relay.recording = lambda: self.run.recording if self.run else None
 
     def open_first(self, load: Load, definition: Definition, call: Dispatch) -> None:
         """Open the run of a call that the debugger has not seen before."""
@@ -49,6 +48,12 @@ class Executor:
             self.run = opener.resumed(definition, call.run, None if call.record is None else Path(call.record))
         else:
             self.run = opener.first(definition, call.payload)
+        if self.run:
+            self._note_secrets(self.run)
+
+    def _note_secrets(self, run: Run) -> None:
+        """Search the run's values here, as they are recorded, so that the screen need only read the result."""
+        self._runtime.relay.masking.search(run.recording).note_from_now_on()
 
     @contextmanager
     def serving(self, call: Dispatch) -> Iterator[None]:
@@ -72,6 +77,7 @@ class Executor:
                 self.run = run = opener.from_start(definition, call.payload, command)
             else:
                 self.run = run = opener.going_on(self.run, definition, command)
+            self._note_secrets(run)
             self._runtime.reuse = _steps_to_reuse(command, run.recording, definition)
             if (
                 (own := call.run)

@@ -17,10 +17,9 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import Any
 
-from queuety.recording import Recording
 from queuety.runtime import Printed
-from queuety.secrets import Pieces, Secrets
-from queuety_tui.common.masking import MASKING
+from queuety.secrets import Pieces
+from queuety_tui.common.masking import Masking
 from queuety_tui.launch.overflow import take_back
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.worker.channel import Channel
@@ -36,8 +35,8 @@ class OutputRelay:
     def __init__(
         self, channel: Channel, pipe: int, overflow: int, current: Callable[[], tuple[int, Printed | None]]
     ) -> None:
+        self.masking = Masking()
         self.lent = False  # Descriptors 1 and 2 are the terminal for now.
-        self.recording: Callable[[], Recording | None] = lambda: None  # Its secrets are kept off the lent terminal.
         self._for_terminal = Pieces()
         self._unseen: bytearray | None = None  # The latest text that the terminal has not shown.
         self._channel = channel
@@ -80,7 +79,7 @@ class OutputRelay:
     def write(self, descriptor: int, data: bytes) -> None:
         forked = self.is_forked
         if self.lent:
-            _write_all(descriptor, self._for_terminal.take(data, self.secrets()))
+            _write_all(descriptor, self._for_terminal.take(data, self.masking.current_secrets()))
         elif forked:
             _write_all(descriptor, data)
         if not forked:
@@ -101,20 +100,14 @@ class OutputRelay:
         unseen = ""
         with self._mutex:
             if self._unseen:
-                unseen = _masked(self._unseen)
+                unseen = self._masked(self._unseen)
                 self._unseen.clear()
-        _write_all(1, self._for_terminal.take(unseen.encode("latin-1"), self.secrets()))
+        _write_all(1, self._for_terminal.take(unseen.encode("latin-1"), self.masking.current_secrets()))
         self.show_held()
 
     def show_held(self) -> None:
         """Put on the lent terminal what has been held back as the possible start of a secret."""
         _write_all(1, self._for_terminal.release())
-
-    def secrets(self) -> Secrets:
-        """Those of the environment and of the frames so far. A forked child leaves the recording alone."""
-        if not self.is_forked and (recording := self.recording()):
-            MASKING.learn(recording)
-        return MASKING.current_secrets()
 
     def _hold(self, data: bytes) -> None:
         if self._unseen is not None:
@@ -166,11 +159,17 @@ class OutputRelay:
         """
         if not self._backlog:
             return
-        text = _masked(self._backlog)
-        ready = len(text) if whole else len(text) - MASKING.secrets.unfinished(text)
+        text = self._masked(self._backlog)
+        ready = len(text) if whole else len(text) - self.masking.secrets.unfinished(text)
         self._backlog[:] = text[ready:].encode("latin-1")
         if ready:
             self._channel.send(PrintedOutput(self._frame, text[:ready].encode("latin-1")))
+
+    def _masked(self, latest: bytearray) -> str:
+        """Text that was cut to its last `_BACKLOG_BYTES` if it was longer, with a character for each byte."""
+        secrets = self.masking.current_secrets()
+        mask = secrets.mask_after_cut if len(latest) == _BACKLOG_BYTES else secrets.mask
+        return mask(latest.decode("latin-1"))
 
     def _pump(self) -> None:
         waiting = select.poll()
@@ -204,13 +203,6 @@ class OutputRelay:
                 self._behind.clear()
                 self._send()
             time.sleep(_INTERVAL)
-
-
-def _masked(latest: bytearray) -> str:
-    """Text that was cut to its last `_BACKLOG_BYTES` if it was longer, with a character for each byte."""
-    secrets = MASKING.current_secrets()
-    mask = secrets.mask_after_cut if len(latest) == _BACKLOG_BYTES else secrets.mask
-    return mask(latest.decode("latin-1"))
 
 
 def _write_all(descriptor: int, data: bytes) -> None:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 
 from queuety.recording import Head
 from queuety.runtime import Printed, Runtime, capturing_logs
-from queuety_tui.common.masking import MASKING
 from queuety_tui.launch.protocol import Load, Sleeping
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.output import OutputRelay
@@ -52,7 +51,7 @@ class WorkerRuntime(Runtime):
         self.last_printed = self.running.pop()
 
     def key_assigned(self, key: str, value: object) -> None:
-        MASKING.learn_key(key, value)
+        self.relay.masking.learn_key(key, value)
 
     def close(self) -> None:
         """The event loop outlives the run, since a branch may need the clients that are bound to it."""

@@ -32,9 +32,9 @@ class TerminalHandoff:
         for descriptor in terminal or ():
             os.set_inheritable(descriptor, False)
         if not piped:
-            builtins.input = MaskedPrompt(builtins.input, relay.secrets, self._prepare_to_ask)
+            builtins.input = MaskedPrompt(builtins.input, relay.masking.current_secrets, self._prepare_to_ask)
         # With no controlling terminal, `getpass` falls back to standard input, and still hides what is typed.
-        getpass.getpass = MaskedPrompt(getpass.getpass, relay.secrets, self._prepare_to_ask)
+        getpass.getpass = MaskedPrompt(getpass.getpass, relay.masking.current_secrets, self._prepare_to_ask)
         pdb.set_trace = self._set_trace  # `breakpoint()` calls this, unless PYTHONBREAKPOINT says otherwise.
         if os.environ.get("PYTHONBREAKPOINT", "") not in ("", "0"):
             sys.addaudithook(self._lend_to_other_debugger)

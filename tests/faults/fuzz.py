@@ -16,7 +16,7 @@ import queuety
 from queuety.api.frames import Frames
 from queuety.recording import Timeline
 from queuety_tui.cli.main import main
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.ui.state.listing import Group
 from queuety_tui.ui.state.tree import Tree, TreeMemory
 from queuety_tui.ui.state.view import TreeRows
@@ -40,7 +40,7 @@ def load(sound):
 
 
 def tree(sound):
-    memory = TreeMemory()
+    memory = TreeMemory(Masking())
     memory.folds.to_depth(4)
     memory.folds.set((Group.RESERVED,), unfolded=True)
     timeline = timelines()[-1]
@@ -72,7 +72,6 @@ def try_seed(sound, seed):
     shutil.copy(sound, FORGED)
     how = forge(FORGED, random.Random(seed))
     for reader in (load, tree, commands):
-        MASKING.reset()
         try:
             list(reader(sound))
         except queuety.QueuetyError:

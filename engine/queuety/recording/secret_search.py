@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -60,14 +60,10 @@ class SecretSearch:
             for key, value in self._new_values():
                 self.secrets.add(self._search(key, value))
 
-    def search_and_note(self, written: Mapping[str, Value]) -> None:
-        """Search values that are about to be recorded, and store the result for those who read them."""
-        self._search_and_note(written.items())
-
     def note_from_now_on(self) -> None:
-        """Do that for all that the recording holds so far, and for all that this process adds to it."""
+        """Search all that the recording holds, and each value before it is recorded. Store the result for readers."""
         self._search_and_note(self._new_values())
-        self._recording.before_writing = self.search_and_note
+        self._recording.before_writing = lambda written: self._search_and_note(written.items())
 
     def mask(self, key: str, value: Value, view: Any) -> Any:
         """Return the view of a key's value with every secret masked. A large one is walked only if it must be."""

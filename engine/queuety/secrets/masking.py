@@ -28,9 +28,9 @@ _INTERRUPTION = re.compile(r"""\x1b\[[\d;]*m|['"]\n +['"]""")  # A colour code, 
 # A word also begins after an escape such as `\n` or `%20`.
 _WORD_START = re.compile(r"(?<!\w)(?<!\d\.)|(?!\w)|(?<=\\[nrt])|(?<=%[\dA-F]{2})|(?<=\.)(?!\d)", re.ASCII)
 _WORD_END = re.compile(r"(?!\w)|(?<!\w)", re.ASCII)
-_PLAIN_WORDS = re.compile(r"[A-Z]?[a-z_/-]*|[A-Z_-]*|\d{1,9}")
+_PLAIN_WORDS = re.compile(r"[A-Z]?[a-z_-]*|[A-Z_-]*|\d{1,9}")
 # The parts in which a long secret may be left when it is wrapped or cut: a run of a key, or a line of a passphrase.
-_FRAGMENTS = (re.compile(r"[\w+/-]{8,}", re.ASCII), re.compile(r"""(?<=['"])[^'"\n]{12,} (?=['"])"""))
+_FRAGMENTS = (re.compile(r"[\w-]{8,}", re.ASCII), re.compile(r"""(?<=['"])[^'"\n]{12,} (?=['"])"""))
 _LONG_SECRETS_CHARACTERS = 10_000
 
 
@@ -69,9 +69,7 @@ class Secrets:
 
         A key or a step may be named `admin` whatever the password is, so with `is_name` a plain word is left.
         """
-        spans = self.spans(text, labelled=labelled)
-        if is_name:
-            spans = [(start, stop) for start, stop in spans if stop - start > 10 or not text[start:stop].isalpha()]
+        spans = self.spans(text, is_name=is_name, labelled=labelled)
         if not spans:
             return text
         pieces = []
@@ -85,7 +83,7 @@ class Secrets:
         """Return what is shown in place of a secret. What a shared copy has there already is no secret."""
         return secret if NUMBERED_MASK.fullmatch(secret) else MASK
 
-    def spans(self, text: str, *, labelled: bool = False) -> list[Span]:
+    def spans(self, text: str, *, is_name: bool = False, labelled: bool = False) -> list[Span]:
         """Return where the text has secrets, in order and with no overlap."""
         if len(text) < _SHORTEST:
             return []
@@ -96,6 +94,8 @@ class Secrets:
             skipped = [0, *accumulate(map(len, gaps))]
             for start, stop in self.find("".join(parts), labelled=labelled):
                 spans.append((start + skipped[bisect_right(ends, start)], stop + skipped[bisect_left(ends, stop)]))
+        if is_name:
+            spans = [(start, stop) for start, stop in spans if stop - start > 10 or not text[start:stop].isalpha()]
         merged: list[Span] = []
         for start, stop in sorted(spans):
             if merged and start < merged[-1][1]:

@@ -156,7 +156,7 @@ _PLAIN_SEGMENT = re.compile(r"[_-]*(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d++)\d?(?:[_-]+|
 _LONG_NUMBER = re.compile(r"\d{20}")
 # Code is full of brackets, so a password that has some is recognised only where it is a whole string.
 _JUMBLE = re.compile(r"""\A[!-~]{16,128}\Z|[^\s"',()\[\]{}\\]{16,128}""")
-_STRUCTURE = re.compile(r"""://|["']:|&\w+=|</""")  # A URL, JSON or XML has symbols too.
+_STRUCTURE = re.compile(r"""://|["']:|[&;]\w{3,}=|</""")  # A URL, JSON, settings or XML have symbols too.
 
 
 @lru_cache(maxsize=4096)

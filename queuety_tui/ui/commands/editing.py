@@ -5,7 +5,6 @@ from typing import Any
 from queuety import QueuetyError, comparing, values, words
 from queuety.secrets import MASK, has_mask
 from queuety.values import ENGINE_KEYS, Path, Value, encode_input, format_path
-from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Members, Removed
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import printable, printable_json
@@ -29,7 +28,7 @@ def edit(screen: Workspace) -> None:
     if text is None and not is_present and len(path) == 1:
         _branch(debugger, f"Put back {format_path(path)}", path, stored, debugger.recording.values.view(stored))
         return
-    _require_unmasked(path, view)
+    _require_unmasked(screen, path, view)
     debugger.recording.values.edited(stored, path, None)  # This refuses now what could not be applied later.
     current = view if is_present else comparing.ABSENT
     if type(view) is str and _reads_as_it_is(view):
@@ -88,15 +87,15 @@ def _selected(screen: Workspace) -> tuple[Path, Any, Value]:
     tree = screen.state.view
     if key in ENGINE_KEYS:
         raise Refusal("{} is the engine's own, and cannot be edited. `a` tries another window.", key)
-    _require_unmasked(path, None)
+    _require_unmasked(screen, path, None)
     stored = tree.key_node(key).stored
     assert stored
     return path, value, stored
 
 
-def _require_unmasked(path: Path, view: Any) -> None:
+def _require_unmasked(screen: Workspace, path: Path, view: Any) -> None:
     """What is made from a masked view, or put at a masked path, would write the mask into the state."""
-    if not MASKING.is_revealed and (MASK in format_path(path) or has_mask(view)):
+    if not screen.masking.is_revealed and (MASK in format_path(path) or has_mask(view)):
         raise Refusal("{} has a secret in it. `*` shows it, and then it can be changed.", format_path(path))
 
 
@@ -113,7 +112,7 @@ def _put_back_item(screen: Workspace, stored: Value) -> None:
     index = place - members.alignment.removed_places.index(place)
     path = data_path(node.path)
     restored = type(items)([*items[:index], node.value, *items[index:]])
-    _require_unmasked(path[:-1], restored)
+    _require_unmasked(screen, path[:-1], restored)
     _branch(screen.debugger, f"Put back {format_path(path)}", path[:-1], stored, restored)
 
 

@@ -118,7 +118,7 @@ def _seek(screen: Workspace, direction: int) -> None:
         steps.go_to(row)
         return
     matches = find_in_state(state.view, text)
-    if not matches and may_be_masked(text, has_masks=has_masks(state.view, text)):
+    if not matches and may_be_masked(text, screen.masking, has_masks=has_masks(state.view, text)):
         raise Refusal("Nothing that shows here has that text. {}", SECRETS_ARE_MASKED)
     if not matches:
         raise Refusal("Nothing in the state at this frame has {!r}. `/` finds something else.", text)

@@ -7,7 +7,6 @@ from typing import Any
 
 from queuety import values
 from queuety.values import format_path
-from queuety_tui.common.masking import MASKING, SEARCHING
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice, Tone
@@ -114,7 +113,7 @@ class StateSource:
     @property
     def moment(self) -> object:
         tree = self._pane.view
-        return tree.snapshot.timeline, tree.snapshot.record.number, tree.merged, MASKING.version
+        return tree.snapshot.timeline, tree.snapshot.record.number, tree.merged, self._screen.masking.version
 
     @property
     def busy(self) -> bool:
@@ -131,11 +130,9 @@ class StateSource:
     @property
     def notice(self) -> Notice | None:
         debugger = self._screen.debugger
-        if debugger.is_searching:
-            return Notice(Phrase(f"{SEARCHING}…"))
         error = debugger.level.record.error
         return debugger.notices.latest or (
-            Notice(Phrase("The step failed: {}", MASKING.text(str(error))[:200]), "error") if error else None
+            Notice(Phrase("The step failed: {}", debugger.masking.text(str(error))[:200]), "error") if error else None
         )
 
     def subject(self) -> Subject:

@@ -63,4 +63,4 @@ def _compare(screen: Workspace, left: Side, right: Side) -> None:
             branch = debugger.branch if debugger.branch in frames else next(iter(frames))
             debugger.switch(branch, frames[branch])
 
-    screen.app.push_screen(ComparisonScreen(left, right, goes=True), go)
+    screen.app.push_screen(ComparisonScreen(left, right, screen.masking, goes=True), go)

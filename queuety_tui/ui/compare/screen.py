@@ -17,7 +17,7 @@ from queuety.comparing import flatten
 from queuety.recording import Timeline
 from queuety.values import Name
 from queuety_tui.common.jobs import Job, on_thread
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import SEARCHING, Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.session import comparing
@@ -62,6 +62,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self,
         left: Side,
         right: Side,
+        masking: Masking,
         ignore: Collection[str] = (),
         *,
         goes: bool = False,
@@ -71,6 +72,7 @@ class ComparisonScreen(FullScreen[Pair]):
         super().__init__(title, [])
         self.left = left
         self.right = right
+        self.masking = masking
         self.showing_states = False
         self.comparison: Comparison | None = None  # Once its steps are lined up.
         self.pairs = SelectionList()
@@ -83,7 +85,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self._names = left.name, right.name  # Of the sides on show, which a job replaces when it is ready.
         self._heading = Line(self._draw_heading)
         self._box = Vertical(self._heading, self.pairs, id="pairs", classes="pane")
-        self._trees = [StateTree(id="left", classes="pane"), StateTree(id="right", classes="pane")]
+        self._trees = [StateTree(masking, id="left", classes="pane"), StateTree(masking, id="right", classes="pane")]
         self._states = Horizontal(*self._trees, id="states")
         self._paths = Reader(id="paths", classes="pane")
         self._explaining = Background(self, self._header.refresh, lambda error: self.say(error, "error"))
@@ -126,7 +128,7 @@ class ComparisonScreen(FullScreen[Pair]):
 
     def job(self, row: int | None = None) -> Job:
         for side in (self.left, self.right):
-            yield from MASKING.search(side.timeline.recording)
+            yield from on_thread(SEARCHING, partial(self.masking.learn, side.timeline.recording))
         comparison = self.new_comparison()
         for done in comparison.prepare():
             yield f"Lining up the steps: {done:.0%}"
@@ -134,7 +136,7 @@ class ComparisonScreen(FullScreen[Pair]):
         yield from self.find_differences(comparison)
 
     def new_comparison(self) -> Comparison:
-        return compare(self.left.timeline, self.right.timeline, self._ignore, self._key, MASKING.view)
+        return compare(self.left.timeline, self.right.timeline, self._ignore, self._key, self.masking.view)
 
     def show(self, comparison: Comparison, row: int | None) -> None:
         """Draw sides that are lined up. With no row, the selection goes to the first difference once that is found."""
@@ -218,7 +220,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self._arrange()
 
     def action_reveal(self) -> None:
-        MASKING.is_revealed = not MASKING.is_revealed
+        self.masking.is_revealed = not self.masking.is_revealed
         self.work(self.job(self.pairs.selected))
 
     def action_ignore(self) -> None:

@@ -12,7 +12,6 @@ from queuety.analysis import Comparison, replay_under
 from queuety.pruning import describe_pruning
 from queuety.records import Pruning
 from queuety_tui.common.jobs import Job
-from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.what_if import WhatIfChoice
@@ -34,7 +33,9 @@ class SideBySideScreen(ComparisonScreen):
 
     def __init__(self, debugger: Debugger) -> None:
         timeline = debugger.level.timeline
-        super().__init__(Side("this run", timeline), Side("", timeline), goes=True, title="Side by side")
+        super().__init__(
+            Side("this run", timeline), Side("", timeline), debugger.masking, goes=True, title="Side by side"
+        )
         self.showing_states = True
         self._debugger = debugger
         self._level = debugger.level
@@ -53,7 +54,6 @@ class SideBySideScreen(ComparisonScreen):
     def job(self, row: int | None = None) -> Job:
         """The selection always stays where it is."""
         level = self._level
-        yield from MASKING.search(level.timeline.recording)
         is_off = self._choice is None and self._current.window is not None
         setting = Pruning(None, frozenset(), self._current.strict)
         for progress in self._debugger.navigation.analyse():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache, partial
 
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import output_lines, printable
 from queuety_tui.session.debugger import Debugger
@@ -26,7 +26,7 @@ def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
         return contents.label(row.index), part.printed if part else ""
     at_end = row.number > level.last or (row.number == level.last and level.at_end)
     if program and at_end and debugger.link.running_in(level) and level.upcoming.step:
-        return level.upcoming.step.name, MASKING.ending(debugger.link.live_output(), _LIVE_CHARACTERS)
+        return level.upcoming.step.name, debugger.masking.ending(debugger.link.live_output(), _LIVE_CHARACTERS)
     if row.what != "frame":
         step = rows.step(row)
         return step.name if step else "", ""
@@ -36,16 +36,16 @@ def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
     return record.name, record.printed
 
 
-def show_output(page: Page, who: str, printed: str) -> None:
+def show_output(page: Page, masking: Masking, who: str, printed: str) -> None:
     if printed:
-        page.lines(_laid_out(printed, page.width, MASKING.version))
+        page.lines(_laid_out(printed, page.width, masking, masking.version))
     else:
         page.say(Phrase("{} has printed nothing. `,` and `.` change the tab.", who), style="dim")
 
 
 @lru_cache(maxsize=4)
-def _laid_out(printed: str, width: int, masking: object) -> list[str]:
-    return hard_wrap(output_lines(printed), width)
+def _laid_out(printed: str, width: int, masking: Masking, version: object) -> list[str]:
+    return hard_wrap(output_lines(masking.text(printed)), width)
 
 
 def show_findings(page: Page, debugger: Debugger, go: Callable[[int], None]) -> None:

@@ -7,7 +7,6 @@ from collections.abc import Callable
 from rich.style import Style
 from rich.text import Text
 
-from queuety_tui.common.masking import SEARCHING
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
 from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_output
@@ -81,9 +80,6 @@ class Detail(PageView):
         about_code = debugger.changes.notice if debugger.changes else None
         for notice in filter(None, [debugger.notices.latest, about_code]):
             page.say(phrase_text(notice.phrase, lines=True), style=notice.tone)
-        if debugger.is_searching:
-            page.say(f"{SEARCHING}…", style="dim")
-            return
         if debugger.level.is_ahead:
             page.say("Reading the earlier frames…", style="dim")
             return
@@ -93,7 +89,7 @@ class Detail(PageView):
             case "Step":
                 explain_step(page, debugger, rows, row)
             case "Output":
-                show_output(page, *printed_by(debugger, rows, row))
+                show_output(page, debugger.masking, *printed_by(debugger, rows, row))
             case "Source":
                 from queuety_tui.ui.detail.source_page import show_source
 

@@ -83,7 +83,7 @@ def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> Non
             (printable(remark), "changed") if remark else Phrase("`E` opens it in your editor"),
             style="dim",
         )
-        show_code(page, source.text, source.line, failed_line)
+        show_code(page, debugger.masking.text(source.text), source.line, failed_line)
 
 
 def show_code(page: Page, code: str, first_line: int = 1, marked: int | None = None) -> None:

@@ -11,7 +11,7 @@ from rich.text import Text
 from queuety import words
 from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads
 from queuety_tui.common.kind_views import describe_step, view_of
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
 from queuety_tui.common.wording import location, remark
@@ -38,7 +38,7 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
     step = rows.step(row)
     if row.what == "frame":
         record = level.timeline[row.number]
-        explain_undos(page, rows.undos.get((record.branch, record.number), ()))
+        explain_undos(page, debugger.masking, rows.undos.get((record.branch, record.number), ()))
         _explain_frame(page, debugger, record, at_cursor=at_cursor)
     elif row.what == "attempt":
         attempt = rows.contents(row.number).attempts[row.index]
@@ -46,7 +46,7 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
             f"Attempt {row.index + 1} {'failed' if attempt.error else 'worked'} in {words.duration(attempt.duration)}."
         )
         if attempt.error:
-            explain_failure(page, attempt.error)
+            explain_failure(page, debugger.masking, attempt.error)
     elif row.what == "part":
         contents = rows.contents(row.number)
         if part := contents.parts.get(row.index):
@@ -67,13 +67,15 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
         )
 
 
-def explain_failure(page: Page, error: Failure) -> None:
-    for line in printable_lines(MASKING.text(str(error))[:2000]):
+def explain_failure(page: Page, masking: Masking, error: Failure) -> None:
+    for line in printable_lines(masking.text(str(error))[:2000]):
         page.say(line, style="error")
     if error.file:
-        page.say((printable(location(error.file, error.line)), "dim"), "  ", printable(error.source)[:500])
+        page.say(
+            (printable(location(error.file, error.line)), "dim"), "  ", printable(masking.text(error.source))[:500]
+        )
     if error.traceback:
-        page.lines(hard_wrap(printable_lines(_shortened(error.traceback)), page.width), "dim")
+        page.lines(hard_wrap(printable_lines(_shortened(masking.text(error.traceback))), page.width), "dim")
 
 
 def _shortened(traceback: str) -> str:
@@ -92,14 +94,14 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
         page.say(Phrase("The rest of the script is running. `Ctrl-C` interrupts it."), style="running")
     elif execution and execution.command.goal == "cancel":
         page.say(Phrase("The run is being cancelled. `Ctrl-C` interrupts that."), style="running")
-        _show_printed(page, debugger.link.live_output(), is_live=True)
+        _show_printed(page, debugger.masking, debugger.link.live_output(), is_live=True)
     elif execution and step and execution.sleep:
         what = "waits" if execution.sleep[1] == "delay" else "failed, and is tried again in"
         page.say(
             _name(step.name), f" {what} ", (countdown(execution.sleep[0]), "warning"), Phrase(". `z` skips the wait.")
         )
         for attempt in level.upcoming.failed_attempts[-1:]:
-            page.say(printable(str(attempt.error))[:300], style="error")
+            page.say(printable(debugger.masking.text(str(attempt.error)))[:300], style="error")
     elif execution and step and (execution.seconds > 0.3 or not debugger.playback.playing):
         inside = "".join(
             f" › {each.upcoming.step.name}"
@@ -112,14 +114,14 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
             phrase_text(Phrase("`p` pauses after it, and `Ctrl-C` interrupts it."), "dim"),
         )
         printed = debugger.link.live_output()
-        _show_printed(page, printed, is_live=True)
+        _show_printed(page, debugger.masking, printed, is_live=True)
     elif cancelled := debugger.root.timeline.cancellation():
         again = Phrase("`r` runs a step again, on a new branch." if debugger.program else "")
         if cancelled.is_undoing and debugger.program:
             again = Phrase("`X` goes on undoing its steps.")
         page.say("The run was cancelled. ", phrase_text(again, "dim"))
-        explain_undos(page, debugger.root.timeline.undos())
-        _explain_cancellation(page, cancelled)
+        explain_undos(page, debugger.masking, debugger.root.timeline.undos())
+        _explain_cancellation(page, debugger, cancelled)
     else:
         if (signal := debugger.root.timeline.waiting_for()) is not None:
             keys = Phrase(" `s` sends it, and `X` cancels the run." if debugger.program else "")
@@ -128,14 +130,14 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
     return True
 
 
-def _explain_cancellation(page: Page, cancelled: Cancelled) -> None:
+def _explain_cancellation(page: Page, debugger: Debugger, cancelled: Cancelled) -> None:
     if cancelled.error:
         page.say("Its cleanup handler failed:")
-        explain_failure(page, cancelled.error)
+        explain_failure(page, debugger.masking, cancelled.error)
     elif cancelled.result:
-        page.say("Its cleanup handler returned ", (printable(cancelled.result), "value"))
+        page.say("Its cleanup handler returned ", (printable(debugger.masking.text(cancelled.result)), "value"))
     if cancelled.printed:
-        page.lines(hard_wrap(output_lines(cancelled.printed), page.width))
+        page.lines(hard_wrap(output_lines(debugger.masking.text(cancelled.printed)), page.width))
 
 
 def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> None:
@@ -152,9 +154,9 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
             hints.append(Phrase("`i` steps into it."))
         page.say(title, f" failed{part}, and wrote nothing. ", phrase_text(Phrase.join(hints), "dim"))
         _offer_fix(page, debugger, record)
-        explain_failure(page, record.error)
+        explain_failure(page, debugger.masking, record.error)
         _explain_reads(page, record.reads)
-        _show_printed(page, record.printed)
+        _show_printed(page, debugger.masking, record.printed)
         return
     for finding in findings[:3]:
         verb = " read a pruned key. " if finding.code == "pruned-read" else f": {finding.code}. "
@@ -183,7 +185,7 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         page.say(printable(record.inferred), style="warning")
     if debugger.attended and (keys := _next_keys(debugger, record, at_cursor=at_cursor)):
         page.say(keys, style="dim")
-    _show_printed(page, record.printed)
+    _show_printed(page, debugger.masking, record.printed)
 
 
 def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
@@ -194,9 +196,9 @@ def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
     return [record.details.failed_part] if record.details.failed_part else []
 
 
-def _show_printed(page: Page, printed: str, *, is_live: bool = False) -> None:
+def _show_printed(page: Page, masking: Masking, printed: str, *, is_live: bool = False) -> None:
     """Show the end of what a step printed. While it runs, long lines are wrapped, so the newest words are in view."""
-    lines = output_lines(MASKING.ending(printed, 2000)) if printed else []
+    lines = output_lines(masking.ending(printed, 2000)) if printed else []
     if is_live:
         lines = hard_wrap(lines, page.width - 2)
     shown = lines[-_LINES_SHOWN:]
@@ -281,12 +283,12 @@ def _explain_reads(page: Page, reads: Reads) -> None:
 def _explain_part(page: Page, debugger: Debugger, part: PartEnded) -> None:
     page.say(_name(part.label), f" {part.status} in {words.duration(part.duration)}.")
     for key, value in list(part.written.items())[:50]:
-        summary = printable(MASKING.summary(debugger.recording, key, value))
+        summary = printable(debugger.masking.summary(debugger.recording, key, value))
         page.say("Appended to " if key in part.appends else "", _name(key), " ", (summary, "value"))
     _explain_reads(page, part.reads)
     if part.error:
-        explain_failure(page, part.error)
-    _show_printed(page, part.printed)
+        explain_failure(page, debugger.masking, part.error)
+    _show_printed(page, debugger.masking, part.printed)
 
 
 def _next_keys(debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> Phrase:

@@ -1,6 +1,5 @@
 """The screen itself: panes, tabs, the theme, and leaving."""
 
-from queuety_tui.common.masking import MASKING
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.workspace import Workspace
@@ -41,8 +40,8 @@ def switch_theme(screen: Workspace) -> None:
 
 
 def reveal(screen: Workspace) -> None:
-    MASKING.is_revealed = not MASKING.is_revealed
-    said = "Secrets are shown. `*` masks them again." if MASKING.is_revealed else "Secrets are masked."
+    screen.masking.is_revealed = not screen.masking.is_revealed
+    said = "Secrets are shown. `*` masks them again." if screen.masking.is_revealed else "Secrets are masked."
     screen.debugger.notices.say(Phrase(said))
 
 

@@ -6,7 +6,6 @@ from rich.text import Text
 
 from queuety import words
 from queuety.pruning import describe_pruning
-from queuety_tui.common.masking import MASKING
 from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debugger import Debugger
@@ -53,7 +52,7 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if record.unpruned_size > size else [""] * 3,
     }
     badge = _badge(debugger, following=following)
-    if MASKING.is_revealed:
+    if debugger.masking.is_revealed:
         badge = Text.assemble(badge, (" SECRETS SHOWN", "warning"))
 
     def draw(width: int) -> Text:

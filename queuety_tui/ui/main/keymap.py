@@ -148,7 +148,6 @@ BY_KEY = {command.key: command for command in BY_ID.values() if command.key}
 # These act on the key that is selected in the State view, so they bring that view back first.
 ON_THE_STATE = [BY_KEY[key] for key in "[]yYWeADwPK"]
 NEED_EVERY_KEY = [*ON_THE_STATE, *(BY_KEY[key] for key in "/nNu")]  # The others can do with an excerpt of the state.
-SHOW_NO_VALUE = [BY_KEY[key] for key in [*"sScCp+-m<>z*?q", "ctrl+c"]]  # These do not wait for the search for secrets.
 
 
 def footer(debugger: Debugger, view: View) -> list[Hint]:

@@ -24,7 +24,7 @@ from queuety_tui.ui.commands.reloading import Reloader
 from queuety_tui.ui.commands.state import open_value
 from queuety_tui.ui.main import views
 from queuety_tui.ui.main.header import header
-from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, SHOW_NO_VALUE, footer
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, footer
 from queuety_tui.ui.reloading import restart
 from queuety_tui.ui.reloading.finished_work import ask_about_finished_work
 from queuety_tui.ui.reloading.plan import ask_for_plan
@@ -83,7 +83,7 @@ class DebuggerScreen(Workspace):
         if program := self.debugger.program:
             listen(self, program.wakeup, self._tick)
             self.call_after_refresh(self._after_first_frame)
-        self.debugger.finish_search()
+        self.masking.learn(self.debugger.recording)
         self.redraw()
 
     def on_unmount(self) -> None:
@@ -114,10 +114,6 @@ class DebuggerScreen(Workspace):
             self._follow()  # With no owner to watch there is no timer, but a --resume may have come and gone.
             if command in ON_THE_STATE:
                 self.show_view("State")
-            if debugger.is_searching and command not in SHOW_NO_VALUE:
-                debugger.finish_search()
-                self.forget_drawing()
-                self.redraw()
             if command in NEED_EVERY_KEY:
                 self._finish_indexing()
             if not (had_notice and command.key == "escape"):

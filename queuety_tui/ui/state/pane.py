@@ -8,6 +8,7 @@ from typing import ClassVar
 from textual.binding import Binding, BindingType
 
 from queuety.recording import Snapshot
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.ui.state.listing import Group, Node, Path
 from queuety_tui.ui.state.tree import Tree, TreeMemory
@@ -28,12 +29,12 @@ class StateTree(RowList):
         Binding("0", "depth(0)", "Unfold only what each step changes, as at the start"),
     ]
 
-    def __init__(self, *, id: str | None = None, classes: str = "") -> None:
+    def __init__(self, masking: Masking, *, id: str | None = None, classes: str = "") -> None:
         super().__init__(id=id, classes=classes)
         self.chosen: Path | None = None  # Until the user chooses a row, the selection follows each output.
         self.shows_retention = True  # A lesson's question hides how long each key has left.
         self.edit_at: Occurrence | None = None  # A viewer's match, while that viewer hands over to the editor.
-        self.memory = TreeMemory()
+        self.memory = TreeMemory(masking)
         self._view: Tree | None = None
         self._comparing = Background(self, self._show_progress, lambda error: None)  # A viewer tells of damage.
         self._compared_tree: Tree | None = None

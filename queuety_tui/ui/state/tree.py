@@ -13,7 +13,7 @@ from queuety.comparing import Count
 from queuety.recording import Snapshot
 from queuety.records import LiveKey
 from queuety.values import Value
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.members import Members
 from queuety_tui.common.positions import holds
 from queuety_tui.session.decoded_values import ChangedValue, DecodedValues
@@ -29,14 +29,14 @@ _UNASKED_BYTES = 500_000_000
 class TreeMemory:
     """What the tree keeps from frame to frame: the user's folds, the values, and the rows of unfolded values."""
 
-    def __init__(self) -> None:
+    def __init__(self, masking: Masking) -> None:
         self.folds = Folds()
-        self.decoded = DecodedValues()
+        self.decoded = DecodedValues(masking)
         self._generation = self.decoded.generation
         self._cached_listing = lru_cache(maxsize=16)(self._make_listing)
 
     def listing(self, change: ChangedValue) -> Listing:
-        return self._cached_listing(change, (self.folds.version, MASKING.version))
+        return self._cached_listing(change, (self.folds.version, self.decoded.masking.version))
 
     def drop_outdated_listings(self) -> None:
         if self._generation != self.decoded.generation:

@@ -22,7 +22,6 @@ from queuety_tui.common.changes import (
     differ_in_words,
     words_in_context,
 )
-from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
 from queuety_tui.ui.state.listing import Group, Node
@@ -137,7 +136,8 @@ class TreeRows:
 
     def _brief(self, node: Node, width: int, is_open: bool) -> Text:
         if node.stored and node.stored.blob and not (node.foldable and is_small(node)):
-            summary = MASKING.summary(self.tree.snapshot.timeline.recording, str(node.path[0]), node.stored)
+            recording = self.tree.snapshot.timeline.recording
+            summary = self.tree.decoded.masking.summary(recording, str(node.path[0]), node.stored)
             return Text(printable_json(summary), "string" if node.stored.is_text else "dim")
         value = self.tree.value(node)
         text = brief(value, 0 if is_open else width)

@@ -10,7 +10,6 @@ from queuety import comparing, values
 from queuety.comparing import ABSENT, Cells, Grid, RowChanges
 from queuety.values import Masked, Name
 from queuety_tui.common.changes import column_name, differ_in_secret
-from queuety_tui.common.masking import MASKING
 from queuety_tui.common.members import Mark
 from queuety_tui.common.positions import holds
 from queuety_tui.ui.table.cells import has_masks
@@ -32,7 +31,7 @@ class Column(NamedTuple):
     def label(self) -> str:
         cells = self.new or self.old
         if isinstance(cells, comparing.ColumnCells) and cells.column.name:
-            return MASKING.text(cells.column.name, is_name=True)
+            return cells.column.name
         return column_name(self.name)
 
     @property

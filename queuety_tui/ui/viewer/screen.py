@@ -19,7 +19,7 @@ from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.colours import marked_counts
 from queuety_tui.ui.widgets.line import Hint
-from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, may_be_masked
+from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, masking_of, may_be_masked
 
 _FOLLOW_SECONDS = 0.05
 
@@ -145,7 +145,7 @@ class Viewer(FullScreen[None]):
     def say_match(self, position: int, count: int, *, has_masks: bool) -> None:
         if count:
             self.say(Phrase("Matching row {:,} of {:,}. `n` and `N` go to the others.", position + 1, count), "dim")
-        elif self.sought and may_be_masked(self.sought, has_masks=has_masks):
+        elif self.sought and may_be_masked(self.sought, masking_of(self), has_masks=has_masks):
             self.say(Phrase("Nothing that shows here has that text. {}", SECRETS_ARE_MASKED))
         elif self.sought:
             self.say(Phrase("Nothing here has {!r}. `/` finds something else.", self.sought))

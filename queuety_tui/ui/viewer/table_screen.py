@@ -13,7 +13,7 @@ from textual.widget import Widget
 from queuety import QueuetyError, comparing, values
 from queuety.comparing import ABSENT
 from queuety_tui.common.changes import column_name
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import next_index
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
@@ -32,7 +32,7 @@ from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.text_screen import TextViewer
 from queuety_tui.ui.widgets.line import Hint, Line
-from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED
+from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, masking_of
 
 _TALL = 34  # From this height on, the summary shows from the start.
 _STILL_READING = "The rows are still being read."
@@ -283,7 +283,7 @@ class TableViewer(Viewer):
         table.sought = self.sought
         self.counts = table.sheet.counts
         self.list.show_table(table)
-        self.set_caveat(_caveat(table))
+        self.set_caveat(_caveat(table, masking_of(self)))
         if self._is_reading:
             self._follow_cursor()
             return
@@ -317,8 +317,8 @@ class TableViewer(Viewer):
             self._summary.follow(self.list.table.sheet, self.list.column)
 
 
-def _caveat(table: TableRows) -> Phrase:
+def _caveat(table: TableRows, masking: Masking) -> Phrase:
     """Rows are sorted and filtered by what shows, since their true order would tell of the secrets."""
-    if table.masked_column is None or MASKING.is_revealed:
+    if table.masked_column is None or masking.is_revealed:
         return Phrase()
     return Phrase("Only what shows of {} is compared. {}", table.masked_column.label[:40], SECRETS_ARE_MASKED)

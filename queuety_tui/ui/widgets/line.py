@@ -12,12 +12,14 @@ from textual.geometry import Size
 from textual.strip import Strip
 from textual.widget import Widget
 
+from queuety_tui.ui.widgets.masks import masked_row, masking_of
 from queuety_tui.ui.widgets.rows import Page, fit
 
 
 def to_strip(widget: Widget, text: Text, width: int, over: str | None = None) -> Strip:
     """Render a row in the app's styles, on the widget's background or on the style `over`."""
     console = widget.app.console
+    text = masked_row(text, masking_of(widget))
     # Textual caches `visual_style`, but works `rich_style` out from every ancestor each time.
     base = widget.visual_style.rich_style + (console.get_style(over) if over else None)
     return Strip(Segment.apply_style(Text.assemble(fit(text, width)).render(console), base), width)

@@ -1,11 +1,35 @@
-"""What to say when a mask may be why nothing was found."""
+"""The last look for secrets in a row that is drawn, and what to say when a mask may be why nothing was found."""
 
-from queuety_tui.common.masking import MASKING
+from rich.text import Text
+from textual.dom import DOMNode
+
+from queuety.secrets import MASK
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 
 SECRETS_ARE_MASKED = Phrase("Secrets are masked, and `*` shows them.")
 
 
-def may_be_masked(sought: str, *, has_masks: bool) -> bool:
+def masking_of(node: DOMNode) -> Masking:
+    """Return the `masking` of the topmost screen that has one. A viewer or a dialog uses that of the screen below."""
+    for screen in reversed(node.app.screen_stack):
+        if isinstance(masking := getattr(screen, "masking", None), Masking):
+            return masking
+    return Masking()
+
+
+def masked_row(row: Text, masking: Masking) -> Text:
+    """Mask what has reached a row unmasked, such as a key's name. The columns after it stay in their places."""
+    text = row.plain
+    spans = [] if masking.is_revealed else masking.secrets.spans(text, is_name=True, labelled=True)
+    if not spans:
+        return row
+    for start, stop in spans:
+        width = stop - start
+        text = text[:start] + (MASK.ljust(width) if width >= len(MASK) else "*" * width) + text[stop:]
+    return Text(text, row.style, spans=row.spans)
+
+
+def may_be_masked(sought: str, masking: Masking, *, has_masks: bool) -> bool:
     """Whether a text that was not found is a known secret, or could be behind a mask in what was searched."""
-    return not MASKING.is_revealed and (has_masks or MASKING.text(sought) != sought)
+    return not masking.is_revealed and (has_masks or masking.text(sought) != sought)

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import queuety
+from queuety_tui.common.masking import Masking
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
 from queuety_tui.ui.detail.source_page import show_source
@@ -58,7 +59,7 @@ def test_a_failure_shows_its_php_error(drive):
 @pytest.mark.parametrize("path", sorted(EXPORTS.glob("*.json")), ids=lambda path: path.stem)
 def test_every_row_of_every_frame_can_be_drawn_and_explained(path):
     run = queuety.load(path)
-    debugger, memory = Debugger(run.recording), TreeMemory()
+    debugger, memory = Debugger(run.recording), TreeMemory(Masking())
     memory.folds.to_depth(3)
     unfolded = {frame.number: Contents.of(frame) for frame in run.frames}
     for frame in run.frames:

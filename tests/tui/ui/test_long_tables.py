@@ -10,7 +10,7 @@ import pytest
 import queuety
 from queuety import values
 from queuety_tui.common import jobs
-from queuety_tui.common.masking import MASKING
+from queuety_tui.common.masking import Masking
 from queuety_tui.session import decoded_values
 from queuety_tui.ui.state import tree
 from queuety_tui.ui.viewer import exporting, loading
@@ -72,7 +72,7 @@ def test_a_long_list_of_any_kind_is_decoded_whole(kind):
     stored = run.frames[1].record.written["rows"]
 
     whole = blobs.view(stored)
-    assert values.equal(decoded_values.DecodedValues().view(run.recording, "rows", stored), whole)
+    assert values.equal(decoded_values.DecodedValues(Masking()).view(run.recording, "rows", stored), whole)
 
 
 def test_a_long_list_opens_with_progress_and_keys_work_meanwhile(drive, tmp_path, rest):
@@ -217,12 +217,12 @@ def test_no_line_of_the_last_frames_text_shows_while_the_next_is_laid_out(drive,
 def test_a_step_to_the_same_value_takes_over_its_masking(drive, tmp_path, monkeypatch):
     may_go_on = threading.Event()
     masked = []
-    mask = MASKING.mask
+    mask = Masking.mask
 
-    def held_back(recording, key, stored, view):
+    def held_back(masking, recording, key, stored, view):
         masked.append(stored)
         assert may_go_on.wait(20)
-        return mask(recording, key, stored, view)
+        return mask(masking, recording, key, stored, view)
 
     async def scenario(ui):
         await ui.press("s")
@@ -236,7 +236,7 @@ def test_a_step_to_the_same_value_takes_over_its_masking(drive, tmp_path, monkey
         assert len(masked) == 1
 
     monkeypatch.setattr(decoded_values, "_LARGE_BYTES", 10_000)
-    monkeypatch.setattr(MASKING, "mask", held_back)
+    monkeypatch.setattr(Masking, "mask", held_back)
     rows = [*ROWS, {"password": "swordfish42"}]
     drive(recorded(tmp_path / "run.queuety", rows, rows), scenario)
 

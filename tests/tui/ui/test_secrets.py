@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from queuety.records import SecretsStored
 from tests.support.command import queuety_command, write_workflow
 
 TOKEN = "tok-9f8e7d6c5b4a3210"
@@ -313,3 +314,18 @@ def test_a_secret_in_a_long_key_is_masked_before_the_key_is_cut(drive):
         assert TOKEN[:6] not in ui.text()
 
     drive(source, scenario, size=(128, 40))
+
+
+def test_the_worker_notes_the_secrets_of_large_values_for_the_screen(drive):
+    source = f"""
+    def load(state):
+        return {{"page": {{"rows": "." * 5000, "token": "{TOKEN}"}}}}
+    queuety.workflow("w").then(load).dispatch({{"config": {{"note": "." * 5000, "password": "letmein"}}}})
+    """
+
+    async def scenario(ui):
+        await ui.press("s")
+        notes = ui.debugger.recording.events(0, SecretsStored, 0, 0)
+        assert [(list(note.secrets), len(note.blobs)) for note in notes] == [(["letmein"], 1), ([TOKEN], 1)]
+
+    drive(source, scenario)

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 import queuety
 from queuety import comparing, values
+from queuety_tui.common.masking import Masking
 from queuety_tui.common.members import Removed
 from queuety_tui.session.decoded_values import DecodedValues
 from queuety_tui.ui.state.listing import Group
@@ -56,7 +57,7 @@ def test_rows_match_a_walk_whatever_is_unfolded(outputs, depth, data):
     for output in outputs:
         flow.then(lambda state, output=output: output)
     run = flow.dispatch()
-    memory = TreeMemory()
+    memory = TreeMemory(Masking())
     memory.folds.to_depth(depth)
     memory.folds.set((Group.EARLIER,), unfolded=True)
     last = {}
@@ -85,8 +86,8 @@ def test_peeks_keep_to_the_spare_room_and_every_row_can_be_found(outputs, height
     for output in outputs:
         flow.then(lambda state, output=output: output)
     snapshot = flow.dispatch().timeline.at(len(outputs))
-    tree = Tree(snapshot, TreeMemory(), room=(10, height))
-    assert len(tree) <= max(height, len(Tree(snapshot, TreeMemory())))
+    tree = Tree(snapshot, TreeMemory(Masking()), room=(10, height))
+    assert len(tree) <= max(height, len(Tree(snapshot, TreeMemory(Masking()))))
     rows = [tree.row(index) for index in range(len(tree))]
     assert [tree.find(row.path) for row in rows] == list(range(len(rows)))
     assert all(tree.node_at(row.path).mark == row.mark for row in rows if not isinstance(row.path[-1], Group))
@@ -100,6 +101,6 @@ def test_a_long_list_that_shares_items_with_the_last_one_is_decoded_rightly():
     for each in lists:
         flow.then(lambda state, each=each: {"rows": each})
     run = flow.dispatch()
-    decoded = DecodedValues()
+    decoded = DecodedValues(Masking())
     for frame, expected in zip(run.frames[1:], lists, strict=True):
         assert values.equal(decoded.view(run.recording, "rows", frame.record.written["rows"]), expected)
