@@ -55,7 +55,7 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
         say(f"queuety: {masking.text(reply.problem)}")
         sys.exit(1)
     encoding = sys.stdout.encoding
-    click.echo("\n".join(result_lines(view)).encode(encoding, "backslashreplace").decode(encoding))
+    click.echo(masking.line("\n".join(result_lines(view))).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _frame(timeline: Timeline, at: str | None) -> int:

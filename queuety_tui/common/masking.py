@@ -58,8 +58,8 @@ class Masking:
         return self.text(text[-most - _BEFORE_A_CUT :])[-most:]
 
     def line(self, text: str) -> str:
-        """Mask a finished line, in which a plain word may be a name, or one of our own."""
-        return text if self.is_revealed else self.secrets.mask(text, is_name=True, labelled=True)
+        """Mask the known secrets in a finished line. A plain word there may be a name, and a label one of our own."""
+        return text if self.is_revealed else self.secrets.mask(text, is_name=True)
 
     def view(self, recording: Recording, key: str, value: Value) -> Any:
         """Return the inert view of a key's value."""

@@ -13,6 +13,7 @@ from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_ou
 from queuety_tui.ui.detail.step_page import explain_step
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.steps.pane import StepsList
+from queuety_tui.ui.widgets.masks import masked_row
 from queuety_tui.ui.widgets.phrases import phrase_text
 from queuety_tui.ui.widgets.row_list import PageView
 from queuety_tui.ui.widgets.rows import Page
@@ -79,7 +80,8 @@ class Detail(PageView):
         row = self._steps.row
         about_code = debugger.changes.notice if debugger.changes else None
         for notice in filter(None, [debugger.notices.latest, about_code]):
-            page.say(phrase_text(notice.phrase, lines=True), style=notice.tone)
+            said = masked_row(phrase_text(notice.phrase, lines=True), debugger.masking, labelled=True)
+            page.say(said, style=notice.tone)
         if debugger.level.is_ahead:
             page.say("Reading the earlier frames…", style="dim")
             return

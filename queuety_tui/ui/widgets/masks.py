@@ -18,10 +18,13 @@ def masking_of(node: DOMNode) -> Masking:
     return Masking()
 
 
-def masked_row(row: Text, masking: Masking) -> Text:
-    """Mask what has reached a row unmasked, such as a key's name. The columns after it stay in their places."""
+def masked_row(row: Text, masking: Masking, *, labelled: bool = False) -> Text:
+    """Mask what has reached a row unmasked, such as a key's name. The columns after it stay in their places.
+
+    `labelled` is for a whole message, since in a row of columns the text after a label may be the next column.
+    """
     text = row.plain
-    spans = [] if masking.is_revealed else masking.secrets.spans(text, is_name=True, labelled=True)
+    spans = [] if masking.is_revealed else masking.secrets.spans(text, is_name=not labelled, labelled=labelled)
     if not spans:
         return row
     for start, stop in spans:

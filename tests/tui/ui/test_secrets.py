@@ -329,3 +329,16 @@ def test_the_worker_notes_the_secrets_of_large_values_for_the_screen(drive):
         assert [(list(note.secrets), len(note.blobs)) for note in notes] == [(["letmein"], 1), ([TOKEN], 1)]
 
     drive(source, scenario)
+
+
+def test_a_row_keeps_its_last_column_after_text_that_has_secret_headings(drive):
+    source = r"""
+    queuety.workflow("w").then(lambda state: {}).dispatch({"csv": "user,password\nada,hunter22\n" * 9})
+    """
+
+    async def scenario(ui):
+        row = ui.row("#state", "csv")
+        assert "hunter22" not in row
+        assert row.endswith("payload 263 B")
+
+    drive(source, scenario)
