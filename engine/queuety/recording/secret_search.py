@@ -63,7 +63,11 @@ class SecretSearch:
     def note_from_now_on(self) -> None:
         """Search all that the recording holds, and each value before it is recorded. Store the result for readers."""
         self._search_and_note(self._new_values())
-        self._recording.before_writing = lambda written: self._search_and_note(written.items())
+        self._recording.before_writing = self._before_writing
+
+    def _before_writing(self, written: Mapping[str, Value]) -> None:
+        if any(value.can_grow or secrecy_of(key) for key, value in written.items()):  # Many steps write only numbers.
+            self._search_and_note(written.items())
 
     def mask(self, key: str, value: Value, view: Any) -> Any:
         """Return the view of a key's value with every secret masked. A large one is walked only if it must be."""
