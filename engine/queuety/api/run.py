@@ -270,6 +270,10 @@ class Run:
         with self._owning() as runner:
             if self._cancelled or runner.done:
                 raise QueuetyError(f"The run has ended, so no step will take the signal {name!r}. Start a new run.")
+            awaited = runner.definition.spec.signals()
+            if name not in awaited:
+                names = words.listing([repr(each) for each in awaited]) or "none"
+                raise QueuetyError(f"No step waits for the signal {name!r}. The workflow waits for {names}.")
             runner.head.send(name, data)
         return self
 

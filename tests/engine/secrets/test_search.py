@@ -42,7 +42,9 @@ def test_only_a_value_with_a_secret_name_is_decoded_and_only_once(decoded):
 
 
 def test_it_takes_in_new_frames_forks_and_signals():
-    run = chain(writes(api_token="first-secret"), writes(api_token="second-secret"), "c").start()
+    run = (
+        chain(writes(api_token="first-secret"), writes(api_token="second-secret"), "c").wait_for_signal("later").start()
+    )
     finder = finder_of(run)
     run.step()
     run.step()

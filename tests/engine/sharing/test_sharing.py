@@ -178,7 +178,7 @@ def eventful_run(secret, planted, echo, place):
         .on_cancel(noisy if place != "part" else fail)
     )
     run = workflow.dispatch({"items": [1], "given": at("payload")})
-    run.signal("go", at("signal")).signal("unused", echo)
+    run.signal("go", at("signal")).signal("go", echo)
     with contextlib.suppress(queuety.WorkflowFailed):
         run.resume()
     run.fork(1, set={"edited": at("fork"), "echo": [echo]})

@@ -15,11 +15,18 @@ def test_a_delay_waits_and_does_not_count(slept):
 def test_waiting_adds_no_frame_and_a_signal_does_not_move_the_run():
     run = chain("a").wait_for_signal("go").prune_state_after(1).dispatch()
     assert run.step() is None
-    assert run.signal("other", {"x": 0}).status == "waiting"
     assert (run.signal("go", {"x": 1}).status, len(run.frames)) == ("paused", 2)
     frame = run.step()
     assert (frame.kind, frame.written, frame.pruned) == ("signal", ["x"], ["a"])
     assert (run.status, run.data) == ("completed", {"x": 1})
+
+
+def test_a_signal_that_no_step_waits_for_is_refused_with_the_names_that_exist():
+    run = chain().wait_for_signal("approval").run_workflow("child", chain().wait_for_signal("paid")).dispatch()
+    with pytest.raises(queuety.QueuetyError, match=r"the signal 'aproval'.* waits for 'approval' and 'paid'"):
+        run.signal("aproval")
+    assert run.signal("paid").status == "waiting"
+    assert run.signal("approval").resume().status == "completed"
 
 
 def test_early_signals_are_kept_and_used_once_in_order():
