@@ -15,6 +15,7 @@ from queuety.errors import (
     QueuetyError,
     RecordingError,
     RuleError,
+    ValueGone,
 )
 from queuety.runtime import StateView as State
 from queuety.runtime import step
@@ -33,6 +34,7 @@ __all__ = [
     "RuleError",
     "Run",
     "State",
+    "ValueGone",
     "Workflow",
     "WorkflowFailed",
     "append",

@@ -37,7 +37,13 @@ class Cache(Generic[K, V]):
             self.discard(key)
             self._entries[key] = (value, size)
             self._size += size
-            while self._size > self._capacity and len(self._entries) > self._at_least:
+            if self._size > self._capacity:
+                self.shrink(self._capacity, self._at_least)
+
+    def shrink(self, size: int, at_least: int = 0) -> None:
+        """Drop the oldest entries until the rest add up to this size."""
+        with self._mutex:
+            while self._size > size and len(self._entries) > at_least:
                 self.discard(next(iter(self._entries)))
 
     def get_or_make(self, key: K, make: Callable[[], V], size: int = 1) -> V:

@@ -24,6 +24,10 @@ class RecordingExists(RecordingError, FileExistsError):
     """The path for a new recording is taken."""
 
 
+class ValueGone(RecordingError):
+    """A run without history no longer has the value that was asked for."""
+
+
 class NoSuchStep(QueuetyError):
     """The step that a recording would run next is not in today's code."""
 

@@ -8,6 +8,8 @@ last writer is not among the `window` most recent steps is removed.
   whoever wrote them last.
 - A key that a sub-workflow pruned leaves its parent at once too, unless the parent never prunes that key.
 - A step that only fills a value's cached properties replaces the value, and does not become its writer.
+- Under "auto" there is no window. A key goes once some step has asked for its value by name, and no step that
+  can still run may read it. A value that no step has asked for is a result, and stays.
 - A key is live or pruned, never both. A deleted key is neither.
 - The cost of a step grows with its output and with what it prunes, never with the state.
 
@@ -25,10 +27,12 @@ from msgspec.structs import replace
 
 from queuety import words
 from queuety.errors import RecordingError
-from queuety.records import EDIT, FrameRecord, LiveKey, PrunedKey, Pruning, WorkflowSpec
+from queuety.records import EDIT, FrameRecord, LiveKey, PrunedKey, Pruning, Reads, WorkflowSpec
 from queuety.values import Value
 
 Safety = Literal["reserved", "payload", "kept", "edited", "off"]
+# Why "auto" has not pruned a key, where there is no counting the steps that it has left.
+Reprieve = Literal["needed", "result"]
 
 
 class Plan(Struct, frozen=True, gc=False):
@@ -41,26 +45,31 @@ class Plan(Struct, frozen=True, gc=False):
 
 def check_pruning(window: object, keep: object, strict: object = True) -> Pruning:
     """The setting that a user's arguments describe. A window of None is off."""
-    if window is not None:
-        if isinstance(window, bool) or not isinstance(window, int):
-            raise TypeError(f"The window must be an int of 1 or more, not {window!r}.")
-        if not 1 <= window < 2**63:
-            raise ValueError(f"The window must be an int of 1 or more, within 64 bits, not {window}.")
+    if window is None:
+        setting = Pruning()
+    elif isinstance(window, str) and window == "auto":
+        setting = Pruning(auto=True)
+    elif isinstance(window, bool) or not isinstance(window, int):
+        raise TypeError(f'The window must be an int of 1 or more, or "auto", not {window!r}.')
+    elif not 1 <= window < 2**63:
+        raise ValueError(f"The window must be an int of 1 or more, within 64 bits, not {window}.")
+    else:
+        setting = Pruning(int(window))
     if not isinstance(strict, bool):
         raise TypeError(f"strict must be True or False, not {strict!r}.")
     if isinstance(keep, Iterable) and not isinstance(keep, str):
         names = list(keep)
         if all(isinstance(name, str) for name in names):
-            return Pruning(window, frozenset(map(str.__str__, names)), strict)
+            return setting._replace(keep=frozenset(map(str.__str__, names)), strict=strict)
     raise TypeError(f'keep must be a list of key names, such as ["config"], not {keep!r}.')
 
 
 def describe_pruning(pruning: Pruning) -> str:
     """The setting in a few words, such as `keep last 2 + config`."""
-    if pruning.window is None:
+    if not pruning.is_on:
         return "pruning off"
     kept = f" + {words.listing(sorted(pruning.keep), 3)}" if pruning.keep else ""
-    return f"keep last {pruning.window}{kept}"
+    return f"prune auto{kept}" if pruning.auto else f"keep last {pruning.window}{kept}"
 
 
 def explain_prune(key: str, pruned: PrunedKey, counted: int, spec: WorkflowSpec, reader: str | None) -> str:
@@ -68,12 +77,14 @@ def explain_prune(key: str, pruned: PrunedKey, counted: int, spec: WorkflowSpec,
     if inside := pruned.inside:
         return (
             f"{key!r} was written by {inside.writer} and pruned after {inside.pruner}, in the sub-workflow "
-            f"{inside.workflow} (#{pruned.frame}), whose window is {inside.window}. Add keep=[{key!r}] to "
+            f"{inside.workflow} (#{pruned.frame}), whose window is {inside.window or 'auto'}. Add keep=[{key!r}] to "
             "prune_state_after, in that workflow or in this one."
         )
     last = pruned.live_key
     needed = window_needed(last.written_at or 0, counted)
     said = f"{key!r} was written by {last.step} (#{last.frame}) and pruned after {pruned.step} (#{pruned.frame})."
+    if pruned.is_auto:
+        return f"{said} No later step was known to read it. Add keep=[{key!r}] to prune_state_after."
     if spec.loops_between(last.step, reader, needed):
         return (
             f"{said} Add keep=[{key!r}] to prune_state_after. The smallest window that keeps it until here is "
@@ -95,12 +106,41 @@ def safety(key: str, written_at: int | None, pruning: Pruning, payload: frozense
         return "kept"
     if written_at is None:
         return "edited"
-    return "off" if pruning.window is None else None
+    return None if pruning.is_on else "off"
 
 
 def leaves_with_child(key: str, pruning: Pruning, payload: frozenset[str]) -> bool:
     """Whether a key that a sub-workflow pruned is pruned in its parent, which has this setting and payload."""
     return safety(key, 0, pruning, payload) in (None, "off")
+
+
+def keys_read_from(spec: WorkflowSpec, index: int) -> frozenset[str] | None:
+    """The keys that the step at this index can read, and all that can run after it. None is every key."""
+    first = spec.first_reachable(index)
+    if first <= spec.last_reader_of_all:
+        return None
+    return frozenset(key for key, last_reader in spec.last_readers.items() if last_reader >= first)
+
+
+def setting_of_child(declared: Pruning, read_later: frozenset[str] | None) -> Pruning:
+    """A sub-workflow's setting. Under "auto" it spares the keys that the workflows around it can read after it."""
+    if not declared.auto:
+        return declared
+    if read_later is None:
+        return declared.with_window(None)
+    return declared._replace(keep=declared.keep | read_later)
+
+
+def auto_steps_left(key: str, spec: WorkflowSpec, following: str | None) -> Reprieve | int:
+    """How many more steps can read a key under "auto", when the step `following` runs next."""
+    if following is None:
+        return "result"
+    index = spec.indexes[following]
+    last_reader = spec.last_readers.get(key, -1)
+    if spec.first_reachable(index) > max(last_reader, spec.last_reader_of_all):
+        return "result"
+    is_in_a_loop = any(spec.indexes[check] >= index for check in spec.loops)
+    return "needed" if is_in_a_loop or last_reader <= spec.last_reader_of_all else last_reader - index + 1
 
 
 def steps_left(written_at: int, window: int, counted: int) -> int:
@@ -145,6 +185,7 @@ class RunState:
         self.payload: frozenset[str] = frozenset()
         self.counted = 0
         self._owned: dict[int, set[str]] = {}  # Prunable keys by when they were written.
+        self._asked: set[str] = set()  # The keys whose last value a step has asked for by name.
         self._weight = 0
         self._pruned_weight = 0
 
@@ -153,6 +194,7 @@ class RunState:
         state.live_keys = dict(self.live_keys)
         state.pruned_keys = dict(self.pruned_keys)
         state._owned = {written_at: set(keys) for written_at, keys in self._owned.items()}
+        state._asked = set(self._asked)
         return state
 
     @property
@@ -178,8 +220,12 @@ class RunState:
         deleted: Collection[str] = (),
         child_pruned: Iterable[str] | None = None,
         cached: Mapping[str, Value] | None = None,
+        unreadable: Sequence[str] = (),
     ) -> Plan:
-        """What the next counted step would prune if this were its output, or what pruning these keys would leave."""
+        """What the next counted step would prune if this were its output, or what pruning these keys would leave.
+
+        Under "auto", pass what `unreadable_after` gives for that step.
+        """
         live_keys = self.live_keys
         weight = self._weight
         pruned_weight = self._pruned_weight
@@ -193,13 +239,31 @@ class RunState:
                 pruned_weight -= self.pruned_keys[key].live_key.weight
         unpruned_size = total_size(weight + pruned_weight)
         if pruned is None:
-            pruned = self._leaving_the_window(written, deleted)
+            pruned = unreadable or self._leaving_the_window(written, deleted)
             if child_pruned:
                 leaving = [key for key in child_pruned if leaves_with_child(key, self.pruning, self.payload)]
                 pruned = sorted([*pruned, *leaving])
         for key in pruned:
             weight -= weigh(key, replaced[key]) if key in replaced else live_keys[key].weight
         return Plan(pruned, total_size(weight), unpruned_size)
+
+    def unreadable_after(
+        self, reads: Reads, replaced: Iterable[str], spec: WorkflowSpec, following: str | None
+    ) -> Sequence[str]:
+        """The keys that "auto" prunes after a step with these reads, which wrote or deleted the `replaced` keys."""
+        if not self.pruning.auto:
+            return ()
+        first = len(spec.steps) if following is None else spec.first_reachable(spec.indexes[following])
+        if first <= spec.last_reader_of_all:
+            return ()
+        live_keys = self.live_keys
+        asked = (live_keys.keys() & self._asked) | (live_keys.keys() & {*reads.found, *reads.missed})
+        return sorted(
+            key
+            for key in asked.difference(replaced)
+            if spec.last_readers.get(key, -1) < first
+            and safety(key, live_keys[key].written_at, self.pruning, self.payload) is None
+        )
 
     def apply(self, record: FrameRecord, pruning: Pruning) -> None:
         """Move on to a recorded frame. `pruning` is the setting that the frame names."""
@@ -210,19 +274,22 @@ class RunState:
             self._prune(record.pruned, record)
         self.counted = record.counted
 
-    def simulate(self, record: FrameRecord) -> None:
-        """Move on by a recorded frame's output or edit, but prune by this state's own setting."""
+    def simulate(self, record: FrameRecord, spec: WorkflowSpec) -> Sequence[str]:
+        """Move on by a recorded frame's output or edit, but prune by this state's own setting. Returns what went."""
         pruned: Sequence[str] = ()
         if record.is_edit:
             self.edit(record.deleted, record.written, record.number)
         else:
+            if record.is_step and not record.error:
+                pruned = self.unreadable_after(record.reads, [*record.written, *record.deleted], spec, record.next)
             if record.counted > self.counted:
                 pruned = self.plan(
-                    record.written, deleted=record.deleted, child_pruned=record.details.child_pruned
+                    record.written, deleted=record.deleted, child_pruned=record.details.child_pruned, unreadable=pruned
                 ).pruned
             self._merge(record)
             self._prune(pruned, record)
         self.counted = record.counted
+        return pruned
 
     def edit(self, delete: Iterable[str], values: Mapping[str, Value], frame: int) -> None:
         """Delete and set keys by hand. An edited key keeps its owner, and one that the edit brings in has none."""
@@ -246,6 +313,9 @@ class RunState:
             self.payload = frozenset(record.written)
         else:
             written_at = record.counted - 1
+        if record.error is None:
+            self._asked.update(record.reads.found, record.reads.missed)
+            self._asked.difference_update(record.written, record.deleted)
         for key in record.deleted:
             self._remove(key)
         for key, value in record.written.items():
@@ -261,7 +331,7 @@ class RunState:
                 raise RecordingError(f"The recording is damaged: frame #{record.number} prunes {key!r}, which is gone.")
             self._remove(key)
             inside = child_pruned.get(key) if child_pruned else None
-            self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name, inside)
+            self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name, inside, self.pruning.auto)
             self._pruned_weight += live_key.weight
 
     def _apply_edit(self, record: FrameRecord, edited: Mapping[str, LiveKey], pruning: Pruning) -> None:
@@ -269,12 +339,12 @@ class RunState:
             self._remove(key)
         for key, live_key in edited.items():
             self._put(key, replace(live_key, weight=weigh(key, live_key.value)))
-        self._prune(record.pruned, record)
         if pruning != self.pruning:
             self.pruning = pruning
             self._owned.clear()
             for key, live_key in self.live_keys.items():
                 self._own(key, live_key.written_at)
+        self._prune(record.pruned, record)
 
     def _put(self, key: str, live_key: LiveKey) -> None:
         if key in self.live_keys or key in self.pruned_keys:

@@ -1,6 +1,8 @@
 """The pruning rule written again, slowly and plainly, and random workflows to hold against it."""
 
+import inspect
 import json
+import zlib
 from collections import deque
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass, field
@@ -190,3 +192,90 @@ def outputs(blocks, model):
                 yield from (detail, None)
             case _:
                 yield detail
+
+
+# "auto". Here each step's output depends on all that it reads, so a key that went too soon changes a result.
+
+NAMES = st.sampled_from(["a", "b", "c", "d", "e", "given"])
+READS = st.lists(NAMES, max_size=2, unique=True)
+
+
+def reading_plans(depth=1):
+    """Blocks whose steps name what they read, with a few that take the whole state."""
+    named = st.tuples(st.sampled_from(["named", "named", "named append", "named parallel"]), READS, NAMES)
+    whole = st.tuples(st.sampled_from(["whole", "jump back"]), READS, NAMES)
+    simple = st.one_of(named, named, named, whole, st.just(("delay", [], None)))
+    blocks = [simple, simple, st.tuples(st.just("loop"), st.lists(named, min_size=1, max_size=2), st.none())]
+    if depth:
+        blocks.append(st.tuples(st.just("child"), reading_plans(depth - 1), st.booleans()))
+    return st.lists(st.one_of(blocks), min_size=1, max_size=3 + 3 * depth)
+
+
+def _mixed(name, values):
+    return [name * 120, zlib.crc32(text(values).encode())]  # It is too long to sit in its frame.
+
+
+def _named_step(reads, output, compute):
+    def function(**values):
+        return compute(values)
+
+    parameters = [inspect.Parameter(key, inspect.Parameter.KEYWORD_ONLY, default=None) for key in reads]
+    function.__signature__ = inspect.Signature(parameters)
+    return queuety.step(function, output=output)
+
+
+def build_reading(blocks):
+    """The workflow, with no setting, and for each step the keys that it names (None is any) and where it loops to."""
+    workflow = queuety.workflow("random")
+    steps = []
+    for block in blocks:
+        _add_reading(workflow, steps, *block)
+    return workflow, steps
+
+
+def _add_reading(workflow, steps, kind, reads, output):
+    name = f"s{len(steps)}"
+    match kind:
+        case "named":
+            workflow.then(_named_step(reads, output, lambda values: _mixed(name, values)), name)
+        case "named append":
+            workflow.then(_named_step(reads, output, lambda values: queuety.append(_mixed(name, values))), name)
+        case "named parallel":
+            workflow.parallel([_named_step(reads, output, lambda values: _mixed(name, values))], name)
+        case "whole" | "jump back":
+
+            def whole(state):
+                jumps = kind == "jump back" and f"_{name}" not in state
+                jump = {f"_{name}": True, "_next_step": "s0"} if jumps else {}
+                return {output: _mixed(name, [state.get(key) for key in reads]), **jump}
+
+            workflow.then(whole, name)
+            return steps.append((None, None))
+        case "delay":
+            workflow.delay(name=name)
+        case "loop":
+            first = len(steps)
+            for block in reads:
+                _add_reading(workflow, steps, *block)
+            flag = f"_again{first}"
+            workflow.then(_named_step([flag], flag, lambda values: not values[flag]), f"s{len(steps)}")
+            steps.append(({flag}, None))
+            workflow.repeat_while(name, flag, name=f"s{len(steps)}")
+            return steps.append(({flag}, first))
+        case "child":
+            child, inner = build_reading(reads)
+            workflow.run_workflow(name, child.prune_state_after("auto") if output else child)
+            named = [keys for keys, _ in inner]
+            return steps.append((None if None in named else set().union(*named), None))
+    return steps.append(({*reads, output}, None))
+
+
+def can_be_read(key, steps, index):
+    """Whether any step that can be reached from this one may use the key, by following every path."""
+    seen, pending = set(), [index]
+    while pending:
+        at = pending.pop()
+        if at is not None and at < len(steps) and at not in seen:
+            seen.add(at)
+            pending += [at + 1, steps[at][1]]
+    return any(steps[at][0] is None or key in steps[at][0] for at in seen)

@@ -186,11 +186,11 @@ def advise(timeline: Timeline) -> Advice | None:
 
 def builder_line(pruning: Pruning) -> str:
     """The line to paste into a workflow's definition."""
-    if pruning.window is None:
+    if not pruning.is_on:
         return "# Pruning is off: leave out .prune_state_after(...)"
     keep = f", keep=[{', '.join(map(_literal, sorted(pruning.keep)))}]" if pruning.keep else ""
     strict = "" if pruning.strict else ", strict=False"
-    return f".prune_state_after({pruning.window}{keep}{strict})"
+    return f".prune_state_after({json.dumps(pruning.chosen)}{keep}{strict})"
 
 
 def _literal(key: str) -> str:

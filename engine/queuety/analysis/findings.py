@@ -114,7 +114,7 @@ class Findings:
                 spec = self._recording.spec(record.spec)
                 message = explain_prune(key, pruned_key, self._state.counted, spec, record.name)
                 self._add(record, "pruned-read", "error", key, message)
-                if pruned_key.inside:
+                if pruned_key.inside or pruned_key.is_auto:
                     continue
                 needed = window_needed(pruned_key.live_key.written_at or 0, self._state.counted)
                 identity = ("pruned-read", key, record.name)

@@ -10,7 +10,7 @@ from operator import sub
 from typing import NamedTuple
 
 from queuety.analysis.stories import KeyEvent, What
-from queuety.pruning import leaves_with_child, safety, steps_left, total_size
+from queuety.pruning import RunState, leaves_with_child, safety, steps_left, total_size
 from queuety.recording import Life, Lifetimes, Timeline
 from queuety.records import Pruning
 
@@ -138,14 +138,20 @@ def what_if(timeline: Timeline, pruning: Pruning, length: int | None = None) -> 
     timeline.index_to(length)
     lifetimes = timeline.lifetimes
     rule = timeline.recording.origin.rule
-    if rule is None:
+    records = timeline.records(0, length)
+    pruned_by_frame: Iterable[Sequence[str]]
+    if rule is not None:
+        pruned_by_frame = rule.pruned_by_frame(timeline.branch, records, pruning.window)
+    elif pruning.auto:
+        state = RunState(pruning)
+        pruned_by_frame = (state.simulate(record, timeline.recording.spec(record.spec)) for record in records)
+    else:
         return predict(lifetimes, length, pruning)
-    pruned_by_frame = rule.pruned_by_frame(timeline.branch, timeline.records(0, length), pruning.window)
     return WhatIf(lifetimes, length, pruning, _listed(lifetimes, pruned_by_frame))
 
 
 def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
-    """Work out when our rule would prune each value. Replaying the frames through a `RunState` is far slower."""
+    """Work out when a window would prune each value. Replaying the frames through a `RunState` is far slower."""
     prunes = {}
     if (window := pruning.window) is not None:
         frames = lifetimes.counted_frames

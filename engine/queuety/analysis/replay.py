@@ -84,7 +84,8 @@ class _Replay(Timeline):
         if frame is None or number < frame:
             return self._live_key(life)
         inside = (self._source[frame].details.child_pruned or {}).get(key) if life.pruned_by_child else None
-        return PrunedKey(self._live_key(life), frame, self._source.lifetimes.names[frame], inside)
+        is_auto = self._prediction.pruning.auto
+        return PrunedKey(self._live_key(life), frame, self._source.lifetimes.names[frame], inside, is_auto)
 
     def _live_key(self, life: Life) -> LiveKey:
         recorded = life.state_at(life.start)

@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 from queuety.api.run import PathLike, ProcessHook, Run, resume_hook
 from queuety.pruning import check_pruning
@@ -50,12 +50,13 @@ class Dispatch(NamedTuple):
     record: PathLike | None
     inside_loop: bool
     run: Run | None = None
+    history: bool = True
 
     async def as_usual(self) -> Run:
         if self.run:
             await self.run.advance(inside_loop=self.inside_loop)
             return self.run
-        run = self.workflow.start(self.payload, record=self.record)
+        run = self.workflow.start(self.payload, record=self.record, history=self.history)
         with _released_on_error(run.recording):
             await run.advance(inside_loop=self.inside_loop)
         return run
@@ -219,12 +220,14 @@ class Workflow:
 
     # Settings
 
-    def prune_state_after(self, n: int = 2, *, keep: Iterable[str] = (), strict: bool = True) -> Self:
+    def prune_state_after(self, n: int | Literal["auto"] = 2, *, keep: Iterable[str] = (), strict: bool = True) -> Self:
         """After each step, remove every key whose last writer is not among the last `n` steps.
 
+        With "auto", remove each key that has been read as soon as no later step can read it.
         Asking for a pruned key fails the step. With `strict=False` the key reads as absent, with a warning.
         """
-        return self._set(pruning=check_pruning(check_int(n, "The window"), keep, strict))
+        window = n if isinstance(n, str) else check_int(n, "The window")
+        return self._set(pruning=check_pruning(window, keep, strict))
 
     def max_attempts(self, n: int, backoff: Backoff = 0) -> Self:
         """Try each step up to `n` times, `backoff` seconds apart, when its handler raises."""
@@ -252,18 +255,23 @@ class Workflow:
 
     # Running
 
-    def start(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
-        """A run paused before its first step. With `record`, its history goes to that new file."""
+    def start(self, payload: Payload = None, *, record: PathLike | None = None, history: bool = True) -> Run:
+        """A run paused before its first step. With `record`, it is recorded in that new file.
+
+        Without `history`, it keeps its frames, but only the values that it still needs.
+        """
         self.started = True
-        return Run.begin(self.define(), payload, Runtime(), record)
+        return Run.begin(self.define(), payload, Runtime(), record, history=history)
 
-    def dispatch(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+    def dispatch(self, payload: Payload = None, *, record: PathLike | None = None, history: bool = True) -> Run:
         """Run until the workflow ends or waits."""
-        return drive(_dispatch(Dispatch(self, payload, record, inside_loop=False)))
+        return drive(_dispatch(Dispatch(self, payload, record, inside_loop=False, history=history)))
 
-    async def dispatch_async(self, payload: Payload = None, *, record: PathLike | None = None) -> Run:
+    async def dispatch_async(
+        self, payload: Payload = None, *, record: PathLike | None = None, history: bool = True
+    ) -> Run:
         """`dispatch`, with async steps on the running event loop."""
-        return await _dispatch(Dispatch(self, payload, record, inside_loop=True))
+        return await _dispatch(Dispatch(self, payload, record, inside_loop=True, history=history))
 
     def reopen(
         self,

@@ -18,7 +18,7 @@ from queuety.api.frames import Frame, Frames, explaining
 from queuety.errors import QueuetyError
 from queuety.pruning import check_pruning
 from queuety.recording import Head, NotARecording, Recording, Timeline, decode_state, fork, reserved_keys
-from queuety.records import FrameRecord, Pruning, Status, StepPath, Waiting
+from queuety.records import FrameRecord, Pruning, Status, StepPath, Waiting, Window
 from queuety.runtime import Definition, Reopening, Runner, Runtime, Scope, Suspended, check_name, check_reusable, drive
 
 T = TypeVar("T")
@@ -117,11 +117,17 @@ class Run:
         runtime: Runtime,
         record: PathLike | None = None,
         pruning: Pruning | None = None,
+        *,
+        history: bool = True,
     ) -> Run:
         """A new run, paused at frame 0."""
+        if not isinstance(history, bool):
+            raise TypeError(f"history must be True or False, not {history!r}.")
         if record is not None:
             definition.identify()
         recording = Recording()
+        if not history:
+            recording.keep_no_history()
         stored = {key: recording.values.put(new) for key, new in values.encode_input(payload, "The payload").items()}
         head = Head.begin(recording, definition.spec, pruning or definition.settings.pruning, stored)
         run = cls(recording, head.branch, Runner(definition, Scope(head, runtime)))
@@ -283,7 +289,7 @@ class Run:
         *,
         set: Mapping[str, Any] | None = None,
         delete: Iterable[str] = (),
-        prune: int | _Default | None = _Default.INHERIT,
+        prune: Window | _Default = _Default.INHERIT,
         keep: Iterable[str] | _Default = _Default.INHERIT,
     ) -> Run:
         """A paused run on a new branch that shares frames 0 to `at`. No step runs."""
@@ -295,7 +301,7 @@ class Run:
             raise ValueError(f"There is no frame {at} to fork at: the frames are 0 to {len(self.timeline) - 1}.")
         old = self.recording.pruning(self.timeline[at].pruning)
         pruning = check_pruning(
-            old.window if prune is _Default.INHERIT else prune,
+            old.chosen if prune is _Default.INHERIT else prune,
             old.keep if keep is _Default.INHERIT else keep,
             old.strict,
         )
@@ -395,6 +401,7 @@ class Run:
                 self._busy = False
             if runner.done or self._cancelled:
                 runner.runtime.close()
+                self.recording.values.shrink_caches()
 
     @contextmanager
     def _owning(self) -> Iterator[Runner]:

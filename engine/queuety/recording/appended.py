@@ -14,13 +14,16 @@ from queuety.caching import Cache
 from queuety.recording.database import Database
 from queuety.values import Encoded, Form
 
-_LISTS_CACHED = 64
+_CACHE_BYTES = 32_000_000
+_CACHE_AT_LEAST = 8
+_BYTES_AN_ITEM = 100  # What Python needs to hold one, besides its text.
 _CHAIN = """
 WITH RECURSIVE chain AS (
-    SELECT * FROM blobs WHERE id = ?
+    SELECT * FROM blobs WHERE id = ? AND data NOT NULL
     UNION ALL SELECT blobs.* FROM blobs JOIN chain ON blobs.id = chain.base AND chain.base < chain.id
 ) SELECT base, version, data FROM chain ORDER BY id
 """
+_ADDITION = "SELECT base, version, data FROM blobs WHERE id = ? AND base < id AND data NOT NULL"
 _decode_items = msgspec.json.Decoder(list[tuple[Form, int, msgspec.Raw]]).decode
 
 
@@ -56,7 +59,7 @@ class AppendedLists:
     def __init__(self, database: Database) -> None:
         self._database = database
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
-        self._cache: Cache[int, Items] = Cache(_LISTS_CACHED)
+        self._cache: Cache[int, Items] = Cache(_CACHE_BYTES, _CACHE_AT_LEAST)
 
     def extend(self, base: int, new: Sequence[Encoded], keep_last: int | None) -> tuple[int, Items]:
         """Store the version that follows the blob `base`, or 0 for an empty list. Returns its blob and its items."""
@@ -72,26 +75,36 @@ class AppendedLists:
             items = Items(log, start, len(log), size, base)
             blob = self.insert(base, start - old.start, new)
         self._cache.discard(old.before)  # Or one busy list's old versions would push the other lists out.
-        self._cache.put(blob, items)
+        self._remember(blob, items)
         return blob, items
 
     def read(self, blob: int) -> Items:
-        return self._cache.get_or_make(blob, lambda: self._read_chain(blob))
+        items = self._cache.get(blob)
+        if items is None:
+            items = self._read_chain(blob)
+            self._remember(blob, items)
+        return items
+
+    def _remember(self, blob: int, items: Items) -> None:
+        self._cache.put(blob, items, items.size + _BYTES_AN_ITEM * (len(items) + 1))
 
     def additions(self, blob: int, is_known: Callable[[int], bool]) -> list[Addition]:
         """How a version came to be, oldest first, since the last version that the caller knows."""
         additions = []
         while blob and not is_known(blob):
-            rows = self._database.query("SELECT base, version, data FROM blobs WHERE id = ? AND base < id", (blob,))
+            rows = self._database.query(_ADDITION, (blob,))
             if not rows:
-                raise self._database.damaged("a list's history is broken")
+                raise self._database.missing("a part of a list")
             [(base, fell_off, data)] = rows
             additions.append(Addition(blob, base, fell_off, self._items_of(data)))
             blob = base
         return additions[::-1]
 
-    def forget(self) -> None:
-        self._cache.clear()
+    def forget(self, blob: int) -> None:
+        self._cache.discard(blob)
+
+    def shrink_cache(self, size: int) -> None:
+        self._cache.shrink(size)
 
     def insert(self, base: int, fell_off: int, items: Sequence[Encoded]) -> int:
         """Store one addition, and return its blob."""
@@ -101,7 +114,9 @@ class AppendedLists:
 
     def _read_chain(self, blob: int) -> Items:
         rows = self._database.query(_CHAIN, (blob,))
-        if not rows or rows[0][0] != 0:
+        if not rows:
+            raise self._database.missing("a list")
+        if rows[0][0] != 0:
             raise self._database.damaged("a list's history is broken")
         log: list[Encoded] = []
         start = 0

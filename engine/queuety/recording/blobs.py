@@ -7,25 +7,36 @@ import re
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
 from queuety import values, words
 from queuety.caching import Cache
-from queuety.errors import QueuetyError, RuleError
+from queuety.errors import QueuetyError, RuleError, ValueGone
 from queuety.recording.appended import Addition, AppendedLists, Items
 from queuety.recording.chunks import Chunks
-from queuety.recording.database import Database
-from queuety.recording.seals import Seals
+from queuety.recording.database import NO_HISTORY, Database
+from queuety.recording.seals import Seals, seal_of
 from queuety.recording.texts import Texts
 from queuety.values import Encoded, Form, Purpose, Value, WorkingCopy
 
-_PICKLES_CACHED = 4
+_PICKLES_BYTES = 16_000_000
+_PICKLES_AT_LEAST = 4
+_IDLE_CACHE_BYTES = 4_000_000  # What each cache may hold once a run has ended.
+GONE = "(not kept)"  # What stands for a value that a run without history has deleted.
 _MENTION = re.compile(rb'"\$type":"(?:ref|same)"')
+
+
+class _Uses(NamedTuple):
+    """The other rows that one blob, or one value in a frame, cannot be read without."""
+
+    base: int
+    chunks: list[str]
+    seals: list[bytes]
 
 
 class Blobs:
@@ -34,12 +45,14 @@ class Blobs:
     def __init__(self, database: Database) -> None:
         self.seals = Seals(database)
         self.restores = database.path is None  # Whether `load` gives objects as themselves, or inert.
+        self.bytes_stored = 0  # By this process.
         self._database = database
         self._mutex = threading.RLock()
         self._texts = Texts(database)
         self._chunks = Chunks(database)
         self._lists = AppendedLists(database)
-        self._pickles: Cache[int, bytes] = Cache(_PICKLES_CACHED)  # By blob. See `values.quick_pickle`.
+        self._pickles: Cache[int, bytes] = Cache(_PICKLES_BYTES, _PICKLES_AT_LEAST)  # See `values.quick_pickle`.
+        self._uses: dict[int, _Uses] = {}  # Of the blobs that the last sweep kept.
         self._rollbacks = database.rollbacks
 
     # Storing
@@ -52,7 +65,8 @@ class Blobs:
             return Value(len(text), text.decode())
         with self._mutex:
             self._drop_rolled_back()
-            base = previous if previous and previous.form is not Form.APPENDED else None
+            # Without history the previous value will go, or has gone, so nothing can be based on it.
+            base = previous if previous and previous.form is not Form.APPENDED and self.keeps_history else None
             if base and (base.size, base.form) == (encoded.size, form) and self.text(base) == text:
                 return base
             self._put_parts(encoded)
@@ -65,7 +79,7 @@ class Blobs:
                 return Value(encoded.size, text.decode(), 0, form, has_members, binary_size)
             blob = self._texts.insert(text, base.blob if base else 0)
             if encoded.pickled:
-                self._pickles.put(blob, encoded.pickled)
+                self._pickles.put(blob, encoded.pickled, len(encoded.pickled))
             return Value(encoded.size, summary, blob, form, has_members, binary_size)
 
     def append(self, previous: Value | None, items: Sequence[Encoded], keep_last: int | None = None) -> Value:
@@ -110,6 +124,90 @@ class Blobs:
         view = values.with_member(self.view(value), path[1:], member)
         return values.encode_edit(path[:1], view, parts)
 
+    # Letting go
+
+    @property
+    def keeps_history(self) -> bool:
+        return self._database.keeps_history
+
+    def has(self, value: Value) -> bool:
+        """Whether the value can still be read, which it always can in a run with history."""
+        if self.keeps_history or (value.form is Form.JSON and not value.blob):
+            return True
+        if value.blob:
+            return bool(self._database.query("SELECT 1 FROM blobs WHERE id = ? AND data NOT NULL", (value.blob,)))
+        has_chunks = all(map(self._chunks.has, self.chunk_sizes(self.text(value))))
+        return has_chunks and all(map(self.seals.has, self._uses_of(0, self.parts(value)).seals))
+
+    @contextmanager
+    def sweeping(self, needed: Iterable[Value]) -> Iterator[None]:
+        """Make the writes inside one commit, which also deletes every value that is not in `needed` by their end."""
+        with self._mutex:
+            with self._database.atomic():
+                yield
+                self._drop_rolled_back()
+                self._uses, in_frames = self._mark(needed)
+                all_uses = [*self._uses.values(), *in_frames]
+                chunks = {digest for uses in all_uses for digest in uses.chunks}
+                # Some builds of SQLite would write zeros over all that is deleted.
+                self._database.query("PRAGMA secure_delete=FAST")
+                self._delete_unmarked_blobs()
+                self._chunks.delete_all_but(chunks)
+                self.seals.delete_all_but({seal for uses in all_uses for seal in uses.seals})
+            self._chunks.release_all_but(chunks)
+
+    def shrink_caches(self) -> None:
+        """Let go of all but a little of what is cached, since no step is coming to read it."""
+        self._chunks.shrink_cache(_IDLE_CACHE_BYTES)
+        self._texts.shrink_cache(_IDLE_CACHE_BYTES)
+        self._lists.shrink_cache(_IDLE_CACHE_BYTES)
+        self._pickles.shrink(_IDLE_CACHE_BYTES)
+
+    def prepare_for_file(self) -> None:
+        """Complete the database, which is about to be copied to a file."""
+        self.seals.sign_all()
+        self._chunks.write_out()
+
+    def _mark(self, needed: Iterable[Value]) -> tuple[dict[int, _Uses], list[_Uses]]:
+        """What each blob of these values uses, and what those of them use that sit in their frames."""
+        by_blob: dict[int, _Uses] = {}
+        in_frames = []
+        for value in needed:
+            if value.blob not in self._uses and not self.has(value):  # A fork can be owed what had gone before it.
+                continue
+            if not value.blob:
+                in_frames.append(self._uses_of(0, self.parts(value)))
+            elif value.form is Form.APPENDED:
+                for addition in self._lists.additions(value.blob, self._uses.__contains__):
+                    self._uses[addition.blob] = self._uses_of(addition.base, addition.items)
+            elif value.blob not in self._uses:
+                self._uses[value.blob] = self._uses_of(0, () if value.form is Form.JSON else self.parts(value))
+            blob = value.blob
+            while blob and blob not in by_blob:
+                by_blob[blob] = self._uses[blob]
+                blob = by_blob[blob].base
+        return by_blob, in_frames
+
+    def _uses_of(self, base: int, parts: Iterable[Encoded]) -> _Uses:
+        uses = _Uses(base, [], [])
+        for part in parts:
+            digests = () if part.form is Form.JSON else self.chunk_sizes(part.text)
+            uses.chunks.extend(digests)
+            if part.form is Form.OBJECTS:
+                uses.seals.append(seal_of(part.text, map(self._chunks.read, digests)))
+        return uses
+
+    def _delete_unmarked_blobs(self) -> None:
+        """The newest row is only emptied. SQLite would give its id to the next value, and an old frame has that id."""
+        blobs = [blob for (blob,) in self._database.query("SELECT id FROM blobs ORDER BY id")]
+        for blob in blobs:
+            if blob not in self._uses:
+                change = "UPDATE blobs SET data = NULL" if blob == blobs[-1] else "DELETE FROM blobs"
+                self._database.write(f"{change} WHERE id = ?", (blob,), commit=False)
+                self._texts.forget(blob)
+                self._lists.forget(blob)
+                self._pickles.discard(blob)
+
     # Reading
 
     def view(self, value: Value) -> Any:
@@ -144,6 +242,8 @@ class Blobs:
                 return pickle.loads(pickled)
         try:
             return self._read(value, Purpose.RESTORE if self.restores else Purpose.LOAD)
+        except ValueGone:
+            raise ValueGone(f"That value{f' of {key!r}' if key else ''} is gone. {NO_HISTORY}") from None
         except values.CannotRestore as error:
             what = f"The recorded {key!r}" if key else "A recorded value"
             raise RuleError(f"{what} cannot be restored: {error}, or run again from the step that wrote it.") from error
@@ -155,12 +255,14 @@ class Blobs:
 
     def summary(self, value: Value) -> str:
         """One line about the value, which costs nothing however large it is."""
-        return value.text if value.blob else values.preview(self.view(value), values.INLINE_BYTES)
+        if value.blob or not self.has(value):
+            return value.text if value.blob else GONE
+        return values.preview(self.view(value), values.INLINE_BYTES)
 
     def working_copy(self, key: str, value: Value) -> WorkingCopy:
         copy = WorkingCopy(key, value, partial(self.load, value, key), self.text)
         if copy.pickled and value.blob not in self._pickles:
-            self._pickles.put(value.blob, copy.pickled)
+            self._pickles.put(value.blob, copy.pickled, len(copy.pickled))
         return copy
 
     def length(self, value: Value, key: str) -> int:
@@ -197,6 +299,8 @@ class Blobs:
         holder = holder or self
         if one == other and (holder is self or not one.blob):
             return True
+        if not (self.has(one) and holder.has(other)):  # There is no telling, and a change is the safer guess.
+            return False
         if is_plain:
             return one.size == other.size and values.equal_texts(self.text(one), holder.text(other))
         # Items that are not plain JSON take other room when each is stored by itself.
@@ -218,8 +322,9 @@ class Blobs:
         return one == other or values.equal(self._decode(one, Purpose.VIEW), holder._decode(other, Purpose.VIEW))
 
     def _put_parts(self, encoded: Encoded) -> None:
+        self.bytes_stored += encoded.size
         if encoded.chunks:
-            self._chunks.put(dict(encoded.chunks))
+            self._chunks.put(encoded.chunks)
         if encoded.form is Form.OBJECTS:
             digests = self.chunk_sizes(encoded.text)
             self.seals.add(encoded.text, [encoded.chunks.get(each) or self._chunks.read(each) for each in digests])
@@ -286,9 +391,10 @@ class Blobs:
         """After a rollback SQLite uses the same ids again, for other values."""
         if self._rollbacks != self._database.rollbacks:
             self._rollbacks = self._database.rollbacks
-            self._texts.forget()
-            self._lists.forget()
+            self._texts.shrink_cache(0)
+            self._lists.shrink_cache(0)
             self._pickles.clear()
+            self._uses.clear()
 
 
 def _library_that_raised(error: Exception) -> str | None:

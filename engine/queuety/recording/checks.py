@@ -61,6 +61,9 @@ def check_spec(spec: WorkflowSpec) -> str | None:
                 return f"has a step with no proper {name}"
         if step.kind == "parallel" and not all(isinstance(label, str) for label in options["branches"]):
             return "has a branch with no name"
+        for keys in (options.get("reads", []), options.get("undo_reads", [])):
+            if not isinstance(keys, list) or not all(isinstance(key, str) for key in keys):
+                return "has a step with no proper list of keys"
         if step.kind == "repeat" and options["target"] not in spec.indexes:
             return "goes back to a step that it does not have"
         if not all(0 <= index < len(spec.sources) for index in step.sources):

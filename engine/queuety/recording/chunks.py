@@ -1,56 +1,90 @@
 """The binary parts of values, such as a table's columns. Each is stored once, under a digest of its bytes."""
 
-from collections import deque
+import io
+from collections.abc import Collection, Mapping
 
 import xxhash
 import zstandard
 
+from queuety.caching import Cache
 from queuety.recording.database import Database
 
-_PIECE_BYTES = 64_000_000  # SQLite holds at most 1 GB in a row, and copies what it is given.
-_VALUES_CACHED = 2
+_PIECE_BYTES = 4_000_000  # SQLite makes two copies of a row that it is given.
+_LARGEST_PIECE_BYTES = 64_000_000  # Format 2 has pieces of this size.
+_CACHE_BYTES = 100_000_000
 
 
 class Chunks:
-    """The chunks of the last few values are cached, so the cache follows the state and not the history."""
+    """The chunks of the values that were last stored or built are cached, unless a value is too large for that.
+
+    A run with neither a file nor a history holds its chunks in memory, since they take no more room than its state.
+    """
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._compressor = zstandard.ZstdCompressor(level=1)
-        self._recent: deque[dict[str, bytes]] = deque(maxlen=_VALUES_CACHED)
+        self._recent: Cache[str, bytes] = Cache(_CACHE_BYTES, at_least=0)
+        self._in_memory: dict[str, bytes] = {}
 
-    def put(self, chunks: dict[str, bytes | memoryview]) -> None:
+    def put(self, chunks: Mapping[str, bytes | memoryview]) -> None:
         """Store those of one value's chunks that are new. The next frame or event commits them."""
-        cached = {}
-        for digest, data in chunks.items():
-            if not self._has(digest):
-                self._insert(digest, memoryview(data))
-            cached[digest] = self._cached(digest) or bytes(data)
-        self.cache(cached)
+        new = {digest: data for digest, data in chunks.items() if not self.has(digest)}
+        if self._database.path is None and not self._database.keeps_history:
+            self._in_memory |= {digest: bytes(data) for digest, data in new.items()}
+            return
+        for digest, data in new.items():
+            self._insert(digest, memoryview(data))
+        self.cache(chunks)
 
-    def cache(self, chunks: dict[str, bytes]) -> None:
+    def cache(self, chunks: Mapping[str, bytes | memoryview]) -> None:
         """Keep the chunks of a value that has just been stored or read."""
-        if not any(chunks.keys() == recent.keys() for recent in list(self._recent)):
-            self._recent.append(chunks)
+        if self._in_memory or sum(map(len, chunks.values())) > _CACHE_BYTES:
+            return
+        new = [digest for digest in chunks if self._recent.get(digest) is None]
+        for digest in new:
+            self._recent.put(digest, bytes(chunks[digest]), len(chunks[digest]))
 
-    def read(self, digest: str) -> bytes:
-        if (data := self._cached(digest)) is not None:
-            return data
-        rows = self._database.query("SELECT data FROM chunks WHERE digest = ? ORDER BY piece", (digest,))
-        try:
-            data = b"".join(_decompress(piece) for (piece,) in rows)
-        except (zstandard.ZstdError, TypeError):
-            data = None
-        if data is None or xxhash.xxh3_128_hexdigest(data) != digest:
-            raise self._database.damaged("a table or an array fails its checksum")
-        return data
-
-    def _cached(self, digest: str) -> bytes | None:
-        return next((chunks[digest] for chunks in list(self._recent) if digest in chunks), None)
-
-    def _has(self, digest: str) -> bool:
+    def has(self, digest: str) -> bool:
+        if digest in self._in_memory:
+            return True
         database = self._database
         return database.has_table("chunks") and bool(database.query("SELECT 1 FROM chunks WHERE digest = ?", (digest,)))
+
+    def read(self, digest: str) -> bytes:
+        if data := self._in_memory.get(digest) or self._recent.get(digest):
+            return data
+        whole = io.BytesIO()  # It gives up its bytes without a copy, where joining the pieces would make one.
+        piece = 0
+        while rows := self._database.query("SELECT data FROM chunks WHERE digest = ? AND piece = ?", (digest, piece)):
+            whole.write(_decompress(rows[0][0]))
+            piece += 1
+        data = whole.getvalue()
+        if xxhash.xxh3_128_hexdigest(data) == digest:
+            return data
+        if not self.has(digest):
+            raise self._database.missing("a table or an array")
+        raise self._database.damaged("a table or an array fails its checksum")
+
+    def delete_all_but(self, needed: Collection[str]) -> None:
+        """Delete the other chunks from the database, with the next commit."""
+        for (digest,) in self._database.query("SELECT DISTINCT digest FROM chunks"):
+            if digest not in needed:
+                self._database.write("DELETE FROM chunks WHERE digest = ?", (digest,), commit=False)
+                self._recent.discard(digest)
+
+    def release_all_but(self, needed: Collection[str]) -> None:
+        """Let go of the other chunks that are in memory. No rollback brings them back, so commit first."""
+        self._in_memory = {digest: data for digest, data in self._in_memory.items() if digest in needed}
+
+    def write_out(self) -> None:
+        """Put the chunks that are in memory in the database, which is about to be given a file."""
+        with self._database.atomic():
+            for digest, data in self._in_memory.items():
+                self._insert(digest, memoryview(data))
+        self._in_memory = {}
+
+    def shrink_cache(self, size: int) -> None:
+        self._recent.shrink(size)
 
     def _insert(self, digest: str, data: memoryview) -> None:
         for piece, start in enumerate(range(0, len(data), _PIECE_BYTES)):
@@ -59,6 +93,8 @@ class Chunks:
 
 
 def _decompress(piece: bytes) -> bytes:
-    if zstandard.frame_content_size(piece) > _PIECE_BYTES:
-        raise zstandard.ZstdError
-    return zstandard.decompress(piece)
+    """A damaged piece gives no bytes, so its chunk fails its checksum."""
+    try:
+        return zstandard.decompress(piece) if zstandard.frame_content_size(piece) <= _LARGEST_PIECE_BYTES else b""
+    except (zstandard.ZstdError, TypeError):
+        return b""

@@ -22,6 +22,7 @@ from queuety.records import (
     DelayBegan,
     Event,
     FrameRecord,
+    NoHistory,
     PartEnded,
     PartsBegan,
     PartsReset,
@@ -55,6 +56,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     DelayBegan: "delay",
     Undo: "undo",
     SecretsStored: "secrets",
+    NoHistory: "no history",
 }
 
 encode = msgspec.json.Encoder().encode
@@ -102,7 +104,8 @@ def decode_spec(body: bytes) -> WorkflowSpec:
 
 def _in_order(pruning: Pruning) -> Any:
     """Equal documents must have equal texts, so that each is stored once."""
-    return pruning.window, sorted(pruning.keep), pruning.strict
+    fields = (pruning.window, sorted(pruning.keep), pruning.strict)
+    return (*fields, True) if pruning.auto else fields
 
 
 def _store_spec(spec: WorkflowSpec) -> _StoredSpec:

@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from queuety.errors import RecordingError, RecordingExists
+from queuety.errors import RecordingError, RecordingExists, ValueGone
 from queuety.recording.lock import Lock, beside, check_length
 from queuety.recording.schema import APPLICATION_ID, FORMAT_VERSION, JOURNAL_PAGES, PAGE_BYTES, statements_of, upgrade
 
@@ -24,6 +24,7 @@ _BESIDE_AN_OWNER = "mode=ro&readonly_shm=1"
 # An owner marks the file as WAL first, and makes the shared memory after. Such a reader fails in between.
 _OWNER_NOT_READY = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_PROTOCOL")
 _READY_SECONDS = 5
+NO_HISTORY = "The run keeps no history, only the values that it still needs. Run it with history to see the others."
 _databases: "weakref.WeakSet[Database]" = weakref.WeakSet()
 
 
@@ -70,6 +71,7 @@ class Database:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path
         self.writable = path is None
+        self.keeps_history = True
         self.writes = 0
         self.rollbacks = 0
         # Its traceback leads to the recording, which could never be freed if this held on to it.
@@ -261,6 +263,12 @@ class Database:
 
     def damaged(self, what: str) -> RecordingError:
         return self.remember(damaged(self.path, what))
+
+    def missing(self, what: str) -> RecordingError:
+        """The error for a part of a value that is not there, which is no damage in a run without history."""
+        if self.keeps_history:
+            return self.damaged(f"{what} is missing")
+        return ValueGone(f"This value is gone. {NO_HISTORY}")
 
     def _inspect(self, path: Path) -> None:
         check_length(path)

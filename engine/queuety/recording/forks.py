@@ -6,7 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from queuety import values, words
+from queuety.errors import ValueGone
 from queuety.pruning import Plan, RunState, describe_pruning
+from queuety.recording.database import NO_HISTORY
 from queuety.recording.head import Head
 from queuety.recording.store import Recording
 from queuety.records import EDIT, ChildBegan, Details, Pruning, SignalSent
@@ -50,6 +52,8 @@ def fork(
 
 def branch_off(recording: Recording, branch: int, at: int, reason: str = "") -> int:
     """A new branch with no change. It needs no head, so it costs the same at any frame."""
+    if not recording.keeps_history:
+        _check_kept(recording, Head(recording, branch, at + 1).state, at)
     reason = reason or f"re-run from {recording.record(branch, at).next or 'the end'}"
     with recording.atomic():
         forked = recording.add_branch(branch, at, reason, child=branch < 0)
@@ -86,6 +90,7 @@ def _write_edit(
         for key, new in encoded.items()
     }
     after.edit(delete, written, head.length)
+    _check_kept(recording, after, head.length - 1)
     pruned = sorted(key for key in before.live_keys if key not in after.live_keys and key not in delete)
     # The pruned keys are among these, because the new setting can give an edited key another owner.
     candidates = after.live_keys | {key: after.pruned_keys[key].live_key for key in pruned}
@@ -109,8 +114,16 @@ def _state_under(head: Head, pruning: Pruning | None) -> RunState:
         return state.copy()
     state = RunState(pruning)
     for record in head.recording.records(head.branch, 0, head.length):
-        state.simulate(record)
+        state.simulate(record, head.recording.spec(record.spec))
     return state
+
+
+def _check_kept(recording: Recording, state: RunState, frame: int) -> None:
+    if recording.keeps_history:
+        return
+    if gone := [repr(key) for key, live_key in state.live_keys.items() if not recording.values.has(live_key.value)]:
+        verb = "is" if len(gone) == 1 else "are"
+        raise ValueGone(f"Cannot go on from frame {frame}: its {words.listing(gone, 3)} {verb} gone. {NO_HISTORY}")
 
 
 def _check_deletable(keys: Collection[str], state: RunState, frame: int) -> None:

@@ -13,6 +13,7 @@ from queuety.pruning import Plan, RunState
 from queuety.recording.blobs import Blobs
 from queuety.recording.codec import E
 from queuety.recording.store import Recording
+from queuety.recording.sweeping import append_and_sweep
 from queuety.records import (
     NO_READS,
     START,
@@ -170,7 +171,10 @@ class Head:
             error=error,
             details=details,
         )
-        self.recording.append(record)
+        if record.is_step and not self.recording.keeps_history:
+            append_and_sweep(self.recording, record, last.size)
+        else:
+            self.recording.append(record)
         self._apply(record)
         return record
 

@@ -7,7 +7,7 @@ A seal covers one value, not the file, so nothing can be slipped into a recordin
 import hashlib
 import hmac
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -23,7 +23,7 @@ class Seals:
 
     def add(self, text: bytes, chunks: Iterable[bytes | memoryview]) -> None:
         """Seal a value that this process has encoded. With no file yet, it is signed when there is one."""
-        digest = _digest(text, chunks)
+        digest = seal_of(text, chunks)
         signature = self._sign(digest) if self._database.path else b""
         self._database.write("INSERT OR REPLACE INTO seals VALUES (?, ?)", (digest, signature), commit=False)
 
@@ -42,9 +42,20 @@ class Seals:
     def check(self, text: bytes, chunks: Iterable[bytes]) -> None:
         """Refuse one value, unless this user stored these very bytes."""
         if not self.trusts_all:
-            digest = _digest(text, chunks)
+            digest = seal_of(text, chunks)
             rows = self._database.query("SELECT signature FROM seals WHERE digest = ?", (digest,))
+            if not rows and not self._database.keeps_history:
+                raise self._database.missing("a seal")
             self._verify(digest, rows[0][0] if rows else None)
+
+    def has(self, digest: bytes) -> bool:
+        return bool(self._database.query("SELECT 1 FROM seals WHERE digest = ?", (digest,)))
+
+    def delete_all_but(self, needed: Collection[bytes]) -> None:
+        """Delete the other seals, with the next commit."""
+        for (digest,) in self._database.query("SELECT digest FROM seals"):
+            if digest not in needed:
+                self._database.write("DELETE FROM seals WHERE digest = ?", (digest,), commit=False)
 
     def _verify(self, digest: object, signature: object) -> None:
         key = self._key or user_key()
@@ -66,7 +77,7 @@ class Seals:
         return hmac.digest(self._key, digest, "sha256") if self._key else b""
 
 
-def _digest(text: bytes, chunks: Iterable[bytes | memoryview]) -> bytes:
+def seal_of(text: bytes, chunks: Iterable[bytes | memoryview]) -> bytes:
     whole = hashlib.sha256(b"queuety object")
     for part in (text, *chunks):
         whole.update(len(part).to_bytes(8))

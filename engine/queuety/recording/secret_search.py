@@ -15,6 +15,7 @@ from typing import Any
 
 from queuety import values
 from queuety.errors import RecordingError
+from queuety.recording.blobs import GONE
 from queuety.recording.store import Recording
 from queuety.recording.texts import shared_ends
 from queuety.records import PartEnded, SecretsStored, SignalSent
@@ -80,6 +81,8 @@ class SecretSearch:
 
     def summary(self, key: str, value: Value) -> str:
         """Return one masked line about a key's value. A large value is read only if it is itself a secret."""
+        if not self._recording.values.has(value) and (secrecy_of(key) or not value.blob):
+            return GONE
         if value.blob and (value.unfolds or not secrecy_of(key)):
             return self.secrets.mask(value.text, labelled=True)
         return values.preview(self.mask(key, value, self._recording.values.view(value)), values.INLINE_BYTES)
@@ -185,7 +188,7 @@ class SecretSearch:
 
     def _changed_text(self, key: str, part: Encoded) -> bytes:
         """Return what is new in a text since its key last had no secret, so that a growing list costs only its end."""
-        if key not in self._harmless:
+        if key not in self._harmless or not self._recording.values.has(self._harmless[key]):
             return part.text
         start, end = shared_ends(part.text, self._recording.values.text(self._harmless[key]))
         return part.text[max(0, start - _NAME_REACH) : len(part.text) - end + _NAME_REACH]
@@ -193,7 +196,7 @@ class SecretSearch:
     def _new_parts(self, value: Value, is_searched: Callable[[int], bool]) -> list[tuple[int, Sequence[Encoded]]]:
         """Return a value's blobs that have not been searched, with what each holds. An appended list has several."""
         blobs = self._recording.values
-        if is_searched(value.blob):
+        if is_searched(value.blob) or not blobs.has(value):
             return []
         if value.form is Form.APPENDED:
             return [(addition.blob, addition.items) for addition in blobs.additions(value, is_searched)]

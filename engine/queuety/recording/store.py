@@ -39,6 +39,7 @@ from queuety.records import (
     ChildFrames,
     Event,
     FrameRecord,
+    NoHistory,
     PartEnded,
     Pruning,
     Shared,
@@ -74,6 +75,8 @@ class Recording:
         weakref.finalize(self, self._database.close)
         if path and self.events(0, Shared, 0, 0):
             self.origin = SHARED_COPY
+        if path and self.events(0, NoHistory, 0, 0):
+            self._database.keeps_history = False
 
     @property
     def path(self) -> Path | None:
@@ -88,6 +91,15 @@ class Recording:
     def identity(self) -> Hashable:
         """It is equal for every opening of one recording."""
         return os.path.realpath(self.path) if self.path else self
+
+    @property
+    def keeps_history(self) -> bool:
+        return self._database.keeps_history
+
+    def keep_no_history(self) -> None:
+        """Have the run delete each value that it no longer needs. Call this before anything is stored."""
+        self.add_event(0, 0, NoHistory())
+        self._database.keeps_history = False
 
     def atomic(self) -> AbstractContextManager[None]:
         return self._database.atomic()
@@ -114,7 +126,7 @@ class Recording:
 
     def move_to(self, path: Path, *, lock: bool = True) -> None:
         """Go on in a new file. Without `lock`, another process holds the lock on our behalf."""
-        self.values.seals.sign_all()
+        self.values.prepare_for_file()
         self._database.move_to(path, lock=lock)
 
     def own(self, lock: Lock | None = None) -> None:

@@ -67,13 +67,16 @@ class Texts:
         return text
 
     def _row(self, blob: int, columns: str) -> Any:
-        rows = self._database.query(f"SELECT {columns} FROM blobs WHERE id = ?", (blob,))
+        rows = self._database.query(f"SELECT {columns} FROM blobs WHERE id = ? AND data NOT NULL", (blob,))
         if not rows:
-            raise self._database.damaged("a value is missing")
+            raise self._database.missing("a value")
         return rows[0]
 
-    def forget(self) -> None:
-        self._texts.clear()
+    def forget(self, blob: int) -> None:
+        self._texts.discard(blob)
+
+    def shrink_cache(self, size: int) -> None:
+        self._texts.shrink(size)
 
 
 def compress(text: bytes, base: bytes) -> bytes:

@@ -15,7 +15,7 @@ from typing import Any
 import orjson
 
 from queuety.caching import Cache
-from queuety.pruning import RunState, Safety, safety, step_outputs, steps_left
+from queuety.pruning import Reprieve, RunState, Safety, auto_steps_left, safety, step_outputs, steps_left
 from queuety.recording.blobs import Blobs
 from queuety.recording.codec import E
 from queuety.recording.lifetimes import Life, Lifetimes
@@ -253,7 +253,7 @@ class Snapshot:
     def live_keys(self) -> dict[str, LiveKey]:
         return {key: live_key for key in self.keys() if (live_key := self.live_key(key))}
 
-    def retention(self, key: str) -> Safety | int:
+    def retention(self, key: str) -> Safety | Reprieve | int:
         """Why a present key is never pruned, or how many more steps can read it."""
         live_key = self.live_key(key)
         assert live_key
@@ -264,6 +264,8 @@ class Snapshot:
             return (safe or "kept") if left is None else left
         if safe:
             return safe
+        if pruning.auto:
+            return auto_steps_left(key, self.spec, self.record.next)
         assert live_key.written_at is not None
         assert pruning.window is not None
         return steps_left(live_key.written_at, pruning.window, self.record.counted)

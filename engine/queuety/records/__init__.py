@@ -6,6 +6,7 @@ from queuety.records.events import (
     ChildBegan,
     DelayBegan,
     Event,
+    NoHistory,
     PartEnded,
     PartsBegan,
     PartsReset,
@@ -38,7 +39,7 @@ from queuety.records.frames import (
     Status,
     merge_reads,
 )
-from queuety.records.spec import MAX_NESTING, Pruning, Source, StepPath, StepSpec, Use, Work, WorkflowSpec
+from queuety.records.spec import MAX_NESTING, Pruning, Source, StepPath, StepSpec, Use, Window, Work, WorkflowSpec
 from queuety.values import Value
 
 __all__ = [
@@ -61,6 +62,7 @@ __all__ = [
     "Imported",
     "ImportedFinding",
     "LiveKey",
+    "NoHistory",
     "PartEnded",
     "PartsBegan",
     "PartsReset",
@@ -82,6 +84,7 @@ __all__ = [
     "Use",
     "Value",
     "Waiting",
+    "Window",
     "Work",
     "WorkflowSpec",
     "merge_reads",

@@ -65,6 +65,10 @@ class Shared(Event, frozen=True):
     """The recording is a masked copy of another, so no run can go on from it. This stands before frame 0."""
 
 
+class NoHistory(Event, frozen=True):
+    """The run deletes each value that it no longer needs. This stands before frame 0."""
+
+
 class SecretsStored(Event, frozen=True):
     """These secrets are in the recording's values. This stands before frame 0."""
 

@@ -48,7 +48,7 @@ class ChildPrune(Struct, frozen=True, array_like=True, gc=False):
     """How a sub-workflow pruned a key: its name and setting, and its steps that wrote and outlasted the key."""
 
     workflow: str
-    window: int
+    window: int  # 0 stands for "auto".
     strict: bool
     writer: str
     pruner: str
@@ -61,6 +61,7 @@ class PrunedKey(Struct, frozen=True, gc=False):
     frame: int
     step: str
     inside: ChildPrune | None = None  # Set if that step is a sub-workflow, whose own window pruned the key.
+    is_auto: bool = False  # Whether the setting was "auto".
 
 
 class Failure(NamedTuple):

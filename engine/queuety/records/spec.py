@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -14,12 +14,29 @@ MAX_NESTING = 100  # How many levels deep sub-workflows may go.
 StepPath = tuple[str, ...]  # A step's name, after those of the sub-workflows that it is in.
 
 
+Window = int | Literal["auto"] | None  # As the user gives it. None is off.
+
+
 class Pruning(NamedTuple):
-    """The pruning setting. `window` is None when pruning is off. If `strict`, asking for a pruned key fails."""
+    """The pruning setting. It is off with neither a `window` nor `auto`. If `strict`, a pruned read fails."""
 
     window: int | None = None
     keep: frozenset[str] = frozenset()
     strict: bool = True
+    auto: bool = False  # Each key goes once no later step can read it. There is then no window.
+
+    @property
+    def is_on(self) -> bool:
+        return self.auto or self.window is not None
+
+    @property
+    def chosen(self) -> Window:
+        return "auto" if self.auto else self.window
+
+    def with_window(self, window: Window) -> Pruning:
+        if window == "auto":
+            return self._replace(window=None, auto=True)
+        return self._replace(window=window, auto=False)
 
 
 class Source(NamedTuple):
@@ -55,7 +72,11 @@ class Work(NamedTuple):
 
 
 class StepSpec(Struct, frozen=True):
-    """One step. `options` holds the builder's arguments, by their names there."""
+    """One step. `options` holds the builder's arguments, by their names there.
+
+    They also list the keys that the step `reads` or writes by name, and that its undo handler does, as `undo_reads`.
+    Without such a list, it may read any key, and a step may jump to any other.
+    """
 
     name: str
     kind: str
@@ -104,6 +125,37 @@ class WorkflowSpec:
             for step in self.steps
         )
 
+    @cached_property
+    def read_on_cancel(self) -> frozenset[str] | None:
+        """The keys that undo and cleanup handlers can read, those of sub-workflows too. None is every key."""
+        if "_on_cancel" in self.reserved:
+            return None
+        keys: set[str] = set()
+        for step in self.steps:
+            inner = step.child.read_on_cancel if step.child else ()
+            own = step.options.get("undo_reads") if "undo" in step.options else ()
+            if inner is None or own is None or "undo_item" in step.options:
+                return None
+            keys.update(inner, own)
+        return frozenset(keys)
+
+    @cached_property
+    def last_readers(self) -> dict[str, int]:
+        """The index of the last step that names each key."""
+        return {key: index for index, step in enumerate(self.steps) for key in step.options.get("reads", ())}
+
+    @cached_property
+    def last_reader_of_all(self) -> int:
+        """The index of the last step that may read any key, or -1."""
+        return max((index for index, step in enumerate(self.steps) if "reads" not in step.options), default=-1)
+
+    def first_reachable(self, index: int) -> int:
+        """The earliest step that the loops can lead back to from this one."""
+        for check, target in reversed(self.loops.items()):
+            if self.indexes[check] >= index:
+                index = min(index, self.indexes[target])
+        return index
+
     def walk(self, within: StepPath = ()) -> Iterator[tuple[StepPath, list[Source]]]:
         """Every step, those of sub-workflows too: the names that lead to it, and its handlers' code."""
         for step in self.steps:
@@ -114,11 +166,7 @@ class WorkflowSpec:
 
     def still_waits_for(self, signal: str, index: int) -> bool:
         """Whether the step at that index, a later one or one that a loop goes back to waits for the signal."""
-        first = index
-        for check, target in reversed(self.loops.items()):
-            if self.indexes[check] >= first:
-                first = min(first, self.indexes[target])
-        return any(step.waits_for(signal) for step in self.steps[first:])
+        return any(step.waits_for(signal) for step in self.steps[self.first_reachable(index) :])
 
     def loops_between(self, writer: str, reader: str | None, steps: int) -> bool:
         """Whether a loop begins after the writer, and no later than the reader. With None, that is the end.

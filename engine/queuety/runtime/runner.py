@@ -9,7 +9,7 @@ from queuety import values, words
 from queuety.errors import NoSuchStep, RuleError
 from queuety.pruning import Plan
 from queuety.recording import Head
-from queuety.records import AttemptFailed, Cancelled, Details, FrameRecord, PartEnded, PartsReset
+from queuety.records import AttemptFailed, Cancelled, FrameRecord, PartEnded, PartsReset
 from queuety.runtime.cancelling import Undoing, call_last_handler
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.output.capture import Printed
@@ -86,7 +86,7 @@ class Runner:
                 following = self._following(output, context)
                 if context.with_caches:
                     context.store_caches(output)
-                plan = self._plan(step, output, context.details)
+                plan = self._plan(step, output, context, following)
             except (Exception, SystemExit) as error:
                 if self.scope.is_engine_error(error):
                     raise
@@ -207,11 +207,22 @@ class Runner:
             raise RuleError(f"_next_step is {self.definition.no_such_step(target)}")
         return self.index + 1 if details.jump is None else indexes[details.jump]
 
-    def _plan(self, step: Step, output: Output, details: Details) -> Plan:
+    def _plan(self, step: Step, output: Output, context: StepContext, following: int) -> Plan:
         state = self.head.state
+        details = context.details
+        unreadable: Sequence[str] = ()
+        if state.pruning.auto:
+            replaced = [*output, *details.deleted]
+            unreadable = state.unreadable_after(context.reads, replaced, self.definition.spec, self._name_at(following))
         if not step.counts:
-            return state.plan(output, pruned=(), cached=details.cached)
-        plan = state.plan(output, deleted=details.deleted, child_pruned=details.child_pruned, cached=details.cached)
+            return state.plan(output, pruned=unreadable, cached=details.cached)
+        plan = state.plan(
+            output,
+            deleted=details.deleted,
+            child_pruned=details.child_pruned,
+            cached=details.cached,
+            unreadable=unreadable,
+        )
         budget = self.definition.settings.max_state_bytes
         if budget is not None and plan.size > budget:
             left = {key: live_key.value for key, live_key in state.live_keys.items()} | output

@@ -56,6 +56,7 @@ class ValueCopier:
             with self._masking(key) as masker:
                 if key in self._drop:
                     self._tally.dropped[key] += 1
+                if key in self._drop or not self._source.has(value):
                     dropped = self._pack(Dropped(len(self._copies) + 1), Encoded(b"", value.size), masker)
                     copied = self._stand_in(key, dropped, value)
                 elif value.form is Form.APPENDED:
@@ -70,7 +71,7 @@ class ValueCopier:
         keys = [key for key in result_keys if key is not None]
         if dropped := [key for key in keys if key in self._drop]:
             return self.copy(dropped[0], value)
-        view = self._source.view(value)
+        view = self._source.view(value) if self._source.has(value) else None
         if type(view) is not dict or view.keys().isdisjoint(self._drop):
             return self.copy(max([*keys, name], key=secrecy_of), value)
         kept = {key: Dropped(0) if key in self._drop else member for key, member in view.items()}

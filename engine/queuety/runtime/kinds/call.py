@@ -19,6 +19,9 @@ class Call(Step):
     def options(self) -> dict[str, Any]:
         return {"cache": True} if self.caches else {}
 
+    def reads(self) -> set[str] | None:
+        return self.handlers[0].keys_for_step()
+
     async def run(self, context: StepContext) -> Output:
         tracker = context.tracker()
         try:
@@ -32,6 +35,7 @@ class Call(Step):
             context.details.deleted = sorted(tracker.deleted - output.keys())
         if tracker.in_place:
             context.details.in_place = tracker.in_place
+        tracker.release_copies()  # Storing a large output makes a copy of it, so its input goes first.
         if tracker.appends:
             return context.store(output) | store_appends(context, tracker.appends)
         return context.store(output)

@@ -7,7 +7,7 @@ from queuety.recording import Head
 from queuety.records import Appended, ChildFrames, ChildPrune, FrameRecord, Reads, WorkflowSpec, merge_reads
 from queuety.runtime.runner import Runner
 from queuety.runtime.steps.context import Output, StepContext, Suspended
-from queuety.runtime.steps.definition import Definition, RunsWorkflow
+from queuety.runtime.steps.definition import Definition, RunsWorkflow, union_of
 from queuety.runtime.steps.handlers import Handler
 from queuety.runtime.steps.scope import Scope
 
@@ -22,6 +22,9 @@ class Child(RunsWorkflow):
 
     def child_spec(self) -> WorkflowSpec:
         return self.definition.spec
+
+    def reads(self) -> set[str] | None:
+        return union_of(step.options.get("reads") for step in self.definition.spec.steps)
 
     def all_handlers(self) -> list[Handler]:
         return [handler for step in self.definition.steps for handler in step.all_handlers()]

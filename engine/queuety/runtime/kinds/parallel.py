@@ -8,7 +8,7 @@ from queuety.errors import RuleError
 from queuety.records import PartEnded
 from queuety.runtime.kinds.parts import Parts
 from queuety.runtime.steps.context import Output, StepContext, store_appends
-from queuety.runtime.steps.definition import Step
+from queuety.runtime.steps.definition import Step, union_of
 from queuety.runtime.steps.handlers import Handler
 from queuety.runtime.steps.state import StateTracker
 from queuety.runtime.steps.streams import Merged
@@ -33,6 +33,9 @@ class Parallel(Step):
 
     def options(self) -> dict[str, Any]:
         return {"branches": self._labels}
+
+    def reads(self) -> set[str] | None:
+        return union_of(handler.keys_for_step() for handler in self.handlers)
 
     async def run(self, context: StepContext) -> Output:
         branches = _Branches(context, self.handlers, self._labels)

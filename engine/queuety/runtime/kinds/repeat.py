@@ -36,6 +36,9 @@ class Repeat(Step):
             "max_iterations": self.max_iterations,
         }
 
+    def reads(self) -> set[str] | None:
+        return self.handlers[0].parameters() if self.key is None else {self.key}
+
     async def run(self, context: StepContext) -> Output:
         jumps = context.loop_count()
         context.details.passes = jumps + 1

@@ -26,6 +26,9 @@ class Delay(Step):
     def options(self) -> dict[str, Any]:
         return {"seconds": self.seconds}
 
+    def reads(self) -> set[str]:
+        return set()
+
     async def run(self, context: StepContext) -> Output:
         left = self._time_left(context) if self.seconds else 0
         if left > 0 and not await context.sleep(left, "delay"):
@@ -49,6 +52,10 @@ class Wait(Step):
 
     def options(self) -> dict[str, Any]:
         return {"signal": self.signal, "result_key": self.result_key}
+
+    def reads(self) -> set[str] | None:
+        """Without a result key the signal's data is the whole output, which can hold a jump."""
+        return None if self.result_key in (None, values.NEXT_STEP) else {str(self.result_key)}
 
     async def run(self, context: StepContext) -> Output:
         sent = context.pending_signal(self.signal)

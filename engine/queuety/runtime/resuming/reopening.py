@@ -190,10 +190,10 @@ def _todays_pruning(definition: Definition, head: Head) -> Pruning:
     recorded = head.state.pruning
     then = head.spec.declared
     now = definition.settings.pruning
-    window = recorded.window if now.window == then.window else now.window
+    window = recorded.chosen if now.chosen == then.chosen else now.chosen
     keep = (recorded.keep - (then.keep - now.keep)) | (now.keep - then.keep)
     strict = recorded.strict if now.strict == then.strict else now.strict
-    return Pruning(window, keep, strict)
+    return Pruning(None, keep, strict).with_window(window)
 
 
 def _before_edits(head: Head) -> Head | None:

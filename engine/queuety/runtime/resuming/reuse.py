@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from queuety import values
-from queuety.errors import QueuetyError
+from queuety.errors import QueuetyError, ValueGone
 from queuety.recording import Head, Recording, Timeline
 from queuety.records import ChildBegan, FrameRecord, LiveKey, Reads, Reused, StepPath, Value, WorkflowSpec
 from queuety.runtime.resuming.matching import Match, Matches
@@ -82,7 +83,7 @@ class Outputs:
         for record in reversed(self._by_pass().get((index, self._passes_on(head)[index]), {}).values()):
             if reused := record.details.reused:
                 record = self._recording.record(reused.branch, reused.number)
-            if self._can_jump(record):
+            if self._can_replay(record):
                 is_same = self._has_same_code(record, index) and self._has_same_input(record, head)
                 if is_same and not _would_miss_a_key(record, scope):
                     return Earlier(record, is_stale=False)
@@ -99,7 +100,7 @@ class Outputs:
         live_keys = scope.state.live_keys
         for (asked, iterated), frames in self._cache.get(index, {}).items():
             found = frames.get(self._input(sorted(live_keys) if iterated else asked, live_keys.get))
-            if found and self._can_jump(found) and not _would_miss_a_key(found, scope):
+            if found and self._can_replay(found) and not _would_miss_a_key(found, scope):
                 return Earlier(found, is_stale=False)
         return None
 
@@ -121,7 +122,8 @@ class Outputs:
         if self._has_same_code(record, index):
             before = self._timeline(record).at(record.number - 1)
             keys = sorted(before.keys()) if record.reads.iterated else _asked(record.reads)
-            self.remember(index, record, self._input(keys, before.live_key))
+            with suppress(ValueGone):  # Without history, what it read may no longer be known.
+                self.remember(index, record, self._input(keys, before.live_key))
 
     def _input(self, keys: Sequence[str], lookup: _Lookup) -> Hashable:
         return tuple((key, self._digest(live.value) if (live := lookup(key)) else None) for key in keys)
@@ -177,8 +179,12 @@ class Outputs:
         is_equal = self._recording.values.equal(then.value, now.value)
         return is_equal and self._digest(then.value) == self._digest(now.value)  # Equal dicts may differ in order.
 
-    def _can_jump(self, record: FrameRecord) -> bool:
-        return record.details.jump is None or record.details.jump in self._definition.indexes
+    def _can_replay(self, record: FrameRecord) -> bool:
+        """Whether the frame's jump leads to one of today's steps, and the recording still has its output."""
+        details = record.details
+        if details.jump is not None and details.jump not in self._definition.indexes:
+            return False
+        return all(map(self._recording.values.has, [*record.written.values(), *(details.cached or {}).values()]))
 
     def _timeline(self, record: FrameRecord) -> Timeline:
         if record.branch not in self._timelines:

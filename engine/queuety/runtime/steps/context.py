@@ -1,4 +1,4 @@
-"""Storing the appends in a step's output, at a cost that does not depend on the lists' lengths."""
+"""What a step is given while it runs: the state, storing its output, its progress and its sub-workflow."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from queuety import values
 from queuety.errors import PrunedKeyError, RuleError
+from queuety.pruning import keys_read_from, setting_of_child
 from queuety.recording import Head
 from queuety.records import (
     NO_READS,
@@ -228,9 +229,10 @@ class StepContext:
         recording = scope.head.recording
         payload = {key: live_key.value for key, live_key in scope.state.live_keys.items()}
         with recording.atomic():
-            head = Head.begin(recording, spec, spec.declared, payload, child=True)
+            pruning = setting_of_child(spec.declared, self._read_later())
+            head = Head.begin(recording, spec, pruning, payload, child=True)
             self.record(ChildBegan(self.name, head.branch, self.spec()))
-        scope.child = make(Scope(head, scope.runtime, scope, self.name))
+        scope.child = make(self._scope_of_child(head))
         return scope.child
 
     def child_under_way(self, make: Callable[[Scope], ChildRun]) -> ChildRun | None:
@@ -238,13 +240,25 @@ class StepContext:
         scope = self._scope
         if scope.child is None and (begun := self.progress(ChildBegan)):
             head = Head(scope.head.recording, begun[-1].branch)
-            scope.child = make(Scope(head, scope.runtime, scope, self.name))
+            scope.child = make(self._scope_of_child(head))
             self.record(ChildBegan(self.name, head.branch, self.spec()))
         return scope.child
 
     def pauses_in(self, child: ChildRun) -> bool:
         """Whether a debugger wants to stop before the sub-workflow's next step."""
         return self._scope.runtime.pauses_in(child.scope.head, child.scope.depth)
+
+    def _scope_of_child(self, head: Head) -> Scope:
+        scope = Scope(head, self._scope.runtime, self._scope, self.name)
+        scope.read_later = self._read_later()
+        return scope
+
+    def _read_later(self) -> frozenset[str] | None:
+        """The keys that can be read after this step, in its workflow and in those around it. None is every key."""
+        spec = self._scope.head.recording.spec(self.spec())
+        here = keys_read_from(spec, spec.indexes[self.name] + 1)
+        around = self._scope.read_later
+        return None if here is None or around is None else here | around
 
 
 def store_appends(context: StepContext, appends: Mapping[str, Append]) -> Output:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -43,6 +43,10 @@ class Step(ABC):
         """The builder's arguments, as the recording keeps them."""
         return {}
 
+    def reads(self) -> set[str] | None:
+        """The keys that it can read or write. None means that it may read any, or jump."""
+        return None
+
     def child_spec(self) -> WorkflowSpec | None:
         """The workflow that this step runs."""
         return None
@@ -62,6 +66,16 @@ class Settings:
     priority: int = 0
     max_state_bytes: int | None = None
     max_transitions: int = MAX_TRANSITIONS
+
+
+def union_of(all_reads: Iterable[Iterable[str] | None]) -> set[str] | None:
+    """All the keys that any of these can read. None is every key."""
+    keys: set[str] = set()
+    for reads in all_reads:
+        if reads is None:
+            return None
+        keys.update(reads)
+    return keys
 
 
 class RunsWorkflow(Step):
@@ -132,6 +146,8 @@ class Definition:
                 if identifier and identifier.stamp:
                     work.append(handler.work(identifier))
             options = step.options() | step.limits.as_recorded()
+            if (reads := step.reads()) is not None:
+                options["reads"] = sorted(reads)
             is_named = identifier is not None and step.is_named
             steps.append(StepSpec(step.name, step.kind, indexes, options, step.child_spec(), tuple(work), is_named))
         settings = self.settings

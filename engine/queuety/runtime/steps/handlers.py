@@ -1,4 +1,4 @@
-"""A callable's parameters, without evaluating its annotations."""
+"""A handler: how it is called, what its source is, and which keys it is known to use."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import inspect
 import linecache
 import os
 import sys
+import textwrap
 from collections.abc import Callable, Mapping
 from types import CodeType
 from typing import Any, Protocol
@@ -20,6 +21,7 @@ from queuety.runtime.steps.arguments import check_key
 from queuety.runtime.steps.state import StateView
 from queuety.runtime.steps.streams import Chunks, ListedUnder, drain
 from queuety.runtime.timeouts.time_limit import TimeLimit
+from queuety.values import NEXT_STEP
 
 AnyCallable = Callable[..., Any]
 
@@ -95,6 +97,33 @@ class Handler:
         """Whether it has bound arguments, or variables of its own, which its source does not show."""
         return Bound(self.target).carries_values
 
+    def parameters(self) -> set[str] | None:
+        """The keys that `queuety.step` passes to its function. None means that the handler takes the whole state."""
+        marks = vars(self.target) if inspect.isfunction(self.target) else {}
+        if "_adapts" not in marks or "__wrapped__" in marks:  # A decorator copies the marks, and is given the state.
+            return None
+        return {parameter.name for parameter in _parameters_of(marks["_adapts"])}
+
+    def keys_for_step(self) -> set[str] | None:
+        """The keys that it can read or write as a step. An append reads the key that it writes.
+
+        None means that it takes the whole state, or that its output may have any key, and so may hold a jump.
+        """
+        parameters = self.parameters()
+        if parameters is None:
+            return None
+        output = self.target._output
+        function = _unwrap(self.target)
+        returned: frozenset[str] | None = frozenset()
+        if output is None or inspect.isgeneratorfunction(function):
+            code = getattr(function, "__code__", None)
+            source = _source(code, code.co_filename) if code else None
+            returned = _returned_keys(source.text, may_yield=output is not None) if source else None
+        if returned is None:
+            return None
+        written = returned if output is None else returned | {output}
+        return None if NEXT_STEP in written else parameters | written
+
     def source(self) -> Source | None:
         function = self._function
         code = getattr(function, "__code__", None)
@@ -123,12 +152,7 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
         raise TypeError(f"queuety.step takes a function, not {fn!r}.")
     if output is not None:
         check_key(output, "output")
-    bound = fn.keywords if isinstance(fn, functools.partial) else {}
-    parameters = [
-        parameter
-        for parameter in signature_of(fn).parameters.values()
-        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound
-    ]
+    parameters = _parameters_of(fn)
 
     def shape(result: Any) -> Any:
         return result if output is None else {output: result}
@@ -147,6 +171,41 @@ def step(fn: AnyCallable, output: str | None = None) -> Callable[[Mapping[str, A
     handler.__dict__["_adapts"] = fn
     handler.__dict__["_output"] = output
     return handler
+
+
+def _parameters_of(fn: AnyCallable) -> list[inspect.Parameter]:
+    bound = fn.keywords if isinstance(fn, functools.partial) else {}
+    return [
+        parameter
+        for parameter in signature_of(fn).parameters.values()
+        if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) and parameter.name not in bound
+    ]
+
+
+@functools.lru_cache(maxsize=1024)
+def _returned_keys(text: str, *, may_yield: bool) -> frozenset[str] | None:
+    """The keys that a function or a lambda can return, if each thing that it returns is None or a dict written out."""
+    try:
+        function = parse(textwrap.dedent(text)).body[0]
+    except SyntaxError:  # Its lines cannot stand alone, as those of a lambda that relies on outer brackets cannot.
+        return None
+    nodes = list(ast.walk(function))
+    if not may_yield and any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes):
+        return None
+    results = [node.value for node in nodes if isinstance(node, ast.Return)]
+    if isinstance(function, ast.Expr) and isinstance(function.value, ast.Lambda):
+        results = [function.value.body]
+    keys = set()
+    for result in results:
+        if result is None or isinstance(result, ast.Constant):
+            continue
+        if not isinstance(result, ast.Dict):
+            return None
+        for key in result.keys:
+            if not isinstance(key, ast.Constant):
+                return None
+            keys.add(words.storable(str(key.value)))
+    return frozenset(keys)
 
 
 def _arguments(parameters: list[inspect.Parameter], state: Mapping[str, Any]) -> dict[str, Any]:

@@ -47,7 +47,11 @@ class StepOptions:
     def as_recorded(self) -> dict[str, Any]:
         if self is NO_OPTIONS:
             return {}
-        given = {"attempts": self.attempts, "timeout": self.timeout, "undo": self.undo and (self.undo.name or "undo")}
+        given: dict[str, Any] = {"attempts": self.attempts, "timeout": self.timeout}
+        if self.undo:
+            given["undo"] = self.undo.name or "undo"
+            if (parameters := self.undo.parameters()) is not None:
+                given["undo_reads"] = sorted(parameters)
         return {name: value for name, value in given.items() if value is not None}
 
 

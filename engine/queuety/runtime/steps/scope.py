@@ -44,6 +44,7 @@ class Scope:
         self.outer = outer
         self.depth: int = outer.depth + 1 if outer else 0
         self.path: StepPath = (*outer.path, step) if outer else ()  # The steps that lead to this workflow.
+        self.read_later: frozenset[str] | None = frozenset()  # By the workflows around this one. None is every key.
         self.child: ChildRun | None = None
         self.refusal: Exception | None = None  # Why the engine cannot go on. Only the outermost scope has one.
         self.final_errors: list[BaseException] = []  # Likewise, the errors of this step that nothing may retry.

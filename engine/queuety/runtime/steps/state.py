@@ -100,6 +100,11 @@ class StateTracker:
                 absent.append(words.storable(key))
         return Reads(found, missed, absent, self.iterated, self._only_appended)
 
+    def release_copies(self) -> None:
+        """Let go of the values that the handler was given, unless it has kept its view of them."""
+        if self._view is None or self._view() is None:
+            self.copies.clear()
+
     def adopt(self, reads: Reads) -> None:
         """Take on what the handler read in another process."""
         self._asked.update(reads.found, reads.missed, reads.absent)
