@@ -3,16 +3,25 @@
 import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from operator import ne
 from typing import NamedTuple
 
 from queuety import QueuetyError, words
 from queuety.analysis import Pair
-from queuety.comparing import MARKS, Change, Count, Difference, Piece
+from queuety.comparing import MARKS, Change, Count, Difference, Piece, common_ends
 from queuety.recording import Recording, Timeline
-from queuety.values import Column, format_path, preview
-from queuety_tui.common.changes import SECRET_CHANGED, around_mask, column_name, differ_in_masked_part, words_in_context
+from queuety.values import Column, format_path, preview, type_name
+from queuety_tui.common.changes import (
+    SECRET_CHANGED,
+    around_mask,
+    column_name,
+    differ_in_masked_part,
+    differ_in_secret,
+    words_in_context,
+)
 from queuety_tui.launch.options import is_workflow_file
 
+_LONGEST_READ = 100_000
 _FEW = 3  # So few differences need no line of counts.
 
 
@@ -29,7 +38,7 @@ def split_branch(argument: str) -> tuple[str, str]:
 
 def named_branch(recording: Recording, file: str, branch: str) -> Timeline:
     known = {str(each.id): each.id for each in recording.branches()}
-    chosen = {"": recording.newest_branch(), "main": 0, **known}.get(branch)
+    chosen = {"": recording.newest_branch(), "main": 0, **known}.get(branch.removeprefix("branch "))
     if chosen is None:
         raise QueuetyError(f"{file} has no branch {branch!r}. It has {words.listing(['main', *list(known)[1:]])}.")
     return Timeline(recording, chosen)
@@ -75,6 +84,8 @@ def describe(difference: Difference, most: int = 60) -> list[Piece]:
     _, kind, old, new = difference
     if kind == "reordered":
         return [Piece(" ", "reordered")]
+    if kind == "renamed":
+        return [Piece(" ", f"renamed from {preview(old, most)}")]
     if kind != "changed":
         return [Piece(" ", preview(new if kind == "added" else old, most))]
     if isinstance(old, Column) or isinstance(new, Column):  # Only a table's index changes as a whole column.
@@ -83,7 +94,21 @@ def describe(difference: Difference, most: int = 60) -> list[Piece]:
         return [Piece(" ", f"{SECRET_CHANGED}: {preview(around_mask(new, most), 2 * most)}")]
     if isinstance(old, str) and isinstance(new, str) and old != new and max(len(old), len(new)) + 2 > most:
         return [Piece(" ", '"'), *words_in_context(old, new, 2 * most), Piece(" ", '"')]
-    return [Piece(" ", f"{preview(old, most)} → {preview(new, most)}")]
+    return [Piece(" ", _both_sides(old, new, most))]
+
+
+def _both_sides(old: object, new: object, most: int) -> str:
+    """Return `old → new`, in a way that tells the two apart."""
+    before, after = preview(old, most), preview(new, most)
+    if before != after or differ_in_secret(old, new):
+        return f"{before} → {after}"
+    if type_name(old) != type_name(new):
+        return f"{before} ({type_name(old)}) → {after} ({type_name(new)})"
+    whole = preview(old, _LONGEST_READ), preview(new, _LONGEST_READ)
+    if whole[0] == whole[1]:
+        return f"{before}, changed in a part that is not shown"
+    start = max(0, common_ends(*whole, ne)[0] - most // 2)
+    return " → ".join(f"…{text[start : start + most]}" for text in whole)
 
 
 def _line(difference: Difference, *, is_example: bool = False) -> Line:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
@@ -54,13 +55,13 @@ class _SameFrames(Sequence[Pair]):
 class Comparison:
     """Each part is worked out when it is asked for. In a `Difference`, `old` is the left and `new` the right."""
 
-    def __init__(self, left: Timeline, right: Timeline, ignore: Iterable[str], key: Name | None, view: Viewer) -> None:
+    def __init__(self, left: Timeline, right: Timeline, ignore: Iterable[str], rules: Rules, view: Viewer) -> None:
         self.left = left
         self.right = right
         self.ignore = frozenset(ignore)
-        self.key = key
+        self.key = rules.key
         self._view = view
-        self._rules = Rules(self._ignored if self.ignore else None, key)
+        self.rules = replace(rules, skip=self._ignored if self.ignore else None)
         self._same_blobs: dict[tuple[_Held, _Held], bool] = {}
         self._differing: set[Pair] = set()  # Finding that out can take seconds, for a large table.
         self._latest_rows: Cache[tuple[str, _Held | None, _Held | None], Change] = Cache(_ROWS_KEPT)
@@ -203,7 +204,7 @@ class Comparison:
             return
         before = self._view(old.recording, key, old.value) if old else ABSENT
         after = self._view(new.recording, key, new.value) if new else ABSENT
-        for change in changes(before, after, (key,), self._rules):
+        for change in changes(before, after, (key,), self.rules):
             if not isinstance(change, Difference) and change.path == (key,):
                 self._latest_rows.put(question, change)
             yield change
@@ -235,14 +236,22 @@ def _true_view(recording: Recording, key: str, value: Value) -> Any:
 
 
 def compare(
-    left: Timeline, right: Timeline, ignore: Iterable[str] = (), key: Name | None = None, view: Viewer = _true_view
+    left: Timeline,
+    right: Timeline,
+    ignore: Iterable[str] = (),
+    key: Name | None = None,
+    view: Viewer = _true_view,
+    *,
+    unordered: bool = False,
+    tolerance: float = 0.0,
 ) -> Comparison:
     """`ignore` holds keys, which match at any depth, and paths such as `meta.at`, `rows.at` or `rows[3].at`.
 
     `key` names the column that rows are matched by, wherever both sides have it and it is unique. `view` gives
-    the values that differences quote, and may mask them.
+    the values that differences quote, and may mask them. With `unordered` the order of rows is ignored, and
+    `tolerance` is the relative difference between two floats that is.
     """
-    return Comparison(left, right, ignore, key, view)
+    return Comparison(left, right, ignore, Rules(None, key, unordered, tolerance), view)
 
 
 def _before(snapshot: Snapshot) -> Snapshot | None:

@@ -29,7 +29,7 @@ from queuety.comparing.grids import (
 from queuety.comparing.matching import common_ends
 from queuety.comparing.pairing import CONTENT
 from queuety.comparing.rows import Alignment, Count, RowChanges, row_changes
-from queuety.comparing.sides import arrow_rows, content_keys, python_rows, report, reporting_to
+from queuety.comparing.sides import Sides, arrow_rows, content_keys, python_rows, report, reporting_to
 from queuety.comparing.texts import Piece, text_changes
 
 __all__ = [
@@ -47,6 +47,7 @@ __all__ = [
     "Piece",
     "RowChanges",
     "Rules",
+    "Sides",
     "are_alike",
     "arrow_rows",
     "changes",

@@ -2,46 +2,74 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import math
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain
 from typing import Any, Literal, NamedTuple
 
-from queuety.comparing.grids import ABSENT, LISTS, VALUE, Grid
-from queuety.comparing.rows import Count, RowChanges, row_changes
+from queuety.comparing.grids import ABSENT, LISTS, ORM_STATE, VALUE, Grid
+from queuety.comparing.rows import Count, Leniency, RowChanges, row_changes
 from queuety.values.equality import equal
 from queuety.values.families.tables import INDEX
-from queuety.values.inert import Array, Column, Table, Verbatim
+from queuety.values.inert import Array, Column, Scalar, Table, Verbatim
 from queuety.values.paths import Label, Name, Path
 from queuety.values.spelling import members, type_name
 
 EVERY = Label("*")  # In `rows[*].price`, it stands for every row that both sides have.
-MARKS: dict[str, Literal["+", "-", "~"]] = {"added": "+", "removed": "-", "changed": "~", "reordered": "~"}
+MARKS: dict[str, Literal["+", "-", "~"]] = {
+    "added": "+",
+    "removed": "-",
+    "changed": "~",
+    "reordered": "~",
+    "renamed": "~",
+}
+_COLUMNS = Label("columns")
 
 
 class Difference(NamedTuple):
     """`old` is None where the kind is `added`, and `new` where it is `removed`.
 
     A removed item's index is its old one, and every other index is a new one. Where the kind is `reordered`,
-    both sides list the old indexes of the items that stay, in their old order and in their new.
+    both sides list the old indexes of the items that stay, in their old order and in their new. Where it is
+    `renamed`, they are a column's two names.
     """
 
     path: Path
-    kind: Literal["added", "removed", "changed", "reordered"]
+    kind: Literal["added", "removed", "changed", "reordered", "renamed"]
     old: Any
     new: Any
 
 
 @dataclass(frozen=True)
 class Rules:
-    """`skip` says which paths to leave out, and `key` which column rows are matched by where they have it."""
+    """`skip` says which paths to leave out, and `key` which column rows are matched by where they have it.
+
+    With `unordered`, the order of rows is no difference. Nor is one between floats of up to `tolerance`, relatively.
+    """
 
     skip: Callable[[Path], bool] | None = None
     key: Name | None = None
+    unordered: bool = False
+    tolerance: float = 0.0
 
     def skips(self, path: Path) -> bool:
-        return bool(self.skip and path and self.skip(path))
+        return bool(path) and (path[-1] == ORM_STATE or bool(self.skip and self.skip(path)))
+
+    @property
+    def leniency(self) -> Leniency:
+        return Leniency(self.unordered, self._are_close if self.tolerance else None)
+
+    def tolerates(self, old: Any, new: Any) -> bool:
+        """Whether these are two floats of one type, within the tolerance."""
+        if type(old) is type(new) is Scalar and old.type == new.type:
+            old, new = old.value, new.value
+        is_float = type(old) is type(new) is float
+        return is_float and self.tolerance > 0 and math.isclose(old, new, rel_tol=self.tolerance)
+
+    def _are_close(self, old: Any, new: Any) -> bool:
+        return self.tolerates(old, new) or not any(changes(old, new, (), Rules(tolerance=self.tolerance)))
 
 
 _NO_RULES = Rules()
@@ -87,6 +115,10 @@ class ChangedRows:
             yield Difference(
                 self._column_path(name), "added", None, _column(self.new, new, name, rows.alignment.kept_new)
             )
+        for name, source in rows.renamed_columns.items():
+            yield Difference(
+                self._column_path(name), "renamed", *(getattr(each, "text", each) for each in (source, name))
+            )
         if new.kind == "array" and rows.retyped_columns:
             yield Difference((*self.path, "dtype"), "changed", self.old.dtype, self.new.dtype)
         elif new.kind == "table":
@@ -100,7 +132,7 @@ class ChangedRows:
 
     def _order(self) -> Iterator[Difference]:
         alignment = self.rows.alignment
-        if alignment.reordered:
+        if self.rows.is_reordered:
             yield Difference(self.path, "reordered", sorted(alignment.kept_old), list(alignment.kept_old))
 
     def _changed(self) -> Iterator[Difference]:
@@ -109,14 +141,20 @@ class ChangedRows:
         if new.items is None:
             for name, changed in rows.changed_cells.items():
                 for row in changed:
-                    before, after = old.columns[name][sources[row]], new.columns[name][row]
-                    yield Difference(self._cell_path(name, row), "changed", before, after)
+                    before, after = old.columns[name].whole(sources[row]), new.columns[name].whole(row)
+                    path = self._cell_path(name, row)
+                    inside = list(differences(before, after, path, self.rules))
+                    yield from inside or [Difference(path, "changed", before, after)]  # Two masks look the same.
             return
         whole = {*rows.added_columns, *rows.removed_columns}
         field = len(self.path) + 1
         old_items, new_items = list(self.old), list(self.new)
+        names = {source: name for name, source in rows.renamed_columns.items()}
         for row in rows.changed_rows:
-            for each in differences(old_items[sources[row]], new_items[row], (*self.path, row), self.rules):
+            item = old_items[sources[row]]
+            if names:
+                item = {names.get(name, name): cell for name, cell in item.items()}
+            for each in differences(item, new_items[row], (*self.path, row), self.rules):
                 if not (len(each.path) > field and each.path[field] in whole):
                     yield each
 
@@ -150,7 +188,7 @@ def flatten(found: Iterable[Change]) -> Iterator[Difference]:
 
 def changes(old: Any, new: Any, path: Path = (), rules: Rules = _NO_RULES) -> Iterator[Change]:
     """As `differences`, but with those of each outermost list, table or array held together."""
-    if old is new or rules.skips(path) or (old is not ABSENT and equal(old, new)):
+    if old is new or rules.skips(path) or (old is not ABSENT and equal(old, new)) or rules.tolerates(old, new):
         return
     if old is ABSENT:
         yield Difference(path, "added", None, new)
@@ -162,10 +200,12 @@ def changes(old: Any, new: Any, path: Path = (), rules: Rules = _NO_RULES) -> It
     if rules.skip and (type(new) in LISTS or isinstance(new, Table)):
         before = _without_skipped(old, path, rules)
         after = _without_skipped(new, path, rules)
-    if rows := row_changes(before, after, rules.key):
+    if rows := row_changes(before, after, rules.key, leniency=rules.leniency):
         if rows.counts:
             yield ChangedRows(path, old, new, rows, rules)
-        elif before is old and after is new:  # It differs in something else, such as the order of its columns.
+        elif isinstance(new, Table):
+            yield from _beside_the_cells(before, after, path)
+        elif isinstance(new, Array | deque) and not rules.tolerance:  # Such as its layout, or its greatest length.
             yield Difference(path, "changed", old, new)
         return
     found = False
@@ -175,6 +215,23 @@ def changes(old: Any, new: Any, path: Path = (), rules: Rules = _NO_RULES) -> It
             yield from changes(before, after, (*path, name), rules)
     if not found:
         yield Difference(path, "changed", old, new)
+
+
+def _beside_the_cells(old: Table, new: Table, path: Path) -> Iterator[Difference]:
+    """How two tables with equal cells differ. The bytes that hold the cells may differ too, and that is nothing."""
+    if list(old.columns) != list(new.columns):
+        names = ([getattr(name, "text", name) for name in table.columns] for table in (old, new))
+        yield Difference((*path, _COLUMNS), "changed", *names)
+    elif _settings(old) != _settings(new):
+        yield Difference(path, "changed", old, new)
+
+
+def _settings(table: Table) -> list[Any]:
+    """What a pandas table holds beside its cells: its attributes, its index's names and its categories."""
+    node = table._node
+    cells = [column._node["cells"] for column in table.columns.values()]
+    categories = [(each.get("categories"), each.get("ordered")) for each in cells]
+    return [node.get("attrs"), node.get("index", {}).get("names"), categories]
 
 
 def count_changes(old: Any, new: Any, rules: Rules = _NO_RULES) -> list[Count]:

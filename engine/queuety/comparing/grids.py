@@ -22,6 +22,7 @@ ABSENT: Any = object()  # Stands for a key or an item that one side does not hav
 VALUE = Label("value")  # The one column of a list that holds no records, or of a flat array.
 CLASS = Label("class")  # The column that says what each record is, where records are objects.
 LISTS = (list, tuple, deque)
+ORM_STATE = "_sa_instance_state"  # SQLAlchemy's notes on an object, which change with any of its fields.
 _PANDAS_NULLS = ("pandas.NAType", "pandas.NaTType")
 _MOST_SPARSE = 8  # Records with this many times more columns than fields have little in common.
 _MOST_ARRAY_COLUMNS = 20_000
@@ -56,6 +57,10 @@ class Cells:
     def unmasked(self) -> Cells:
         """The cells to compare. A masked Python value remembers what it was, so these are the same."""
         return self
+
+    def whole(self, row: int) -> Any:
+        """A cell to quote in a difference."""
+        return self[row]
 
     @cached_property
     def dtype(self) -> str:
@@ -125,7 +130,23 @@ class ColumnCells(Cells):
         return cells if any(is_kind(kind) for is_kind in simple) else None
 
     def unmasked(self) -> Cells:
-        return self._unmasked or self
+        true = self._unmasked or self
+        return true._objects or true
+
+    def whole(self, row: int) -> Any:
+        true = self._unmasked or self
+        has_masks = self.column.arrow() is not true.column.arrow()
+        return self[row] if has_masks or true._objects is None else true._objects[row]
+
+    @cached_property
+    def _objects(self) -> Cells | None:
+        """The cells of a pandas column of lists or of mixed types, for which Arrow has only the start of their text."""
+        if self.dtype != "object" or str(self.column.arrow().type) != "string":
+            return None
+        objects = self.column.without_arrow()
+        if len(objects) != self.rows or all(type(cell) is str or is_missing(cell) for cell in objects):
+            return None
+        return Cells(self.rows, objects.__getitem__)
 
     def _read(self, row: int) -> Any:
         block, offset = divmod(row, _BLOCK)
@@ -212,6 +233,7 @@ def _record_grid(items: Sequence[Any]) -> Grid | None:
             return None
         records = [members(item) for item in items]
     names = _field_names(records)
+    names.pop(ORM_STATE, None)
     if not names or not set(map(type, names)) <= {str, int}:
         return None
     if len(names) * len(records) > _MOST_SPARSE * sum(map(len, records)):

@@ -1,4 +1,4 @@
-"""Which old row each new row is.
+"""Which old row each new row is, and which old column a renamed one is.
 
 Rows that have not moved are paired where they stand, and others by a key column if there is one. Failing that, there
 are three steps: choose the columns that were not rewritten, match the rows by those, and pair what is left in each gap.
@@ -6,14 +6,16 @@ are three steps: choose the columns that were not rewritten, match the rows by t
 
 from __future__ import annotations
 
+import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import compress, count, islice
 from operator import ne
 from typing import Any, NamedTuple
 
-from queuety.comparing.grids import CLASS, Grid, sample_of
+from queuety.comparing.grids import CLASS, Cells, Grid, sample_of
 from queuety.comparing.matching import (
     UNMATCHED,
     Keys,
@@ -46,6 +48,7 @@ _FEWEST_KEYS = 6  # Rows with fewer different keys line up by chance, unless the
 _FEWEST_RUNS = 10
 _LOOK_AHEAD = 30  # Removed rows that an added one is compared with.
 _MOST_COMPARISONS = 100_000  # Of cells, in the search for similar rows.
+_NOT_SPELLING = re.compile(r"[\s_.-]")
 _WORD = re.compile(r"\w+")
 
 
@@ -74,6 +77,73 @@ def pair_rows(sides: Sides, key: Name | None) -> Pairing:
     if key != CONTENT and (pairing := _by_key(sides) or _by_unique_column(sides)):
         return pairing
     return _by_content(sides)
+
+
+def pair_by_sorting(sides: Sides, names: list[Name]) -> list[int]:
+    """Pair as many rows of each side in the order of these columns. Floats count last, since they may be inexact."""
+    floats = [name for name in names if _holds_floats(sides.old.cells(name)) and _holds_floats(sides.new.cells(name))]
+    exact = [name for name in names if name not in floats]
+    ranks: dict[Hashable, int] = {}
+    orders = []
+    for side, grid in enumerate((sides.old, sides.new)):
+        columns = [
+            [cell if type(cell) is float and cell == cell else math.inf for cell in grid.cells(name).values]
+            for name in floats
+        ]
+        if exact:
+            columns.insert(0, [ranks.setdefault(key, len(ranks)) for key in sides.row_keys(exact)[side]])
+        rows = list(zip(*columns, strict=True))
+        orders.append(sorted(range(grid.rows), key=rows.__getitem__))
+    return [source for _, source in sorted(zip(orders[1], orders[0], strict=True))]
+
+
+def _holds_floats(cells: Cells) -> bool:
+    return any(type(cell) is float for cell in cells.take(sample_of(range(cells.rows))))
+
+
+def find_renames(old: Grid, new: Grid) -> dict[Name, Name]:
+    """Return each renamed column's old name, by its new one.
+
+    It has the same cells, or a name that is only spelled otherwise, or the same place among columns that were renamed.
+    """
+    gone = [name for name in old.columns if name not in new.columns]
+    come = [name for name in new.columns if name not in old.columns]
+    if not gone or not come or new.kind not in ("table", "dicts") or not _have_whole_columns(old, new):
+        return {}
+    renames: dict[Name, Name] = {}
+
+    def pair_by(mark: Callable[[Grid, Name], Hashable], confirm: Callable[[Name, Name], bool]) -> None:
+        waiting: dict[Hashable, list[Name]] = {}
+        for name in gone:
+            waiting.setdefault(mark(old, name), []).append(name)
+        for name in come.copy():
+            for source in waiting.get(mark(new, name), ()):
+                if source in gone and confirm(source, name):
+                    renames[name] = source
+                    gone.remove(source)
+                    come.remove(name)
+                    break
+
+    def is_identical(source: Name, name: Name) -> bool:
+        return Sides(replace(old, columns={name: old.columns[source]}), new).is_identical(name)
+
+    pair_by(lambda _, name: _NOT_SPELLING.sub("", str(name)).casefold(), lambda *_: True)
+    if old.rows == new.rows > 0:
+        rows = sample_of(range(new.rows), 5)
+        pair_by(lambda grid, name: preview(grid.columns[name].unmasked().take(rows), 200), is_identical)
+        if len(old.columns) == len(new.columns) and len(renames) > len(come):
+            pair_by(lambda grid, name: list(grid.columns).index(name), lambda *_: True)
+    return {name: renames[name] for name in new.columns if name in renames}
+
+
+def _have_whole_columns(old: Grid, new: Grid) -> bool:
+    """Whether each list has several records, all with the same fields as far as a sample shows."""
+    return all(
+        grid.rows > 1 and len(grid.items[row]) == len(grid.columns)
+        for grid in (old, new)
+        if grid.items is not None
+        for row in sample_of(range(grid.rows))
+    )
 
 
 def is_poor_match(sides: Sides, paired: int) -> bool:
@@ -106,11 +176,23 @@ def _by_key(sides: Sides) -> Pairing | None:
             continue
         if name == INDEX and not _mostly_agree(sides, sources):  # Labels can be given out afresh.
             continue
+        if name != INDEX and sides.numbers_rows(name) and (pairing := _despite_renumbering(sides, sources)):
+            return pairing
         if sides.old.rows == sides.new.rows and len(lost := unmatched_new(sources)) == 1:
             others = (source == row for row, source in enumerate(sources) if row != lost[0])
             if all(others):  # One row's key was edited.
                 return Pairing(range(sides.new.rows))
         return Pairing(sources, name)
+    return None
+
+
+def _despite_renumbering(sides: Sides, by_number: list[int]) -> Pairing | None:
+    """Numbers can be given out afresh. A unique text that finds every row, and finds it elsewhere, shows that."""
+    texts = (name for name in sides.names if type(sides.new.columns[name][0]) is str and _may_be_key(sides, name))
+    for name in islice(texts, _MOST_KEYS_TRIED):
+        sources = sides.match_unique(name)
+        if sources and count_paired(sources) == min(sides.old.rows, sides.new.rows):
+            return None if sources == by_number else Pairing(sources, name)
     return None
 
 

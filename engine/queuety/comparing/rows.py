@@ -5,15 +5,16 @@ from __future__ import annotations
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from itertools import compress, count
 from operator import is_not, ne
 from typing import Any, Literal, NamedTuple
 
 from queuety import words
-from queuety.comparing.grids import ABSENT, CLASS, LISTS, VALUE, Grid, grid_of, item_grid
+from queuety.comparing.grids import ABSENT, CLASS, LISTS, VALUE, ColumnCells, Grid, grid_of, item_grid
 from queuety.comparing.matching import UNMATCHED, common_ends, has_moves, unmatched_new, unmatched_old
-from queuety.comparing.pairing import Pairing, is_poor_match, pair_rows
+from queuety.comparing.pairing import Pairing, find_renames, is_poor_match, pair_by_sorting, pair_rows
 from queuety.comparing.sides import Sides
 from queuety.values.families.arrays import is_installed
 from queuety.values.families.tables import INDEX
@@ -31,6 +32,16 @@ class Count(NamedTuple):
     mark: Literal["+", "-", "~"]
     number: int | None
     noun: str = ""
+
+
+class Leniency(NamedTuple):
+    """What is to count as no change: a new order of rows, and two cells that `are_close`."""
+
+    unordered: bool = False
+    are_close: Callable[[Any, Any], bool] | None = None
+
+
+_STRICT = Leniency()
 
 
 class Alignment:
@@ -108,14 +119,31 @@ class Alignment:
 class RowChanges:
     """Each part is worked out when it is first asked for. `key` is the column that the user wants rows matched by."""
 
-    def __init__(self, old: Any, new: Any, key: Name | None, grid: GridOf) -> None:
+    def __init__(
+        self, old: Any, new: Any, key: Name | None = None, grid: GridOf = grid_of, leniency: Leniency = _STRICT
+    ) -> None:
         self.old = old
         self.new = new
         self._key = key
         self._grid = grid
+        self._leniency = leniency
 
     @cached_property
     def sides(self) -> Sides:
+        """Both grids. A renamed column has its new name in both."""
+        old, new = self._grids
+        if self.renamed_columns:
+            names = {source: name for name, source in self.renamed_columns.items()}
+            old = replace(old, columns={names.get(name, name): cells for name, cells in old.columns.items()})
+        return Sides(old, new)
+
+    @cached_property
+    def renamed_columns(self) -> dict[Name, Name]:
+        """Each renamed column's old name, by its new one."""
+        return find_renames(*self._grids)
+
+    @cached_property
+    def _grids(self) -> tuple[Grid, Grid]:
         old, new = self._grid(self.old), self._grid(self.new)
         assert old
         assert new
@@ -127,7 +155,7 @@ class RowChanges:
             else:
                 old = item_grid(list(self.old))
                 new = item_grid(list(self.new))
-        return Sides(old, new)
+        return old, new
 
     @cached_property
     def alignment(self) -> Alignment:
@@ -176,6 +204,7 @@ class RowChanges:
         if pairing.edited:
             olds = [pairing.sources[row] for row in pairing.edited]
             found_in |= sides.changed_rows(pairing.equal_columns, olds, pairing.edited)
+        found_in = self._beyond_tolerance(found_in, pairing.sources)
         changed = {name: found_in[name] for name in sides.names if name in found_in}
         for grid, other, rows, whole in (
             (sides.new, sides.old, alignment.kept_new, self.added_columns),
@@ -194,9 +223,13 @@ class RowChanges:
     @cached_property
     def is_relabelled(self) -> bool:
         """Whether rows of a pandas table have other labels than they had."""
-        if self.matched_by == INDEX or not (self.sides.old.index or self.sides.new.index):
+        if self.matched_by == INDEX or not self._has_labels:
             return False
         return bool(self.sides.changed_rows([INDEX], self.alignment.kept_old, self.alignment.kept_new))
+
+    @property
+    def is_reordered(self) -> bool:
+        return self.alignment.reordered and not self._ignores_order
 
     @cached_property
     def counts(self) -> list[Count]:
@@ -209,6 +242,7 @@ class RowChanges:
             Count("+", len(alignment.added), row),
             Count("-", len(self.removed_columns), "column"),
             Count("+", len(self.added_columns), "column"),
+            Count("~", len(self.renamed_columns), "renamed column"),
             Count("~", sum(map(len, self.changed_cells.values())), "item" if is_flat else "cell"),
             Count("~", 1 if self.retyped_columns and new.kind == "array" else len(self.retyped_columns), "type"),
         ]
@@ -216,7 +250,7 @@ class RowChanges:
         if self.is_reshaped:
             counts = [each for each in counts if each.noun == "column"]
             counts.append(Count("~", None, f"{self.sides.old.rows:,} → {words.plural(new.rows, 'row')}"))
-        if alignment.reordered:
+        if self.is_reordered:
             counts.append(Count("~", None, "reordered"))
         if self.is_relabelled:
             counts.append(Count("~", None, "new index"))
@@ -227,7 +261,40 @@ class RowChanges:
     def _pairing(self) -> Pairing:
         if self._key is None and type(self.new) is list and _is_edited_in_place(self.old, self.new):
             return Pairing(range(len(self.new)))
-        return pair_rows(self.sides, self._key)
+        sides = self.sides
+        if self._leniency != _STRICT and sides.old.rows == sides.new.rows and sides.names:
+            # A search for the likeliest edits could miss the one pairing under which nothing differs.
+            names = [*sides.names, INDEX] if self._has_labels else sides.names
+            rows = range(sides.new.rows)
+            sources = pair_by_sorting(sides, names) if self._ignores_order else rows
+            if not self._beyond_tolerance(sides.changed_rows(names, sources, rows), sources):
+                return Pairing(sources, equal_columns=sides.names)
+        return pair_rows(sides, self._key)
+
+    @cached_property
+    def _ignores_order(self) -> bool:
+        """Only rows may come in any order. That of an array, or of a list of single values, always counts."""
+        grid = self.sides.new
+        if not self._leniency.unordered or grid.kind == "array":
+            return False
+        return grid.kind != "items" or all(type(item) in LISTS for item in self.new)
+
+    @cached_property
+    def _has_labels(self) -> bool:
+        """Whether either side has labels to compare. Unnamed whole numbers only tell of an earlier order."""
+        indexes = [grid.index for grid in (self.sides.old, self.sides.new) if isinstance(grid.index, ColumnCells)]
+        return any(not self._ignores_order or index.column.name or index.dtype != "int64" for index in indexes)
+
+    def _beyond_tolerance(self, changed: dict[Name, list[int]], sources: Sequence[int]) -> dict[Name, list[int]]:
+        are_close = self._leniency.are_close
+        if are_close is None:
+            return changed
+        beyond = {}
+        for name, rows in changed.items():
+            old, new = (grid.cells(name).unmasked().values for grid in (self.sides.old, self.sides.new))
+            if far := [row for row in rows if not are_close(old[sources[row]], new[row])]:
+                beyond[name] = far
+        return beyond
 
     def _own_columns(self, grid: Grid, other: Grid, kept: Sequence[int]) -> list[Name]:
         """The columns that only `grid` has. In a list, that is a field which all of the rows that stay have."""
@@ -237,7 +304,9 @@ class RowChanges:
         return [name for name in names if len(kept) > 1 and all(_has_field(grid, name, kept))]
 
 
-def row_changes(old: Any, new: Any, key: Name | None = None, grid: GridOf = grid_of) -> RowChanges | None:
+def row_changes(
+    old: Any, new: Any, key: Name | None = None, grid: GridOf = grid_of, leniency: Leniency = _STRICT
+) -> RowChanges | None:
     """None means that the two views cannot be compared row by row. `grid` may give a grid that it has kept."""
     if type(old) is not type(new):
         return None
@@ -247,7 +316,7 @@ def row_changes(old: Any, new: Any, key: Name | None = None, grid: GridOf = grid
         comparable = len(old.shape) == len(new.shape) and bool(grid_of(old) and grid_of(new))
     else:
         comparable = type(new) in LISTS
-    return RowChanges(old, new, key, grid) if comparable else None
+    return RowChanges(old, new, key, grid, leniency) if comparable else None
 
 
 def _is_edited_in_place(old: list[Any], new: list[Any]) -> bool:

@@ -239,6 +239,8 @@ def _arrow_pair(old: Cells, new: Cells) -> tuple[Any, Any] | None:
         return None
     import pyarrow
 
+    if isinstance(old, ColumnCells) and isinstance(new, ColumnCells) and _tell_nan_from_null(old, new):
+        return _float_bits(old), _float_bits(new)
     if old.arrow.type == new.arrow.type:
         return old.arrow, new.arrow
     kinds = old.arrow.type, new.arrow.type
@@ -248,6 +250,23 @@ def _arrow_pair(old: Cells, new: Cells) -> tuple[Any, Any] | None:
         except pyarrow.ArrowInvalid:  # An integer is too large for a float.
             return None
     return None
+
+
+def _tell_nan_from_null(old: ColumnCells, new: ColumnCells) -> bool:
+    """Whether these are floats of one type that has both NaN and null, as polars' have."""
+    if old.dtype != new.dtype or not str(old.arrow.type) == str(new.arrow.type) == "double":
+        return False
+    nulls = old.column.arrow().null_count + new.column.arrow().null_count
+    return bool(0 < nulls < old.arrow.null_count + new.arrow.null_count)
+
+
+def _float_bits(cells: ColumnCells) -> Any:
+    """Floats as whole numbers, so that NaN equals itself and differs from null."""
+    import pyarrow.compute
+
+    numbers = pyarrow.compute.add(cells.arrow, 0.0).fill_null(math.nan)  # The sum makes one zero of the two.
+    is_valid = pyarrow.chunked_array(cells.column.arrow().is_valid()).combine_chunks()
+    return pyarrow.compute.if_else(is_valid, numbers.view(pyarrow.int64()), None)
 
 
 def _joined(arrays: tuple[Any, Any]) -> Any:

@@ -25,8 +25,8 @@ from queuety.values.encoding import (
 from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts
 from queuety.values.families.code import CannotRestore
 from queuety.values.families.stand_ins import Masked
-from queuety.values.families.tables import INDEX, cell_values, find_cells
-from queuety.values.inert import Array, Column, Opaque, Reference, Scalar, Table
+from queuety.values.families.tables import INDEX, cell_values, find_cells, query_view
+from queuety.values.inert import Array, Column, Opaque, Query, Reference, Scalar, Table
 from queuety.values.jsonfile import parse_json, parse_typed, read_json
 from queuety.values.packing import Packer
 from queuety.values.paths import Label, Name, Path, format_path
@@ -58,6 +58,7 @@ __all__ = [
     "Packer",
     "Path",
     "Purpose",
+    "Query",
     "Reference",
     "Scalar",
     "Table",
@@ -91,6 +92,7 @@ __all__ = [
     "parse_value",
     "plain_text",
     "preview",
+    "query_view",
     "read_json",
     "summary",
     "text_to_edit",

@@ -201,6 +201,8 @@ def _refusal(path: Path, error: Unstorable) -> str:
     )
     if hasattr(type(value), "__next__") and not hasattr(value, "fileno") and not hasattr(value, "fetchall"):
         advice = "Store list(value) instead."
+    elif type(value).__name__ == "DuckDBPyRelation":
+        advice = "It is a query that has not run. Call .df() or .arrow() on it, and store the rows."
     elif isinstance(value, Awaitable):
         advice = "Await it, and store its result."
     elif isinstance(value, AsyncGenerator):

@@ -72,9 +72,12 @@ class Scalar(Verbatim):
 class ColumnNode(dict[str, Any]):
     """A column's node, with the way to read the cells that it stands for. A masked column keeps the true one's."""
 
-    def __init__(self, node: dict[str, Any], arrow: Callable[[], Any], name: str = "") -> None:
+    def __init__(
+        self, node: dict[str, Any], arrow: Callable[[], Any], without_arrow: Callable[[], list[Any]], name: str = ""
+    ) -> None:
         super().__init__(node)
         self.arrow = arrow
+        self.without_arrow = without_arrow
         self.name = name
 
 
@@ -107,7 +110,7 @@ class Column(Verbatim):
         """The column with its true cells, which serve to find what has changed and are never to be shown."""
         node = self._node
         if isinstance(node, ColumnNode) and node.arrow is not self._arrow:
-            return Column(node, self.dtype, self.rows, node.arrow)
+            return Column(node, self.dtype, self.rows, node.arrow, node.without_arrow)
         return self
 
     @cached_property
@@ -125,6 +128,16 @@ class Table(Verbatim):
         self.rows = rows
         self.columns = columns
         self.index = index
+
+
+class Query(Verbatim):
+    """A lazy table, of which only the columns' types and the plan are known. Its rows were never worked out."""
+
+    def __init__(self, node: dict[str, Any]) -> None:
+        self.columns = {str(name): str(dtype) for name, dtype in node["columns"]}
+        fields = {"rows": "not recorded", "columns": self.columns, "plan": str(node["plan"])}
+        kind = str(node["class"])
+        super().__init__(kind, node, f"{kind.rpartition('.')[2]} (a query: rows not recorded)", lambda: fields)
 
 
 class Array(Verbatim):

@@ -299,7 +299,7 @@ def _changed_fields(old: Any, new: Any, width: int) -> Text:
         name = printable(values.format_path(path))[:width]
         text.append(", " if text else "", "dim").append(f"{mark.strip('~')}{name}: ", MARK_STYLES[mark])
         room = max(20, width - text.cell_len)
-        if kind == "reordered":
+        if kind in ("reordered", "renamed"):
             text.append(kind, "changed")
         elif kind != "changed":
             text.append(coloured(after, room) if kind == "added" else Text(brief(before, room).plain, "struck"))

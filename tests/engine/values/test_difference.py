@@ -16,6 +16,7 @@ from queuety.comparing import Rules, differences, text_changes
 from queuety.comparing.matching import UNMATCHED, in_order, match
 from queuety.values import Label, format_path
 from queuety_tui.common.changes import counts_text
+from queuety_tui.session.comparing import describe
 
 
 @dataclasses.dataclass
@@ -87,6 +88,10 @@ def applied(old, found):
     assert sorted(order) == kept
     items = [copy.deepcopy(old[index]) for index in order]
     for column in inner.pop(Label("*"), ()):
+        if column.kind == "renamed":
+            for item in items:
+                item[column.new] = item.pop(column.old)
+            continue
         for item, cell in zip(items, column.old or column.new, strict=True):
             if column.kind == "added":
                 item[column.path[0]] = cell
@@ -212,7 +217,7 @@ def test_what_pandas_does_to_a_table():
     assert counted(table, table.astype({"a": float})) == "~1 type"
     assert counted(table, table.drop(columns="b").assign(d=1)) == "-1 column  +1 column"
     assert counted(table, table[:0]) == "-5 rows"
-    assert listed(table, table[["c", "b", "a"]]) == ["changed v"]
+    assert listed(table, table[["c", "b", "a"]]) == ["changed v[columns]"]
     assert listed(table, table.fillna(0)[1:3]) == [*(f"removed v[row {n}]" for n in (0, 3, 4)), "changed v.b[0]"]
 
 
@@ -228,7 +233,7 @@ def test_arrays_and_objects_have_rows_too():
 def test_the_user_chooses_the_key():
     old = [{"id": n, "name": name} for n, name in enumerate("abcde")]
     new = [{"id": n, "name": name} for n, name in enumerate("bcde")]
-    assert listed(old, new)[0] == "removed v[4]"
+    assert listed(old, new, key="id")[0] == "removed v[4]"
     assert listed(old, new, key="name")[0] == listed(old, new, key=comparing.CONTENT)[0] == "removed v[0]"
 
 
@@ -262,7 +267,7 @@ def test_tables_with_no_column_in_common_are_not_matched_by_position():
     assert counted(long, wide) == "-3 columns  +2 columns  6 → 3 rows"
     assert listed(long, wide) == ["removed v.shop", "removed v.month", "removed v.sold", "added v.feb", "added v.jan"]
     assert counted(long.to_dict("records"), wide.to_dict("records")) == "-3 columns  +2 columns  6 → 3 rows"
-    assert counted(wide, wide.rename(columns=str.upper)) == "-2 columns  +2 columns"  # The labels match the rows.
+    assert counted(wide, wide.rename(columns=str.upper)) == "~2 renamed columns"
 
 
 REWRITES = [
@@ -365,3 +370,92 @@ def test_rows_that_did_move_are_a_reordering():
     assert counted(old, [*old[1:30], old[0]]) == "-10 rows  reordered"
     raised = [record | {"price": 99.0} for record in old[30:35]]
     assert counted(old, [*raised, *old[:30], *old[35:]]) == "~5 cells  reordered"
+
+
+def test_renamed_columns_keep_their_changed_cells():
+    old = pandas.DataFrame({f"c{n}": [n + 0.25, n + 1.0, n * 7.0] for n in range(19)})
+    new = old.assign(c4=old.c4.round()).set_axis([f"other {n * 3}" for n in range(19)], axis=1)
+    assert counted(old, new) == "~19 renamed columns  ~1 cell"
+    assert listed(old, new)[-1] == 'changed v["other 12"][0]'
+    assert counted(old, old.drop(columns="c18").assign(total=1.5)) == "-1 column  +1 column"
+    rows = [{"First Name": name, "age": age} for age, name in enumerate("abcd")]
+    renamed = [{"first_name": name, "age": age} for age, name in enumerate("abcx")]
+    assert listed(rows, renamed) == ["renamed v[*].first_name", "changed v[3].first_name"]
+
+
+def test_a_renumbered_id_is_no_key():
+    old = pandas.DataFrame({"id": [1, 2, 3], "name": ["Ann", "Bob", "Cy"]})
+    new = pandas.DataFrame({"id": [1, 2], "name": ["Bob", "Cy"]})
+    changes = comparing.row_changes(*views(old, new))
+    assert (changes.matched_by, changes.alignment.removed, changes.changed_cells) == ("name", [0], {"id": [0, 1]})
+
+
+def test_tables_with_equal_cells_are_equal_however_they_are_stored():
+    filtered = polars.DataFrame({"s": ["a long text, of over twelve bytes", None, "b"], "n": [1, None, 3]}).drop_nulls()
+    assert listed(filtered, polars.DataFrame({"s": ["a long text, of over twelve bytes", "b"], "n": [1, 3]})) == []
+    hidden = polars.DataFrame({"n": [1, 2]}).select(polars.when(polars.col("n") > 1).then("n"))
+    assert listed(hidden, polars.DataFrame({"n": [None, 2]})) == []
+    assert listed(filtered, filtered.select("n", "s")) == ["changed v[columns]"]
+
+
+def described(old, new):
+    found = differences(*views(old, new), ("v",))
+    return [f"{format_path(each.path)}: {''.join(text for _, text in describe(each))}" for each in found]
+
+
+def test_a_difference_names_the_cell_and_never_prints_the_same_twice():
+    floats = polars.DataFrame({"k": ["a", "b"], "x": [1.0, float("nan")]})
+    assert described(floats, floats.fill_nan(None)) == ["v.x[1]: nan → None"]
+    long, longer = [[0], list(range(900))], [[0], [*range(899), -1]]
+    for make in (pandas.DataFrame, polars.DataFrame):
+        assert described(make({"k": [1, 2], "x": long}), make({"k": [1, 2], "x": longer})) == ["v.x[1][899]: 899 → -1"]
+    ones, other = numpy.ones(768), numpy.ones(768)
+    other[700] = 2
+    assert described(pandas.DataFrame({"e": [ones]}), pandas.DataFrame({"e": [other]})) == ["v.e[0][700]: 1.0 → 2.0"]
+    times = pandas.DataFrame({"t": pandas.to_datetime([1, 1500], utc=True)})
+    assert described(times, times.assign(t=pandas.to_datetime([1, 1501], utc=True))) == [
+        "v.t[1]: 1970-01-01 00:00:00.000001500+00:00 → 1970-01-01 00:00:00.000001501+00:00"
+    ]
+    assert described(pandas.DataFrame({"x": [1, 2.5]}, dtype=object), pandas.DataFrame({"x": ["1", 2.5]})) == [
+        'v.x[0]: 1 → "1"'
+    ]
+    [text] = described(b"x" * 200 + b"1", b"x" * 200 + b"2")
+    assert "x1" in text.split(" → ")[0]
+
+
+class Mapped:
+    def __init__(self, status):
+        self._sa_instance_state = {"modified": status}
+        self.status = status
+
+
+def test_an_orm_object_differs_only_in_its_own_fields():
+    assert listed(Mapped("new"), Mapped("paid")) == ["changed v.status"]
+    assert listed([Mapped("new")], [Mapped("paid")]) == ["changed v[0].status"]
+
+
+@pytest.mark.parametrize("make", [pandas.DataFrame, polars.DataFrame, list])
+def test_order_and_small_differences_can_be_ignored(make):
+    rows = [{"group": n % 3, "x": n / 7} for n in range(1, 40)]
+    shuffled = random.Random(0).sample(rows, len(rows))
+    drifted = [row | {"x": row["x"] * (1 + 1e-12)} for row in shuffled]
+    assert counted(make(rows), make(shuffled)) == "reordered"
+    assert listed(make(rows), make(shuffled), unordered=True) == []
+    assert listed(make(shuffled), make(drifted), tolerance=1e-9) == []
+    assert listed(make(rows), make(drifted), unordered=True, tolerance=1e-9) == []
+    assert listed(make(rows), make(drifted), unordered=True, tolerance=1e-14)
+    assert listed(make(rows), make(drifted), tolerance=1e-9)
+    assert counted(make(rows), make([*shuffled, rows[0]]), unordered=True) == "+1 row"
+    drifted[5]["x"] = 99.0
+    assert counted(make(shuffled), make(drifted), tolerance=1e-9) == "~1 cell"
+
+
+def test_only_rows_may_come_in_any_order_and_only_floats_may_drift():
+    table = pandas.DataFrame({"x": [3, 1, 2]})
+    assert listed(table, table.sort_values("x"), unordered=True) == []
+    assert listed([1, 2, 3, 4], [4, 3, 2, 1], unordered=True)
+    assert (
+        listed({"a": [1.0, 2.0], "b": numpy.float64(1)}, {"a": [1.0, 2.001], "b": numpy.float64(1.001)}, tolerance=0.01)
+        == []
+    )
+    assert listed({"n": 1000}, {"n": 1001}, tolerance=0.01) == ["changed v.n"]

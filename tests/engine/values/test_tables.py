@@ -244,3 +244,31 @@ def test_predicting_is_a_read_even_where_a_model_keeps_scratch_data():
 
     run = chain(queuety.step(guess, output="guess")).dispatch({"words": words, "nearest": nearest})
     assert (run.frames[1].written, run.data["guess"]) == (["guess"], ["dog"])
+
+
+def test_a_lazy_frame_passes_between_steps_and_is_shown_as_a_query(tmp_path):
+    (tmp_path / "a.csv").write_text("n,password\n1,x\n2,y\n")
+    calls = []
+
+    def scan(state):
+        return {"query": polars.scan_csv(tmp_path / "a.csv").filter(polars.col("n") > 1)}
+
+    def collect(state):
+        calls.append(state["query"].collect()["n"].to_list())
+
+    run = queuety.workflow("w").then(scan).then(collect).dispatch()
+    assert calls == [[2]]
+    assert not run.timeline[2].written
+    view = run.recording.values.view(run.timeline[1].written["query"])
+    assert values.preview(view, 80) == "LazyFrame (a query: rows not recorded)"
+    assert view.columns == {"n": "Int64", "password": "String"}
+    assert "FILTER" in view.plan
+
+
+def test_a_duckdb_relation_is_refused_with_advice_to_fetch_its_rows():
+    class DuckDBPyRelation:
+        def __reduce_ex__(self, protocol):
+            raise TypeError("cannot pickle")
+
+    with pytest.raises(queuety.QueuetyError, match=r"Call \.df\(\) or \.arrow\(\)"):
+        queuety.workflow("w").then(lambda state: None).dispatch({"rows": DuckDBPyRelation()})

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import io
+import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Any, overload
 
 from queuety.errors import QueuetyError
 from queuety.values.families.arrays import builds, is_installed, pack_apart, unpack_cells
-from queuety.values.families.objects import VerbatimFamily
-from queuety.values.inert import Column, ColumnNode, Table
+from queuety.values.families.code import restores
+from queuety.values.families.objects import ANY_OBJECT, VerbatimFamily
+from queuety.values.inert import Column, ColumnNode, Query, Scalar, Table
 from queuety.values.paths import Label
 from queuety.values.registry import TYPE, Family, Members, Node, Packing, Spell, Unpacking, register, register_library
 from queuety.values.spelling import named, preview
@@ -19,6 +21,7 @@ from queuety.values.stored import MAX_BINARY_BYTES
 
 NEEDS_ARROW = "Install the extra queuety-tui[tables], which is pyarrow, to see the cells."
 INDEX = Label("index")
+_SECONDS = re.compile(r"(:\d\d:\d\d)(\.\d+)?")
 
 
 def _stored_arrow(cells: Node, unpacking: Unpacking) -> Any:
@@ -34,7 +37,7 @@ def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpac
     def column(stored: Node, name: str = "") -> Column:
         read = cache(partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows))
         read_text = partial(_text_without_arrow, stored["cells"], unpacking)
-        column_node = ColumnNode({TYPE: "column", "cells": stored["cells"]}, read, name)
+        column_node = ColumnNode({TYPE: "column", "cells": stored["cells"]}, read, read_text, name)
         return Column(column_node, str(stored["dtype"]), rows, read, read_text)
 
     columns: dict[Any, Column] = {}
@@ -74,18 +77,36 @@ def _text_without_arrow(cells: Node, unpacking: Unpacking) -> list[Any]:
 
 
 def cell_values(cells: Any) -> list[Any]:
-    """An Arrow array's cells as Python values. Times are cut to microseconds, which is all that Python has."""
+    """An Arrow array's cells as Python values. A time that is finer than Python's microseconds is a `Scalar`."""
     import pyarrow
 
-    kind = cells.type
-    if pyarrow.types.is_timestamp(kind) and kind.unit == "ns":
-        cells = cells.cast(pyarrow.timestamp("us", kind.tz), safe=False)
-    elif pyarrow.types.is_duration(kind) and kind.unit == "ns":
-        cells = cells.cast(pyarrow.duration("us"), safe=False)
+    if getattr(cells.type, "unit", None) == "ns":
+        return _exact_times(cells)
     try:
         return list(cells.to_pylist())
     except (ValueError, OverflowError, KeyError):  # A date that Python cannot hold, say.
         return [each if each is None else str(each) for each in cells.cast(pyarrow.string(), safe=False).to_pylist()]
+
+
+def _exact_times(cells: Any) -> list[Any]:
+    import pyarrow
+
+    if pyarrow.types.is_timestamp(cells.type):
+        coarse = pyarrow.timestamp("us", cells.type.tz)
+    else:
+        coarse = pyarrow.duration("us") if pyarrow.types.is_duration(cells.type) else pyarrow.time64("us")
+    counts = cells.cast(pyarrow.int64()).to_pylist()
+    microseconds = pyarrow.array([None if count is None else count // 1000 for count in counts], pyarrow.int64())
+    times = cell_values(microseconds.cast(coarse))
+    for row, count in enumerate(counts):
+        if count and count % 1000:
+            text = _with_nanoseconds(str(times[row]), count % 1_000_000_000)
+            times[row] = Scalar("time", {TYPE: "pandas.scalar", "class": "time", "text": text}, text, text)
+    return times
+
+
+def _with_nanoseconds(time: str, nanoseconds: int) -> str:
+    return _SECONDS.sub(rf"\1.{nanoseconds:09}", time, count=1)
 
 
 def find_cells(column: Column, text: str) -> list[int]:
@@ -187,6 +208,43 @@ class _Polars(Family):
         return packing.chunk(stream.getvalue())
 
 
+def query_view(class_name: str, columns: Iterable[tuple[str, Any]], plan: str) -> Query:
+    """Return what is recorded of a lazy table, from its columns' names and types, and its plan."""
+    listed = [[name, str(dtype)] for name, dtype in columns]
+    return Query({TYPE: _Queries.name, "class": class_name, "columns": listed, "plan": plan})
+
+
+class _Queries(VerbatimFamily):
+    """A LazyFrame is stored as any object is, beside what the screen shows of it. Its query is never run."""
+
+    name = "query"
+    types = (Query,)
+
+    def pack(self, value: Any, packing: Packing) -> Node:
+        if isinstance(value, Query):
+            return value._node
+        node = pack_apart(packing, lambda: {"object": ANY_OBJECT.pack_any(value, packing)})
+        if packing.compares:  # The columns and the plan may depend on files, which are no part of the value.
+            return node
+        try:
+            columns, plan = value.collect_schema().items(), value.explain(optimized=False)
+        except Exception as error:  # The step that collects it will fail, as it would without a recording.
+            columns, plan = (), f"polars cannot plan this query: {error}"
+        return query_view("polars.LazyFrame", columns, plan)._node | node
+
+    def unpack(self, node: Node, unpacking: Unpacking) -> Any:
+        return unpacking.apart().unpack(node["object"]) if "object" in node and restores(unpacking) else Query(node)
+
+    def members(self, view: Query) -> Members:
+        return view.fields
+
+    def summary(self, view: Query) -> str:
+        return view._text
+
+    def as_json(self, view: Query, packing: Packing) -> Node:  # type: ignore[override]
+        return {TYPE: view.type, **view.fields}
+
+
 class _ArrowTables(Family):
     name = "pyarrow.Table"
 
@@ -277,7 +335,7 @@ def _column_json(column: Column, packing: Packing) -> Node:
     return {"dtype": column.dtype, **cells}
 
 
-_POLARS = {kind: _Polars(kind) for kind in ("DataFrame", "Series")}
+_POLARS = {"DataFrame": _Polars("DataFrame"), "Series": _Polars("Series"), "LazyFrame": _Queries()}
 _ARROW_TABLES = _ArrowTables()
 
 register(*_POLARS.values(), _ARROW_TABLES, _TableViews(), _ColumnViews())
