@@ -5,7 +5,7 @@ import sys
 import click
 
 from queuety import PrunedKeyError, Run
-from queuety.analysis import Finding
+from queuety.analysis import Finding, step_findings
 from queuety_tui.cli.execute import execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, say_findings
@@ -35,7 +35,8 @@ def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
     outcome = execute(launch, masking, report)
     if outcome.exit_status != 130:
         report.end(outcome.run)
-        say_findings(each for each in outcome.run.findings if not _is_mended(outcome.run, each))
+        found = step_findings(outcome.run.timeline)  # Those about data take time, and are left to `check`.
+        say_findings(each for each in found if not _is_mended(outcome.run, each))
     sys.exit(outcome.exit_status)
 
 

@@ -2,8 +2,10 @@
 
 from queuety.analysis.advice import Advice, ChildAdvice, Option, advise, builder_line
 from queuety.analysis.comparison import Comparison, Pair, compare
-from queuety.analysis.findings import Finding, Findings
+from queuety.analysis.data.search import DataFindings
+from queuety.analysis.findings import Evidence, Finding, step_findings
 from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of, known_flow
+from queuety.analysis.lineage import Derivation, RecordedTable, link_made, tables_made
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
 from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis, Pace, StepRuns
@@ -15,8 +17,10 @@ __all__ = [
     "BrokenRead",
     "ChildAdvice",
     "Comparison",
+    "DataFindings",
+    "Derivation",
+    "Evidence",
     "Finding",
-    "Findings",
     "Flow",
     "KeyEvent",
     "Link",
@@ -24,6 +28,7 @@ __all__ = [
     "Pace",
     "Pair",
     "Pass",
+    "RecordedTable",
     "StepRuns",
     "Trace",
     "WhatIf",
@@ -33,6 +38,9 @@ __all__ = [
     "finish",
     "flow_of",
     "known_flow",
+    "link_made",
     "replay_under",
+    "step_findings",
+    "tables_made",
     "what_if",
 ]

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from array import array
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import islice, pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
 from queuety import words
+from queuety.analysis.lineage import Derivation, RecordedTable
 from queuety.pruning import RunState, explain_prune, safety, window_needed
-from queuety.recording import Recording
+from queuety.recording import Recording, Timeline
 from queuety.records import FrameRecord, Pruning, Severity, Value
 
 _INSIDE = "In the sub-workflow"
@@ -28,9 +30,22 @@ _IDLE_PASSES = 3  # A list that gains nothing on a pass or two is still growing.
 _DIGIT_BYTES = 8  # What longer numbers can add to a sliding list in one pass.
 
 
+class Evidence(NamedTuple):
+    """The `rows` of `table` show a finding about data. It is the table that was `made`, or one that went into it."""
+
+    made: Derivation
+    table: RecordedTable
+    rows: Sequence[int]
+    branch: int  # These two name the very frame, which may be inside the finding's own.
+    frame: int
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """`frame` is the frame's number, `step` its name, and `count` how often it happened on the branch."""
+    """`frame` is the frame's number, `step` its name, and `count` how often it happened on the branch.
+
+    Only a finding about data has `evidence`, and may have a `column` and `examples` of its values.
+    """
 
     code: str
     severity: Severity
@@ -39,6 +54,9 @@ class Finding:
     step: str
     message: str
     count: int = 1
+    column: str = ""
+    examples: tuple[str, ...] = ()
+    evidence: Evidence | None = field(default=None, compare=False, repr=False)
 
     @property
     def heading(self) -> str:
@@ -46,7 +64,10 @@ class Finding:
         return f"{self.severity}: {self.code} at {self.step} (#{self.frame}{times})"
 
     def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        fields = {
+            name: getattr(self, name) for name in ("code", "severity", "key", "frame", "step", "message", "count")
+        }
+        return fields | {"column": self.column, "examples": list(self.examples)} if self.evidence else fields
 
     def __getitem__(self, field: str) -> Any:
         return self.as_dict()[field]
@@ -58,8 +79,16 @@ def _how_to_bound(key: str, value: Value) -> str:
     return "Keep only its newest part"
 
 
+def step_findings(timeline: Timeline) -> list[Finding]:
+    """Return a branch's findings, but for those about data. This reads no value."""
+    findings = Findings(timeline.recording)  # A whole `Analysis` would take four times the memory.
+    for record in timeline.records():
+        findings.take(record)
+    return findings.all()
+
+
 class Findings:
-    """The findings of one branch. Give it each frame, in order."""
+    """The findings of one branch that need no value to be read. Give it each frame, in order."""
 
     def __init__(self, recording: Recording) -> None:
         self._recording = recording

@@ -219,12 +219,11 @@ class Run:
 
     @property
     def findings(self) -> list[Finding]:
-        from queuety.analysis import Findings
+        from queuety.analysis import DataFindings, step_findings
 
-        findings = Findings(self.recording)  # A whole `Analysis` would take four times the memory.
-        for record in self.timeline.records():
-            findings.take(record)
-        return findings.all()
+        about_data = DataFindings(self.timeline)
+        about_data.advance(len(self.timeline))
+        return sorted([*step_findings(self.timeline), *about_data.all], key=lambda finding: finding.frame)
 
     @property
     def advice(self) -> Advice | None:

@@ -123,6 +123,7 @@ class PartEnded(StepEvent, frozen=True):
     started: float | None = None  # In seconds from the start of the step, where that is known.
     appends: dict[str, int | None] = {}  # The written keys that hold only items to append, each with its `keep_last`.
     in_place: Sequence[str] = ()  # The written keys that it neither assigned nor returned.
+    inputs: dict[str, Value] = {}  # For a call in a statement, the tables that went in, by variable or by label.
     origin: int = 0  # If this is a copy, carried over to new code or another branch, the id of the first event.
 
     @property

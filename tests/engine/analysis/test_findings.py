@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 import queuety
-from queuety.analysis import Analysis, Finding, advise, what_if
+from queuety.analysis import Analysis, Finding, advise, step_findings, what_if
 from queuety.recording import Blobs, Origin, Recording, Timeline
 from queuety.records import Details, Imported, ImportedFinding, Pruning, Reads
 from tests.engine.analysis.flows import flow, gets, loop, run_of, writes
@@ -187,7 +187,7 @@ def test_no_value_is_read(monkeypatch):
     monkeypatch.delattr(Blobs, "text")
     monkeypatch.delattr(Blobs, "load")
 
-    assert {finding.code for finding in run.findings} == {"returns-input", "unbounded"}
+    assert {finding.code for finding in step_findings(run.timeline)} == {"returns-input", "unbounded"}
     assert run.advice.options[-1].peak_bytes == what_if(run.timeline, Pruning(1)).peak_bytes > 3000
 
 

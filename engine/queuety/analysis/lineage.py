@@ -1,0 +1,126 @@
+"""Which tables a frame made, and from which. No cell of a DataFrame is read to find that out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from queuety import words
+from queuety.comparing import CLASS, grid_of
+from queuety.recording import Blobs, Timeline
+from queuety.records import FrameRecord, PartEnded
+from queuety.values import Form, Name, Table, Value
+
+_TABLE_SUMMARIES = ("DataFrame ", "Series ", "Table ")
+_QUICK_BYTES = 200_000  # A list that is not plain JSON must be decoded whole, and one of this size takes about 10 ms.
+_MOST_KEYS_READ = 50
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+
+class RecordedTable(NamedTuple):
+    """A DataFrame, a Series or a list of records. `name` is its key, or the text of the call that gave it."""
+
+    name: str
+    value: Value
+    rows: int
+    columns: Sequence[Name]
+    is_series: bool = False
+
+
+class Derivation(NamedTuple):
+    """A table that a frame made. `old` is the one that it came from, and `others` are the rest that were read."""
+
+    new: RecordedTable
+    old: RecordedTable | None
+    others: Sequence[RecordedTable] = ()
+
+    @property
+    def change(self) -> str:
+        """The change of shape, such as `8 → 6 rows  +1 column`. It is empty if there is none."""
+        old, new = self.old, self.new
+        rows = words.plural(new.rows, "row")
+        if old is None:
+            return rows
+        parts = [f"{old.rows:,} → {rows}"] if old.rows != new.rows else []
+        more = len(new.columns) - len(old.columns)
+        if more and new.columns and not new.is_series:
+            parts.append(("+" if more > 0 else "-") + words.plural(abs(more), "column"))
+        return "  ".join(parts)
+
+
+def tables_made(timeline: Timeline, record: FrameRecord, *, is_thorough: bool = False) -> list[Derivation]:
+    """Return each table that a step added or changed. Unless it `is_thorough`, long lists of objects are left out."""
+    if not record.is_step:
+        return []
+    values = timeline.recording.values
+    written = ((key, record.written[key]) for key in (*record.added, *record.changed) if key in record.written)
+    made = _tables(values, written, is_thorough)
+    if not made:
+        return []
+    before = timeline.at(record.number - 1)
+    keys = before.keys() if record.reads.iterated else record.reads.found
+    held = ((key, live_key.value) for key in keys[:_MOST_KEYS_READ] if (live_key := before.live_key(key)))
+    read = [table for table in _tables(values, held, is_thorough) if table.columns]
+    derivations = [_derivation(table, read) for table in made]
+    return [each for each in derivations if each.new.columns or each.old]
+
+
+def link_made(values: Blobs, link: PartEnded) -> Derivation | None:
+    """Return the table that one call in a script's statement gave. It came from the first that went in."""
+    made = _tables(values, [(link.label, value) for value in link.written.values()], is_thorough=True)
+    inputs = _tables(values, link.inputs.items(), is_thorough=True)
+    return Derivation(made[0], inputs[0] if inputs else None, inputs[1:]) if made else None
+
+
+def _derivation(new: RecordedTable, read: list[RecordedTable]) -> Derivation:
+    """A table comes from its own last value, or else from one that has its columns. A join puts those first."""
+    columns = set(new.columns)
+
+    def likeness(old: RecordedTable) -> tuple[bool, bool, int, bool]:
+        shared = len(columns.intersection(old.columns))
+        return old.name == new.name, old.columns[0] in new.columns[:1], shared, old.rows == new.rows
+
+    old = max(read, key=likeness, default=None)
+    if old and old.name != new.name and columns.isdisjoint(old.columns):
+        # With no column in common, it is known to be a pivot or a renaming only if nothing else could have made it.
+        is_list = not new.columns or new.value.text.startswith("[")
+        old = old if len(read) == 1 and not is_list else None
+    return Derivation(new, old, [table for table in read if table is not old])
+
+
+def _tables(values: Blobs, named: Iterable[tuple[str, Value]], is_thorough: bool) -> list[RecordedTable]:
+    found = (_table(values, name, value, is_thorough) for name, value in named)
+    return [table for table in found if table]
+
+
+def _table(values: Blobs, name: str, value: Value, is_thorough: bool) -> RecordedTable | None:
+    """An empty list counts as a table with no columns. One that is only appended to is a log, and no table."""
+    if value.form is Form.JSON:
+        return _plain_records(values, name, value) if value.text.startswith("[") else None
+    may_be_table = not value.blob or value.text.startswith(_TABLE_SUMMARIES)
+    may_be_records = value.text.startswith("[") and (is_thorough or value.size <= _QUICK_BYTES)
+    if value.form is Form.APPENDED or not (may_be_table or may_be_records):
+        return None
+    view = values.view(value)
+    if isinstance(view, Table):
+        return RecordedTable(name, value, view.rows, list(view.columns), view.type.endswith("Series"))
+    grid = grid_of(view) if type(view) is list else None
+    if grid is None or not grid.has_records:
+        return None
+    return RecordedTable(name, value, grid.rows, [column for column in grid.columns if column != CLASS])
+
+
+def _plain_records(values: Blobs, name: str, value: Value) -> RecordedTable | None:
+    """Only the first record is decoded, and its fields are taken for the columns."""
+    text = values.text(value)
+    if text == b"[]":
+        return RecordedTable(name, value, 0, ())
+    if not text.startswith(b'[{"'):
+        return None
+    try:
+        records = _split_list(text)
+    except msgspec.DecodeError:  # Whatever shows the value will report the damage.
+        return None
+    return RecordedTable(name, value, len(records), list(msgspec.json.decode(records[0], type=dict[str, msgspec.Raw])))
