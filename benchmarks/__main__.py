@@ -16,6 +16,7 @@ from benchmarks.isolated import ROOT
 SECTIONS = {
     "peers": "Against the peers",
     "tables": "Tables and memory",
+    "memory": "Memory and disk beside plain pandas",
     "scaling": "From 10,000 steps to 100,000",
     "debugger": "The debugger",
     "viewer": "A table of 1,000,000 rows",

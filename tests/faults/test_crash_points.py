@@ -83,6 +83,26 @@ def test_kills_while_a_table_is_written():
     assert lengths == {1, 2, 3}
 
 
+def test_kills_while_a_run_without_history_deletes_values():
+    def values_of(step):
+        return {"array": numpy.full(1000, step), "error": KeyError(str(step) * 300), "text": str(step) * 300}
+
+    flow = queuety.workflow("w").prune_state_after(1)
+    for step in (1, 2, 3):
+        flow.then(lambda state, step=step: {f"k{step}": values_of(step)})
+    flow.start(record="start.queuety", history=False).recording.close()
+
+    lengths = set()
+    for point in crashes(lambda: flow.reopen("r.queuety").resume(), "start.queuety"):
+        run = flow.reopen("r.queuety")
+        step = len(run.frames) - 1
+        lengths.add(step)
+        assert repr(run.data) == repr({f"k{step}": values_of(step)} if step else {}), point
+        assert repr(run.resume().data) == repr({"k3": values_of(3)})
+        assert [ask(f"SELECT count(*) FROM {name}") for name in ("blobs", "chunks", "seals")] == [1, 1, 1]
+    assert lengths == {0, 1, 2, 3}
+
+
 def test_kills_during_the_move_from_format_1():
     answer = (b"x" * 1000, KeyError("a"))
     first_branch = read_all(Path(shutil.copy(V1, "start.queuety")))[1][0]

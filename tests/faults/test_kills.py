@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import queuety
-from tests.faults.pipeline import PASSES
+from tests.faults.pipeline import PASSES, flow
 from tests.faults.support import (
     LONG,
     PIPELINE,
@@ -171,3 +171,27 @@ def test_sigterm_to_a_run(tmp_path, unbroken):
         process.terminate()
 
     check_recording(tmp_path, unbroken, [])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", [seed for seed in SEEDS if seed % 2 == 0])
+def test_killing_a_run_without_history_again_and_again(unbroken, seed):
+    chance = random.Random(seed)
+    flow.start({"n": 0, "log": []}, record="r.queuety", history=False).recording.close()
+    for goal in sorted(chance.sample(range(1, PASSES), 3)):
+        with subprocess.Popen(
+            [QUEUETY, "run", PIPELINE, "--resume", "r.queuety"], stdout=subprocess.DEVNULL
+        ) as process:
+            wait_until(lambda goal=goal: passes_begun() >= goal)
+            time.sleep(chance.uniform(0, 0.01))
+            process.kill()
+        killed = queuety.load("r.queuety")
+        assert killed.data == queuety.load(unbroken).frames[len(killed.frames) - 1].data
+
+    run, whole = flow.reopen("r.queuety").resume(), queuety.load(unbroken)
+    assert run.data == whole.data
+    assert [(frame.name, frame.pruned) for frame in run.frames] == [
+        (frame.name, frame.pruned) for frame in whole.frames
+    ]
+    with pytest.raises(queuety.ValueGone):
+        run.frames[2].data  # noqa: B018
