@@ -23,6 +23,7 @@ from queuety.recording.database import NO_HISTORY, Database
 from queuety.recording.seals import Seals, seal_of
 from queuety.recording.texts import Texts
 from queuety.values import Encoded, Form, Purpose, Value, WorkingCopy
+from queuety.values.stored import ReadChunk
 
 _PICKLES_BYTES = 16_000_000
 _PICKLES_AT_LEAST = 4
@@ -224,7 +225,7 @@ class Blobs:
             return self._lists.additions(value.blob, is_known)
 
     def chunk(self, digest: str) -> bytes:
-        return self._chunks.read(digest)
+        return bytes(self._chunks.read(digest))
 
     def chunk_sizes(self, text: bytes) -> dict[str, int]:
         """The chunks that a stored text lists. It must not be plain JSON."""
@@ -375,7 +376,7 @@ class Blobs:
         except orjson.JSONDecodeError:
             raise self._database.damaged("a value is not JSON") from None
 
-    def _chunk_reader(self, encoded: Encoded, purpose: Purpose) -> Callable[[str], bytes]:
+    def _chunk_reader(self, encoded: Encoded, purpose: Purpose) -> ReadChunk:
         """A view reads its chunks late or never, so only a value that is built whole takes a place in the cache."""
         if purpose is Purpose.VIEW or encoded.size == len(encoded.text):
             return self._chunks.read
@@ -383,7 +384,7 @@ class Blobs:
         self._chunks.cache(chunks)
         return chunks.__getitem__
 
-    def _check_seal(self, encoded: Encoded, read_chunk: Callable[[str], bytes] | None = None) -> None:
+    def _check_seal(self, encoded: Encoded, read_chunk: ReadChunk | None = None) -> None:
         if encoded.form is Form.OBJECTS:
             self.seals.check(encoded.text, map(read_chunk or self._chunks.read, self.chunk_sizes(encoded.text)))
 

@@ -1,6 +1,7 @@
 """The binary parts of values, such as a table's columns. Each is stored once, under a digest of its bytes."""
 
 import io
+import mmap
 from collections.abc import Collection, Mapping
 
 import xxhash
@@ -12,6 +13,7 @@ from queuety.recording.database import Database
 _PIECE_BYTES = 4_000_000  # SQLite makes two copies of a row that it is given.
 _LARGEST_PIECE_BYTES = 64_000_000  # Format 2 has pieces of this size.
 _CACHE_BYTES = 100_000_000
+_OWN_PAGES_BYTES = 1_000_000
 
 
 class Chunks:
@@ -24,13 +26,13 @@ class Chunks:
         self._database = database
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._recent: Cache[str, bytes] = Cache(_CACHE_BYTES, at_least=0)
-        self._in_memory: dict[str, bytes] = {}
+        self._in_memory: dict[str, bytes | memoryview] = {}
 
     def put(self, chunks: Mapping[str, bytes | memoryview]) -> None:
         """Store those of one value's chunks that are new. The next frame or event commits them."""
         new = {digest: data for digest, data in chunks.items() if not self.has(digest)}
         if self._database.path is None and not self._database.keeps_history:
-            self._in_memory |= {digest: bytes(data) for digest, data in new.items()}
+            self._in_memory |= {digest: _copy_to_hold(data) for digest, data in new.items()}
             return
         for digest, data in new.items():
             self._insert(digest, memoryview(data))
@@ -50,9 +52,9 @@ class Chunks:
         database = self._database
         return database.has_table("chunks") and bool(database.query("SELECT 1 FROM chunks WHERE digest = ?", (digest,)))
 
-    def read(self, digest: str) -> bytes:
-        if data := self._in_memory.get(digest) or self._recent.get(digest):
-            return data
+    def read(self, digest: str) -> bytes | memoryview:
+        if found := self._in_memory.get(digest) or self._recent.get(digest):
+            return found
         whole = io.BytesIO()  # It gives up its bytes without a copy, where joining the pieces would make one.
         piece = 0
         while rows := self._database.query("SELECT data FROM chunks WHERE digest = ? AND piece = ?", (digest, piece)):
@@ -90,6 +92,15 @@ class Chunks:
         for piece, start in enumerate(range(0, len(data), _PIECE_BYTES)):
             row = (digest, piece, self._compressor.compress(data[start : start + _PIECE_BYTES]))
             self._database.write("INSERT INTO chunks VALUES (?, ?, ?)", row, commit=False)
+
+
+def _copy_to_hold(data: bytes | memoryview) -> bytes | memoryview:
+    """A large copy has pages of its own. On the heap, the system would not get them back when its key is pruned."""
+    if len(data) < _OWN_PAGES_BYTES:
+        return bytes(data)
+    pages = mmap.mmap(-1, len(data), access=mmap.ACCESS_COPY)
+    pages.write(data)
+    return memoryview(pages).toreadonly()
 
 
 def _decompress(piece: bytes) -> bytes:

@@ -39,7 +39,7 @@ class Seals:
             for digest, signature in self._database.query("SELECT digest, signature FROM seals"):
                 self._verify(digest, signature)
 
-    def check(self, text: bytes, chunks: Iterable[bytes]) -> None:
+    def check(self, text: bytes, chunks: Iterable[bytes | memoryview]) -> None:
         """Refuse one value, unless this user stored these very bytes."""
         if not self.trusts_all:
             digest = seal_of(text, chunks)

@@ -6,7 +6,7 @@ cannot be done is refused, with its path.
 
 import json
 import pickle
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -24,7 +24,7 @@ from queuety.values.paths import Path, format_path
 from queuety.values.plain import check_binary_size, check_size, plain_text
 from queuety.values.registry import TYPE, Purpose, family_of
 from queuety.values.spelling import preview, summary, type_name, unfolds
-from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
+from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, ReadChunk, Value
 from queuety.values.unpacking import Unpacker
 
 ENGINE_KEYS = frozenset(
@@ -101,11 +101,11 @@ def describe(view: Any) -> tuple[str, bool]:
     return words.storable(summary(view) or preview(view, _PREVIEW_CHARACTERS)), unfolds(view)
 
 
-def decode(text: bytes, purpose: Purpose, read_chunk: Callable[[str], bytes]) -> Any:
+def decode(text: bytes, purpose: Purpose, read_chunk: ReadChunk) -> Any:
     """The value that a tree's text stands for. A tree that is not as `encode` makes them may raise anything."""
     node, sizes = orjson.loads(text)
 
-    def read_listed(digest: str) -> bytes:
+    def read_listed(digest: str) -> bytes | memoryview:
         if digest not in sizes:
             raise ValueError("a chunk is not among the value's own")
         return read_chunk(digest)

@@ -1,7 +1,7 @@
 """A value on its way into a recording, and once it is there."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from types import MappingProxyType
 
@@ -16,6 +16,7 @@ OPENINGS = ("[", "{", '"')  # How the JSON of a list, a dict and a string begins
 _NUMBER = re.compile(r"-?[\d.]+")
 
 Chunks = Mapping[str, bytes | memoryview]  # The binary parts of a value, such as a table's columns, by digest.
+ReadChunk = Callable[[str], bytes | memoryview]
 NO_CHUNKS: Chunks = MappingProxyType({})
 
 

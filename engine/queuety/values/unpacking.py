@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from queuety.values.inert import Reference
 from queuety.values.registry import ID, TYPE, Purpose, family_named
+from queuety.values.stored import ReadChunk
 
 # Whoever reads a view walks a shared part once for each mention, which can double the work at every level.
 _MOST_MEMBERS_REPEATED = 10_000_000
@@ -16,7 +17,7 @@ _CHARACTERS_A_MEMBER = 20  # A long string counts as several members.
 class Unpacker:
     """One walk over one tree. See `registry.Unpacking` for what the families ask of it."""
 
-    def __init__(self, purpose: Purpose, read_chunk: Callable[[str], bytes]) -> None:
+    def __init__(self, purpose: Purpose, read_chunk: ReadChunk) -> None:
         self.purpose = purpose
         self.field_names: dict[str, list[str]] = {}
         self._read_chunk = read_chunk
@@ -51,7 +52,7 @@ class Unpacker:
     def remember(self, value: Any) -> None:
         self._remembered.append(value)
 
-    def chunk(self, node: Any) -> bytes:
+    def chunk(self, node: Any) -> bytes | memoryview:
         return self._read_chunk(node)
 
     def apart(self) -> Unpacker:

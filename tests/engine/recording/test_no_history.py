@@ -1,15 +1,18 @@
-import gc
 import json
 import os
 import random
 import sqlite3
+import subprocess
+import sys
 import tempfile
-import tracemalloc
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy
+import pandas
+import polars
+import pyarrow
 import pytest
 from hypothesis import given, settings
 
@@ -185,19 +188,35 @@ def test_any_mix_of_kinds_has_the_same_states_and_undos_as_with_history(plan):
 
 
 @pytest.mark.long
+@pytest.mark.skipif(sys.platform != "linux", reason="Memory is read from /proc.")
 @pytest.mark.parametrize(("history", "copies_at_peak", "copies_at_end"), [(True, 2, 0), (False, 3, 1)])
 def test_memory_follows_the_state(history, copies_at_peak, copies_at_end):
-    size = 120_000_000
-    workflow = queuety.workflow("arrays").then(lambda state: {"a0": numpy.zeros(size // 8)})
-    for index in range(3):
-        workflow.then(lambda state, index=index: {f"a{index + 1}": state[f"a{index}"] + 1})
-    tracemalloc.start()
-    try:
-        run = workflow.prune_state_after(1).dispatch(history=history)
-        gc.collect()
-        held, peak = tracemalloc.get_traced_memory()
-    finally:
-        tracemalloc.stop()
-    assert peak < (copies_at_peak + 0.3) * size
-    assert held < (copies_at_end + 0.1) * size
-    assert run.data["a3"][-1] == 3
+    script = f"""
+import re, numpy, queuety
+def copies(field):
+    return int(re.search(field + r":\\s*(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 120e6
+workflow = queuety.workflow("arrays").then(lambda state: dict(a0=numpy.ones(15_000_000)))
+for index in range(4):
+    workflow.then(lambda state, index=index: dict([("a%d" % (index + 1), state["a%d" % index] + 1)]))
+before = copies("VmRSS")
+run = workflow.prune_state_after(1).dispatch(history={history})
+print(copies("VmHWM") - before, copies("VmRSS") - before, run.data["a4"][-1])
+"""
+    peak, held, last = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert peak < copies_at_peak + 0.4
+    assert held < copies_at_end + 0.3
+    assert last == 5
+
+
+def test_large_values_of_every_library_come_back_from_memory():
+    numbers = numpy.arange(200_000)
+    texts = [f"row {number}" for number in range(200_000)]
+    given = {
+        "pandas": pandas.DataFrame({"numbers": numbers, "texts": texts, "objects": pandas.Series(texts, dtype=object)}),
+        "polars": polars.DataFrame({"numbers": numbers, "texts": texts}),
+        "arrow": pyarrow.table({"texts": texts}),
+        "bytes": [noise(0, 2_000_000), bytearray(noise(1, 2_000_000)), Note(noise(2, 2_000_000))],
+    }
+    data = queuety.workflow("w").then(lambda state: None).dispatch(given, history=False).data
+    assert all(data[name].equals(given[name]) for name in ("pandas", "polars", "arrow"))
+    assert data["bytes"] == given["bytes"]

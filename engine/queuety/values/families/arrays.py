@@ -209,7 +209,7 @@ def array_view(node: Node, unpacking: Unpacking) -> Array:
         cells = _read_once(lambda: unpack_cells(node, unpacking), count)
         cell = lambda index: cells()[index]  # noqa: E731
     elif read := _cell_reader(node["layout"]):
-        data = _read_once(lambda: unpacking.chunk(node["chunk"]), count * _item_size(node["layout"]))
+        data = _read_once(lambda: bytes(unpacking.chunk(node["chunk"])), count * _item_size(node["layout"]))
         cell = lambda index: read(data(), index)  # noqa: E731
     return Array(node, str(node["dtype"]) if cell else "records", shape, cell)
 

@@ -140,7 +140,7 @@ class _Pickle(Family):
             if "view" in node:
                 return unpacking.unpack(node["view"])
             return Code(dotted(node["name"]), node, dotted(node["name"]))
-        data = unpacking.chunk(node["chunk"])
+        data = bytes(unpacking.chunk(node["chunk"]))
         try:
             return _loads(data)
         except Exception as error:
