@@ -7,6 +7,7 @@ from typing import Any
 import orjson
 
 from queuety import QueuetyError, values, words
+from queuety.analysis import is_query
 from queuety.pruning import explain_prune
 from queuety.recording import Snapshot
 from queuety.secrets import Secrecy, secrecy_of
@@ -47,6 +48,14 @@ class Source:
             return None
         live_keys = map(self.snapshot.live_key, sorted(expression.names))
         return [live_key.value if live_key else None for live_key in live_keys]
+
+    def caveat(self, expression: Expression) -> str:
+        """Return a warning if the expression names a lazy table, since that reads its sources again."""
+        held = ((name, self.snapshot.live_key(name)) for name in sorted(expression.names))
+        names = [name for name, live_key in held if live_key and is_query(self._blobs, live_key.value)]
+        return (
+            f"The rows of {words.listing(names)} were not recorded. Any that are shown are as of now." if names else ""
+        )
 
     def view(self, expression: Expression, reply: Reply, masking: Masking) -> Any:
         """A reply's result as an inert view, with secrets masked."""

@@ -2,13 +2,14 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import click
 
 from queuety import words
-from queuety.analysis import Comparison, compare
+from queuety.analysis import Comparison, compare, is_query
 from queuety.comparing import Change, Difference
 from queuety.recording import Timeline
 from queuety.values import as_json, format_path
@@ -16,13 +17,14 @@ from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report, write_json
 from queuety_tui.common.changes import counts_text
 from queuety_tui.common.masking import Masking
-from queuety_tui.common.text import printable
+from queuety_tui.common.text import key_name, printable
 from queuety_tui.session.comparing import Line, describe, frame_numbers, named_branch, split_branch, summarise
 
 _EXAMPLES = """\b
 Examples:
   queuety diff monday.queuety tuesday.queuety
   queuety diff monday.queuety@main monday.queuety@1 --screen
+  queuety diff expected.queuety today.queuety --unordered --tolerance 1e-9
   queuety diff run-41.json run-42.json --ignore started_at --ignore meta.host
 
 Exit status: 0 if the runs are the same, 1 if they differ. With --screen it is 0.
@@ -37,9 +39,26 @@ _WORD_MARKS = {" ": "{}", "-": "[-{}-]", "+": "{{+{}+}}"}
 @click.argument("right", metavar="B")
 @click.option("--ignore", metavar="KEY", multiple=True, help="Ignore this key at any depth, or this dotted path.")
 @click.option("--match-by", metavar="COLUMN", help="Match records and table rows by this column, where it is unique.")
+@click.option("--unordered", is_flag=True, help="Ignore the order of rows.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, 1),
+    default=0.0,
+    metavar="RATIO",
+    help="Ignore a relative difference between floats of up to this, such as 1e-9.",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with every difference in full.")
 @click.option("--screen", is_flag=True, help="Step through both runs on the comparison screen.")
-def diff(left: str, right: str, ignore: tuple[str, ...], match_by: str | None, as_json: bool, screen: bool) -> None:
+def diff(
+    left: str,
+    right: str,
+    ignore: tuple[str, ...],
+    match_by: str | None,
+    unordered: bool,
+    tolerance: float,
+    as_json: bool,
+    screen: bool,
+) -> None:
     """Show where two runs differ.
 
     A and B are recordings or Queuety exports. FILE@BRANCH is a branch other than the newest: main, or its number.
@@ -48,7 +67,8 @@ def diff(left: str, right: str, ignore: tuple[str, ...], match_by: str | None, a
         raise click.UsageError("--screen cannot go with --json. Leave one out.")
     masking = Masking()
     sides = _open(left, masking), _open(right, masking)
-    comparison = compare(*sides, ignore, match_by) if as_json else compare(*sides, ignore, match_by, masking.view)
+    comparing = partial(compare, *sides, ignore, match_by, unordered=unordered, tolerance=tolerance)
+    comparison = comparing() if as_json else comparing(masking.view)
     if screen:
         _show(comparison, masking, left, right)
         return
@@ -71,7 +91,7 @@ def _show(comparison: Comparison, masking: Masking, left: str, right: str) -> No
     from queuety_tui.ui.compare.screen import ComparisonScreen, Side
 
     sides = Side(left, comparison.left), Side(right, comparison.right)
-    run_app(lambda: ComparisonScreen(*sides, masking, comparison.ignore, key=comparison.key))
+    run_app(lambda: ComparisonScreen(*sides, masking, comparison.ignore, rules=comparison.rules))
 
 
 def _document(comparison: Comparison, left: str, right: str) -> dict[str, Any]:
@@ -107,6 +127,8 @@ def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> N
     report = Report(masking)
     for letter, file, timeline in (("A", left, comparison.left), ("B", right, comparison.right)):
         report.line(printable(f"{letter}  {file}: {timeline.status()} at #{len(timeline) - 1}"))
+    if queries := _queries(comparison.right):
+        report.line(f"Only the queries in {words.listing(queries)} are compared, since their rows were not recorded.")
     report.line("")
     if comparison.first is None:
         report.heading("No differences" if comparison.same else "The frames are the same, and the statuses differ")
@@ -119,6 +141,12 @@ def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> N
     report.heading("The final states differ" if final else "The final states are the same")
     for line in final:
         report.line(printable(f"  {line}"))
+
+
+def _queries(timeline: Timeline) -> list[str]:
+    """The keys that have held a lazy table."""
+    written = (pair for record in timeline.records() for pair in record.written.items())
+    return list({key_name(key): None for key, value in written if is_query(timeline.recording.values, value)})
 
 
 def _steps(comparison: Comparison, masking: Masking) -> Iterator[str]:

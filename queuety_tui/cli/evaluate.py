@@ -49,6 +49,8 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
     question = source.question(expression, "value", restores=trust)
     reply = answer(question, lambda want: source.supply(want, restores=trust))
     view = source.view(expression, reply, masking)
+    if trust and (caveat := source.caveat(expression)):
+        say(masking.text(caveat))
     if reply.printed:
         say(masking.text(reply.printed))
     if reply.problem:

@@ -13,12 +13,13 @@ from rich.cells import cell_len
 
 from queuety import Frame, Run, values, words
 from queuety.analysis import Finding, Pace
-from queuety.recording import Head, Snapshot
+from queuety.recording import Head, Snapshot, Timeline
 from queuety.records import FrameRecord, WorkflowSpec
 from queuety.runtime import release_streams
 from queuety.secrets import environment_secrets
 from queuety_tui.cli.pipes import discard
 from queuety_tui.cli.summary import summary_lines
+from queuety_tui.common.changes import table_changes
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable, printable_block, printable_json
 from queuety_tui.common.wording import remark
@@ -78,7 +79,7 @@ class Report:
             widths = (cell_len(self._label(step.name)) for step in spec.steps[:1000])
             self._name_width = min(_WIDEST_NAME, max([len("payload"), *widths]))
         self._pace.take(record)
-        self.line(self._describe(record))
+        self.line(self._describe(run.timeline, record))
         if self._state:
             self._show_state(run.timeline.at(record.number))
 
@@ -138,7 +139,7 @@ class Report:
         encoding = self.stream.encoding
         return printable(name if name.isascii() else name.encode(encoding, "backslashreplace").decode(encoding))
 
-    def _describe(self, record: FrameRecord) -> str:
+    def _describe(self, timeline: Timeline, record: FrameRecord) -> str:
         name = self._label(record.name)
         padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
         took = f"{words.duration(record.duration) if record.is_timed else '':>7}"
@@ -155,7 +156,8 @@ class Report:
         figures = f"{self._paint(took, 'yellow') if slow else took} {words.size(record.size):>7}"
         number = f"#{record.number}"
         changes = " ".join(part for part in parts if part)
-        return f"{number:>4} {name}{padding} {figures}  {changes}".rstrip()
+        tables = ", ".join(f"{key_name(key)} {change}" for key, change in table_changes(timeline, record))
+        return f"{number:>4} {name}{padding} {figures}  {changes}  {tables}".rstrip()
 
     def _marks(self, sign: str, keys: Sequence[str], colour: str) -> str:
         if not keys:

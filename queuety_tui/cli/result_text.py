@@ -42,6 +42,8 @@ def result_lines(view: Any) -> list[str]:
 
 def _table(table: values.Table) -> Iterator[str]:
     named = [(column_name(name), column) for name, column in table.columns.items()]
+    if table.type.endswith("Series") and named[0][0] == "None":  # It has no name.
+        named = [("", named[0][1])]
     if table.index is not None:
         named.insert(0, (table.index.name, table.index))
     columns = [[printable(name), *map(_cell, _first_cells(column))] for name, column in named]
@@ -57,4 +59,4 @@ def _first_cells(column: values.Column) -> Sequence[Any]:
 
 
 def _cell(cell: Any) -> str:
-    return shortened(printable(str(cell)), _CELL_CHARACTERS)
+    return shortened(printable(str(cell.value if isinstance(cell, values.Scalar) else cell)), _CELL_CHARACTERS)

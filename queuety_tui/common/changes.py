@@ -3,11 +3,15 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from queuety import words
+from queuety.analysis import tables_made
 from queuety.comparing import Count, Piece, text_changes
+from queuety.recording import Timeline
+from queuety.records import FrameRecord
 from queuety.secrets import MASK
 from queuety.values import Label, Name
 
 SECRET_CHANGED = "a masked part changed"
+_TABLES_NAMED = 3
 _LEAST_CONTEXT = 8
 _SLACK = 4  # Characters by which some context may run over, to end with a whole word.
 
@@ -27,6 +31,11 @@ def count_text(count: Count, *, brief: bool = False) -> str:
 
 def counts_text(counts: Iterable[Count]) -> str:
     return "  ".join(map(count_text, counts))
+
+
+def table_changes(timeline: Timeline, record: FrameRecord) -> list[tuple[str, str]]:
+    """Return the first few tables whose shape a step changed, each with its change, such as `8 → 6 rows`."""
+    return [(made.new.name, made.change) for made in tables_made(timeline, record) if made.change][:_TABLES_NAMED]
 
 
 def differ_in_words(old: object, new: object) -> bool:

@@ -5,7 +5,7 @@ from queuety.analysis.comparison import Comparison, Pair, compare
 from queuety.analysis.data.search import DataFindings
 from queuety.analysis.findings import Evidence, Finding, step_findings
 from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of, known_flow
-from queuety.analysis.lineage import Derivation, RecordedTable, link_made, tables_made
+from queuety.analysis.lineage import Derivation, RecordedTable, is_query, link_made, tables_made
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
 from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis, Pace, StepRuns
@@ -37,6 +37,7 @@ __all__ = [
     "compare",
     "finish",
     "flow_of",
+    "is_query",
     "known_flow",
     "link_made",
     "replay_under",

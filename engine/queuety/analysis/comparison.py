@@ -59,7 +59,6 @@ class Comparison:
         self.left = left
         self.right = right
         self.ignore = frozenset(ignore)
-        self.key = rules.key
         self._view = view
         self.rules = replace(rules, skip=self._ignored if self.ignore else None)
         self._same_blobs: dict[tuple[_Held, _Held], bool] = {}

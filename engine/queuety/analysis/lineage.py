@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
 
 from queuety import words
 from queuety.comparing import CLASS, grid_of
+from queuety.errors import QueuetyError
 from queuety.recording import Blobs, Timeline
 from queuety.records import FrameRecord, PartEnded
-from queuety.values import Form, Name, Table, Value
+from queuety.values import Form, Name, Query, Table, Value
 
 _TABLE_SUMMARIES = ("DataFrame ", "Series ", "Table ")
 _QUICK_BYTES = 200_000  # A list that is not plain JSON must be decoded whole, and one of this size takes about 10 ms.
@@ -74,6 +76,11 @@ def link_made(values: Blobs, link: PartEnded) -> Derivation | None:
     return Derivation(made[0], inputs[0] if inputs else None, inputs[1:]) if made else None
 
 
+def is_query(values: Blobs, value: Value) -> bool:
+    """Whether a stored value is a lazy table, whose rows were not recorded."""
+    return value.form in (Form.DATA, Form.OBJECTS) and values.summary(value).endswith(Query.LABEL)
+
+
 def _derivation(new: RecordedTable, read: list[RecordedTable]) -> Derivation:
     """A table comes from its own last value, or else from one that has its columns. A join puts those first."""
     columns = set(new.columns)
@@ -91,8 +98,12 @@ def _derivation(new: RecordedTable, read: list[RecordedTable]) -> Derivation:
 
 
 def _tables(values: Blobs, named: Iterable[tuple[str, Value]], is_thorough: bool) -> list[RecordedTable]:
-    found = (_table(values, name, value, is_thorough) for name, value in named)
-    return [table for table in found if table]
+    tables = []
+    for name, value in named:
+        with suppress(QueuetyError):  # It is damaged, or the run keeps no history. Whatever shows it will say so.
+            if table := _table(values, name, value, is_thorough):
+                tables.append(table)
+    return tables
 
 
 def _table(values: Blobs, name: str, value: Value, is_thorough: bool) -> RecordedTable | None:

@@ -133,11 +133,13 @@ class Table(Verbatim):
 class Query(Verbatim):
     """A lazy table, of which only the columns' types and the plan are known. Its rows were never worked out."""
 
+    LABEL = "(a query: rows not recorded)"
+
     def __init__(self, node: dict[str, Any]) -> None:
         self.columns = {str(name): str(dtype) for name, dtype in node["columns"]}
         fields = {"rows": "not recorded", "columns": self.columns, "plan": str(node["plan"])}
         kind = str(node["class"])
-        super().__init__(kind, node, f"{kind.rpartition('.')[2]} (a query: rows not recorded)", lambda: fields)
+        super().__init__(kind, node, f"{kind.rpartition('.')[2]} {self.LABEL}", lambda: fields)
 
 
 class Array(Verbatim):

@@ -12,10 +12,9 @@ from textual.containers import Horizontal, Vertical
 from textual.widget import Widget
 
 from queuety import QueuetyError, words
-from queuety.analysis import Comparison, Pair, compare
-from queuety.comparing import flatten
+from queuety.analysis import Comparison, Pair
+from queuety.comparing import Rules, flatten
 from queuety.recording import Timeline
-from queuety.values import Name
 from queuety_tui.common.jobs import Job, on_thread
 from queuety_tui.common.masking import SEARCHING, Masking
 from queuety_tui.common.phrases import Phrase
@@ -67,7 +66,7 @@ class ComparisonScreen(FullScreen[Pair]):
         *,
         goes: bool = False,
         title: str = "Compare",
-        key: Name | None = None,
+        rules: Rules | None = None,
     ) -> None:
         super().__init__(title, [])
         self.left = left
@@ -77,7 +76,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self.comparison: Comparison | None = None  # Once its steps are lined up.
         self.pairs = SelectionList()
         self._ignore = frozenset(ignore)
-        self._key = key
+        self._rules = rules or Rules()
         self._goes = goes
         self._differs = bytearray()
         self._final: Sequence[comparing.Line] | None = None  # Once every pair has been compared.
@@ -136,7 +135,7 @@ class ComparisonScreen(FullScreen[Pair]):
         yield from self.find_differences(comparison)
 
     def new_comparison(self) -> Comparison:
-        return compare(self.left.timeline, self.right.timeline, self._ignore, self._key, self.masking.view)
+        return Comparison(self.left.timeline, self.right.timeline, self._ignore, self._rules, self.masking.view)
 
     def show(self, comparison: Comparison, row: int | None) -> None:
         """Draw sides that are lined up. With no row, the selection goes to the first difference once that is found."""

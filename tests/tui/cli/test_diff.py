@@ -1,6 +1,7 @@
 import json
 
 import pandas
+import polars
 import pytest
 
 from queuety_samples import long_pipeline
@@ -115,3 +116,25 @@ def test_a_masked_columns_changed_cells_are_counted_and_stay_masked(diff):
     assert '~ users.password[1]: "[masked]" → "[masked]"' in lines
     assert "swordfish" not in done.stdout
     assert "marlin" not in done.stdout
+
+
+def test_row_order_and_float_drift_can_be_ignored(diff, tmp_path):
+    left = flow(writes(rows=pandas.DataFrame({"shop": ["a", "b", "c"], "mean": [0.1 + 0.2, 1.0, 2.0]})))
+    right = flow(writes(rows=pandas.DataFrame({"shop": ["c", "b", "a"], "mean": [2.0, 1.0, 0.3]})))
+    assert diff(left, right, "--unordered").returncode == 1
+    files = tmp_path / "a.queuety", f"{tmp_path}/b@1.queuety@branch 0"
+    assert queuety_command("diff", *files, "--tolerance", "1e-9").returncode == 1
+    assert queuety_command("diff", *files, "--unordered", "--tolerance", "1e-9").returncode == 0
+
+
+@pytest.mark.long
+def test_a_query_is_said_to_have_no_recorded_rows(diff, tmp_path):
+    (tmp_path / "a.csv").write_text("n\n1\n")
+    scan = flow(writes(query=polars.scan_csv(tmp_path / "a.csv")))
+    assert "Only the queries in query are compared, since their rows were not recorded." in diff(scan, scan).stdout
+    (tmp_path / "a.csv").write_text("n\n2\n")
+    done = queuety_command("eval", tmp_path / "a.queuety", "query.collect()", "--trust")
+    assert (done.stdout, done.stderr) == (
+        "n\n2\n",
+        "The rows of query were not recorded. Any that are shown are as of now.\n",
+    )

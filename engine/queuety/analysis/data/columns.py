@@ -115,7 +115,7 @@ def some_of(examples: Sequence[str], total: int) -> str:
 
 
 def _text(name: Name) -> str:
-    if name == Label("null"):  # The one column of a Series that has no name.
+    if name == Label("None"):  # The one column of a Series that has no name.
         return "the values"
     return name.text if isinstance(name, Label) else str(name)
 

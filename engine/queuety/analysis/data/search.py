@@ -56,7 +56,10 @@ class DataFindings:
         self._tables: Cache[tuple[str, Value], Columns] = Cache(_TABLES_KEPT)
 
     def advance(self, stop: int) -> None:
-        """Search the frames before `stop`."""
+        """Search the frames before `stop`. A run without history no longer has the tables to compare."""
+        if not self.timeline.recording.keeps_history:
+            self.searched = stop
+            return
         for record in self.timeline.records(self.searched, stop):
             for step, damage, evidence in self._search(self.timeline, record, record.name):
                 self._add(record, step, damage, evidence)

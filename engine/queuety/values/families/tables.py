@@ -6,6 +6,7 @@ import io
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any, overload
 
@@ -95,6 +96,8 @@ def _exact_times(cells: Any) -> list[Any]:
         coarse = pyarrow.timestamp("us", cells.type.tz)
     else:
         coarse = pyarrow.duration("us") if pyarrow.types.is_duration(cells.type) else pyarrow.time64("us")
+    with suppress(pyarrow.ArrowInvalid):  # The cast refuses to lose anything.
+        return cell_values(cells.cast(coarse))
     counts = cells.cast(pyarrow.int64()).to_pylist()
     microseconds = pyarrow.array([None if count is None else count // 1000 for count in counts], pyarrow.int64())
     times = cell_values(microseconds.cast(coarse))

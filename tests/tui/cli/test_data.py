@@ -1,0 +1,36 @@
+"""What the commands say of a job's tables."""
+
+import json
+
+import pytest
+
+from tests.support.command import queuety_command
+
+pytestmark = pytest.mark.long
+
+WORKFLOW = """
+import pandas, queuety
+
+def load(state):
+    orders = pandas.DataFrame({"id": range(8), "shop": list("abcabdad")})
+    return {"orders": orders, "shops": pandas.DataFrame({"shop": list("abc"), "city": list("xyz")})}
+
+def join(state):
+    return {"placed": state["orders"].merge(state["shops"])}
+
+queuety.workflow("w").then(load).then(join).dispatch()
+"""
+
+
+def test_run_and_show_give_the_rows_and_check_warns(tmp_path):
+    (tmp_path / "job.py").write_text(WORKFLOW)
+    ran = queuety_command("run", tmp_path / "job.py", "--record", tmp_path / "job.queuety")
+    for done in (ran, queuety_command("show", tmp_path / "job.queuety")):
+        assert "orders 8 rows, shops 3 rows\n" in done.stdout
+        assert "+placed  placed 8 → 6 rows  +1 column\n" in done.stdout
+    checked = queuety_command("check", tmp_path / "job.queuety", "--json")
+    [finding] = json.loads(checked.stdout)["findings"]
+    assert checked.returncode == 0
+    assert (finding["code"], finding["step"], finding["column"]) == ("rows-unmatched", "join", "shop")
+    counted = queuety_command("eval", tmp_path / "job.queuety", "orders.groupby('shop').size()")
+    assert counted.stdout.splitlines()[:2] == ["shop", "a     3"]
