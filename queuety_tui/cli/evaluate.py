@@ -10,7 +10,7 @@ from queuety.recording import Timeline
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import say
 from queuety_tui.common.masking import Masking
-from queuety_tui.launch.options import is_workflow_file
+from queuety_tui.launch.options import is_code_file
 
 _EXAMPLES = """\b
 Examples:
@@ -36,7 +36,7 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
     from queuety_tui.asking.source import Source
     from queuety_tui.cli.result_text import result_lines
 
-    if is_workflow_file(file):
+    if is_code_file(file):
         raise QueuetyError(f"{file} is a workflow file. Record it first: queuety run {file} --record RECORDING")
     expression = parse(text)
     masking = Masking()

@@ -180,8 +180,12 @@ def _released_on_error(run: Run) -> Iterator[None]:
         raise
 
 
-def execute(launch: Launch, masking: Masking, report: Report | None = None) -> Outcome:
-    """Run the script, its workflow included, and say on standard error what went wrong."""
+def execute(launch: Launch, masking: Masking, report: Report | None = None, *, is_quiet: bool = False) -> Outcome:
+    """Run the file, its workflow included, and say on standard error what went wrong."""
+    if launch.is_script:
+        from queuety_tui.cli.scripts import execute_script  # A workflow starts sooner without it.
+
+        return Outcome(*execute_script(launch, masking, report, is_quiet=is_quiet))
     execution = _Execution(launch, masking, report)
     escaped: BaseException | None = None
     try:

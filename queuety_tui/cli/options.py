@@ -10,13 +10,15 @@ import click
 
 from queuety import BadValue, QueuetyError, values, words
 from queuety.values import encode_input, parse_json, parse_typed, read_json
+from queuety_tui.launch.detection import makes_workflows
 from queuety_tui.launch.modules import find_module
-from queuety_tui.launch.options import Launch, is_workflow_file, split_name
+from queuety_tui.launch.options import Launch, is_code_file, split_name
 
 _PATH = click.Path(path_type=Path, readable=False)
 module_option = click.option("-m", "module", is_flag=True, help="FILE is a module's name, as in -m shop.job.")
 _OPTIONS = {
     "module": module_option,
+    "script": click.option("--script", is_flag=True, help="Step through the file's statements, even in a workflow's."),
     "dispatch": click.option(
         "--dispatch", type=click.IntRange(1), metavar="N", help="Follow the script's Nth dispatch."
     ),
@@ -38,6 +40,16 @@ _OPTIONS = {
 }
 
 
+_ONLY_FOR_WORKFLOWS = {
+    "dispatch": "--dispatch",
+    "payload": "--payload",
+    "prune": "--prune",
+    "keep_finished": "--keep-finished",
+    "reuse": "--reuse",
+    "signals": "--signal",
+}
+
+
 class LaunchOptions:
     """The options as they were typed."""
 
@@ -46,7 +58,7 @@ class LaunchOptions:
 
     def names_code(self, file: str) -> bool:
         """Whether FILE is a workflow file or a module, and not recorded data."""
-        return self.given["module"] or is_workflow_file(file)
+        return self.given["module"] or is_code_file(file)
 
     def launch(self, file: str) -> Launch:
         """The options checked and read, for the workflow file `FILE` or `FILE:NAME`."""
@@ -62,7 +74,7 @@ class LaunchOptions:
             reason = "it is a folder" if path.is_dir() else "there is no such file"
             raise QueuetyError(f"Cannot open {path}: {reason}. Check the path, or see queuety --help.")
         if not self.names_code(file):
-            raise QueuetyError(f"{path} is not a workflow file (.py). For a recording or an export, use queuety show.")
+            raise QueuetyError(f"{path} is not Python (.py or .ipynb). For a recording or an export, use queuety show.")
         if not os.access(path, os.R_OK):
             raise QueuetyError(f"Cannot read {path}: permission denied. Check its permissions.")
         if given["resume"] and given["record"]:
@@ -76,8 +88,13 @@ class LaunchOptions:
             raise QueuetyError(f"{option} is about work in a recording. Add --resume RECORDING.")
         if given["record"]:
             _check_new(given["record"])
+        is_script = given["script"] or not (name or given["dispatch"] or makes_workflows(path, module))
+        if is_script:
+            self._refuse_for_script(path, name)
         return Launch(
             file=path,
+            is_script=is_script,
+            forces_script=given["script"],
             name=name,
             module=module,
             dispatch=given["dispatch"],
@@ -95,6 +112,15 @@ class LaunchOptions:
             reuse=given["reuse"],
             trust=given["trust"],
         )
+
+    def _refuse_for_script(self, path: Path, name: str | None) -> None:
+        given = self.given
+        if name:
+            raise QueuetyError(f"--script steps through the whole of {path}. Leave out :{name}.")
+        if option := next((option for key, option in _ONLY_FOR_WORKFLOWS.items() if given[key]), None):
+            raise QueuetyError(f"{path} is run as a script, and {option} is for workflows. A script's own go after --.")
+        if given["assignments"] and not given["resume"]:
+            raise QueuetyError("In a script, --set changes a recorded variable. Add --resume RECORDING.")
 
     def refuse(self, file: object) -> None:
         """Raise if any option was given, since this file is recorded data and nothing will run."""

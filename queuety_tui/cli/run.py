@@ -14,6 +14,7 @@ from queuety_tui.common.masking import Masking
 
 _EXAMPLES = """\b
 Examples:
+  queuety run --quiet --record monday.queuety job.py
   queuety run pipeline.py --set day='"2026-03-01"' --prune 3
   queuety run pipeline.py --record monday.queuety
   queuety run pipeline.py --resume monday.queuety --signal approved=true
@@ -26,11 +27,16 @@ Examples:
 @launch_options
 @click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
 @click.option("--state", is_flag=True, help="Print each frame's whole state too.")
+@click.option("--quiet", is_flag=True, help="Print only what a script prints, as python would.")
 @sigterm_interrupts()
-def run(file: str, options: LaunchOptions, as_json: bool, state: bool) -> None:
-    """Run a workflow without the UI: a line a step, then a summary of the state."""
+def run(file: str, options: LaunchOptions, as_json: bool, state: bool, quiet: bool) -> None:
+    """Run a script or a workflow without the UI: a line a step, then a summary of the state."""
     launch = options.launch(file)
     masking = Masking()
+    if quiet and (as_json or state):
+        raise click.UsageError("--quiet prints no frames, so it cannot go with --json or --state.")
+    if quiet:
+        sys.exit(execute(launch, masking, is_quiet=True).exit_status)
     report = Report(masking, as_json=as_json, state=state)
     outcome = execute(launch, masking, report)
     if outcome.exit_status != 130:

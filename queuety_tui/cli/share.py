@@ -14,7 +14,7 @@ from queuety_tui.cli import progress
 from queuety_tui.cli.report import Report
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.launch.options import is_workflow_file
+from queuety_tui.launch.options import is_code_file
 
 if TYPE_CHECKING:
     from queuety.sharing import Tally
@@ -39,7 +39,7 @@ def share(file: str, out: Path, drop: tuple[str, ...], allow: tuple[str, ...]) -
     """
     from queuety.sharing import write_copy
 
-    if is_workflow_file(file):
+    if is_code_file(file):
         raise QueuetyError(f"{file} is a workflow file, and share never runs code. Record it: queuety run --record.")
     if os.path.lexists(out):
         raise QueuetyError(f"{out} already exists. Choose another path.")

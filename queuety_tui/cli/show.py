@@ -10,7 +10,7 @@ from queuety_tui.cli import progress
 from queuety_tui.cli.mermaid import flowchart
 from queuety_tui.cli.report import Report, say
 from queuety_tui.common.masking import Masking
-from queuety_tui.launch.options import is_workflow_file
+from queuety_tui.launch.options import is_code_file
 
 _SIZE = "100x28"
 _EXAMPLES = """\b
@@ -42,7 +42,7 @@ def show(
         raise click.UsageError("--mermaid draws the newest branch. It cannot go with --all, --json, --state or --svg.")
     if size and not folder:
         raise click.UsageError("--size needs --svg DIR.")
-    if is_workflow_file(file):
+    if is_code_file(file):
         raise QueuetyError(f"{file} is a workflow file, and show never runs code. Use queuety run.")
     masking = Masking()
     run = progress.load(file, masking)

@@ -11,6 +11,12 @@ _INTERRUPTED = 128 + signal.SIGINT
 _TERMINATED = 128 + signal.SIGTERM
 
 
+def leave_sigterm_alone() -> None:
+    """Undo `sigterm_interrupts`, so that this process ends as it would under `python`."""
+    if getattr(signal.getsignal(signal.SIGTERM), "__module__", "") == __name__:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
 @contextmanager
 def sigterm_interrupts() -> Iterator[None]:
     """Treat SIGTERM as Ctrl-C, but for the exit status. A script may set a handler of its own over this one."""
@@ -22,15 +28,10 @@ def sigterm_interrupts() -> Iterator[None]:
         handler = signal.getsignal(signal.SIGINT)  # `asyncio.run` has its own, which cancels the main task.
         (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
 
-    def reset_in_child() -> None:
-        """A process pool ends its workers with SIGTERM."""
-        if signal.getsignal(signal.SIGTERM) is interrupt:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
     if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
         signal.signal(signal.SIGTERM, interrupt)
         if sys.platform != "win32":
-            os.register_at_fork(after_in_child=reset_in_child)
+            os.register_at_fork(after_in_child=leave_sigterm_alone)  # A process pool ends its workers with SIGTERM.
     try:
         yield
     except (KeyboardInterrupt, SystemExit) as error:

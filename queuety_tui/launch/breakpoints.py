@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from typing import Literal, NamedTuple
@@ -28,6 +29,9 @@ class Breakpoint(NamedTuple):
 def before_steps(names: Collection[str], spec: WorkflowSpec, others: Sequence[Breakpoint]) -> list[Breakpoint]:
     """The other breakpoints, and one before each of these steps, which must exist."""
     known = {path[-1] for path, _ in spec.walk()}
+    if spec.is_script:  # The line may be inside a function or another file, which the spec knows nothing of.
+        names = [re.sub(r"^line:", lambda _: f"{spec.name}:", name) for name in names]
+        known |= {name for name in names if re.fullmatch(r".+\.\w+:\d+", name)}
     for name in names:
         if name not in known:
             nearest = words.listing([repr(each) for each in get_close_matches(name, known, cutoff=0)])
@@ -56,17 +60,20 @@ class Stops:
         if any(finding.severity == "error" for finding in record.imported_findings):
             return Phrase()
         for point in self._breakpoints:
-            if self._matches(point, record, live_keys):
+            if self._matches(point, recording, record, live_keys):
                 return Phrase("Stopped {}.", point)
         return None
 
-    def _matches(self, point: Breakpoint, record: FrameRecord, live_keys: Mapping[str, LiveKey]) -> bool:
+    def _matches(
+        self, point: Breakpoint, recording: Recording, record: FrameRecord, live_keys: Mapping[str, LiveKey]
+    ) -> bool:
         target = point.target
         match point.when:
             case "written" | "changed" if record.is_start and record.branch < 0:
                 return False  # A sub-workflow is handed its parent's keys, and no step wrote them here.
             case "step":
-                return record.next == target
+                spec = recording.spec(record.spec)
+                return record.next is not None and spec.is_named(spec.steps[spec.indexes[record.next]], target)
             case "written":
                 return target in record.written
             case "changed":

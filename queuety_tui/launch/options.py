@@ -39,6 +39,8 @@ class Launch:
     reuse: tuple[str, ...] = ()
     trust: bool = False
     module: str | None = None  # The name that `-m` found the file by.
+    is_script: bool = False  # Whether its statements are the steps.
+    forces_script: bool = False  # Whether `--script` said so.
     dispatch: int | None = None  # The only dispatch to follow, counting from 1.
 
     @property
@@ -53,6 +55,8 @@ class Launch:
         target = [f"{script}:{self.name}" if self.name else script]
         if self.module:
             target.insert(0, "-m")
+        if self.forces_script:
+            target.append("--script")
         if self.dispatch:
             target += ["--dispatch", str(self.dispatch)]
         return target
@@ -189,9 +193,9 @@ def with_options(error: QueuetyError) -> QueuetyError:
     return error
 
 
-def is_workflow_file(file: str) -> bool:
+def is_code_file(file: str) -> bool:
     """Only a name that says so is run as Python. Any other file is data, whatever is in it."""
-    return split_name(file)[0].suffix.lower() in (".py", ".pyw")
+    return split_name(file)[0].suffix.lower() in (".py", ".pyw", ".ipynb")
 
 
 def split_name(file: str) -> tuple[Path, str | None]:

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from queuety.records import StepPath
+from queuety.scripts import Rerun
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
@@ -32,18 +33,26 @@ class Load(Struct, frozen=True):
 class Execute(Struct, frozen=True):
     """Execute steps from the live end of a branch."""
 
-    recording: Path
-    branch: int
+    # What the user has asked for.
     goal: Goal
+    until: str | None = None  # A step to stop before, besides the breakpoints.
+    enters: bool = False  # Whether a "step" stops inside the next sub-workflow, loop or function.
+    reuses: bool = True  # Whether the steps that the user's plan reuses are reused.
+    keep_finished: bool = False
+    pdb: bool = False
+    profile: bool = False
+    from_change: bool = False  # Whether to go back to a script's first change.
+    agreed: Rerun | None = None  # The script's plan that the user has been shown.
+
+    # Where the debugger stands, which it fills in as it sends the command.
+    recording: Path = Path()
+    branch: int = 0
     depth: int = 0  # How far inside sub-workflows the user is: a "step" at that depth or above.
     under_way: tuple[int, ...] = ()  # The branches of the sub-workflows that have begun.
     breakpoints: tuple[Breakpoint, ...] = ()
     instead: str | None = None
-    keep_finished: bool = False
     # The steps that take a recorded output, each with the spec that names it so. None stands for today's code.
     reuse: dict[StepPath, int | None] = {}
-    pdb: bool = False
-    profile: bool = False
     # Whether to begin again with the script's payload, on a new branch.
     from_start: Literal["yes", "if the payload is new"] | None = None
 
@@ -110,12 +119,13 @@ class HotFunction(Struct, frozen=True):
 class Stopped(Struct, frozen=True):
     """The worker is idle again."""
 
-    reason: Literal["done", "breakpoint", "refused", "no such step", "finished work"] = "done"
+    reason: Literal["done", "breakpoint", "refused", "no such step", "finished work", "plan"] = "done"
     message: Phrase | str = ""
     instead: str | None = None
     can_keep: bool = False  # Whether the finished work that it stopped for can be kept.
     remarks: tuple[str, ...] = ()
     profile: tuple[HotFunction, ...] | None = None
+    rerun: Rerun | None = None  # How a script has gone back or, if it stopped for a "plan", how it would.
 
 
 class Ending(Struct, frozen=True):

@@ -182,7 +182,7 @@ def run_script(
     """
     follower = _Follower(launch, dispatcher, reopened, every=every)
     try:
-        with _ending_forks(), _calling_own_hook(), followed_by(follower):
+        with ending_forks(), _calling_own_hook(), followed_by(follower):
             source = launch.file.read_bytes()
             code = compile(source, str(launch.file.absolute()), "exec", dont_inherit=True)
             follower.variables = become_main(launch, source).__dict__
@@ -212,7 +212,7 @@ def run_script(
             f"{launch.file} ran its workflow by itself, with start() or reopen(), so it is not run again. {can_follow}"
         )
     ended()
-    with _ending_forks():
+    with ending_forks():
         drive(dispatcher(Dispatch(workflow, None, None, inside_loop=False)))
 
 
@@ -233,7 +233,7 @@ def _calling_own_hook() -> Iterator[None]:
 
 
 @contextmanager
-def _ending_forks() -> Iterator[None]:
+def ending_forks() -> Iterator[None]:
     """End a forked process that leaves the script, with the words and the status that `python` would give it."""
     process = os.getpid()
     try:
@@ -290,7 +290,8 @@ def _only_workflow(launch: Launch, found: dict[str, Workflow]) -> Workflow:
     if not found:
         raise LoadError(
             f"{launch.file} has no workflow. Assign one at the top level, as in "
-            'flow = queuety.workflow("name").then(step), or call its dispatch().'
+            'flow = queuety.workflow("name").then(step), or call its dispatch(). '
+            "To step through its statements, add --script."
         )
     if launch.name is None:
         children = {child for workflow in found.values() for child in workflow.children}

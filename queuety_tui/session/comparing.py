@@ -19,7 +19,7 @@ from queuety_tui.common.changes import (
     differ_in_secret,
     words_in_context,
 )
-from queuety_tui.launch.options import is_workflow_file
+from queuety_tui.launch.options import is_code_file
 
 _LONGEST_READ = 100_000
 _FEW = 3  # So few differences need no line of counts.
@@ -31,7 +31,7 @@ def split_branch(argument: str) -> tuple[str, str]:
     if os.path.exists(argument) or not os.path.isfile(file):
         file = argument
         branch = ""
-    if is_workflow_file(file):
+    if is_code_file(file):
         raise QueuetyError(f"{file} is a workflow file, and diff never runs code. Record it: queuety run --record.")
     return file, branch
 

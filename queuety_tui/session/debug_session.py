@@ -85,7 +85,7 @@ class DebugSession:
             )
             if self.launch.resume:
                 self._debugger.playback.go(self._debugger.root.last)
-                self._debugger.link.offer(self.launch.instead)
+                self._debugger.link.offer(None if self.launch.is_script else self.launch.instead)
             self._debugger.link.open_next = self._open_next
             if self.program.resumed:
                 self.program.can_restart = False
@@ -159,7 +159,8 @@ class DebugSession:
     def is_plain(self) -> bool:
         """Whether no option says what kind of run the user wants."""
         launch = self.launch
-        return self.saves and launch == Launch(launch.file, launch.name, no_wait=launch.no_wait, module=launch.module)
+        plain = Launch(launch.file, launch.name, no_wait=launch.no_wait, module=launch.module)
+        return self.saves and launch == replace(plain, is_script=launch.is_script, forces_script=launch.forces_script)
 
     @property
     def is_untouched(self) -> bool:

@@ -12,6 +12,8 @@ from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import replace
+
 from queuety import RecordingError
 from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
@@ -25,7 +27,7 @@ from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.playback import Playback
 from queuety_tui.session.program import Program
-from queuety_tui.session.prompts import PlanNeeded, RestartNeeded
+from queuety_tui.session.prompts import PlanNeeded, RerunPlanned, RestartNeeded
 from queuety_tui.session.questions import Questions
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.session.worker_link import WorkerLink
@@ -172,12 +174,16 @@ class Debugger:
             latest = level.timeline.at(level.last).pruning
             self.fork(at, pruning=latest if latest != level.timeline.at(at).pruning else None)
         self.level.move(self.level.last)
-        self.playback.execute("step", pdb=pdb, profile=profile, reuse=reuse)
+        self.playback.execute(Execute("step", pdb=pdb, profile=profile, reuses=reuse))
 
     def rerun_changed(self) -> None:
         """Execute again, on a new branch, from the first step whose code has changed since it ran."""
         program = self.link.require_program()
         program.check_saved_files()
+        if self.root.spec.is_script:  # Its worker makes the plan, since that depends on what is alive there.
+            self.navigation.jump([self.root], self.root.last)
+            self.playback.execute(Execute("step", from_change=True))
+            return
         self.root.timeline.index_to(self.root.last + 1)
         changes = self.latest_changes()
         if changes is None or changes.first_stale is None:
@@ -216,6 +222,10 @@ class Debugger:
         self.playback.reuse.take(plan.steps, self.root.timeline)
         plan.again()
 
+    def accept_rerun(self, planned: RerunPlanned) -> None:
+        """Let a script go back as its plan says."""
+        self.playback.execute(replace(planned.command, agreed=planned.rerun))
+
     def settle_finished_work(self, held: Execute, *, keep: bool) -> None:
         """Repeat a command that stopped because a partly done step has changed, keeping its work or not."""
         if not keep:
@@ -223,10 +233,7 @@ class Debugger:
             self.fork(self.level.last)
             while self.navigation.depth > held.depth:
                 self.navigation.leave()
-        deeper = held.depth > self.navigation.depth
-        self.playback.execute(
-            held.goal, points=held.breakpoints, deeper=deeper, pdb=held.pdb, profile=held.profile, keep_finished=keep
-        )
+        self.playback.execute(replace(held, enters=held.depth > self.navigation.depth, keep_finished=keep))
 
     def restart(self, needed: RestartNeeded, *, from_start: bool) -> None:
         """Start a new worker, and carry out the command that was held back for it."""
@@ -238,7 +245,7 @@ class Debugger:
             if needed.again and not from_start:
                 needed.again()
             else:
-                self.playback.execute(needed.goal)
+                self.playback.execute(Execute(needed.goal))
 
     def send_signal(self, name: str, data: Any) -> None:
         """Give a waiting run its signal, and let the waiting step take it."""
@@ -246,12 +253,12 @@ class Debugger:
         self.link.require_idle()
         self.recording.own()
         Head(self.recording, self.branch).send(name, data)
-        self.playback.execute("step")
+        self.playback.execute(Execute("step"))
 
     def cancel(self) -> None:
         self.link.require_idle()
         self.navigation.jump([self.root], self.root.last)
-        self.playback.execute("cancel")
+        self.playback.execute(Execute("cancel"))
 
     def _leave_branch(self) -> None:
         self.link.require_idle()

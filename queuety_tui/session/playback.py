@@ -7,8 +7,11 @@ steps, and a continue or a play that is begun in the past stops there first.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
 
 from queuety import QueuetyError
 from queuety.records import FrameRecord
@@ -16,7 +19,7 @@ from queuety_tui.asking.conditions import Conditions
 from queuety_tui.common.jobs import Job, run_slice
 from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.breakpoints import Breakpoint, Stops, conditions_in
-from queuety_tui.launch.protocol import Goal
+from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
@@ -97,20 +100,17 @@ class Playback:
         self.go(navigation.level.cursor)
         while navigation.just_ended:
             navigation.leave()
-        points = list(self._breakpoints.points)
-        if until is not None:
-            points.append(Breakpoint("step", until))
         execution = self._link.execution
         if not navigation.at_live_end:
-            self._set_out(points, backwards=False)
+            self._set_out(self._points(until), backwards=False)
         elif execution and execution.command.goal in ("step", "continue", "load"):
             self._continue_asked = True
             self._until = until
             self._notices.say("The run goes on after this step.", while_running=True)
         elif navigation.root.timeline.status() != "completed" or not self._link.has_ended():
-            self.execute("continue", points=points)
+            self.execute(Execute("continue", until))
         elif self._link.can_finish:
-            self.execute("finish")
+            self.execute(Execute("finish"))
         else:
             raise Refusal(
                 "The run is completed. {} goes back to the start, and {} one step.", Action.REVERSE, Action.BACK
@@ -130,7 +130,7 @@ class Playback:
             raise Refusal("The script would reopen the newest branch, and this is an older one. `B` lists them.")
         self.halt()
         navigation.jump([navigation.root], navigation.root.last)
-        self.execute("finish")
+        self.execute(Execute("finish"))
 
     def reverse(self) -> None:
         self.halt()
@@ -187,7 +187,7 @@ class Playback:
             child.move(child.last if number > level.last else 0)
         else:
             level.move(level.last)
-            self.execute("step", deeper=True)
+            self.execute(Execute("step", enters=True))
 
     def step_out(self, *, run_on: bool = True) -> None:
         """Step out of a sub-workflow. At its live end, `run_on` runs the rest of it."""
@@ -199,50 +199,30 @@ class Playback:
         has_more = navigation.at_live_end and not navigation.level.record.error
         navigation.leave()
         if run_on and can_run and has_more:
-            self.execute("step")
+            self.execute(Execute("step"))
 
-    def execute(
-        self,
-        goal: Goal,
-        *,
-        points: Sequence[Breakpoint] | None = None,
-        deeper: bool = False,
-        pdb: bool = False,
-        profile: bool = False,
-        reuse: bool = True,
-        keep_finished: bool = False,
-    ) -> None:
-        """Have the worker go on from the live end. With `deeper`, a step stops inside the next sub-workflow."""
-
-        def again() -> None:
-            self.execute(
-                goal, points=points, deeper=deeper, pdb=pdb, profile=profile, reuse=reuse, keep_finished=keep_finished
-            )
-
+    def execute(self, command: Execute) -> None:
+        """Have the worker go on from the live end."""
+        again = partial(self.execute, command)
         link = self._link
         link.require_idle()
         if not self.playing:
             self._note_saves()
+        goal = command.goal
         cancelled = self._navigation.root.timeline.cancellation() if goal == "cancel" else None
-        if goal not in ("finish", "load") and not (cancelled and cancelled.is_undoing):
+        if goal not in ("finish", "load") and not (command.from_change or (cancelled and cancelled.is_undoing)):
             link.require_more_steps()
-        may_ask = reuse and goal in ("step", "continue") and not link.is_restarting
+        may_ask = command.reuses and goal in ("step", "continue") and not link.is_restarting
         if may_ask and self._ask_for_plan_of_edit(self.play if self.playing else again):
             self.halt()
             return
         restart = link.require_current_code(goal, again)
-        depth = self._navigation.depth + 1 if deeper else self._navigation.depth
-        link.start(
-            goal,
-            self._breakpoints.points if points is None else points,
-            depth=depth,
-            pdb=pdb,
-            profile=profile,
-            restart=restart,
-            reuse=self.reuse.active(self._navigation.recording) if reuse else {},
-            keep_finished=keep_finished,
-        )
+        reuse = self.reuse.active(self._navigation.recording) if command.reuses else {}
+        link.start(replace(command, breakpoints=self._points(command.until), reuse=reuse), restart=restart)
         self._watch(_PATIENCE_SECONDS)
+
+    def _points(self, until: str | None = None) -> tuple[Breakpoint, ...]:
+        return (*self._breakpoints.points, *([] if until is None else [Breakpoint("step", until)]))
 
     def ask_for_plan(self, levels: Sequence[StackLevel], at: int, again: Callable[[], None]) -> bool:
         """Ask the user which steps to reuse, if going on after that frame would repeat any. Return whether it would."""
@@ -257,7 +237,7 @@ class Playback:
         """Ask once for each edit of the state, before the first step after it. Return whether the user was asked."""
         navigation = self._navigation
         branch = (navigation.recording.path, navigation.branch)
-        if self.changes is None or branch in self._planned_edits:
+        if self.changes is None or branch in self._planned_edits or navigation.root.spec.is_script:
             return False
         levels = [navigation.root, *navigation.under_way()]
         if not any(_is_edit_of_values(level.timeline[-1]) for level in levels):
@@ -293,7 +273,7 @@ class Playback:
 
     def _beat(self) -> None:
         if not self._navigation.forward():
-            self.execute("step")
+            self.execute(Execute("step"))
 
     def _play_beat(self) -> None:
         navigation = self._navigation

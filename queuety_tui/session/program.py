@@ -56,6 +56,7 @@ class Program:
         self._offered: dict[str, bytes] = {}  # The saved files that `last_swap` is the answer to.
         self._queued: list[WorkerCommand] = []  # For the next worker, while the old one unwinds.
         self._last_step = ""
+        self._script_as_run: bytes | None = None  # Its source when the latest command ended.
         self._terminal = (os.dup(0), os.dup(1)) if terminal else None
         self._piped = piped
         self._held: list[WorkerEvent] = []
@@ -97,6 +98,8 @@ class Program:
             self.has_run_steps |= self._runs_steps
         elif isinstance(event, Stopped):
             self.commands_ended += 1
+            if event.reason != "plan":
+                self._script_as_run = self.worker.sources.get(str(self.launch.file.absolute()))
             self._busy = False
         elif isinstance(event, Ending | Exited) and not self.exited:
             self.exited = True
@@ -164,7 +167,9 @@ class Program:
                 raise LoadError(f"Nothing ran: {Path(file).name} has a syntax error on line {error.lineno}.")
 
     def has_more(self, recorded: WorkflowSpec) -> bool:
-        """Whether the worker's code ends with a step that a recorded definition lacks."""
+        """Whether the worker's code ends with a step that a recorded definition lacks, or is a script that may."""
+        if recorded.is_script:
+            return self.worker.sources.get(str(self.launch.file.absolute())) != self._script_as_run
         return self._last_step not in recorded.indexes
 
     def execute(self, command: Execute, *, restart: bool) -> None:

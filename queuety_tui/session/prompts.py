@@ -7,6 +7,7 @@ opens the dialog, and gives the answer to a method of `Debugger`. A prompt that 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+from queuety.scripts import Rerun
 from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.protocol import Execute, Goal, HotFunction, Stopped
 from queuety_tui.session.rerun_plan import PlannedStep
@@ -34,6 +35,14 @@ class PlanNeeded:
 
 
 @dataclass(frozen=True)
+class RerunPlanned:
+    """A script would go back, or repeat work or an effect. `Debugger.accept_rerun` takes the answer."""
+
+    command: Execute
+    rerun: Rerun
+
+
+@dataclass(frozen=True)
 class SignalNeeded:
     """The run has just stopped to wait for a signal. `Debugger.send_signal` takes the answer."""
 
@@ -53,4 +62,4 @@ class ProfileReady:
     functions: Sequence[HotFunction]
 
 
-UserPrompt = RestartNeeded | PlanNeeded | SignalNeeded | FinishedWorkChanged | ProfileReady
+UserPrompt = RestartNeeded | PlanNeeded | RerunPlanned | SignalNeeded | FinishedWorkChanged | ProfileReady

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
+from msgspec.structs import replace
+
 from queuety.pruning import describe_pruning
-from queuety.records import StepPath
 from queuety_tui.common.phrases import Action, Phrase, Refusal
-from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.protocol import Ending, Execute, Goal
 from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.program import Program
-from queuety_tui.session.prompts import FinishedWorkChanged, ProfileReady, RestartNeeded, SignalNeeded
+from queuety_tui.session.prompts import FinishedWorkChanged, ProfileReady, RerunPlanned, RestartNeeded, SignalNeeded
 from queuety_tui.session.stack_level import StackLevel
 
 
@@ -135,41 +135,25 @@ class WorkerLink:
         """Have the next command go on with this step, and not with the recorded one."""
         self.instead = step
 
-    def start(
-        self,
-        goal: Goal,
-        breakpoints: Sequence[Breakpoint],
-        *,
-        depth: int,
-        pdb: bool,
-        profile: bool,
-        restart: bool,
-        reuse: dict[StepPath, int | None],
-        keep_finished: bool,
-    ) -> None:
+    def start(self, command: Execute, *, restart: bool) -> None:
         program = self.require_program()
         navigation = self._navigation
         assert navigation.recording.path
         navigation.recording.own()  # It was let go of if the run has been back to the script.
-        command = Execute(
+        command = replace(
+            command,
             recording=navigation.recording.path,
             branch=navigation.branch,
-            goal=goal,
-            depth=depth,
+            depth=navigation.depth + command.enters,
             under_way=tuple(level.timeline.branch for level in navigation.under_way()),
-            breakpoints=tuple(breakpoints),
             instead=self.instead,
-            keep_finished=keep_finished,
-            reuse=reuse,
-            pdb=pdb,
-            profile=profile,
             from_start=self._how_to_start() if restart else None,
         )
         self.execution = Execution(program, command, navigation.recording, restart=restart)
         self.instead = None
-        if goal != "load":
+        if command.goal != "load":
             self.has_executed.add(command.recording)
-        self.script_finished = goal == "finish"
+        self.script_finished = command.goal == "finish"
 
     def _how_to_start(self) -> Literal["yes", "if the payload is new"] | None:
         """A run that has not begun takes the new script's payload, which may name a new temporary folder."""
@@ -257,5 +241,7 @@ class WorkerLink:
         elif stopped and execution.reason == "finished work":
             notices.clear()
             notices.ask(FinishedWorkChanged(execution.command, stopped))
+        elif stopped and stopped.rerun and execution.reason == "plan":
+            notices.ask(RerunPlanned(execution.command, stopped.rerun))
         elif stopped and stopped.profile is not None:
             notices.ask(ProfileReady(stopped.profile))

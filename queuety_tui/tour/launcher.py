@@ -17,7 +17,7 @@ from textual.screen import Screen
 import queuety
 from queuety import QueuetyError
 from queuety_tui.common.text import printable, printable_lines
-from queuety_tui.launch.options import Launch, is_workflow_file
+from queuety_tui.launch.options import Launch, is_code_file
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.app import QueuetyApp
@@ -233,7 +233,7 @@ class Launcher(Screen[None]):
         self._offer_keys()
 
     async def _load(self, launch: Launch, source: str | None, resources: ExitStack) -> Debugger:
-        if not is_workflow_file(str(launch.file)):
+        if not is_code_file(str(launch.file)):
             recording = queuety.load(launch.file).recording
             resources.callback(recording.close)
             return Debugger(recording)

@@ -8,7 +8,8 @@ import warnings
 from queuety_tui.launch.protocol import Load
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.evaluating import offer_helpers
-from queuety_tui.worker.server import Server
+from queuety_tui.worker.script import ScriptDebuggee
+from queuety_tui.worker.workflow import WorkflowDebuggee
 
 commands, events, output, overflow, helpers = map(int, sys.argv[1:])
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -18,4 +19,5 @@ if sys.version_info >= (3, 12):  # The worker's own threads would earn every scr
 channel = Channel(commands, events)
 offer_helpers(helpers)
 if isinstance(load := channel.work.get(), Load):
-    Server(channel, load, output, overflow).main()
+    debuggee = ScriptDebuggee if load.launch.is_script else WorkflowDebuggee
+    debuggee(channel, load, output, overflow).main()

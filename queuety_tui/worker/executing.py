@@ -10,14 +10,11 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
 from queuety import FinishedWorkChanged, NoSuchStep, QueuetyError, Run, WorkflowFailed
 from queuety.api import Dispatch
 from queuety.recording import Recording
 from queuety.records import Source, StepPath
 from queuety.runtime import Definition, Runner, describe_error, todays_path
-from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.protocol import Execute, Load, Stopped
 from queuety_tui.launch.script import OUR_FOLDERS
 from queuety_tui.worker.channel import Channel
@@ -49,11 +46,7 @@ class Executor:
         else:
             self.run = opener.first(definition, call.payload)
         if self.run:
-            self._note_secrets(self.run)
-
-    def _note_secrets(self, run: Run) -> None:
-        """Search the run's values here, as they are recorded, so that the screen need only read the result."""
-        self._runtime.relay.masking.search(run.recording).note_from_now_on()
+            self._runtime.note_secrets(self.run.recording)
 
     @contextmanager
     def serving(self, call: Dispatch) -> Iterator[None]:
@@ -77,7 +70,7 @@ class Executor:
                 self.run = run = opener.from_start(definition, call.payload, command)
             else:
                 self.run = run = opener.going_on(self.run, definition, command)
-            self._note_secrets(run)
+            self._runtime.note_secrets(run.recording)
             self._runtime.reuse = _steps_to_reuse(command, run.recording, definition)
             if (
                 (own := call.run)
@@ -101,15 +94,11 @@ class Executor:
             return Stopped("refused", str(error))
         finally:
             self._stopping.conditions.evaluator.refresh()
-        return self._report(run, command, profiler)
-
-    def _report(self, run: Run, command: Execute, profiler: Profiler | None) -> Stopped:
-        stopped = Stopped(profile=profiler.hottest() if profiler else None, remarks=tuple(run.remarks))
+        remarks = tuple(run.remarks)
         run.remarks.clear()
-        doubt = self._stopping.conditions.doubt() if command.goal == "continue" else ""
-        if self._stopping.hit is None:
-            return replace(stopped, message=doubt)
-        return replace(stopped, reason="breakpoint", message=Phrase.join([self._stopping.hit, doubt]))
+        return self._stopping.report(
+            command, Stopped(profile=profiler.hottest() if profiler else None, remarks=remarks)
+        )
 
     async def _execute(self, run: Run, command: Execute, *, inside_loop: bool) -> None:
         """Execute steps. A failure or an interrupt becomes a frame, and does not reach the script."""

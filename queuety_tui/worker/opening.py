@@ -21,7 +21,7 @@ class Opener:
         """Begin a new run, or reopen the one that `--resume` names."""
         launch = self._load.launch
         if launch.resume:
-            recording = self._borrow(self._load.recording)
+            recording = borrow(self._load.recording, self._load)
             head = self._milestones.head(recording, recording.newest_branch())
             try:
                 return launch.reopen(definition, head, self._runtime)
@@ -51,7 +51,7 @@ class Opener:
     def from_start(self, definition: Definition, payload: Mapping[str, Any] | None, command: Execute) -> Run:
         """Begin again on a new branch, unless the command lets a branch that has this very payload go on."""
         launch = self._load.launch
-        recording = self._borrow(command.recording)
+        recording = borrow(command.recording, self._load)
         if command.from_start != "yes" and launch.has_payload(Head(recording, command.branch), payload):
             return Run.reopen(definition, Head(recording, command.branch), self._runtime, extend_fork=True)
         return launch.begin_again(definition, payload, self._runtime, recording)
@@ -66,7 +66,7 @@ class Opener:
             )
 
         if run is None or run.recording.path != command.recording:
-            recording = self._borrow(command.recording)
+            recording = borrow(command.recording, self._load)
         else:
             recording = run.recording
             assert run.runner
@@ -78,10 +78,11 @@ class Opener:
                 return reopen(run.runner.head)
         return reopen(self._milestones.head(recording, command.branch))
 
-    def _borrow(self, path: Path) -> Recording:
-        load = self._load
-        is_ours = load.launch.resume is None and path == load.recording
-        recording = Recording(path)
-        recording.allow_restoring(trust=is_ours or load.launch.trust)
-        recording.borrow()
-        return recording
+
+def borrow(path: Path, load: Load) -> Recording:
+    """Open a recording to write in it, under the debugger's lock."""
+    is_ours = load.launch.resume is None and path == load.recording
+    recording = Recording(path)
+    recording.allow_restoring(trust=is_ours or load.launch.trust)
+    recording.borrow()
+    return recording

@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from queuety.recording import Head
+from queuety.recording import Head, Recording
 from queuety.runtime import Printed, Runtime, capturing_logs
 from queuety_tui.launch.protocol import Load, Sleeping
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.output import OutputRelay
 from queuety_tui.worker.stopping import Stopping
 from queuety_tui.worker.terminal import TerminalHandoff
-from queuety_tui.worker.top_level import TopLevelCalls
 
 
 class WorkerRuntime(Runtime):
@@ -20,7 +19,9 @@ class WorkerRuntime(Runtime):
     hears_subprocesses = True
     warns = False  # The debugger stops at a pruned read instead.
 
-    def __init__(self, channel: Channel, load: Load, output: int, overflow: int, top_level: TopLevelCalls) -> None:
+    def __init__(
+        self, channel: Channel, load: Load, output: int, overflow: int, after_step: Callable[[], None] = lambda: None
+    ) -> None:
         super().__init__()
         self.stopping = Stopping(channel)
         self.running: list[Printed] = []  # The output of each step under way, the innermost last.
@@ -28,7 +29,7 @@ class WorkerRuntime(Runtime):
         self.next_frame: Callable[[], int | None] = lambda: None  # It gives None while no run is being served.
         self._channel = channel
         self._no_wait = load.launch.no_wait
-        self._top_level = top_level
+        self._after_step = after_step
         self.relay = OutputRelay(channel, output, overflow, self._where_output_belongs)
         self.handoff = TerminalHandoff(channel, self.relay, load.terminal, piped=load.piped)
 
@@ -47,8 +48,12 @@ class WorkerRuntime(Runtime):
             return
         self.relay.drain()
         self.handoff.give_back()
-        self._top_level.step_ended()
+        self._after_step()
         self.last_printed = self.running.pop()
+
+    def note_secrets(self, recording: Recording) -> None:
+        """Search the run's values here, as they are recorded, so that the screen need only read the result."""
+        self.relay.masking.search(recording).note_from_now_on()
 
     def key_assigned(self, key: str, value: object) -> None:
         self.relay.masking.learn_key(key, value)

@@ -1,9 +1,11 @@
 """Where a command of the debugger's stops: after a step, at a breakpoint, or when the user pauses."""
 
+from msgspec.structs import replace
+
 from queuety.recording import Head
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Stops
-from queuety_tui.launch.protocol import Execute
+from queuety_tui.launch.protocol import Execute, Stopped
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.evaluating import LiveConditions
 
@@ -22,6 +24,13 @@ class Stopping:
         self.conditions.begin(command.breakpoints)
         self._stops = Stops(command.breakpoints)
         self._entered = set()
+
+    def report(self, command: Execute, stopped: Stopped) -> Stopped:
+        """Add which breakpoint the command stopped at, if any."""
+        doubt = self.conditions.doubt() if command.goal == "continue" else ""
+        if self.hit is None:
+            return replace(stopped, message=doubt)
+        return replace(stopped, reason="breakpoint", message=Phrase.join([self.hit, doubt]))
 
     def stops_after(self, head: Head) -> bool:
         """Whether the frame that has just been recorded meets a breakpoint, or the user has paused."""

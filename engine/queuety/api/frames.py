@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, NoReturn, overload
 from queuety.errors import PrunedKeyError
 from queuety.pruning import explain_prune
 from queuety.recording import Timeline
-from queuety.records import AttemptFailed, Failure, FrameRecord, PartEnded, Reads
+from queuety.records import STATEMENT, AttemptFailed, Failure, FrameRecord, PartEnded, Reads
 
 
 class Attempt(NamedTuple):
@@ -58,6 +58,12 @@ class Frame:
     @property
     def name(self) -> str:
         return self.record.name
+
+    @property
+    def line(self) -> int | None:
+        """The first line of a script's statement."""
+        index = self.record.index
+        return None if index is None else self.timeline.recording.spec(self.record.spec).steps[index].line
 
     @property
     def status(self) -> str:
@@ -152,12 +158,12 @@ class Frame:
 
     @property
     def parts(self) -> list[FramePart]:
-        """The parallel branches or for-each items that have ended, in the order written."""
+        """The parallel branches or for-each items that have ended, or a statement's calls that gave tables."""
         return [self._part(part) for part in self.timeline.parts(self.record)]
 
     @property
     def children(self) -> Sequence[Frame]:
-        """A sub-workflow's frames."""
+        """The frames of a sub-workflow, or those inside a statement's loop or functions."""
         child = self.timeline.child(self.record)
         return Frames(child) if child else ()
 
@@ -169,6 +175,8 @@ class Frame:
             names += ["deleted", "restored"]
         elif self.record.deleted:
             names.append("deleted")
+        if self.kind == STATEMENT:
+            names.append("line")
         if self.reused:
             names += ["reused", "stale"]
         fields = {name: getattr(self, name) for name in names}
@@ -209,7 +217,7 @@ class Frame:
         output: Any = None
         if not part.error:
             output = {key: self.timeline.recording.values.load(value, key) for key, value in part.written.items()}
-            if self._has_items():
+            if self.kind == STATEMENT or self._has_items():
                 output = next(iter(output.values()), None)
         reads = self._asked(part.reads)
         return FramePart(part.label, part.status, output, reads, part.duration, part.printed, part.error)

@@ -5,7 +5,7 @@ A faulty writer or a hand edit can give a row a good checksum and impossible con
 
 from types import NoneType
 
-from queuety.records import MAX_NESTING, Branch, FrameRecord, WorkflowSpec
+from queuety.records import MAX_NESTING, STATEMENT, Branch, FrameRecord, WorkflowSpec
 
 _LARGEST = 2**31  # No branch has so many frames, and no recording so many branches.
 # The options that a step of each kind must have, with their types.
@@ -13,6 +13,7 @@ _OPTIONS: dict[str, dict[str, type | tuple[type, ...]]] = {
     "parallel": {"branches": list},
     "for_each": {"items_key": str, "result_key": str},
     "repeat": {"target": str, "condition": (str, NoneType), "expected": object, "until": bool},
+    "statement": {"line": int, "end_line": int},
     "delay": {"seconds": (int, float)},
     "signal": {"signal": str, "result_key": (str, NoneType)},
 }
@@ -66,6 +67,8 @@ def check_spec(spec: WorkflowSpec) -> str | None:
                 return "has a step with no proper list of keys"
         if step.kind == "repeat" and options["target"] not in spec.indexes:
             return "goes back to a step that it does not have"
+        if (step.kind == STATEMENT) != spec.is_script or (spec.is_script and not spec.sources):
+            return "is only in part a script"
         if not all(0 <= index < len(spec.sources) for index in step.sources):
             return "lacks a step's code"
         if step.child and (fault := check_spec(step.child)):

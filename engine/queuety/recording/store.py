@@ -113,6 +113,11 @@ class Recording:
         """Whether this error is no step's failure: it is about this recording, or this is a forked process."""
         return self._database.has_raised(error) or self._database.forked
 
+    @property
+    def is_forked(self) -> bool:
+        """Whether this is a process that the recording's own has forked."""
+        return self._database.forked
+
     # Ownership
 
     @property

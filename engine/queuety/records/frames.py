@@ -7,6 +7,7 @@ and a new one goes at the end with a default. Any other is stored by its fields'
 and none is ever part of a cycle.
 """
 
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -16,9 +17,27 @@ from queuety.values import Value
 
 Status = Literal["paused", "running", "waiting", "completed", "failed", "cancelled"]
 
+EffectKind = Literal["file", "program", "database", "network"]
+HowWritten = Literal["used", "added", "replaced"]  # The last means that what was there before no longer matters.
+# What it takes to have a handle again. `runtime/outside/handles.py` tells them apart.
+HandleKind = Literal[
+    "",  # It is no handle, or no longer one.
+    "code",  # A class or a function that an assignment made.
+    "query",  # It is made again, and using it changes nothing.
+    "iterator",  # It is made again, with every step that has used it. So is a figure.
+    "cursor",  # The same, but it can be kept alive, and a new query starts it afresh.
+    "object",  # An open file, a lock or a pool. It can be kept alive if it has not been used since.
+    "folder",  # A temporary one, which goes with its process.
+    "connection",  # Its state is outside the process.
+    "transaction",  # A connection with writes that are not committed.
+    "session",  # A database in memory.
+    "closed",
+    "view",  # It shares a pandas table's memory.
+]
 Severity = Literal["error", "warning"]
 
 START = "start"  # The kind of frame 0.
+STATEMENT = "statement"  # The kind of a script's step.
 EDIT = "edit"  # The kind of a frame that a fork adds. Every other kind is a step's.
 
 
@@ -144,6 +163,27 @@ class Appended(Struct, frozen=True, array_like=True, gc=False):
     keep_last: int | None
 
 
+class Effect(Struct, frozen=True, array_like=True, gc=False):
+    """Something that a step did outside its process, which running it again would do again."""
+
+    kind: EffectKind
+    what: str  # A path, a program's name, an address, or the variable that holds a connection.
+    stamp: str = ""  # How the step left a file.
+    how: HowWritten = "added"
+
+    def __str__(self) -> str:
+        name = os.path.basename(self.what)
+        verbs = {"file": "writes", "program": "runs", "database": "uses the database", "network": "connects to"}
+        return f"{verbs[self.kind]} {name}"
+
+
+class Handle(Struct, frozen=True, array_like=True, gc=False):
+    """A step made or changed a live object that no recording can restore."""
+
+    kind: HandleKind
+    is_new: bool
+
+
 class ImportedFinding(Struct, frozen=True, gc=False):
     code: str
     severity: Severity
@@ -184,6 +224,14 @@ class Details(Struct, kw_only=True, omit_defaults=True, gc=False):
     child: ChildFrames | None = None
     reused: Reused | None = None
     imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
+
+    # What a re-run must know, besides the state.
+    files_read: dict[str, str] | None = None  # Each data file's path, with its stamp.
+    effects: Sequence[Effect] = ()
+    hidden: dict[str, Value | None] | None = None  # The hidden state that changed, by name. None means that it went.
+    handles: dict[str, Handle] | None = None  # By the variable or the slot that holds each.
+    imported_code: dict[str, dict[str, str]] | None = None  # For each own module first imported, each name's digest.
+    raised: str = ""  # The type of an error that a statement raised, and that the script then handled.
 
     # Only a frame that a fork added has these three.
     reason: str = ""

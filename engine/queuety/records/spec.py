@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
+
+from queuety.records.frames import STATEMENT
 
 MAX_NESTING = 100  # How many levels deep sub-workflows may go.
 
@@ -91,6 +94,16 @@ class StepSpec(Struct, frozen=True):
         """The name of the signal that this step waits for."""
         return self.options.get("signal")
 
+    @property
+    def line(self) -> int | None:
+        """A statement's first line."""
+        return self.options.get("line")
+
+    def is_on_line(self, line: int) -> bool:
+        """Whether a statement is on that line. Of a run of definitions only the first line counts."""
+        last = self.line if "definitions" in self.options else self.options.get("end_line")
+        return self.line is not None and last is not None and self.line <= line <= last
+
     def waits_for(self, signal: str) -> bool:
         """Whether this step, or one in its sub-workflow, waits for the signal."""
         return self.signal == signal or (self.child is not None and signal in self.child.signals())
@@ -111,6 +124,21 @@ class WorkflowSpec:
     @cached_property
     def indexes(self) -> dict[str, int]:
         return {step.name: index for index, step in enumerate(self.steps)}
+
+    @property
+    def is_script(self) -> bool:
+        """Whether the steps are the statements of a script, or of one of its functions or loops."""
+        return self.steps[0].kind == STATEMENT
+
+    def is_named(self, step: StepSpec, name: str) -> bool:
+        """Whether the user means that step: by its name, or a statement by `line:12` or `helpers.py:12`."""
+        place, _, number = name.rpartition(":")
+        if not (self.is_script and number.isdecimal()):
+            return step.name == name
+        return place in ("line", os.path.basename(self.sources[0].file)) and step.is_on_line(int(number))
+
+    def step_named(self, name: str) -> StepSpec | None:
+        return next((step for step in self.steps if self.is_named(step, name)), None)
 
     @cached_property
     def loops(self) -> dict[str, str]:

@@ -10,8 +10,33 @@ from queuety.runtime.kinds.parallel import Parallel
 from queuety.runtime.kinds.parts import late_parts
 from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.waits import Delay, Wait
-from queuety.runtime.output.capture import Printed, capturing_logs
+from queuety.runtime.output.capture import Printed, capturing_everywhere, capturing_logs
 from queuety.runtime.output.masking import MaskedPrompt, mask_reopened_streams, mask_streams, release_streams
+from queuety.runtime.outside.effects import MISSING, Watch, stamp_of
+from queuety.runtime.outside.handles import CURRENT_FIGURE, DRAWS, drop_library_handles, library_handles_in
+from queuety.runtime.outside.hidden_state import (
+    ENVIRONMENT,
+    LibrarySettings,
+    OwnModules,
+    Slot,
+    is_definition,
+    is_slot,
+    own_slots,
+    words_of,
+)
+from queuety.runtime.outside.live_values import (
+    SLOW_SECONDS,
+    TOGETHER,
+    Findings,
+    Known,
+    LiveValues,
+    Mention,
+    handles_in,
+    is_table,
+    members_of,
+)
+from queuety.runtime.outside.reach import codes_in
+from queuety.runtime.outside.together import restore_together
 from queuety.runtime.resuming.reopening import Reopening
 from queuety.runtime.resuming.reuse import branches_at, check_reusable, todays_path
 from queuety.runtime.runner import Runner
@@ -28,7 +53,13 @@ from queuety.runtime.threads import thread_stacks
 __all__ = [
     "ARGUMENT",
     "CHAIN",
+    "CURRENT_FIGURE",
+    "DRAWS",
+    "ENVIRONMENT",
     "LAMBDA",
+    "MISSING",
+    "SLOW_SECONDS",
+    "TOGETHER",
     "WHOLE_FILE",
     "Backoff",
     "Call",
@@ -36,12 +67,18 @@ __all__ = [
     "ChildRun",
     "Definition",
     "Delay",
+    "Findings",
     "ForEach",
     "Handler",
     "ItemHandler",
     "ItemUndoHandler",
+    "Known",
+    "LibrarySettings",
+    "LiveValues",
     "MaskedPrompt",
+    "Mention",
     "Module",
+    "OwnModules",
     "Parallel",
     "Printed",
     "Reopening",
@@ -51,32 +88,47 @@ __all__ = [
     "Runtime",
     "Scope",
     "Settings",
+    "Slot",
     "StateView",
     "Step",
     "StepHandler",
     "Suspended",
     "Wait",
+    "Watch",
     "branches_at",
+    "capturing_everywhere",
     "capturing_logs",
     "check_backoff",
     "check_int",
     "check_name",
     "check_options",
     "check_reusable",
+    "codes_in",
     "comparable_uses",
     "describe_error",
     "digest_of",
     "drive",
+    "drop_library_handles",
     "fingerprint",
     "forget_sources",
+    "handles_in",
+    "is_definition",
+    "is_slot",
+    "is_table",
     "is_users_file",
     "late_parts",
+    "library_handles_in",
     "mask_reopened_streams",
     "mask_streams",
+    "members_of",
     "name_of",
+    "own_slots",
     "release_streams",
+    "restore_together",
+    "stamp_of",
     "step",
     "thread_stacks",
     "todays_path",
     "trace_uses",
+    "words_of",
 ]

@@ -5,6 +5,7 @@
 
 from queuety.values.appending import Append, append, combine, not_a_list
 from queuety.values.copies import WorkingCopy
+from queuety.values.describing import is_figure, is_unnamed_code, observe
 from queuety.values.editing import parse_value, text_to_edit, with_member
 from queuety.values.encoding import (
     ENGINE_KEYS,
@@ -21,6 +22,7 @@ from queuety.values.encoding import (
     encode_edit,
     encode_input,
     encode_signal,
+    quick_pickle,
 )
 from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts
 from queuety.values.families.code import CannotRestore
@@ -85,14 +87,18 @@ __all__ = [
     "equal_texts",
     "find_cells",
     "format_path",
+    "is_figure",
+    "is_unnamed_code",
     "members",
     "not_a_list",
+    "observe",
     "parse_json",
     "parse_typed",
     "parse_value",
     "plain_text",
     "preview",
     "query_view",
+    "quick_pickle",
     "read_json",
     "summary",
     "text_to_edit",

@@ -9,6 +9,7 @@ from queuety import QueuetyError
 from queuety_tui.common import folders
 from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
+from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.prompts import RestartNeeded
 from tests.support.command import queuety_command, wait_until, write_workflow
@@ -289,7 +290,8 @@ queuety.workflow("w").then(slow).then(second).then(third).dispatch()
 def test_a_continue_during_a_step_goes_on_after_it(debug, tmp_path, until, then, frames):
     debugger = debug(HELD)
     points = [Breakpoint("written", "a")] if then == "breakpoint" else []
-    debugger.playback.execute("step", points=points)
+    debugger.breakpoints.use(points)
+    debugger.playback.execute(Execute("step"))
     wait_until(lambda: debugger.tick() or (tmp_path / "begun").exists())
     debugger.playback.continue_(until)
     assert "goes on after this step" in str(debugger.notices.latest.phrase)

@@ -99,6 +99,15 @@ class Printed:
         after = secrets.mask_after_cut(end.decode(errors="ignore"))
         return f"{before}\n[… {gap:,} bytes left out …]\n{after}"
 
+    def move_to(self, others: Iterable[Printed]) -> None:
+        """Give each of the others what has been printed here, and begin afresh."""
+        kept, left_out = self._kept, self._dropped
+        self._kept = bytearray()
+        self._dropped = 0
+        for other in others if kept else ():
+            other.write(bytes(kept))
+            other.count_left_out(left_out)
+
     def _trim(self) -> None:
         self._dropped += len(self._kept) - 2 * _HALF
         del self._kept[_HALF:-_HALF]
@@ -106,6 +115,7 @@ class Printed:
 
 # Each thread and task of a parallel step has its own.
 _current: ContextVar[Printed | None] = ContextVar("printed", default=None)
+_for_other_threads: list[Printed] = []
 _thread = threading.local()  # Whether this thread has given text to a `Printed` since its last write began.
 
 
@@ -116,7 +126,7 @@ class _Tee:
         self.stream = stream
 
     def write(self, data: str | bytes) -> int:
-        printed = _current.get()
+        printed = _current.get() or (_for_other_threads[-1] if _for_other_threads else None)
         _thread.has_kept = False
         count = len(data) if printed and printed.is_quiet else self.stream.write(data)
         if printed and not _thread.has_kept:  # Otherwise the stream leads to another that has kept the text.
@@ -175,6 +185,17 @@ def capturing() -> Iterator[None]:
             for name, tee in _tees.items():
                 if _users == 0 and getattr(sys, name) is tee:
                     setattr(sys, name, tee.stream)
+
+
+@contextmanager
+def capturing_everywhere(printed: Printed) -> Iterator[None]:
+    """Give `printed` what the threads that have no `Printed` of their own print, too."""
+    _for_other_threads.append(printed)
+    try:
+        with capturing(), capturing_logs():
+            yield
+    finally:
+        _for_other_threads.remove(printed)
 
 
 _PATCHES = Patches(lambda: [Patch(logging.Handler, "handle", _keeping)])

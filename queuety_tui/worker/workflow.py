@@ -1,4 +1,4 @@
-"""The worker's life: it runs the script, and serves the debugger from inside its `dispatch()` or `resume()`."""
+"""A workflow as the debuggee. The debugger is served from inside its file's `dispatch()` or `resume()`."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import asyncio
 import os
 from dataclasses import replace
 from pathlib import Path
+from types import CodeType
 
 from queuety import QueuetyError, Run, Workflow
 from queuety.api import Dispatch
@@ -14,7 +15,7 @@ from queuety.runtime import (
     Definition,
     trace_uses,
 )
-from queuety_tui.launch.options import with_options
+from queuety_tui.launch.options import LoadError, with_options
 from queuety_tui.launch.protocol import (
     Ending,
     Execute,
@@ -26,10 +27,10 @@ from queuety_tui.launch.protocol import (
     Swap,
     Swapped,
 )
-from queuety_tui.launch.script import ForkEnded, define, run_script, user_traceback
+from queuety_tui.launch.script import define, run_script
 from queuety_tui.worker.channel import Channel
+from queuety_tui.worker.debuggee import Debuggee, Quit
 from queuety_tui.worker.executing import Executor
-from queuety_tui.worker.imports import watch_imports
 from queuety_tui.worker.live_code import LiveCode, NeedsRestart
 from queuety_tui.worker.replay import Replay
 from queuety_tui.worker.runtime import WorkerRuntime
@@ -40,46 +41,24 @@ _CANCELLED = (
 )
 
 
-class Quit(SystemExit):
-    """Raised from `dispatch()` when the debugger quits or restarts, so that the script unwinds."""
-
-
-class Server:
+class WorkflowDebuggee(Debuggee):
     def __init__(self, channel: Channel, load: Load, output: int, overflow: int) -> None:
-        self._channel = channel
-        self._load = load
-        self._file = load.launch.file.absolute()  # Now, since the script may change the working folder.
         self._code = LiveCode(lambda files: channel.send(Sources(files)))
-        self._runtime = WorkerRuntime(channel, load, output, overflow, self._code.top_level)
+        super().__init__(channel, load, WorkerRuntime(channel, load, output, overflow, self._code.top_level.step_ended))
         self._executor = Executor(channel, self._runtime, self._code)
         self._replay = Replay(load.earlier)
         self._script_ended = False
         self._has_served = False
         self._may_go_on = True  # False once a dispatch has been left without the debugger's consent.
-        self._why_left = ""  # It is set if the script left its dispatch() of its own accord.
-        channel.swap = self._swap
 
-    def main(self) -> None:
-        watch_imports(str(self._file), self._code.loaded)
-        problem = ""
-        try:
-            self._code.top_level.leave_dispatch()
-            run_script(self._load.launch, self._serve, self._note_script_ended, every=True)
-            if not self._has_served:
-                problem = "The script ended before it came back to this dispatch."
-        except ForkEnded:
-            raise
-        except Quit:
-            pass
-        except SystemExit as error:
-            problem = f"The script exited with {error.code!r}." if error.code else ""
-        except QueuetyError as error:
-            problem = str(error)
-        except BaseException as error:
-            problem = user_traceback(error)
-        self._runtime.relay.flush()
-        self._runtime.handoff.give_back()
-        self._channel.send(Ending(f"{self._why_left}\n{problem}".strip()))
+    def serve(self) -> None:
+        self._code.top_level.leave_dispatch()
+        run_script(self._load.launch, self._serve, self._note_script_ended, every=True)
+        if not self._has_served:
+            raise LoadError("The script ended before it came back to this dispatch.")
+
+    def note_loaded(self, code: CodeType, source: bytes) -> None:
+        self._code.loaded(code, source)
 
     def _note_script_ended(self) -> None:
         self._script_ended = True
@@ -201,8 +180,7 @@ class Server:
         definition.spec = replace(definition.spec, uses=uses)
         return definition
 
-    def _swap(self, command: Swap) -> Swapped:
-        self._runtime.stopping.conditions.evaluator.close()
+    def swap(self, command: Swap) -> Swapped:
         run = self._executor.run
         if run and run.runner:
             run.runner.cause = None  # Its traceback holds what the failed step left half done.

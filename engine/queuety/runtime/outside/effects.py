@@ -1,0 +1,241 @@
+"""The data files that a step reads, and its outside effects: writing a file, running a program, using the network.
+
+Python's audit events tell of most. They miss what a library does in C or Rust, as polars and DuckDB do. So a string
+that the step uses and that names a file counts too: as written if the file then changes, and otherwise as read.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+import stat
+import sys
+import threading
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import xxhash
+
+from queuety import words
+from queuety.records import Details, Effect, EffectKind, HowWritten
+from queuety.runtime.code.module import fingerprint
+from queuety.runtime.failures import is_users_file
+
+MISSING = "missing"  # The stamp of a file that is not there.
+
+_DIGESTED_BYTES = 2_000_000  # A larger file is known by its size and its time alone.
+_LONGEST_PATH = 1000
+_MOST_FILES = 2000  # For one step. Any more are not watched.
+_CODE = (".ipynb", ".queuety-wal", ".py", ".pyc", ".pyi", ".pyw", ".so", ".pyd", ".queuety")
+_SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/", "/etc/", "/usr/", "/lib/", "/System/", "/Library/")
+_CACHE_FOLDER = re.compile(r"[/\\](\.cache|\.config|\.local|\.ipython|\.matplotlib|__pycache__)[/\\]")
+_QUOTED_FILE = re.compile(r"""['"]([^'"\n]+\.\w+)['"]|\bFROM\s+([\w./-]+\.\w+)""", re.IGNORECASE)
+_WRITING = os.O_WRONLY | os.O_RDWR
+
+_EVENTS = frozenset(
+    {"open", "os.remove", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect", "sqlite3.connect/handle"}
+    | {"socket.connect", "socket.sendto", "subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
+)
+
+_watches: list[Watch] = []
+_first_environment = dict(os.environ)  # A script's own changes to it are not inputs.
+_databases: set[str] = set()  # Every SQLite file that this process has connected to.
+_files_of_connections: dict[int, str] = {}
+_opening = threading.local()  # The file that this thread's latest `sqlite3.connect` named.
+
+
+class Watch:
+    """Notes what this process does between `begin` and `end`, on any thread."""
+
+    def __init__(self) -> None:
+        self._began = 0
+        self.is_paused = False  # Set this while the engine does its own work.
+        self._read: dict[str, str] = {}  # Each file's stamp when it was opened.
+        self._named: dict[str, str] = {}  # The same for the files that a string names.
+        self._written: dict[str, bool] = {}  # Whether each was begun afresh.
+        self._others: dict[tuple[EffectKind, str], HowWritten] = {}
+
+    def begin(self) -> None:
+        _listen()
+        self._began = time.time_ns()
+        _watches.append(self)
+
+    def end(self, details: Details) -> None:
+        """Stop watching, and put what was seen in a frame's details."""
+        with suppress(ValueError):
+            _watches.remove(self)
+        for path, before in self._named.items():
+            if stamp_of(path) != before:
+                self._written.setdefault(path, path not in _databases)
+            elif before != MISSING and path not in self._written:
+                self._read.setdefault(path, before)
+        for path, is_fresh in self._written.items():
+            was_temporary = stamp_of(path) == MISSING and self._named.get(path, MISSING) == MISSING
+            if path in _databases:
+                how = self._others.get(("database", path), "added")
+                self.add_effect("database", path, "replaced" if is_fresh else how)
+            elif not was_temporary:
+                self.add_effect("file", path, "replaced" if is_fresh else "added")
+        details.effects = [
+            Effect(kind, what, stamp_of(what) if os.path.isabs(what) else "", how)
+            for (kind, what), how in self._others.items()
+        ] or ()
+        details.files_read = {path: stamp for path, stamp in self._read.items() if stamp != MISSING} or None
+
+    def add_effect(self, kind: EffectKind, what: str, how: HowWritten = "added") -> None:
+        place = (kind, words.storable(what[:_LONGEST_PATH]))
+        if place not in self._others or how == "replaced" or self._others[place] == "used":
+            self._others[place] = how
+
+    def add_environment(self, names: Iterable[object]) -> None:
+        """Note the environment variables that a step may have read. Each is listed as a file, with `$` before it."""
+        for name in names:
+            if isinstance(name, str) and re.fullmatch(r"[A-Z][A-Z\d_]+", name):
+                self._read[f"${name}"] = stamp_of(f"${name}")
+
+    def add_texts(self, texts: Iterable[object]) -> None:
+        """Watch the files that these strings and paths name, as a whole or quoted inside, as in SQL."""
+        for text in texts:
+            if isinstance(text, os.PathLike):
+                text = os.fspath(text)
+            if not isinstance(text, str) or "." not in text:
+                continue
+            names = [quoted or bare for quoted, bare in _QUOTED_FILE.findall(text[:100_000])]
+            for name in [text, *names]:
+                if len(name) <= _LONGEST_PATH and "\n" not in name and (path := self._data_path(name)):
+                    self._note_named(path)
+
+    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        match event:
+            case "open":
+                self._note_open(arguments[0], arguments[2])
+            case "os.remove" | "os.rename":
+                for name in arguments[: 2 if event == "os.rename" else 1]:
+                    if path := self._data_path(name):
+                        self._note_named(path)
+            case "os.listdir" | "os.scandir":
+                path = self._data_path(arguments[0])
+                if path and path not in sys.path and path + os.sep != _working_folder() and _is_called_by_user():
+                    self._read.setdefault(path + os.sep, stamp_of(path + os.sep))
+            case "sqlite3.connect":
+                if _opening.file and (path := self._data_path(_opening.file)):
+                    self._note_named(path)
+            case "socket.connect" | "socket.sendto":
+                if isinstance(address := arguments[1], tuple):  # Any other is a socket on this machine's own disk.
+                    self.add_effect("network", f"{address[0]}:{address[1]}")
+            case "subprocess.Popen" | "os.system" | "os.exec" | "os.posix_spawn":
+                if _is_called_by_user():
+                    self.add_effect("program", _program_name(arguments[1 if event != "os.system" else 0]))
+
+    def _note_open(self, name: object, flags: int) -> None:
+        path = self._data_path(name)
+        if path is None:
+            return
+        if flags & _WRITING:
+            self._written.setdefault(path, bool(flags & (os.O_TRUNC | os.O_EXCL)))
+        elif path not in self._read and path not in self._written:
+            self._read[path] = stamp_of(path)
+
+    def _note_named(self, path: str) -> None:
+        if path not in self._named and path not in self._written:
+            self._named[path] = stamp_of(path)
+            with suppress(OSError):  # The name may come to light only after the file has been written.
+                if self._named[path] != MISSING and os.stat(path).st_mtime_ns > self._began:
+                    self._named[path] = MISSING
+
+    def _data_path(self, name: object) -> str | None:
+        """The full path of a file that may be the user's data, and not Python's, a library's or the system's."""
+        has_room = len(self._read) + len(self._named) + len(self._written) < _MOST_FILES
+        if not has_room or not isinstance(name, str | bytes | os.PathLike):
+            return None
+        try:
+            path = os.path.abspath(os.fsdecode(name))
+        except (OSError, TypeError, ValueError):
+            return None
+        if path.endswith(_CODE) or not is_users_file(path) or path != words.storable(path):
+            return None
+        is_elsewhere = not path.startswith(_working_folder())
+        return None if is_elsewhere and (path.startswith(_SYSTEM_FOLDERS) or _CACHE_FOLDER.search(path)) else path
+
+
+def stamp_of(path: str) -> str:
+    """A text that changes when the file's contents do. For a path that ends in a slash, those are the files' names."""
+    if path.startswith("$"):
+        return fingerprint(os.fsencode(repr(_first_environment.get(path[1:]))))
+    was_paused = [(watch, watch.is_paused) for watch in _watches]
+    try:
+        for watch in _watches:
+            watch.is_paused = True
+        if path.endswith(os.sep):
+            names = sorted(name for name in os.listdir(path) if ".queuety" not in name and name != "__pycache__")
+            return xxhash.xxh3_64_hexdigest(os.fsencode("/".join(names)))
+        facts = os.stat(path)
+        if not stat.S_ISREG(facts.st_mode):
+            return MISSING
+        if facts.st_size > _DIGESTED_BYTES or _is_database(path):
+            return f"{facts.st_size} bytes at {facts.st_mtime_ns}"
+        with open(path, "rb") as file:
+            return xxhash.xxh3_64_hexdigest(file.read())
+    except (OSError, ValueError):
+        return MISSING
+    finally:
+        for watch, is_paused in was_paused:
+            watch.is_paused = is_paused
+
+
+def file_of_connection(connection: object) -> str:
+    """The file of a SQLite connection that was opened during a watch. It is empty for a database in memory."""
+    return _files_of_connections.get(id(connection), "")
+
+
+def _is_database(path: str) -> bool:
+    """Closing a file drops every POSIX lock that the process has on it, so a database in use is never opened."""
+    return path in _databases or path.endswith((".db", ".sqlite", ".sqlite3", ".duckdb", ".lock"))
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd() + os.sep
+    except OSError:
+        return os.sep
+
+
+def _program_name(command: Any) -> str:
+    """Only the program is named, since its arguments may hold a secret."""
+    first = command if isinstance(command, str | bytes | os.PathLike) else next(iter(command), "")
+    return os.path.basename(next(iter(os.fsdecode(first).split()), ""))
+
+
+def _is_called_by_user() -> bool:
+    """A library that asks a program about the system as it is imported has no effect on the world."""
+    frame = sys._getframe().f_back
+    while frame and not is_users_file(frame.f_code.co_filename):
+        if frame.f_code.co_name == "<module>":
+            return False
+        frame = frame.f_back
+    return True
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event not in _EVENTS:
+        return
+    with suppress(Exception):  # An error here would fail the user's own call.
+        if event == "sqlite3.connect":
+            name = os.fsdecode(arguments[0])
+            is_in_memory = not name or ":memory:" in name or "mode=memory" in name
+            _opening.file = "" if is_in_memory else os.path.abspath(name.removeprefix("file:").partition("?")[0])
+            _databases.add(_opening.file)
+        elif event == "sqlite3.connect/handle":
+            _files_of_connections[id(arguments[0])] = _opening.file
+        for watch in _watches:
+            if not watch.is_paused:
+                watch.hear(event, arguments)
+
+
+@cache
+def _listen() -> None:
+    """An audit hook cannot be removed, so it is added only once something is watched."""
+    sys.addaudithook(_audit)

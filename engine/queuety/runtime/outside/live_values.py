@@ -1,0 +1,422 @@
+"""Following live objects by name: a script's variables, and the slots of the user's own modules.
+
+The objects are the truth, and this only observes them. It keeps no reference to any, so each is freed when it would be.
+
+After a step, only what the step could reach is looked at: the names that it mentions, the names in the functions that
+those lead to, and the names that share an object with any of them. Two names can come to share an object only in a
+step that reaches both, so the groups of such names stay true.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import dataclass, field, is_dataclass, replace
+from time import perf_counter
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import xxhash
+
+from queuety import values
+from queuety.recording import Blobs
+from queuety.records import EffectKind, Handle, HandleKind, HowWritten
+from queuety.runtime.outside import handles
+from queuety.runtime.outside.hidden_state import Slot, is_definition, is_slot, words_of
+from queuety.runtime.outside.reach import Reach, code_of, reach_of
+from queuety.runtime.outside.together import encode_together, holds_generator
+from queuety.values import Form, Value
+
+TOGETHER = "together "  # A frame's hidden value of this name, followed by some names, restores all of those.
+
+SLOW_SECONDS = 0.02  # A value that takes longer to look at is looked at only if the step may have changed it.
+_TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
+_ATOMS = (str, int, float, bool, bytes, type(None))
+
+
+class Mention(NamedTuple):
+    """What a step's code names."""
+
+    loaded: Collection[str] = ()
+    bound: Collection[str] = ()
+    mutated: Collection[str] = ()  # The loaded names whose objects it may change.
+    attributes: Collection[str] = ()
+    strings: Collection[str] = ()
+
+
+@dataclass
+class Findings:
+    """What one look found, or several. Variables and slots stand side by side."""
+
+    written: dict[str, Value] = field(default_factory=dict)
+    in_place: set[str] = field(default_factory=set)  # The written names that kept their objects.
+    cached: dict[str, Value] = field(default_factory=dict)  # Those in which a library only changed its scratch data.
+    deleted: set[str] = field(default_factory=set)
+    read: set[str] = field(default_factory=set)
+    together: dict[str, Value | None] = field(default_factory=dict)
+    handles: dict[str, Handle] = field(default_factory=dict)
+    effects: dict[tuple[EffectKind, str], HowWritten] = field(default_factory=dict)
+    texts: list[object] = field(default_factory=list)  # The strings and paths that the step used.
+    names: set[str] = field(default_factory=set)  # Every name in the code that it reached.
+
+    def add(self, later: Findings) -> None:
+        assigned = self.written.keys() - self.in_place
+        self.read |= later.read - self.written.keys()
+        self.written = {name: value for name, value in self.written.items() if name not in later.deleted}
+        self.written |= later.written | {name: value for name, value in later.cached.items() if name in self.written}
+        self.in_place = (self.in_place - later.written.keys()) | (later.in_place - assigned)
+        self.cached = {name: value for name, value in (self.cached | later.cached).items() if name not in self.written}
+        self.deleted = (self.deleted - later.written.keys()) | later.deleted
+        self.together |= later.together
+        for name, handle in later.handles.items():
+            was_new = name in self.handles and self.handles[name].is_new
+            self.handles[name] = Handle(handle.kind, handle.is_new or was_new)
+
+
+@dataclass
+class Known:
+    """A name as it last was."""
+
+    value: Value
+    identity: int
+    kind: HandleKind = ""
+    group: frozenset[str] = frozenset()  # The names that it shares objects with, itself included.
+    together: str = ""  # The name of the hidden value that restores it, if its own value does not.
+    seconds: float = 0.0  # How long it takes to look at.
+    is_table: bool = False
+    has_handles: bool = False
+    is_exact: bool = True
+    pickle_digest: int = 0
+    settled_digest: int = 0  # Of its text without what merely using it changes.
+
+    @classmethod
+    def of(cls, value: Any, stored: Value) -> Known:
+        return cls(stored, id(value), is_table=is_table(value))
+
+
+@dataclass
+class _Look:
+    """One name during a look."""
+
+    value: Any
+    reach: Reach
+    handles: list[Any] = field(default_factory=list)
+    has_changed: bool = False
+    is_new: bool = False
+
+
+class LiveValues:
+    """`modules` gives the user's own, and `slots` their slots. Without them, only variables are followed."""
+
+    def __init__(
+        self,
+        blobs: Blobs,
+        modules: Callable[[], Iterable[ModuleType]] = tuple,
+        slots: Callable[[], Mapping[str, Slot]] | None = None,
+    ) -> None:
+        self.known: dict[str, Known] = {}
+        self.ignored: set[str] = set()  # The names of imports and definitions.
+        self._present: set[str] = set()  # Every variable's name.
+        self._blobs = blobs
+        self._modules = modules
+        self._slots = slots
+
+    def look(
+        self,
+        variables: Mapping[str, Any],
+        mention: Mention,
+        *,
+        also: Iterable[str] = (),
+        within: float = SLOW_SECONDS,
+        ready: Known | None = None,
+    ) -> Findings:
+        """Store what a step has changed. Of the names in `also`, those that take less than `within` are looked at too.
+
+        `ready` is a table that has just been stored, and that the step then gave a name.
+        """
+        found = Findings()
+        found.names = {*mention.loaded, *mention.bound, *mention.attributes}
+        found.texts = list(mention.strings)
+        mutated = {*mention.mutated, *mention.bound}
+        looks = self._gather(variables, [*mention.loaded, *mention.bound], found, mutated)
+        used = set(looks)
+        found.read = {name for name in used if name in self.known} - (set(mention.bound) - set(mention.loaded))
+
+        others = {name for name in also if name not in self.known or self.known[name].seconds < within}
+        others |= self._come_or_gone(variables, mention.bound)
+        mutated |= others
+        looks |= self._gather(variables, others, Findings(deleted=found.deleted), set(), but=looks)
+        if self._slots:
+            partners = self._partners([*looks, *found.deleted])
+            looks |= self._gather(variables, partners, Findings(deleted=found.deleted), set(), but=looks)
+            mutated |= self._partners(mutated)
+
+        for name, look in looks.items():
+            old = self.known.get(name)
+            look.is_new = name in mention.bound or old is None or old.identity != id(look.value)
+            if ready and ready.identity == id(look.value):
+                self._take(name, look, replace(ready), found)
+            elif look.is_new or self._may_differ(name, look.value, may_change=name in mutated):
+                self._take(name, look, self._store(look, old), found)
+        regrouped = self._partners(found.deleted)
+        for name in found.deleted:
+            self.forget(name, found)
+        if self._slots:
+            use = handles.Use.of(found.names, [text for text in found.texts if isinstance(text, str)])
+            self._note_handles(looks, used, use, found)
+            self._regroup(looks, regrouped, found)
+        return found
+
+    def hidden_names(self) -> list[str]:
+        return list(self._hidden())
+
+    # What to look at
+
+    def _gather(
+        self,
+        variables: Mapping[str, Any],
+        names: Iterable[str],
+        found: Findings,
+        mutated: set[str],
+        but: Collection[str] = (),
+    ) -> dict[str, _Look]:
+        """These names, and all that they lead to. What a function leads to is added to `mutated`."""
+        looks: dict[str, _Look] = {}
+        hidden: dict[str, Any] | None = None
+        met_code: set[int] = set()
+        met = set(but)
+        pending = [*names, *handles.library_handles_in(found.names)]
+        while pending:
+            name = pending.pop()
+            if name in met:
+                continue
+            met.add(name)
+            if is_slot(name) and hidden is None:
+                hidden = self._hidden()
+            place = hidden if is_slot(name) and hidden is not None else variables
+            if name not in place:
+                found.deleted.update([name] if name in self.known else ())
+                continue
+            value = place[name]
+            # Only sharing needs the whole walk, and that matters only where a re-run can begin.
+            reach = reach_of(value) if self._slots and type(value) not in _ATOMS else Reach()
+            if isinstance(value, str | os.PathLike):
+                found.texts.append(value)
+            if self._is_followed(name):
+                looks[name] = _Look(value, reach)
+            definitions = [value] if is_definition(value) and not reach.definitions else reach.definitions
+            if definitions and (reached := self._names_in(definitions, met_code, found)):
+                hidden = self._hidden() if hidden is None else hidden
+                reached |= {slot for slot in hidden if not found.names.isdisjoint(words_of(slot))}
+                reached.update(hidden.keys() & handles.library_handles_in(found.names))
+                mutated |= reached
+                pending += reached - met
+        return looks
+
+    def _names_in(self, definitions: list[Any], met: set[int], found: Findings) -> set[str]:
+        """The names in these definitions' code, and in that of the own modules' definitions that they name."""
+        reached: set[str] = set()
+        pending = list(definitions)
+        while pending:
+            definition = pending.pop()
+            names: set[str] = set()
+            if isinstance(definition, ModuleType):
+                names = set(found.names) if definition in self._modules() else names
+            else:
+                for code in code_of(definition, met):
+                    names.update(code.co_names, code.co_qualname.split("."))
+                    found.texts += [constant for constant in code.co_consts if isinstance(constant, str)]
+            names -= reached
+            reached |= names
+            found.names |= names
+            for module in self._modules():
+                members = (vars(module)[name] for name in names & vars(module).keys())
+                pending += [each for each in members if is_definition(each) and not isinstance(each, ModuleType)]
+        return reached
+
+    def _hidden(self) -> dict[str, Any]:
+        if self._slots is None:
+            return {}
+        return {name: slot.value for name, slot in self._slots().items()} | handles.library_handles()
+
+    def _is_followed(self, name: str) -> bool:
+        return is_slot(name) or not (name.startswith(("__", "@", ".")) or name in self.ignored)
+
+    def _come_or_gone(self, variables: Mapping[str, Any], bound: Collection[str]) -> set[str]:
+        """The variables that have come or gone though the step does not bind them, as that of an `except` does."""
+        self._present.difference_update(bound)
+        self._present.update(name for name in bound if name in variables)
+        if len(self._present) == len(variables):
+            return set()
+        differing = self._present ^ variables.keys()
+        self._present = set(variables)
+        return {name for name in differing if self._is_followed(name) and (name in self.known) != (name in variables)}
+
+    def _partners(self, names: Iterable[str]) -> set[str]:
+        return {partner for name in list(names) if name in self.known for partner in self.known[name].group}
+
+    # Storing
+
+    def _may_differ(self, name: str, value: Any, *, may_change: bool) -> bool:
+        old = self.known[name]
+        if old.has_handles:
+            return True
+        if type(value) in _ATOMS:  # A new one can have the id of an old one that has gone.
+            return may_change or old.seconds < SLOW_SECONDS
+        if old.seconds > SLOW_SECONDS and not may_change:
+            return False
+        return not old.pickle_digest or old.pickle_digest != _pickle_digest(value, old.value)
+
+    def _store(self, look: _Look, old: Known | None) -> Known:
+        began = perf_counter()
+        observed = values.observe(look.value)
+        seconds = perf_counter() - began
+        new = Known.of(look.value, self._blobs.put(observed.encoded, old.value if old else None))
+        new.seconds = seconds
+        new.is_exact = observed.is_exact
+        new.has_handles = bool(observed.described)
+        look.handles = [part for part in observed.described if not values.is_unnamed_code(part)]
+        if new.value.form is Form.OBJECTS:
+            new.pickle_digest = _pickle_digest(look.value, new.value)
+            if old and new.value == old.value:
+                new.settled_digest = old.settled_digest
+            if seconds < SLOW_SECONDS and not new.settled_digest:
+                new.settled_digest = xxhash.xxh3_64_intdigest(values.observe(look.value, compares=True).encoded.text)
+        return new
+
+    def _take(self, name: str, look: _Look, new: Known, found: Findings) -> None:
+        old = self.known.get(name)
+        self.known[name] = new
+        if old:
+            new.kind, new.group, new.together = old.kind, old.group, old.together
+        look.has_changed = old is None or new.value != old.value
+        # A value that has only been restored may already encode otherwise than the one that was stored.
+        is_as_before = old is not None and (
+            (new.settled_digest != 0 and new.settled_digest == old.settled_digest)
+            or (look.has_changed and not old.seconds and self._blobs.equal(old.value, new.value))
+        )
+        if look.is_new or (look.has_changed and not is_as_before):
+            found.written[name] = new.value
+            found.in_place.update(() if look.is_new else [name])
+        elif look.has_changed:
+            found.cached[name] = new.value
+
+    def forget(self, name: str, found: Findings) -> None:
+        old = self.known.pop(name)
+        if old.kind:
+            found.handles[name] = Handle("", is_new=True)
+        if old.together:
+            found.together.setdefault(old.together, None)
+
+    # What a re-run needs
+
+    def _note_handles(self, looks: dict[str, _Look], used: set[str], use: handles.Use, found: Findings) -> None:
+        reached = {identity for name in used for identity in looks[name].reach.objects}
+        for name, look in looks.items():
+            known = self.known[name]
+            before = "" if look.is_new else known.kind
+            parts = [look.value] if name == handles.DUCKDB else look.handles
+            kinds = [handles.kind_of(part, before, use) for part in parts]
+            is_changed = False
+            for part, kind in zip(parts, kinds, strict=True):
+                if id(part) in reached or name in used:
+                    is_changed |= handles.is_changed_by(kind, use, part)
+                    if not look.is_new and (effect := handles.effect_of(part, kind, name)):
+                        found.effects[effect] = use.writes
+
+            kind = before if before == "view" else ""
+            if parts:
+                kind = kinds[0] if parts[0] is look.value else "iterator" if "iterator" in kinds else "object"
+                is_changed |= look.has_changed and kind == "iterator"
+            elif _is_restored_by_its_own_name(name, look.value):
+                kind = "code"
+            if kind != known.kind or (kind and (look.is_new or is_changed)):
+                found.handles[name] = Handle(kind, look.is_new)
+            known.kind = kind
+
+    def _regroup(self, looks: dict[str, _Look], changed: set[str], found: Findings) -> None:
+        """Work out afresh which of these names share objects, and store each group that has changed."""
+        changed = changed | {name for name, look in looks.items() if look.has_changed or look.is_new}
+        if not changed:
+            return
+        for group in _groups(looks):
+            members = [self.known[name] for name in group]
+            if changed.isdisjoint(group) and all((each.group or group) == group for each in members):
+                continue
+            self._note_views(group, looks, found)
+            look = looks[min(group)]
+            is_bare_handle = bool(look.handles) and look.handles[0] is look.value
+            is_plain = members[0].is_exact and not holds_generator(look.reach.objects)
+            is_enough = len(group) == 1 and (is_plain or is_bare_handle)
+            together = "" if is_enough else self._store_together(group, looks, found)
+            for name, known in zip(group, members, strict=True):
+                if known.together and known.together != together:
+                    found.together.setdefault(known.together, None)
+                if known.kind in ("iterator", "view"):  # What it reads from may have changed.
+                    found.handles.setdefault(name, Handle(known.kind, is_new=False))
+                known.group = group
+                known.together = together
+
+    def _note_views(self, group: frozenset[str], looks: dict[str, _Look], found: Findings) -> None:
+        for name in group:
+            look = looks[name]
+            is_array_or_table = hasattr(type(look.value), "shape")
+            if look.is_new and is_array_or_table and not self.known[name].kind:
+                others = (looks[other] for other in group if looks[other].value is not look.value)
+                if any(look.reach.is_view_of(other.reach) for other in others):
+                    self.known[name].kind = "view"
+                    found.handles[name] = Handle("view", is_new=True)
+
+    def _store_together(self, group: frozenset[str], looks: dict[str, _Look], found: Findings) -> str:
+        names = sorted(name for name in group if self.known[name].kind != "code")
+        named = {name: looks[name].value for name in names}
+        encoded = encode_together(named, [part for name in names for part in looks[name].handles])
+        if encoded is None:
+            for name in names:
+                self.known[name].kind = "iterator"
+                found.handles[name] = Handle("iterator", looks[name].is_new)
+            return ""
+        key = TOGETHER + "\t".join(names)
+        found.together[key] = self._blobs.put(encoded)
+        return key
+
+
+def is_table(value: Any) -> bool:
+    """Whether it is a table of pandas, polars or Arrow, or a list of records."""
+    kind = type(value)
+    if kind is list:
+        return len(value) > 0 and (isinstance(value[0], dict) or is_dataclass(value[0]) or hasattr(value[0], "_fields"))
+    return kind.__name__ in ("DataFrame", "Series", "Table") and kind.__module__.startswith(_TABLE_LIBRARIES)
+
+
+def handles_in(value: Any) -> list[Any]:
+    return [part for part in values.observe(value).described if not values.is_unnamed_code(part)]
+
+
+def members_of(together: str) -> list[str]:
+    return together.removeprefix(TOGETHER).split("\t")
+
+
+def _groups(looks: dict[str, _Look]) -> list[frozenset[str]]:
+    group_of = {name: {name} for name in looks}
+    holders: dict[int, str] = {}
+    with_tables = [name for name, look in looks.items() if look.reach.table_memory]
+    for name, look in looks.items():
+        partners = {holders[identity] for identity in holders.keys() & look.reach.objects.keys()}
+        partners.update(other for other in with_tables if look.reach.is_view_of(looks[other].reach))
+        holders.update(dict.fromkeys(look.reach.objects, name))
+        if partners:
+            merged = group_of[name].union(*(group_of[partner] for partner in partners))
+            group_of.update(dict.fromkeys(merged, merged))
+    return list({frozenset(group) for group in group_of.values()})
+
+
+def _is_restored_by_its_own_name(name: str, value: Any) -> bool:
+    """Whether it is a class or a function that an assignment made, as `namedtuple` does, which is stored by name."""
+    is_named = callable(value) or type(value).__module__ == "typing"
+    return is_named and getattr(value, "__name__", None) == name and getattr(value, "__module__", "") == "__main__"
+
+
+def _pickle_digest(value: Any, stored: Value) -> int:
+    pickled = values.quick_pickle(value, stored)
+    return xxhash.xxh3_64_intdigest(pickled) if pickled else 0

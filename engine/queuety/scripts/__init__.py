@@ -1,0 +1,28 @@
+"""Running a plain script statement by statement, and going on with it after an edit.
+
+`statements` makes the steps, `instrumenting` compiles them with hooks, and `recorder` answers those with frames.
+`changes` compares a recording with today's files, `rerunning` plans how to go on, and `replaying` carries that out.
+"""
+
+from queuety.scripts.changes import ScriptChanges, Stale
+from queuety.scripts.recorder import Host, Rewind
+from queuety.scripts.rerunning import Remade, Repeated, Rerun, plan_rerun
+from queuety.scripts.running import ScriptRunner, begin_recording, branch_for, read_script
+from queuety.scripts.statements import Block, Script
+
+__all__ = [
+    "Block",
+    "Host",
+    "Remade",
+    "Repeated",
+    "Rerun",
+    "Rewind",
+    "Script",
+    "ScriptChanges",
+    "ScriptRunner",
+    "Stale",
+    "begin_recording",
+    "branch_for",
+    "plan_rerun",
+    "read_script",
+]

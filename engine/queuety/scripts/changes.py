@@ -1,0 +1,143 @@
+"""Which of a recorded script's frames today's files would not give again."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from queuety.recording import Timeline
+from queuety.records import FrameRecord
+from queuety.runtime import fingerprint, stamp_of
+from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
+from queuety.scripts.statements import Script, Statement
+
+ARGUMENTS = "the arguments"  # Frame 0 lists them as a file that it read.
+
+
+class Stale(NamedTuple):
+    number: int
+    reason: str
+    is_own: bool  # Whether the step's own code or input has changed, and not only that of a step before it.
+
+
+class ScriptChanges:
+    """Each frame is judged by the code that made it, which a re-run may have changed since the frames before."""
+
+    def __init__(self, timeline: Timeline, script: Script, arguments: Sequence[str]) -> None:
+        self.timeline = timeline
+        self.script = script
+        self.records = list(timeline.records())
+        self.steps = [each for each in script.block.statements if not each.is_definition]  # Today's, by rank.
+        self.arguments = arguments
+        self.has_other_arguments = self.records[0].details.files_read != {ARGUMENTS: stamp_of_arguments(arguments)}
+        self._outline = Outline.of_script(script)
+        self._scripts: dict[int, Script] = {}
+        self._stamp_of = cache(stamp_of)
+
+        files = {file for record in self.records for file in record.details.imported_code or ()}
+        self._modules = {file: _outline_of(file) for file in files}
+        self.project = Project([self._outline, *self._modules.values()])
+        self.affected: dict[str, str] = {}  # The names whose code has changed since the last frame.
+        self.has_changed_modules = False
+        self.stale = self._find_stale()
+
+    def statement_of(self, record: FrameRecord) -> Statement | None:
+        """The statement that made a frame, as it then was."""
+        return None if record.index is None else self.script_of(record).block.statements[record.index]
+
+    def script_of(self, record: FrameRecord) -> Script:
+        if record.spec not in self._scripts:
+            sources = self.timeline.recording.spec(record.spec).sources
+            is_todays = sources[-1].text == self.script.text
+            self._scripts[record.spec] = self.script if is_todays else Script(sources[0].file, sources[-1].text)
+        return self._scripts[record.spec]
+
+    def after(self, at: int) -> list[FrameRecord]:
+        """The frames that have followed that one. For a fork in which no step has run, those are its parent's."""
+        recording = self.timeline.recording
+        later = self.records[at + 1 :]
+        fork = recording.branch(self.timeline.branch)
+        while fork.parent is not None and not any(each.is_step for each in self.records[fork.at + 1 :]):
+            if followed := list(recording.records(fork.parent, fork.at + 1, recording.length(fork.parent))):
+                return later + followed
+            fork = recording.branch(fork.parent)
+        return later
+
+    def is_same_code(self, old: Script) -> bool:
+        """Whether only comments and layout differ from a script that has made the last frame."""
+        return not self.affected and self.first_changed(old) > len(self.steps)
+
+    def first_changed(self, old: Script) -> int:
+        """The rank of the first statement that differs. If there is none, it is one that neither has."""
+        steps = [each for each in old.block.statements if not each.is_definition]
+        pairs = zip(steps, self.steps, strict=False)
+        same = (rank for rank, (before, now) in enumerate(pairs) if before is not now and before.syntax != now.syntax)
+        return next(same, min(len(steps), len(self.steps)) + (len(steps) == len(self.steps)))
+
+    def _find_stale(self) -> list[Stale]:
+        stale: list[Stale] = []
+        todays_code = {file: outline.digests for file, outline in self._modules.items()}
+        todays_syntax = {each.syntax for each in self.steps}
+        recording = self.timeline.recording
+        everywhere = (recording.record(*place) for place in recording.recorded_order())
+        left = {(effect.what, effect.stamp) for record in everywhere for effect in record.details.effects}
+        changed_in: dict[str, set[str]] = {}
+        spec = None
+        first = 0
+        for record in self.records:
+            if record.spec != spec:
+                old = self.script_of(record)
+                first = self.first_changed(old)
+                changed_in[""] = changed_names(Outline.of_script(old).digests, self._outline.digests)
+            for file, digests in (record.details.imported_code or {}).items():
+                changed_in[file] = changed_names(digests, todays_code[file])
+            if record.spec != spec or record.details.imported_code:
+                spec = record.spec
+                self.affected = self.project.affected_by(set().union(*changed_in.values()))
+
+            statement = self.statement_of(record)
+            reason = self._changed_input(record, left) or self._changed_code(record, statement)
+            may_be_edited = statement is not None and not statement.is_definition and statement.rank >= first
+            if statement and may_be_edited and statement.syntax not in todays_syntax:
+                reason = "that line changed"
+            if reason:
+                stale.append(Stale(max(1, record.number), reason, is_own=True))
+            elif statement and statement.rank >= first + statement.is_definition and not stale:
+                stale.append(Stale(record.number, "the code changed there", is_own=False))
+        self.has_changed_modules = any(names for file, names in changed_in.items() if file)
+        return stale
+
+    def _changed_code(self, record: FrameRecord, statement: Statement | None) -> str:
+        if statement is None or not self.affected:
+            return ""
+        if TOP_LEVEL in self.affected and (statement.is_definition or record.details.imported_code):
+            return "what is imported changed"
+        if statement.is_definition:
+            return ""
+        names = statement.names
+        causes = [self.affected[name] for name in sorted(mentioned(names)) if name in self.affected]
+        causes += [min(self.affected.values())] * is_dynamic(names)
+        return f"{causes[0]} changed" if causes else ""
+
+    def _changed_input(self, record: FrameRecord, left: set[tuple[str, str]]) -> str:
+        """`left` is how the script itself left each file that it wrote, which is no change to its input."""
+        for path, stamp in (record.details.files_read or {}).items():
+            if path == ARGUMENTS:
+                return "the arguments changed" if self.has_other_arguments else ""
+            if self._stamp_of(path) != stamp and (path, self._stamp_of(path)) not in left:
+                return f"{os.path.basename(path.rstrip(os.sep))} changed"
+        return ""
+
+
+def stamp_of_arguments(arguments: Sequence[str]) -> str:
+    return fingerprint(os.fsencode("\0".join(arguments))) if arguments else ""
+
+
+def _outline_of(file: str) -> Outline:
+    try:
+        return Outline.of_module(file, Path(file).read_bytes())
+    except (OSError, SyntaxError, ValueError):  # Importing it again will say what is wrong.
+        return Outline({TOP_LEVEL: ["unreadable"]})
