@@ -27,6 +27,9 @@ def result_lines(view: Any) -> list[str]:
         return printable_lines(view)
     if isinstance(view, values.Table):
         return list(_table(view))
+    if isinstance(view, values.Query):
+        columns = (f"  {name}: {dtype}" for name, dtype in view.columns.items())
+        return printable_lines("\n".join([values.preview(view, _WHOLE), *columns, view.plan]))
     if isinstance(view, values.Array) and view.cell:
         count = math.prod(view.shape)
         cells = [view.cell(index) for index in range(min(count, _CELLS_SHOWN))]

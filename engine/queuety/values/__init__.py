@@ -27,7 +27,7 @@ from queuety.values.encoding import (
 from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts
 from queuety.values.families.code import CannotRestore
 from queuety.values.families.stand_ins import Masked
-from queuety.values.families.tables import INDEX, cell_values, find_cells, query_view
+from queuety.values.families.tables import INDEX, cell_values, find_cells
 from queuety.values.inert import Array, Column, Opaque, Query, Reference, Scalar, Table
 from queuety.values.jsonfile import parse_json, parse_typed, read_json
 from queuety.values.packing import Packer
@@ -97,7 +97,6 @@ __all__ = [
     "parse_value",
     "plain_text",
     "preview",
-    "query_view",
     "quick_pickle",
     "read_json",
     "summary",

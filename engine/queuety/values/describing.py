@@ -15,6 +15,7 @@ from queuety import words
 from queuety.errors import BadValue
 from queuety.values.encoding import encode
 from queuety.values.families.code import dotted, full_name, is_found_at
+from queuety.values.families.tables import query_view
 from queuety.values.packing import Packer, Unstorable, node_text
 from queuety.values.registry import TYPE, Node
 from queuety.values.stored import Encoded, Form
@@ -117,6 +118,8 @@ def _description(value: Any) -> Node:
     name = type(value).__name__
     facts = ""
     with suppress(Exception):
+        if name == "DuckDBPyRelation":  # Its SQL stands for its plan, since `explain` would use the connection.
+            return query_view(name, zip(value.columns, value.types, strict=True), value.sql_query())._node
         facts = _facts_about(value)
     text = words.storable(f"<{name} {facts}>" if facts else f"<{name}>")
     return {TYPE: "described", "class": dotted(full_name(type(value))), "fields": [], "text": text}
@@ -136,6 +139,4 @@ def _facts_about(value: Any) -> str:
         name = getattr(value, "name", "")
         name = os.path.basename(name) if isinstance(name, str) else ""
         return f"{name}, {'closed' if value.closed else 'open'}".removeprefix(", ")
-    if kind.__name__ == "DuckDBPyRelation":
-        return words.listing(value.columns)
     return words.plural(len(value), "item") if kind in (*_LIVE_VIEWS, list, dict, tuple, set) else ""

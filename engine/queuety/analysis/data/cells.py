@@ -21,7 +21,7 @@ from queuety.values import INDEX, Name
 # Code that has one of these makes nulls, or drops a fraction, on purpose.
 _ASKS_FOR_NULLS = re.compile(
     r"\b(shift|diff|pct_change|rolling\w*|ewm\w*|expanding|where|mask|when|reindex\w*|resample|asfreq|transform|over"
-    r"|extract\w*|split\w*|explode|unstack|pivot\w*|concat|align)\("
+    r"|extract\w*|split\w*|explode|unstack|pivot\w*|concat|align|fillna|fill_null)\("
     r"|(?<!is )(?<!is not )(?<!-> )\b(None|nan|NaN|NA|NaT)\b"
 )
 _ASKS_FOR_ROUNDING = re.compile(r"\b(round|floor|ceil|trunc)\(|//")
@@ -98,7 +98,7 @@ class CellChanges:
         if misaligned := self._misaligned(name):
             return misaligned
         # Where the other cells are as they were, or have only moved, these were blanked on purpose.
-        is_mapped = not set(new[name]) - {None} <= set(before) and _is_mapping(before, new[name], is_known=True)
+        is_mapped = not set(new[name]) - {None} <= set(before) and _is_mapping(before, new[name], may_be_unique=True)
         return self._no_result(name, name, before, rows) if is_converted or is_mapped else None
 
     def _nulls_in_new_column(self, name: Name) -> Damage | None:
@@ -133,9 +133,8 @@ class CellChanges:
         if self._asks_for_nulls or len(null_rows) > new.rows / 2 or len(set(results) - {None}) < 2:
             return None
         for source in named:
-            if _is_mapping(new.take(source, rows), results, is_known=True) and _is_mapping(
-                new[source], new[name], is_known=".map(" in self._code
-            ):
+            is_likely = _is_function(new.take(source, rows), results)  # The sample spares reading most columns.
+            if is_likely and _is_mapping(new[source], new[name], may_be_unique=".map(" in self._code):
                 return source
         return None
 
@@ -257,12 +256,19 @@ def _spell_the_same(texts: list[Any], results: list[Any]) -> bool:
     return bool(pairs) and all(spells(*pair) for pair in pairs)
 
 
-def _is_mapping(sources: list[Any], results: list[Any], *, is_known: bool) -> bool:
-    """Whether each code or text always gives the same result. Unless that `is_known` to be likely, they must repeat."""
-    distinct = set(sources) - {None}
-    are_codes = all(type(cell) in (str, int) for cell in distinct)
+def _is_function(sources: list[Any], results: list[Any]) -> bool:
+    """Whether equal cells always give the same result."""
     pairs = {pair for pair in zip(sources, results, strict=True) if pair[0] is not None}
-    return are_codes and len(pairs) == len(distinct) and (is_known or 2 * len(distinct) <= len(sources))
+    return len(pairs) == len({source for source, _ in pairs})
+
+
+def _is_mapping(sources: list[Any], results: list[Any], *, may_be_unique: bool) -> bool:
+    """Whether the results go by a text or a code. Any result goes by a unique one, so an id never counts."""
+    distinct = set(sources) - {None}
+    kinds = set(map(type, distinct))
+    repeats = 2 * len(distinct) <= len(sources)
+    is_code = kinds <= {str, int} if repeats else may_be_unique and kinds == {str}
+    return is_code and _is_function(sources, results)
 
 
 def _is_whole(cell: Any) -> bool:

@@ -19,8 +19,8 @@ from queuety.caching import Cache
 from queuety.comparing import report
 from queuety.errors import QueuetyError
 from queuety.recording import Timeline
-from queuety.records import FrameRecord
-from queuety.values import Name, Value
+from queuety.records import STATEMENT, FrameRecord
+from queuety.values import INDEX, Name, Value
 
 _MOST_PASSES = 50  # Of each step. Later ones are not looked at, so that a long loop costs no more than a short one.
 _TABLES_KEPT = 4
@@ -52,7 +52,7 @@ class DataFindings:
         self._found: dict[tuple[str, str, str, str], Finding] = {}
         self._passes: Counter[str] = Counter()
         self._with_rows: set[tuple[str, str]] = set()  # Each step and key that has had rows on some pass.
-        self._origins: dict[Value, RecordedTable] = {}  # The table that each was picked from.
+        self._origins: dict[Value, RecordedTable] = {}  # The first table that each was picked or summed up from.
         self._tables: Cache[tuple[str, Value], Columns] = Cache(_TABLES_KEPT)
 
     def advance(self, stop: int) -> None:
@@ -98,15 +98,16 @@ class DataFindings:
             for inner in child.records():
                 yield from self._search(child, inner, f"{step} › {inner.name}")
             return
-        seen = set()
+        seen: set[tuple[str, object]] = set()
         for made, damage in self._damage_in(timeline, record, step):
-            if (damage.code, damage.column) not in seen:  # A statement's result repeats what its last link shows.
-                seen.add((damage.code, damage.column))
+            marks = {(damage.code, damage.column), (damage.code, tuple(damage.examples))}
+            if made.new.name in record.written or seen.isdisjoint(marks):  # A link may repeat what the result shows.
+                seen |= marks
                 yield step, damage, Evidence(made, damage.table, damage.rows, record.branch, record.number)
 
     def _damage_in(self, timeline: Timeline, record: FrameRecord, step: str) -> Iterator[tuple[Derivation, Damage]]:
         results = tables_made(timeline, record, is_thorough=True)
-        parts = timeline.parts(record) if record.kind == "statement" else []
+        parts = timeline.parts(record) if record.kind == STATEMENT else []
         links = [made for part in parts if (made := link_made(self._values, part))]
         if not results and not links:
             return
@@ -115,11 +116,12 @@ class DataFindings:
         self._with_rows.update((step, made.new.name) for made in results if made.new.rows)
         if discards and links and not results and (damage := _discarded(code, links)):
             yield links[-1], damage
+        for made in (*links, *results):
+            if made.old and made.new.rows <= made.old.rows:
+                self._origins.setdefault(made.new.value, self._origins.get(made.old.value, made.old))
         for made in (*results, *links):
             if made.old is None or not made.old.rows:
                 continue
-            if made.new.rows < made.old.rows:
-                self._origins.setdefault(made.new.value, made.old)
             try:
                 found = list(self._damage_to(made, made.old, code))
             except QueuetyError:  # Its cells cannot be read, as without pyarrow. Whatever shows them says so.
@@ -141,14 +143,15 @@ class DataFindings:
             yield from CellChanges(old, new, others, code).damage(brought)
 
     def _is_expected(self, join: Join, code: str) -> bool:
-        """Whether the step fills the nulls in, or the program itself took the missing keys out of the lookup table."""
+        """Whether the step fills the nulls in, or the program itself made a lookup table that lacks the keys."""
         if _FILLS_NULLS.search(code):
             return True
-        table = join.lookup.table
-        while (origin := self._origins.get(table.value)) is not None:
-            table = origin
-        whole = self._columns(table)
-        return all(name in whole for name in join.lookup_key) and set(join.missing) <= set(whole.keys(join.lookup_key))
+        origin = self._columns(self._origins.get(join.lookup.table.value, join.lookup.table))
+        if not all(name == INDEX or name in origin for name in join.lookup_key):
+            return False
+        keys = origin.keys(join.lookup_key)
+        is_summary = origin.rows > 2 * join.lookup.rows and len(set(keys)) == join.lookup.rows  # A row for each group.
+        return is_summary or set(join.missing) <= set(keys)
 
     def _columns(self, table: RecordedTable) -> Columns:
         return self._tables.get_or_make((table.name, table.value), lambda: Columns(self._values, table))
@@ -159,9 +162,10 @@ def _code_of(timeline: Timeline, record: FrameRecord) -> tuple[str, bool]:
     assert record.index is not None
     spec = timeline.recording.spec(record.spec)
     step = spec.steps[record.index]
-    if record.kind != "statement":
+    if record.kind != STATEMENT:
         return "\n".join(spec.sources[index].text for index in step.sources), False
-    lines = spec.sources[0].text.split("\n")[step.options["line"] - 1 : step.options["end_line"]]
+    source = spec.sources[0]  # The file, or the function that the statement is in.
+    lines = source.text.split("\n")[step.options["line"] - source.line : step.options["end_line"] - source.line + 1]
     return textwrap.dedent("\n".join(lines)), bool(step.options.get("discards"))
 
 
