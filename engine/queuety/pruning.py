@@ -83,6 +83,8 @@ def explain_prune(key: str, pruned: PrunedKey, counted: int, spec: WorkflowSpec,
     last = pruned.live_key
     needed = window_needed(last.written_at or 0, counted)
     said = f"{key!r} was written by {last.step} (#{last.frame}) and pruned after {pruned.step} (#{pruned.frame})."
+    if spec.is_script:
+        return f"{said} No later line names it, so --prune auto freed it. Add --keep {key}"
     if pruned.is_auto:
         return f"{said} No later step was known to read it. Add keep=[{key!r}] to prune_state_after."
     if spec.loops_between(last.step, reader, needed):
@@ -251,7 +253,7 @@ class RunState:
         self, reads: Reads, replaced: Iterable[str], spec: WorkflowSpec, following: str | None
     ) -> Sequence[str]:
         """The keys that "auto" prunes after a step with these reads, which wrote or deleted the `replaced` keys."""
-        if not self.pruning.auto:
+        if not self.pruning.auto or spec.is_script:  # A script's recorder frees its variables by a rule of its own.
             return ()
         first = len(spec.steps) if following is None else spec.first_reachable(spec.indexes[following])
         if first <= spec.last_reader_of_all:

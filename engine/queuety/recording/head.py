@@ -17,6 +17,7 @@ from queuety.recording.sweeping import append_and_sweep
 from queuety.records import (
     NO_READS,
     START,
+    STATEMENT,
     ChildBegan,
     ChildFrames,
     Details,
@@ -146,6 +147,8 @@ class Head:
         written = written or {}
         plan = plan or self.state.plan(written, pruned=())
         added, changed = added_and_changed(self.state.live_keys, written, self.recording.values)
+        if index is not None and (measure := self.recording.measure_memory):
+            details.memory = measure()
         completes_a_step = index is not None and error is None
         record = FrameRecord(
             branch=self.branch,
@@ -171,7 +174,8 @@ class Head:
             error=error,
             details=details,
         )
-        if record.is_step and not self.recording.keeps_history:
+        # Inside a script's statement, values have been stored that only the statement's own frame will name.
+        if not self.recording.keeps_history and record.is_step and (kind != STATEMENT or self.branch >= 0):
             append_and_sweep(self.recording, record, last.size)
         else:
             self.recording.append(record)

@@ -65,6 +65,8 @@ class Recording:
         self.origin = Origin()
         # A command sets this, to search the values of each frame and part for secrets before any reader can see them.
         self.before_writing: Callable[[dict[str, Value]], None] | None = None
+        # A command sets this too, to put its process's memory in each step's frame. It gives 0 to leave that out.
+        self.measure_memory: Callable[[], int] | None = None
         self._specs: dict[int, WorkflowSpec] = {}
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None

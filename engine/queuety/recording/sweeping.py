@@ -106,11 +106,13 @@ class _BranchEnd:
         self.signals: dict[int, Value] = {}  # Those that have been sent and not used.
         self.used_signals: list[int] = []  # By the frames that were last taken in.
         self.for_undo: set[Value] = set()
+        self._hidden: dict[str, Value | None] = {}  # What going on needs besides the state.
         self._last_signal = 0
         self._unseen: dict[str, Value] = {}  # The keys' last values, pruned or not, that no undo handler is owed yet.
 
     def live_values(self) -> Iterator[Value]:
-        return (live_key.value for live_key in self.state.live_keys.values())
+        yield from (live_key.value for live_key in self.state.live_keys.values())
+        yield from filter(None, self._hidden.values())
 
     def catch_up(self, recording: Recording, length: int) -> None:
         for sent in recording.signals(self.branch, self.length, length, self._last_signal):
@@ -141,6 +143,7 @@ class _BranchEnd:
             self._owe_state(spec.read_on_cancel)
 
         self.state.apply(record, recording.pruning(record.pruning))
+        self._hidden |= record.details.hidden or {}
         self.used_signals += record.details.signals
         self.last = record
         if not record.error:

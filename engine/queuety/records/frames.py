@@ -223,6 +223,7 @@ class Details(Struct, kw_only=True, omit_defaults=True, gc=False):
     failed_part: str | None = None  # The label of the part whose error is the frame's.
     child: ChildFrames | None = None
     reused: Reused | None = None
+    memory: int = 0  # The bytes that the process held as the step ended, where a command measured that.
     imported: Imported | None = None  # An import lives in a temporary database, so this is in no file.
 
     # What a re-run must know, besides the state.

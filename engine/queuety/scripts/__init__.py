@@ -5,6 +5,7 @@
 """
 
 from queuety.scripts.changes import ScriptChanges, Stale
+from queuety.scripts.freeing import DeadVariables, dead_variables
 from queuety.scripts.recorder import Host, Rewind
 from queuety.scripts.rerunning import Remade, Repeated, Rerun, plan_rerun
 from queuety.scripts.running import ScriptRunner, begin_recording, branch_for, read_script
@@ -12,6 +13,7 @@ from queuety.scripts.statements import Block, Script
 
 __all__ = [
     "Block",
+    "DeadVariables",
     "Host",
     "Remade",
     "Repeated",
@@ -23,6 +25,7 @@ __all__ = [
     "Stale",
     "begin_recording",
     "branch_for",
+    "dead_variables",
     "plan_rerun",
     "read_script",
 ]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterator, Mapping
+import ctypes
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from time import perf_counter
@@ -35,6 +37,8 @@ class Step:
     tables: dict[Call, Value] = field(default_factory=dict)
     last_table: Known | None = None  # The result of the latest call, if that was a table.
     last_call_ended: float = 0.0
+    freed: Sequence[str] = ()  # The dead variables that were freed after it.
+    missed: Sequence[str] = ()  # The freed variables that it then needed.
 
 
 class Level:
@@ -126,6 +130,7 @@ class Level:
         if step.child:
             details.child = ChildFrames(step.child.branch, step.child.length)
         statement = step.statement
+        pruned = sorted(name for name in step.freed if name in live_keys or name in written)
         return self.head.write(
             STATEMENT,
             statement.index,
@@ -133,14 +138,20 @@ class Level:
             next=statement.name if error else following.name if following else None,
             details=details,
             written=written,
-            plan=self.head.state.plan(written, pruned=(), deleted=details.deleted, cached=details.cached),
+            plan=self.head.state.plan(written, pruned=pruned, deleted=details.deleted, cached=details.cached),
             counts=error is None,
             spec=self._spec,
-            reads=Reads(sorted(name for name in found.read if name in live_keys)),
+            reads=Reads(sorted(name for name in found.read if name in live_keys), step.missed),
             duration=round(max(0.0, now - step.began), 6),
             printed=step.printed.text(),
             error=error,
         )
+
+
+def set_locals(frame: FrameType, new: Mapping[str, Any]) -> None:
+    frame.f_locals.update(new)
+    if sys.version_info < (3, 13):  # `f_locals` is only a copy.
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), ctypes.c_int(0))
 
 
 @contextmanager

@@ -31,6 +31,7 @@ from queuety.runtime import (
     is_table,
     is_users_file,
 )
+from queuety.scripts.freeing import Freeing, freed_names_in
 from queuety.scripts.functions import Functions
 from queuety.scripts.instrumenting import PASSES_RECORDED, Call, Hooks, Instrumenter, Loop
 from queuety.scripts.levels import Level, Step, locals_of
@@ -93,6 +94,7 @@ class Recorder(Hooks):
         self._host = host
         self._replay = replay
         self._instrumenter = Instrumenter(self)
+        self._freeing = Freeing(script, self.root, process.variables)
         self._levels = [self.root]
         self._frame: FrameType | None = None  # The innermost level's, while the hooks are to heed it.
         self._is_unstarted = True
@@ -168,7 +170,7 @@ class Recorder(Hooks):
     def _turn_to(self, statement: Statement) -> None:
         """End the innermost level's step, let the host pause, and begin this one."""
         level = self._levels[-1]
-        carried = self._end_replay(self._replay) if self._replay else None
+        carried = self._end_replay(self._replay, statement) if self._replay else None
         if level.step:
             self._end_step(level, statement)
             self._host.frame_written(level.head, len(self._levels) - 1)
@@ -198,6 +200,8 @@ class Recorder(Hooks):
         if level is self.root:
             self._process.note_outside(level.step.details, level.step.statement)
             self._watch.end(level.step.details)
+            if following and not error:
+                level.step.freed = self._freeing.free_before(following, level.frame if self._outside_main else None)
         level.write(following, self._now, error)
 
     def _look(self, level: Level, *, everything: bool = False) -> None:
@@ -234,6 +238,7 @@ class Recorder(Hooks):
             return
         if self.root.step:
             self._raisers.append((id(error), self.root.step.statement))
+            self.root.step.missed = freed_names_in(error, self.root.head.state)
         for level in self._levels:
             if level.step and level.frame is self._frame:
                 level.step.details.raised = type(error).__name__
@@ -461,10 +466,12 @@ class Recorder(Hooks):
             self.root.step = None
         self.printed.is_quiet = False
 
-    def _end_replay(self, replay: Replay) -> Findings:
+    def _end_replay(self, replay: Replay, following: Statement) -> Findings:
         """Return how the variables now differ from the recording, as when a module's constant has been edited."""
         self._drop_replayed_step()
-        differing = replay.finish(self._frame if self._outside_main else None)
+        still_dead = self._freeing.still_dead(following)
+        differing = replay.finish(self._frame if self._outside_main else None, but=still_dead)
+        differing += self.root.head.state.pruned_keys.keys() - still_dead
         self._replay = None
         with self.variables() as variables:
             return self.root.live.look(variables, Mention(bound=differing))
@@ -502,6 +509,7 @@ class Recorder(Hooks):
             self._begin_step(self.root, raiser or self._script.block.statements[upcoming])
         self._look(self.root, everything=True)
         assert self.root.step
+        self.root.step.missed = freed_names_in(error, self.root.head.state)
         if (innermost := _innermost_function(error.__traceback__)) and not self._is_main(innermost):
             live = LiveValues(self.root.head.recording.values)
             local = {name: value for name, value in innermost.f_locals.items() if not is_definition(value)}

@@ -5,12 +5,12 @@ A statement that the plan runs again is first given the variables that it reads,
 
 from __future__ import annotations
 
-import ctypes
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from types import FrameType
 from typing import Any
 
+from queuety.errors import ValueGone
 from queuety.records import FrameRecord, HandleKind
 from queuety.runtime import (
     TOGETHER,
@@ -24,6 +24,7 @@ from queuety.runtime import (
     words_of,
 )
 from queuety.scripts.changes import ScriptChanges
+from queuety.scripts.levels import set_locals
 from queuety.scripts.process import Process
 from queuety.scripts.rerunning import Rerun, rank_after
 from queuety.scripts.statements import Statement
@@ -93,11 +94,11 @@ class Replay:
             self._pass(record.number)
         return True
 
-    def finish(self, main: FrameType | None) -> list[str]:
+    def finish(self, main: FrameType | None, but: Collection[str]) -> list[str]:
         """Restore all the rest. Return the names that the recording has otherwise, since an edit has changed them."""
         self._pass(self._rerun.at)
         known = self._process.live.known
-        self._restore([*self._values, *known], main, hides=True)
+        self._restore([name for name in (*self._values, *known) if name not in but], main, hides=True)
         self._alive = {}
         followed = (name for name in known if not known[name].kind and name not in self._process.live.ignored)
         return [name for name in followed if not self._is_in_place(name) or self._is_regrouped(name)]
@@ -141,9 +142,15 @@ class Replay:
             elif name in self._alive:
                 new[name] = self._alive[name]
             elif not self._is_in_place(name):
-                new[name] = self._blobs.load(self._values[name], name)
+                new[name] = self._load(self._values[name], name)
         self._put(new, main, hides=hides)
-        self._process.settings.restore({name: self._blobs.load(value, name) for name, value in self._settings.items()})
+        self._process.settings.restore({name: self._load(value, name) for name, value in self._settings.items()})
+
+    def _load(self, value: Value, name: str) -> Any:
+        try:
+            return self._blobs.load(value, name)
+        except ValueGone as error:  # The script must not run on without it.
+            raise SystemExit(f"queuety: The script cannot go on. {error}") from None
 
     def _is_restorable(self, name: str) -> bool:
         """A handle is made by its own steps, and what an edited definition gives must stand."""
@@ -169,7 +176,7 @@ class Replay:
         if is_same_group and all(map(self._is_in_place, names)):
             return {}
         alive = [part for name in members_of(group) if name in self._alive for part in handles_in(self._alive[name])]
-        restored = restore_together(self._blobs.load(self._together[group], names[0]), alive)
+        restored = restore_together(self._load(self._together[group], names[0]), alive)
         return {name: restored[name] for name in names}
 
     def _put(self, new: dict[str, Any], main: FrameType | None, *, hides: bool) -> None:
@@ -198,7 +205,7 @@ class Replay:
                 known.together = group
                 known.group = frozenset(members_of(group))
         if main and local:
-            _set_locals(main, {name: value for name, value in local.items() if value is not _ABSENT})
+            set_locals(main, {name: value for name, value in local.items() if value is not _ABSENT})
 
 
 def _put_slot(slots: Mapping[str, Any], name: str, value: Any) -> None:
@@ -216,9 +223,3 @@ def _put_slot(slots: Mapping[str, Any], name: str, value: Any) -> None:
         owner = getattr(owner, each, None)
     if owner is not None and attribute.isidentifier():
         setattr(owner, attribute, value)
-
-
-def _set_locals(frame: FrameType, new: Mapping[str, Any]) -> None:
-    frame.f_locals.update(new)
-    if sys.version_info < (3, 13):  # `f_locals` is only a copy.
-        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), ctypes.c_int(0))

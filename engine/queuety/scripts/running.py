@@ -30,18 +30,21 @@ def read_script(file: Path, source: bytes) -> Script:
         raise SyntaxError(str(error)) from None
 
 
-def begin_recording(recording: Recording, script: Script, arguments: Sequence[str]) -> Head:
+def begin_recording(
+    recording: Recording, script: Script, arguments: Sequence[str], pruning: Pruning | None = None
+) -> Head:
     """A new branch, with its frame 0."""
     make_user_key()  # Every digest of the run is made with it.
     details = Details(files_read={ARGUMENTS: stamp_of_arguments(arguments)})
-    return Head.begin(recording, script.block.spec, Pruning(), {}, name="start", details=details)
+    return Head.begin(recording, script.block.spec, pruning or Pruning(), {}, name="start", details=details)
 
 
 def branch_for(changes: ScriptChanges, rerun: Rerun) -> Head:
     """The head that a plan goes on from: a new branch, unless that is the end of the one that it was made for."""
     timeline = changes.timeline
     if changes.has_other_arguments:
-        return begin_recording(timeline.recording, changes.script, changes.arguments)
+        pruning = timeline.recording.pruning(timeline[-1].pruning)
+        return begin_recording(timeline.recording, changes.script, changes.arguments, pruning)
     is_step_begun = timeline.events_at_end(ChildBegan) != [] or timeline.events_at_end(PartEnded) != []
     if rerun.at == len(timeline) - 1 and not is_step_begun:
         return Head(timeline.recording, timeline.branch)
