@@ -24,6 +24,9 @@ class Cache(Generic[K, V]):
     def __contains__(self, key: K) -> bool:
         return key in self._entries
 
+    def __len__(self) -> int:
+        return len(self._entries)
+
     def get(self, key: K) -> V | None:
         with self._mutex:
             entry = self._entries.pop(key, None)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from queuety import comparing
+from queuety.caching import Cache
 from queuety.comparing import Grid, RowChanges
 from queuety.values import Name
 
@@ -15,24 +16,23 @@ class Matcher:
 
     def __init__(self) -> None:
         self.chosen: dict[str, Name | None] = {}
-        self._recent: dict[tuple[int, int, Name | None], RowChanges] = {}  # Each holds its views, so no id is reused.
-        self._grids: dict[int, tuple[Any, Grid | None]] = {}  # By the view's id, and likewise with the view.
+        # Each entry holds its views, so that no id is used again.
+        self._recent: Cache[tuple[int, int, Name | None], RowChanges] = Cache(_REMEMBERED)
+        self._grids: Cache[int, tuple[Any, Grid | None]] = Cache(_REMEMBERED)
 
     def rows(self, topic: str, old: Any, new: Any) -> RowChanges | None:
         key = self.chosen.get(topic)
         identity = (id(old), id(new), key)
         rows = self._recent.get(identity) or comparing.row_changes(old, new, key, self.grid)
         if rows and not (type(new) is list and len(old) + len(new) < _FEW_ITEMS):
-            self._recent = dict([*self._recent.items(), (identity, rows)][-_REMEMBERED:])
+            self._recent.put(identity, rows)
         return rows
 
     def grid(self, view: Any) -> Grid | None:
         """Finding the columns of a million records takes a while, so the last few answers are kept."""
         if type(view) is list and len(view) < _FEW_ITEMS:
             return comparing.grid_of(view)
-        _, grid = known = self._grids.get(id(view)) or (view, comparing.grid_of(view))
-        self._grids = dict([*self._grids.items(), (id(view), known)][-_REMEMBERED:])
-        return grid
+        return self._grids.get_or_make(id(view), lambda: (view, comparing.grid_of(view)))[1]
 
     def counts(self, topic: str, old: Any, new: Any) -> list[comparing.Count]:
         if rows := self.rows(topic, old, new):

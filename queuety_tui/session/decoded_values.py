@@ -17,6 +17,7 @@ import msgspec
 import orjson
 
 from queuety import comparing, values
+from queuety.caching import Cache
 from queuety.comparing import Count
 from queuety.recording import Recording
 from queuety.values import Form, Value
@@ -63,10 +64,10 @@ class DecodedValues:
         self.masking = masking
         self.matcher = Matcher()
         self.generation = 0  # When this changes, a caller should drop the results of `members` that it has kept.
-        self._views: dict[_ViewId, Any] = {}  # Least recently used first.
-        self._views_mutex = threading.Lock()
+        self._small_views: Cache[_ViewId, Any] = Cache(_SMALL_VIEWS_KEPT)
+        self._large_views: Cache[_ViewId, Any] = Cache(_LARGE_VIEWS_KEPT)
         self._decoding_locks: WeakValueDictionary[_ViewId, threading.RLock] = WeakValueDictionary()
-        self._counts: dict[tuple[object, ...], list[Count]] = {}
+        self._counts: Cache[tuple[object, ...], list[Count]] = Cache(_COUNTS_KEPT)
         self._last_list = _ParsedList([], [])
 
     # Decoding
@@ -77,21 +78,22 @@ class DecodedValues:
         If another thread is at work on the same value, as it may be just after a step, this waits for its result.
         """
         view_id = _ViewId(recording, key, stored, self.masking.version)
+        views = self._large_views if stored.size > _LARGE_BYTES else self._small_views
         with self._decoding_locks.setdefault(view_id, threading.RLock()):
-            view = self._views.get(view_id, comparing.ABSENT)
-            if view is comparing.ABSENT:
-                unmasked = self._decode(recording, stored)
-                is_masking = self.masking.secrets and not self.masking.is_revealed
-                comparing.report("Masking secrets" if is_masking else "Reading")
-                view = self.masking.mask(recording, key, stored, unmasked)
-            self._cache_view(view_id, view)
-        return view
+            return views.get_or_make(view_id, partial(self._make_view, recording, key, stored))
 
     def is_slow_to_view(self, recording: Recording, key: str, stored: Value) -> bool:
         """Whether `view` would take so long that it should be called in the background."""
-        return (
-            stored.text_size > _LARGE_BYTES and _ViewId(recording, key, stored, self.masking.version) not in self._views
-        )
+        view_id = _ViewId(recording, key, stored, self.masking.version)
+        return stored.text_size > _LARGE_BYTES and view_id not in self._large_views
+
+    def _make_view(self, recording: Recording, key: str, stored: Value) -> Any:
+        unmasked = self._decode(recording, stored)
+        comparing.report("Masking secrets" if self.masking.secrets and not self.masking.is_revealed else "Reading")
+        view = self.masking.mask(recording, key, stored, unmasked)
+        if stored.size > _LARGE_BYTES and len(self._large_views) == _LARGE_VIEWS_KEPT:
+            self.generation += 1  # The view that now goes is freed only once no `Members` holds it.
+        return view
 
     def _decode(self, recording: Recording, stored: Value) -> Any:
         blobs = recording.values
@@ -120,20 +122,6 @@ class DecodedValues:
         self._last_list = _ParsedList(item_texts, items)
         return items
 
-    def _cache_view(self, view_id: _ViewId, view: Any) -> None:
-        with self._views_mutex:
-            views = dict(self._views)  # A copy, since another thread may be reading it.
-            views.pop(view_id, None)
-            views[view_id] = view
-            small = [each for each in views if each.stored.size <= _LARGE_BYTES]
-            large = [each for each in views if each.stored.size > _LARGE_BYTES]
-            if len(small) > _SMALL_VIEWS_KEPT:
-                del views[small[0]]
-            if len(large) > _LARGE_VIEWS_KEPT:
-                del views[large[0]]
-                self.generation += 1  # Its memory is freed only once no `Members` holds it.
-            self._views = views
-
     # Comparing
 
     def members(self, change: ChangedValue) -> Members:
@@ -159,7 +147,7 @@ class DecodedValues:
         if counts is None:
             recording, key, old, new = change
             counts = self.matcher.counts(key, self.view(recording, key, old), self.view(recording, key, new))
-            self._cache_counts(counts_id, counts)
+            self._counts.put(counts_id, counts)
         return counts
 
     def known_counts(self, change: ChangedValue) -> list[Count] | None:
@@ -168,13 +156,10 @@ class DecodedValues:
 
     def note_counts(self, change: ChangedValue, counts: list[Count]) -> None:
         """Keep the counts that a viewer has worked out."""
-        self._cache_counts(self._counts_id(change), counts)
+        self._counts.put(self._counts_id(change), counts)
 
     def _counts_id(self, change: ChangedValue) -> tuple[object, ...]:
         return change, self.matcher.chosen.get(change.key), self.masking.is_revealed
-
-    def _cache_counts(self, counts_id: tuple[object, ...], counts: list[Count]) -> None:
-        self._counts = dict([*self._counts.items(), (counts_id, counts)][-_COUNTS_KEPT:])
 
 
 def _parse_in_batches(item_texts: _ItemTexts) -> list[Any]:

@@ -46,7 +46,7 @@ class _Page:
         cells = [
             str(record.number),
             record.name,
-            words.listing([*record.added, *record.restored], _KEYS_SHOWN),
+            words.listing(record.marks["+"], _KEYS_SHOWN),
             words.listing(record.changed, _KEYS_SHOWN),
             words.listing([*record.pruned, *(f"{key} (deleted)" for key in record.deleted)], _KEYS_SHOWN),
             words.size(record.size),

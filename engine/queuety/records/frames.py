@@ -298,6 +298,11 @@ class FrameRecord(Struct, frozen=True, kw_only=True, array_like=True, gc=False):
         return self.details.restored
 
     @property
+    def marks(self) -> dict[str, Sequence[str]]:
+        """The keys that came into the state, changed in it and left it, under the marks `+`, `~` and `-`."""
+        return {"+": [*self.added, *self.restored], "~": self.changed, "-": [*self.pruned, *self.deleted]}
+
+    @property
     def keys_affected(self) -> set[str]:
         """Every key that stands otherwise in the state after this frame than before it, or has been written again."""
         details = self.details

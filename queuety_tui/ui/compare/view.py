@@ -55,8 +55,7 @@ def _frame(timeline: Timeline, number: int | None, width: int, style: str) -> Te
     record = timeline[number]
     name = Text.assemble((f"{number:>{len(str(len(timeline))) + 1}} ", "dim"), (printable(record.name), style))
     marks = [("✗ " if record.error else "", "error"), ("! " if record.reads.missed else "", "error")]
-    counts = zip("+~-", map(len, (record.added, record.changed, record.pruned)), strict=True)
-    marks += [(f"{mark}{count} ", MARK_STYLES[mark]) for mark, count in counts if count]
+    marks += [(f"{mark}{len(keys)} ", MARK_STYLES[mark]) for mark, keys in record.marks.items() if keys]
     return spread(name, Text.assemble(*marks, (words.size(record.size).rjust(6), "dim")), width)
 
 

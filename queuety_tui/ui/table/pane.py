@@ -12,7 +12,7 @@ from textual.geometry import Region
 from textual.strip import Strip
 
 from queuety import QueuetyError
-from queuety_tui.ui.table.sheet import Column
+from queuety_tui.tables.sheet import Column
 from queuety_tui.ui.table.view import TableRows
 from queuety_tui.ui.widgets.line import Line
 from queuety_tui.ui.widgets.row_list import SelectionList

@@ -8,8 +8,8 @@ from textual.widget import Widget
 
 from queuety.values import Name
 from queuety_tui.common.text import printable
-from queuety_tui.ui.table.sheet import Column, Sheet
-from queuety_tui.ui.table.summary import ColumnSummary, summarise
+from queuety_tui.tables.sheet import Column, Sheet
+from queuety_tui.tables.summary import ColumnSummary, summarise
 from queuety_tui.ui.table.summary_view import summary_lines
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.line import to_strip

@@ -6,8 +6,9 @@ from rich.text import Text
 
 from queuety import words
 from queuety_tui.common.text import printable
-from queuety_tui.ui.table.cells import short_text
-from queuety_tui.ui.table.summary import BINS, ColumnSummary, Summary
+from queuety_tui.tables.cells import short_text
+from queuety_tui.tables.columns import BINS, Summary
+from queuety_tui.tables.summary import ColumnSummary
 from queuety_tui.ui.widgets.rows import fit, spread
 
 HEIGHT = 7

@@ -16,9 +16,9 @@ from queuety_tui.common.changes import (
     words_in_context,
 )
 from queuety_tui.common.text import printable
-from queuety_tui.ui.table.arranging import Arrangement, arrange, masked_column
-from queuety_tui.ui.table.cells import NUMBERS, cell_text, plain, short_text
-from queuety_tui.ui.table.sheet import Cell, Column, Sheet
+from queuety_tui.tables.arranging import Arrangement, arrange, masked_column
+from queuety_tui.tables.cells import NUMBERS, cell_text, plain, short_text
+from queuety_tui.tables.sheet import Cell, Column, Sheet
 from queuety_tui.ui.theme import MARK_STYLES, ROW_TINTS
 from queuety_tui.ui.widgets.colours import highlighted, marked_words
 from queuety_tui.ui.widgets.rows import fit

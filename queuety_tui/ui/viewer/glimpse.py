@@ -5,8 +5,8 @@ from itertools import islice
 from rich.text import Text
 
 from queuety import comparing
-from queuety_tui.ui.table.arranging import Arrangement
-from queuety_tui.ui.table.sheet import Sheet, is_tabular
+from queuety_tui.tables.arranging import Arrangement
+from queuety_tui.tables.sheet import Sheet, is_tabular
 from queuety_tui.ui.table.view import TableRows
 from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
 from queuety_tui.ui.viewer.subject import Subject

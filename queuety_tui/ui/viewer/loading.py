@@ -8,9 +8,9 @@ from queuety import QueuetyError, comparing, values
 from queuety.comparing import ABSENT, Grid
 from queuety_tui.common.changes import column_name
 from queuety_tui.common.text import printable
-from queuety_tui.ui.table.arranging import Arrangement
+from queuety_tui.tables.arranging import Arrangement
+from queuety_tui.tables.sheet import Sheet
 from queuety_tui.ui.table.pane import TableList
-from queuety_tui.ui.table.sheet import Sheet
 from queuety_tui.ui.table.view import BlankRows, TableRows
 from queuety_tui.ui.viewer.subject import Subject
 from queuety_tui.ui.widgets.background import Background

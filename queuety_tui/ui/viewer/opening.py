@@ -7,7 +7,7 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from queuety.comparing import ABSENT
-from queuety_tui.ui.table.sheet import is_tabular
+from queuety_tui.tables.sheet import is_tabular
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.table_screen import TableViewer

@@ -16,12 +16,12 @@ from queuety_tui.common.changes import column_name
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import next_index
+from queuety_tui.tables import arranging
+from queuety_tui.tables.arranging import Arrangement, arrange
+from queuety_tui.tables.as_csv import csv_batches
+from queuety_tui.tables.cells import cell_text
+from queuety_tui.tables.filters import Filter, parse_filters
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
-from queuety_tui.ui.table import arranging
-from queuety_tui.ui.table.arranging import Arrangement, arrange
-from queuety_tui.ui.table.as_csv import csv_batches
-from queuety_tui.ui.table.cells import cell_text
-from queuety_tui.ui.table.filters import Filter, parse_filters
 from queuety_tui.ui.table.pane import TableList
 from queuety_tui.ui.table.status import MARK_WORDS, status_line
 from queuety_tui.ui.table.summary_pane import SummaryPane

@@ -14,13 +14,13 @@ import pyarrow
 import pytest
 
 import queuety
-from queuety import comparing, values
+from queuety import comparing
 from queuety.values.families import tables
-from queuety_tui.ui.table.arranging import Arrangement, arrange, search
-from queuety_tui.ui.table.as_csv import csv_batches
-from queuety_tui.ui.table.filters import parse_filters
-from queuety_tui.ui.table.sheet import Sheet
-from queuety_tui.ui.table.summary import summarise
+from queuety_tui.tables.arranging import Arrangement, arrange, search
+from queuety_tui.tables.as_csv import csv_batches
+from queuety_tui.tables.filters import parse_filters
+from queuety_tui.tables.sheet import Sheet
+from queuety_tui.tables.summary import summarise
 from queuety_tui.ui.table.summary_view import summary_lines
 from queuety_tui.ui.table.view import TableRows
 
@@ -240,7 +240,7 @@ def test_odd_columns_can_all_be_used(kind, kept):
 
 def test_without_pyarrow_a_table_says_what_the_extra_adds(drive, tmp_path, monkeypatch):
     path = recorded(tmp_path / "run.queuety", pandas.DataFrame(OLD), pandas.DataFrame(NEW))
-    for module in (tables, values.comparing.rows):
+    for module in (tables, comparing.rows):
         monkeypatch.setattr(module, "is_installed", lambda package: False)
 
     async def scenario(ui):

@@ -7,10 +7,10 @@ import pandas
 import pytest
 
 from queuety import QueuetyError
-from queuety_tui.ui.table.arranging import Arrangement, arrange, search
-from queuety_tui.ui.table.as_csv import csv_batches
-from queuety_tui.ui.table.filters import Filter, parse_filters
-from queuety_tui.ui.table.summary import summarise
+from queuety_tui.tables.arranging import Arrangement, arrange, search
+from queuety_tui.tables.as_csv import csv_batches
+from queuety_tui.tables.filters import Filter, parse_filters
+from queuety_tui.tables.summary import summarise
 from tests.tui.ui.test_table import recorded, sheet_of, table
 
 FIELDS = ("carrier", "dest", "dep", "miles", "profit and loss", "day", "serial")

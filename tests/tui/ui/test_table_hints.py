@@ -6,8 +6,8 @@ import numpy
 import pandas
 import pytest
 
-from queuety_tui.ui.table.formulas import find_formula
-from queuety_tui.ui.table.summary import summarise
+from queuety_tui.tables.formulas import find_formula
+from queuety_tui.tables.summary import summarise
 from tests.tui.ui.test_table import sheet_of
 
 CHANCE = random.Random(0)

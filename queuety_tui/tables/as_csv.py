@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from queuety import comparing, values, words
-from queuety_tui.ui.table.cells import NUMBERS, cell_text, plain
-from queuety_tui.ui.table.sheet import Sheet
+from queuety import comparing, words
+from queuety_tui.tables.cells import NUMBERS, cell_text, plain
+from queuety_tui.tables.sheet import Sheet
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _CHANGES = {"+": "added", "-": "removed", "~": "changed", " ": ""}
@@ -26,17 +26,10 @@ def csv_batches(
     for start in range(0, len(rows), _BATCH):
         report(f"Writing: {start / len(rows):.0%}")
         batch = rows[start : start + _BATCH]
-        records = [list(record) for record in zip(*(_take(column, batch) for column in cells), strict=True)]
+        records = [list(record) for record in zip(*(column.take(batch) for column in cells), strict=True)]
         if with_changes:
             records = [[_CHANGES[sheet.mark(row)], *record] for row, record in zip(batch, records, strict=False)]
         yield _lines(records)
-
-
-def _take(cells: comparing.Cells, rows: Sequence[int]) -> list[Any]:
-    if cells.arrow is not None:
-        return values.cell_values(cells.arrow.take(comparing.arrow_rows(rows)))
-    whole = cells.values
-    return [whole[row] for row in rows]
 
 
 def _lines(records: list[list[Any]]) -> bytes:

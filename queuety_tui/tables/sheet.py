@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import random
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from queuety import comparing, values
@@ -12,10 +13,13 @@ from queuety.values import Masked, Name
 from queuety_tui.common.changes import column_name, differ_in_secret
 from queuety_tui.common.members import Mark
 from queuety_tui.common.positions import holds
-from queuety_tui.ui.table.cells import has_masks
-from queuety_tui.ui.table.explaining import count_lost_values
+from queuety_tui.tables.columns import ColumnValues, values_of
 
 _SAMPLE = 50
+
+_FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
+_LEAST_REPEATS = 0.1  # A column in which a smaller share of the rows repeat a value is nearly unique.
+_MOST_CHANCE = 1 / 16
 
 
 class Column(NamedTuple):
@@ -129,32 +133,19 @@ class Sheet:
             return range(self.grid.rows, len(self.order))
         return self.changes.alignment.added if mark == "+" else self.changes.changed_rows
 
-    def all_cells(self, column: Column) -> Cells:
+    def all_cells(self, column: Column) -> ColumnValues:
         """The column's cells in every row, the removed rows too."""
-        if column.new and not self.removed:
-            return column.new
-        cells = Cells(len(self.order), lambda row: self.cell(row, column).value)
-        if column.new and column.new.arrow is not None:
-            cells.arrow = _with_removed(column.new.arrow, column.old, self.removed)
-        elif column.new:
-            old = column.old
-            cells.values = column.new.values + [old[row] if old else ABSENT for row in self.removed]
-        return cells
+        if column.new is None:
+            return ColumnValues([self.cell(row, column).value for row in range(len(self.order))])
+        if not self.removed:
+            return values_of(column.new)
+        removed = values_of(column.old, self.removed) if column.old else ColumnValues([ABSENT] * len(self.removed))
+        return values_of(column.new).followed_by(removed)
 
     def has_masks(self, column: Column) -> bool:
         if column.name not in self._has_masks:
-            self._has_masks[column.name] = has_masks(self.all_cells(column))
+            self._has_masks[column.name] = self.all_cells(column).has_masks()
         return self._has_masks[column.name]
-
-    def removed_cells(self, column: Column) -> Cells | None:
-        old = column.old
-        removed = self.removed
-        if old is None or not removed:
-            return None
-        cells = Cells(len(removed), lambda position: old[removed[position]])
-        if old.arrow is not None:
-            cells.arrow = old.arrow.take(comparing.arrow_rows(removed))
-        return cells
 
     def _telling_column(self) -> int | None:
         """Of the columns that explain the removed rows, the one that does so with the fewest values."""
@@ -163,7 +154,7 @@ class Sheet:
         kept = self.changes.alignment.kept_old
         lost = {}
         for index, column in enumerate(self.columns):
-            if column.old and column.new and (count := count_lost_values(column.old, column.new, self.removed, kept)):
+            if column.old and column.new and (count := _count_lost_values(column.old, column.new, self.removed, kept)):
                 lost[index] = count
         return min(lost, key=lost.__getitem__, default=None)
 
@@ -208,13 +199,38 @@ def _has_several_classes(column: Column) -> bool:
     return len({name for cells in (column.new, column.old) if cells for name in cells.values}) > 1
 
 
-def _with_removed(new: Any, old: Cells | None, removed: Sequence[int]) -> Any:
-    """An Arrow column with the removed rows' cells after it, or None if those are of another type."""
-    import pyarrow
+def _count_lost_values(old: Cells, new: Cells, removed: Sequence[int], kept: Sequence[int]) -> int | None:
+    """How many values the removed rows have here, if no row that stays has one and that is no accident.
 
-    if old is None:
-        return pyarrow.concat_arrays([new, pyarrow.nulls(len(removed), new.type)])
-    if old.arrow is not None:
-        with suppress(pyarrow.ArrowException):
-            return pyarrow.concat_arrays([new, old.arrow.take(comparing.arrow_rows(removed)).cast(new.type)])
-    return None
+    `removed` and `kept` are old rows. None means that the column explains nothing.
+    """
+    if len(removed) < _FEWEST_REMOVED or not kept:
+        return None
+    # Samples rule out most columns, which spares reading the whole of each.
+    some_removed = _sample(removed)
+    some_kept = _sample(kept)
+    if not _are_apart(old, some_removed, some_kept):
+        return None
+    if _distinct(old, some_removed) == len(some_removed) and _distinct(old, some_kept) == len(some_kept):
+        return None
+    lost = _distinct(old, removed)
+    left = _distinct(old, kept)
+    repeats = max(1 - lost / len(removed), 1 - left / len(kept))
+    chance = (1 - repeats) ** len(removed)  # That rows which are picked at random share no value with the rest.
+    if repeats < _LEAST_REPEATS or chance > _MOST_CHANCE or lost + left != _distinct(old, [*removed, *kept]):
+        return None
+    return None if values_of(new).has_any_of(values_of(old, removed)) else lost
+
+
+def _sample(rows: Sequence[int]) -> Sequence[int]:
+    """If a tenth of the rows were repeats, a sample of this size would have about ten."""
+    most = 10 * math.isqrt(len(rows))
+    return rows if len(rows) <= most else random.Random(0).sample(rows, most)
+
+
+def _are_apart(cells: Cells, some: Sequence[int], others: Sequence[int]) -> bool:
+    return _distinct(cells, some) + _distinct(cells, others) == _distinct(cells, [*some, *others])
+
+
+def _distinct(cells: Cells, rows: Sequence[int]) -> int:
+    return values_of(cells, rows).count_distinct()

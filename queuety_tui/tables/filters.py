@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from queuety import QueuetyError, comparing
 from queuety.values import Name
-from queuety_tui.ui.table.cells import NUMBERS, plain
-from queuety_tui.ui.table.sheet import Column
-from queuety_tui.ui.table.text_numbers import read_number
+from queuety_tui.tables.cells import NUMBERS, plain, read_number
+from queuety_tui.tables.columns import CONTAINS
+from queuety_tui.tables.sheet import Column
 
-CONTAINS = "~"
 ORDERINGS = ("<", "<=", ">", ">=")
 _SAMPLE = 50
 _OPERATOR = re.compile(r"\s*(!=|<=|>=|==?|<|>|~|\bhas\b)\s*")

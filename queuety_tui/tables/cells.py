@@ -1,16 +1,16 @@
-"""A cell as text. None of it is printable yet."""
+"""One cell as text, and a text as a number. None of it is printable yet."""
 
 import datetime
 import math
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
 
 from queuety import comparing, values
-from queuety.secrets import MASK
 
+LARGEST_EXACT = 2**53  # A float holds every whole number up to this.
 NUMBERS = (int, float, Decimal)
-_WRITTEN_PLAINLY = (Decimal, datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
-_NEVER_MASKED = frozenset({int, float, bool, type(None), *_WRITTEN_PLAINLY})
+WRITTEN_PLAINLY = (Decimal, datetime.datetime, datetime.date, datetime.time, datetime.timedelta)
 
 
 def plain(cell: Any) -> Any:
@@ -26,20 +26,6 @@ def missing_flags(cells: list[Any]) -> list[bool]:
     return [cell is None or cell is absent or (type(cell) is float and cell != cell) for cell in cells]
 
 
-def has_masks(cells: comparing.Cells) -> bool:
-    """Whether a secret is masked in any of the cells."""
-    if cells.arrow is not None:
-        import pyarrow.compute
-
-        is_text = pyarrow.types.is_large_string(cells.arrow.type)
-        return bool(is_text and pyarrow.compute.match_substring(cells.arrow, MASK).true_count)
-    return any(
-        MASK in (cell if isinstance(cell, str) else cell_text(cell))
-        for cell in cells.values
-        if type(cell) not in _NEVER_MASKED
-    )
-
-
 def cell_text(cell: Any, most: int = 10_000) -> str:
     """A text is itself, without quotes."""
     cell = plain(cell)
@@ -53,7 +39,7 @@ def cell_text(cell: Any, most: int = 10_000) -> str:
         return "NaN" if math.isnan(cell) else repr(cell)
     if type(cell) is int and cell.bit_length() <= 64:  # Python refuses to write out the very longest.
         return str(cell)
-    return str(cell) if type(cell) in _WRITTEN_PLAINLY else values.preview(cell, most)
+    return str(cell) if type(cell) in WRITTEN_PLAINLY else values.preview(cell, most)
 
 
 def short_text(cell: Any, most: int) -> str:
@@ -63,3 +49,16 @@ def short_text(cell: Any, most: int) -> str:
     if type(number) is float and len(text) > 10:
         return f"{number:.3f}" if 1 <= abs(number) < 1e15 else f"{number:.4g}"
     return text
+
+
+def read_number(text: str) -> int | float | None:
+    try:
+        number = float(text)
+    except ValueError:
+        return None
+    if "_" in text or math.isnan(number):
+        return None
+    if LARGEST_EXACT <= abs(number) < math.inf:
+        with suppress(ValueError):
+            return int(text)
+    return number
