@@ -26,6 +26,13 @@ class Sample(NamedTuple):
         last = [node for node in ast.parse(self.path.read_bytes()).body if isinstance(node, ast.Assign)][-1]
         return range(last.lineno, (last.end_lineno or last.lineno) + 1)
 
+    @property
+    def statements(self) -> range:
+        """The numbers of the lines that follow a sample script's last function."""
+        body = ast.parse(self.path.read_bytes()).body
+        first = 1 + max(index for index, node in enumerate(body) if isinstance(node, ast.FunctionDef))
+        return range(body[first].lineno, (body[-1].end_lineno or 0) + 1)
+
 
 def samples() -> dict[str, Sample]:
     """Return the samples by name, with the default first."""

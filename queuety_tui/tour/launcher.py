@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import ClassVar, NamedTuple
 
 from rich.text import Text
@@ -17,6 +18,7 @@ from textual.screen import Screen
 import queuety
 from queuety import QueuetyError
 from queuety_tui.common.text import printable, printable_lines
+from queuety_tui.launch.detection import makes_workflows
 from queuety_tui.launch.options import Launch, is_code_file
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
@@ -237,6 +239,7 @@ class Launcher(Screen[None]):
             recording = queuety.load(launch.file).recording
             resources.callback(recording.close)
             return Debugger(recording)
+        launch = replace(launch, is_script=source is None and not makes_workflows(launch.file, None))
         session = DebugSession(launch, save=False, terminal=not self.app.is_headless, source=source)
         resources.callback(session.close)
         await asyncio.to_thread(session.program.wait_until_ready, lend=False)

@@ -12,6 +12,7 @@ from queuety import words
 from queuety_tui.common import saved_runs
 from queuety_tui.common.samples import Sample, samples
 from queuety_tui.common.text import printable
+from queuety_tui.launch.detection import makes_workflows
 from queuety_tui.launch.options import Launch
 from queuety_tui.tour.content import read_lessons
 from queuety_tui.tour.launcher import Choice, Launcher, OpenedScreen, Section
@@ -24,7 +25,7 @@ _RECENT = 8
 
 class StartScreen(Launcher):
     def __init__(self) -> None:
-        super().__init__("queuety", Text.assemble(("To open your own workflow: ", "dim"), "queuety FILE.py "))
+        super().__init__("queuety", Text.assemble(("To open your own code: ", "dim"), "queuety FILE.py "))
         tour = Choice("Take the tour", "Learn pruning in five minutes, inside the debugger.", _show_tour, self._tour)
         bundled = [
             Choice(sample.name, sample.summary, partial(_show_sample, sample), partial(self._open, sample.path))
@@ -71,7 +72,7 @@ def _show_sample(sample: Sample, page: Page) -> None:
         show_prose(page, [sample.summary, "To open one of your own: `queuety run-42.json`"])
         return
     code = sample.path.read_text(encoding="utf-8")
-    lines = sample.definition
+    lines = sample.definition if makes_workflows(sample.path, None) else sample.statements
     show_code(page, "\n".join(code.split("\n")[lines.start - 1 : lines.stop - 1]), lines.start)
     page.gap()
     page.say(f"All of {sample.path.name}. For a copy: queuety demo {sample.name} --copy .", style="dim")

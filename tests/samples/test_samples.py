@@ -45,7 +45,7 @@ def test_the_summary_fits_a_line_of_the_list(name):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("name", sorted(set(SAMPLES) - FAULTY))
+@pytest.mark.parametrize("name", sorted(set(SAMPLES) - FAULTY - {"sales_script"}))
 def test_a_healthy_sample_prunes_and_has_no_finding(name, main):
     run = main(name, "--approve")
     assert run.status == "completed"

@@ -120,6 +120,7 @@ def drive(tmp_path, monkeypatch, snap_compare):
             what = samples()[what].path if what in samples() else write_workflow(tmp_path, what)
         session = None
         if isinstance(what, Path) and what.suffix == ".py":
+            options.setdefault("is_script", what.stem.endswith("_script"))
             session = DebugSession(Launch(what, **options), save=keep, terminal=False)
         try:
             first = what

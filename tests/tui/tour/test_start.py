@@ -15,7 +15,7 @@ from tests.support.command import queuety_command, wait_until, write_workflow
 def test_it_offers_the_tour_the_samples_and_their_code(drive):
     async def scenario(ui):
         assert "▶ Take the tour" in ui.text()
-        assert "To open your own workflow: queuety FILE.py" in ui.text()
+        assert "To open your own code: queuety FILE.py" in ui.text()
         await ui.pilot.resize_terminal(120, 40)
         await ui.see("None yet. queuety FILE.py keeps one of each run.")
         assert all(f"{each.name} {each.summary[:40]}" in ui.prose("#choices") for each in samples().values())

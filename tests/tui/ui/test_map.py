@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-from queuety_tui.common.samples import samples
 
 # Each sample's keys, and some lines that its map must then have.
 MAPS = {
@@ -35,7 +34,7 @@ def drawn(ui):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.long] if name == "train_model" else []) for name in samples()]
+    "name", [pytest.param(name, marks=[pytest.mark.long] if name == "train_model" else []) for name in MAPS]
 )
 def test_the_map_of_each_sample(drive, name):
     keys, lines = MAPS[name]
