@@ -6,11 +6,11 @@ import shlex
 import sys
 from contextlib import ExitStack
 
-from queuety import QueuetyError, Run, words
+from queuety import QueuetyError, Run
 from queuety.recording import Head, Recording
+from queuety.runtime import Rerun
 from queuety.scripts import (
     Host,
-    Rerun,
     Script,
     ScriptChanges,
     ScriptRunner,
@@ -129,12 +129,11 @@ def _resume(launch: Launch, script: Script, *, is_quiet: bool) -> tuple[Head, tu
 
 
 def _refusal(changes: ScriptChanges, rerun: Rerun) -> str:
-    repeated = words.listing([f"line {each.line} {each.effect}" for each in rerun.unasked_effects], 4)
-    why = " ".join(rerun.explain())
-    while rerun.unasked_effects:  # Going on from there may in turn need an earlier step.
-        first = rerun.unasked_effects[0]
-        rerun = plan_rerun(changes, first.number - 1)
-    return f"{why} That would repeat an outside effect: {repeated}. To allow it, add --from line:{first.line}"
+    earlier = rerun
+    while earlier.unasked_effects:  # Going on from there may in turn need an earlier step.
+        first = earlier.unasked_effects[0]
+        earlier = plan_rerun(changes, first.number - 1)
+    return rerun.refusal(f"--from line:{first.line}")
 
 
 def _report_as_python(ending: BaseException | None) -> int:

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from queuety.records import StepPath
-from queuety.scripts import Rerun
+from queuety.runtime import Rerun
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import unified_diff
 from pathlib import Path
 
-from queuety import words
-from queuety.recording import Recording
+from queuety import QueuetyError, words
+from queuety.recording import Recording, Timeline
 from queuety.records import Source, StepPath, Use, WorkflowSpec
 from queuety.runtime import (
     ARGUMENT,
@@ -18,12 +19,14 @@ from queuety.runtime import (
     LAMBDA,
     WHOLE_FILE,
     Module,
+    changed_inputs,
     comparable_uses,
     digest_of,
     fingerprint,
     name_of,
     trace_uses,
 )
+from queuety.scripts import Script, ScriptChanges, Stale, read_script
 from queuety_tui.common.phrases import Action, Phrase
 from queuety_tui.launch.script import syntax_error, syntax_message
 from queuety_tui.session.navigation import Navigation
@@ -50,7 +53,7 @@ class Changes:
         self._program = program
         self._first: dict[str, bytes] = {}  # Each file as it was first seen.
         self._latest: dict[str, bytes | None] = {}  # Each file as it is now, or None if it is missing.
-        self._sound: dict[str, bytes] = {}  # Each file as it was when it last compiled.
+        self._last_valid: dict[str, bytes] = {}  # Each file as it was when it last compiled.
         self._modules: dict[str, Module | None] = {}
         self._loaded: object = None
         self._unoffered = False  # Whether there is a save that the worker has yet to hear of.
@@ -61,14 +64,23 @@ class Changes:
         self.notice: Notice | None = None  # It stands until its cause is gone.
         self.changed_steps: frozenset[str] = frozenset()
         self.errors: dict[str, SyntaxError] = {}
-        self.files: frozenset[str] = frozenset()  # Those to watch.
+        self.files: frozenset[str] = frozenset()  # Those of code.
         self.redefined = False  # Whether the builder's calls differ, so that the next step may be another.
         self.first_stale: tuple[int, str] | None = None  # The first frame made by other code, and its step.
+        self.inputs: dict[int, str] = {}  # The frames whose data files have changed since, each with the reason.
+        self._inputs_of: Timeline | None = None
         self._note_loaded()
+
+    @property
+    def watched(self) -> frozenset[str]:
+        """The files of code, and the data files that the branch on show has read."""
+        paths = (path for path, _ in self._navigation.root.timeline.first_reads if os.path.isabs(path))
+        return self.files.union(path.rstrip(os.sep) for path in paths)
 
     def read(self) -> list[str]:
         """Look at the files again, and return those whose contents have changed since the last look."""
         self._note_loaded()
+        self._inputs_of = None
         saved = []
         for file in sorted(self.files):
             source = _contents(file)
@@ -82,11 +94,25 @@ class Changes:
 
     def mark(self) -> None:
         self._note_loaded()
-        navigation = self._navigation
-        root = navigation.root
-        last = navigation.root.timeline[-1]
+        root = self._navigation.root
         if not root.is_ahead:
             root.index_to_cursor()
+        if self._unoffered and self._program.is_idle:
+            self._unoffered = False
+            self._program.take_in_saves()
+        news = self._mark_steps()
+        self.notice = self._trouble() or news
+
+    def is_marked(self, number: int, step: str) -> bool:
+        """Whether a step of the level on show has changed since that frame. One past the last, it has yet to run."""
+        return step in self.changed_steps and self.causes(number, step) is not None
+
+    def _mark_steps(self) -> Notice | None:
+        root = self._navigation.root
+        last = root.timeline[-1]
+        if self._inputs_of is not root.timeline:
+            self._inputs_of = root.timeline
+            self.inputs = changed_inputs(root.timeline)
         newest = self.differences(root.upcoming.child_spec or last.spec)
         marked = dict(newest.steps)
         stale = []
@@ -95,6 +121,10 @@ class Changes:
                 if path[0] in frames:
                     marked[path] = causes
                     stale.append((frames[path[0]], path[0]))
+        for number, reason in self.inputs.items():
+            name = root.timeline[number].name
+            marked[name,] = [*marked.get((name,), ()), reason.removesuffix(" changed")]
+            stale.append((number, name))
         if any(path[0] == last.next for path in newest.steps):
             child = root.child(root.last + 1)
             if last.error or (child and self._first_changed(child, (child.name,), newest) is not None):
@@ -104,10 +134,7 @@ class Changes:
         self.first_stale = min(stale, default=None)
         within = self._within()
         self.changed_steps = _steps_within(within, marked)
-        if self._unoffered and self._program.is_idle:
-            self._unoffered = False
-            self._program.take_in_saves()
-        self.notice = self._trouble() or self._news(marked, newest)
+        return self._news(marked, newest)
 
     def go_to_stale(self) -> int:
         """Enter the sub-workflows that hold the first step made by other code, and return its frame's number."""
@@ -140,14 +167,19 @@ class Changes:
         navigation = self._navigation
         number = navigation.levels[1].within if self._within() else number
         spec = navigation.root.timeline[min(number, navigation.root.last)].spec
-        return self.differences(spec).steps.get((*self._within(), step))
+        found = self.differences(spec).steps
+        path = (*self._within(), step)
+        causes = found.get(path, [] if any(each[: len(path)] == path for each in found) else None)
+        if number in self.inputs and not self._within():
+            return [*(causes or ()), self.inputs[number].removesuffix(" changed")]
+        return causes
 
     def today(self, source: Source) -> Source | None:
         """A handler as it stands in its file now, or None if it is not there."""
         file = self._file_for(source.file) if source.file in self._own_files else None
         if file is None:  # In an installed package, say.
             return source
-        if self._sound[file] == self._first[file] and _stands(source, self._sound[file]):
+        if self._last_valid[file] == self._first[file] and _stands(source, self._last_valid[file]):
             return source._replace(file=file)
         module = self._module(file)
         nodes = module.find(source) or module.code(name_of(source)) if module else []
@@ -159,6 +191,10 @@ class Changes:
             text = ast.get_source_segment("\n".join(module.lines), node)
             return Source(file, line, source.name, f"{text}\n")
         return Source(file, line, source.name, "\n".join([*module.lines[line - 1 : node.end_lineno], ""]))
+
+    def edits_since(self, source: Source) -> list[str]:
+        """A script's recorded source is shown with these lines of a diff. A handler is shown as it is today."""
+        return []
 
     def differences(self, spec_id: int) -> Differences:
         recording = self._navigation.recording
@@ -180,7 +216,11 @@ class Changes:
         found = Differences()
         files = {use.file: self._file_for(use.file) for use in used if use.name == WHOLE_FILE}
         for use in used:
-            if use.name == WHOLE_FILE and (file := files[use.file]) and fingerprint(self._sound[file]) == use.digest:
+            if (
+                use.name == WHOLE_FILE
+                and (file := files[use.file])
+                and fingerprint(self._last_valid[file]) == use.digest
+            ):
                 files[use.file] = None
         if not any(files.values()):
             return found
@@ -255,7 +295,7 @@ class Changes:
 
     def _add(self, file: str, source: bytes) -> None:
         if file not in self.files:
-            self._first[file] = self._latest[file] = self._sound[file] = source
+            self._first[file] = self._latest[file] = self._last_valid[file] = source
             self.files |= {file}
             self._differences.clear()
 
@@ -275,7 +315,7 @@ class Changes:
         if error := syntax_error(file, source):
             self.errors[file] = error
             return
-        self._sound[file] = source
+        self._last_valid[file] = source
         self._modules.pop(file, None)
         self._differences.clear()
 
@@ -283,8 +323,77 @@ class Changes:
         if file not in self._modules:
             self._modules[file] = None
             with suppress(SyntaxError):
-                self._modules[file] = Module(file, self._sound[file])
+                self._modules[file] = Module(file, self._last_valid[file])
         return self._modules[file]
+
+
+class ScriptMarks(Changes):
+    """The marks of a script. Its source is shown as it was recorded, so that each frame keeps its line."""
+
+    _marked: object = None  # What the marks were last worked out for.
+    _stale: Mapping[int, Stale] = {}
+    _script: Script | None = None
+    _news_of_script: Notice | None = None
+
+    def causes(self, number: int, step: str) -> list[str] | None:
+        levels = self._navigation.levels
+        stale = self._stale.get(levels[1].within if self._within() else number)
+        if self._within() or (stale is None and number > levels[0].last):
+            return [] if step in self.changed_steps else None
+        return None if stale is None else [stale.reason.removesuffix(" changed")]
+
+    def today(self, source: Source) -> Source | None:
+        return source
+
+    def differences(self, spec_id: int) -> Differences:
+        return Differences()
+
+    def edits_since(self, source: Source) -> list[str]:
+        """How today's script differs from a recorded one, as the lines of a unified diff."""
+        if self._script is None or source.file != self._script.file or source.line != 1:
+            return []
+        return list(unified_diff(source.text.splitlines(), self._script.shown.splitlines(), n=0, lineterm=""))[2:]
+
+    def _mark_steps(self) -> Notice | None:
+        timeline = self._navigation.root.timeline
+        wanted = (timeline, len(timeline), self._navigation.level)
+        is_current = self._inputs_of is timeline and (wanted == self._marked or not self._program.is_idle)
+        if not is_current:
+            self._inputs_of = timeline
+            self._marked = wanted
+            self._news_of_script = self._mark_statements(timeline)
+        return self._news_of_script
+
+    def _mark_statements(self, timeline: Timeline) -> Notice | None:
+        launch = self._program.launch
+        file = os.path.abspath(launch.file)
+        if file not in self.files:
+            return None
+        try:
+            script = self._script = read_script(Path(file), self._last_valid[file])
+        except (SyntaxError, QueuetyError):  # The worker says why, when it is asked to run.
+            return None
+        changes = ScriptChanges(timeline, script, launch.arguments)
+        self._stale = {each.number: each for each in changes.stale if each.number < len(timeline)}
+        names = {timeline[number].name for number, each in self._stale.items() if each.is_own}
+        last = changes.script_of(timeline[-1])
+        todays = {each.syntax for each in changes.steps}
+        edited = {each.name for each in last.block.statements if not each.is_definition and each.syntax not in todays}
+        self.changed_steps = frozenset(() if self._within() else names | edited)
+        self.redefined = not changes.is_same_code(last)
+        self.first_stale = None
+        if self._stale:
+            first = min(self._stale.values())
+            statement = changes.statement_of(timeline[first.number])
+            place = f"line {statement.line if statement else 1}"
+            self.first_stale = (first.number, place)
+            reason = first.reason.replace("that line", place.capitalize()).replace("the code", "The code")
+            said = "{}. {} re-runs from {} (#{}), on a new branch."
+            reason = reason.replace("there", f"at {place}")
+            return Notice(Phrase(said, reason, Action.RERUN_CHANGED, place, first.number), "warning")
+        if self.redefined:
+            return Notice(Phrase("{} changed. The next step uses the new code.", launch.title), "warning")
+        return None
 
 
 def _steps_within(within: StepPath, paths: Iterable[StepPath]) -> frozenset[str]:

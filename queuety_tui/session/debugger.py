@@ -19,8 +19,7 @@ from queuety.recording import Head, Lock, Recording
 from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
 from queuety_tui.common.masking import Masking
-from queuety_tui.common.phrases import Action, Phrase, Refusal
-from queuety_tui.common.wording import branch_name
+from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
@@ -105,6 +104,10 @@ class Debugger:
         """The steps of the level on show whose code differs from what ran."""
         return self.changes.changed_steps if self.changes else frozenset()
 
+    def is_marked(self, number: int, step: str) -> bool:
+        """Whether a step of the level on show has changed since it made that frame."""
+        return self.changes is not None and self.changes.is_marked(number, step)
+
     def written_elsewhere(self) -> bool:
         """Whether another process owns this recording, so that more frames may come."""
         return self.program is None and self.recording.path is not None and Lock.is_held(self.recording.path)
@@ -120,9 +123,10 @@ class Debugger:
 
     def watch_code(self) -> Changes:
         """Begin to compare the user's files with the code that ran."""
-        from queuety_tui.session.code_changes import Changes  # The first frame is drawn without it.
+        from queuety_tui.session.code_changes import Changes, ScriptMarks  # The first frame needs neither.
 
-        self.playback.changes = Changes(self.navigation, self.link.require_program())
+        kind = ScriptMarks if self.root.spec.is_script else Changes
+        self.playback.changes = kind(self.navigation, self.link.require_program())
         return self.playback.changes
 
     def latest_changes(self) -> Changes | None:
@@ -180,13 +184,10 @@ class Debugger:
         """Execute again, on a new branch, from the first step whose code has changed since it ran."""
         program = self.link.require_program()
         program.check_saved_files()
-        if self.root.spec.is_script:  # Its worker makes the plan, since that depends on what is alive there.
-            self.navigation.jump([self.root], self.root.last)
-            self.playback.execute(Execute("step", from_change=True))
-            return
         self.root.timeline.index_to(self.root.last + 1)
         changes = self.latest_changes()
-        if changes is None or changes.first_stale is None:
+        is_script = self.root.spec.is_script
+        if changes and changes.first_stale is None and not changes.redefined:
             if refusal := program.last_swap.refusal:
                 raise RestartNeeded(refusal)
             raise Refusal(
@@ -194,6 +195,11 @@ class Debugger:
                 Action.STEP,
                 Action.RERUN,
             )
+        if is_script or changes is None or changes.first_stale is None:
+            # A script's worker makes the plan, since that depends on what is alive there.
+            self.navigation.jump([self.root], self.root.last)
+            self.playback.execute(Execute("step", from_change=is_script))
+            return
         self.link.require_idle()
         old = self.branch
         number = changes.go_to_stale()
@@ -202,9 +208,7 @@ class Debugger:
         def rerun() -> None:
             self.rerun(number, reuse=True)
             if self.notices.latest is None:
-                said = "{} runs today's {}; {} is kept. {} runs the rest, and {} then compares the two."
-                new = branch_name(self.branch).capitalize()
-                self.notices.say(Phrase(said, new, name, branch_name(old), Action.CONTINUE, Action.BRANCHES))
+                self.link.name_new_branch(old, name)
 
         def plan_then(go: Callable[[], None]) -> None:
             if not self.playback.ask_for_plan(self.navigation.levels, number - 1, go):
@@ -223,7 +227,7 @@ class Debugger:
         plan.again()
 
     def accept_rerun(self, planned: RerunPlanned) -> None:
-        """Let a script go back as its plan says."""
+        """Let the run go back as its plan says."""
         self.playback.execute(replace(planned.command, agreed=planned.rerun))
 
     def settle_finished_work(self, held: Execute, *, keep: bool) -> None:

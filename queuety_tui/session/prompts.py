@@ -7,7 +7,7 @@ opens the dialog, and gives the answer to a method of `Debugger`. A prompt that 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from queuety.scripts import Rerun
+from queuety.runtime import Rerun
 from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.protocol import Execute, Goal, HotFunction, Stopped
 from queuety_tui.session.rerun_plan import PlannedStep
@@ -36,10 +36,11 @@ class PlanNeeded:
 
 @dataclass(frozen=True)
 class RerunPlanned:
-    """A script would go back, or repeat work or an effect. `Debugger.accept_rerun` takes the answer."""
+    """The run would go back, or repeat work or an effect. `Debugger.accept_rerun` takes the answer."""
 
     command: Execute
     rerun: Rerun
+    steps: Sequence[PlannedStep]  # Those that would run again.
 
 
 @dataclass(frozen=True)

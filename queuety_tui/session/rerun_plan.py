@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from queuety.analysis import finish, flow_of
 from queuety.recording import Recording, Snapshot, Timeline
 from queuety.records import FrameRecord, StepPath
-from queuety.runtime import branches_at
+from queuety.runtime import Repeated, Rerun, branches_at, changed_inputs
 from queuety_tui.session.stack_level import StackLevel
 
 # Gives the steps whose code has changed since the spec with that id.
@@ -28,10 +28,12 @@ class PlannedStep:
     reuse: bool = False
     caches: bool = False  # It has `cache=True`.
     waits: bool = False  # For a signal, whose sender may have gone by anything that they saw.
+    cause: str = ""  # Why it runs, where neither its code nor a key says so.
+    effects: list[Repeated] = field(default_factory=list)
 
     @property
     def is_affected(self) -> bool:
-        return self.code_changed or self.was_stale or self.waits or self.through is not None
+        return self.code_changed or self.was_stale or self.waits or bool(self.cause) or self.through is not None
 
     @property
     def is_cached(self) -> bool:
@@ -82,6 +84,17 @@ def make_plan(levels: Sequence[StackLevel], at: int, changed_since: ChangedSince
         level = _Level(levels[depth].timeline, path[:depth], inner.within - 1, under_way=inner.name)
         plan += level.steps(changed_since if depth == 0 else lambda _: changed_inside)
     return plan
+
+
+def steps_of(rerun: Rerun, timeline: Timeline) -> list[PlannedStep]:
+    """The steps that a worker's plan would run again."""
+    steps = []
+    for record in timeline.records(1):
+        remade = rerun.again.get(record.number)
+        if remade or (record.is_step and record.number > rerun.at):
+            cause = f"makes {remade.purpose}" if remade else ""
+            steps.append(PlannedStep((record.name,), record.duration, passes=1, cause=cause))
+    return steps
 
 
 class _Level:
@@ -135,6 +148,8 @@ class _Level:
         steps: dict[str, PlannedStep] = {}
         names: dict[int, str] = {}
         sources = []
+        timeline.index_to(len(timeline))
+        inputs = changed_inputs(timeline)
         for record in filter(_completes_a_step, timeline.records(start)):
             if record.name not in steps:
                 steps[record.name] = PlannedStep((*self._path, record.name))
@@ -143,10 +158,13 @@ class _Level:
             reused = record.details.reused
             step.duration += (self._recording.record(reused.branch, reused.number) if reused else record).duration
             step.passes += 1
+            step.effects += [Repeated(record.number, 0, effect, record.name) for effect in record.details.effects]
+            if reason := inputs.get(record.number):
+                step.cause = reason
             step.was_stale = step.was_stale or bool(reused and reused.is_stale)
             if step.passes == 1:
                 step.code_changed = any(path[: len(step.path)] == step.path for path in changed_since(record.spec))
-            if step.code_changed or step.was_stale or record.name == self._under_way:
+            if step.code_changed or step.was_stale or step.cause or record.name == self._under_way:
                 sources.append(record.number)
         keys = _differing_keys(timeline.at(start - 1), self._state)
         trace = finish(finish(flow_of(timeline)).downstream(frames=sources, keys=keys, after=start - 1))

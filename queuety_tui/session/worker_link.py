@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
@@ -12,12 +12,14 @@ from msgspec.structs import replace
 
 from queuety.pruning import describe_pruning
 from queuety_tui.common.phrases import Action, Phrase, Refusal
+from queuety_tui.common.wording import branch_name
 from queuety_tui.launch.protocol import Ending, Execute, Goal
 from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
 from queuety_tui.session.notices import Notices
 from queuety_tui.session.program import Program
 from queuety_tui.session.prompts import FinishedWorkChanged, ProfileReady, RerunPlanned, RestartNeeded, SignalNeeded
+from queuety_tui.session.rerun_plan import steps_of
 from queuety_tui.session.stack_level import StackLevel
 
 
@@ -203,6 +205,14 @@ class WorkerLink:
         self._report(execution)
         return execution
 
+    def name_new_branch(self, old: int, first: str, why: Sequence[str] = ()) -> None:
+        """Say that the branch on show runs the code again from a step."""
+        said = "{} runs today's {}; {} is kept. {} runs the rest, and {} then compares the two."
+        new = branch_name(self._navigation.branch).capitalize()
+        self._notices.say(
+            Phrase.join([*why, Phrase(said, new, first, branch_name(old), Action.CONTINUE, Action.BRANCHES)])
+        )
+
     def _come_to_rest(self, execution: Execution, *, stepped: bool) -> None:
         navigation = self._navigation
         command = execution.command
@@ -227,6 +237,12 @@ class WorkerLink:
         ):
             setting = describe_pruning(timeline.recording.pruning(timeline[-1].pruning))
             notices.say(f"The code's pruning has changed, so the run goes on with {setting}, on a new branch.")
+        rerun = execution.stopped.rerun if execution.stopped and execution.reason != "plan" else None
+        if rerun and notices.latest is None:
+            if timeline.branch != execution.command.branch:
+                self.name_new_branch(execution.command.branch, rerun.place, rerun.explain() if rerun.again else ())
+            elif rerun.explain():
+                notices.say(" ".join(rerun.explain()))
         if execution.restarts and notices.latest is None:
             payload = "its new payload" if execution.command.from_start else "the recorded state"
             notices.say(f"The script has restarted, with {payload}.")
@@ -242,6 +258,6 @@ class WorkerLink:
             notices.clear()
             notices.ask(FinishedWorkChanged(execution.command, stopped))
         elif stopped and stopped.rerun and execution.reason == "plan":
-            notices.ask(RerunPlanned(execution.command, stopped.rerun))
+            notices.ask(RerunPlanned(execution.command, stopped.rerun, steps_of(stopped.rerun, timeline)))
         elif stopped and stopped.profile is not None:
             notices.ask(ProfileReady(stopped.profile))

@@ -15,11 +15,10 @@ from types import CodeType
 
 from queuety import QueuetyError
 from queuety.recording import Head, Recording, Timeline
-from queuety.runtime import Printed
+from queuety.runtime import Printed, Rerun
 from queuety.scripts import (
     Block,
     Host,
-    Rerun,
     Rewind,
     Script,
     ScriptChanges,

@@ -60,6 +60,7 @@ class Timeline:
         self.unpruned_sizes: list[int] = []
         self.skipped: list[int] = []  # How many steps have been jumped over, up to and by each frame.
         self.first_frames: dict[int, dict[str, int]] = {}  # Where each step first completed, under each spec.
+        self.first_reads: dict[tuple[str, str], int] = {}  # Where each data file was first read with each stamp.
         self._seen: list[int] = []
         self._first_removal: int | None = None
         # Which keys are present: a full list now and then, and each arrival and departure between.
@@ -162,6 +163,8 @@ class Timeline:
             self.lifetimes.take(record, state)
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
+            for read in (record.details.files_read or {}).items():
+                self.first_reads.setdefault(read, record.number)
             self.sizes.append(record.size)
             self.unpruned_sizes.append(record.unpruned_size)
             self.skipped.append((self.skipped[-1] if self.skipped else 0) + len(self.jumped_over(record)))

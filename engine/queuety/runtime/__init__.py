@@ -36,6 +36,7 @@ from queuety.runtime.outside.live_values import (
     members_of,
 )
 from queuety.runtime.outside.reach import codes_in
+from queuety.runtime.outside.rerun import ARGUMENTS, QUICK_SECONDS, Remade, Repeated, Rerun, changed_inputs
 from queuety.runtime.outside.together import restore_together
 from queuety.runtime.resuming.reopening import Reopening
 from queuety.runtime.resuming.reuse import branches_at, check_reusable, todays_path
@@ -52,12 +53,14 @@ from queuety.runtime.threads import thread_stacks
 
 __all__ = [
     "ARGUMENT",
+    "ARGUMENTS",
     "CHAIN",
     "CURRENT_FIGURE",
     "DRAWS",
     "ENVIRONMENT",
     "LAMBDA",
     "MISSING",
+    "QUICK_SECONDS",
     "SLOW_SECONDS",
     "TOGETHER",
     "WHOLE_FILE",
@@ -81,8 +84,11 @@ __all__ = [
     "OwnModules",
     "Parallel",
     "Printed",
+    "Remade",
     "Reopening",
     "Repeat",
+    "Repeated",
+    "Rerun",
     "RetryOn",
     "Runner",
     "Runtime",
@@ -98,6 +104,7 @@ __all__ = [
     "branches_at",
     "capturing_everywhere",
     "capturing_logs",
+    "changed_inputs",
     "check_backoff",
     "check_int",
     "check_name",

@@ -7,7 +7,7 @@
 from queuety.scripts.changes import ScriptChanges, Stale
 from queuety.scripts.freeing import DeadVariables, dead_variables
 from queuety.scripts.recorder import Host, Rewind
-from queuety.scripts.rerunning import Remade, Repeated, Rerun, plan_rerun
+from queuety.scripts.rerunning import plan_rerun
 from queuety.scripts.running import ScriptRunner, begin_recording, branch_for, read_script
 from queuety.scripts.statements import Block, Script
 
@@ -15,9 +15,6 @@ __all__ = [
     "Block",
     "DeadVariables",
     "Host",
-    "Remade",
-    "Repeated",
-    "Rerun",
     "Rewind",
     "Script",
     "ScriptChanges",

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from queuety.recording import Timeline
 from queuety.records import FrameRecord
-from queuety.runtime import fingerprint, stamp_of
+from queuety.runtime import ARGUMENTS, changed_inputs, fingerprint
 from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
 from queuety.scripts.statements import Script, Statement
-
-ARGUMENTS = "the arguments"  # Frame 0 lists them as a file that it read.
 
 
 class Stale(NamedTuple):
@@ -35,7 +32,6 @@ class ScriptChanges:
         self.has_other_arguments = self.records[0].details.files_read != {ARGUMENTS: stamp_of_arguments(arguments)}
         self._outline = Outline.of_script(script)
         self._scripts: dict[int, Script] = {}
-        self._stamp_of = cache(stamp_of)
 
         files = {file for record in self.records for file in record.details.imported_code or ()}
         self._modules = {file: _outline_of(file) for file in files}
@@ -81,9 +77,8 @@ class ScriptChanges:
         stale: list[Stale] = []
         todays_code = {file: outline.digests for file, outline in self._modules.items()}
         todays_syntax = {each.syntax for each in self.steps}
-        recording = self.timeline.recording
-        everywhere = (recording.record(*place) for place in recording.recorded_order())
-        left = {(effect.what, effect.stamp) for record in everywhere for effect in record.details.effects}
+        self.timeline.index_to(len(self.records))
+        inputs = changed_inputs(self.timeline) | ({0: "the arguments changed"} if self.has_other_arguments else {})
         changed_in: dict[str, set[str]] = {}
         spec = None
         first = 0
@@ -99,7 +94,7 @@ class ScriptChanges:
                 self.affected = self.project.affected_by(set().union(*changed_in.values()))
 
             statement = self.statement_of(record)
-            reason = self._changed_input(record, left) or self._changed_code(record, statement)
+            reason = inputs.get(record.number) or self._changed_code(record, statement)
             may_be_edited = statement is not None and not statement.is_definition and statement.rank >= first
             if statement and may_be_edited and statement.syntax not in todays_syntax:
                 reason = "that line changed"
@@ -121,15 +116,6 @@ class ScriptChanges:
         causes = [self.affected[name] for name in sorted(mentioned(names)) if name in self.affected]
         causes += [min(self.affected.values())] * is_dynamic(names)
         return f"{causes[0]} changed" if causes else ""
-
-    def _changed_input(self, record: FrameRecord, left: set[tuple[str, str]]) -> str:
-        """`left` is how the script itself left each file that it wrote, which is no change to its input."""
-        for path, stamp in (record.details.files_read or {}).items():
-            if path == ARGUMENTS:
-                return "the arguments changed" if self.has_other_arguments else ""
-            if self._stamp_of(path) != stamp and (path, self._stamp_of(path)) not in left:
-                return f"{os.path.basename(path.rstrip(os.sep))} changed"
-        return ""
 
 
 def stamp_of_arguments(arguments: Sequence[str]) -> str:

@@ -17,6 +17,7 @@ from queuety.runtime import (
     Findings,
     Known,
     LibrarySettings,
+    Rerun,
     handles_in,
     is_slot,
     members_of,
@@ -26,7 +27,7 @@ from queuety.runtime import (
 from queuety.scripts.changes import ScriptChanges
 from queuety.scripts.levels import set_locals
 from queuety.scripts.process import Process
-from queuety.scripts.rerunning import Rerun, rank_after
+from queuety.scripts.rerunning import rank_after
 from queuety.scripts.statements import Statement
 from queuety.values import Value
 

@@ -11,72 +11,30 @@ from __future__ import annotations
 import ast
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
-from queuety import words
 from queuety.errors import QueuetyError
 from queuety.recording import Timeline
 from queuety.records import ChildBegan, Effect, FrameRecord, Handle
-from queuety.runtime import CURRENT_FIGURE, DRAWS, ENVIRONMENT, TOGETHER, is_slot, members_of, stamp_of, words_of
+from queuety.runtime import (
+    CURRENT_FIGURE,
+    DRAWS,
+    ENVIRONMENT,
+    QUICK_SECONDS,
+    TOGETHER,
+    Remade,
+    Repeated,
+    Rerun,
+    is_slot,
+    members_of,
+    stamp_of,
+    words_of,
+)
 from queuety.scripts.changes import ScriptChanges
 from queuety.scripts.definitions import is_dynamic
 from queuety.scripts.statements import Statement
 
-_SET_UP_SECONDS = 0.5
 _CAN_STAY_ALIVE = ("connection", "transaction", "session", "cursor", "object", "folder")
-
-
-class Repeated(NamedTuple):
-    """An outside effect that would happen again, with the frame and the line that had it."""
-
-    number: int
-    line: int
-    effect: Effect
-
-
-class Remade(NamedTuple):
-    """A kept statement that runs again first, and what it is run to make."""
-
-    line: int
-    purpose: str
-    seconds: float
-
-
-@dataclass
-class Rerun:
-    at: int  # The last frame that is kept.
-    asked: int  # The same, had nothing forced it further back.
-    reason: str = ""  # Why it does not begin where the user asked, or at the end.
-    line: int = 0  # Of the first statement that runs.
-    again: dict[int, Remade] = field(default_factory=dict)  # By frame.
-    set_up: set[int] = field(default_factory=set)  # The kept frames that run too, and that nobody need hear of.
-    alive: set[str] = field(default_factory=set)  # The names whose handles the process keeps.
-    keeps_modules: bool = False
-    effects: list[Repeated] = field(default_factory=list)
-    has_nothing_to_run: bool = False
-
-    @property
-    def unasked_effects(self) -> list[Repeated]:
-        """Those of steps that run again only because of what they leave behind, and that do more than read."""
-        return [each for each in self.effects if each.number <= self.asked and each.effect.how != "used"]
-
-    @property
-    def is_surprising(self) -> bool:
-        """Whether it repeats work or an outside effect, beyond that of the one step that was asked for."""
-        repeats_work = self.at < self.asked or sum(each.seconds for each in self.again.values()) > _SET_UP_SECONDS
-        return repeats_work or any(each.number != self.asked + 1 and each.effect.how != "used" for each in self.effects)
-
-    def explain(self) -> list[str]:
-        sentences = [f"The run goes on from line {self.line}: {self.reason}."] if self.reason else []
-        lines: dict[str, list[str]] = {}
-        for _, (line, purpose, _) in sorted(self.again.items()):
-            lines.setdefault(purpose, []).append(str(line))
-        for purpose, numbers in lines.items():
-            which = f"Lines {words.listing(numbers)} run" if len(numbers) > 1 else f"Line {numbers[0]} runs"
-            sentences.append(f"{which} again first, to make {purpose}, which cannot be restored.")
-        return sentences
 
 
 class _GoBack(Exception):
@@ -215,7 +173,7 @@ class _Planner:
 
     def _is_set_up(self, record: FrameRecord, statement: Statement) -> bool:
         details = record.details
-        if details.effects or record.duration > _SET_UP_SECONDS:
+        if details.effects or record.duration > QUICK_SECONDS:
             return ENVIRONMENT in (details.hidden or ()) and statement.loop is None
         if ENVIRONMENT in (details.hidden or ()):
             return True

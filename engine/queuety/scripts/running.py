@@ -11,12 +11,11 @@ from typing import Any
 
 from queuety.recording import Head, Recording, branch_off, make_user_key
 from queuety.records import ChildBegan, Details, PartEnded, Pruning
-from queuety.runtime import is_slot
-from queuety.scripts.changes import ARGUMENTS, ScriptChanges, stamp_of_arguments
+from queuety.runtime import ARGUMENTS, Rerun, is_slot
+from queuety.scripts.changes import ScriptChanges, stamp_of_arguments
 from queuety.scripts.process import Process
 from queuety.scripts.recorder import Host, Recorder
 from queuety.scripts.replaying import Replay
-from queuety.scripts.rerunning import Rerun
 from queuety.scripts.statements import Script, without_warnings
 
 

@@ -18,11 +18,11 @@ class Reloader:
     def __init__(self, screen: Workspace) -> None:
         self._screen = screen
         self.changes = screen.debugger.watch_code()
-        self._watcher = Watcher(self.changes.files, lambda: screen.call_later(self._look))
+        self._watcher = Watcher(self.changes.watched, lambda: screen.call_later(self._look))
 
     def mark(self) -> None:
         self.changes.mark()
-        self._watcher.set_files(self.changes.files)
+        self._watcher.set_files(self.changes.watched)
 
     def stop(self) -> None:
         self._watcher.stop()
@@ -52,7 +52,7 @@ def take_in_saves(screen: Workspace) -> None:
         debugger.notices.say(Phrase("{}, so the run pauses. `c` goes on with the new code.", said))
     elif changes.notice:
         debugger.notices.clear()
-    elif program.is_idle and not program.last_swap.code_changed:
+    elif program.is_idle and (debugger.root.spec.is_script or not program.last_swap.code_changed):
         debugger.notices.say(f"{said}, and no step's code differs from what ran.")
     elif not execution:
         debugger.notices.say(f"{said}. The next step uses the new code.")

@@ -158,7 +158,7 @@ def footer(debugger: Debugger, view: View) -> list[Hint]:
     keys = ["?", "s", "F", "S", "o", "p", "c", "R", "r", "b", "/", "M", "u", "a", "e", "B", "m", "tab", "q"]
     if view != "State":
         keys = ["?", "s", "F", "S", "o", "p", "c", "R", "u", "U", "b", "r", "t", "tab", "q"]
-    if not debugger.changed_steps:
+    if not (debugger.changed_steps or (debugger.changes and debugger.changes.first_stale)):
         keys.remove("R")
     return _hints(keys, debugger)
 

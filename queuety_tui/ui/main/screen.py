@@ -15,7 +15,14 @@ from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.prompts import FinishedWorkChanged, PlanNeeded, ProfileReady, RestartNeeded, SignalNeeded
+from queuety_tui.session.prompts import (
+    FinishedWorkChanged,
+    PlanNeeded,
+    ProfileReady,
+    RerunPlanned,
+    RestartNeeded,
+    SignalNeeded,
+)
 from queuety_tui.ui.ask.pins import PinsPane
 from queuety_tui.ui.commands import chart, running, saved_runs
 from queuety_tui.ui.commands.ask import ask
@@ -129,7 +136,7 @@ class DebuggerScreen(Workspace):
         match message.prompt:
             case RestartNeeded() as needed:
                 restart.ask(self, needed)
-            case PlanNeeded() as plan:
+            case PlanNeeded() | RerunPlanned() as plan:
                 ask_for_plan(self, plan)
             case SignalNeeded():
                 running.ask_for_signal(self)

@@ -10,8 +10,9 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from queuety import words
+from queuety.runtime import Rerun
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.session.prompts import PlanNeeded
+from queuety_tui.session.prompts import PlanNeeded, RerunPlanned
 from queuety_tui.session.rerun_plan import PlannedStep
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.widgets.line import Hint
@@ -19,11 +20,18 @@ from queuety_tui.ui.widgets.rows import Page, fit
 from queuety_tui.ui.workspace import Workspace
 
 _WIDEST_NAME = 28
+_INTRO = (
+    "These steps have already run. A reused step writes its recorded output and runs nothing. "
+    "An unaffected step may still depend on a service."
+)
 _HINTS = [Hint("enter", "Go", "Enter"), Hint("space", "Run/reuse", "Space"), Hint("u", "Reuse all unaffected")]
 
 
 class PlanScreen(Menu[PlannedStep]):
-    """It changes the steps that it is given, and closes with one of them if the user goes ahead."""
+    """It changes the steps that it is given, and closes with one of them if the user goes ahead.
+
+    With a `rerun`, the worker has settled what runs, and the user only agrees or not.
+    """
 
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "go", priority=True),
@@ -31,13 +39,15 @@ class PlanScreen(Menu[PlannedStep]):
         Binding("u", "reuse_unaffected"),
     ]
 
-    def __init__(self, plan: Sequence[PlannedStep]) -> None:
-        self._name_width = min(_WIDEST_NAME, max(Text(_name(step)).cell_len for step in plan))
-        super().__init__("Plan: run or reuse?", plan, self._row, _HINTS)
+    def __init__(self, plan: Sequence[PlannedStep], rerun: Rerun | None = None) -> None:
+        self._rerun = rerun
+        self._name_width = min(_WIDEST_NAME, max((Text(_name(step)).cell_len for step in plan), default=0))
+        title = "Plan: run again?" if rerun else "Plan: run or reuse?"
+        super().__init__(title, plan, self._row, _HINTS[:1] if rerun else _HINTS)
         self._update()
 
     def action_go(self) -> None:
-        self.finish(self.items[0])
+        self.finish(self.items[0] if self.items else PlannedStep(()))
 
     def on_row_list_chosen(self, event: Message) -> None:  # type: ignore[override]
         """A click switches a step, and must not set the run going."""
@@ -45,12 +55,13 @@ class PlanScreen(Menu[PlannedStep]):
         self.action_switch()
 
     def action_switch(self) -> None:
-        step = self.items[self.list.selected]
-        step.reuse = not step.reuse
-        self._update()
+        if not self._rerun:
+            step = self.items[self.list.selected]
+            step.reuse = not step.reuse
+            self._update()
 
     def action_reuse_unaffected(self) -> None:
-        for step in self.items:
+        for step in () if self._rerun else self.items:
             step.reuse = step.reuse or not step.is_affected
         self._update()
 
@@ -58,14 +69,19 @@ class PlanScreen(Menu[PlannedStep]):
         running = [step for step in self.items if not step.reuse and not step.is_cached]
         took = words.duration(sum(step.duration for step in running))
         total = f"{len(running):,} of {len(self.items):,} will run again, which last took {took}."
-        intro = (
-            "These steps have already run. A reused step writes its recorded output and runs nothing. "
-            "Only reads of the state are known, so an unaffected step may still depend on a file or a service."
-        )
+        rerun = self._rerun
+        effects = rerun.effects if rerun else [effect for step in running for effect in step.effects]
+        repeated = words.listing(dict.fromkeys(map(str, effects)), 4)
 
         def write(page: Page) -> None:
-            page.say(intro, "\n", style="dim")
-            page.say(total if running else "Nothing will run again.", "\n")
+            if rerun:
+                page.say(printable(" ".join(rerun.explain()) or f"The run goes on from {rerun.place}."), "\n")
+            else:
+                page.say(_INTRO, "\n", style="dim")
+            if effects:
+                page.say(printable(f"These outside effects happen again: {repeated}."), "\n", style="warning")
+            if self.items:
+                page.say(total if running else "Nothing will run again.", "\n")
 
         self.intro.show(write)
         self.offer(self.items)
@@ -75,7 +91,8 @@ class PlanScreen(Menu[PlannedStep]):
         if step.is_cached:
             choice = Text("○ cache", "accent")
         name = fit(Text(_name(step)), self._name_width)
-        return Text.assemble(choice, "  ", name, (f"  {words.duration(step.duration):>10}  ", "dim"), _reach(step))
+        reach = Text(printable(step.cause), "changed") if self._rerun else _reach(step)
+        return Text.assemble(choice, "  ", name, (f"  {words.duration(step.duration):>10}  ", "dim"), reach)
 
 
 def _name(step: PlannedStep) -> str:
@@ -86,6 +103,8 @@ def _name(step: PlannedStep) -> str:
 def _reach(step: PlannedStep) -> Text:
     if step.code_changed:
         return Text("its code changed", "changed")
+    if step.cause:
+        return Text(printable(step.cause), "changed")
     if step.through is not None:
         if step.caches:
             return Text(f"affected: reads {key_name(step.through)} (may be cached)", "changed")
@@ -95,10 +114,13 @@ def _reach(step: PlannedStep) -> Text:
     return Text("affected: it was stale", "changed") if step.was_stale else Text("unaffected", "good")
 
 
-def ask_for_plan(screen: Workspace, plan: PlanNeeded) -> None:
+def ask_for_plan(screen: Workspace, plan: PlanNeeded | RerunPlanned) -> None:
     def chosen(answer: PlannedStep | None) -> None:
         if answer:
             with screen.acting() as debugger:
-                debugger.accept_plan(plan)
+                if isinstance(plan, RerunPlanned):
+                    debugger.accept_rerun(plan)
+                else:
+                    debugger.accept_plan(plan)
 
-    screen.app.push_screen(PlanScreen(plan.steps), chosen)
+    screen.app.push_screen(PlanScreen(plan.steps, plan.rerun if isinstance(plan, RerunPlanned) else None), chosen)

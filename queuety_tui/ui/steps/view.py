@@ -138,7 +138,7 @@ class StepRows:
             return spread(Text.assemble(" " * (digits + 7), name), tail, width)
         step = self.step(row)
         gutter = Text("●", "error") if step and step.name in self._breaks else Text(" ")
-        edited = Text("*", "changed") if step and step.name in self._debugger.changed_steps else Text()
+        edited = Text("*", "changed") if step and self._debugger.is_marked(row.number, step.name) else Text()
         if row.what == "frame":
             record = self._timeline[row.number]
             here = row.number == self.level.cursor

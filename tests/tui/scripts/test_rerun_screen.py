@@ -1,0 +1,56 @@
+"""A script's marks and its plan, on screen."""
+
+from pathlib import Path
+
+import pytest
+
+from tests.support.saving import save
+from tests.tui.scripts.support import write
+
+JOB = """
+    rate = int(open("rate.txt").read())
+    numbers = (n for n in range(9))
+    first = next(numbers)
+    total = next(numbers) * rate
+    open("out.txt", "a").write(str(total))
+"""
+
+
+@pytest.fixture
+def job(tmp_path):
+    (tmp_path / "rate.txt").write_text("2")
+    return write(tmp_path, JOB)
+
+
+@pytest.mark.long
+def test_a_saved_line_is_marked_and_R_shows_the_plan_and_names_the_new_branch(drive, job):
+    async def scenario(ui):
+        await ui.press("c", "R")
+        await ui.see("No step that has run has changed since")
+        save(job, "* rate", "* rate * 10")
+        await ui.see("Line 4 changed. R re-runs from line 4 (#4)")
+        assert [ui.debugger.is_marked(n, ui.debugger.root.timeline[n].name) for n in (3, 4)] == [False, True]
+        await ui.press("R")
+        plan = ui.prose("#box")
+        assert "The run goes on from line 4: that line changed." in plan
+        assert "Lines 2 and 3 run again first, to make numbers" in plan
+        assert "These outside effects happen again: line 5 writes out.txt." in plan
+        await ui.press("escape")
+        assert ui.debugger.branch == 0
+        await ui.press("R", "enter")
+        await ui.see("runs today's line 4")
+        assert (ui.debugger.level.snapshot.data()["total"], ui.debugger.changed_steps) == (20, frozenset())
+
+    drive(job, scenario, is_script=True)
+
+
+@pytest.mark.long
+def test_a_changed_data_file_marks_the_line_that_read_it(drive, job):
+    async def scenario(ui):
+        await ui.press("c")
+        Path("rate.txt").write_text("7")
+        await ui.see("rate.txt changed. R re-runs from line 1 (#1)")
+        await ui.press("R", "enter", "c")
+        assert ui.debugger.level.snapshot.data()["total"] == 7
+
+    drive(job, scenario, is_script=True)
