@@ -12,6 +12,7 @@ class KindView:
 
     hint = ""  # Stands beside a step that has not run yet.
     part_nouns = ("branch", "branches")
+    child_nouns = ("step", "steps")
 
     def describe(self, step: StepSpec) -> Phrase:
         """What the step will do, where its kind says more than its name."""
@@ -90,6 +91,11 @@ class _Child(KindView):
         return "↳", "accent"
 
 
+class _Statement(KindView):
+    part_nouns = ("call", "calls")
+    child_nouns = ("step inside", "steps inside")
+
+
 _PLAIN = KindView()
 _VIEWS = {
     "parallel": _Parallel(),
@@ -98,6 +104,7 @@ _VIEWS = {
     "delay": _Delay(),
     "signal": _Signal(),
     "workflow": _Child(),
+    "statement": _Statement(),
 }
 
 

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 from queuety import words
-from queuety.records import FrameRecord
+from queuety.recording import Recording, Timeline
+from queuety.records import REST_OF_LOOP, STATEMENT, FrameRecord, StepSpec
 from queuety_tui.common.kind_views import view_of
 
 
@@ -15,6 +16,27 @@ def branch_name(branch: int) -> str:
 def location(file: str, line: int | None) -> str:
     """Spell a place in the code as `pipeline.py:12`."""
     return f"{file.rpartition('/')[2]}:{line}"
+
+
+def step_name(step: StepSpec) -> str:
+    """What a sentence calls a step. A statement goes by its line."""
+    return step.name if step.line is None or step.name == REST_OF_LOOP else f"line {step.line}"
+
+
+def line_name(recording: Recording, record: FrameRecord) -> str:
+    """What a sentence calls a frame: its step's name, or its statement's line."""
+    step = recording.spec(record.spec).step_of(record)
+    return step_name(step) if step and record.kind == STATEMENT else record.name
+
+
+def passes_in(timeline: Timeline, record: FrameRecord) -> str:
+    """How many passes a script's loop made, as `2`, or as `3+` if the later ones were not recorded. Else empty."""
+    child = timeline.child(record) if record.kind == STATEMENT else None
+    steps = timeline.recording.spec(child[0].spec).steps if child else ()
+    if child is None or steps[-1].name != REST_OF_LOOP:
+        return ""
+    names = [each.name for each in child.records()]
+    return f"{names.count(steps[0].name):,}{'+' if REST_OF_LOOP in names else ''}"
 
 
 def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
@@ -36,7 +58,9 @@ def remark(record: FrameRecord) -> str:
     if details.parts is not None:
         said.append(words.plural(details.parts, *view_of(record.kind).part_nouns))
     if details.child:
-        said.append(words.plural(details.child.length - 1, "step"))
+        said.append(words.plural(details.child.length - 1, *view_of(record.kind).child_nouns))
+    if details.raised:
+        said.append(f"raised {details.raised}")
     if details.chunks:
         said.append(f"streamed {words.plural(details.chunks, 'chunk')}")
     if details.attempts:

@@ -180,6 +180,18 @@ class Debugger:
         self.level.move(self.level.last)
         self.playback.execute(Execute("step", pdb=pdb, profile=profile, reuses=reuse))
 
+    def leave_to_run_again(self) -> int:
+        """Go out to the script's own statement that holds the cursor, and return its frame's number.
+
+        A statement that is under way has no frame to go back from, so it gets a new branch at once.
+        """
+        self.link.require_idle()
+        number = min(self.navigation.levels[1].within, self.root.last + 1)
+        self.navigation.jump([self.root], number)
+        if number > self.root.last and not self.root.record.error:
+            self.fork(self.root.last)
+        return number
+
     def rerun_changed(self) -> None:
         """Execute again, on a new branch, from the first step whose code has changed since it ran."""
         program = self.link.require_program()

@@ -42,7 +42,11 @@ class Navigation:
     @property
     def trail(self) -> str:
         """The workflow's name and those of the sub-workflows entered, as in `orders › billing`."""
-        return " › ".join([self.root.spec.name, *(level.name for level in self.levels[1:])])
+        return " › ".join([self.root.spec.name, *(level.title for level in self.levels[1:])])
+
+    @property
+    def is_script(self) -> bool:
+        return self.root.spec.is_script
 
     @property
     def at_live_end(self) -> bool:
@@ -102,6 +106,8 @@ class Navigation:
         level = self.level
         if level.merged:
             level.move(level.cursor)
+        elif child := self._followed_into(level.cursor + 1):
+            self.enter(child)
         elif level.cursor < level.last:
             level.move(level.cursor + 1, merged=self.slow_motion)
         elif not self.is_live(level):
@@ -115,6 +121,9 @@ class Navigation:
         level = self.level
         if self.slow_motion and not level.merged and level.has_two_beats():
             level.move(level.cursor, merged=True)
+        elif child := self._followed_into(level.cursor):
+            self.enter(child)
+            child.move(child.last)
         elif level.cursor > 0:
             level.move(level.cursor - 1)
         elif self.depth:
@@ -123,6 +132,15 @@ class Navigation:
         else:
             return False
         return True
+
+    def _followed_into(self, number: int) -> StackLevel | None:
+        """The recorded inside of that frame, if stepping goes through it unasked, as it does through a loop."""
+        level = self.level
+        step = level.step_after(number - 1) if number else None
+        is_failure = level.timeline[min(number, level.last)].error is not None
+        if step is None or "enters" not in step.options or (is_failure and number >= level.last):
+            return None
+        return level.child(number)
 
     def set_slow_motion(self, on: bool, *, merged: bool = False) -> None:
         self.slow_motion = on

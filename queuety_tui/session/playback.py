@@ -193,6 +193,8 @@ class Playback:
         """Step out of a sub-workflow. At its live end, `run_on` runs the rest of it."""
         self.halt()
         navigation = self._navigation
+        if navigation.depth == 0 and navigation.is_script:
+            raise Refusal("This is not inside a loop or a function. {} steps into one.", Action.STEP_INTO)
         if navigation.depth == 0:
             raise Refusal("This is the outermost workflow. {} steps into a sub-workflow.", Action.STEP_INTO)
         can_run = self._link.program is not None and self._link.execution is None
@@ -273,7 +275,8 @@ class Playback:
 
     def _beat(self) -> None:
         if not self._navigation.forward():
-            self.execute(Execute("step"))
+            step = self._navigation.level.upcoming.step
+            self.execute(Execute("step", enters=step is not None and "enters" in step.options))
 
     def _play_beat(self) -> None:
         navigation = self._navigation

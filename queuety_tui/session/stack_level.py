@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from queuety.analysis import Analysis
 from queuety.recording import Snapshot, Timeline
 from queuety.records import (
+    REST_OF_LOOP,
     AttemptFailed,
     ChildBegan,
     FrameRecord,
@@ -32,6 +34,7 @@ class StackLevel:
         self.name = name
         self.within = within
         self.analysis = Analysis(timeline)
+        self.passes = Passes(timeline)
         self.cursor = 0
         self.merged = False  # In slow motion: the cursor's frame has been merged, and not yet pruned.
         self._upcoming: Upcoming | None = None
@@ -61,6 +64,19 @@ class StackLevel:
     def spec(self) -> WorkflowSpec:
         """The definition as the newest frame knew it."""
         return self.timeline.recording.spec(self.timeline[-1].spec)
+
+    @property
+    def title(self) -> str:
+        """What the user knows this level as: a sub-workflow by its step, and a loop or a function by its header."""
+        spec = self.timeline.recording.spec(self.record.spec)
+        return spec.name if spec.is_script else self.name
+
+    def step_after(self, number: int) -> StepSpec | None:
+        """The step of the frame that follows this one, or will."""
+        if number >= self.last:
+            return self.upcoming.step
+        record = self.timeline[number + 1]
+        return self.timeline.recording.spec(record.spec).step_of(record)
 
     @property
     def upcoming(self) -> Upcoming:
@@ -104,6 +120,40 @@ class StackLevel:
         step = self.upcoming.step
         branch = self.upcoming.child
         return StackLevel(Timeline(self.timeline.recording, branch), step.name, number) if step and branch else None
+
+
+class Passes:
+    """A script's frames by step, cut into the passes of a loop or the calls of functions. Each begins at a header."""
+
+    def __init__(self, timeline: Timeline) -> None:
+        self._timeline = timeline
+        self._starts = [0]
+        self._frames: dict[str, list[int]] = {}
+        self._read = 0
+
+    def number(self, frame: int) -> int:
+        """How many headers have run by that frame."""
+        self._catch_up()
+        return bisect_right(self._starts, frame) - 1
+
+    def around(self, frame: int) -> range:
+        """The frames of the pass or the call that this frame is in."""
+        position = self.number(frame)
+        is_last = position == len(self._starts) - 1
+        return range(self._starts[position], self._read if is_last else self._starts[position + 1])
+
+    def frames(self, step: str, within: range) -> list[int]:
+        numbers = self._frames.get(step, [])
+        return numbers[bisect_left(numbers, within.start) : bisect_left(numbers, within.stop)]
+
+    def _catch_up(self) -> None:
+        has_headers = self._timeline.branch < 0
+        for record in self._timeline.records(self._read) if self._read < len(self._timeline) else ():
+            if record.is_step:
+                self._frames.setdefault(record.name, []).append(record.number)
+                if has_headers and (record.index == 0 or record.name == REST_OF_LOOP):
+                    self._starts.append(record.number)
+            self._read = record.number + 1
 
 
 class Upcoming:

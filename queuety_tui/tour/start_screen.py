@@ -17,7 +17,7 @@ from queuety_tui.launch.options import Launch
 from queuety_tui.tour.content import read_lessons
 from queuety_tui.tour.launcher import Choice, Launcher, OpenedScreen, Section
 from queuety_tui.tour.lesson_page import show_prose
-from queuety_tui.ui.detail.source_page import show_code
+from queuety_tui.ui.widgets.code import show_code
 from queuety_tui.ui.widgets.rows import Page
 
 _RECENT = 8

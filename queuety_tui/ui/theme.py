@@ -64,6 +64,7 @@ def styles(theme: Theme) -> dict[str, Style]:
             "shade.under": behind("primary", 0.25),
         },
         tints={
+            "row.next": behind("primary", 0.1),
             "row.added": behind("success", 0.1),
             "row.removed": behind("error", 0.1),
             "cell.changed": behind("warning", 0.16) + hues["warning"],
@@ -92,6 +93,7 @@ def _ansi_styles() -> dict[str, Style]:
         hues | {"dim": Style(dim=True), "faint": Style(dim=True)},
         chart={"grid": Style(dim=True), "band": Style(), "shade": Style(dim=True), "shade.under": Style()},
         tints={
+            "row.next": Style(),
             "row.added": Style(),
             "row.removed": Style(),
             "cell.changed": hues["warning"] + Style(bold=True, italic=True),

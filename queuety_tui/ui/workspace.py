@@ -15,6 +15,7 @@ from textual.widget import Widget
 from queuety import QueuetyError
 from queuety_tui.common import editor
 from queuety_tui.common.text import printable
+from queuety_tui.common.wording import line_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.prompts import RestartNeeded, UserPrompt
@@ -44,7 +45,6 @@ class Workspace(Screen[None]):
         self.session = session
         self.sought = ""  # The text that was last looked for.
         self.steps = StepsList(debugger, id="steps", classes="pane")
-        self.steps.border_title = Text("Steps")
         self.state = StateTree(self.masking, id="state", classes="pane")
         self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
         self._drawn: tuple[object, ...] = ()  # The position whose state is on show.
@@ -107,11 +107,12 @@ class Workspace(Screen[None]):
     def _label_state(self) -> None:
         level = self.debugger.level
         record = level.record
-        when = f"State after {record.name}"
+        what = "Variables" if self.debugger.navigation.is_script else "State"
+        when = f"{what} after {line_name(self.debugger.recording, record)}"
         if record.error:
             when += ", which failed"
         if record.is_start:
-            when = "State: the payload" if record.is_payload else f"State: {record.name}"
+            when = "State: the payload" if record.is_payload else f"{what}: {record.name}"
         if self.debugger.navigation.slow_motion and level.has_two_beats():
             when = f"{record.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
         self.state.border_title = Text(printable(when))

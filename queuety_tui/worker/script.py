@@ -11,7 +11,7 @@ from bdb import BdbQuit
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FrameType
 
 from queuety import QueuetyError
 from queuety.recording import Head, Recording, Timeline
@@ -50,6 +50,7 @@ class ScriptDebuggee(Debuggee, Host):
         self._is_under_way = False
         self._has_saves = False
         self._depth = 0
+        self._wants_pdb = False
         self._command: Execute | None = None
         self._next_run: tuple[Head, ScriptChanges, Rerun] | None = None
         self._went_back: Rerun | None = None
@@ -108,6 +109,7 @@ class ScriptDebuggee(Debuggee, Host):
             self._channel.send(refusal)
             return False
         self._command = command
+        self._wants_pdb = command.pdb
         self._stopping.prepare(command)
         self._stopping.command = command
         self._profiler = self._while_running.enter_context(Profiler(self._files)) if command.profile else None
@@ -231,6 +233,11 @@ class ScriptDebuggee(Debuggee, Host):
                 pass
             if self._next_run:
                 raise Rewind
+
+    def statement_begins(self, frame: FrameType) -> None:
+        if self._wants_pdb:
+            self._wants_pdb = False
+            self._runtime.handoff.break_in_frame(frame)
 
     @contextmanager
     def hearing(self, printed: Printed) -> Iterator[None]:

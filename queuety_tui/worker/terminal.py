@@ -80,6 +80,22 @@ class TerminalHandoff:
         threading.settrace(on_call)
         sys.settrace(on_call)
 
+    def break_in_frame(self, running: FrameType) -> None:
+        """Start pdb at the next instruction of a running frame. Its line has begun, so no line event will come."""
+
+        def on_instruction(frame: FrameType, event: str, argument: Any) -> Any:
+            frame.f_trace_opcodes = False
+            frame.f_trace = None
+            self.stop_tracing()
+            if debugger := self._pdb("s steps into a call, c runs the rest of the statement."):
+                debugger.set_trace(frame)
+                return debugger.trace_dispatch(frame, "line", None)
+            return None
+
+        running.f_trace_opcodes = True
+        running.f_trace = on_instruction
+        sys.settrace(lambda *_: None)
+
     def stop_tracing(self) -> None:
         self._tracing = False
         sys.settrace(None)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+from typing import Any
 
 ORDERS = """\
 order,shop,item,units,price
@@ -15,22 +16,23 @@ order,shop,item,units,price
 8,York,kettle,1,24.00
 """
 REGIONS = {"Leeds": "North", "York": "North", "Bath": "South"}
+Rows = list[dict[str, Any]]
 
 
-def load(text):
+def load(text: str) -> Rows:
     return list(csv.DictReader(io.StringIO(text)))
 
 
-def fill_in(orders):
+def fill_in(orders: Rows) -> Rows:
     return [order | {"units": order["units"] or "1"} for order in orders]
 
 
-def locate(orders):
+def locate(orders: Rows) -> Rows:
     known = [order for order in orders if order["shop"] in REGIONS]
     return [order | {"region": REGIONS[order["shop"]]} for order in known]
 
 
-def price(orders):
+def price(orders: Rows) -> Rows:
     return [order | {"total": int(order["units"]) * float(order["price"])} for order in orders]
 
 
@@ -39,7 +41,7 @@ orders = load(ORDERS)
 sales = price(locate(fill_in(orders)))
 
 # %% Add them up
-totals = {}
+totals: dict[str, float] = {}
 for sale in sales:
     region = sale["region"]
     totals[region] = totals.get(region, 0) + sale["total"]

@@ -261,6 +261,8 @@ class Snapshot:
         live_key = self.live_key(key)
         assert live_key
         pruning = self.pruning
+        if self.spec.is_script and not pruning.is_on:  # It has no payload, though a loop begins with variables.
+            return "off"
         safe = safety(key, live_key.written_at, pruning, self.timeline.payload)
         if imported := self.record.details.imported:
             left = imported.steps_left.get(key)

@@ -45,13 +45,25 @@ from queuety.records.frames import (
     Status,
     merge_reads,
 )
-from queuety.records.spec import MAX_NESTING, Pruning, Source, StepPath, StepSpec, Use, Window, Work, WorkflowSpec
+from queuety.records.spec import (
+    MAX_NESTING,
+    REST_OF_LOOP,
+    Pruning,
+    Source,
+    StepPath,
+    StepSpec,
+    Use,
+    Window,
+    Work,
+    WorkflowSpec,
+)
 from queuety.values import Value
 
 __all__ = [
     "EDIT",
     "MAX_NESTING",
     "NO_READS",
+    "REST_OF_LOOP",
     "START",
     "STATEMENT",
     "Appended",

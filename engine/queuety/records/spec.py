@@ -10,9 +10,10 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
-from queuety.records.frames import STATEMENT
+from queuety.records.frames import STATEMENT, FrameRecord
 
 MAX_NESTING = 100  # How many levels deep sub-workflows may go.
+REST_OF_LOOP = "the rest of the loop"  # The name of the step that runs the passes that are not recorded one by one.
 
 StepPath = tuple[str, ...]  # A step's name, after those of the sub-workflows that it is in.
 
@@ -136,6 +137,10 @@ class WorkflowSpec:
         if not (self.is_script and number.isdecimal()):
             return step.name == name
         return place in ("line", os.path.basename(self.sources[0].file)) and step.is_on_line(int(number))
+
+    def step_of(self, record: FrameRecord) -> StepSpec | None:
+        """The step that made a frame of this spec. The start and an edit have none."""
+        return self.steps[record.index] if record.index is not None and record.index < len(self.steps) else None
 
     def step_named(self, name: str) -> StepSpec | None:
         return next((step for step in self.steps if self.is_named(step, name)), None)

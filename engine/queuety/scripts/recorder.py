@@ -74,6 +74,9 @@ class Host:
     def frame_written(self, head: Head, depth: int) -> None:
         """The script waits until this returns. It may raise `Rewind`, or `SystemExit`."""
 
+    def statement_begins(self, frame: FrameType) -> None:
+        """A statement that will have a frame of its own is about to run in this Python frame."""
+
     def hearing(self, printed: Printed) -> AbstractContextManager[object]:
         """While the script runs inside this, what it prints, on any thread, goes to `printed` too."""
         return capturing_everywhere(printed)
@@ -159,6 +162,7 @@ class Recorder(Hooks):
             while self._levels[-1].block is not statement.block and self._levels[-1].is_loop:
                 self._close_level()
             self._turn_to(statement)
+        self._host.statement_begins(frame)
         return True
 
     def skips_test(self) -> bool:

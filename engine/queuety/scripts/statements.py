@@ -23,7 +23,7 @@ from types import CodeType
 from typing import Any, Literal
 
 from queuety import words
-from queuety.records import STATEMENT, Source, StepSpec, WorkflowSpec
+from queuety.records import REST_OF_LOOP, STATEMENT, Source, StepSpec, WorkflowSpec
 from queuety.runtime import Mention
 
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
@@ -33,8 +33,6 @@ DefinitionNode = FunctionNode | ast.ClassDef | ast.Import | ast.ImportFrom
 # Where a statement stands in the one around it. `call` is the body of `main()`, `handler` an `except` or
 # a `finally`, and `no error` the `else` of a `try`.
 Arm = Literal["if", "else", "with", "case", "handler", "no error", "call"]
-
-REST_OF_LOOP = "the rest of the loop"
 
 _NAME_CHARACTERS = 72
 _CELL = re.compile(r"#\s*%%(.*)")
@@ -159,6 +157,8 @@ class Block:
             options["definitions"] = True
         if statement.loop or statement in self.module.enters:
             options["enters"] = True
+        if not statement.is_definition and self.module.is_called_in(statement):
+            options["calls"] = True
         if isinstance(statement.nodes[0], ast.Expr) and statement.line not in self.module.displayed:
             options["discards"] = True
         if (cell := self.module.cell_at(statement.line)) is not None:
@@ -199,6 +199,15 @@ class Module:
         """Every function, by the name and the first line that its code object has."""
         found = (node for node in ast.walk(self.tree) if isinstance(node, FunctionNode))
         return {(node.name, _first_line(node)): node for node in found}
+
+    @cached_property
+    def _function_names(self) -> frozenset[str]:
+        return frozenset(name for name, _ in self.functions)
+
+    def is_called_in(self, statement: Statement) -> bool:
+        """Whether a statement seems to call one of this file's functions."""
+        names = statement.names
+        return names.has_call and not self._function_names.isdisjoint(names.loaded | names.attributes)
 
     def block_of(self, function: FunctionNode) -> Block:
         if function not in self._function_blocks:

@@ -31,10 +31,7 @@ _WATCHES: dict[When, str] = {
 
 
 def on_step(screen: Workspace) -> None:
-    steps = screen.steps
-    row = steps.row
-    step = steps.view.step(row)
-    name = step.name if step else screen.debugger.level.timeline[row.number].next
+    name = screen.steps.view.break_target(screen.steps.row)
     if name is None:
         raise Refusal("No step follows this frame. Select one in the Steps pane, which `Tab` reaches.")
     _toggle(screen, Breakpoint("step", name))
@@ -131,7 +128,9 @@ class _Breakpoints(Menu[Breakpoint]):
 
     def _row(self, point: Breakpoint, width: int) -> Text:
         mark = ("● ", "error") if point.enabled else ("○ ", "dim")
-        is_lost = point.when == "step" and point.target not in self._steps
+        is_lost = (
+            point.when == "step" and point.target not in self._steps and not self._under.debugger.navigation.is_script
+        )
         remark = "" if point.enabled else "off"
         if is_lost:
             remark = "no such step"
@@ -150,7 +149,8 @@ def _choose_watch(screen: Workspace, key: str) -> None:
                 _toggle(screen, Breakpoint(when, key))
 
     hints = [Hint("enter", "Set or clear", "Enter")]
-    screen.app.push_screen(Menu(f"Break when {key_name(key)[:40]} is", list(_WATCHES), draw, hints), chosen)
+    watches = [when for when in _WATCHES if when != "pruned" or not screen.debugger.navigation.is_script]
+    screen.app.push_screen(Menu(f"Break when {key_name(key)[:40]} is", watches, draw, hints), chosen)
 
 
 def _toggle(screen: Workspace, point: Breakpoint) -> None:

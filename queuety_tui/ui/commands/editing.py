@@ -8,7 +8,7 @@ from queuety.values import ENGINE_KEYS, Path, Value, encode_input, format_path
 from queuety_tui.common.members import Members, Removed
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import printable, printable_json
-from queuety_tui.common.wording import branch_name
+from queuety_tui.common.wording import branch_name, line_name, step_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.commands.state import selected_value
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
@@ -75,6 +75,12 @@ def _editable(debugger: Debugger) -> Debugger:
     """Nothing may move the cursor while the user types."""
     debugger.link.require_program()
     debugger.link.require_idle()
+    if debugger.navigation.is_script and debugger.navigation.depth:
+        line = debugger.root.step_after(debugger.navigation.levels[1].within - 1)
+        raise Refusal(
+            "Variables cannot be edited inside a loop or a function. `Esc` goes out, to edit them before {}.",
+            step_name(line) if line else "it",
+        )
     debugger.playback.pause()
     return debugger
 
@@ -149,7 +155,8 @@ def _ask(
     how = "Type the text, without quotes." if as_text else "Type JSON or a Python literal."
     if not as_text and not text and current is not comparing.ABSENT:
         how = f"Type what replaces this {values.type_name(current)}, or unfold it and edit a field."
-    intro = f"{how} The change goes on a new branch, after {printable(record.name)[:30]} (#{record.number})."
+    after = printable(line_name(screen.debugger.recording, record))[:30]
+    intro = f"{how} The change goes on a new branch, after {after} (#{record.number})."
     at = screen.state.edit_at
     editor = ValueEditor(screen, f"Edit {label}", intro, read, text, as_literal if as_text else None, at)
     screen.app.push_screen(editor, answered)
@@ -163,7 +170,8 @@ def _branch(debugger: Debugger, done: str, path: Path, stored: Value | None, mem
         debugger.fork(at, delete=[key])
     else:
         debugger.fork(at, assign={key: debugger.recording.values.edited(stored, path, member) if stored else member})
-    following = debugger.level.record.next
+    step = debugger.level.upcoming.step
+    following = step_name(step) if step else debugger.level.record.next
     onwards = Phrase("`s` runs {} on it", following) if following else "No step follows this frame"
     debugger.notices.say(
         Phrase("{} on {}; {} is kept. {}.", done, branch_name(debugger.branch), branch_name(old), onwards), "good"

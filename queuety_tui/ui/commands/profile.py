@@ -7,6 +7,7 @@ from rich.text import Text
 
 from queuety import words
 from queuety_tui.common.text import printable
+from queuety_tui.common.wording import line_name
 from queuety_tui.launch.protocol import HotFunction
 from queuety_tui.ui.commands import running
 from queuety_tui.ui.dialogs.dialog import Reading
@@ -24,7 +25,9 @@ def profile(screen: Workspace) -> None:
 def show_profile(screen: Workspace, functions: Sequence[HotFunction]) -> None:
     level = screen.debugger.level
     record = level.timeline[level.last]
-    title = f"Profile of {printable(record.name)[:40]}: {words.duration(record.duration)}"
+    title = (
+        f"Profile of {printable(line_name(screen.debugger.recording, record))[:40]}: {words.duration(record.duration)}"
+    )
     screen.app.push_screen(_Profile(title, functions))
 
 

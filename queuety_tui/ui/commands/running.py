@@ -17,14 +17,17 @@ def rerun(screen: Workspace, *, under_pdb: bool = False, profile: bool = False) 
     debugger.link.require_program()
     level = debugger.level
     number = row.number
-    if row.what == "skipped" or (row.what == "upcoming" and row.index != level.upcoming.index):
+    old = debugger.branch
+    if debugger.navigation.is_script and debugger.navigation.depth:
+        number = debugger.leave_to_run_again()
+        level = debugger.level
+    elif row.what in ("skipped", "line") or (row.what == "upcoming" and row.index != level.upcoming.index):
         raise Refusal("That step has not run. `t` runs up to it.")
     # At the live end, pdb takes up a failed step where it stands, so its parts that succeeded do not run again.
     if under_pdb and number == level.last and debugger.navigation.is_live(level):
         record = level.timeline[number]
         if record.error or record.index is None:
             number += 1
-    old = debugger.branch
     debugger.rerun(number, pdb=under_pdb, profile=profile)
     if debugger.branch != old and debugger.notices.latest is None:
         debugger.notices.say(

@@ -6,6 +6,7 @@ from queuety import QueuetyError
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.search.matches import MOST_MATCHES, find_in_state, find_in_steps, has_masks
+from queuety_tui.ui.steps.source import SourceRows
 from queuety_tui.ui.steps.view import Row
 from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, may_be_masked
 from queuety_tui.ui.workspace import Workspace
@@ -24,6 +25,8 @@ def find(screen: Workspace) -> None:
                 _seek(screen, 0)
 
     where = "a step's name" if _is_among_steps(screen) else "a key or a value, folded or not, or a pruned key's name"
+    if screen.focused is screen.steps and isinstance(screen.steps.view, SourceRows):
+        where = "text in the source, folded or not"
     screen.app.push_screen(Prompt("Find", f"Find {where}.", read, "Find", screen.sought), answered)
 
 
@@ -46,6 +49,8 @@ def jump(screen: Workspace) -> None:
                 raise QueuetyError(f"The frames so far are 0 to {level.last}.")
             return Answer(Row("frame", int(number)), f"#{int(number)} {level.timeline[int(number)].name}")
         names = [name for name in level.spec.indexes if text.casefold() in name.casefold()]
+        if step := level.spec.step_named(text):
+            names = [step.name]
         row = None
         if text and names:
             name = text if text in names else names[0]
@@ -110,6 +115,12 @@ def _seek(screen: Workspace, direction: int) -> None:
     debugger = screen.debugger
     if not text:
         raise Refusal("There is nothing to find yet. `/` asks what.")
+    if screen.focused is steps and isinstance(steps.view, SourceRows):
+        row = steps.view.find(text.casefold(), steps.selected, backwards=direction < 0)
+        if row is None:
+            raise Refusal("No line has {!r}. `/` finds something else.", text)
+        steps.go_to(row)
+        return
     if _is_among_steps(screen):
         wanted = text.casefold()
         row = find_in_steps(debugger.level, lambda name: wanted in name.casefold(), steps.row, backwards=direction < 0)

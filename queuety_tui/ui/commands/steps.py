@@ -64,9 +64,15 @@ def run_to(screen: Workspace) -> None:
     level = debugger.level
     if row == Row("frame", level.cursor):
         raise Refusal("Select a step to run to first: `Tab` reaches the Steps pane.")
+    if row.what == "line" or (row.what == "skipped" and debugger.navigation.is_script):
+        target = screen.steps.view.break_target(row)
+        if target is None:
+            raise Refusal("No statement is on that line, or after it.")
+        debugger.playback.continue_(until=target)
+        return
     debugger.playback.go(row.number)
     if row.what == "upcoming" and row.index != level.upcoming.index:
-        debugger.playback.continue_(until=level.spec.steps[row.index].name)
+        debugger.playback.continue_(until=screen.steps.view.break_target(row))
     elif row.what == "upcoming":
         debugger.notices.say(Phrase("That is the next step. `s` runs it."))
 
@@ -75,7 +81,8 @@ def into(screen: Workspace) -> None:
     """The selected step if the user has chosen one, else the next step, else the cursor's own."""
     level = screen.debugger.level
     row = screen.steps.row
-    is_next = row.what != "upcoming" or row.index == level.upcoming.index
+    is_script = screen.debugger.navigation.is_script
+    is_next = row.what not in ("upcoming", "line") or row == Row("upcoming", row.number, level.upcoming.index or 0)
     candidates = [row.number] if is_next else []
     if row == Row("frame", level.cursor):
         candidates = [level.cursor + 1, level.cursor]
@@ -84,10 +91,15 @@ def into(screen: Workspace) -> None:
             found = level.timeline[number].details.child is not None
         else:
             step = level.upcoming.step
-            found = step is not None and step.child is not None and screen.debugger.navigation.is_live(level)
+            # Only running a statement tells for sure whether it calls a function of the user's.
+            is_worth_trying = is_script and (number == candidates[-1] or not level.record.details.child)
+            may_have_inside = step and (step.child or is_worth_trying or step.options.keys() & {"calls", "enters"})
+            found = bool(may_have_inside) and screen.debugger.navigation.is_live(level)
         if found:
             screen.debugger.playback.step_into(number)
             return
+    if is_script:
+        raise Refusal("No call of your own functions was recorded here. `b` in a function stops at every call.")
     raise Refusal("There is no sub-workflow to step into here. `i` works on one, or just before it.")
 
 

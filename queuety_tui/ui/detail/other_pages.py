@@ -8,6 +8,7 @@ from functools import lru_cache, partial
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import output_lines, printable
+from queuety_tui.common.wording import line_name, step_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.steps.view import Row, StepRows
 from queuety_tui.ui.widgets.rows import Page, hard_wrap
@@ -20,6 +21,8 @@ def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
     """Return the name of the step or part on the selected row, and its output."""
     level = debugger.level
     program = debugger.program
+    if row.what == "part" and debugger.navigation.is_script:  # What a call prints is its statement's.
+        row = Row("frame", row.number)
     if row.what == "part":
         contents = rows.contents(row.number)
         part = contents.parts.get(row.index)
@@ -29,11 +32,11 @@ def printed_by(debugger: Debugger, rows: StepRows, row: Row) -> tuple[str, str]:
         return level.upcoming.step.name, debugger.masking.ending(debugger.link.live_output(), _LIVE_CHARACTERS)
     if row.what != "frame":
         step = rows.step(row)
-        return step.name if step else "", ""
+        return step_name(step) if step else "This line", ""
     record = level.timeline[row.number]
     if program and level is debugger.root and (row.number == 0 or (at_end and debugger.link.script_finished)):
         return "The script", record.printed + debugger.link.script_output()
-    return record.name, record.printed
+    return line_name(debugger.recording, record), record.printed
 
 
 def show_output(page: Page, masking: Masking, who: str, printed: str) -> None:
@@ -54,7 +57,8 @@ def show_findings(page: Page, debugger: Debugger, go: Callable[[int], None]) -> 
     if not findings:
         reads_known = debugger.recording.origin.reads_known
         unknown = "" if reads_known else " Reads are unknown in an export, so a pruned read may not show."
-        page.say(Phrase("No findings so far.{} `a` gives advice on the window.", unknown), style="dim")
+        advice = Phrase("" if debugger.navigation.is_script else " `a` gives advice on the window.")
+        page.say(Phrase("No findings so far.{}{}", unknown, advice), style="dim")
     for finding in findings[:_FINDINGS_SHOWN]:
         times = f", {finding.count:,} times" if finding.count > 1 else ""
         page.say(

@@ -9,10 +9,13 @@ from rich.text import Text
 
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
+from queuety_tui.ui.detail.links import Links
 from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_output
+from queuety_tui.ui.detail.statement_page import explain_statement
 from queuety_tui.ui.detail.step_page import explain_step
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.steps.pane import StepsList
+from queuety_tui.ui.steps.source import SourceRows
 from queuety_tui.ui.widgets.masks import masked_row
 from queuety_tui.ui.widgets.phrases import phrase_text
 from queuety_tui.ui.widgets.row_list import PageView
@@ -38,7 +41,15 @@ class Detail(PageView):
         self._steps = steps
         self._state = state
         self._go = go
+        self.links = Links(self, debugger, self.refresh)
         self._subject: tuple[object, ...] = ()
+
+    @property
+    def busy(self) -> bool:
+        return self.links.busy
+
+    def on_unmount(self) -> None:
+        self.links.stop()
 
     def explain(self, tab: str) -> None:
         """The selection moved in the pane that this tab is about. A tab that follows the steps stays."""
@@ -88,6 +99,8 @@ class Detail(PageView):
         match self.tab:
             case "Key":
                 explain_key(page, debugger.level, self._state.view, self._state.path, self._go)
+            case "Step" if isinstance(rows, SourceRows):
+                explain_statement(page, debugger, rows, row, self.links)
             case "Step":
                 explain_step(page, debugger, rows, row)
             case "Output":

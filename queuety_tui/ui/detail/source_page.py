@@ -2,32 +2,21 @@
 
 from __future__ import annotations
 
-import textwrap
-from functools import lru_cache
 from typing import NamedTuple
-
-from pygments.lexers.python import PythonLexer
-from pygments.token import Comment, Keyword, Name, Number, String, is_token_subtype
-from rich.text import Text
 
 from queuety import words
 from queuety.records import Source
 from queuety_tui.common.kind_views import view_of
 from queuety_tui.common.phrases import Phrase
-from queuety_tui.common.text import printable, printable_lines
+from queuety_tui.common.text import printable
 from queuety_tui.common.wording import location
 from queuety_tui.session.debugger import Debugger
+from queuety_tui.ui.steps.source import SourceRows
 from queuety_tui.ui.steps.view import Row, StepRows
+from queuety_tui.ui.widgets.code import show_code
 from queuety_tui.ui.widgets.rows import Page
 
-_STYLES = {
-    Comment: "dim",
-    Keyword: "accent",
-    String: "string",
-    Number: "number",
-    Name.Function: "key",
-    Name.Class: "key",
-}
+_LINES_SHOWN = 200
 
 
 class Listing(NamedTuple):
@@ -43,6 +32,8 @@ def listings(debugger: Debugger, rows: StepRows, row: Row) -> list[Listing]:
     step = rows.step(row)
     timeline = debugger.level.timeline
     changes = debugger.changes
+    if isinstance(rows, SourceRows):
+        return _statement_listing(rows, row)
     if step is None:
         return []
     record = timeline[min(row.number, len(timeline) - 1)]
@@ -68,6 +59,17 @@ def listings(debugger: Debugger, rows: StepRows, row: Row) -> list[Listing]:
     return found
 
 
+def _statement_listing(rows: SourceRows, row: Row) -> list[Listing]:
+    """A script's text from the selected line on, as it was recorded."""
+    outline = rows.outline
+    line = rows.line(row) or outline.first
+    source = outline.spec.sources[0]._replace(
+        line=line, text=outline.text(line, min(line + _LINES_SHOWN, outline.last))
+    )
+    error = rows.level.timeline[row.number].error if row.what == "frame" else None
+    return [Listing(source, failed_line=error.line if error and error.file == source.file else None)]
+
+
 def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> None:
     found = listings(debugger, rows, row)
     step = rows.step(row)
@@ -84,27 +86,3 @@ def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> Non
             style="dim",
         )
         show_code(page, debugger.masking.text(source.text), source.line, failed_line)
-
-
-def show_code(page: Page, code: str, first_line: int = 1, marked: int | None = None) -> None:
-    lines = highlight(code)
-    digits = len(str(first_line + len(lines)))
-
-    def draw(index: int) -> Text:
-        number = first_line + index
-        gutter = (f"{number:>{digits}}✗ ", "error") if number == marked else (f"{number:>{digits}}  ", "faint")
-        return Text.assemble(gutter, lines[index])
-
-    page.rows(len(lines), draw)
-
-
-def highlight(code: str) -> list[Text]:
-    return _highlighted("\n".join(printable_lines(textwrap.dedent(code))))
-
-
-@lru_cache(maxsize=32)
-def _highlighted(printable_code: str) -> list[Text]:
-    text = Text()
-    for token, piece in PythonLexer(stripnl=False).get_tokens(printable_code):
-        text.append(piece, next((style for kind, style in _STYLES.items() if is_token_subtype(token, kind)), ""))
-    return list(text.split("\n"))

@@ -14,7 +14,7 @@ from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
-from queuety_tui.common.wording import location, remark
+from queuety_tui.common.wording import location, remark, step_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.undos import explain_undos
 from queuety_tui.ui.steps.view import Row, StepRows, countdown, unfolds
@@ -29,11 +29,7 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
     level = debugger.level
     at_cursor = row == Row("frame", level.cursor)
     is_next = row == Row("upcoming", level.last + 1, level.upcoming.index or 0)
-    if (
-        (is_next or (at_cursor and level.at_end))
-        and debugger.navigation.is_live(level)
-        and _explain_now(page, debugger)
-    ):
+    if (is_next or (at_cursor and level.at_end)) and debugger.navigation.is_live(level) and explain_now(page, debugger):
         return
     step = rows.step(row)
     if row.what == "frame":
@@ -85,7 +81,7 @@ def _shortened(traceback: str) -> str:
     return traceback
 
 
-def _explain_now(page: Page, debugger: Debugger) -> bool:
+def explain_now(page: Page, debugger: Debugger) -> bool:
     """Describe what is going on at the live end, and return whether that completes the page."""
     level = debugger.level
     execution = debugger.link.execution
@@ -94,7 +90,7 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
         page.say(Phrase("The rest of the script is running. `Ctrl-C` interrupts it."), style="running")
     elif execution and execution.command.goal == "cancel":
         page.say(Phrase("The run is being cancelled. `Ctrl-C` interrupts that."), style="running")
-        _show_printed(page, debugger.masking, debugger.link.live_output(), is_live=True)
+        show_printed(page, debugger.masking, debugger.link.live_output(), is_live=True)
     elif execution and step and execution.sleep:
         what = "waits" if execution.sleep[1] == "delay" else "failed, and is tried again in"
         page.say(
@@ -104,17 +100,17 @@ def _explain_now(page: Page, debugger: Debugger) -> bool:
             page.say(printable(debugger.masking.text(str(attempt.error)))[:300], style="error")
     elif execution and step and (execution.seconds > 0.3 or not debugger.playback.playing):
         inside = "".join(
-            f" › {each.upcoming.step.name}"
+            f" › {step_name(each.upcoming.step)}"
             for each in debugger.navigation.under_way()[debugger.navigation.depth :]
             if each.upcoming.step
         )
         page.say(
-            _name(step.name + inside),
+            _name(step_name(step) + inside),
             " is running. ",
             phrase_text(Phrase("`p` pauses after it, and `Ctrl-C` interrupts it."), "dim"),
         )
         printed = debugger.link.live_output()
-        _show_printed(page, debugger.masking, printed, is_live=True)
+        show_printed(page, debugger.masking, printed, is_live=True)
     elif cancelled := debugger.root.timeline.cancellation():
         again = Phrase("`r` runs a step again, on a new branch." if debugger.program else "")
         if cancelled.is_undoing and debugger.program:
@@ -156,21 +152,21 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         _offer_fix(page, debugger, record)
         explain_failure(page, debugger.masking, record.error)
         _explain_reads(page, record.reads)
-        _show_printed(page, debugger.masking, record.printed)
+        show_printed(page, debugger.masking, record.printed)
         return
     for finding in findings[:3]:
         verb = " read a pruned key. " if finding.code == "pruned-read" else f": {finding.code}. "
         page.say(title, verb, printable(finding.message), style=finding.severity)
     _offer_fix(page, debugger, record)
     if record.is_start:
-        held = Text.assemble("has ", _keys(record.added, "added")) if record.added else Text("is empty")
+        held = Text.assemble("has ", listed_keys(record.added, "added")) if record.added else Text("is empty")
         whose = "The payload " if record.is_payload else "The earliest known state "
         page.say(whose, held, "." if origin.rule else ". Payload keys are never pruned.")
     elif record.is_edit:
         reason = record.details.reason or debugger.recording.branch(record.branch).reason
         page.say(title, printable(f" made this branch: {reason}."))
         if restored := record.restored:
-            page.say("That brought back ", _keys(restored, "added"), ".")
+            page.say("That brought back ", listed_keys(restored, "added"), ".")
     else:
         took = words.duration(record.duration) if record.is_timed and not origin.engine else ""
         said = Text(" ").join(filter(None, [Text(printable(remark(record)), "accent"), Text(took, "dim")]))
@@ -185,7 +181,7 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         page.say(printable(record.inferred), style="warning")
     if debugger.attended and (keys := _next_keys(debugger, record, at_cursor=at_cursor)):
         page.say(keys, style="dim")
-    _show_printed(page, debugger.masking, record.printed)
+    show_printed(page, debugger.masking, record.printed)
 
 
 def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
@@ -196,7 +192,7 @@ def _failed_inside(debugger: Debugger, record: FrameRecord) -> list[str]:
     return [record.details.failed_part] if record.details.failed_part else []
 
 
-def _show_printed(page: Page, masking: Masking, printed: str, *, is_live: bool = False) -> None:
+def show_printed(page: Page, masking: Masking, printed: str, *, is_live: bool = False) -> None:
     """Show the end of what a step printed. While it runs, long lines are wrapped, so the newest words are in view."""
     lines = output_lines(masking.ending(printed, 2000)) if printed else []
     if is_live:
@@ -223,7 +219,7 @@ def _what_it_did(record: FrameRecord) -> Text:
     in_place = record.details.in_place
     changed = [key for key in record.changed if key not in appended]
     said = [
-        Text.assemble(verb, _keys(keys, style), how)
+        Text.assemble(verb, listed_keys(keys, style), how)
         for verb, keys, style, how in (
             ("added ", [key for key in record.added if key not in appended], "added", ""),
             ("changed ", [key for key in changed if key not in in_place], "changed", ""),
@@ -235,7 +231,9 @@ def _what_it_did(record: FrameRecord) -> Text:
     ]
     for key, how in list(appended.items())[:_KEYS_NAMED]:
         fell_off = f", and {how.fell_off:,} fell off" if how.fell_off else ""
-        said.append(Text.assemble(f"appended {words.plural(how.added, 'item')} to ", _keys([key], "changed"), fell_off))
+        said.append(
+            Text.assemble(f"appended {words.plural(how.added, 'item')} to ", listed_keys([key], "changed"), fell_off)
+        )
     return Text("; ").join(said) if said else Text("wrote nothing")
 
 
@@ -243,20 +241,20 @@ def _explain_prune(page: Page, debugger: Debugger, record: FrameRecord, *, merge
     window = debugger.recording.pruning(record.pruning).window
     our_rule = debugger.recording.origin.rule is None
     if merged:
-        too_old = Text.assemble("The prune comes next, and takes ", _keys(record.pruned, "pruned"), ".")
+        too_old = Text.assemble("The prune comes next, and takes ", listed_keys(record.pruned, "pruned"), ".")
         page.say(
             "Its output is merged. ", too_old if record.pruned else "The prune comes next, and finds nothing too old."
         )
     elif record.pruned:
         child_pruned = record.details.child_pruned or {}
         if inside := [key for key in record.pruned if key in child_pruned]:
-            page.say("The sub-workflow had pruned ", _keys(inside, "pruned"), " by its own window.")
+            page.say("The sub-workflow had pruned ", listed_keys(inside, "pruned"), " by its own window.")
         if too_old_keys := [key for key in record.pruned if key not in child_pruned]:
             pruned_key = debugger.level.timeline.at(record.number).pruned_key(too_old_keys[0])
             why = f"the window is {window}"
             if pruned_key and record.is_step and our_rule:
                 why = f"{pruned_key.live_key.step} (#{pruned_key.live_key.frame}) left the window of {window}"
-            page.say("Pruned ", _keys(too_old_keys, "pruned"), printable(f": {why}."))
+            page.say("Pruned ", listed_keys(too_old_keys, "pruned"), printable(f": {why}."))
     elif record.is_step and window and our_rule and not debugger.level.timeline.counts(record):
         page.say("It does not count towards the window.")
 
@@ -266,7 +264,7 @@ def _explain_reads(page: Page, reads: Reads) -> None:
     found = [key for key in reads.found if key not in reads.only_appended]
     absent = [key for key in reads.absent if key not in reads.only_appended]
     said = [
-        Text.assemble(verb, _keys(keys, style), ending)
+        Text.assemble(verb, listed_keys(keys, style), ending)
         for verb, keys, style, ending in (
             ("Read ", () if reads.iterated else found, "key", "."),
             ("Missed ", reads.missed, "error", ": pruned."),
@@ -288,7 +286,7 @@ def _explain_part(page: Page, debugger: Debugger, part: PartEnded) -> None:
     _explain_reads(page, part.reads)
     if part.error:
         explain_failure(page, debugger.masking, part.error)
-    _show_printed(page, debugger.masking, part.printed)
+    show_printed(page, debugger.masking, part.printed)
 
 
 def _next_keys(debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> Phrase:
@@ -334,7 +332,7 @@ def _name(name: str) -> tuple[str, str]:
     return printable(name)[:200], "key"
 
 
-def _keys(keys: Sequence[str], style: str) -> Text:
+def listed_keys(keys: Sequence[str], style: str) -> Text:
     named = [Text(key_name(key)[:60], style) for key in keys[:_KEYS_NAMED]]
     if len(keys) > _KEYS_NAMED:
         named.append(Text(f"{len(keys) - _KEYS_NAMED:,} more"))

@@ -20,6 +20,14 @@ class Command(NamedTuple):
     label: str  # A word or two, for the footer and the palette.
     help: str
     applies: Callable[[Debugger], bool] = _always  # Whether the footer and the palette offer it now.
+    for_scripts: bool = True
+
+    def suits(self, debugger: Debugger) -> bool:
+        """Whether it means anything for this kind of run."""
+        return self.for_scripts or not debugger.navigation.is_script
+
+    def is_offered(self, debugger: Debugger) -> bool:
+        return self.suits(debugger) and self.applies(debugger)
 
     @property
     def id(self) -> str:

@@ -6,8 +6,9 @@ from rich.text import Text
 
 from queuety import words
 from queuety.pruning import describe_pruning
+from queuety.records import REST_OF_LOOP
 from queuety_tui.common.text import printable
-from queuety_tui.common.wording import branch_name
+from queuety_tui.common.wording import branch_name, line_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.theme import STATUS_STYLES
 from queuety_tui.ui.widgets.rows import spread
@@ -35,7 +36,10 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         if record.details.passes is None:  # Within the loop's body, the next pass is under way.
             count += 1
         passes = f" pass {count:,}"
-    name = printable(record.name)[:40]
+    is_script = debugger.navigation.is_script
+    if is_script and level.spec.steps[-1].name == REST_OF_LOOP and record.is_step and record.name != REST_OF_LOOP:
+        passes = f" pass {level.passes.number(record.number):,}"
+    name = printable(line_name(debugger.recording, record))[:40]
     step = f" {name},{passes}" if passes else f" {name}"
     unpruned = words.size(record.unpruned_size)
     kept = f", {len(pruning.keep)} kept" if pruning.keep else ""
@@ -51,6 +55,8 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         "pruning": [describe_pruning(pruning), f"last {pruning.window}{kept}" if pruning.window else "no window", ""],
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if record.unpruned_size > size else [""] * 3,
     }
+    if is_script and not pruning.is_on:
+        forms["pruning"] = [""] * 3
     badge = _badge(debugger, following=following)
     if debugger.masking.is_revealed:
         badge = Text.assemble(badge, (" SECRETS SHOWN", "warning"))

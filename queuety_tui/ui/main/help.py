@@ -45,11 +45,23 @@ _MARKS = [
     ("◆ ◇", "window", "On the map, a step that has run, and one that has not"),
     ("»", "string", "A frame in the trace of a key"),
 ]
+_SCRIPT_MARKS = [
+    ("▶", "cursor", "The line that has just run, whose variables are on show"),
+    ("→", "cursor", "The next line"),
+    ("+", "added", "A variable that this line set for the first time"),
+    ("~", "changed", "A variable that it changed"),
+    ("-", "pruned", "A variable that it deleted"),
+    ("│", "dim", "What it printed"),
+    ("↳", "accent", "It called a function that i steps into"),
+    ("↻", "accent", "A loop's passes; with a +, more ran than were recorded"),
+    ("▸", "dim", "Folded lines, which Space unfolds"),
+    *(entry for entry in _MARKS if entry[0] in "●!✗*»"),
+]
 
 
 def show_help(screen: Workspace, groups: Mapping[str, Sequence[Command]]) -> None:
     sections = {
-        title: [(command.shown, "hotkey", command.help) for command in commands if command.key]
+        title: [(each.shown, "hotkey", each.help) for each in commands if each.key and each.suits(screen.debugger)]
         for title, commands in groups.items()
     }
     sections["In a pane"] = [
@@ -57,7 +69,7 @@ def show_help(screen: Workspace, groups: Mapping[str, Sequence[Command]]) -> Non
         for each in (*RowList.BINDINGS, *StateTree.BINDINGS)
         if isinstance(each, Binding) and each.description
     ]
-    sections["Marks"] = _MARKS
+    sections["Marks"] = _SCRIPT_MARKS if screen.debugger.navigation.is_script else _MARKS
     screen.app.push_screen(Reading("Help", lambda page: _write(page, sections)).add_class("widest"))
 
 

@@ -70,13 +70,13 @@ GROUPS: dict[str, list[Command]] = {
         Command("p", steps.play_or_pause, "Play", "Play, or pause after this step"),
         Command("+", steps.faster, "Faster", "Play faster"),
         Command("-", steps.slower, "Slower", "Play slower"),
-        Command("m", steps.slow_motion, "Slow motion", "Show each step in two beats: merge, then prune"),
+        Command("m", steps.slow_motion, "Slow motion", "Show each step in two beats: merge, then prune", for_scripts=False),
         Command("<", steps.first, "First frame", "Go to the first frame"),
         Command(">", steps.last, "Live end", "Go to the live end"),
         Command(":", search.jump, "Jump", "Jump to a frame, by its number or its step's name"),
         Command("t", steps.run_to, "Run to", "Run up to the selected step"),
-        Command("i", steps.into, "Into", "Step into a sub-workflow"),
-        Command("o", steps.out, "Out", "Step out of a sub-workflow", _is_inside),
+        Command("i", steps.into, "Into", "Step into a function or a sub-workflow"),
+        Command("o", steps.out, "Out", "Step out of a function, loop or sub-workflow", _is_inside),
     ],
     "Views": [
         Command("v", views.next_view, "View", "Next view: state, lifetimes, map, time"),
@@ -93,10 +93,10 @@ GROUPS: dict[str, list[Command]] = {
         Command("ctrl+r", restart.restart, "Restart", "Restart the script, to pick up changed data files", _has_code),
         Command("d", running.pdb, "pdb", "Run the selected step under pdb", _has_code),
         Command(None, profile, "Profile", "Run the selected step again under a profiler", _has_code),
-        Command("z", running.skip, "Skip wait", "Skip a delay or a backoff", _is_sleeping),
+        Command("z", running.skip, "Skip wait", "Skip a delay or a backoff", _is_sleeping, for_scripts=False),
         Command("ctrl+c", running.interrupt, "Interrupt", "Interrupt the step; again kills the worker", _is_running),
-        Command("F", running.return_to_script, "To script", "Return a waiting run to the script", _can_return),
-        Command("X", running.cancel, "Cancel run", "Cancel the run, and call its cleanup handler", _has_code),
+        Command("F", running.return_to_script, "To script", "Return a waiting run to the script", _can_return, for_scripts=False),
+        Command("X", running.cancel, "Cancel run", "Cancel the run, and call its cleanup handler", _has_code, for_scripts=False),
         Command("B", compare.show, "Branches", "List the branches, switch between them, compare two"),
         Command("O", saved_runs.show, "Saved runs", "Go on with an earlier run of this file", _has_code),
         Command("E", reloading.open_editor, "Editor", "Open the selected step in $EDITOR"),
@@ -123,10 +123,10 @@ GROUPS: dict[str, list[Command]] = {
     ],
     "Pruning": [
         Command("f", main.findings, "Findings", "Show the findings"),
-        Command("P", pruned_reads.go_to_prune, "Go to prune", "From a pruned read, go to where the key was pruned", _has_pruned_read),
-        Command("K", pruned_reads.keep_key, "Keep key", "From a pruned read, branch with that key kept", _has_pruned_read),
-        Command("a", advice.show, "Advice", "Advice on the window, and what-if"),
-        Command("=", compare.side_by_side, "Side by side", "Compare this run with itself under another window"),
+        Command("P", pruned_reads.go_to_prune, "Go to prune", "From a pruned read, go to where the key was pruned", _has_pruned_read, for_scripts=False),
+        Command("K", pruned_reads.keep_key, "Keep key", "From a pruned read, branch with that key kept", _has_pruned_read, for_scripts=False),
+        Command("a", advice.show, "Advice", "Advice on the window, and what-if", for_scripts=False),
+        Command("=", compare.side_by_side, "Side by side", "Compare this run with itself under another window", for_scripts=False),
     ],
     "The screen": [
         Command("tab", main.next_pane, "Pane", "Move to the next pane"),
@@ -156,6 +156,8 @@ def footer(debugger: Debugger, view: View) -> list[Hint]:
         keys = ["ctrl+c", "z", "+", "-", "S", "q"] if debugger.playback.playing else ["ctrl+c", "z", "S", "q"]
         return [BY_KEY["?"].hint(), BY_KEY["p"].hint("Pause"), *_hints(keys, debugger)]
     keys = ["?", "s", "F", "S", "o", "p", "c", "R", "r", "b", "/", "M", "u", "a", "e", "B", "m", "tab", "q"]
+    if debugger.navigation.is_script:
+        keys = ["?", "s", "S", "i", "o", "c", "R", "b", "t", "!", "r", "e", "/", "u", "p", "B", "tab", "q"]
     if view != "State":
         keys = ["?", "s", "F", "S", "o", "p", "c", "R", "u", "U", "b", "r", "t", "tab", "q"]
     if not (debugger.changed_steps or (debugger.changes and debugger.changes.first_stale)):
@@ -164,4 +166,4 @@ def footer(debugger: Debugger, view: View) -> list[Hint]:
 
 
 def _hints(keys: list[str], debugger: Debugger) -> list[Hint]:
-    return [BY_KEY[key].hint() for key in keys if BY_KEY[key].applies(debugger)]
+    return [BY_KEY[key].hint() for key in keys if BY_KEY[key].is_offered(debugger)]

@@ -25,7 +25,7 @@ class Commands(Provider):
     def _applicable(self) -> list[tuple[Command, Callable[[], Awaitable[None]]]]:
         screen = self.screen
         assert isinstance(screen, Workspace)
-        offered = [command for command in BY_ID.values() if command.applies(screen.debugger)]
+        offered = [command for command in BY_ID.values() if command.is_offered(screen.debugger)]
         return [(command, partial(self._run, command)) for command in offered if command.key != "ctrl+p"]
 
     async def _run(self, command: Command) -> None:

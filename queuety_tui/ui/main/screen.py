@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.command import Provider
 from textual.timer import Timer
 
-from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
@@ -119,6 +119,8 @@ class DebuggerScreen(Workspace):
             had_notice = debugger.notices.latest is not None
             debugger.notices.clear()
             self._follow()  # With no owner to watch there is no timer, but a --resume may have come and gone.
+            if not command.suits(debugger):
+                raise Refusal("{} is for workflows, and this is a script. `?` lists the keys.", command.label)
             if command in ON_THE_STATE:
                 self.show_view("State")
             if command in NEED_EVERY_KEY:
@@ -165,6 +167,12 @@ class DebuggerScreen(Workspace):
                 open_value(self, self.action_command)
         elif self.steps.row.what == "frame":
             self.go(self.steps.row.number)
+        elif self.steps.row.what == "part" and self.debugger.navigation.is_script:
+            row = self.steps.row
+            with self.acting():
+                self.detail.links.open(self.steps.view.contents(row.number).parts[row.index])
+        elif self.steps.row.what == "line":
+            self.steps.action_fold()
 
     def redraw(self) -> None:
         super().redraw()

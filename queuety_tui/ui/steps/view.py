@@ -27,10 +27,11 @@ _DURATION_CELLS = 7
 class Row(Struct, frozen=True):
     """`number` is the frame that the row is or belongs to: one past the last, for what is to come.
 
-    `index` is in the definition, or among the frame's parts or attempts.
+    `index` is in the definition, or among the frame's parts or attempts. A "line" is one of a script's that
+    is no step here, such as a comment or a function's, and its `index` is its number.
     """
 
-    what: Literal["frame", "attempt", "part", "skipped", "upcoming"]
+    what: Literal["frame", "attempt", "part", "skipped", "upcoming", "line"]
     number: int
     index: int = 0
 
@@ -66,6 +67,8 @@ def unfolds(record: FrameRecord) -> bool:
 
 class StepRows:
     """`unfolded` holds the contents of the frames that the user has unfolded, by number."""
+
+    title = "Steps"
 
     def __init__(self, debugger: Debugger, unfolded: dict[int, Contents], traced: Collection[int] = ()) -> None:
         self._traced = traced
@@ -117,6 +120,37 @@ class StepRows:
         if offset < 0:
             return Row("frame", number)
         return Row("skipped", number, self._timeline.jumped_over(self._timeline[number])[offset - contents.height])
+
+    def nearest(self, row: Row, selected: int | None) -> tuple[Row, int]:
+        """What to select now, and its index, given the row and the index that were selected."""
+        index = self.index(row)
+        return self.row(index), index
+
+    def next_index(self) -> int | None:
+        """A row to keep in view besides the cursor's."""
+        return None
+
+    def reveal(self, row: Row) -> None:
+        """Open any fold that hides a row."""
+
+    def folds_on_click(self, row: Row, index: int) -> bool:
+        return row == Row("frame", self.level.cursor)
+
+    def fold(self, row: Row, index: int, unfolded: bool | None) -> Row | None:
+        """Open or close what a row belongs to, and return the row to select. With None it toggles."""
+        number = row.number
+        if number >= self._frames or not unfolds(self._timeline[number]):
+            return None
+        if number not in self._unfolded if unfolded is None else unfolded:
+            self._unfolded[number] = Contents.of(Frame(self._timeline, self._timeline[number]))
+        else:
+            self._unfolded.pop(number, None)
+        return Row("frame", number)
+
+    def break_target(self, row: Row) -> str | None:
+        """What a breakpoint before this row names."""
+        step = self.step(row)
+        return step.name if step else self._timeline[row.number].next
 
     def contents(self, number: int) -> Contents:
         return self._live if number >= self._frames else self._unfolded.get(number) or Contents((), 0, {})

@@ -2,7 +2,6 @@ import re
 
 import pytest
 
-
 # Each sample's keys, and some lines that its map must then have.
 MAPS = {
     "long_pipeline": ("s s s M k", ["╭─ a ─── ◆ step_a", "▶┃ ◆ step_b", "▶ step_c 2 ms ◀─── b ─╯", "◇ step_d"]),
