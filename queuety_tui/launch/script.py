@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from queuety import Run, Workflow, WorkflowFailed, words
+from queuety import QueuetyError, Run, Workflow, WorkflowFailed, words
 from queuety.api import Dispatch, followed_by
 from queuety.errors import RecordingExists
 from queuety.runtime import Definition, Printed, describe_error, drive
+from queuety.scripts import read_script
 from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
 
@@ -44,9 +45,12 @@ class ForkEnded(SystemExit):
 def syntax_error(file: str, source: bytes) -> SyntaxError | None:
     """Why a file does not compile, if it does not. Nothing is run."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(source, file, "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        if file.lower().endswith(".ipynb"):
+            read_script(Path(file), source)
+        else:
+            with warnings.catch_warnings(action="ignore"):
+                compile(source, file, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError, RecursionError, MemoryError, QueuetyError) as error:
         return error if isinstance(error, SyntaxError) else SyntaxError(str(error))
     return None
 
@@ -276,6 +280,8 @@ def explain_load_error(file: Path, error: BaseException) -> str:
 def syntax_message(file: Path, error: SyntaxError) -> str:
     if "null bytes" in error.msg or "can't decode" in error.msg or "Non-UTF-8" in error.msg:
         return f"{error.filename or file} is not UTF-8 text, so Python cannot read it. Save it as UTF-8."
+    if error.lineno is None:
+        return f"{error.filename or file} cannot be read. {error.msg}"
     line = (error.text or "").rstrip("\n")
     indent = len(line) - len(line.lstrip())
     pointer = f"\n    {line.strip()}\n    {' ' * ((error.offset or 1) - 1 - indent)}^" if line.strip() else ""

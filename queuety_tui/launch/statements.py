@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from queuety import words
+from queuety import QueuetyError, words
 from queuety.recording import Recording, Timeline, fork
 from queuety.scripts import Script, ScriptChanges, plan_rerun, read_script
 from queuety_tui.launch.options import Launch, LoadError
@@ -16,6 +16,8 @@ def load_script(launch: Launch, source: bytes, file: Path) -> Script:
         return read_script(file, source)
     except SyntaxError as error:
         raise LoadError(syntax_message(launch.file, error)) from error
+    except QueuetyError as error:
+        raise LoadError(str(error)) from error
 
 
 def resumed_timeline(recording: Recording, script: Script, launch: Launch, *, forks_for_from: bool) -> Timeline:

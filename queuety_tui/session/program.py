@@ -164,7 +164,8 @@ class Program:
         """Raises `LoadError` if a saved file does not compile."""
         for file, source in self.saved_files().items():
             if error := syntax_error(file, source):
-                raise LoadError(f"Nothing ran: {Path(file).name} has a syntax error on line {error.lineno}.")
+                fault = f"{Path(file).name} has a syntax error on line {error.lineno}." if error.lineno else error.msg
+                raise LoadError(f"Nothing ran: {fault}")
 
     def has_more(self, recorded: WorkflowSpec) -> bool:
         """Whether the worker's code ends with a step that a recorded definition lacks, or is a script that may."""

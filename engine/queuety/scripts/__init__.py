@@ -2,6 +2,7 @@
 
 `statements` makes the steps, `instrumenting` compiles them with hooks, and `recorder` answers those with frames.
 `changes` compares a recording with today's files, `rerunning` plans how to go on, and `replaying` carries that out.
+`notebooks` makes a script of a Jupyter notebook.
 """
 
 from queuety.scripts.changes import ScriptChanges, Stale

@@ -47,8 +47,9 @@ class ScriptChanges:
     def script_of(self, record: FrameRecord) -> Script:
         if record.spec not in self._scripts:
             sources = self.timeline.recording.spec(record.spec).sources
-            is_todays = sources[-1].text == self.script.text
-            self._scripts[record.spec] = self.script if is_todays else Script(sources[0].file, sources[-1].text)
+            text, shown = sources[-1].text, sources[0].text
+            is_todays = (text, shown) == (self.script.text, self.script.shown)
+            self._scripts[record.spec] = self.script if is_todays else type(self.script)(sources[0].file, text, shown)
         return self._scripts[record.spec]
 
     def after(self, at: int) -> list[FrameRecord]:

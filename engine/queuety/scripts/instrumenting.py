@@ -106,8 +106,11 @@ class Hooks:
         """An argument that may name a file."""
         return argument
 
-    def display(self, value: object) -> None:
+    def display(self, statement: Statement, value: object) -> None:
         """The value of a cell's last expression."""
+
+    def end_cell(self) -> None:
+        pass
 
     def install(self, function: T) -> T:
         """`main()` or a command, as it is defined."""
@@ -184,6 +187,8 @@ class Instrumenter:
                 body.append(_at(node, ast.If(self._ask(node, "before", statement), inside, [])))
             elif node not in grouped:
                 body.append(node)
+            if node in module.cell_ends:
+                body.append(self._tell(node, "end_cell"))
         return body
 
     def _try(self, module: Module, node: ast.Try | ast.TryStar) -> ast.stmt:
@@ -209,8 +214,8 @@ class Instrumenter:
             new.test = _at(node.test, ast.IfExp(self._ask(node, "skips_test"), self._ask(node, "way"), new.test))
         elif isinstance(node, LoopNode) and statement.loop:
             new.body = self._loop_body(module, statement.loop, node)
-        elif isinstance(node, ast.Expr) and node.lineno in module.displayed and node.col_offset == 0:
-            new.value = self._ask(node, "display", new.value)
+        elif node in module.displayed:
+            new.value = self._ask(node, "display", statement, new.value)
         return new  # type: ignore[no-any-return]
 
     def _definition(self, module: Module, node: ast.stmt) -> ast.stmt:

@@ -325,8 +325,14 @@ class Recorder(Hooks):
                 self._watch.add_texts([argument])
         return argument
 
-    def display(self, value: object) -> None:
-        self._script.display(value)
+    def display(self, statement: Statement, value: object) -> None:
+        self._script.display(statement, value)
+
+    def end_cell(self) -> None:
+        if self._replay:  # What the cell's end prints has been shown, with its last kept step.
+            self.printed.is_quiet = True
+        self._script.end_cell()
+        self._host.settle_output()
 
     def install(self, function: T) -> T:
         if isinstance(function, FunctionType) and sys._getframe(1) is self._frame:

@@ -118,7 +118,7 @@ class _Planner:
         for number, statement in self._statements.items():
             record = self._kept[number]
             is_main_call = statement is self._changes.script_of(record).main_call
-            if statement.is_definition or is_main_call or self._is_set_up(record, statement):
+            if statement.is_definition or statement.always_runs or is_main_call or self._is_set_up(record, statement):
                 self._run(number, "")
         for name in self._histories:
             if user := self._first_user(name):

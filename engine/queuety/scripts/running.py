@@ -9,6 +9,7 @@ from pathlib import Path
 from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
+from queuety.errors import QueuetyError
 from queuety.recording import Head, Recording, branch_off, make_user_key
 from queuety.records import ChildBegan, Details, PartEnded, Pruning
 from queuety.runtime import ARGUMENTS, Rerun, is_slot
@@ -21,6 +22,12 @@ from queuety.scripts.statements import Script, without_warnings
 
 def read_script(file: Path, source: bytes) -> Script:
     """Raises `SyntaxError`, or `QueuetyError` for a notebook that cannot be read."""
+    if file.suffix.lower() == ".ipynb":
+        try:
+            from queuety.scripts.notebooks import read_notebook
+        except ModuleNotFoundError as error:
+            raise QueuetyError(f"To run {file.name}, install the extra queuety-tui[notebooks].") from error
+        return read_notebook(str(file.absolute()), source)
     try:
         with without_warnings():
             compile(source, str(file.absolute()), "exec", dont_inherit=True)
@@ -80,6 +87,7 @@ class ScriptRunner:
         """
         blobs = head.recording.values
         if self._process is None:
+            script.prepare(self._main)
             self._process = Process(self._main, blobs)
         else:
             keeps_modules = plan is not None and plan[1].keeps_modules

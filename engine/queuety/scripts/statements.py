@@ -10,7 +10,6 @@ from __future__ import annotations
 import ast
 import os
 import re
-import sys
 import warnings
 from bisect import bisect_right
 from collections import Counter
@@ -19,7 +18,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import Any, Literal
 
 from queuety import words
@@ -45,7 +44,7 @@ _PURE_CALLS = frozenset(
     "set sorted str sum tuple type zip".split()
 )
 _MUTATING_CALLS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "register", "sort", "fill"})
-_OPEN_CALLS = frozenset({"exec", "eval", "globals", "locals", "vars", "get_ipython"})  # They can reach any variable.
+OPEN_CALLS = frozenset({"exec", "eval", "globals", "locals", "vars", "get_ipython"})  # They can reach any variable.
 
 
 @dataclass(frozen=True)
@@ -79,6 +78,7 @@ class Statement:
     outer: Statement | None  # The `if`, `with`, `match` or call that it is in, or the first step of its `try`.
     arm: Arm | None
     is_definition: bool = False
+    always_runs: bool = False  # Whether a re-run must repeat it, as it must a notebook's `%load_ext`.
     loop: Block | None = None
     index: int = 0
     rank: int = 0  # How many steps before it in its block are not definitions.
@@ -159,7 +159,7 @@ class Block:
             options["enters"] = True
         if not statement.is_definition and self.module.is_called_in(statement):
             options["calls"] = True
-        if isinstance(statement.nodes[0], ast.Expr) and statement.line not in self.module.displayed:
+        if isinstance(statement.nodes[0], ast.Expr) and statement.nodes[0] not in self.module.displayed:
             options["discards"] = True
         if (cell := self.module.cell_at(statement.line)) is not None:
             options["cell"] = cell
@@ -169,25 +169,30 @@ class Block:
 class Module:
     """One file's text and syntax tree. Making one raises `SyntaxError` if it is not valid Python.
 
-    A notebook's `text` is its cells as Python, and `shown` has the same lines as they were typed. The value of an
-    expression that begins on one of the `displayed` lines is shown, as a cell's last is.
+    A notebook's `text` is its cells as Python, and `shown` has the same lines as they were typed.
     """
 
-    def __init__(self, file: str, text: str, shown: str | None = None, displayed: Iterable[int] = ()) -> None:
+    def __init__(self, file: str, text: str, shown: str | None = None) -> None:
         self.file = file
         self.text = text
         self.shown = text if shown is None else shown
-        self.displayed = frozenset(displayed)
+        pairs = enumerate(zip(self.shown.split("\n"), text.split("\n"), strict=False), 1)
+        self.typed = {number: typed.strip() for number, (typed, python) in pairs if typed.strip() != python.strip()}
+        self.displayed: set[ast.stmt] = set()  # The expressions whose values are shown, as a cell's last is.
+        self.cell_ends: set[ast.stmt] = set()  # The last statement of each of a notebook's cells.
         self.statement_of: dict[ast.AST, Statement] = {}
         self.enters: set[Statement] = set()  # A step goes inside these calls, as it does inside a loop.
         with without_warnings():
-            self.tree = ast.parse(text, file)
+            self.tree = self.parse()
         self._lines = re.findall(r".*\n|.+", self.shown)
         self._cells = {
             number: found[1].strip() for number, line in enumerate(self._lines, 1) if (found := _CELL.match(line))
         }
         self._cell_lines = list(self._cells)
         self._function_blocks: dict[FunctionNode, Block] = {}
+
+    def parse(self) -> ast.Module:
+        return ast.parse(self.text, self.file)
 
     def cell_at(self, line: int) -> int | None:
         """The line of the `# %%` that begins this line's cell."""
@@ -293,8 +298,8 @@ class Script(Module):
 
     flags = 0  # For `compile`.
 
-    def __init__(self, file: str, text: str, shown: str | None = None, displayed: Iterable[int] = ()) -> None:
-        super().__init__(file, text, shown, displayed)
+    def __init__(self, file: str, text: str, shown: str | None = None) -> None:
+        super().__init__(file, text, shown)
         self.main: FunctionNode | None = None
         self.main_call: Statement | None = None
         name = words.storable(re.split(r"[/\\]", file)[-1])
@@ -319,12 +324,17 @@ class Script(Module):
         names = names_in(self.main.body).bound | {node.arg for node in nodes if isinstance(node, ast.arg)}
         return set(names) - {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
 
+    def prepare(self, main: ModuleType) -> None:
+        """Set up the process, once, before the first run. What this puts in `main` is not shown as variables."""
+
     def execute(self, code: CodeType, variables: dict[str, Any]) -> None:
         exec(code, variables)
 
-    def display(self, value: object) -> None:
-        """Show the value of one of the `displayed` lines."""
-        sys.displayhook(value)
+    def display(self, statement: Statement, value: object) -> None:
+        """Show the value of one of the `displayed` expressions."""
+
+    def end_cell(self) -> None:
+        """One of the `cell_ends` has run."""
 
     def _take_in_main(self) -> None:
         statements = self.block.statements
@@ -417,7 +427,7 @@ def names_in(nodes: Iterable[ast.AST], *, with_bodies: bool = False) -> Names:
         targets=frozenset(targets),
         attributes=frozenset(attributes),
         strings=tuple(strings),
-        is_open=is_open or not _OPEN_CALLS.isdisjoint(loaded),
+        is_open=is_open or not OPEN_CALLS.isdisjoint(loaded),
         has_call=bool(calls),
     )
 
@@ -471,7 +481,7 @@ def _first_line(node: ast.stmt) -> int:
 
 
 def _text_of(statement: Statement) -> str:
-    """A step's name: its first line, as Python would write it."""
+    """A step's name: its first line, as Python would write it, or as it was typed if it is a notebook's magic."""
     node = statement.nodes[0]
     if statement.is_definition:
         is_imports = all(isinstance(each, ast.Import | ast.ImportFrom) for each in statement.nodes)
@@ -484,7 +494,7 @@ def _text_of(statement: Statement) -> str:
         text = ast.unparse(ast.fix_missing_locations(node) if _header_of(node) else node).partition("\n")[0]
     except RecursionError:
         text = type(node).__name__
-    text = words.storable(text.removesuffix(":"))
+    text = words.storable(statement.block.module.typed.get(statement.line) or text.removesuffix(":"))
     if len(text) <= _NAME_CHARACTERS:
         return text
     # It is never cut inside a word or a string, where half of a secret would not be known for one.
