@@ -7,7 +7,10 @@ from typing import NamedTuple
 import queuety_samples
 
 DEFAULT = "long_pipeline"
-_EXPORT_SUMMARY = "A run exported from Queuety in PHP, opened read-only."
+_SUMMARIES = {  # Of the kinds of file that have no docstring.
+    ".json": "A run exported from Queuety in PHP, opened read-only.",
+    ".ipynb": "A Jupyter notebook, cell by cell. It needs the extra [notebooks].",
+}
 
 
 class Sample(NamedTuple):
@@ -16,8 +19,8 @@ class Sample(NamedTuple):
 
     @property
     def summary(self) -> str:
-        if self.path.suffix == ".json":
-            return _EXPORT_SUMMARY
+        if self.path.suffix in _SUMMARIES:
+            return _SUMMARIES[self.path.suffix]
         return (ast.get_docstring(ast.parse(self.path.read_bytes())) or "").partition("\n")[0]
 
     @property
@@ -36,6 +39,7 @@ class Sample(NamedTuple):
 
 def samples() -> dict[str, Sample]:
     """Return the samples by name, with the default first."""
-    files = [path for path in Path(queuety_samples.__file__).parent.glob("[a-z]*") if path.suffix in (".py", ".json")]
+    folder = Path(queuety_samples.__file__).parent
+    files = [path for path in folder.glob("[a-z]*") if path.suffix in (".py", *_SUMMARIES)]
     files.sort(key=lambda path: (path.stem != DEFAULT, path.stem))
     return {path.stem: Sample(path.stem, path) for path in files}

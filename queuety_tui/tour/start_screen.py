@@ -69,7 +69,8 @@ def _show_tour(page: Page) -> None:
 def _show_sample(sample: Sample, page: Page) -> None:
     """The definition comes first, since it tells the most in the few rows of a small terminal."""
     if sample.path.suffix != ".py":
-        show_prose(page, [sample.summary, "To open one of your own: `queuety run-42.json`"])
+        yours = "run-42.json" if sample.path.suffix == ".json" else "analysis.ipynb"
+        show_prose(page, [sample.summary, f"To open one of your own: `queuety {yours}`"])
         return
     code = sample.path.read_text(encoding="utf-8")
     lines = sample.definition if makes_workflows(sample.path, None) else sample.statements

@@ -119,8 +119,8 @@ def drive(tmp_path, monkeypatch, snap_compare):
         if isinstance(what, str):
             what = samples()[what].path if what in samples() else write_workflow(tmp_path, what)
         session = None
-        if isinstance(what, Path) and what.suffix == ".py":
-            options.setdefault("is_script", what.stem.endswith("_script"))
+        if isinstance(what, Path) and what.suffix in (".py", ".ipynb"):
+            options.setdefault("is_script", what.stem.endswith(("_script", "_notebook")))
             session = DebugSession(Launch(what, **options), save=keep, terminal=False)
         try:
             first = what

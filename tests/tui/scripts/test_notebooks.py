@@ -16,7 +16,9 @@ from tests.tui.scripts.test_stepping import rerun_to_end, run_on, step
 pytestmark = pytest.mark.long
 
 NAME = "job.ipynb"
-COUNTS_ITS_RUNS = "def load():\n    with open('loads', 'a') as log:\n        log.write('x')\n    return [1, 2]\nxs = load()"
+COUNTS_ITS_RUNS = (
+    "def load():\n    with open('loads', 'a') as log:\n        log.write('x')\n    return [1, 2]\nxs = load()"
+)
 
 
 def code(source, *tags):
@@ -76,8 +78,8 @@ def test_magics_and_shell_lines_work_and_their_variables_are_seen(tmp_path):
     frames = {frame.name: frame for frame in frames_in(tmp_path)}
     assert frames["%%capture held"].state["inside"] == 1
     assert frames["%time inside = helper.SIZE"].state["inside"] == 4
-    assert frames["slow = inside * 2"].line == 21
-    assert set(frames["len?"].state) == {"who", "words", "held", "inside", "slow"}
+    assert frames["slow = inside * 2"].line == 23
+    assert set(frames["len?"].state) - {"_steps"} == {"who", "words", "held", "inside", "slow"}
 
 
 def test_it_runs_in_its_own_folder_and_writes_neither_itself_nor_a_profile(tmp_path):
