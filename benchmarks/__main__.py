@@ -21,6 +21,7 @@ SECTIONS = {
     "debugger": "The debugger",
     "viewer": "A table of 1,000,000 rows",
     "reloading": "Fixing a step",
+    "scripts": "Scripts beside plain Python",
     "exports": "Opening a 100 MB Queuety export",
 }
 _PAGE = ROOT / "docs/performance.md"
