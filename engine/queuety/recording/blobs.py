@@ -315,6 +315,10 @@ class Blobs:
             return len(ours) == len(theirs) and all(self._equal_items(*pair, holder) for pair in pairs)
         return values.equal(self.view(one), holder.view(other))
 
+    def has_descriptions(self, value: Value) -> bool:
+        """Whether some part of a script's variable is only described."""
+        return value.form in (Form.DATA, Form.OBJECTS) and b'"$type":"described"' in self.text(value)
+
     def _shares_parts(self, value: Value) -> bool:
         """Whether it mentions a part twice. It then takes less room than an equal value that has two of them."""
         return value.form in (Form.DATA, Form.OBJECTS) and bool(_MENTION.search(self.text(value)))

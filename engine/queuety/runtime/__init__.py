@@ -21,7 +21,9 @@ from queuety.runtime.outside.hidden_state import (
     Slot,
     is_definition,
     is_slot,
+    is_users,
     own_slots,
+    slots_inside,
     words_of,
 )
 from queuety.runtime.outside.live_values import (
@@ -122,6 +124,7 @@ __all__ = [
     "is_definition",
     "is_slot",
     "is_table",
+    "is_users",
     "is_users_file",
     "late_parts",
     "library_handles_in",
@@ -132,6 +135,7 @@ __all__ = [
     "own_slots",
     "release_streams",
     "restore_together",
+    "slots_inside",
     "stamp_of",
     "step",
     "thread_stacks",

@@ -11,7 +11,7 @@ from queuety.recording import Timeline
 from queuety.records import FrameRecord
 from queuety.runtime import ARGUMENTS, changed_inputs, fingerprint
 from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
-from queuety.scripts.statements import Script, Statement
+from queuety.scripts.statements import Script, Statement, names_in
 
 
 class Stale(NamedTuple):
@@ -35,9 +35,9 @@ class ScriptChanges:
 
         files = {file for record in self.records for file in record.details.imported_code or ()}
         self._modules = {file: _outline_of(file) for file in files}
+        self._digests = {file: outline.digests for file, outline in self._modules.items()}
         self.project = Project([self._outline, *self._modules.values()])
-        self.affected: dict[str, str] = {}  # The names whose code has changed since the last frame.
-        self.has_changed_modules = False
+        self.affected: list[dict[str, str]] = []  # For each frame, the names whose code has changed since.
         self.stale = self._find_stale()
 
     def statement_of(self, record: FrameRecord) -> Statement | None:
@@ -65,7 +65,14 @@ class ScriptChanges:
 
     def is_same_code(self, old: Script) -> bool:
         """Whether only comments and layout differ from a script that has made the last frame."""
-        return not self.affected and self.first_changed(old) > len(self.steps)
+        return not self.affected[-1] and self.first_changed(old) > len(self.steps)
+
+    def has_todays_modules(self, timeline: Timeline) -> bool:
+        """Whether the process that has run a branch to its end has the user's modules as they are now."""
+        imported: dict[str, dict[str, str]] = {}
+        for record in timeline.records():
+            imported |= record.details.imported_code or {}
+        return all(self._digests.get(file) == digests for file, digests in imported.items())
 
     def first_changed(self, old: Script) -> int:
         """The rank of the first statement that differs. If there is none, it is one that neither has."""
@@ -76,11 +83,11 @@ class ScriptChanges:
 
     def _find_stale(self) -> list[Stale]:
         stale: list[Stale] = []
-        todays_code = {file: outline.digests for file, outline in self._modules.items()}
         todays_syntax = {each.syntax for each in self.steps}
         self.timeline.index_to(len(self.records))
         inputs = changed_inputs(self.timeline) | ({0: "the arguments changed"} if self.has_other_arguments else {})
         changed_in: dict[str, set[str]] = {}
+        affected: dict[str, str] = {}
         spec = None
         first = 0
         for record in self.records:
@@ -89,10 +96,11 @@ class ScriptChanges:
                 first = self.first_changed(old)
                 changed_in[""] = changed_names(Outline.of_script(old).digests, self._outline.digests)
             for file, digests in (record.details.imported_code or {}).items():
-                changed_in[file] = changed_names(digests, todays_code[file])
+                changed_in[file] = changed_names(digests, self._digests[file])
             if record.spec != spec or record.details.imported_code:
                 spec = record.spec
-                self.affected = self.project.affected_by(set().union(*changed_in.values()))
+                affected = self.project.affected_by(set().union(*changed_in.values()))
+            self.affected.append(affected)
 
             statement = self.statement_of(record)
             reason = inputs.get(record.number) or self._changed_code(record, statement)
@@ -103,19 +111,19 @@ class ScriptChanges:
                 stale.append(Stale(max(1, record.number), reason, is_own=True))
             elif statement and statement.rank >= first + statement.is_definition and not stale:
                 stale.append(Stale(record.number, "the code changed there", is_own=False))
-        self.has_changed_modules = any(names for file, names in changed_in.items() if file)
         return stale
 
     def _changed_code(self, record: FrameRecord, statement: Statement | None) -> str:
-        if statement is None or not self.affected:
+        affected = self.affected[record.number]
+        if statement is None or not affected:
             return ""
-        if TOP_LEVEL in self.affected and (statement.is_definition or record.details.imported_code):
+        if TOP_LEVEL in affected and (statement.is_definition or record.details.imported_code):
             return "what is imported changed"
         if statement.is_definition:
             return ""
-        names = statement.names
-        causes = [self.affected[name] for name in sorted(mentioned(names)) if name in self.affected]
-        causes += [min(self.affected.values())] * is_dynamic(names)
+        names = names_in(statement.parts, with_bodies=True)
+        causes = [affected[name] for name in sorted(mentioned(names)) if name in affected]
+        causes += [min(affected.values())] * is_dynamic(names)
         return f"{causes[0]} changed" if causes else ""
 
 

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from types import FunctionType, ModuleType
+from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 from queuety import values
@@ -23,9 +23,12 @@ from queuety.runtime import (
     drop_library_handles,
     is_definition,
     is_slot,
+    is_users,
     own_slots,
+    slots_inside,
 )
 from queuety.scripts.definitions import Outline
+from queuety.scripts.levels import locals_of
 from queuety.scripts.statements import Statement
 
 
@@ -35,6 +38,7 @@ class Process:
     def __init__(self, main: ModuleType, blobs: Blobs) -> None:
         self.variables: dict[str, Any] = vars(main)
         self.settings = LibrarySettings()
+        self.main_frame: FrameType | None = None  # That of `main()`, while its variables are the script's.
         self._main = main
         self._blobs = blobs
         self._own = OwnModules()
@@ -49,7 +53,13 @@ class Process:
         return [self._main, *self._own.by_name.values()]
 
     def slots(self) -> dict[str, Slot]:
-        return own_slots(self.modules(), globals_of_main=False)
+        slots = own_slots(self.modules(), globals_of_main=False)
+        if self.main_frame:
+            with locals_of(self.main_frame) as local:
+                for name in local.keys() & self.live.ignored:
+                    inside = slots_inside(f"__main__:{name}", local[name]) if is_users(local[name]) else ()
+                    slots |= {path: slot for path, slot in inside if "<" not in path}  # Its closure is our variables.
+        return slots
 
     def functions(self) -> Iterator[FunctionType]:
         """The functions and methods of the user's modules, from under their decorators too."""

@@ -126,7 +126,7 @@ class Recorder(Hooks):
 
     def release(self) -> None:
         """Let go of the script's frames, which hold its variables."""
-        self._leaving = self._outside_main = None
+        self._leaving = self._outside_main = self._process.main_frame = None
         for level in self._levels:
             level.frame = None
 
@@ -232,8 +232,8 @@ class Recorder(Hooks):
             self._watch.add_texts(found.texts)
         if not found.names.isdisjoint(("environ", "getenv")):
             self._watch.add_environment(found.texts)
-        for (kind, what), how in found.effects.items():
-            self._watch.add_effect(kind, what, how)
+        for effect in found.effects:
+            self._watch.add_effect(effect.kind, effect.what, effect.how)
 
     def _note_handled(self, error: BaseException | None) -> None:
         """Note that the step that is ending raised this error, if no earlier one did."""
@@ -397,7 +397,7 @@ class Recorder(Hooks):
         assert self.root.step
         self._look(self.root)
         self._outside_main = self.root.frame
-        self._frame = self.root.frame = frame
+        self._frame = self.root.frame = self._process.main_frame = frame
         with self.variables() as variables, locals_of(frame) as arguments:
             self.root.look(variables, Mention(bound=arguments))
 
@@ -411,7 +411,7 @@ class Recorder(Hooks):
             self.root.live.forget(name, Findings())
             self.root.live.ignored.add(name)
         self._frame = self.root.frame = self._outside_main
-        self._outside_main = None
+        self._outside_main = self._process.main_frame = None
 
     def _install_wanted(self) -> None:
         """A breakpoint must stop in a function whoever calls it, as `df.apply` may."""

@@ -44,6 +44,7 @@ class Replay:
         self._alive = dict(alive)
         self._blobs = changes.timeline.recording.values
         self._kept = changes.records[: rerun.at + 1]
+        self._affected = changes.affected[rerun.at]
         self._rank = rank_after(changes, rerun.at)
         steps = [(statement, record) for record in self._kept if (statement := changes.statement_of(record))]
         self._frames = {statement.rank: record for statement, record in steps if not statement.is_definition}
@@ -56,7 +57,7 @@ class Replay:
         self._together: dict[str, Value] = {}
         self._group_of: dict[str, str] = {}
         self._kinds: dict[str, HandleKind] = {}
-        self._loaded: set[tuple[str, Value]] = set()
+        self._loaded: dict[str, Value] = {}
         self._locals: set[str] = set()  # The names of the variables of `main()`, once that has begun.
 
     def is_over_at(self, statement: Statement) -> bool:
@@ -136,7 +137,7 @@ class Replay:
             if name in new or not self._is_restorable(name) or (hides and name in self._locals and not main):
                 continue
             if name not in self._values:
-                if name in known and not is_slot(name) and name not in self._changes.affected:
+                if name in known and not is_slot(name) and name not in self._affected:
                     new[name] = _ABSENT
             elif (group := self._group_of.get(name, "")) in self._together:
                 new |= self._load_group(group)
@@ -160,7 +161,7 @@ class Replay:
         if self._kinds.get(name) == "view" and any(each.purpose == name for each in self._rerun.again.values()):
             return False
         words = words_of(name) if is_slot(name) else [name]
-        return not (name in self._process.live.known and self._changes.affected.keys() & words)
+        return not (name in self._process.live.known and self._affected.keys() & words)
 
     def _is_in_place(self, name: str) -> bool:
         known = self._process.live.known.get(name)
@@ -174,9 +175,13 @@ class Replay:
         known = self._process.live.known
         names = [name for name in members_of(group) if self._group_of.get(name) == group and self._is_restorable(name)]
         is_same_group = all(name in known and known[name].together == group for name in names)
-        if is_same_group and all(map(self._is_in_place, names)):
+        # A value's description does not show all that may differ, such as a function's closure.
+        is_shown_whole = all(known[name].is_exact or self._kinds.get(name) for name in names if name in known)
+        is_loaded = is_shown_whole or self._loaded.get(group) == self._together[group]
+        if is_same_group and is_loaded and all(map(self._is_in_place, names)):
             return {}
         alive = [part for name in members_of(group) if name in self._alive for part in handles_in(self._alive[name])]
+        self._loaded[group] = self._together[group]
         restored = restore_together(self._load(self._together[group], names[0]), alive)
         return {name: restored[name] for name in names}
 
@@ -202,6 +207,7 @@ class Replay:
             known = live.known[name] = Known.of(value, self._values[name])
             known.kind = self._kinds.get(name, "")
             known.has_handles = name in self._alive
+            known.is_exact = not self._blobs.has_descriptions(known.value)
             if (group := self._group_of.get(name, "")) in self._together:
                 known.together = group
                 known.group = frozenset(members_of(group))

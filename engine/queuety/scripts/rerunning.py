@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import ast
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from queuety.errors import QueuetyError
@@ -20,6 +20,7 @@ from queuety.runtime import (
     CURRENT_FIGURE,
     DRAWS,
     ENVIRONMENT,
+    MISSING,
     QUICK_SECONDS,
     TOGETHER,
     Remade,
@@ -27,7 +28,6 @@ from queuety.runtime import (
     Rerun,
     is_slot,
     members_of,
-    stamp_of,
     words_of,
 )
 from queuety.scripts.changes import ScriptChanges
@@ -113,7 +113,23 @@ class _Planner:
         rerun = self._rerun
         self._check_last_steps()
         rerun.keeps_modules = self._keeps_modules()
-        rerun.alive = self._alive()
+        rerun.alive = self._alive(but=set())
+        self._choose_steps()
+        remade: set[str] = set()
+        while touched := rerun.alive & self._handles_of(rerun.again):  # A step that runs again needs them afresh.
+            remade |= touched
+            rerun.keeps_modules = rerun.keeps_modules and not any(map(is_slot, touched))
+            rerun.alive = self._alive(but=remade)
+            rerun.again = {}
+            rerun.set_up = set()
+            self._choose_steps()
+        self._list_effects()
+        return rerun
+
+    def _handles_of(self, numbers: Iterable[int]) -> set[str]:
+        return {name for number in numbers for name in self._kept[number].details.handles or ()}
+
+    def _choose_steps(self) -> None:
         self._enter_blocks()
         for number, statement in self._statements.items():
             record = self._kept[number]
@@ -122,9 +138,11 @@ class _Planner:
                 self._run(number, "")
         for name in self._histories:
             if user := self._first_user(name):
-                self._make(name, rerun.at, user)
+                self._make(name, self._rerun.at, user)
         self._rewrite_files()
 
+    def _list_effects(self) -> None:
+        rerun = self._rerun
         repeated = [self._kept[number] for number in sorted(rerun.again) if not self._only_connects(number)]
         repeated += self._changes.after(rerun.at)
         for record in repeated:
@@ -132,7 +150,6 @@ class _Planner:
             rerun.effects += [Repeated(record.number, line, effect) for effect in record.details.effects]
         following = self._changes.steps[self._rank : self._rank + 1] or self._remaining
         rerun.line = following[0].line if following else 0
-        return rerun
 
     # Where the script can go on
 
@@ -220,6 +237,13 @@ class _Planner:
             uses = list(_uncommitted(uses))
         for number in [born, *(number for number, _ in uses)]:
             self._run(number, shown)
+        for source in self._kept[born].reads.found:  # A cursor or a query needs its database as that now stands.
+            if self._born_at(source, at) < born:
+                self._make(source, at, user)
+
+    def _born_at(self, name: str, at: int) -> int:
+        births = (number for number, handle in self._histories.get(name, ()) if handle.is_new and number <= at)
+        return max(births, default=at)
 
     def _writes_into(self, born: int) -> bool:
         """Whether a later statement writes into a view, or into the table that it was taken from."""
@@ -258,26 +282,28 @@ class _Planner:
             for effect in record.details.effects:
                 if effect.kind in ("file", "database") and (effect.how != "used" or record.details.handles):
                     writers.setdefault(effect.what, []).append((record.number, effect))
-        for what, writes in writers.items():
-            starts = [place for place, (_, effect) in enumerate(writes) if effect.how == "replaced"]
-            later = self._later_uses(what)
-            is_database = writes[-1][1].kind == "database"
-            has_changed = "added" in later if is_database else self._has_changed(what, writes[-1][1].stamp)
-            if starts and has_changed and later[:1] != ["replaced"]:
-                for number, _ in writes[starts[0 if is_database else -1] :]:
-                    self._run(number, os.path.basename(what))
+        before = None
+        while before != len(self._rerun.again):  # Running one file's writers may begin another afresh.
+            before = len(self._rerun.again)
+            for what, writes in writers.items():
+                starts = [place for place, (_, effect) in enumerate(writes) if effect.how == "replaced"]
+                if starts and self._needs_rewriting(what, writes):
+                    for number, _ in writes[starts[0 if writes[-1][1].kind == "database" else -1] :]:
+                        self._run(number, os.path.basename(what))
+
+    def _needs_rewriting(self, what: str, writes: list[tuple[int, Effect]]) -> bool:
+        if any(number in self._rerun.again and effect.how != "used" for number, effect in writes):
+            return True
+        later = self._later_uses(what)
+        is_missing = writes[-1][1].stamp not in ("", MISSING) and not os.path.exists(what)
+        return later[:1] != ["replaced"] and (is_missing or any(use != "used" for use in later))
 
     def _later_uses(self, what: str) -> list[str]:
         uses = []
-        for record in self._changes.after(self._rerun.at):
+        for record in [*self._changes.after(self._rerun.at), *(self._since or ())]:
             uses += ["used"] * (what in (record.details.files_read or ()))
             uses += [effect.how for effect in record.details.effects if effect.what == what]
         return uses
-
-    def _has_changed(self, path: str, stamp: str) -> bool:
-        """A file that was still open when its step ended has another stamp in any case, so that is not enough."""
-        is_written_later = any(use != "used" for use in self._later_uses(path))
-        return stamp_of(path) != stamp and (is_written_later or not os.path.exists(path))
 
     # What the process still has
 
@@ -293,7 +319,7 @@ class _Planner:
         return [*theirs[shared:], *self._kept[shared:]]
 
     def _keeps_modules(self) -> bool:
-        if self._since is None or self._changes.has_changed_modules:
+        if self._since is None or self._standing is None or not self._changes.has_todays_modules(self._standing):
             return False
         for details in (record.details for record in self._since):
             slots = [name for name in details.hidden or () if name not in self._hidden]
@@ -308,10 +334,10 @@ class _Planner:
         names = (name.partition(":")[0] for name in self._hidden if is_slot(name) and not name.startswith(TOGETHER))
         return set(names) - {"__main__", "pyplot", "duckdb"}
 
-    def _alive(self) -> set[str]:
+    def _alive(self, but: set[str]) -> set[str]:
         if self._since is None:
             return set()
-        alive = {name for name in self._histories if self._stands_as_it_did(name, self._since)}
+        alive = {name for name in self._histories if self._stands_as_it_did(name, self._since)} - but
         for together, value in self._hidden.items():
             if value and together.startswith(TOGETHER):
                 handles = [name for name in members_of(together) if self._histories.get(name, _NONE)[-1][1].kind]

@@ -7,6 +7,7 @@ from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.prompts import RerunPlanned
 from tests.support.command import wait_until
+from tests.tui.scripts.random_projects import RandomProject
 from tests.tui.scripts.support import edit, write
 
 
@@ -211,3 +212,24 @@ def test_quitting_runs_finally_blocks_and_nothing_else(debug, tmp_path):
     debug.sessions.pop().close()
     assert (tmp_path / "cleaned").exists()
     assert not (tmp_path / "went on").exists()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("seed", (108, 109, 112, 130, 141, 144, 152, 159))
+def test_a_random_edit_gives_in_the_same_process_what_a_fresh_run_gives(tmp_path, monkeypatch, seed):
+    project = RandomProject(seed, tmp_path)
+    monkeypatch.chdir(project.folder)
+    session = DebugSession(Launch(project.folder / "job.py", is_script=True), save=False, terminal=False)
+    try:
+        debugger = session.debugger()
+        for _ in range(seed % 3 * 7):
+            step(debugger)
+        if seed % 3 == 0:
+            run_on(debugger)
+        for _ in range(4):
+            expected = project.edit()
+            rerun_to_end(debugger)
+            assert debugger.navigation.status() == "completed", debugger.root.timeline[-1].error
+            assert project.result == expected
+    finally:
+        session.close()

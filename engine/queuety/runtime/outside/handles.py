@@ -6,6 +6,8 @@ steps that made and changed it. So each such step's frame lists the handle, with
 
 from __future__ import annotations
 
+import io
+import os
 import re
 import sqlite3
 import sys
@@ -13,7 +15,7 @@ from collections.abc import Collection, Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from queuety.records import EffectKind, HandleKind, HowWritten
+from queuety.records import Effect, HandleKind, HowWritten
 from queuety.runtime.outside.effects import file_of_connection
 from queuety.values import is_figure
 
@@ -41,6 +43,7 @@ class Use(NamedTuple):
     commits: bool
     closes: bool
     only_looks: bool
+    only_names: bool  # It asks for a file's name, or whether that is closed.
 
     @classmethod
     def of(cls, names: Collection[str], texts: Iterable[str]) -> Use:
@@ -56,6 +59,7 @@ class Use(NamedTuple):
             commits="commit" in names or "rollback" in names,
             closes=not _CLOSING_CALLS.isdisjoint(names),
             only_looks=not _LOOKING_CALLS.isdisjoint(names) and len(names) <= 3,
+            only_names=("name" in names or "closed" in names) and not any("write" in name for name in names),
         )
 
 
@@ -117,14 +121,20 @@ def is_changed_by(kind: HandleKind, use: Use, handle: Any) -> bool:
     return kind not in ("query", "folder", "closed", "code") and not (is_figure(handle) and use.only_looks)
 
 
-def effect_of(handle: Any, kind: HandleKind, name: str) -> tuple[EffectKind, str] | None:
-    """The outside system that using a handle reaches. `name` is the variable's."""
+def effect_of(handle: Any, kind: HandleKind, name: str, use: Use) -> Effect | None:
+    """What using a handle does outside the process. `name` is the variable's."""
+    if isinstance(handle, io.IOBase):
+        path = getattr(handle, "name", None)
+        is_for_writing = re.search("[wax+]", str(getattr(handle, "mode", "")))
+        is_written = is_for_writing and isinstance(path, str) and os.path.isfile(path) and not use.only_names
+        return Effect("file", os.path.abspath(str(path))) if is_written else None
     if kind not in ("connection", "transaction"):
         return None
     if isinstance(handle, sqlite3.Connection):
-        return "database", file_of_connection(handle)
-    is_database = any(hasattr(type(handle), method) for method in ("execute", "cursor", "dispose"))
-    return "database" if is_database else "network", name.rpartition(":")[2]
+        return Effect("database", file_of_connection(handle), how=use.writes)
+    if any(hasattr(type(handle), method) for method in ("execute", "cursor", "dispose")):
+        return Effect("database", name.rpartition(":")[2], how=use.writes)
+    return Effect("network", name.rpartition(":")[2])
 
 
 def _duckdb_file(connection: Any) -> bool:

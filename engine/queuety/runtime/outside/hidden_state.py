@@ -215,17 +215,17 @@ def own_slots(modules: Iterable[ModuleType], *, globals_of_main: bool) -> dict[s
         for name, value in list(vars(module).items()):
             if is_definition(value):
                 if getattr(value, "__module__", None) == module.__name__:
-                    slots.update(_slots_inside(f"{module.__name__}:{name}", value, set()))
+                    slots.update(slots_inside(f"{module.__name__}:{name}", value))
             elif has_globals and not name.startswith("__"):
                 slots[f"{module.__name__}:{name}"] = Slot(value, partial(setattr, module, name))
     return slots
 
 
-def _slots_inside(path: str, definition: Any, met: set[int]) -> Iterator[tuple[str, Slot]]:
+def slots_inside(path: str, definition: Any, met: frozenset[int] = frozenset()) -> Iterator[tuple[str, Slot]]:
     """A class's attributes, or a function's attributes, default arguments and closure."""
     if id(definition) in met or isinstance(definition, ModuleType) or _is_enum(definition):
         return
-    met.add(id(definition))
+    met |= {id(definition)}
     parts = {
         name: Slot(member, partial(setattr, definition, name))
         for name, member in list(getattr(definition, "__dict__", {}).items())
@@ -244,7 +244,7 @@ def _slots_inside(path: str, definition: Any, met: set[int]) -> Iterator[tuple[s
         member = slot.value.__func__ if type(slot.value) in (classmethod, staticmethod) else slot.value
         if is_definition(member):
             if is_users(member):
-                yield from _slots_inside(f"{path}.{name}", member, met)
+                yield from slots_inside(f"{path}.{name}", member, met)
         elif not hasattr(type(member), "__get__"):  # A property or the like is code.
             yield f"{path}.{name}", slot
 

@@ -20,7 +20,7 @@ import xxhash
 
 from queuety import values
 from queuety.recording import Blobs
-from queuety.records import EffectKind, Handle, HandleKind, HowWritten
+from queuety.records import Effect, Handle, HandleKind
 from queuety.runtime.outside import handles
 from queuety.runtime.outside.hidden_state import Slot, is_definition, is_slot, words_of
 from queuety.runtime.outside.reach import Reach, code_of, reach_of
@@ -55,7 +55,7 @@ class Findings:
     read: set[str] = field(default_factory=set)
     together: dict[str, Value | None] = field(default_factory=dict)
     handles: dict[str, Handle] = field(default_factory=dict)
-    effects: dict[tuple[EffectKind, str], HowWritten] = field(default_factory=dict)
+    effects: list[Effect] = field(default_factory=list)
     texts: list[object] = field(default_factory=list)  # The strings and paths that the step used.
     names: set[str] = field(default_factory=set)  # Every name in the code that it reached.
 
@@ -164,6 +164,8 @@ class LiveValues:
         if self._slots:
             use = handles.Use.of(found.names, [text for text in found.texts if isinstance(text, str)])
             self._note_handles(looks, used, use, found)
+            # A description does not show what has changed inside, as in a function's closure.
+            regrouped.update(name for name in mutated & looks.keys() if self.known[name].has_handles)
             self._regroup(looks, regrouped, found)
         return found
 
@@ -224,7 +226,7 @@ class LiveValues:
                 names = set(found.names) if definition in self._modules() else names
             else:
                 for code in code_of(definition, met):
-                    names.update(code.co_names, code.co_qualname.split("."))
+                    names.update(code.co_names, code.co_freevars, code.co_qualname.split("."))
                     found.texts += [constant for constant in code.co_consts if isinstance(constant, str)]
             names -= reached
             reached |= names
@@ -321,8 +323,8 @@ class LiveValues:
             for part, kind in zip(parts, kinds, strict=True):
                 if id(part) in reached or name in used:
                     is_changed |= handles.is_changed_by(kind, use, part)
-                    if not look.is_new and (effect := handles.effect_of(part, kind, name)):
-                        found.effects[effect] = use.writes
+                    if not look.is_new and (effect := handles.effect_of(part, kind, name, use)):
+                        found.effects.append(effect)
 
             kind = before if before == "view" else ""
             if parts:
@@ -344,6 +346,7 @@ class LiveValues:
             if changed.isdisjoint(group) and all((each.group or group) == group for each in members):
                 continue
             self._note_views(group, looks, found)
+            has_changed = any(looks[name].has_changed for name in group)
             look = looks[min(group)]
             is_bare_handle = bool(look.handles) and look.handles[0] is look.value
             is_plain = members[0].is_exact and not holds_generator(look.reach.objects)
@@ -352,7 +355,9 @@ class LiveValues:
             for name, known in zip(group, members, strict=True):
                 if known.together and known.together != together:
                     found.together.setdefault(known.together, None)
-                if known.kind in ("iterator", "view"):  # What it reads from may have changed.
+                if known.kind in ("iterator", "view") and any(
+                    looks[other].has_changed for other in group
+                ):  # What it reads from may have changed.
                     found.handles.setdefault(name, Handle(known.kind, is_new=False))
                 known.group = group
                 known.together = together

@@ -11,6 +11,7 @@ import io
 import marshal
 import pickle
 import sys
+import traceback
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from importlib.util import MAGIC_NUMBER
@@ -83,6 +84,8 @@ class _Pickler(pickle.Pickler):
         if id(part) in self._generators:
             return _module_member, self._generators[id(part)]
         if kind is FunctionType and values.is_unnamed_code(part):
+            if _shares_variables_with_running_code(part):
+                raise pickle.PicklingError("a copy would not see them change")
             code = (MAGIC_NUMBER, marshal.dumps(part.__code__))
             state = {"__defaults__": part.__defaults__, "__kwdefaults__": part.__kwdefaults__, **vars(part)}
             return _function, (part.__globals__["__name__"], *code, part.__closure__), (None, state)
@@ -102,6 +105,13 @@ class _Pickler(pickle.Pickler):
             self.beside.append(part)
             return _left_out, (len(self.beside) - 1,)
         return NotImplemented
+
+
+def _shares_variables_with_running_code(function: FunctionType) -> bool:
+    maker = function.__code__.co_qualname.partition(".<locals>.")[0]
+    codes = (frame.f_code for frame, _ in traceback.walk_stack(None))
+    running = (code for code in codes if (code.co_filename, code.co_qualname) == (function.__code__.co_filename, maker))
+    return any(set(code.co_cellvars) & set(function.__code__.co_freevars) for code in running)
 
 
 def _with_tokens(handles: Iterable[Any]) -> list[tuple[Any, str]]:
