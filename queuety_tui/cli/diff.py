@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from queuety import words
-from queuety.analysis import Comparison, compare, is_query
+from queuety.analysis import Comparison, Pair, compare, is_query
 from queuety.comparing import Change, Difference
 from queuety.recording import Timeline
 from queuety.values import as_json, format_path
@@ -133,7 +133,7 @@ def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> N
     if comparison.first is None:
         report.heading("No differences" if comparison.same else "The frames are the same, and the statuses differ")
         return
-    report.heading(f"First difference: {comparison.first.name} ({frame_numbers(comparison.first)})")
+    report.heading(f"First difference: {_title(comparison, comparison.first)}")
     for line in _steps(comparison, masking):
         report.line(printable(line))
     report.line("")
@@ -141,6 +141,17 @@ def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> N
     report.heading("The final states differ" if final else "The final states are the same")
     for line in final:
         report.line(printable(f"  {line}"))
+
+
+def _title(comparison: Comparison, pair: Pair) -> str:
+    """A step with its frame on each side, or a statement with its line on each."""
+    lines = []
+    for timeline, number in ((comparison.left, pair.left), (comparison.right, pair.right)):
+        step = None if number is None else timeline.recording.spec(timeline[number].spec).step_of(timeline[number])
+        lines.append(step.line if step else None)
+    if any(lines):
+        return f"{pair.name} ({frame_numbers(Pair(pair.name, *lines)).replace('#', 'line ')})"
+    return f"{pair.name} ({frame_numbers(pair)})"
 
 
 def _queries(timeline: Timeline) -> list[str]:
@@ -162,7 +173,9 @@ def _steps(comparison: Comparison, masking: Masking) -> Iterator[str]:
                 yield "  More steps differ: --json has them all."
                 return
             shown += 1
-            yield f"  {pair.name} ({frame_numbers(pair)})"
+            yield f"  {_title(comparison, pair)}"
+            if pair.right is not None and (edited := comparison.right[pair.right].name) != pair.name:
+                yield f"    B has: {edited}"
             for letter, error in zip("AB", comparison.errors(pair), strict=True):
                 if error:
                     yield f"    {letter} failed: {masking.text(str(error))}"

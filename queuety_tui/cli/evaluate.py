@@ -5,10 +5,11 @@ import sys
 
 import click
 
-from queuety import QueuetyError, words
+from queuety import QueuetyError
 from queuety.recording import Timeline
 from queuety_tui.cli import progress
 from queuety_tui.cli.report import say
+from queuety_tui.cli.show import frames_named
 from queuety_tui.common.masking import Masking
 from queuety_tui.launch.options import is_code_file
 
@@ -24,7 +25,7 @@ Examples:
 @click.command("eval", epilog=_EXAMPLES, context_settings={"ignore_unknown_options": True})
 @click.argument("file", metavar="RECORDING")
 @click.argument("text", metavar="EXPR")
-@click.option("--at", metavar="FRAME", help="A frame's number, or a step's name. The default is the last frame.")
+@click.option("--at", metavar="FRAME", help="A frame's number, a step's name or line:12. The default is the last.")
 @click.option("--trust", is_flag=True, help="Restore recorded objects, which runs the code that they name.")
 def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
     """Print the value of a Python expression at one frame of a recording or an export.
@@ -71,7 +72,4 @@ def _frame(timeline: Timeline, at: str | None) -> int:
         if len(digits) > 12 or not -len(timeline) <= int(number) <= last:
             raise QueuetyError(f"There is no frame {at}: the frames are 0 to {last}.")
         return int(number) % len(timeline)
-    frames = {record.name: record.number for record in timeline.records()}
-    if at not in frames:
-        raise QueuetyError(f"No frame is named {at!r}. Give a number from 0 to {last}, or {words.listing(frames)}.")
-    return frames[at]
+    return frames_named(timeline, at)[-1].number

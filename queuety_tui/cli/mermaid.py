@@ -173,7 +173,9 @@ def _jumps(spec: WorkflowSpec, history: _History, ids: dict[str | None, str]) ->
 def _notes(step: StepSpec, history: _History) -> Iterator[str]:
     last = history.last.get(step.name)
     times = len(history.runs.frames(step.name))
-    if step.kind == "for_each":
+    if step.line:
+        yield f"line {step.line}" if last else f"line {step.line}, not run"
+    elif step.kind == "for_each":
         yield f"each of {_text(step.options['items_key'])}"
     elif step.kind == "delay":
         yield f"waits {_text(words.duration(step.options['seconds']))}"

@@ -12,16 +12,16 @@ import orjson
 from rich.cells import cell_len
 
 from queuety import Frame, Run, values, words
-from queuety.analysis import Finding, Pace
+from queuety.analysis import Finding, Pace, link_made
 from queuety.recording import Head, Snapshot, Timeline
-from queuety.records import FrameRecord, WorkflowSpec
+from queuety.records import STATEMENT, FrameRecord, StepSpec, WorkflowSpec
 from queuety.runtime import release_streams
 from queuety.secrets import environment_secrets
 from queuety_tui.cli.pipes import discard
 from queuety_tui.cli.summary import summary_lines
 from queuety_tui.common.changes import table_changes
 from queuety_tui.common.masking import Masking
-from queuety_tui.common.text import key_name, printable, printable_block, printable_json
+from queuety_tui.common.text import key_name, printable, printable_block, printable_json, shortened
 from queuety_tui.common.wording import remark
 
 _MARKS_SHOWN = 6
@@ -76,7 +76,7 @@ class Report:
         spec = run.recording.spec(record.spec)
         if spec is not self._spec:
             self._spec = spec
-            widths = (cell_len(self._label(step.name)) for step in spec.steps[:1000])
+            widths = (cell_len(self._step_label(step)) for step in spec.steps[:1000])
             self._name_width = min(_WIDEST_NAME, max([len("payload"), *widths]))
         self._pace.take(record)
         self.line(self._describe(run.timeline, record))
@@ -139,8 +139,26 @@ class Report:
         encoding = self.stream.encoding
         return printable(name if name.isascii() else name.encode(encoding, "backslashreplace").decode(encoding))
 
+    def _step_label(self, step: StepSpec) -> str:
+        """A statement has its line before it, and is cut so that what it did stays in view."""
+        if step.line is None:
+            return self._label(step.name)
+        return self._label(shortened(f"line {step.line:<3} {self.masking.text(step.name)}", _WIDEST_NAME))
+
+    def calls(self, run: Run, record: FrameRecord) -> None:
+        """Write a line for each call in a statement that gave a table."""
+        for part in run.timeline.parts(record) if record.kind == STATEMENT and not self._json else ():
+            if table := link_made(run.recording.values, part):
+                label = shortened(self.masking.text(part.label), _WIDEST_NAME)
+                shape = f"{table.new.rows:,} × {len(table.new.columns):,}"
+                self.line(
+                    printable(f"       {label:<{_WIDEST_NAME}} {shape}  {table.change if table.old else ''}".rstrip())
+                )
+
     def _describe(self, timeline: Timeline, record: FrameRecord) -> str:
-        name = self._label(record.name)
+        spec = timeline.recording.spec(record.spec)
+        step = spec.step_of(record) if spec.is_script else None
+        name = self._step_label(step) if step else self._label(record.name)
         padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
         took = f"{words.duration(record.duration) if record.is_timed else '':>7}"
         slow = self._pace.is_slow(record)

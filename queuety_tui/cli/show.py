@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from queuety import QueuetyError, Run, words
+from queuety.recording import Timeline
+from queuety.records import FrameRecord
 from queuety_tui.cli import progress
 from queuety_tui.cli.mermaid import flowchart
 from queuety_tui.cli.report import Report, say
@@ -17,6 +19,7 @@ _EXAMPLES = """\b
 Examples:
   queuety show monday.queuety
   queuety show run-42.json --all --json --state
+  queuety show sales.queuety --step line:12
   queuety show monday.queuety --svg slides/
   queuety show monday.queuety --mermaid
 """
@@ -25,6 +28,7 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @click.argument("file", metavar="RECORDING")
 @click.option("--all", "everything", is_flag=True, help="Every branch's frames, in the order recorded.")
+@click.option("--step", metavar="STEP", help="Only this step's frames, or those of line:12 with its calls.")
 @click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
 @click.option("--state", is_flag=True, help="Print each frame's whole state too.")
 @click.option(
@@ -33,13 +37,22 @@ Examples:
 @click.option("--size", metavar="COLUMNSxROWS", help=f"The size of those pictures. The default is {_SIZE}.")
 @click.option("--mermaid", is_flag=True, help="Print the map and its data flow, as a Mermaid flowchart.")
 def show(
-    file: str, everything: bool, as_json: bool, state: bool, mermaid: bool, folder: Path | None, size: str | None
+    file: str,
+    everything: bool,
+    step: str | None,
+    as_json: bool,
+    state: bool,
+    mermaid: bool,
+    folder: Path | None,
+    size: str | None,
 ) -> None:
     """Print the frames of a recording or a Queuety export."""
     if folder and (everything or as_json or state):
         raise click.UsageError("--svg draws the newest branch. It cannot go with --all, --json or --state.")
     if mermaid and (everything or as_json or state or folder):
         raise click.UsageError("--mermaid draws the newest branch. It cannot go with --all, --json, --state or --svg.")
+    if step is not None and (everything or mermaid or folder):
+        raise click.UsageError("--step cannot go with --all, --mermaid or --svg.")
     if size and not folder:
         raise click.UsageError("--size needs --svg DIR.")
     if is_code_file(file):
@@ -56,12 +69,34 @@ def show(
         for line in flowchart(run.timeline):
             report.line(line)
         return
+    if step is not None:
+        masking.learn(run.recording)
+        for record in frames_named(run.timeline, step):
+            report.frame(run, record)
+            report.calls(run, record)
+        return
     if everything:
         _every_branch(run, report)
     else:
         for record in run.timeline.records():
             report.frame(run, record)
     report.end(run)
+
+
+def frames_named(timeline: Timeline, name: str) -> list[FrameRecord]:
+    """The frames that an option names, by a step's name or as `line:12`. There is at least one."""
+    recording = timeline.recording
+    found = []
+    names = {}
+    for record in timeline.records():
+        spec = recording.spec(record.spec)
+        step = spec.step_of(record)
+        names[f"line:{step.line}" if step and step.line else record.name] = None
+        if record.name == name or (step and spec.is_named(step, name)):
+            found.append(record)
+    if not found:
+        raise QueuetyError(f"No frame is named {name!r}. Choose from {words.listing(names)}.")
+    return found
 
 
 def _slides(run: Run, folder: Path, size: str) -> None:

@@ -33,13 +33,15 @@ class Verdict:
     summary: str
     findings: list[Finding]
     advice: Advice | None
+    is_script: bool
 
     @classmethod
     def of(cls, run: Run, number: int) -> Verdict:
         last = run.timeline[-1]
         pruning = describe_pruning(run.recording.pruning(last.pruning))
-        summary = f"{run.name}: {run.status} at #{last.number}, {pruning}"
-        return cls(number, run.name, run.status, summary, run.findings, run.advice)
+        is_script = run.recording.spec(last.spec).is_script
+        summary = f"{run.name}: {run.status} at #{last.number}{'' if is_script else f', {pruning}'}"
+        return cls(number, run.name, run.status, summary, run.findings, run.advice, is_script)
 
     @property
     def fails(self) -> bool:
@@ -68,6 +70,8 @@ class Verdict:
         for finding in self.findings:
             report.line(f"  {printable(finding.heading)}")
             _write_wrapped(report, finding.message, "    ")
+        if self.is_script:  # It has no window to advise on.
+            return
         report.line("")
         if self.advice:
             _write_advice(report, self.advice)

@@ -153,10 +153,10 @@ class Advice:
 
 
 def advise(timeline: Timeline) -> Advice | None:
-    """Advice for the recorded input and path. A run whose reads are unknown gets none."""
+    """Advice for the recorded input and path. A script gets none, nor does a run whose reads are unknown."""
     recording = timeline.recording
     last = timeline[-1]
-    if not recording.origin.reads_known:
+    if not recording.origin.reads_known or recording.spec(last.spec).is_script:
         return None
     lifetimes = timeline.whole_lifetimes()
     current = recording.pruning(last.pruning)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from difflib import SequenceMatcher
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
@@ -18,6 +19,8 @@ from queuety.values import Name, Path, Value, format_path
 _LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
 _ROWS_KEPT = 2  # Each holds both sides of a list or a table in memory.
+_EDITS_SEARCHED = 20  # How many new statements an old one is compared with.
+_LEAST_LIKENESS = 0.6
 Viewer = Callable[[Recording, str, Value], Any]
 
 _Names = Sequence[Hashable]
@@ -171,6 +174,8 @@ class Comparison:
         for match in matches(left, right, {label for label in left if label[1] == _LOOP_CHECK}):
             matched.append(match)
             yield 1.0
+        if self.left.recording.spec(self.left[0].spec).is_script:
+            matched += _edited_statements(left, right, matched)
         for i, j in align(left, right, matched):
             if i is not None:
                 name, _ = left[i]
@@ -278,6 +283,32 @@ def _remove_the_same_keys(left: FrameRecord, right: FrameRecord) -> bool:
 def _error(timeline: Timeline, number: int | None) -> str | None:
     error = None if number is None else timeline[number].error
     return str(error) if error else None
+
+
+def _edited_statements(
+    left: Sequence[tuple[str, str]], right: Sequence[tuple[str, str]], matched: Iterable[tuple[int, int]]
+) -> list[tuple[int, int]]:
+    """Between the statements that are the same, pair each edited one with its old self, keeping their order."""
+    pairs = []
+    ends = [(-1, -1), *sorted(matched), (len(left), len(right))]
+    for (i, j), (next_i, next_j) in pairwise(ends):
+        for old in range(i + 1, next_i):
+            candidates = range(j + 1, min(next_j, j + 1 + _EDITS_SEARCHED))
+            likeness, new = max(((_likeness(left[old], right[each]), -each) for each in candidates), default=(0, 0))
+            if likeness >= _LEAST_LIKENESS:
+                j = -new
+                pairs.append((old, j))
+    return pairs
+
+
+def _likeness(old: tuple[str, str], new: tuple[str, str]) -> float:
+    """How alike two statements' labels are. Assigning to the same target is enough to be taken for an edit."""
+    (old_text, old_kind), (new_text, new_kind) = old, new
+    if old_kind != "step" or new_kind != "step":
+        return 0
+    target, equals, _ = old_text.partition(" = ")
+    bonus = _LEAST_LIKENESS if equals and new_text.startswith(target + equals) else 0
+    return bonus + SequenceMatcher(None, old_text, new_text).ratio()
 
 
 def align(left: _Names, right: _Names, matched: Iterable[tuple[int, int]]) -> Iterator[tuple[int | None, int | None]]:

@@ -273,7 +273,7 @@ class Instrumenter:
             elif _TAKES_A_PATH.fullmatch(name):
                 node.args = [self._ask(first, "path", first), *node.args[1:]]
         # Python gives a method's call in a chain of several lines the method's own line, which this would undo.
-        if node.func.lineno == node.func.end_lineno and name != "super":
+        if node.func.lineno == node.func.end_lineno and name not in ("super", "pipe"):
             node.func = self._ask(node.func, "function", call, node.func)
 
     # The recorder

@@ -106,7 +106,7 @@ class Recorder(Hooks):
         self._own_seconds = 0.0
         self._work_began = 0.0
         self._watch = Watch()
-        self._expected: object = None  # The code of the copy that has just been handed out to be called.
+        self._expected: list[CodeType] = []  # The copies that have been handed out to be called, as in `f(g())`.
         self._installed: list[FunctionType] = []
         self._outside_main: FrameType | None = None
         self._main_locals: dict[str, Any] = {}  # What they were when an error left `main()`.
@@ -185,6 +185,7 @@ class Recorder(Hooks):
     def _begin_step(self, level: Level, statement: Statement) -> Step:
         self._hear()
         if level is self.root:
+            self._expected = []
             self._watch = Watch()
             self._watch.is_paused = True
             self._watch.begin()
@@ -306,7 +307,7 @@ class Recorder(Hooks):
             call.calls_left -= 1
             with self._own_work():
                 if copy := self._functions.copy_of(function):
-                    self._expected = copy.__code__
+                    self._expected.append(copy.__code__)
                     return copy  # type: ignore[no-any-return]
                 call.calls_left = 0
         return function
@@ -352,7 +353,7 @@ class Recorder(Hooks):
                     self._enter_main(frame)
                 return
             is_command = len(self._levels) == 1 and step is not None and step.statement in self._script.enters
-            if not self._replay and (frame.f_code is self._expected or is_command or self._host.wants(block)):
+            if not self._replay and (frame.f_code in self._expected or is_command or self._host.wants(block)):
                 self._open_function(block, frame)
 
     def raised(self) -> None:
@@ -385,7 +386,8 @@ class Recorder(Hooks):
         return caller is not None
 
     def _open_function(self, block: Block, frame: FrameType) -> None:
-        self._expected = None
+        if frame.f_code in self._expected:
+            self._expected.remove(frame.f_code)
         live = LiveValues(self.root.head.recording.values)
         with locals_of(frame) as arguments:
             live.ignored = {name for name in frame.f_code.co_freevars if is_definition(arguments.get(name))}

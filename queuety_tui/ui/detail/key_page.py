@@ -15,6 +15,7 @@ from queuety.records import LiveKey, PrunedKey
 from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import line_name
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.state.listing import Group, Node, Path, data_path
 from queuety_tui.ui.state.tree import Tree
@@ -83,10 +84,10 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
     else:
         live_key = found if isinstance(found, LiveKey) else found.live_key
         page.say(name, printable(f" {_origin(level, key, live_key)}{_readers(level, story, live_key)}."))
-        if isinstance(found, LiveKey):
-            page.say(Phrase.of(_time_left(level, key)))
-        else:
+        if not isinstance(found, LiveKey):
             page.say(Phrase.of(_why_pruned(level, found)), style="pruned")
+        elif not level.spec.is_script:
+            page.say(Phrase.of(_time_left(level, key)))
     if story:
         page.rows(len(story), partial(_event_row, level, key, story), lambda index: partial(go, story[index].frame))
 
@@ -109,14 +110,22 @@ def _absence(level: StackLevel, story: Sequence[KeyEvent]) -> str:
 
 
 def _origin(level: StackLevel, key: str, live_key: LiveKey) -> str:
+    if live_key.frame == 0 and level.spec.is_script:
+        return f"was there when {level.title} began"
     if live_key.frame == 0:
         return "came with the payload" if level.timeline[0].is_payload else "was there when the export begins"
-    writer = f"{live_key.step} (#{live_key.frame})"
+    writer = _frame_name(level, live_key.frame, live_key.step)
     if live_key.written_at is None:  # The writer is an edit, whose frame is named "edit".
         return f"was set by an {writer}"
     if key in (level.timeline[live_key.frame].details.appended or ()):
         return f"was appended to by {writer}"
     return f"was written by {writer}"
+
+
+def _frame_name(level: StackLevel, number: int, step: str) -> str:
+    if level.spec.is_script:
+        step = line_name(level.timeline.recording, level.timeline[number])
+    return f"{step} (#{number})"
 
 
 def _readers(level: StackLevel, story: Sequence[KeyEvent], live_key: LiveKey) -> str:
@@ -126,7 +135,7 @@ def _readers(level: StackLevel, story: Sequence[KeyEvent], live_key: LiveKey) ->
     start = bisect_right(story, live_key.frame, key=lambda event: event.frame)
     stop = bisect_right(story, level.cursor, key=lambda event: event.frame)
     reads = (story[index] for index in range(start, stop) if story[index].what == "read")
-    readers = [f"{event.step} (#{event.frame})" for event in islice(reads, _READERS_NAMED + 1)]
+    readers = [_frame_name(level, event.frame, event.step) for event in islice(reads, _READERS_NAMED + 1)]
     if not readers:
         later = "later " if level.timeline[live_key.frame].details.child else ""
         yet = " yet" if level.snapshot.record.next else ""

@@ -11,7 +11,7 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
 from queuety_tui.ui.detail.links import Links
 from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_output
-from queuety_tui.ui.detail.statement_page import explain_statement
+from queuety_tui.ui.detail.statement_page import explain_statement, show_long_statement
 from queuety_tui.ui.detail.step_page import explain_step
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.steps.pane import StepsList
@@ -101,6 +101,7 @@ class Detail(PageView):
                 explain_key(page, debugger.level, self._state.view, self._state.path, self._go)
             case "Step" if isinstance(rows, SourceRows):
                 explain_statement(page, debugger, rows, row, self.links)
+                show_long_statement(page, debugger, rows, row, self._steps.size.width)
             case "Step":
                 explain_step(page, debugger, rows, row)
             case "Output":

@@ -26,7 +26,7 @@ from queuety_tui.ui.widgets.rows import Page, fit
 
 _FILES_NAMED = 4
 _CODE_LINES_SHOWN = 12
-_LONG_LINE_SHARE = 0.4  # The Steps pane may have cut a line that takes more of this page's width.
+_BESIDE_CODE_CELLS = 20  # About what the Steps pane needs for a line's number and for what it did.
 
 
 def explain_statement(page: Page, debugger: Debugger, rows: SourceRows, row: Row, links: Links) -> None:
@@ -50,7 +50,6 @@ def explain_statement(page: Page, debugger: Debugger, rows: SourceRows, row: Row
     else:
         folds = Phrase(" `Space` folds and unfolds." if rows.outline.folds_around(row.index) else "")
         page.say(name, "  ", phrase_text(Phrase("`b` breaks there, and `t` runs up to it.{}", folds), "dim"))
-    _show_long_statement(page, debugger, rows, row)
 
 
 def _explain_frame(page: Page, debugger: Debugger, rows: SourceRows, record: FrameRecord, links: Links) -> None:
@@ -185,7 +184,7 @@ def _difference(table: Derivation, links: Links) -> Text:
     return marked_counts(counts) if counts else Text("no change", "faint")
 
 
-def _show_long_statement(page: Page, debugger: Debugger, rows: SourceRows, row: Row) -> None:
+def show_long_statement(page: Page, debugger: Debugger, rows: SourceRows, row: Row, pane_width: int) -> None:
     """The Steps pane cuts a long line, so here it is whole."""
     first = rows.line(row)
     step = rows.step(row)
@@ -193,7 +192,7 @@ def _show_long_statement(page: Page, debugger: Debugger, rows: SourceRows, row: 
         return
     last = step.options["end_line"] if step else first
     lines = highlight(textwrap.dedent(debugger.masking.text(rows.outline.text(first, last))))
-    if any(line.cell_len > page.width * _LONG_LINE_SHARE for line in lines):
+    if any(line.cell_len > pane_width - _BESIDE_CODE_CELLS for line in lines):
         page.gap()
         for line in lines[:_CODE_LINES_SHOWN]:
             page.say(line[:2000])
