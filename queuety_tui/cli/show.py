@@ -87,7 +87,7 @@ def frames_named(timeline: Timeline, name: str) -> list[FrameRecord]:
     """The frames that an option names, by a step's name or as `line:12`. There is at least one."""
     recording = timeline.recording
     found = []
-    names = {}
+    names: dict[str, None] = {}
     for record in timeline.records():
         spec = recording.spec(record.spec)
         step = spec.step_of(record)

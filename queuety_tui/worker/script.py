@@ -51,6 +51,7 @@ class ScriptDebuggee(Debuggee, Host):
         self._has_saves = False
         self._depth = 0
         self._wants_pdb = False
+        self._is_profiling = False
         self._command: Execute | None = None
         self._next_run: tuple[Head, ScriptChanges, Rerun] | None = None
         self._went_back: Rerun | None = None
@@ -110,9 +111,10 @@ class ScriptDebuggee(Debuggee, Host):
             return False
         self._command = command
         self._wants_pdb = command.pdb
+        self._is_profiling = False
         self._stopping.prepare(command)
         self._stopping.command = command
-        self._profiler = self._while_running.enter_context(Profiler(self._files)) if command.profile else None
+        self._profiler = Profiler(self._files) if command.profile else None
         return True
 
     def _plan(self, command: Execute) -> Stopped | None:
@@ -235,6 +237,9 @@ class ScriptDebuggee(Debuggee, Host):
                 raise Rewind
 
     def statement_begins(self, frame: FrameType) -> None:
+        if self._profiler and not self._is_profiling:  # Not before, or it would time the lines that are replayed.
+            self._is_profiling = True
+            self._while_running.enter_context(self._profiler)
         if self._wants_pdb:
             self._wants_pdb = False
             self._runtime.handoff.break_in_frame(frame)

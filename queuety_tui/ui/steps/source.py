@@ -179,7 +179,8 @@ class SourceRows(StepRows):
             return Row("frame", numbers[max(0, bisect_right(numbers, self.level.cursor) - 1)])
         if indexes[0] == 0 and self._pass.start == 0 and not self._is_root:
             return Row("frame", 0)
-        if self._pass.stop == self._frames and indexes[0] >= self._first_upcoming:
+        is_pass_over = self._pass.start > 0 and self._first_upcoming == 0  # Its loop's header is next.
+        if self._pass.stop == self._frames and indexes[0] >= self._first_upcoming and not is_pass_over:
             return Row("upcoming", self._frames, indexes[0])
         return Row("skipped", self.level.cursor, indexes[0])
 
@@ -274,7 +275,7 @@ class SourceRows(StepRows):
         if row.what == "part":
             made = link_made(self._timeline.recording.values, self.contents(row.number).parts[row.index])
             return _table_forms("", made.change) if made and made.change else []
-        is_running = line == self._next_line and self.level.at_end
+        is_running = line == self._next_line and self.level.at_end and (self._running or not self.level.record.error)
         if is_running and (progress := self._progress()):
             return [progress]
         if row.what != "frame" or line != self._line_of_frame(row.number):

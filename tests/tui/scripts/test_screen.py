@@ -62,7 +62,7 @@ async def select(ui, text):
 @pytest.mark.parametrize("size", [(80, 24), (170, 44)])
 def test_the_sample_shows_which_call_loses_rows(drive, size):
     async def scenario(ui):
-        await ui.press(*"ssssss")
+        await ui.press(*"sssssss")
         assert "8 → 6 rows" in line(ui, "▶")
         assert "totals" in line(ui, "→4")
         assert "── Add them up ──" in ui.text("#steps")
