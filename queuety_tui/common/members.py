@@ -25,7 +25,10 @@ class Removed:
 
 
 class Members:
-    """A view of another type than `value` counts as empty. `table` has the changes of the table of a column."""
+    """A view of another type than `value` counts as empty. `table` has the changes of the table of a column.
+
+    An object's private or empty fields come last, unless they changed. `folded` says how many one row may stand for.
+    """
 
     def __init__(self, value: Any, old: Any, line_up: LineUp, table: RowChanges | None = None) -> None:
         self._line_up = line_up
@@ -36,6 +39,7 @@ class Members:
             self._old = values.members(old) if comparing.are_alike(old, value) else None
         self.table = line_up(old, value) if isinstance(value, values.Table) and old is not value else None
         self.alignment: Alignment | None = None
+        self.folded = 0
         self._names: Sequence[Any] | None = None
         if isinstance(self._new, Mapping) or isinstance(self._old, Mapping):
             self._new = self._new or {}
@@ -43,6 +47,8 @@ class Members:
             self._names = list(self._new if self._old is self._new else {**self._new, **self._old})
             if isinstance(value, values.Table) and value.index is None and values.INDEX in self._old:
                 self._names = [name for name in self._names if name != values.INDEX]  # It would pass for a column.
+            if minor := values.minor_fields(value):
+                self._put_last(minor)
         elif self._old is self._new:
             self.alignment = Alignment(range(len(self._new)), len(self._new))
         elif self._old and (rows := table or line_up(old, value)):
@@ -100,7 +106,16 @@ class Members:
         if not self.table and type(value) is not dict and values.equal(value, old):
             old = value
         members = self.inside(value, old)
-        return len(members) + (sum(members.heights(levels - 1)) if levels > 1 else 0)
+        shown = len(members) - members.folded
+        inner = sum(members.heights(levels - 1)[:shown]) if levels > 1 else 0
+        return shown + inner + (1 if members.folded else 0)
+
+    def _put_last(self, minor: Sequence[values.Name]) -> None:
+        last = dict.fromkeys(
+            name for name in minor if not self._old or values.equal(self._new[name], self._old.get(name, ABSENT))
+        )
+        self._names = [*(name for name in self._names or () if name not in last), *last]
+        self.folded = len(last) if len(last) > 1 else 0  # One field takes no more room than its stand-in.
 
     def _pair(self, place: int) -> tuple[Any, Any, Any]:
         if self.alignment is None:

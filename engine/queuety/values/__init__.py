@@ -26,6 +26,7 @@ from queuety.values.encoding import (
 )
 from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts
 from queuety.values.families.code import CannotRestore
+from queuety.values.families.objects import minor_fields
 from queuety.values.families.stand_ins import Masked
 from queuety.values.families.tables import INDEX, cell_values, find_cells
 from queuety.values.inert import Array, Column, Opaque, Query, Reference, Scalar, Table
@@ -90,6 +91,7 @@ __all__ = [
     "is_figure",
     "is_unnamed_code",
     "members",
+    "minor_fields",
     "not_a_list",
     "observe",
     "parse_json",

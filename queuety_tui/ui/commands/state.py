@@ -10,7 +10,7 @@ from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice, Tone
-from queuety_tui.ui.state.listing import Group, data_path
+from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.state.preview import Preview
 from queuety_tui.ui.state.source import subject_at
 from queuety_tui.ui.viewer import exporting
@@ -142,9 +142,10 @@ class StateSource:
         self._pane.go_to(self._path)
         self._press(key)
 
-    def edit(self, at: Occurrence | None) -> None:
+    def edit(self, inside: Path, at: Occurrence | None) -> None:
         self._pane.edit_at = at
-        self.command("e")
+        self._pane.go_to((*self._path, *inside))
+        self._press("e")
         self._pane.edit_at = None
 
     def opened(self) -> None:

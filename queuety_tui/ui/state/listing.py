@@ -20,6 +20,7 @@ from queuety_tui.common.members import Mark, Members, Removed
 class Group(Enum):
     EARLIER = "pruned earlier"
     RESERVED = "reserved"
+    MINOR = "private or empty"  # The fields that it stands for follow it, and keep their own paths.
     # These two stand for the members that a peek leaves out.
     UNCHANGED = "unchanged"
     MORE = "more"
@@ -45,6 +46,7 @@ class Node:
     old_stored: Value | None = None
     size: int | None = None
     group: Group | None = None
+    is_minor: bool = False  # Whether it shows only while its object's `Group.MINOR` is unfolded.
     counts: list[Count] | None = None  # Of the changes inside it, once they are known.
 
     @property
@@ -68,7 +70,8 @@ class Folds:
         self._chosen: dict[Path, dict[Name, bool]] = {}
 
     def is_open(self, path: Path) -> bool:
-        return self.chosen(path[:-1]).get(path[-1], len(path) < self.depth and not isinstance(path[0], Group))
+        is_in_group = isinstance(path[0], Group) or path[-1] is Group.MINOR
+        return self.chosen(path[:-1]).get(path[-1], len(path) < self.depth and not is_in_group)
 
     def chosen(self, parent: Path) -> dict[Name, bool]:
         return self._chosen.get(parent, {})
@@ -99,12 +102,16 @@ class _Layout(NamedTuple):
 
 
 class Listing(ABC):
-    """Some sibling nodes, each followed by the rows inside it if it is unfolded."""
+    """Some sibling nodes, each followed by the rows inside it if it is unfolded.
+
+    The first `count` have rows. Any others are folded behind the last of those.
+    """
 
     def __init__(self, folds: Folds, parent: Path, count: int) -> None:
         self.folds = folds
         self.parent = parent
         self.count = count
+        self.member_count = count  # Of the value's members, whether or not each has a row.
         self._nodes: dict[int, Node] = {}
         self._insides: dict[int, Listing] = {}
 
@@ -154,6 +161,7 @@ class Listing(ABC):
         index = self.index(path[0])
         if index is None:
             return None
+        index = min(index, self.count - 1)
         indexes, inside_before = self._layout
         before = bisect_left(indexes, index)
         is_open = before < len(indexes) and indexes[before] == index
@@ -163,7 +171,7 @@ class Listing(ABC):
     @cached_property
     def _layout(self) -> _Layout:
         places = (self.index(name) for name in self.opened_by_name())
-        named = {index: self._rows_inside(index) for index in places if index is not None}
+        named = {index: self._rows_inside(index) for index in places if index is not None and index < self.count}
         if len(self.parent) + 1 < self.folds.depth and (heights := self.heights_by_depth()):
             for index, height in named.items():
                 heights[index] = height
@@ -189,25 +197,43 @@ class ValueListing(Listing):
     """The members of a view, marked against its earlier self."""
 
     def __init__(self, folds: Folds, parent: Path, members: Members) -> None:
-        super().__init__(folds, parent, len(members))
         self.members = members
+        self._fold_index = len(members) - members.folded  # Where the row for the minor fields stands, if any.
+        count = len(members)
+        if members.folded:
+            count = 1 + (len(members) if folds.is_open((*parent, Group.MINOR)) else self._fold_index)
+        super().__init__(folds, parent, count)
+        self.member_count = len(members)
 
     def make(self, index: int) -> Node:
-        name, mark, value, old = self.members.at(index)
-        node = Node((*self.parent, name), mark, value, old)
+        if index == self._fold_index:
+            return Node((*self.parent, Group.MINOR), value=self.members.folded)
+        is_minor = index > self._fold_index
+        name, mark, value, old = self.members.at(index - 1 if is_minor else index)
+        node = Node((*self.parent, name), mark, value, old, is_minor=is_minor)
         if (table := self.members.table) and not isinstance(name, Removed) and name in table.changed_cells:
             node.counts = [Count("~", len(table.changed_cells[name]), "cell")]
         return node
 
     def index(self, name: Name) -> int | None:
-        return self.members.place(name)
+        if name is Group.MINOR:
+            return self._fold_index if self.members.folded else None
+        place = self.members.place(name)
+        return place + 1 if place is not None and place >= self._fold_index else place
+
+    def is_open(self, path: Path) -> bool:
+        return path[-1] is not Group.MINOR and super().is_open(path)
 
     def unfold(self, node: Node) -> Listing:
         kind = RemovedListing if node.mark == "-" else type(self)
         return kind(self.folds, node.path, self.members.inside(node.value, node.old))
 
     def heights_by_depth(self) -> list[int]:
-        return self.members.heights(self.folds.depth - len(self.parent) - 1)
+        heights = self.members.heights(self.folds.depth - len(self.parent) - 1)
+        if self.members.folded:
+            heights.insert(self._fold_index, 0)
+            del heights[self.count :]
+        return heights
 
 
 class DamagedListing(ValueListing):

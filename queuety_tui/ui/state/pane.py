@@ -119,7 +119,7 @@ class StateTree(RowList):
     def action_fold(self) -> None:
         node = self.node
         path = node.path if node.foldable else node.path[:-1]
-        if path[1:] and isinstance(path[-1], Group):
+        if path[1:] and path[-1] in (Group.UNCHANGED, Group.MORE):
             self._fold(path[:-1], unfolded=True)
         elif path:
             self._fold(path, unfolded=not self.view.is_open(path))

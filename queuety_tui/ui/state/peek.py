@@ -41,7 +41,7 @@ class Peek(Listing):
     def make(self, index: int) -> Node:
         if index < len(self._shown):
             return self._full.node(self._shown[index])
-        hidden = self._full.count - len(self._shown)
+        hidden = self._full.member_count - len(self._shown)
         labels = self._full.index(values.INDEX)
         if labels is not None and labels not in self._shown:  # A table's index is not one of its columns.
             hidden -= 1

@@ -28,4 +28,5 @@ def subject_at(tree: Tree, path: Path) -> Subject:
     subject = Subject(title, read, read_old, when, tree.decoded.matcher, str(path[0]), tree.is_slow_to_read(node))
     if node.old_stored:
         subject.counted = partial(tree.decoded.note_counts, tree.change_of(node))
+        subject.appended = (record.details.appended or {}).get(subject.topic)
     return subject

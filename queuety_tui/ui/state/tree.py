@@ -178,6 +178,8 @@ class Tree:
             self.folds.set((group,), unfolded=True)
         for length in range(1, len(path)):
             self.folds.set(path[:length], unfolded=True)
+            if (node := self.node_at(path[: length + 1])) and node.is_minor:
+                self.folds.set((*path[:length], Group.MINOR), unfolded=True)
 
     def keys(self) -> Iterator[str]:
         """Every key, in the order of the rows. The engine's are left out."""

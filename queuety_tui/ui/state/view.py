@@ -22,12 +22,13 @@ from queuety_tui.common.changes import (
     differ_in_words,
     words_in_context,
 )
+from queuety_tui.common.conversations import Message, is_surely_message, read_message
 from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
 from queuety_tui.ui.state.listing import Group, Node
 from queuety_tui.ui.state.tree import Tree, is_small
 from queuety_tui.ui.theme import MARK_STYLES
-from queuety_tui.ui.widgets.colours import coloured, highlighted, marked_counts, marked_words
+from queuety_tui.ui.widgets.colours import ROLE_STYLES, coloured, highlighted, marked_counts, marked_words, summed_up
 from queuety_tui.ui.widgets.rows import fit, spread
 
 _SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edited": "edited in", "off": ""}
@@ -58,6 +59,8 @@ class TreeRows:
         name = node.path[-1]
         if name is Group.UNCHANGED or name is Group.MORE:
             return Text.assemble("  ", indent, (f"▸ {node.value:,} {name.value}", "faint"))
+        if name is Group.MINOR:
+            return Text.assemble("  ", indent, (f"{arrow}{node.value:,} {name.value}", "faint"))
         if isinstance(name, Group):
             return head.append(f"{name.value} ({node.value:,})", "dim")
         head.append(self._label(node), _label_style(node))
@@ -140,12 +143,16 @@ class TreeRows:
             summary = self.tree.decoded.masking.summary(recording, str(node.path[0]), node.stored)
             return Text(printable_json(summary), "string" if node.stored.is_text else "dim")
         value = self.tree.value(node)
+        if is_small(node) and (conversation := self.tree.decoded.matcher.conversation(value)):
+            return summed_up(conversation, width)
         text = brief(value, 0 if is_open else width)
         if not node.foldable or is_open:
             return text
         is_summed_up = text.style == "dim"
         is_item = isinstance(node.path[-1], int | Removed)
-        if (is_summed_up or is_item) and width >= 10 and _has_fields(value):
+        if is_item and is_surely_message(value) and (message := read_message(value)):
+            return _said(message, width)
+        if (is_summed_up or is_item or values.minor_fields(value)) and width >= 10 and _has_fields(value):
             return _first_fields(value, width)
         if is_summed_up and width >= 40 and is_small(node):
             text.append(f" {printable_json(_start_of(value, width))}", "faint").truncate(width, overflow="ellipsis")
@@ -234,7 +241,7 @@ def _label_style(node: Node) -> str:
         return "struck"
     if node.mark != " ":
         return MARK_STYLES[node.mark]
-    if node.group is not None:
+    if node.group is not None or node.is_minor:
         return "dim"
     return "key" if len(node.path) == 1 else ""
 
@@ -277,18 +284,26 @@ def _has_fields(view: Any) -> bool:
     fields: Any = values.members(view) if comparing.is_record(view) else {}
     if len(fields) <= _FEW_FIELDS:
         return bool(fields)
-    return len(fields) <= _MOST_FIELDS and not all(map(values.unfolds, fields.values()))
+    major = len(fields) - len(values.minor_fields(view))
+    return major <= _MOST_FIELDS and not all(map(values.unfolds, fields.values()))
 
 
 def _first_fields(record: Any, width: int) -> Text:
     text = Text() if type(record) is dict else Text(f"{printable(values.type_name(record))} ", "type")
     fields: Any = values.members(record)
-    for position, (name, value) in enumerate(fields.items()):
+    folded = values.minor_fields(record)
+    for position, (name, value) in enumerate(pair for pair in fields.items() if pair[0] not in folded):
         if text.cell_len > width:
             break
         text.append(f"{', ' if position else ''}{printable(column_name(name))[:width]}: ", "dim")
         text.append(coloured(value, width))
-    return text
+    return text.append(", …" if folded else "", "faint")
+
+
+def _said(message: Message, width: int) -> Text:
+    """A chat message on one line."""
+    said = " ".join(part.text[:width] for part in message.parts[:width])
+    return Text.assemble((message.role, ROLE_STYLES.get(message.role, "dim")), " ", printable(" ".join(said.split())))
 
 
 def _changed_fields(old: Any, new: Any, width: int) -> Text:

@@ -35,6 +35,7 @@ class Line(NamedTuple):
     spans: Sequence[Span] = ()
     code: int | None = None
     is_prose: bool = False
+    path: tuple[values.Name | Removed, ...] = ()  # In a transcript, what the line shows of the list.
 
     def is_old_at(self, position: int) -> bool:
         """Whether the text there is only the old value's."""
@@ -64,7 +65,7 @@ def document_lines(view: Any, old: Any, line_up: LineUp) -> Iterator[Line]:
         old = view
     mark: Mark = " " if old is view else "~"
     if isinstance(view, str) and isinstance(old, str):
-        return _prose(mark, 0, view, old)
+        return prose_lines(mark, 0, view, old)
     if values.unfolds(view) and comparing.are_alike(old, view):
         return _member_lines(Members(view, old, line_up), 0, None)
     return _value_lines(Members(None, None, line_up), "", mark, 0, view, old)
@@ -132,7 +133,7 @@ def _value_lines(holder: Members, label: str, mark: Mark, depth: int, value: Any
         and any(len(each) > _INLINE or "\n" in each for each in (value, old))
     ):
         yield Line(mark, depth, label, spans)
-        yield from _prose(mark, depth + 1, value, old)
+        yield from prose_lines(mark, depth + 1, value, old)
     elif mark == "~" and differ_in_masked_part(old, value):
         yield code(values.preview(value, _LONGEST_CODE), f"{SECRET_CHANGED}: ")
     elif not values.unfolds(value) or isinstance(value, values.Table | values.Column | values.Array):
@@ -159,7 +160,8 @@ def _label(name: values.Name | Removed) -> str:
     return f"{key_name(column_name(name))[:_LONGEST_CODE]}:"
 
 
-def _prose(mark: Mark, depth: int, text: str, old: str) -> Iterator[Line]:
+def prose_lines(mark: Mark, depth: int, text: str, old: str) -> Iterator[Line]:
+    """The lines of one of the user's texts. If it changed, the words that differ from `old` are marked."""
     if mark == "~" and differ_in_secret(old, text) and not values.equal(old, text):
         yield Line(mark, depth, f"{SECRET_CHANGED}:", [(0, len(SECRET_CHANGED) + 1, "changed")])
         mark = " "

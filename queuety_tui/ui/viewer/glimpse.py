@@ -10,6 +10,7 @@ from queuety_tui.tables.sheet import Sheet, is_tabular
 from queuety_tui.ui.table.view import TableRows
 from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
 from queuety_tui.ui.viewer.subject import Subject
+from queuety_tui.ui.viewer.transcript import conversation_preview
 
 _CONTEXT = 3  # Rows that show above the first change.
 _MOST_ROWS = 2_000  # Of a document, that are looked through for a change.
@@ -17,6 +18,8 @@ _LONG_TEXT = 50
 
 
 def glimpse(subject: Subject, width: int, height: int) -> list[Text]:
+    if latest := conversation_preview(subject, width, height):
+        return latest
     grid = subject.matcher.grid(subject.view) if is_tabular(subject.view) else None
     if grid is None or _is_mostly_text(grid):
         return _of_document(subject, width, height)
@@ -26,7 +29,7 @@ def glimpse(subject: Subject, width: int, height: int) -> list[Text]:
 
 
 def _is_mostly_text(grid: comparing.Grid) -> bool:
-    """A list of messages reads better as a document."""
+    """A list of long texts reads better as a document."""
     if grid.items is None:
         return False
     rows = comparing.sample_of(range(grid.rows), 10)

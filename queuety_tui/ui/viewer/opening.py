@@ -7,11 +7,13 @@ from textual.screen import Screen
 from textual.widget import Widget
 
 from queuety.comparing import ABSENT
+from queuety_tui.common.conversations import is_conversation
 from queuety_tui.tables.sheet import is_tabular
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.table_screen import TableViewer
 from queuety_tui.ui.viewer.text_screen import TextViewer
+from queuety_tui.ui.viewer.transcript_screen import TranscriptViewer
 from queuety_tui.ui.widgets.row_list import Scroller
 
 
@@ -26,6 +28,8 @@ def open_subject(screen: Screen[Any], subject: Subject, source: Source | None = 
 
 
 def _viewer_for(subject: Subject, source: Source | None) -> Viewer:
+    if is_conversation(subject.view):
+        return TranscriptViewer(subject, source)
     was_emptied = type(subject.view) is list and not subject.view and is_tabular(subject.old)
     viewer = TableViewer if was_emptied or is_tabular(subject.view) else TextViewer
     return viewer(subject, source)

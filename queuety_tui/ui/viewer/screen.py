@@ -10,6 +10,8 @@ from textual.binding import Binding, BindingType
 
 from queuety import QueuetyError
 from queuety.comparing import ABSENT, Count
+from queuety.values import Name
+from queuety_tui.common.members import Removed
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.common.text import printable
@@ -124,9 +126,13 @@ class Viewer(FullScreen[None]):
             self._follow()
 
     def action_edit(self) -> None:
+        self.edit((), self.current_match())
+
+    def edit(self, inside: tuple[Name | Removed, ...], at: Occurrence | None = None) -> None:
+        """Close this, and open the editor on a path inside the subject."""
         assert self.source
         self.finish(None)
-        self.app.call_later(self.source.edit, self.current_match())
+        self.app.call_later(self.source.edit, inside, at)
 
     def action_find(self) -> None:
         def read(text: str) -> Answer[str]:

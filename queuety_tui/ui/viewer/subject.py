@@ -7,8 +7,10 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from queuety.comparing import ABSENT, Count, RowChanges
+from queuety.records import Appended
 from queuety.values import Name
 from queuety_tui.common.matcher import Matcher
+from queuety_tui.common.members import Removed
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice
 
@@ -28,6 +30,7 @@ class Subject:
     topic: str = ""
     is_slow: bool = False
     counted: Callable[[list[Count]], None] = lambda counts: None  # It is told what a comparison has found.
+    appended: Appended | None = None  # What `queuety.append` did, if that is how the list changed.
 
     @classmethod
     def of(cls, title: str, view: Any, old: Any = ABSENT, note: str = "") -> Subject:
@@ -80,8 +83,8 @@ class Source(Protocol):
     def command(self, key: str) -> None:
         """Do what a key does on the debugger's own screen."""
 
-    def edit(self, at: Occurrence | None) -> None:
-        """Open the editor on the subject, at a match if there is one."""
+    def edit(self, inside: tuple[Name | Removed, ...], at: Occurrence | None) -> None:
+        """Open the editor on a path inside the subject, at a match if there is one."""
 
     def opened(self) -> None: ...
 

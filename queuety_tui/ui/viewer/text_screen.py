@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import ClassVar
 
 from rich.text import Text
@@ -17,11 +17,11 @@ from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import Occurrence, next_index
 from queuety_tui.ui.viewer import exporting
-from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
+from queuety_tui.ui.viewer.document import Line, Row, document_lines, draw_row, wrapped
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.widgets.line import Hint
-from queuety_tui.ui.widgets.row_list import Scroller
+from queuety_tui.ui.widgets.row_list import RowList, Scroller
 from queuety_tui.ui.widgets.rows import Page
 
 _CONTEXT = 3  # Rows that stay in view above a match or a change.
@@ -68,12 +68,12 @@ class TextViewer(Viewer):
         Binding("W", "save", "Write the value to a file"),
     ]
 
-    def __init__(self, shown: Subject, source: Source | None = None) -> None:
-        super().__init__("Text" if isinstance(shown.view, str) else "Value", shown, source)
-        self.list = DocumentList()
-        self._document = DocumentRows()
-        self._counting = self.background()
-        self._marks_changes = True
+    def __init__(self, shown: Subject, source: Source | None = None, title: str = "Value") -> None:
+        super().__init__("Text" if isinstance(shown.view, str) else title, shown, source)
+        self.list: RowList = DocumentList()
+        self.document = DocumentRows()
+        self.reading = self.background()
+        self.marks_changes = True
         self._changes: list[int] = []  # The first row of each run of marked rows.
         self._matches: list[int] = []
         self._visited = (-1, -1)  # The row last gone to, and the top row that this gave.
@@ -87,25 +87,41 @@ class TextViewer(Viewer):
             self.load()
 
     def load(self) -> None:
-        shown = self.shown
         self._width = min(self.size.width - 2, _WIDEST)
-        is_text = isinstance(shown.view, str)
-        changes = [Hint("]", "Next change"), Hint("c", "Hide changes" if self._marks_changes else "Show changes")]
+        self.offer(self.hints())
+        self.read()
+
+    def hints(self) -> list[Hint]:
+        changes = [Hint("]", "Next change"), Hint("c", "Hide changes" if self.marks_changes else "Show changes")]
         edit = [Hint("e", "Edit")] if self.check_action("edit", ()) else []
-        self.offer(
-            [
-                Hint("/", "Find"),
-                *(changes if shown.has_changed else []),
-                *self.step_hints(),
-                *edit,
-                Hint("y", "Copy"),
-                Hint("W", "Save"),
-            ]
-        )
-        if shown.has_changed and not is_text:
-            self._counting.run("Comparing", shown.counts, self._show_counts)
+        more = [*self.step_hints(), *edit, Hint("y", "Copy"), Hint("W", "Save")]
+        return [Hint("/", "Find"), *(changes if self.shown.has_changed else []), *more]
+
+    def read(self) -> None:
+        """Count the subject's changes, and lay it out."""
+        if self.shown.has_changed and not isinstance(self.shown.view, str):
+            self.reading.run("Comparing", self.shown.counts, self._show_counts)
+        self.lay_out()
+
+    def lines(self) -> Iterator[Line] | None:
+        """The document's lines. None means that they are not ready, and `lay_out` will be called again."""
+        shown = self.shown
+        if shown.view is ABSENT:
+            return iter(())
+        return document_lines(shown.view, shown.old if self.marks_changes else ABSENT, shown.line_up)
+
+    def show_start(self, changes: list[int]) -> None:
+        """Go to the first change, unless that is in view or the user has scrolled."""
+        if changes and not self.list.top and changes[0] >= self.size.height - 2 - _CONTEXT:
+            self.go_to_row(changes[0])
+
+    def go_to_row(self, row: int) -> None:
+        self.list.show(self.document, selected=row, top=row - _CONTEXT)
+        self._visited = (row, max(0, min(row - _CONTEXT, len(self.document) - self.list.size.height)))
+
+    def lay_out(self) -> None:
         self.work(self._lay_out())
-        if self.list.rows is not self._document:  # The rows on show may be another frame's. Blanks keep the place.
+        if self.list.rows is not self.document:  # The rows on show may be another frame's. Blanks keep the place.
             blank = Page(self._width)
             blank.rows(len(self.list.rows), lambda index: Text())
             self.list.show(blank)
@@ -115,7 +131,7 @@ class TextViewer(Viewer):
 
     def current_match(self) -> Occurrence | None:
         """It is the one last gone to, unless the user has scrolled from that to another."""
-        document = self._document
+        document = self.document
         if document.pattern is None or not self._matches:
             return None
         index, _ = self._visited
@@ -127,7 +143,7 @@ class TextViewer(Viewer):
 
     def action_match(self, direction: int) -> None:
         position = self._go_to_next(self._matches, direction)
-        has_masks = not self._matches and self._document.has_masks()
+        has_masks = not self._matches and self.document.has_masks()
         self.say_match(position, len(self._matches), has_masks=has_masks)
 
     def action_change(self, direction: int) -> None:
@@ -138,7 +154,7 @@ class TextViewer(Viewer):
             self.say("No change is marked here.")
 
     def action_switch_changes(self) -> None:
-        self._marks_changes = not self._marks_changes
+        self.marks_changes = not self.marks_changes
         self.load()
 
     def action_copy(self) -> None:
@@ -159,30 +175,31 @@ class TextViewer(Viewer):
         """The first rows show while the rest are made. At first it opens on the first change."""
         shown = self.shown
         top = self.list.top
-        document = self._document = DocumentRows()
+        document = self.document = DocumentRows()
         document.pattern = re.compile(re.escape(self.sought), re.IGNORECASE) if self.sought else None
         changes = self._changes = []
         matches = self._matches = []
-        if shown.view is not ABSENT:
-            old = shown.old if self._marks_changes else ABSENT
-            for index, row in enumerate(wrapped(document_lines(shown.view, old, shown.line_up), self._width)):
-                if row.mark != " " and (not index or document.rows[-1].mark == " "):
-                    changes.append(index)
-                if any(row.start <= start < row.stop for start, _ in document.found(row)):
-                    matches.append(index)
-                document.rows.append(row)
-                if index % 500 == 499:
-                    if index > top:
-                        self.list.show(document)
-                    yield f"Laying out: {index:,} rows"
+        lines = self.lines()
+        if lines is None:
+            return
+        for index, row in enumerate(wrapped(lines, self._width)):
+            if row.mark != " " and (not index or document.rows[-1].mark == " "):
+                changes.append(index)
+            if any(row.start <= start < row.stop for start, _ in document.found(row)):
+                matches.append(index)
+            document.rows.append(row)
+            if index % 500 == 499:
+                if index > top:
+                    self.list.show(document)
+                yield f"Laying out: {index:,} rows"
         self.list.show(document, top=None if self.list.rows is document else top)
         if to_match and self.sought:
             self._visited = (-1, -1)
             self.action_match(1)
-        elif changes and not self.list.top and changes[0] >= self.size.height - 2 - _CONTEXT:
-            self._go_to_next(changes, 1)
         elif isinstance(shown.view, str) and not shown.view:
             self.say(Phrase("The text is empty."), "dim")
+        else:
+            self.show_start(changes)
 
     def _go_to_next(self, rows: list[int], direction: int) -> int:
         """Scroll to the next of these rows, going round at the end, and return which it is."""
@@ -191,9 +208,5 @@ class TextViewer(Viewer):
         visited, top = self._visited
         here = visited if top == self.list.top else self.list.top - 1
         position = next_index(rows, here, direction)
-        self.list.show(self._document, top=rows[position] - _CONTEXT)
-        self._visited = (
-            rows[position],
-            max(0, min(rows[position] - _CONTEXT, len(self._document) - self.list.size.height)),
-        )
+        self.go_to_row(rows[position])
         return position

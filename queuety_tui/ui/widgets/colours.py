@@ -9,10 +9,12 @@ from rich.text import Text
 from queuety import values
 from queuety.comparing import Count, Piece
 from queuety_tui.common.changes import count_text
+from queuety_tui.common.conversations import Conversation
 from queuety_tui.common.text import printable, printable_json
 from queuety_tui.ui.theme import MARK_STYLES
 
 WORD_STYLES = {" ": "", "+": "word.added", "-": "word.removed"}
+ROLE_STYLES = {"user": "plain", "assistant": "accent", "tool": "string"}
 _TOKEN = re.compile(
     r"""(?P<field>"(?:[^"\\]|\\.)*"(?=:)|\b\w+(?==))"""
     r"""|(?P<string>b?"(?:[^"\\]|\\.)*"?|b?'(?:[^'\\]|\\.)*'?)"""
@@ -38,6 +40,18 @@ def coloured(view: Any, most: int) -> Text:
 def marked_words(pieces: Iterable[Piece], style: str = "") -> Text:
     """A line break is shown as ↵, so that the text stays on one line."""
     return Text.assemble(*((printable(text.replace("\n", "↵")), WORD_STYLES[mark] or style) for mark, text in pieces))
+
+
+def summed_up(conversation: Conversation, width: int) -> Text:
+    """The number of messages, and as much more as fits. A problem for which there is no room leaves a `!`."""
+    count, *facts = conversation.facts()
+    problems = conversation.problems()
+    text = Text(count, "dim")
+    for said in [*problems, *facts]:
+        if text.cell_len + len(" · ") + len(said) > width:
+            return text.append(" !" if said in problems else "", "warning")
+        text.append(" · ").append(said, "warning" if said in problems else "")
+    return text
 
 
 def marked_counts(counts: Iterable[Count], *, brief: bool = False) -> Text:

@@ -2,6 +2,8 @@
 
 import pytest
 
+from queuety import values
+
 FLOW = """
 import dataclasses, datetime, decimal, numpy
 
@@ -88,3 +90,54 @@ def test_a_pandas_and_scikit_learn_pipeline_steps_prunes_rewinds_and_forks(drive
         assert ui.debugger.level.snapshot.data()["accuracy"] < weak
 
     drive("train_model", scenario, size=(170, 46))
+
+
+JOB = """
+class Job:
+    def __init__(self, tries):
+        self._client = {"host": "example"}
+        self.error = None
+        self._tries = tries
+        self.tags = []
+        self.name = "load"
+        self.rows = 0
+
+def make(state):
+    return {"job": Job(1), "after": 1}
+
+def retry(state):
+    return {"job": Job(2)}
+
+queuety.workflow("w").then(make).then(retry).dispatch()
+"""
+
+
+def inside(ui):
+    """The names in the rows of the State pane's first key."""
+    tree = ui.screen.state.view
+    paths = [tree.row(index).path for index in range(len(tree))]
+    return [getattr(path[-1], "value", path[-1]) for path in paths if path[0] == "job" and path[1:]]
+
+
+@pytest.mark.long
+def test_private_and_empty_fields_are_folded_unless_changed_or_sought(drive):
+    async def scenario(ui):
+        await ui.press("s", "1")
+        assert 'Job name: "load", rows: 0, …' in ui.row("#state", "job")
+        job = ui.screen.state.view.value(ui.screen.state.view.key_node("job"))
+        assert values.preview(job, 40).startswith('Job(name="load", rows=0, _client=')
+        await ui.press("3")
+        assert inside(ui) == ["name", "rows", "private or empty"]
+        assert ui.row("#state", "private") == "▸ 4 private or empty"
+        await ui.press("s")
+        assert inside(ui) == ["_tries", "name", "rows", "private or empty"]
+        assert ui.row("#state", "_tries") == "~ _tries 1 → 2"
+        await ui.press("/")
+        await ui.type("example")
+        await ui.press("enter")
+        assert ui.screen.state.node.path == ("job", "_client", "host")
+        assert inside(ui)[3:] == ["private or empty", "_client", "host", "error", "tags"]
+        await ui.press("up", "up", "space")
+        assert ui.row("#state", "private") == "▸ 3 private or empty"
+
+    drive(JOB, scenario, size=(120, 36))

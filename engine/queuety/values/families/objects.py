@@ -61,6 +61,7 @@ _ONLY_CLOUDPICKLE: tuple[type, ...] = (
     type({}.items()),
 )
 
+_MAY_BE_EMPTY = frozenset({type(None), str, bytes, list, tuple, dict, set, frozenset})
 _SPARSE_FLAGS = {"_has_canonical_format", "_has_sorted_indices"}
 _TREE_COUNTERS = slice(7, 11)  # Where a search tree's state counts the queries that it has answered.
 
@@ -74,6 +75,19 @@ class Instance(Opaque):
 
     def _read_fields(self) -> Mapping[Any, Any]:
         return {name: holder[key] for name, (holder, key) in self._recipe.field_places().items()}
+
+
+def minor_fields(view: Any) -> list[Name]:
+    """The names of an object's private or empty fields, which are shown after the others.
+
+    Private fields are all that some objects have, and then only the empty ones are minor.
+    """
+    if not isinstance(view, Instance) or view._text or view._recipe.items or view._recipe.entries:
+        return []
+    fields = view.fields
+    filled = {name for name, member in fields.items() if type(member) not in _MAY_BE_EMPTY or member}
+    major = {name for name in filled if not str(name).startswith("_")} or filled
+    return [name for name in fields if name not in major] if major else []
 
 
 class FieldsFamily(Family):
@@ -90,7 +104,10 @@ class FieldsFamily(Family):
     def spell(self, view: Any, spell: Spell) -> Iterator[str]:
         if view._text:
             return iter([view._text])
-        return spell_fields(self.type_name(view), view.fields, spell)
+        fields = dict(view.fields)
+        for name in minor_fields(view):
+            fields[name] = fields.pop(name)  # This moves it to the end.
+        return spell_fields(self.type_name(view), fields, spell)
 
     def as_json(self, view: Opaque, packing: Packing) -> Node:
         fields = {getattr(name, "text", str(name)): member for name, member in view.fields.items()}
