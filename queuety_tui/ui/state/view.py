@@ -22,7 +22,7 @@ from queuety_tui.common.changes import (
     differ_in_words,
     words_in_context,
 )
-from queuety_tui.common.conversations import Message, is_surely_message, read_message
+from queuety_tui.common.conversations import Conversation, Message, is_surely_message, read_message
 from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
 from queuety_tui.ui.state.listing import Group, Node
@@ -97,10 +97,20 @@ class TreeRows:
         """The room for a table's shape, or for what changed in it. These matter more than the end of the row."""
         if not node.stored or not node.foldable:
             return 0
-        counts = self.tree.counts(node) if node.old_stored and node.old_stored.unfolds else None
+        counts = self._counts(node) if node.old_stored and node.old_stored.unfolds else None
         if counts:
             return marked_counts(counts).cell_len
         return self._brief(node, 0, True).cell_len if node.stored.binary_size else 0
+
+    def _conversation(self, node: Node) -> Conversation | None:
+        return self.tree.decoded.matcher.conversation(self.tree.value(node)) if is_small(node) else None
+
+    def _counts(self, node: Node) -> list[Count] | None:
+        """A conversation's row names its messages already, and it has no rows or columns."""
+        counts = self.tree.counts(node)
+        if counts and self._conversation(node):
+            return [each._replace(noun="") if each.number else each for each in counts if each.noun != "column"]
+        return counts
 
     def _label(self, node: Node) -> str:
         name = node.path[-1]
@@ -142,9 +152,9 @@ class TreeRows:
             recording = self.tree.snapshot.timeline.recording
             summary = self.tree.decoded.masking.summary(recording, str(node.path[0]), node.stored)
             return Text(printable_json(summary), "string" if node.stored.is_text else "dim")
-        value = self.tree.value(node)
-        if is_small(node) and (conversation := self.tree.decoded.matcher.conversation(value)):
+        if conversation := self._conversation(node):
             return summed_up(conversation, width)
+        value = self.tree.value(node)
         text = brief(value, 0 if is_open else width)
         if not node.foldable or is_open:
             return text
@@ -163,7 +173,7 @@ class TreeRows:
         is_spelled_out = is_open and not node.stored  # By the rows inside it.
         counts = None
         if not is_spelled_out:
-            counts = self.tree.counts(node)
+            counts = self._counts(node)
         elif isinstance(node.value, values.Column):
             counts = node.counts
         if isinstance(node.value, values.Column) and node.old.dtype != node.value.dtype:

@@ -44,7 +44,7 @@ class Transcript:
         self._marks: dict[int, Mark] = {}  # By the index of each added or changed message.
         self._old_texts: dict[Part, str] = {}
         names: Sequence[int | Removed] = range(len(self.conversation.messages))
-        if marks_changes and subject.has_changed:
+        if marks_changes and subject.has_changed and names:
             names = self._compare(subject)
         trimmed = [name for name in names if isinstance(name, Removed)]
         gone = Conversation([subject.old[name.index] for name in trimmed])

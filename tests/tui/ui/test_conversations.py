@@ -176,6 +176,10 @@ def test_a_changed_result_is_marked_beside_its_call():
     assert lines(new, old)[-3:] == ['weather(city="Oslo")', "~→", "~1112°"]
 
 
+def test_a_value_that_is_no_longer_a_conversation_has_no_messages():
+    assert lines({"a": 1}, {"a": 2}) == lines([OSLO], [QUESTION]) == []
+
+
 def test_the_preview_has_the_latest_messages():
     subject = Subject.of("m", [said("user", f"Number {number}") for number in range(10_000)])
     shown = [row.plain.strip() for row in conversation_preview(subject, 40, 5)]
@@ -204,7 +208,9 @@ def test_a_transcript_marks_what_was_added_trimmed_and_left_alone(drive, size):
         await ui.press("s")
         assert "4 messages" in ui.row("#state", "messages")
         assert ui.row("#state", "[0]").startswith("+ ▸ [0] user Is Oslo cold?")
-        await ui.press("s", "enter")
+        await ui.press("s")
+        assert re.search("6 messages.* -2 [+]4", ui.row("#state", "messages"))
+        await ui.press("enter")
         shown = rows(ui)
         assert shown[:7] == [
             *("- user [0]", "- │ Is Oslo cold?", "- assistant [1] · 1,200 tokens in, 15 out", '- weather(city="Oslo")'),
@@ -278,4 +284,4 @@ def test_a_script_has_it_too_with_secrets_masked_and_text_left_as_text(drive, tm
         await ui.press("enter")
         assert rows(ui)[-1].startswith("+ │ needle")
 
-    drive(script, scenario)
+    drive(script, scenario, is_script=True)

@@ -36,7 +36,7 @@ def test_dropped_duplicates_are_struck_through_where_they_stood(drive):
 def test_a_trim_removes_the_first_message_and_a_changed_word_shows_in_context(drive):
     async def scenario(ui):
         await ui.press("s", "s")
-        assert ui.row("#state", "[0]") == '- ▸ [0] role: "user", content: "Message 0"'
+        assert ui.row("#state", "[0]") == "- ▸ [0] user Message 0"
         assert "Answer brieflyfully and" in ui.row("#state", "prompt")
 
     drive(CHAT, scenario, snapshot=True)
