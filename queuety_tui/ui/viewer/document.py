@@ -85,7 +85,7 @@ def wrapped(lines: Iterable[Line], width: int) -> Iterator[Row]:
             yield Row(line, start, len(text))
 
 
-def draw_row(row: Row, width: int, found: Iterable[tuple[int, int]] = ()) -> Text:
+def draw_row(row: Row, width: int, found: Iterable[tuple[int, int]] = (), *, is_selected: bool = False) -> Text:
     """`found` has the stretches of the row's line that match a search."""
     line, start, stop = row
     text = Text(line.text[start:stop])
@@ -100,7 +100,7 @@ def draw_row(row: Row, width: int, found: Iterable[tuple[int, int]] = ()) -> Tex
             text.stylize(style, max(0, first - start), last - start)
     drawn = Text.assemble((row.mark, MARK_STYLES[row.mark]), " ", (_margin(line, width), "faint"), text)
     drawn.truncate(width, overflow="crop", pad=True)
-    if line.mark in ROW_TINTS:
+    if line.mark in ROW_TINTS and not is_selected:  # The tint would hide the cursor.
         drawn.stylize_before(ROW_TINTS[line.mark])
     return drawn
 

@@ -29,7 +29,8 @@ _WIDEST = 120  # Longer lines are hard to read.
 
 
 class DocumentRows:
-    def __init__(self) -> None:
+    def __init__(self, shown_in: RowList) -> None:
+        self._list = shown_in
         self.rows: list[Row] = []
         self.pattern: re.Pattern[str] | None = None
 
@@ -53,7 +54,8 @@ class DocumentRows:
         return any(MASK in row.line.text for row in self.rows if row.start == 0)
 
     def draw(self, index: int, width: int) -> Text:
-        return draw_row(self.rows[index], width, self.found(self.rows[index]))
+        is_selected = index == self._list.selected and self._list.selected_row_style() is not None
+        return draw_row(self.rows[index], width, self.found(self.rows[index]), is_selected=is_selected)
 
 
 class DocumentList(Scroller):
@@ -71,7 +73,7 @@ class TextViewer(Viewer):
     def __init__(self, shown: Subject, source: Source | None = None, title: str = "Value") -> None:
         super().__init__("Text" if isinstance(shown.view, str) else title, shown, source)
         self.list: RowList = DocumentList()
-        self.document = DocumentRows()
+        self.document = DocumentRows(self.list)
         self.reading = self.background()
         self.marks_changes = True
         self._changes: list[int] = []  # The first row of each run of marked rows.
@@ -175,7 +177,7 @@ class TextViewer(Viewer):
         """The first rows show while the rest are made. At first it opens on the first change."""
         shown = self.shown
         top = self.list.top
-        document = self.document = DocumentRows()
+        document = self.document = DocumentRows(self.list)
         document.pattern = re.compile(re.escape(self.sought), re.IGNORECASE) if self.sought else None
         changes = self._changes = []
         matches = self._matches = []

@@ -109,7 +109,8 @@ def result(id, text):
 
 def first(state):
     advice = "It is 12° in Oslo, and rain is on its way from the west, so take a coat and leave the bicycle at home."
-    return {"messages": [{"role": "user", "content": "Is Oslo cold?"}, call("a", "Oslo"), result("a", "12°"), Reply(advice)]}
+    question = {"role": "user", "content": "Is Oslo cold?"}
+    return {"messages": [question, call("a", "Oslo"), result("a", "12°"), Reply(advice)]}
 
 def second(state):
     new = [{"role": "user", "content": "And Rome and Bern?"}, call("b", "Rome"), result("b", "24°"), call("c", "Bern")]

@@ -141,3 +141,17 @@ def test_private_and_empty_fields_are_folded_unless_changed_or_sought(drive):
         assert ui.row("#state", "private") == "▸ 3 private or empty"
 
     drive(JOB, scenario, size=(120, 36))
+
+
+@pytest.mark.long
+def test_every_row_is_found_where_it_is_drawn_among_folded_fields(drive):
+    async def scenario(ui):
+        for key in "ss234560":
+            await ui.press(key)
+            for path in (("after",), ("job", 1, "_client", "host")):
+                select(ui, *path)
+                tree = ui.screen.state.view
+                assert tree.row(tree.find(path)).path == path
+                assert [tree.find(tree.row(index).path) for index in range(len(tree))] == list(range(len(tree)))
+
+    drive(JOB.replace("Job(1)", "[Job(Job(1)), Job(1)]").replace("Job(2)", "[Job(Job(2)), Job(1)]"), scenario)
