@@ -135,3 +135,12 @@ def test_set_and_from_choose_the_variable_and_the_line(tmp_path):
     record(tmp_path)
     assert resume(tmp_path, "--from", "line:3", "--set", "a=5").stdout == "5\n"
     assert "Name one by its line" in resume(tmp_path, "--from", "line:9").stderr
+
+
+def test_a_new_file_in_a_listed_folder_is_a_change_and_the_script_s_own_is_not(tmp_path):
+    write(tmp_path, "1", "data/a.txt")
+    write(tmp_path, "import glob\nprint(len(glob.glob('data/*.txt')))\nopen('data/report.md', 'w').close()")
+    record(tmp_path)
+    assert resume(tmp_path).stdout == ""
+    write(tmp_path, "2", "data/b.txt")
+    assert resume(tmp_path).stdout == "2\n"

@@ -215,7 +215,7 @@ def test_quitting_runs_finally_blocks_and_nothing_else(debug, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("seed", (108, 109, 112, 130, 141, 144, 152, 159))
+@pytest.mark.parametrize("seed", [108, 109, 112, 130, 141, 144, 152, 159])
 def test_a_random_edit_gives_in_the_same_process_what_a_fresh_run_gives(tmp_path, monkeypatch, seed):
     project = RandomProject(seed, tmp_path)
     monkeypatch.chdir(project.folder)

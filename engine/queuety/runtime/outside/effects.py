@@ -12,7 +12,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -161,7 +161,7 @@ class Watch:
         return None if is_elsewhere and (path.startswith(_SYSTEM_FOLDERS) or _CACHE_FOLDER.search(path)) else path
 
 
-def stamp_of(path: str) -> str:
+def stamp_of(path: str, without: Container[str] = ()) -> str:
     """A text that changes when the file's contents do. For a path that ends in a slash, those are the files' names."""
     if path.startswith("$"):
         return fingerprint(os.fsencode(repr(_first_environment.get(path[1:]))))
@@ -171,7 +171,7 @@ def stamp_of(path: str) -> str:
             watch.is_paused = True
         if path.endswith(os.sep):
             names = sorted(name for name in os.listdir(path) if ".queuety" not in name and name != "__pycache__")
-            return xxhash.xxh3_64_hexdigest(os.fsencode("/".join(names)))
+            return xxhash.xxh3_64_hexdigest(os.fsencode("/".join(name for name in names if path + name not in without)))
         facts = os.stat(path)
         if not stat.S_ISREG(facts.st_mode):
             return MISSING

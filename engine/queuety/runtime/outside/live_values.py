@@ -355,9 +355,7 @@ class LiveValues:
             for name, known in zip(group, members, strict=True):
                 if known.together and known.together != together:
                     found.together.setdefault(known.together, None)
-                if known.kind in ("iterator", "view") and any(
-                    looks[other].has_changed for other in group
-                ):  # What it reads from may have changed.
+                if known.kind in ("iterator", "view") and has_changed:  # What it reads from has changed.
                     found.handles.setdefault(name, Handle(known.kind, is_new=False))
                 known.group = group
                 known.together = together

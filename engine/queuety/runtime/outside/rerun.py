@@ -97,8 +97,14 @@ def changed_inputs(timeline: Timeline) -> dict[int, str]:
     recording = timeline.recording
     everywhere = (recording.record(*place) for place in recording.recorded_order())
     left = {(effect.what, effect.stamp) for record in everywhere for effect in record.details.effects}
+    stamps = {(path, number): stamp for (path, stamp), number in reads}
+
+    def is_as_it_was(path: str, number: int) -> bool:
+        """Whether it is a folder that has gained only the run's own files."""
+        return path.endswith(os.sep) and stamp_of(path, without={file for file, _ in left}) == stamps[path, number]
+
     return {
         number: f"{os.path.basename(path.rstrip(os.sep))} changed"
         for path, number in reversed(changed)
-        if (path, stamp_now(path)) not in left
+        if (path, stamp_now(path)) not in left and not is_as_it_was(path, number)
     }
