@@ -144,7 +144,7 @@ class _Execution:
             record = launch.record or call.record
             if record is not None:
                 definition.identify()
-            run = launch.begin(definition, call.payload, runtime)
+            run = launch.begin(definition, call.payload, runtime, history=call.history)
             if record is not None:
                 run.recording.move_to(Path(record).absolute())
             self._note_dispatch(run, reported=0)

@@ -24,7 +24,7 @@ _OPTIONS = {
     ),
     "payload": click.option("--payload", metavar="FILE.json", help="Use this payload; - is standard input."),
     "assignments": click.option("--set", "assignments", metavar="KEY=JSON", multiple=True, help="Set one key."),
-    "prune": click.option("--prune", metavar="N|off", help="Use this window, or turn pruning off."),
+    "prune": click.option("--prune", metavar="N|auto|off", help="Use this window, or prune by need, or never."),
     "keep": click.option("--keep", metavar="KEY", multiple=True, help="Never prune this key, too."),
     "record": click.option("--record", type=_PATH, metavar="PATH", help="Write the recording to this new file."),
     "resume": click.option("--resume", type=_PATH, metavar="RECORDING", help="Go on with a recorded run."),
@@ -43,7 +43,6 @@ _OPTIONS = {
 _ONLY_FOR_WORKFLOWS = {
     "dispatch": "--dispatch",
     "payload": "--payload",
-    "prune": "--prune",
     "keep_finished": "--keep-finished",
     "reuse": "--reuse",
     "signals": "--signal",
@@ -119,6 +118,8 @@ class LaunchOptions:
             raise QueuetyError(f"--script steps through the whole of {path}. Leave out :{name}.")
         if option := next((option for key, option in _ONLY_FOR_WORKFLOWS.items() if given[key]), None):
             raise QueuetyError(f"{path} is run as a script, and {option} is for workflows. A script's own go after --.")
+        if given["prune"] is not None and isinstance(_window(given["prune"]), int):
+            raise QueuetyError(f"{path} is run as a script, which has no window. Use --prune auto.")
         if given["assignments"] and not given["resume"]:
             raise QueuetyError("In a script, --set changes a recorded variable. Add --resume RECORDING.")
 
@@ -187,9 +188,11 @@ def _pair(option: str, what: str, pair: str) -> tuple[str, Any]:
         raise QueuetyError(f"{error}\nA string needs JSON's quotes: {option} '{name}=\"text\"'") from None
 
 
-def _window(text: str) -> int | Literal["off"]:
+def _window(text: str) -> int | Literal["auto", "off"]:
+    if text.lower() == "auto":
+        return "auto"
     if text.lower() == "off":
         return "off"
     if not (text.isascii() and text.isdigit() and len(text) < 19 and int(text) >= 1):
-        raise QueuetyError(f"--prune takes a window of 1 or more, or off, not {text!r}.")
+        raise QueuetyError(f"--prune takes a window of 1 or more, auto or off, not {text!r}.")
     return int(text)

@@ -1,11 +1,14 @@
 """`queuety run`."""
 
 import sys
+from dataclasses import replace
 
 import click
 
-from queuety import PrunedKeyError, Run
+from queuety import PrunedKeyError, QueuetyError, Run
 from queuety.analysis import Finding, step_findings
+from queuety.recording import Recording
+from queuety.records import STATEMENT
 from queuety_tui.cli.execute import execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
 from queuety_tui.cli.report import Report, say_findings
@@ -28,10 +31,13 @@ Examples:
 @click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
 @click.option("--state", is_flag=True, help="Print each frame's whole state too.")
 @click.option("--quiet", is_flag=True, help="Print only what a script prints, as python would.")
+@click.option("--no-history", is_flag=True, help="Keep only the values that the run still needs.")
 @sigterm_interrupts()
-def run(file: str, options: LaunchOptions, as_json: bool, state: bool, quiet: bool) -> None:
+def run(file: str, options: LaunchOptions, as_json: bool, state: bool, quiet: bool, no_history: bool) -> None:
     """Run a script or a workflow without the UI: a line a step, then a summary of the state."""
-    launch = options.launch(file)
+    launch = replace(options.launch(file), history=not no_history)
+    if no_history and launch.resume and Recording(launch.resume).keeps_history:
+        raise QueuetyError(f"{launch.resume} was begun with history, and keeps it. Leave out --no-history.")
     masking = Masking()
     if quiet and (as_json or state):
         raise click.UsageError("--quiet prints no frames, so it cannot go with --json or --state.")
@@ -51,4 +57,4 @@ def _is_mended(run: Run, finding: Finding) -> bool:
     record = run.timeline[finding.frame]
     if run.status != "completed" or finding.severity != "error" or finding.count > 1 or record.details.child:
         return False
-    return record.error is not None and record.error.type == PrunedKeyError.__name__
+    return record.error is not None and (record.error.type == PrunedKeyError.__name__ or record.kind == STATEMENT)

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 from queuety import QueuetyError, Run
 from queuety.recording import Head, Recording
+from queuety.records import Pruning
 from queuety.runtime import Rerun
 from queuety.scripts import (
     Host,
@@ -24,6 +25,7 @@ from queuety_tui.cli.report import Report, flush_script_output, say
 from queuety_tui.cli.sigterm import leave_sigterm_alone
 from queuety_tui.cli.streams import masking_script_output
 from queuety_tui.common.masking import Masking
+from queuety_tui.common.memory import note_memory
 from queuety_tui.common.text import printable
 from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
@@ -80,6 +82,7 @@ def execute_script(launch: Launch, masking: Masking, report: Report | None, *, i
 
     if launch.record or launch.resume or not is_quiet:
         masking.search(head.recording).note_from_now_on()
+        note_memory(head.recording)
     with ending_forks(), ExitStack() as around:
         if not is_quiet:
             around.enter_context(masking_script_output(masking))
@@ -104,7 +107,9 @@ def execute_script(launch: Launch, masking: Masking, report: Report | None, *, i
 
 def _begin(launch: Launch, script: Script) -> Head:
     recording = Recording()
-    head = begin_recording(recording, script, launch.arguments)
+    if not launch.history:
+        recording.keep_no_history()
+    head = begin_recording(recording, script, launch.arguments, launch.adjust(Pruning()))
     if launch.record:
         recording.move_to(launch.record)
     return head

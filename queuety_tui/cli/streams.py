@@ -11,6 +11,7 @@ from queuety.recording import Recording
 from queuety.runtime import Printed, mask_reopened_streams, mask_streams, release_streams
 from queuety.secrets import Pieces
 from queuety_tui.common.masking import Masking
+from queuety_tui.common.memory import note_memory
 from queuety_tui.common.text import printable
 
 
@@ -22,6 +23,7 @@ def masking_script_output(masking: Masking) -> Iterator[None]:
     def following(recording: Recording) -> Iterator[None]:
         mask_reopened_streams(masking.current_secrets)
         masking.search(recording).note_from_now_on()
+        note_memory(recording)
         yield
 
     mask_streams(masking.current_secrets)

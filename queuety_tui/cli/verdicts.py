@@ -16,6 +16,7 @@ from queuety import Run, words
 from queuety.analysis import Advice, Finding, Option, builder_line
 from queuety.pruning import describe_pruning
 from queuety.recording import Recording
+from queuety.scripts import DeadVariables, dead_variables
 from queuety_tui.cli.report import Report
 from queuety_tui.common.text import key_name, printable
 
@@ -33,15 +34,16 @@ class Verdict:
     summary: str
     findings: list[Finding]
     advice: Advice | None
-    is_script: bool
+    dead: DeadVariables | None = None  # A script has these in place of advice.
 
     @classmethod
     def of(cls, run: Run, number: int) -> Verdict:
         last = run.timeline[-1]
         pruning = describe_pruning(run.recording.pruning(last.pruning))
-        is_script = run.recording.spec(last.spec).is_script
-        summary = f"{run.name}: {run.status} at #{last.number}{'' if is_script else f', {pruning}'}"
-        return cls(number, run.name, run.status, summary, run.findings, run.advice, is_script)
+        summary = f"{run.name}: {run.status} at #{last.number}"
+        if run.recording.spec(last.spec).is_script:
+            return cls(number, run.name, run.status, summary, run.findings, None, dead_variables(run.timeline))
+        return cls(number, run.name, run.status, f"{summary}, {pruning}", run.findings, run.advice)
 
     @property
     def fails(self) -> bool:
@@ -63,6 +65,7 @@ class Verdict:
             "status": self.status,
             "findings": [finding.as_dict() for finding in self.findings],
             "advice": self.advice.as_dict() if self.advice else None,
+            **({"dead_variables": self.dead.as_dict()} if self.dead else {}),
         }
 
     def write(self, report: Report) -> None:
@@ -75,6 +78,8 @@ class Verdict:
         report.line("")
         if self.advice:
             _write_advice(report, self.advice)
+        elif self.dead:
+            _write_dead_variables(report, self.dead)
         else:
             report.heading("No advice: an export does not say which keys its steps read")
 
@@ -161,10 +166,27 @@ def _write_advice(report: Report, advice: Advice) -> None:
         _write_wrapped(report, sentence, "  ")
 
 
+def _write_dead_variables(report: Report, dead: DeadVariables) -> None:
+    if not dead.variables:
+        report.heading("No large variable is known to be held after its last use")
+        return
+    report.heading(f"{words.plural(len(dead.variables), 'large variable')} held after the last use")
+    for name, size, line, saving in dead.variables:
+        gain = f"lowers the peak by {words.size(saving)}" if saving else "does not lower the peak by itself"
+        _write_wrapped(report, f"{name} ({words.size(size)}): del {name} after line {line} {gain}.", "  ")
+    if dead.lowest_peak_bytes < dead.peak_bytes:
+        report.line("")
+        together = (
+            f"The state peaks at {words.size(dead.peak_bytes)}, and with all of these deleted at "
+            f"{words.size(dead.lowest_peak_bytes)}. --prune auto frees the tables and arrays among them."
+        )
+        _write_wrapped(report, together, "  ")
+
+
 def _sentences(advice: Advice) -> Iterator[str]:
     yield (
-        f"With pruning off the peak is {words.size(advice.unpruned_peak_bytes)}. If every key went after its last "
-        f"read it would be {words.size(advice.floor_bytes)}, which is the floor."
+        f"With pruning off the state's peak is {words.size(advice.unpruned_peak_bytes)}. If every key went after its "
+        f"last read it would be {words.size(advice.floor_bytes)}, which is the floor."
     )
     if advice.unread_keys:
         yield f"No step reads {_keys(advice.unread_keys)}."

@@ -28,7 +28,8 @@ class Launch:
     arguments: tuple[str, ...] = ()
     payload: dict[str, Any] | None = None
     assign: dict[str, Any] = field(default_factory=dict)
-    window: int | Literal["off"] | None = None
+    window: int | Literal["auto", "off"] | None = None
+    history: bool = True
     keep: frozenset[str] = frozenset()
     signals: tuple[tuple[str, Any], ...] = ()
     no_wait: bool = False
@@ -82,19 +83,18 @@ class Launch:
 
     def adjust(self, pruning: Pruning) -> Pruning:
         """The setting under `--prune` and `--keep`."""
-        if self.window is None:
-            window = pruning.window
-        elif self.window == "off":
-            window = None
-        else:
-            window = self.window
-        return Pruning(window, pruning.keep | self.keep, pruning.strict)
+        if self.window is not None:
+            pruning = pruning.with_window(None if self.window == "off" else self.window)
+        return pruning._replace(keep=pruning.keep | self.keep)
 
-    def begin(self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime) -> Run:
+    def begin(
+        self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime, *, history: bool = True
+    ) -> Run:
         """A new run in memory, from the script's payload under these options."""
         payload = self._payload(payload)
         try:
-            run = Run.begin(definition, payload, runtime, None, self.adjust(definition.settings.pruning))
+            pruning = self.adjust(definition.settings.pruning)
+            run = Run.begin(definition, payload, runtime, None, pruning, history=self.history and history)
         except BadValue as error:
             raise LoadError(f"{self.file} dispatched a payload that cannot be used. {error}") from None
         return self._signal(run)

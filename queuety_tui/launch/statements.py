@@ -21,7 +21,7 @@ def load_script(launch: Launch, source: bytes, file: Path) -> Script:
 
 
 def resumed_timeline(recording: Recording, script: Script, launch: Launch, *, forks_for_from: bool) -> Timeline:
-    """The branch that `--resume` goes on with. `--set` makes a new one, and with `forks_for_from` so does `--from`."""
+    """The branch that `--resume` goes on with. A change makes a new one, and with `forks_for_from` so does `--from`."""
     timeline = Timeline(recording, recording.newest_branch())
     recorded = recording.spec(timeline[-1].spec)
     if not recorded.is_script:
@@ -29,11 +29,13 @@ def resumed_timeline(recording: Recording, script: Script, launch: Launch, *, fo
             f"{launch.resume} is a run of the workflow {recorded.name!r}, and {launch.file} is run as a script. "
             "Resume it with the file that made it."
         )
-    if not (launch.assign or (launch.instead and forks_for_from)):
+    recorded_pruning = recording.pruning(timeline[-1].pruning)
+    pruning = launch.adjust(recorded_pruning)
+    if not (launch.assign or pruning != recorded_pruning or (launch.instead and forks_for_from)):
         return timeline
     changes = ScriptChanges(timeline, script, launch.arguments)
     at = plan_rerun(changes, frame_before(changes, launch.instead)).asked
-    return Timeline(recording, fork(recording, timeline.branch, at, assign=launch.assign).branch)
+    return Timeline(recording, fork(recording, timeline.branch, at, assign=launch.assign, pruning=pruning).branch)
 
 
 def frame_before(changes: ScriptChanges, name: str | None) -> int | None:

@@ -104,7 +104,7 @@ class StackLevel:
     def has_two_beats(self) -> bool:
         record = self.record
         pruning = self.timeline.recording.pruning(record.pruning)
-        return self.timeline.counts(record) and pruning.window is not None
+        return self.timeline.counts(record) and pruning.is_on
 
     def child(self, number: int) -> StackLevel | None:
         """The sub-workflow of a recorded frame or, one past the last, the one under way.

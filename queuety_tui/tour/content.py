@@ -137,9 +137,11 @@ def _sample(file: Path, name: str) -> Path:
     return known[name]
 
 
-def _window(file: Path, value: Any) -> int | Literal["off"] | None:
+def _window(file: Path, value: Any) -> int | Literal["auto", "off"] | None:
+    if value == "auto":
+        return "auto"
     if value == "off":
         return "off"
     if value is None or (type(value) is int and 1 <= value < 2**63):
         return value
-    raise QueuetyError(f'{file}: prune must be a whole number of 1 or more, or "off", not {value!r}.')
+    raise QueuetyError(f'{file}: prune must be a whole number of 1 or more, "auto" or "off", not {value!r}.')

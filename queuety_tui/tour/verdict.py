@@ -13,6 +13,8 @@ _SAFE = {
     "kept": "the keep list is never pruned",
     "edited": "an edit is safe until a step writes it",
     "off": "pruning is off",
+    "needed": "a later step can read it",
+    "result": "no step reads it, so it is a result",
 }
 
 
@@ -54,16 +56,20 @@ def _why(key: str, after: Snapshot) -> str:
     window = after.pruning.window
     if pruned_key := after.pruned_key(key):
         last = pruned_key.live_key
+        if pruned_key.is_auto:
+            return f"written by {last.step} (#{last.frame}), and no later step can read it"
         return f"written by {last.step} (#{last.frame}), which left the window of {window}"
     if key in record.deleted:
         return f"deleted by {record.name}"
     if record.error:
         return f"{record.name} failed, and a failed step prunes nothing"
     retention = after.retention(key)
-    if window is None:
+    if not after.pruning.is_on:
         return _SAFE["off"]
     if isinstance(retention, str):
         return _SAFE[retention]
+    if after.pruning.auto:
+        return _SAFE["needed"]
     if not after.timeline.counts(record):
         return f"{record.name} does not count towards the window"
     if key in record.written and key not in record.added:

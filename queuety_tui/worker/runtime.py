@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from queuety.recording import Head, Recording
 from queuety.runtime import Printed, Runtime, capturing_logs
+from queuety_tui.common.memory import note_memory
 from queuety_tui.launch.protocol import Load, Sleeping
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.output import OutputRelay
@@ -52,8 +53,12 @@ class WorkerRuntime(Runtime):
         self.last_printed = self.running.pop()
 
     def note_secrets(self, recording: Recording) -> None:
-        """Search the run's values here, as they are recorded, so that the screen need only read the result."""
+        """Search the run's values here, as they are recorded, so that the screen need only read the result.
+
+        Each frame gets this process's memory too.
+        """
         self.relay.masking.search(recording).note_from_now_on()
+        note_memory(recording)
 
     def key_assigned(self, key: str, value: object) -> None:
         self.relay.masking.learn_key(key, value)

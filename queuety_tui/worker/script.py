@@ -15,6 +15,7 @@ from types import CodeType, FrameType
 
 from queuety import QueuetyError
 from queuety.recording import Head, Recording, Timeline
+from queuety.records import Pruning
 from queuety.runtime import Printed, Rerun
 from queuety.scripts import (
     Block,
@@ -66,7 +67,7 @@ class ScriptDebuggee(Debuggee, Host):
             resumed_timeline(self._open(load.recording), script, load.launch, forks_for_from=True)
         elif load.first:
             recording = self._recording = Recording()
-            begin_recording(recording, script, load.launch.arguments)
+            begin_recording(recording, script, load.launch.arguments, load.launch.adjust(Pruning()))
             recording.move_to(load.recording, lock=False)
             self._runtime.note_secrets(recording)
         signal.signal(signal.SIGINT, self._interrupt)
@@ -130,7 +131,9 @@ class ScriptDebuggee(Debuggee, Host):
 
         script = self._todays_script()
         arguments = self._load.launch.arguments
-        branch = begin_recording(recording, script, arguments).branch if command.from_start == "yes" else command.branch
+        branch = command.branch
+        if command.from_start == "yes":
+            branch = begin_recording(recording, script, arguments, self._load.launch.adjust(Pruning())).branch
         if command.goal not in ("step", "continue"):
             return Stopped()
         changes = ScriptChanges(Timeline(recording, branch), script, arguments)

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from queuety import words
 from queuety.analysis.needs import KEEP, ChildNeeds, Needs, keys_across_loops
-from queuety.analysis.prediction import predict
-from queuety.pruning import total_size
+from queuety.analysis.prediction import WhatIf, what_if
+from queuety.pruning import keys_read_from, total_size
 from queuety.recording import Lifetimes, Timeline
 from queuety.records import Pruning
 
@@ -24,17 +24,19 @@ _OPTIONS_LISTED = 16  # Each can name every key.
 class Option:
     """A safe setting. There can be thousands, so each is worked out when it is looked at."""
 
-    def __init__(self, n: int, needs: Mapping[str, int], current: Pruning, lifetimes: Lifetimes, length: int) -> None:
+    def __init__(
+        self, n: int | Literal["auto"], needs: Mapping[str, int], current: Pruning, predict: Callable[[Pruning], WhatIf]
+    ) -> None:
         self.n = n
         self._needs = needs
         self._current = current
-        self._lifetimes = lifetimes
-        self._length = length
+        self._predict = predict
 
     @cached_property
     def pruning(self) -> Pruning:
-        keep = self._current.keep.union(key for key, needed in self._needs.items() if needed > self.n)
-        return Pruning(self.n, keep, self._current.strict)
+        reach = KEEP - 1 if self.n == "auto" else self.n
+        keep = self._current.keep.union(key for key, needed in self._needs.items() if needed > reach)
+        return self._current.with_window(self.n)._replace(keep=keep)
 
     @property
     def keep(self) -> list[str]:
@@ -51,7 +53,7 @@ class Option:
 
     @cached_property
     def _outcome(self) -> tuple[int, list[str]]:
-        prediction = predict(self._lifetimes, self._length, self.pruning)
+        prediction = self._predict(self.pruning)
         return prediction.peak_bytes, prediction.final_keys
 
     def as_dict(self) -> dict[str, Any]:
@@ -98,6 +100,7 @@ class Advice:
     """`options` ascend to `smallest_safe_n`. Show the `limits` wherever the advice is shown."""
 
     smallest_safe_n: int
+    windows: list[int]  # Those of the options.
     options: list[Option]
     lower_bound: bool
     caveats: list[str]
@@ -106,6 +109,7 @@ class Advice:
     unread_keys: list[str]
     children: list[ChildAdvice]
     across_loops: frozenset[str]  # The keys that need a larger window with each pass of a loop.
+    auto: Option | None  # None if the last step may read any key, so that "auto" could prune nothing before the end.
 
     @property
     def verdict(self) -> str:
@@ -118,6 +122,14 @@ class Advice:
 
     @cached_property
     def recommended(self) -> Option:
+        """The best window, or "auto" where that has a smaller peak, or the same one with fewer kept keys."""
+        best = self.best_window
+        if self.auto and (self.auto.peak_bytes, len(self.auto.keep)) < (best.peak_bytes, len(best.keep)):
+            return self.auto
+        return best
+
+    @cached_property
+    def best_window(self) -> Option:
         """The option with the smallest peak, or one that keeps fewer keys and is nearly as small.
 
         It keeps the keys that a loop's next pass would put out of the window's reach.
@@ -129,10 +141,10 @@ class Advice:
         near = [option for option in weighed if option.peak_bytes <= smallest * _NEARLY]
         return min(near, key=lambda option: len(option.pruning.keep))
 
-    def option_at(self, n: int) -> Option:
+    def option_at(self, n: int | Literal["auto"]) -> Option:
         """The safe setting with any window, listed or not."""
         first = self.options[0]
-        return Option(n, first._needs, first._current, first._lifetimes, first._length)
+        return Option(n, first._needs, first._current, first._predict)
 
     def as_dict(self) -> dict[str, Any]:
         listed = _spread(self.options, _OPTIONS_LISTED)
@@ -171,9 +183,13 @@ def advise(timeline: Timeline) -> Advice | None:
     if last.next is not None:
         caveats.append("The run has not completed, so the steps still to come may need a larger window.")
     missed = lifetimes.missed or needs.missed_inside
+    predict = partial(what_if, timeline, length=len(timeline))
+    spec = recording.spec(last.spec)
+    can_auto_help = keys_read_from(spec, len(spec.steps) - 1) is not None and len(spec.last_readers) > 0
     return Advice(
         smallest_safe_n=windows[-1],
-        options=[Option(n, needs.windows, current, lifetimes, len(timeline)) for n in windows],
+        windows=windows,
+        options=[Option(n, needs.windows, current, predict) for n in windows],
         lower_bound=missed or lifetimes.blind_read is not None or bool(needs.unseen_inside),
         caveats=caveats,
         unpruned_peak_bytes=total_size(max(lifetimes.weights)),
@@ -181,6 +197,7 @@ def advise(timeline: Timeline) -> Advice | None:
         unread_keys=sorted(lifetimes.by_key.keys() - needs.read),
         children=[_child_advice(name, pruning, child) for (name, pruning), child in reversed(needs.children.items())],
         across_loops=frozenset(across_loops),
+        auto=Option("auto", needs.windows, current, predict) if can_auto_help else None,
     )
 
 

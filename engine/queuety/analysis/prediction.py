@@ -146,11 +146,11 @@ def what_if(timeline: Timeline, pruning: Pruning, length: int | None = None) -> 
         state = RunState(pruning)
         pruned_by_frame = (state.simulate(record, timeline.recording.spec(record.spec)) for record in records)
     else:
-        return predict(lifetimes, length, pruning)
+        return _under_window(lifetimes, length, pruning)
     return WhatIf(lifetimes, length, pruning, _listed(lifetimes, pruned_by_frame))
 
 
-def predict(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
+def _under_window(lifetimes: Lifetimes, length: int, pruning: Pruning) -> WhatIf:
     """Work out when a window would prune each value. Replaying the frames through a `RunState` is far slower."""
     prunes = {}
     if (window := pruning.window) is not None:

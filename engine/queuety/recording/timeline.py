@@ -58,6 +58,7 @@ class Timeline:
         self.rank: dict[str, int] = {}  # Each key's place in `order`.
         self.sizes: list[int] = []
         self.unpruned_sizes: list[int] = []
+        self.memory: list[int] = []  # The process's, as it was last measured by each frame. It is 0 if it never was.
         self.skipped: list[int] = []  # How many steps have been jumped over, up to and by each frame.
         self.first_frames: dict[int, dict[str, int]] = {}  # Where each step first completed, under each spec.
         self.first_reads: dict[tuple[str, str], int] = {}  # Where each data file was first read with each stamp.
@@ -167,6 +168,7 @@ class Timeline:
                 self.first_reads.setdefault(read, record.number)
             self.sizes.append(record.size)
             self.unpruned_sizes.append(record.unpruned_size)
+            self.memory.append(record.details.memory or (self.memory[-1] if self.memory else 0))
             self.skipped.append((self.skipped[-1] if self.skipped else 0) + len(self.jumped_over(record)))
             self._seen.append(len(self.order))
             self._moves_by_frame.append(len(self._moves))

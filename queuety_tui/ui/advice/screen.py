@@ -17,7 +17,7 @@ from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.what_if import WhatIfChoice
-from queuety_tui.ui.advice.view import Settings, explain_setting, verdict
+from queuety_tui.ui.advice.view import Settings, explain_setting, verdict, window_name
 from queuety_tui.ui.chart.pane import ChartView
 from queuety_tui.ui.chart.subject import Subject
 from queuety_tui.ui.dialogs.full import FullScreen, run_title
@@ -158,8 +158,8 @@ class AdviceScreen(FullScreen[WhatIfChoice]):
         self._list.styles.height = min(len(self._list.rows), self._most_rows)
         self._list.set_class(choice.window is None or choice.window in choice.windows, "listed")
         self._list.select(choice.row)
-        window = "pruning were off" if choice.window is None else f"the window were {choice.window:,}"
-        self._outcome.border_title = Text(f"What if ‹ {window} ›")
+        what = "the window" if isinstance(choice.window, int) else "pruning"
+        self._outcome.border_title = Text(f"What if ‹ {what} were {window_name(choice.window)} ›")
         self._outcome.write(lambda page: explain_setting(page, choice, nested=nested), rewind=True)
         if self._preview.display:
             prediction = choice.predict(choice.setting)

@@ -10,7 +10,7 @@ from rich.text import Text
 from queuety import words
 from queuety.analysis import Advice, BrokenRead, WhatIf
 from queuety.pruning import describe_pruning
-from queuety.records import Pruning
+from queuety.records import Pruning, Window
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.session.what_if import WhatIfChoice
@@ -27,17 +27,21 @@ def verdict(choice: WhatIfChoice) -> str:
     return f"★ Recommended: {describe_pruning(choice.advice.recommended.pruning)}"
 
 
+def window_name(window: Window) -> str:
+    return f"{window:,}" if isinstance(window, int) else window or "off"
+
+
 class Settings:
     """A row for each window worth listing, then one for pruning off."""
 
     def __init__(self, choice: WhatIfChoice) -> None:
         self._choice = choice
-        self._cells: dict[int | None, tuple[str, str, str]] = {}
+        self._cells: dict[Window, tuple[str, str, str]] = {}
 
     def __len__(self) -> int:
         return len(self._choice.windows) + 1
 
-    def window(self, index: int) -> int | None:
+    def window(self, index: int) -> Window:
         return self._choice.windows[index] if index < len(self._choice.windows) else None
 
     def heading(self, width: int) -> Text:
@@ -48,8 +52,8 @@ class Settings:
         window = self.window(index)
         mark = "▶" if window == choice.window else " "
         cells = self._cells.get(window, ("", "…", ""))
-        now = "now" if window == choice.current.window else ""
-        label = "off" if window is None else f"{window:,}"
+        now = "now" if window == choice.current.chosen else ""
+        label = window_name(window)
         if choice.advice and choice.length > 1 and window == choice.advice.recommended.n:
             label = f"★ {label}"
         return self._columns(width, mark, label, now, *cells)
@@ -60,7 +64,7 @@ class Settings:
         if window not in self._cells:
             self._cells[window] = self._figures(window)
 
-    def _figures(self, window: int | None) -> tuple[str, str, str]:
+    def _figures(self, window: Window) -> tuple[str, str, str]:
         setting = self._choice.safe(window)
         prediction = self._choice.predict(setting)
         return (

@@ -10,7 +10,7 @@ from queuety.records import LiveKey, PrunedKey
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.ui.chart.subject import Subject, first_event_from
-from queuety_tui.ui.widgets.rows import Page, fit
+from queuety_tui.ui.widgets.rows import Page, fit, sparkline
 
 _DID = {
     "payload": "came with the payload",
@@ -52,6 +52,15 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
     unpruned = subject.unpruned_sizes[frame]
     against = f", against {words.size(unpruned)} unpruned" if unpruned > size else ""
     page.say(f"The state is {words.size(size)}{against}.", style="dim")
+    _explain_memory(page, subject, frame)
+
+
+def _explain_memory(page: Page, subject: Subject, frame: int) -> None:
+    """Give the process's real memory after this frame, and bars for it over the whole run."""
+    if frame < len(subject.memory) and subject.memory[frame]:
+        said = f"The process held {words.size(subject.memory[frame])}. "
+        bars = sparkline(subject.memory, subject.length, max(1, min(32, page.width - 30)))
+        page.say((said, "dim"), (bars, "window"))
 
 
 def _with_value(happened: str, found: LiveKey | PrunedKey, frame: int) -> str:

@@ -22,12 +22,15 @@ class Subject(NamedTuple):
     story: Callable[[str], Sequence[KeyEvent]]
     sizes: Sequence[int]
     unpruned_sizes: Sequence[int]
+    memory: Sequence[int] = ()  # The process's, which only a real run has.
 
     @classmethod
     def recorded(cls, analysis: Analysis) -> Subject:
         timeline = analysis.timeline
         timeline.index_to(analysis.analysed)
-        return cls(timeline, analysis.analysed, analysis.story, timeline.sizes, timeline.unpruned_sizes)
+        return cls(
+            timeline, analysis.analysed, analysis.story, timeline.sizes, timeline.unpruned_sizes, timeline.memory
+        )
 
     @classmethod
     def predicted(cls, timeline: Timeline, prediction: WhatIf) -> Subject:

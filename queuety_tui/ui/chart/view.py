@@ -230,7 +230,7 @@ class ChartLines:
         margin = self._chart.margin
         last = self._chart.graph_lines - 1
         if line == last:
-            return [(" █", "window", ""), (" size".ljust(margin - 2), "dim", "")]
+            return [(" █", "window", ""), (" state".ljust(margin - 2), "dim", "")]
         if line == last - 1:
             return [_blank(1), ("░", "shade", "shade.under"), (" unpruned".ljust(margin - 2), "dim", "")]
         if line == 0:

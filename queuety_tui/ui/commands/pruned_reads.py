@@ -32,8 +32,10 @@ def keep_key(screen: Workspace) -> None:
     whose = f"the code of {debugger.level.spec.name}" if debugger.navigation.depth > 0 else "your code"
     fix = f"In {whose}, use\n{builder_line(pruning)}"
     pruned_key = before.pruned_key(read.key)
-    if pruned_key and pruned_key.inside and pruning.window is None:  # This workflow has no line to change.
+    if pruned_key and pruned_key.inside and not pruning.is_on:  # This workflow has no line to change.
         fix = f"In the code of {pruned_key.inside.workflow}, add keep=[{read.key!r}] to prune_state_after."
+    if debugger.level.spec.is_script:
+        fix = f"Next time, add --keep {read.key}"
     debugger.fork(read.frame - 1, pruning=pruning)
     screen.detail.tab = "Step"
     debugger.notices.say(f"{read.key} is back, and no step has run again. {fix}", "good")

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from queuety import words
 from queuety.analysis import Comparison, replay_under
 from queuety.pruning import describe_pruning
-from queuety.records import Pruning
+from queuety.records import Pruning, Window
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.session.debugger import Debugger
@@ -41,7 +41,7 @@ class SideBySideScreen(ComparisonScreen):
         self._level = debugger.level
         self._current = timeline.recording.pruning(timeline[-1].pruning)
         self._choice: WhatIfChoice | None = None  # It takes the whole run, and "off" does not need it.
-        self._window: int | None = None  # B's last, for coming back from "off".
+        self._window: Window = None  # B's last, for coming back from "off".
         self._peaks = Text()
 
     def subject(self) -> tuple[Text, Text]:
@@ -54,7 +54,7 @@ class SideBySideScreen(ComparisonScreen):
     def job(self, row: int | None = None) -> Job:
         """The selection always stays where it is."""
         level = self._level
-        is_off = self._choice is None and self._current.window is not None
+        is_off = self._choice is None and self._current.is_on
         setting = Pruning(None, frozenset(), self._current.strict)
         for progress in self._debugger.navigation.analyse():
             if is_off and self.comparison is None and level.analysis.analysed > level.cursor + _FRAMES_IN_SIGHT:
@@ -81,10 +81,10 @@ class SideBySideScreen(ComparisonScreen):
         """B's window. It begins as "off" beside a run that prunes, and else as the smallest that is safe."""
         if self._choice is None:
             self._choice = choice = WhatIfChoice(self._level, recommended=False)
-            if self._current.window is None and choice.advice:
+            if not self._current.is_on and choice.advice:
                 choice.window = choice.advice.smallest_safe_n
             self._window = choice.window
-            if self._current.window is not None:
+            if self._current.is_on:
                 choice.window = None
         return self._choice
 

@@ -47,6 +47,8 @@ _SAFE: dict[str, str | Phrase] = {
     "payload": "It is a payload key, so it is never pruned.",
     "kept": "It is in the keep list, so it is never pruned.",
     "edited": "An edit brought it in, so it is safe until a step writes it.",
+    "needed": "A later step may read it, so it stays until that has passed.",
+    "result": "No step has asked for this value, and none to come can, so it stays as a result.",
     "off": Phrase("Pruning is off, so it stays. `a` shows what a window would do."),
 }
 _EVENTS = {
@@ -165,6 +167,10 @@ def _why_pruned(level: StackLevel, pruned: PrunedKey) -> str | Phrase:
     window = recording.pruning(level.timeline[pruned.frame].pruning).window or 0
     if recording.origin.rule:
         why = f"{recording.origin.engine} deleted it, at a window of {window}"
+    elif level.spec.is_script:
+        why = "no later line names it"
+    elif not (pruned.inside.window if pruned.inside else window):
+        why = "no later step can read it"
     elif pruned.inside:
         why = f"the sub-workflow {pruned.inside.workflow} has a window of {pruned.inside.window:,}"
     elif window == 1:

@@ -252,7 +252,9 @@ def _explain_prune(page: Page, debugger: Debugger, record: FrameRecord, *, merge
         if too_old_keys := [key for key in record.pruned if key not in child_pruned]:
             pruned_key = debugger.level.timeline.at(record.number).pruned_key(too_old_keys[0])
             why = f"the window is {window}"
-            if pruned_key and record.is_step and our_rule:
+            if pruned_key and pruned_key.is_auto:
+                why = "no later step can read " + ("it" if len(too_old_keys) == 1 else "them")
+            elif pruned_key and record.is_step and our_rule:
                 why = f"{pruned_key.live_key.step} (#{pruned_key.live_key.frame}) left the window of {window}"
             page.say("Pruned ", listed_keys(too_old_keys, "pruned"), printable(f": {why}."))
     elif record.is_step and window and our_rule and not debugger.level.timeline.counts(record):

@@ -14,7 +14,7 @@ from queuety_tui.ui.theme import STATUS_STYLES
 from queuety_tui.ui.widgets.rows import spread
 
 # While the line is too long, each of these in turn takes its next shorter form.
-_GIVING_WAY = ("branch", "pruning", "unpruned", "name", "step", "step", "name", "pruning", "unpruned")
+_GIVING_WAY = ("branch", "pruning", "unpruned", "label", "name", "step", "step", "name", "pruning", "unpruned")
 
 
 def header(debugger: Debugger) -> Callable[[int], Text]:
@@ -43,6 +43,7 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
     step = f" {name},{passes}" if passes else f" {name}"
     unpruned = words.size(record.unpruned_size)
     kept = f", {len(pruning.keep)} kept" if pruning.keep else ""
+    window = "auto" if pruning.auto else f"last {pruning.window}"
     short_branch = ""
     if debugger.branch:
         short_branch = f" · b{debugger.branch}"
@@ -52,7 +53,8 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         "name": [trail, *(trail if len(trail) <= most else f"…{trail[1 - most :]}" for most in (22, 10))],
         "branch": [f" · {branch_name(debugger.branch)}", short_branch],
         "step": [step, passes, ""],
-        "pruning": [describe_pruning(pruning), f"last {pruning.window}{kept}" if pruning.window else "no window", ""],
+        "pruning": [describe_pruning(pruning), f"{window}{kept}" if pruning.is_on else "no window", ""],
+        "label": ["state ", ""],
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if record.unpruned_size > size else [""] * 3,
     }
     if is_script and not pruning.is_on:
@@ -66,7 +68,8 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
             now = {name: printable(each[_GIVING_WAY[:shortened].count(name)]) for name, each in forms.items()}
             left = Text.assemble(" ", (now["name"], "title"), (now["branch"], "dim"), " ", badge)
             left += Text.assemble(f" #{record.number}{now['step']} ", where)
-            right = Text.assemble((now["pruning"], "dim"), "  ", words.size(size), (now["unpruned"], "dim"), " ")
+            right = Text.assemble((now["pruning"], "dim"), "  ", (now["label"], "dim"), words.size(size))
+            right += Text.assemble((now["unpruned"], "dim"), " ")
             if left.cell_len + right.cell_len + 2 <= width:
                 break
         return spread(left, right if left.cell_len + right.cell_len < width else Text(), width)

@@ -31,7 +31,15 @@ from queuety_tui.ui.theme import MARK_STYLES
 from queuety_tui.ui.widgets.colours import ROLE_STYLES, coloured, highlighted, marked_counts, marked_words, summed_up
 from queuety_tui.ui.widgets.rows import fit, spread
 
-_SAFE = {"reserved": "never pruned", "payload": "payload", "kept": "kept", "edited": "edited in", "off": ""}
+_SAFE = {
+    "reserved": "never pruned",
+    "payload": "payload",
+    "kept": "kept",
+    "edited": "edited in",
+    "off": "",
+    "needed": "still needed",
+    "result": "a result",
+}
 _SHOWN_CHARACTERS = 300
 _FEW_FIELDS = 8
 _MOST_FIELDS = 30
