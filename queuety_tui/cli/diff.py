@@ -14,7 +14,7 @@ from queuety.comparing import Change, Difference
 from queuety.recording import Timeline
 from queuety.values import as_json, format_path
 from queuety_tui.cli import progress
-from queuety_tui.cli.report import Report, write_json
+from queuety_tui.cli.report import Report, say, write_json
 from queuety_tui.common.changes import counts_text
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable
@@ -67,6 +67,8 @@ def diff(
         raise click.UsageError("--screen cannot go with --json. Leave one out.")
     masking = Masking()
     sides = _open(left, masking), _open(right, masking)
+    if not all(side.recording.keeps_history for side in sides):
+        say("A run without history has lost most of its earlier values, so those are compared only by size.")
     comparing = partial(compare, *sides, ignore, match_by, unordered=unordered, tolerance=tolerance)
     comparison = comparing() if as_json else comparing(masking.view)
     if screen:

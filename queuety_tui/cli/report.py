@@ -13,7 +13,7 @@ from rich.cells import cell_len
 
 from queuety import Frame, Run, values, words
 from queuety.analysis import Finding, Pace, link_made
-from queuety.recording import Head, Snapshot, Timeline
+from queuety.recording import GONE, Head, Snapshot, Timeline
 from queuety.records import STATEMENT, FrameRecord, StepSpec, WorkflowSpec
 from queuety.runtime import release_streams
 from queuety.secrets import environment_secrets
@@ -129,6 +129,8 @@ class Report:
         recording = snapshot.timeline.recording
         data = {
             self.masking.line(key): values.as_json(self.masking.view(recording, key, live_key.value))
+            if recording.values.has(live_key.value)
+            else GONE
             for key, live_key in snapshot.live_keys().items()
         }
         text = _dump(data, indent=True) if self.stream.encoding.lower() == "utf-8" else json.dumps(data, indent=2)

@@ -73,8 +73,6 @@ class Verdict:
         for finding in self.findings:
             report.line(f"  {printable(finding.heading)}")
             _write_wrapped(report, finding.message, "    ")
-        if self.is_script:  # It has no window to advise on.
-            return
         report.line("")
         if self.advice:
             _write_advice(report, self.advice)

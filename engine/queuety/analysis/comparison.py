@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from queuety.caching import Cache
 from queuety.comparing import ABSENT, Change, Difference, Rules, changes, flatten
-from queuety.recording import Recording, Snapshot, Timeline
+from queuety.recording import GONE, Recording, Snapshot, Timeline
 from queuety.records import FrameRecord
 from queuety.values import Name, Path, Value, format_path
 
@@ -206,12 +206,19 @@ class Comparison:
         if answer := self._latest_rows.get(question):
             yield answer
             return
-        before = self._view(old.recording, key, old.value) if old else ABSENT
-        after = self._view(new.recording, key, new.value) if new else ABSENT
+        before = self._view_of(key, old)
+        after = self._view_of(key, new)
         for change in changes(before, after, (key,), self.rules):
             if not isinstance(change, Difference) and change.path == (key,):
                 self._latest_rows.put(question, change)
             yield change
+
+    def _view_of(self, key: str, held: _Held | None) -> Any:
+        if held is None:
+            return ABSENT
+        if not held.recording.values.has(held.value):
+            return f"{GONE} {held.value.size:,} bytes"
+        return self._view(held.recording, key, held.value)
 
     def _same_output(self, left: FrameRecord, right: FrameRecord) -> bool:
         ours = self.left.recording
@@ -224,6 +231,8 @@ class Comparison:
     def _same(self, one: _Held, other: _Held) -> bool:
         ours = one.recording.values
         theirs = other.recording.values
+        if not (ours.has(one.value) and theirs.has(other.value)):  # Without history, only the sizes are known.
+            return one.value.size == other.value.size
         if not one.value.blob:
             return ours.equal(one.value, other.value, theirs)
         if (one, other) not in self._same_blobs:

@@ -127,7 +127,7 @@ class Run:
             definition.identify()
         recording = Recording()
         if not history:
-            recording.keep_no_history()
+            recording.keep_no_history(in_memory=record is None)
         stored = {key: recording.values.put(new) for key, new in values.encode_input(payload, "The payload").items()}
         head = Head.begin(recording, definition.spec, pruning or definition.settings.pruning, stored)
         run = cls(recording, head.branch, Runner(definition, Scope(head, runtime)))

@@ -1,6 +1,6 @@
 """Recordings: the one source of truth. Producers append to a `Recording`; readers use a `Timeline`."""
 
-from queuety.recording.blobs import Blobs
+from queuety.recording.blobs import GONE, Blobs
 from queuety.recording.database import NotARecording
 from queuety.recording.forks import branch_off, enclose, fork
 from queuety.recording.head import Head, added_and_changed
@@ -13,6 +13,7 @@ from queuety.recording.store import Recording
 from queuety.recording.timeline import Snapshot, Timeline, decode_state, reserved_keys
 
 __all__ = [
+    "GONE",
     "Birth",
     "Blobs",
     "Head",

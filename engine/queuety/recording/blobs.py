@@ -164,6 +164,9 @@ class Blobs:
         self._lists.shrink_cache(_IDLE_CACHE_BYTES)
         self._pickles.shrink(_IDLE_CACHE_BYTES)
 
+    def hold_chunks_in_memory(self) -> None:
+        self._chunks.stay_in_memory = True
+
     def prepare_for_file(self) -> None:
         """Complete the database, which is about to be copied to a file."""
         self.seals.sign_all()
@@ -251,6 +254,8 @@ class Blobs:
 
     def as_json(self, value: Value) -> Any:
         """The value as `--json` prints it. Nothing is restored."""
+        if not self.has(value):
+            return {"$type": "gone"}
         view = self.view(value)
         return view if value.form is Form.JSON and b'"$type"' not in self.text(value) else values.as_json(view)
 

@@ -19,10 +19,11 @@ _OWN_PAGES_BYTES = 1_000_000
 class Chunks:
     """The chunks of the values that were last stored or built are cached, unless a value is too large for that.
 
-    A run with neither a file nor a history holds its chunks in memory, since they take no more room than its state.
+    The chunks of a workflow with neither a file nor a history `stay_in_memory`, since they are only its state.
     """
 
     def __init__(self, database: Database) -> None:
+        self.stay_in_memory = False
         self._database = database
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._recent: Cache[str, bytes] = Cache(_CACHE_BYTES, at_least=0)
@@ -31,7 +32,7 @@ class Chunks:
     def put(self, chunks: Mapping[str, bytes | memoryview]) -> None:
         """Store those of one value's chunks that are new. The next frame or event commits them."""
         new = {digest: data for digest, data in chunks.items() if not self.has(digest)}
-        if self._database.path is None and not self._database.keeps_history:
+        if self.stay_in_memory:
             self._in_memory |= {digest: _copy_to_hold(data) for digest, data in new.items()}
             return
         for digest, data in new.items():
@@ -40,7 +41,7 @@ class Chunks:
 
     def cache(self, chunks: Mapping[str, bytes | memoryview]) -> None:
         """Keep the chunks of a value that has just been stored or read."""
-        if self._in_memory or sum(map(len, chunks.values())) > _CACHE_BYTES:
+        if self.stay_in_memory or sum(map(len, chunks.values())) > _CACHE_BYTES:
             return
         new = [digest for digest in chunks if self._recent.get(digest) is None]
         for digest in new:
@@ -84,6 +85,7 @@ class Chunks:
             for digest, data in self._in_memory.items():
                 self._insert(digest, memoryview(data))
         self._in_memory = {}
+        self.stay_in_memory = False
 
     def shrink_cache(self, size: int) -> None:
         self._recent.shrink(size)

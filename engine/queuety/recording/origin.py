@@ -28,6 +28,9 @@ class Origin:
     remarks: Sequence[str] = ()  # What a reader should know of the run as a whole.
 
 
+WITHOUT_HISTORY = Origin(
+    remarks=("This run keeps no history. Most of its earlier values are gone, and only their sizes are known.",)
+)
 SHARED_COPY = Origin(
     read_only=True, remarks=("This is a shared copy. Its secrets are masked, and its sizes are the original's.",)
 )

@@ -32,7 +32,7 @@ from queuety.recording.codec import (
 from queuety.recording.database import Database
 from queuety.recording.lineages import Lineages, Stretch
 from queuety.recording.lock import Lock
-from queuety.recording.origin import SHARED_COPY, Origin
+from queuety.recording.origin import SHARED_COPY, WITHOUT_HISTORY, Origin
 from queuety.records import (
     Branch,
     ChildBegan,
@@ -75,10 +75,11 @@ class Recording:
         self._rollbacks = 0
         self._ownership = threading.RLock()
         weakref.finalize(self, self._database.close)
-        if path and self.events(0, Shared, 0, 0):
-            self.origin = SHARED_COPY
         if path and self.events(0, NoHistory, 0, 0):
             self._database.keeps_history = False
+            self.origin = WITHOUT_HISTORY
+        if path and self.events(0, Shared, 0, 0):
+            self.origin = SHARED_COPY
 
     @property
     def path(self) -> Path | None:
@@ -98,8 +99,13 @@ class Recording:
     def keeps_history(self) -> bool:
         return self._database.keeps_history
 
-    def keep_no_history(self) -> None:
-        """Have the run delete each value that it no longer needs. Call this before anything is stored."""
+    def keep_no_history(self, *, in_memory: bool = False) -> None:
+        """Have the run delete each value that it no longer needs. Call this before anything is stored.
+
+        With `in_memory`, its tables and arrays stay in memory until it is given a file, which is far quicker.
+        """
+        if in_memory:
+            self.values.hold_chunks_in_memory()
         self.add_event(0, 0, NoHistory())
         self._database.keeps_history = False
 

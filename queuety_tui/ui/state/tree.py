@@ -23,7 +23,7 @@ from queuety_tui.ui.state.peek import Peek
 _SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
 _UNASKED_TEXT_BYTES = 32_000_000  # More would take seconds, and many times as much memory.
-_UNASKED_BYTES = 500_000_000
+_UNASKED_BYTES = 80_000_000  # Comparing two tables takes several times the memory of both.
 
 
 class TreeMemory:
@@ -134,10 +134,17 @@ class Tree:
     def change_of(self, node: Node) -> ChangedValue:
         """A top-level key's value before this frame and after it. The two are the same if it did not change."""
         assert node.stored
-        return ChangedValue(self._timeline.recording, str(node.path[0]), node.old_stored or node.stored, node.stored)
+        old = node.old_stored if node.old_stored and not self.is_gone(node.old_stored) else node.stored
+        return ChangedValue(self._timeline.recording, str(node.path[0]), old, node.stored)
+
+    def is_gone(self, stored: Value | None) -> bool:
+        """Whether it is a value that a run without history has deleted."""
+        return stored is not None and not self._timeline.recording.values.has(stored)
 
     def counts(self, node: Node) -> list[Count] | None:
         """How much has changed inside a row. None means that it is too large to say at once."""
+        if self.is_gone(node.stored) or self.is_gone(node.old_stored):
+            return []
         if node.stored:
             change = self.change_of(node)
             return self.decoded.count_changes(change) if is_small(node) else self.decoded.known_counts(change)

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from queuety import comparing, values, words
 from queuety.comparing import Count
+from queuety.recording import GONE
 from queuety.secrets import MASK
 from queuety.values import Value
 from queuety_tui.common.changes import (
@@ -103,7 +104,7 @@ class TreeRows:
 
     def _least_width(self, node: Node) -> int:
         """The room for a table's shape, or for what changed in it. These matter more than the end of the row."""
-        if not node.stored or not node.foldable:
+        if not node.stored or not node.foldable or self.tree.is_gone(node.stored):
             return 0
         counts = self._counts(node) if node.old_stored and node.old_stored.unfolds else None
         if counts:
@@ -137,10 +138,12 @@ class TreeRows:
         return key_name(name)[:_SHOWN_CHARACTERS]
 
     def _value(self, node: Node, width: int, is_open: bool) -> Text:
+        if self.tree.is_gone(node.stored):
+            return Text(GONE, "faint")
         new = self._brief(node, width, is_open)
         if node.mark == "-" or node.group is Group.EARLIER:
             return Text(new.plain, "struck" if node.mark == "-" else "dim")
-        if node.mark != "~":
+        if node.mark != "~" or self.tree.is_gone(node.old_stored):
             return new
         old = Node(node.path, value=node.old, stored=node.old_stored)
         old.size = old.stored.size if old.stored else None

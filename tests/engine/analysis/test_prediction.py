@@ -12,7 +12,7 @@ from tests.engine.analysis.flows import EXPORTS, KEYS, flow, gets, plans, run_of
 
 windows = st.none() | st.integers(1, 4)
 prunings = st.builds(
-    Pruning, st.integers(1, 4), st.frozensets(st.sampled_from(KEYS), max_size=2), st.just(False)
+    Pruning, st.integers(1, 4), st.frozensets(st.sampled_from(KEYS), max_size=2), st.just(False), st.just(False)
 ) | st.just(Pruning())
 seeded = settings(max_examples=80, deadline=None, derandomize=True, database=None)
 

@@ -10,10 +10,10 @@ HEAD = 'title = "Mine"\nsample = "long_pipeline"\n'
 CARD = '[[card]]\ntext = "Hello"\n'
 
 
-def test_the_tour_has_seven_lessons_and_each_asks_something():
+def test_the_tour_has_eight_lessons_and_each_asks_something():
     listed = queuety_command("learn", "--list")
     assert listed.returncode == 0
-    assert [line.split()[:2] for line in listed.stdout.splitlines()][::6] == [["1", "growth"], ["7", "limits"]]
+    assert [line.split()[:2] for line in listed.stdout.splitlines()][::7] == [["1", "growth"], ["8", "limits"]]
     assert all(any(card.ask for card in lesson.cards) for lesson in read_lessons())
 
 
@@ -26,7 +26,7 @@ def test_a_lesson_is_chosen_by_number_or_name(wanted):
 @pytest.mark.long
 @pytest.mark.parametrize(
     ("arguments", "said"),
-    [(["8"], "Give a number from 1 to 7"), (["no.toml"], "Cannot read no.toml"), ([], "needs a terminal")],
+    [(["9"], "Give a number from 1 to 8"), (["no.toml"], "Cannot read no.toml"), ([], "needs a terminal")],
 )
 def test_a_wrong_call_names_the_fix(arguments, said):
     result = queuety_command("learn", *arguments)

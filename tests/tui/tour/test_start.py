@@ -29,7 +29,7 @@ def test_it_offers_the_tour_the_samples_and_their_code(drive):
 
 def test_the_tour_opens_and_esc_comes_back(drive):
     async def scenario(ui):
-        for key, then in [("enter", "7 lessons"), ("enter", "Lesson 1 of 7"), ("escape", "Esc Start screen")]:
+        for key, then in [("enter", "8 lessons"), ("enter", "Lesson 1 of 8"), ("escape", "Esc Start screen")]:
             await ui.pilot.press(key)
             await ui.see(then)
         await ui.pilot.press("escape")

@@ -18,6 +18,7 @@ TOUR = {
     "rewritten": ([["style"], ["typos"]], "<p>HELLO"),
     "silent_bug": ([["config"]], "total 150.0"),
     "flat_loop": ([["page_1"]], r"pruned earlier \(199\)"),
+    "costs": ([["scores"]], r"summary .* a result"),
     "limits": ([["plan"]], r"messages \[20 items\]"),
 }
 
@@ -85,7 +86,7 @@ def test_every_lesson_can_be_completed(drive, name, right):
         assert "COMPLETED" in ui.text()
         assert re.search(ending, ui.prose("#state"))
         await ui.pilot.press("enter")
-        await ui.see("That was the last lesson." if name == "limits" else f"Lesson {list(TOUR).index(name) + 2} of 7")
+        await ui.see("That was the last lesson." if name == "limits" else f"Lesson {list(TOUR).index(name) + 2} of 8")
 
     drive(tour(name), scenario)
 
@@ -172,12 +173,12 @@ def test_going_back_and_leaving(drive, tmp_path, monkeypatch):
         assert "Press s twice" in ui.text()
         assert ui.debugger.level.cursor == 0
         await ui.pilot.press("backspace")
-        await opened(ui, "Lesson 3 of 7")
+        await opened(ui, "Lesson 3 of 8")
         await ui.pilot.press("escape")
         await ui.see("▶ 3 What is never pruned")
         await ui.until(lambda: not list(tmp_path.iterdir()))
         await ui.pilot.press("G", "enter")
-        await opened(ui, "Lesson 7 of 7")
+        await opened(ui, "Lesson 8 of 8")
 
     drive(tour("rewritten"), scenario)
     assert not list(tmp_path.iterdir())
