@@ -66,9 +66,8 @@ class Blobs:
             return Value(len(text), text.decode())
         with self._mutex:
             self._drop_rolled_back()
-            # Without history the previous value will go, or has gone, so nothing can be based on it.
-            base = previous if previous and previous.form is not Form.APPENDED and self.keeps_history else None
-            if base and (base.size, base.form) == (encoded.size, form) and self.text(base) == text:
+            base = previous if previous and previous.form is not Form.APPENDED else None
+            if base and (base.size, base.form) == (encoded.size, form) and self.has(base) and self.text(base) == text:
                 return base
             self._put_parts(encoded)
             summary, unfolds = encoded.summary, encoded.unfolds
@@ -78,7 +77,8 @@ class Blobs:
             binary_size = encoded.size - len(text)
             if encoded.size <= values.INLINE_BYTES:
                 return Value(encoded.size, text.decode(), 0, form, has_members, binary_size)
-            blob = self._texts.insert(text, base.blob if base else 0)
+            # Without history the previous value will go, so nothing can be based on it.
+            blob = self._texts.insert(text, base.blob if base and self.keeps_history else 0)
             if encoded.pickled:
                 self._pickles.put(blob, encoded.pickled, len(encoded.pickled))
             return Value(encoded.size, summary, blob, form, has_members, binary_size)

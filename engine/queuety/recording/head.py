@@ -175,7 +175,7 @@ class Head:
             details=details,
         )
         # Inside a script's statement, values have been stored that only the statement's own frame will name.
-        if not self.recording.keeps_history and record.is_step and (kind != STATEMENT or self.branch >= 0):
+        if not self.recording.keeps_history and completes_a_step and (kind != STATEMENT or self.branch >= 0):
             append_and_sweep(self.recording, record, last.size)
         else:
             self.recording.append(record)

@@ -70,7 +70,7 @@ def test_with_edits_what_if_matches_the_rule_that_forks_use(outputs, window, edi
 
     state = RunState(pruning)
     for record in timeline.records():
-        state.simulate(record)
+        state.simulate(record, run.recording.spec(record.spec))
         assert sorted(prediction.keys_at(record.number)) == sorted(state.live_keys)
         assert prediction.sizes[record.number] == state.size
         assert replay.at(record.number).live_keys() == state.live_keys

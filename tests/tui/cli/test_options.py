@@ -63,7 +63,7 @@ def test_no_wait_skips_delays_and_backoffs(tmp_path):
 @pytest.mark.parametrize(
     ("options", "said"),
     [
-        (["--prune", "0"], "a window of 1 or more, or off, not '0'"),
+        (["--prune", "0"], "a window of 1 or more, auto or off, not '0'"),
         (["--prune", "-1"], "not '-1'"),
         (["--prune", "2.5"], "not '2.5'"),
         (["--prune", "²"], "not '²'"),

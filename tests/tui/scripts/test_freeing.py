@@ -138,6 +138,7 @@ def test_without_history_a_script_resumes_and_stops_where_a_value_is_gone(tmp_pa
     assert "That value of 'a' is gone" in refused.stderr
     edit(tmp_path / "job.py", ", a.sum()", "")
     assert resume(tmp_path).stdout == "1500000.0\n"
+    assert queuety.load(tmp_path / "r.queuety").frames[-1].written == []
 
 
 def test_the_peak_is_below_that_of_python(tmp_path):
