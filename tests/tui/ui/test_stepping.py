@@ -32,7 +32,7 @@ def test_each_key_says_how_long_it_has_left(drive):
         assert "goes next" in ui.row("#state", " b ")
         assert "2 steps left" in ui.row("#state", " c ")
         assert ["┃" in ui.row("#steps", name) for name in ("step_a", "step_b", "step_c")] == [False, True, True]
-        assert "107 B (141 B unpruned)" in ui.header()
+        assert "state 107 B of 141 B" in ui.header()
         assert "Pruned a: step_a (#1) left the window of 2." in ui.prose()
 
     drive("long_pipeline", scenario, snapshot=True)
