@@ -12,8 +12,8 @@ import orjson
 from rich.cells import cell_len
 
 from queuety import Frame, Run, values, words
-from queuety.analysis import Finding, Pace, link_made
 from queuety.recording import GONE, Head, Snapshot, Timeline
+from queuety.analysis import Finding, Pace, link_made, tables_made
 from queuety.records import STATEMENT, FrameRecord, StepSpec, WorkflowSpec
 from queuety.runtime import release_streams
 from queuety.secrets import environment_secrets
@@ -176,7 +176,7 @@ class Report:
         figures = f"{self._paint(took, 'yellow') if slow else took} {words.size(record.size):>7}"
         number = f"#{record.number}"
         changes = " ".join(part for part in parts if part)
-        tables = ", ".join(f"{key_name(key)} {change}" for key, change in table_changes(timeline, record))
+        tables = ", ".join(f"{key_name(key)} {change}" for key, change in table_changes(tables_made(timeline, record)))
         return f"{number:>4} {name}{padding} {figures}  {changes}  {tables}".rstrip()
 
     def _marks(self, sign: str, keys: Sequence[str], colour: str) -> str:

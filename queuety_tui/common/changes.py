@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from queuety import words
-from queuety.analysis import tables_made
+from queuety.analysis import Derivation
 from queuety.comparing import Count, Piece, text_changes
-from queuety.recording import Timeline
-from queuety.records import FrameRecord
 from queuety.secrets import MASK
 from queuety.values import Label, Name
 
@@ -33,9 +31,9 @@ def counts_text(counts: Iterable[Count]) -> str:
     return "  ".join(map(count_text, counts))
 
 
-def table_changes(timeline: Timeline, record: FrameRecord) -> list[tuple[str, str]]:
-    """Return the first few tables whose shape a step changed, each with its change, such as `8 → 6 rows`."""
-    return [(made.new.name, made.change) for made in tables_made(timeline, record) if made.change][:_TABLES_NAMED]
+def table_changes(tables: Iterable[Derivation]) -> list[tuple[str, str]]:
+    """Return the first few tables whose shape has changed, each with its change, such as `8 → 6 rows`."""
+    return [(made.new.name, made.change) for made in tables if made.change][:_TABLES_NAMED]
 
 
 def differ_in_words(old: object, new: object) -> bool:

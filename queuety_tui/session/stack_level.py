@@ -6,7 +6,8 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from queuety.analysis import Analysis
+from queuety.analysis import Analysis, DataFindings, Derivation, Finding, MayRead, tables_made
+from queuety.caching import Cache
 from queuety.recording import Snapshot, Timeline
 from queuety.records import (
     REST_OF_LOOP,
@@ -20,10 +21,17 @@ from queuety.records import (
     StepSpec,
     WorkflowSpec,
 )
+from queuety.values import Form, Value
 
 S = TypeVar("S", bound=StepEvent)
 
 _FAR = 3000  # Indexing this many frames takes about as long as a key can wait.
+_TABLES_KEPT = 200
+
+
+def is_quick_to_draw(value: Value) -> bool:
+    """Whether a list's rows and columns can be found while a key waits."""
+    return value.size <= (1_000_000 if value.form is Form.JSON else 50_000)
 
 
 class StackLevel:
@@ -37,6 +45,9 @@ class StackLevel:
         self.passes = Passes(timeline)
         self.cursor = 0
         self.merged = False  # In slow motion: the cursor's frame has been merged, and not yet pruned.
+        self.data_searched = 0  # How many frames `search_data` has been asked for.
+        self._data: DataFindings | None = None
+        self._tables: Cache[int, list[Derivation]] = Cache(_TABLES_KEPT)
         self._upcoming: Upcoming | None = None
 
     @property
@@ -96,6 +107,19 @@ class StackLevel:
         stop = self.analysis.analysed + frames
         self.timeline.index_to(stop)
         self.analysis.advance(stop)
+
+    def tables_made(self, record: FrameRecord) -> list[Derivation]:
+        """The tables that a frame made. There are none until it has been indexed."""
+        if record.number >= self.timeline.indexed:
+            return []
+        return self._tables.get_or_make(record.number, lambda: tables_made(self.timeline, record, is_quick_to_draw))
+
+    def search_data(self, stop: int, may_read: MayRead) -> list[Finding]:
+        """Return the findings about data before a frame. Another thread may call this, so it has its own timeline."""
+        self._data = self._data or DataFindings(Timeline(self.timeline.recording, self.timeline.branch), may_read)
+        self._data.timeline.refresh()
+        self._data.advance(stop)
+        return self._data.all
 
     def move(self, number: int, *, merged: bool = False) -> None:
         self.cursor = max(0, min(number, self.last))

@@ -15,17 +15,21 @@ from queuety_tui.tables.sheet import Column, Sheet
 
 @dataclass(frozen=True)
 class Arrangement:
-    """`marks` limits the rows to those with one of these marks. A column that a frame lacks is passed over there."""
+    """`marks` limits the rows to those with one of these marks. A column that a frame lacks is passed over there.
+
+    `rows` limits them to those that a finding is about.
+    """
 
     sort: Name | None = None
     descending: bool = False
     filters: tuple[Filter, ...] = ()
     marks: str = ""
+    rows: Sequence[int] | None = None
 
     @property
     def keeps_rows(self) -> bool:
         """Whether every row is on show, in its own place."""
-        return self.sort is None and not self.filters and not self.marks
+        return self.sort is None and not self.filters and not self.marks and self.rows is None
 
 
 def arrange(sheet: Sheet, how: Arrangement) -> Sequence[int]:
@@ -37,6 +41,8 @@ def arrange(sheet: Sheet, how: Arrangement) -> Sequence[int]:
         rows = (cells.mostly_numbers() or cells).sorted_rows(descending=how.descending)
     if how.marks and sheet.changes:
         rows = _among(rows, [row for mark in how.marks for row in sheet.rows_marked(mark)])
+    if how.rows is not None:
+        rows = _among(rows, list(how.rows))
     for each in how.filters:
         if each.column in columns:
             rows = _among(rows, _passing(sheet.all_cells(columns[each.column]), each))

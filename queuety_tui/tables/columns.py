@@ -58,6 +58,7 @@ class Summary:
     low: Any = None
     high: Any = None
     mean: float | None = None
+    total: float | None = None
     commonest: list[tuple[Any, int]] = field(default_factory=list)
     histogram: list[int] = field(default_factory=list)
     numbers: ColumnValues | None = None
@@ -90,14 +91,6 @@ class ColumnValues:
     def has_masks(self) -> bool:
         texts = (cell for cell in self._cells if type(cell) not in _NEVER_MASKED)
         return any(MASK in (cell if isinstance(cell, str) else cell_text(cell)) for cell in texts)
-
-    def count_distinct(self) -> int:
-        return len(set(comparing.content_keys(self._cells)))
-
-    def has_any_of(self, other: ColumnValues) -> bool:
-        theirs = other.to_list()
-        keys = comparing.content_keys(theirs + self.to_list())
-        return not set(keys[: len(theirs)]).isdisjoint(keys[len(theirs) :])
 
     def sorted_rows(self, *, descending: bool) -> list[int]:
         """Missing cells come last either way."""
@@ -173,7 +166,8 @@ class ColumnValues:
             summary.high = max(present, default=None)
         if present and is_numeric:
             summary.numbers = ColumnValues(present)
-            summary.mean = sum(present) / len(present)
+            summary.total = sum(present)
+            summary.mean = summary.total / len(present)
         return summary
 
     def histogram(self, low: float, high: float) -> list[int]:
@@ -214,22 +208,15 @@ class _ArrowValues(ColumnValues):
     def has_masks(self) -> bool:
         return bool(self._is_text and self._compute.match_substring(self._cells, MASK).true_count)
 
-    def count_distinct(self) -> int:
-        return len(self._cells.unique())
-
-    def has_any_of(self, other: ColumnValues) -> bool:
-        if isinstance(other, _ArrowValues) and other._cells.type == self._cells.type:
-            return bool(self._compute.is_in(self._cells, other._cells).true_count)
-        return super().has_any_of(other)
-
     def sorted_rows(self, *, descending: bool) -> list[int]:
         order = "descending" if descending else "ascending"
         return comparing.python_rows(self._compute.array_sort_indices(self._cells, order=order))
 
     def passing(self, operator: str, text: str | None) -> list[int]:
-        if self._arrow.types.is_duration(self._cells.type):  # Arrow writes a duration as a bare count.
-            return super().passing(operator, text)
-        return comparing.python_rows(self._compute.indices_nonzero(self._flags(operator, text)))
+        if not self._arrow.types.is_duration(self._cells.type):  # Arrow writes a duration as a bare count.
+            with suppress(self._arrow.ArrowInvalid):  # A time has nanoseconds, or a zone that Arrow does not know.
+                return comparing.python_rows(self._compute.indices_nonzero(self._flags(operator, text)))
+        return super().passing(operator, text)
 
     def _flags(self, operator: str, text: str | None) -> Any:
         cells = self._cells
@@ -243,6 +230,8 @@ class _ArrowValues(ColumnValues):
         if number is not None and (types.is_integer(cells.type) or types.is_floating(cells.type)):
             if type(number) is int and types.is_signed_integer(cells.type) and abs(number) < 2**63:
                 return compare(cells, self._arrow.scalar(number))
+            if type(number) is int and types.is_unsigned_integer(cells.type) and 0 <= number < 2**64:
+                return compare(cells, self._arrow.scalar(number, "uint64"))
             return compare(cells.cast("float64", safe=False), self._arrow.scalar(float(number)))
         wanted = text.lower() if types.is_boolean(cells.type) else text
         return compare(self._texts(), self._arrow.scalar(wanted, self._arrow.large_string()))
@@ -253,7 +242,7 @@ class _ArrowValues(ColumnValues):
         if not self._arrow.types.is_timestamp(cells.type):
             return cells.cast("large_string")
         zone = cells.type.tz
-        texts = cells.cast(self._arrow.timestamp("us", zone), safe=False).cast("large_string")
+        texts = cells.cast(self._arrow.timestamp("us", zone)).cast("large_string")
         texts = self._compute.replace_substring(texts, ".000000", "")
         if zone is None:
             return texts
@@ -302,6 +291,7 @@ class _ArrowValues(ColumnValues):
         if type(summary.low) in NUMBERS:
             numbers = cells.cast("float64", safe=False)
             summary.numbers = _ArrowValues(numbers)
+            summary.total = self._compute.sum(numbers).as_py()
             summary.mean = self._compute.mean(numbers).as_py()
         return summary
 
@@ -343,7 +333,7 @@ def _test(operator: str, text: str) -> Callable[[Any], Any]:
 def _number(text: str) -> int | float | None:
     """A whole number is an int, so that it is compared exactly."""
     number = read_number(text)
-    return int(number) if type(number) is float and text.lstrip("+-").isdigit() and number.is_integer() else number
+    return int(text) if type(number) is float and text.lstrip("+-").isdecimal() and number.is_integer() else number
 
 
 def _as_float(number: Any) -> float:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import math
-import random
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from queuety import comparing, values
+from queuety.analysis import explain_rows
 from queuety.comparing import ABSENT, Cells, Grid, RowChanges
 from queuety.values import Masked, Name
 from queuety_tui.common.changes import column_name, differ_in_secret
@@ -16,10 +15,6 @@ from queuety_tui.common.positions import holds
 from queuety_tui.tables.columns import ColumnValues, values_of
 
 _SAMPLE = 50
-
-_FEWEST_REMOVED = 4  # Fewer rows have something in common by chance.
-_LEAST_REPEATS = 0.1  # A column in which a smaller share of the rows repeat a value is nearly unique.
-_MOST_CHANCE = 1 / 16
 
 
 class Column(NamedTuple):
@@ -30,6 +25,7 @@ class Column(NamedTuple):
     new: Cells | None
     old: Cells | None
     changed: Sequence[int] = ()
+    old_name: Name | None = None  # If it was renamed.
 
     @property
     def label(self) -> str:
@@ -77,8 +73,12 @@ class Sheet:
         self.columns = self._columns()
         self._has_masks: dict[Name, bool] = {}
         self.changed_rows = frozenset[int]().union(*map(self.rows_marked, "-+~"))
-        # The column that best explains the removed rows, such as the key that a join did not find.
-        self.telling_column = self._telling_column()
+        # The column that best explains the removed or repeated rows, such as a join's key.
+        self.explanation = explain_rows(changes) if changes and self._old else None
+        names = [column.name for column in self.columns]
+        self.telling_column = (
+            names.index(self.explanation.column) if self.explanation and self.explanation.column in names else None
+        )
 
     @classmethod
     def compared(cls, changes: RowChanges) -> Sheet | None:
@@ -147,17 +147,6 @@ class Sheet:
             self._has_masks[column.name] = self.all_cells(column).has_masks()
         return self._has_masks[column.name]
 
-    def _telling_column(self) -> int | None:
-        """Of the columns that explain the removed rows, the one that does so with the fewest values."""
-        if not (self.changes and self.removed):
-            return None
-        kept = self.changes.alignment.kept_old
-        lost = {}
-        for index, column in enumerate(self.columns):
-            if column.old and column.new and (count := _count_lost_values(column.old, column.new, self.removed, kept)):
-                lost[index] = count
-        return min(lost, key=lost.__getitem__, default=None)
-
     def _columns(self) -> list[Column]:
         grid = self.grid
         changes = self.changes
@@ -168,7 +157,11 @@ class Sheet:
         for name in _merged(list(grid.columns), list(old.columns) if old else []):
             column = Column(name, " ", grid.columns.get(name), old.columns.get(name) if old else None)
             if changes:
-                column = column._replace(mark=_column_mark(changes, name), changed=changes.changed_cells.get(name, ()))
+                column = column._replace(
+                    mark=_column_mark(changes, name),
+                    changed=changes.changed_cells.get(name, ()),
+                    old_name=changes.renamed_columns.get(name),
+                )
             if name != comparing.CLASS or column.changed or _has_several_classes(column):
                 columns.append(column)
         return columns
@@ -192,45 +185,9 @@ def _column_mark(changes: RowChanges, name: Name) -> Mark:
         return "+"
     if name in changes.removed_columns:
         return "-"
-    return "~" if name in changes.changed_cells or name in changes.retyped_columns else " "
+    is_changed = name in changes.changed_cells or name in changes.retyped_columns or name in changes.renamed_columns
+    return "~" if is_changed else " "
 
 
 def _has_several_classes(column: Column) -> bool:
     return len({name for cells in (column.new, column.old) if cells for name in cells.values}) > 1
-
-
-def _count_lost_values(old: Cells, new: Cells, removed: Sequence[int], kept: Sequence[int]) -> int | None:
-    """How many values the removed rows have here, if no row that stays has one and that is no accident.
-
-    `removed` and `kept` are old rows. None means that the column explains nothing.
-    """
-    if len(removed) < _FEWEST_REMOVED or not kept:
-        return None
-    # Samples rule out most columns, which spares reading the whole of each.
-    some_removed = _sample(removed)
-    some_kept = _sample(kept)
-    if not _are_apart(old, some_removed, some_kept):
-        return None
-    if _distinct(old, some_removed) == len(some_removed) and _distinct(old, some_kept) == len(some_kept):
-        return None
-    lost = _distinct(old, removed)
-    left = _distinct(old, kept)
-    repeats = max(1 - lost / len(removed), 1 - left / len(kept))
-    chance = (1 - repeats) ** len(removed)  # That rows which are picked at random share no value with the rest.
-    if repeats < _LEAST_REPEATS or chance > _MOST_CHANCE or lost + left != _distinct(old, [*removed, *kept]):
-        return None
-    return None if values_of(new).has_any_of(values_of(old, removed)) else lost
-
-
-def _sample(rows: Sequence[int]) -> Sequence[int]:
-    """If a tenth of the rows were repeats, a sample of this size would have about ten."""
-    most = 10 * math.isqrt(len(rows))
-    return rows if len(rows) <= most else random.Random(0).sample(rows, most)
-
-
-def _are_apart(cells: Cells, some: Sequence[int], others: Sequence[int]) -> bool:
-    return _distinct(cells, some) + _distinct(cells, others) == _distinct(cells, [*some, *others])
-
-
-def _distinct(cells: Cells, rows: Sequence[int]) -> int:
-    return values_of(cells, rows).count_distinct()

@@ -17,6 +17,7 @@ from queuety_tui.tables.sheet import Column, Sheet
 
 _FEW_NUMBERS = 4  # So few distinct numbers are listed, and need no histogram.
 _SAMPLE = 200
+_KEYS_NAMED = 3
 
 
 @dataclass
@@ -89,8 +90,12 @@ def _identity(cell: Any) -> int | str | None:
 
 def _pattern(sheet: Sheet, column: Column) -> str:
     """What the changes have in common, such as that each cell was multiplied by one number."""
-    if sheet.telling_column is not None and sheet.columns[sheet.telling_column] is column:
-        return "No row that stays has the removed rows' values"
+    if sheet.explanation and sheet.explanation.column == column.name and column.old:
+        if not sheet.explanation.is_repeated:
+            return "No row that stays has the removed rows' values"
+        keys = [cell_text(column.old[row], 30) for row in sheet.explanation.rows[:_KEYS_NAMED]]
+        more = len(sheet.explanation.rows) - len(keys)
+        return f"Every row with {', '.join(keys)}{f' or {more:,} more' if more else ''} was repeated"
     sample = [sheet.cell(row, column) for row in column.changed[:: 1 + len(column.changed) // _SAMPLE]]
     pairs = [(plain(cell.old), plain(cell.value)) for cell in sample]
     if len(pairs) < 3:

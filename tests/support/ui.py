@@ -80,7 +80,7 @@ class Ui:
             await self.until(self._is_idle)
 
     def _is_idle(self):
-        if self.screen is not None and self.debugger.busy:
+        if self.screen is not None and (self.debugger.busy or self.screen.data_search.busy):
             return False
         return not any(map(_is_at_work, self.app.screen.walk_children(with_self=True)))
 

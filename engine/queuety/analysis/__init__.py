@@ -2,10 +2,11 @@
 
 from queuety.analysis.advice import Advice, ChildAdvice, Option, advise, builder_line
 from queuety.analysis.comparison import Comparison, Pair, compare
+from queuety.analysis.data.explaining import explain_rows
 from queuety.analysis.data.search import DataFindings
 from queuety.analysis.findings import Evidence, Finding, step_findings
 from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of, known_flow
-from queuety.analysis.lineage import Derivation, RecordedTable, is_query, link_made, tables_made
+from queuety.analysis.lineage import Derivation, MayRead, RecordedTable, is_query, link_made, tables_made
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
 from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis, Pace, StepRuns
@@ -24,6 +25,7 @@ __all__ = [
     "Flow",
     "KeyEvent",
     "Link",
+    "MayRead",
     "Option",
     "Pace",
     "Pair",
@@ -35,6 +37,7 @@ __all__ = [
     "advise",
     "builder_line",
     "compare",
+    "explain_rows",
     "finish",
     "flow_of",
     "is_query",

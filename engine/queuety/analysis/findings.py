@@ -36,8 +36,6 @@ class Evidence(NamedTuple):
     made: Derivation
     table: RecordedTable
     rows: Sequence[int]
-    branch: int  # These two name the very frame, which may be inside the finding's own.
-    frame: int
 
 
 @dataclass(frozen=True, slots=True)

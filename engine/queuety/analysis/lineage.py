@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -18,7 +18,10 @@ from queuety.values import Form, Name, Query, Table, Value
 _TABLE_SUMMARIES = ("DataFrame ", "Series ", "Table ")
 _QUICK_BYTES = 200_000  # A list that is not plain JSON must be decoded whole, and one of this size takes about 10 ms.
 _MOST_KEYS_READ = 50
+_FEW_ROWS = 1000
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+MayRead = Callable[[Value], bool]
 
 
 class RecordedTable(NamedTuple):
@@ -39,6 +42,15 @@ class Derivation(NamedTuple):
     others: Sequence[RecordedTable] = ()
 
     @property
+    def is_comparable(self) -> bool:
+        """Whether the new table is much like the old. A summary or a sample would be lost among the removed rows."""
+        old, new = self.old, self.new
+        if old is None or old.is_series != new.is_series or new.rows < min(old.rows / 2, old.rows - _FEW_ROWS):
+            return False
+        may_be_renamed = (old.rows, len(old.columns)) == (new.rows, len(new.columns))
+        return may_be_renamed or 2 * len(set(old.columns) & set(new.columns)) > len(old.columns)
+
+    @property
     def change(self) -> str:
         """The change of shape, such as `8 → 6 rows  +1 column`. It is empty if there is none."""
         old, new = self.old, self.new
@@ -52,27 +64,31 @@ class Derivation(NamedTuple):
         return "  ".join(parts)
 
 
-def tables_made(timeline: Timeline, record: FrameRecord, *, is_thorough: bool = False) -> list[Derivation]:
-    """Return each table that a step added or changed. Unless it `is_thorough`, long lists of objects are left out."""
+def _is_quick_to_read(value: Value) -> bool:
+    return value.form is Form.JSON or value.size <= _QUICK_BYTES
+
+
+def tables_made(timeline: Timeline, record: FrameRecord, may_read: MayRead = _is_quick_to_read) -> list[Derivation]:
+    """Return each table that a step added or changed. A list counts only if it `may_read` that."""
     if not record.is_step:
         return []
     values = timeline.recording.values
     written = ((key, record.written[key]) for key in (*record.added, *record.changed) if key in record.written)
-    made = _tables(values, written, is_thorough)
+    made = _tables(values, written, may_read)
     if not made:
         return []
     before = timeline.at(record.number - 1)
     keys = before.keys() if record.reads.iterated else record.reads.found
     held = ((key, live_key.value) for key in keys[:_MOST_KEYS_READ] if (live_key := before.live_key(key)))
-    read = [table for table in _tables(values, held, is_thorough) if table.columns]
+    read = [table for table in _tables(values, held, may_read) if table.columns]
     derivations = [_derivation(table, read) for table in made]
     return [each for each in derivations if each.new.columns or each.old]
 
 
-def link_made(values: Blobs, link: PartEnded) -> Derivation | None:
+def link_made(values: Blobs, link: PartEnded, may_read: MayRead = _is_quick_to_read) -> Derivation | None:
     """Return the table that one call in a script's statement gave. It came from the first that went in."""
-    made = _tables(values, [(link.label, value) for value in link.written.values()], is_thorough=True)
-    inputs = _tables(values, link.inputs.items(), is_thorough=True)
+    made = _tables(values, [(link.label, value) for value in link.written.values()], may_read)
+    inputs = _tables(values, link.inputs.items(), may_read)
     return Derivation(made[0], inputs[0] if inputs else None, inputs[1:]) if made else None
 
 
@@ -97,21 +113,21 @@ def _derivation(new: RecordedTable, read: list[RecordedTable]) -> Derivation:
     return Derivation(new, old, [table for table in read if table is not old])
 
 
-def _tables(values: Blobs, named: Iterable[tuple[str, Value]], is_thorough: bool) -> list[RecordedTable]:
+def _tables(values: Blobs, named: Iterable[tuple[str, Value]], may_read: MayRead) -> list[RecordedTable]:
     tables = []
     for name, value in named:
         with suppress(QueuetyError):  # It is damaged, or the run keeps no history. Whatever shows it will say so.
-            if table := _table(values, name, value, is_thorough):
+            if table := _table(values, name, value, may_read):
                 tables.append(table)
     return tables
 
 
-def _table(values: Blobs, name: str, value: Value, is_thorough: bool) -> RecordedTable | None:
+def _table(values: Blobs, name: str, value: Value, may_read: MayRead) -> RecordedTable | None:
     """An empty list counts as a table with no columns. One that is only appended to is a log, and no table."""
+    may_be_records = value.text.startswith("[") and may_read(value)
     if value.form is Form.JSON:
-        return _plain_records(values, name, value) if value.text.startswith("[") else None
+        return _plain_records(values, name, value) if may_be_records else None
     may_be_table = not value.blob or value.text.startswith(_TABLE_SUMMARIES)
-    may_be_records = value.text.startswith("[") and (is_thorough or value.size <= _QUICK_BYTES)
     if value.form is Form.APPENDED or not (may_be_table or may_be_records):
         return None
     view = values.view(value)

@@ -26,6 +26,7 @@ class Analysis:
         self.timeline = timeline
         self.analysed = 0
         self.runs = StepRuns()
+        self.about_data: Sequence[Finding] = []  # These take time, so whoever wants them finds them and puts them here.
         self._findings = Findings(timeline.recording)
         self._stories = Stories(timeline)
         self._largest: dict[str, int] = {}
@@ -48,14 +49,15 @@ class Analysis:
     @property
     def findings(self) -> list[Finding]:
         """Each finding once, at its first frame. An `unbounded` one goes again if its key stops growing."""
-        return self._findings.all()
+        return sorted([*self._findings.all(), *self.about_data], key=lambda finding: finding.frame)
 
     def findings_at(self, number: int) -> list[Finding]:
         """What happened in this frame, with this frame's number and words even if it happened before."""
-        return self._findings.at(number)
+        return [*self._findings.at(number), *(finding for finding in self.about_data if finding.frame == number)]
 
     def severity_at(self, number: int) -> Severity | None:
-        return self._findings.severity_at(number)
+        is_warned_of = any(finding.frame == number for finding in self.about_data)
+        return self._findings.severity_at(number) or ("warning" if is_warned_of else None)
 
     def story(self, key: str) -> Sequence[KeyEvent]:
         """The key's events in frame order, and within a frame the read first. Do not change the result."""

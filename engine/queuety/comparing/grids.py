@@ -13,7 +13,7 @@ from types import SimpleNamespace
 from typing import Any, Literal
 
 from queuety.caching import Cache
-from queuety.values.families.tables import INDEX, cell_values
+from queuety.values.families.tables import INDEX, as_float64, cell_values
 from queuety.values.inert import Array, Column, Opaque, Scalar, Table, Verbatim
 from queuety.values.paths import Label, Name
 from queuety.values.spelling import members, type_name
@@ -115,16 +115,18 @@ class ColumnCells(Cells):
         cells = self.column.arrow()
         if types.is_dictionary(cells.type):
             cells = cells.cast(cells.type.value_type)
+        if types.is_string_view(cells.type):  # pyarrow 17 can neither join nor cast these.
+            cells = pyarrow.array(cells.to_pylist(), pyarrow.large_string())
         if isinstance(cells, pyarrow.ChunkedArray):
             cells = cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
         kind = cells.type
         if types.is_floating(kind):
-            cells = cells.cast(pyarrow.float64())
+            cells = as_float64(cells)
             is_nan = pyarrow.compute.is_nan(cells)
             if not is_nan.true_count:
                 return cells
             return pyarrow.compute.if_else(is_nan, pyarrow.nulls(len(cells), cells.type), cells)
-        if types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind):
+        if types.is_string(kind) or types.is_large_string(kind):
             return cells.cast(pyarrow.large_string())
         simple = (types.is_integer, types.is_boolean, types.is_timestamp, types.is_date, types.is_duration)
         return cells if any(is_kind(kind) for is_kind in simple) else None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from typing import ClassVar
 
 from rich.text import Text
@@ -14,6 +15,7 @@ from textual.widgets import Input
 from queuety import QueuetyError, values
 from queuety_tui.asking.expression import parse
 from queuety_tui.asking.messages import Goal
+from queuety_tui.asking.source import Source
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_block
 from queuety_tui.session.questions import Result, Task
@@ -72,6 +74,9 @@ class AskPrompt(Dialog[None]):
 
     def on_mount(self) -> None:
         self.on_input_changed()
+        with suppress(QueuetyError):  # The text that it opens with may be no expression yet.
+            if caveat := self._caveat(self._input.value):
+                self._say(caveat, "warning")
 
     def on_unmount(self) -> None:
         self._cancel()
@@ -160,7 +165,10 @@ class AskPrompt(Dialog[None]):
         if not reply.problem:
             self._input.select_all()  # Typing begins the next question, and an arrow key edits this one.
             if _needs_viewer(view):
-                open_viewer(self, text, view)
+                open_viewer(self, text, view, "as of now" if self._caveat(text) else "")
+
+    def _caveat(self, text: str) -> str:
+        return Source(self._snapshot).caveat(parse(text))
 
     def _say(self, message: str, style: str) -> None:
         self._answer.show(lambda page: page.say(printable(message), style=style))

@@ -6,11 +6,13 @@ from types import SimpleNamespace
 from typing import Any
 
 from queuety import values
+from queuety.analysis import is_query
 from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice, Tone
 from queuety_tui.ui.state.listing import Group, Path, data_path
+from queuety_tui.ui.commands.ask import ask
 from queuety_tui.ui.state.preview import Preview
 from queuety_tui.ui.state.source import subject_at
 from queuety_tui.ui.viewer import exporting
@@ -28,13 +30,23 @@ def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
 
 def open_value(screen: Workspace, press: Callable[[str], None]) -> None:
     """Open the selected value in a viewer, which passes keys such as `s` to `press`."""
-    if isinstance(screen.state.node.path[-1], Group):
+    node = screen.state.node
+    if isinstance(node.path[-1], Group):
         screen.state.action_fold()
+    elif node.stored and is_query(screen.debugger.recording.values, node.stored):
+        _offer_first_rows(screen, str(node.path[0]), screen.state.view.value(node))
     else:
         from queuety_tui.ui.viewer.opening import open_subject  # The first frame needs no viewer.
 
         source = StateSource(screen, press)
         open_subject(screen, source.subject(), source)
+
+
+def _offer_first_rows(screen: Workspace, key: str, query: values.Opaque) -> None:
+    """Type the expression that would run a lazy table's query, and leave it to the user to ask."""
+    name = key if key.isidentifier() else f"state[{key!r}]"
+    fetch = "collect()" if query.type.startswith("polars") else "to_arrow_table()"
+    ask(screen, f"{name}.limit(50).{fetch}")
 
 
 def copy_value(screen: Workspace) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import lru_cache, partial
 
+from queuety.analysis import Finding
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import output_lines, printable
@@ -51,7 +52,7 @@ def _laid_out(printed: str, width: int, masking: Masking, version: object) -> li
     return hard_wrap(output_lines(masking.text(printed)), width)
 
 
-def show_findings(page: Page, debugger: Debugger, go: Callable[[int], None]) -> None:
+def show_findings(page: Page, debugger: Debugger, choose: Callable[[Finding], object]) -> None:
     level = debugger.level
     findings = level.analysis.findings
     if not findings:
@@ -65,7 +66,7 @@ def show_findings(page: Page, debugger: Debugger, go: Callable[[int], None]) -> 
             (f"{finding.code} ", finding.severity),
             (printable(f"{finding.step} (#{finding.frame}{times})"), "key"),
             f" {printable(finding.message)}",
-            action=partial(go, finding.frame),
+            action=partial(choose, finding),
         )
     if len(findings) > _FINDINGS_SHOWN:
         page.say(f"And {len(findings) - _FINDINGS_SHOWN:,} more, which queuety check lists.", style="dim")

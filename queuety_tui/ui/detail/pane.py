@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 from rich.style import Style
 from rich.text import Text
+from textual.message import Message
 
+from queuety.analysis import Finding
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
 from queuety_tui.ui.detail.links import Links
@@ -25,6 +27,11 @@ TABS = ("Key", "Step", "Output", "Source", "Findings")
 
 
 class Detail(PageView):
+    class FindingChosen(Message):
+        def __init__(self, finding: Finding) -> None:
+            super().__init__()
+            self.finding = finding
+
     def __init__(
         self,
         debugger: Debugger,
@@ -61,6 +68,14 @@ class Detail(PageView):
         level = self._debugger.level
         if level.record.error or (level.analysis.severity_at(level.cursor) == "error" and not self.has_focus):
             self.tab = "Step"
+
+    def select_next_action(self) -> None:
+        """Select the next paragraph that Enter acts on, such as a finding, going round at the end."""
+        action = self.page.action
+        starts = [row for row in range(len(self.page)) if action(row) and action(row) is not action(row - 1)]
+        if starts:
+            row = next((start for start in starts if start > self.selected), starts[0])
+            self.show(self.page, selected=row, top=row)
 
     def cycle_tabs(self, by: int) -> None:
         self.action_tab(TABS[(TABS.index(self.tab) + by) % len(TABS)])
@@ -111,7 +126,7 @@ class Detail(PageView):
 
                 show_source(page, debugger, rows, row)
             case "Findings":
-                show_findings(page, debugger, self._go)
+                show_findings(page, debugger, lambda finding: self.post_message(self.FindingChosen(finding)))
 
     def _tabs(self) -> Text:
         findings = self._debugger.level.analysis.findings

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from queuety import words
 from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads
+from queuety_tui.common.changes import table_changes
 from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
@@ -171,6 +172,8 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         took = words.duration(record.duration) if record.is_timed and not origin.engine else ""
         said = Text(" ").join(filter(None, [Text(printable(remark(record)), "accent"), Text(took, "dim")]))
         page.say(title, " ", _what_it_did(record), ".  ", said)
+        for key, change in table_changes(level.tables_made(record)):
+            page.say((key_name(key), "key"), f" {change}")
     _explain_prune(page, debugger, record, merged=at_cursor and level.merged)
     if record.is_step and not origin.reads_known:
         page.say(printable(f"What it read is unknown: {origin.engine} does not record reads."), style="dim")

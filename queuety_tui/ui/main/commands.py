@@ -11,6 +11,8 @@ def palette(screen: Workspace) -> None:
 
 def findings(screen: Workspace) -> None:
     screen.stage.close_trace()
+    if screen.detail.tab == "Findings" and screen.detail.has_focus:
+        screen.detail.select_next_action()
     screen.detail.tab = "Findings"
     screen.set_focus(screen.detail)
 

@@ -122,7 +122,7 @@ GROUPS: dict[str, list[Command]] = {
         Command("L", breakpoints.show, "Breakpoints", "List the breakpoints, or add a condition"),
     ],
     "Pruning": [
-        Command("f", main.findings, "Findings", "Show the findings"),
+        Command("f", main.findings, "Findings", "Show the findings; again, the next one"),
         Command("P", pruned_reads.go_to_prune, "Go to prune", "From a pruned read, go to where the key was pruned", _has_pruned_read, for_scripts=False),
         Command("K", pruned_reads.keep_key, "Keep key", "From a pruned read, branch with that key kept", _has_pruned_read, for_scripts=False),
         Command("a", advice.show, "Advice", "Advice on the window, and what-if", for_scripts=False),

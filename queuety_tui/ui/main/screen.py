@@ -26,9 +26,11 @@ from queuety_tui.session.prompts import (
 from queuety_tui.ui.ask.pins import PinsPane
 from queuety_tui.ui.commands import chart, running, saved_runs
 from queuety_tui.ui.commands.ask import ask
+from queuety_tui.ui.commands.findings import DataSearch, open_finding
 from queuety_tui.ui.commands.profile import show_profile
 from queuety_tui.ui.commands.reloading import Reloader
 from queuety_tui.ui.commands.state import open_value
+from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main import views
 from queuety_tui.ui.main.header import header
 from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, footer
@@ -70,6 +72,7 @@ class DebuggerScreen(Workspace):
         self._views = ViewBar("State")
         self._pins = PinsPane(debugger, partial(ask, self))
         self._keys = KeyBar(classes="bar")
+        self.data_search = DataSearch(self)
         self._timer: Timer | None = None
         self._following = debugger.program is None  # Whether another process may yet add frames.
         self._newest = debugger.recording.newest_branch()
@@ -95,6 +98,7 @@ class DebuggerScreen(Workspace):
 
     def on_unmount(self) -> None:
         self.debugger.questions.close()
+        self.data_search.stop()
         if self._reloader:
             self._reloader.stop()
 
@@ -147,6 +151,9 @@ class DebuggerScreen(Workspace):
             case ProfileReady(functions):
                 show_profile(self, functions)
 
+    def on_detail_finding_chosen(self, message: Detail.FindingChosen) -> None:
+        open_finding(self, message.finding)
+
     def on_view_bar_chosen(self, message: ViewBar.Chosen) -> None:
         with self.acting():
             views.show(self, message.view)
@@ -176,6 +183,7 @@ class DebuggerScreen(Workspace):
 
     def redraw(self) -> None:
         super().redraw()
+        self.data_search.follow()
         self._schedule()
 
     def draw_frame(self) -> None:

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from functools import cache, partial
 
+from queuety.analysis import RecordedTable, tables_made
 from queuety.comparing import ABSENT
 from queuety.values import format_path
+from queuety_tui.session.stack_level import is_quick_to_draw
 from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.state.tree import Tree
 from queuety_tui.ui.viewer.subject import Subject
@@ -25,8 +27,20 @@ def subject_at(tree: Tree, path: Path) -> Subject:
         when = f"new {when}"
     read = cache(partial(tree.value, node))
     read_old = cache(partial(tree.old_value, node)) if node.mark == "~" else None
+    source = _other_source(tree, path) if node.mark in ("+", "~") else None
+    if source:
+        read_old = cache(partial(tree.decoded.view, tree.snapshot.timeline.recording, source.name, source.value))
+        when += f", from {source.name}"
     subject = Subject(title, read, read_old, when, tree.decoded.matcher, str(path[0]), tree.is_slow_to_read(node))
-    if node.old_stored:
+    if node.old_stored and not source:
         subject.counted = partial(tree.decoded.note_counts, tree.change_of(node))
         subject.appended = (record.details.appended or {}).get(subject.topic)
     return subject
+
+
+def _other_source(tree: Tree, path: Path) -> RecordedTable | None:
+    """Return the table under another key that a top-level one was made from, if the two are worth comparing."""
+    for made in tables_made(tree.snapshot.timeline, tree.snapshot.record, is_quick_to_draw) if len(path) == 1 else ():
+        if made.old and made.old.name != made.new.name == path[0] and made.is_comparable:
+            return made.old
+    return None

@@ -11,7 +11,7 @@ from queuety_tui.tables.columns import BINS, Summary
 from queuety_tui.tables.summary import ColumnSummary
 from queuety_tui.ui.widgets.rows import fit, spread
 
-HEIGHT = 7
+HEIGHT = 8
 _BAR_ROWS = 3
 _GAP = 3
 _WIDEST = 48
@@ -37,6 +37,10 @@ def _block(part: Summary, extent: tuple[float, float] | None, width: int) -> lis
         counts,
         _range(part, width),
     ]
+    if part.total is not None:
+        lines.append(
+            Text.assemble(("sum ", "dim"), f"{part.total:,.15g}" if part.total % 1 == 0 else f"{part.total:,.12g}")
+        )
     if part.histogram and extent:
         lines += _histogram(part.histogram, extent, width, style)
     else:

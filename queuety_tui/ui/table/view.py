@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from rich.text import Text
@@ -11,6 +12,7 @@ from queuety.comparing import ABSENT, Cells, Grid
 from queuety_tui.common.changes import (
     SECRET_CHANGED,
     around_mask,
+    column_name,
     differ_in_masked_part,
     differ_in_words,
     words_in_context,
@@ -23,6 +25,7 @@ from queuety_tui.ui.theme import MARK_STYLES, ROW_TINTS
 from queuety_tui.ui.widgets.colours import highlighted, marked_words
 from queuety_tui.ui.widgets.rows import fit
 
+_ZONE = re.compile(r"(?i)(?:datetime64|datetime|timestamp)\W.*?, (?:tz=|time_zone=')?([^]'=]+)[]']")
 _WIDEST = 40  # Of a column, unless the others leave it more.
 _LONGEST = 300  # Characters of a cell that are ever drawn.
 _CELL_STYLES = {str: "", bool: "constant", int: "number", float: "number"}
@@ -229,11 +232,22 @@ def _one_line(text: str) -> str:
     return printable(text.replace("\n", "↵"))
 
 
+def _short_type(dtype: str) -> str:
+    """A long type loses its parameters, but for a time's zone."""
+    short = dtype if len(dtype) <= 16 else dtype.partition("[")[0].partition("(")[0][:16]
+    zone = _ZONE.match(dtype)
+    return printable(f"{short} {zone[1]}" if zone else short)
+
+
 def _type(column: Column) -> Text:
-    dtype = printable(column.cells.dtype)
-    text = Text(dtype if len(dtype) <= 16 else dtype.partition("[")[0].partition("(")[0][:16], "faint")
+    text = Text(_short_type(column.cells.dtype), "faint")
     if column.new and column.old and column.old.rows and column.new.rows and column.old.dtype != column.new.dtype:
-        text = Text(printable(f"{column.old.dtype[:16]} → {column.new.dtype[:16]}"), "changed")
+        old, new = _short_type(column.old.dtype), _short_type(column.new.dtype)
+        text = Text(
+            f"{old} → {new}" if old != new else printable(f"{column.old.dtype} → {column.new.dtype}"), "changed"
+        )
+    if column.old_name is not None:
+        text.append(printable(f" was {column_name(column.old_name)}"), "changed")
     if column.changed:
         text.append(f" ~{len(column.changed):,}", "changed")
     return text

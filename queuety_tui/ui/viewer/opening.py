@@ -17,9 +17,9 @@ from queuety_tui.ui.viewer.transcript_screen import TranscriptViewer
 from queuety_tui.ui.widgets.row_list import Scroller
 
 
-def open_viewer(screen: Screen[Any], title: str, view: Any, old: Any = ABSENT) -> None:
-    """Show an inert view over the screen, in the viewer that suits it. With `old`, what changed is marked."""
-    open_subject(screen, Subject.of(title, view, old))
+def open_viewer(screen: Screen[Any], title: str, view: Any, note: str = "") -> None:
+    """Show an inert view over the screen, in the viewer that suits it."""
+    open_subject(screen, Subject.of(title, view, note=note))
 
 
 def open_subject(screen: Screen[Any], subject: Subject, source: Source | None = None) -> None:

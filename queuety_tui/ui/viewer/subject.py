@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
@@ -31,6 +31,8 @@ class Subject:
     is_slow: bool = False
     counted: Callable[[list[Count]], None] = lambda counts: None  # It is told what a comparison has found.
     appended: Appended | None = None  # What `queuety.append` did, if that is how the list changed.
+    rows: Sequence[int] | None = None  # A finding's rows, on which a table opens.
+    column: str = ""  # And the name of its column.
 
     @classmethod
     def of(cls, title: str, view: Any, old: Any = ABSENT, note: str = "") -> Subject:

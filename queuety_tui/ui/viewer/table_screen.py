@@ -57,7 +57,7 @@ class TableViewer(Viewer):
     def __init__(self, shown: Subject, source: Source | None = None) -> None:
         super().__init__("Table", shown, source)
         self.list = TableList()
-        self.how = Arrangement()
+        self.how = Arrangement(rows=shown.rows)
         self._loading = self.background()
         self._arranging = self.background()
         self._searching = self.background()
@@ -165,7 +165,9 @@ class TableViewer(Viewer):
 
         def answered(answer: Answer[tuple[Filter, ...]] | None) -> None:
             if answer:
-                self._rearrange("Filtering", replace(self.how, filters=answer.value))
+                self._rearrange(
+                    "Filtering", replace(self.how, filters=answer.value, rows=self.how.rows if answer.value else None)
+                )
 
         self.app.push_screen(Prompt(f"Filter {column.label[:40]}", _FILTER_HELP, read, "Apply"), answered)
 
@@ -289,6 +291,9 @@ class TableViewer(Viewer):
             return
         if table.how != self.how:  # It was changed while the table was loading.
             self._rearrange("Arranging", self.how)
+        elif self.shown.column and not self._has_moved:
+            labels = [column.label for column in table.sheet.columns]
+            self._go(0, labels.index(self.shown.column) if self.shown.column in labels else None)
         elif changes and not self._has_moved:
             self.list.show_first_change()
         chosen = self.shown.matcher.chosen.get(self.shown.topic)

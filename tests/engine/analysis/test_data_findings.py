@@ -237,3 +237,14 @@ def test_a_new_key_comes_from_the_table_whose_columns_it_begins_with(library):
     run = run_step(lambda s: {"out": join(s["orders"], s["a"], "inner")}, orders=make(ORDERS), a=make(SHORT))
     [made] = tables_made(run.timeline, run.timeline[1])
     assert (made.new.name, made.old.name, made.change) == ("out", "orders", "8 → 7 rows  +1 column")
+
+
+def test_a_join_with_a_table_that_the_step_makes_itself():
+    many = pandas.DataFrame({"n": range(40), "shop": list("abcdabcaba") * 4})
+
+    def joining(lookup):
+        return lambda state: {"df": state["df"].merge(pandas.DataFrame(lookup))}
+
+    assert gist(found(joining(TWICE), df=many)) == [("rows-multiplied", "shop", '"b"')]
+    assert gist(found(joining(SHORT), df=many)) == [("rows-unmatched", "shop", '"d"')]
+    assert found(joining(SHOPS), df=many) == found(joining(ORDERS), df=many) == []

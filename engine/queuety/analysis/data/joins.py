@@ -9,7 +9,8 @@ from typing import Any
 
 from queuety import words
 from queuety.analysis.data.columns import Columns, Damage, some_of
-from queuety.comparing import sample_of
+from queuety.analysis.data.explaining import explain_rows
+from queuety.comparing import row_changes, sample_of
 from queuety.values import INDEX, Name
 
 _SUFFIXES = ("_y", "_right", "_x")  # What pandas and polars add to a name that both sides have.
@@ -164,6 +165,33 @@ def find_join(old: Columns, other: Columns, new: Columns) -> Join | None:
             join = Join(main, lookup, new, key, lookup_key)
             if join.is_borne_out:
                 return join
+    return None
+
+
+def unseen_join(old: Columns, new: Columns) -> Damage | None:
+    """Return the damage of a join whose lookup table the step made itself, so that it is not in the recording."""
+    brought = [name for name in new.names if name not in old]
+    changes = row_changes(old.view, new.view) if brought and new.rows and old.rows != new.rows else None
+    explanation = explain_rows(changes) if changes else None
+    if explanation is None or explanation.column not in old:
+        return None
+    key = explanation.column
+    keys = old.take(key, explanation.rows)
+    column = old.label([key])
+    examples = old.examples([key], keys)
+    where = f"where {column} is {some_of(examples, len(keys))}"
+    pairs = set(zip(new[key], new[brought[0]], strict=True))
+    distinct = len(set(new[key]))
+    if len(pairs) > distinct + (
+        len(keys) if explanation.is_repeated else 0
+    ):  # What was brought does not go by the key.
+        return None
+    if explanation.is_repeated and len(keys) <= max(1, _MOST_REPEATED * distinct) and 2 * distinct <= old.rows:
+        message = f"A join added {words.plural(new.rows - old.rows, 'row')} to {old.name}, by repeating those {where}."
+        return Damage("rows-multiplied", message, new.table, column, examples, _rows_with(new[key], keys))
+    if not explanation.is_repeated and old.rows * _MOST_UNMATCHED < new.rows < old.rows and None not in keys:
+        message = f"A join dropped {old.rows - new.rows:,} of {words.plural(old.rows, 'row')}: all those {where}."
+        return Damage("rows-unmatched", message, old.table, column, examples, _rows_with(old[key], keys))
     return None
 
 

@@ -12,9 +12,9 @@ from dataclasses import replace
 from queuety import words
 from queuety.analysis.data.cells import CellChanges
 from queuety.analysis.data.columns import Columns, Damage
-from queuety.analysis.data.joins import Join, find_join
+from queuety.analysis.data.joins import Join, find_join, unseen_join
 from queuety.analysis.findings import Evidence, Finding
-from queuety.analysis.lineage import Derivation, RecordedTable, link_made, tables_made
+from queuety.analysis.lineage import Derivation, MayRead, RecordedTable, link_made, tables_made
 from queuety.caching import Cache
 from queuety.comparing import report
 from queuety.errors import QueuetyError
@@ -24,6 +24,7 @@ from queuety.values import INDEX, Name, Value
 
 _MOST_PASSES = 50  # Of each step. Later ones are not looked at, so that a long loop costs no more than a short one.
 _TABLES_KEPT = 4
+_JOINS = re.compile(r"\bmerge\(|\w\.join\(")
 _FILLS_NULLS = re.compile(r"\b(fillna|fill_null|coalesce|combine_first)\(")
 # A table of what is wrong is meant to be empty, and so is a queue that has been worked off.
 _NAMES_PROBLEMS = re.compile(
@@ -42,10 +43,14 @@ _COPYING_METHODS = frozenset(
 
 
 class DataFindings:
-    """The findings about data in the first `searched` frames of a branch, and in the frames inside those."""
+    """The findings about data in the first `searched` frames of a branch, and in the frames inside those.
 
-    def __init__(self, timeline: Timeline) -> None:
+    A table is passed over unless it `may_read` that.
+    """
+
+    def __init__(self, timeline: Timeline, may_read: MayRead = lambda value: True) -> None:
         self.timeline = timeline
+        self._may_read = may_read
         self.searched = 0
         self.all: list[Finding] = []  # Each once, at its first frame. The list is replaced, and never changed.
         self._values = timeline.recording.values
@@ -103,12 +108,12 @@ class DataFindings:
             marks = {(damage.code, damage.column), (damage.code, tuple(damage.examples))}
             if made.new.name in record.written or seen.isdisjoint(marks):  # A link may repeat what the result shows.
                 seen |= marks
-                yield step, damage, Evidence(made, damage.table, damage.rows, record.branch, record.number)
+                yield step, damage, Evidence(made, damage.table, damage.rows)
 
     def _damage_in(self, timeline: Timeline, record: FrameRecord, step: str) -> Iterator[tuple[Derivation, Damage]]:
-        results = tables_made(timeline, record, is_thorough=True)
+        results = tables_made(timeline, record, self._may_read)
         parts = timeline.parts(record) if record.kind == STATEMENT else []
-        links = [made for part in parts if (made := link_made(self._values, part))]
+        links = [made for part in parts if (made := link_made(self._values, part, self._may_read))]
         if not results and not links:
             return
         report(f"Looking at the tables of {record.name}")
@@ -120,7 +125,11 @@ class DataFindings:
             if made.old and made.new.rows <= made.old.rows:
                 self._origins.setdefault(made.new.value, self._origins.get(made.old.value, made.old))
         for made in (*results, *links):
-            if made.old is None or not made.old.rows:
+            if (
+                made.old is None
+                or not made.old.rows
+                or not (self._may_read(made.old.value) and self._may_read(made.new.value))
+            ):
                 continue
             try:
                 found = list(self._damage_to(made, made.old, code))
@@ -139,6 +148,8 @@ class DataFindings:
                 brought += [*join.brought, *join.lookup_key]
                 unmatched = join.unmatched(is_expected=lambda join: self._is_expected(join, code))
                 yield from filter(None, (join.multiplied(), unmatched))
+        if not others and made.is_comparable and _JOINS.search(code) and (damage := unseen_join(old, new)):
+            yield damage
         if new.rows and (old.grid.kind == "table") == (new.grid.kind == "table"):
             yield from CellChanges(old, new, others, code).damage(brought)
 

@@ -83,10 +83,17 @@ def cell_values(cells: Any) -> list[Any]:
 
     if getattr(cells.type, "unit", None) == "ns":
         return _exact_times(cells)
+    if pyarrow.types.is_float32(cells.type):
+        cells = as_float64(cells)
     try:
         return list(cells.to_pylist())
     except (ValueError, OverflowError, KeyError):  # A date that Python cannot hold, say.
         return [each if each is None else str(each) for each in cells.cast(pyarrow.string(), safe=False).to_pylist()]
+
+
+def as_float64(cells: Any) -> Any:
+    """Widen floats. A float32 keeps its own shortest digits, so that 19.99 does not become 19.989999771118164."""
+    return (cells.cast("string") if str(cells.type) == "float" else cells).cast("float64")
 
 
 def _exact_times(cells: Any) -> list[Any]:
