@@ -319,7 +319,7 @@ class SourceRows(StepRows):
         if passes := passes_in(self._timeline, record):
             count = Text(f"↻ {passes}", "accent")
             return [*(_joined(form, count) for form in forms), count]
-        if tables := table_changes(self._timeline, record):
+        if tables := table_changes(self.level.tables_made(record)):
             key, change = tables[0]
             return _table_forms(key_name(key) if len(names) > 1 else "", change, names[0] if len(names) == 1 else None)
         if len(names) == 1 and not record.deleted:

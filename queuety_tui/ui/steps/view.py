@@ -9,13 +9,14 @@ from functools import cached_property
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from rich.cells import cell_len
 from rich.text import Text
 
 from queuety import Frame, words
 from queuety.api import Attempt
 from queuety.records import Failure, FrameRecord, PartEnded, StepSpec, Undo
 from queuety_tui.common.kind_views import view_of
-from queuety_tui.common.text import printable
+from queuety_tui.common.text import key_name, printable
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.widgets.rows import spread
@@ -241,6 +242,9 @@ class StepRows:
         gone = 0 if unpruned else len(record.pruned) + len(record.deleted)
         counts = [("+", added, "added"), ("~", len(record.changed), "changed"), ("-", gone, "pruned")]
         changes = [(f"{mark}{count}", style) for mark, count, style in counts if count]
+        columns = 2 * _DURATION_CELLS if width >= _ROOM_FOR_COLUMNS else 0
+        if rows := self._table_change(record, width - taken - columns - _joined([*parts, *changes]).cell_len - 2):
+            changes.insert(0, (rows, "accent"))
         marks = _joined([*parts, *changes])
         took = duration_text(self.level, record) if record.is_timed else Text()
         if width >= _ROOM_FOR_COLUMNS:
@@ -252,6 +256,17 @@ class StepRows:
         if self.level.analysis.runs.pace.is_slow(record):
             return _joined([(took.plain, str(took.style)), *parts])
         return marks
+
+    def _table_change(self, record: FrameRecord, room: int) -> str:
+        """Return what a step did to the shape of its first table, in as many words as there is room for."""
+        for made in self.level.tables_made(record):
+            if made.old and made.change:
+                forms = [f"{key_name(made.new.name)} {made.change}", made.change]
+                if made.old.rows != made.new.rows:
+                    rows = f"{made.old.rows:,}→{made.new.rows:,}"
+                    forms += [f"{rows} rows", rows, f"{made.new.rows - made.old.rows:+,} rows"]
+                return next((form for form in forms if cell_len(form) <= room), "")
+        return ""
 
     def _progress(self) -> Text | None:
         execution = self._debugger.link.execution
