@@ -91,7 +91,7 @@ def _beginning(debugger: Debugger, record: FrameRecord) -> Text:
 def _what_it_did(debugger: Debugger, record: FrameRecord) -> Text:
     timeline = debugger.level.timeline
     details = record.details
-    shapes = dict(table_changes(level.tables_made(record))) if not details.parts else {}
+    shapes = dict(table_changes(debugger.level.tables_made(record))) if not details.parts else {}
     said = [
         Text.assemble(verb, listed_keys(keys, style), how)
         for verb, keys, style, how in (
