@@ -12,8 +12,8 @@ import orjson
 from rich.cells import cell_len
 
 from queuety import Frame, Run, values, words
-from queuety.recording import GONE, Head, Snapshot, Timeline
 from queuety.analysis import Finding, Pace, link_made, tables_made
+from queuety.recording import GONE, Head, Snapshot, Timeline
 from queuety.records import STATEMENT, FrameRecord, StepSpec, WorkflowSpec
 from queuety.runtime import release_streams
 from queuety.secrets import environment_secrets

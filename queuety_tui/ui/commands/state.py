@@ -11,8 +11,8 @@ from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice, Tone
-from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.commands.ask import ask
+from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.state.preview import Preview
 from queuety_tui.ui.state.source import subject_at
 from queuety_tui.ui.viewer import exporting

@@ -173,7 +173,7 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         said = Text(" ").join(filter(None, [Text(printable(remark(record)), "accent"), Text(took, "dim")]))
         page.say(title, " ", _what_it_did(record), ".  ", said)
         for key, change in table_changes(level.tables_made(record)):
-            page.say((key_name(key), "key"), f" {change}")
+            page.say((key_name(key), "key"), f": {change}")
     _explain_prune(page, debugger, record, merged=at_cursor and level.merged)
     if record.is_step and not origin.reads_known:
         page.say(printable(f"What it read is unknown: {origin.engine} does not record reads."), style="dim")

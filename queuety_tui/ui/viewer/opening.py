@@ -6,7 +6,6 @@ from typing import Any
 from textual.screen import Screen
 from textual.widget import Widget
 
-from queuety.comparing import ABSENT
 from queuety_tui.common.conversations import is_conversation
 from queuety_tui.tables.sheet import is_tabular
 from queuety_tui.ui.viewer.screen import Viewer

@@ -57,7 +57,7 @@ def test_findings_mark_their_steps_and_open_on_their_rows(drive):
 def test_a_new_key_is_marked_against_the_table_that_it_came_from(drive):
     async def scenario(ui):
         await ui.press("s", "s")
-        assert "placed 8 → 6 rows +1 column" in ui.prose()
+        assert "placed: 8 → 6 rows +1 column" in ui.prose()
         assert "8→6 rows" in ui.row("#steps", "join")
         ui.screen.state.go_to(("placed",))
         await ui.press("enter")
