@@ -2,26 +2,27 @@
 
 import os
 import sys
+from importlib import import_module
 
 import click
 
 from queuety import QueuetyError
-from queuety_tui.cli import check, debug, diff, evaluate, learn, run, saved_runs, share, show
 from queuety_tui.cli.pipes import discard, raise_if_unread, unread
 from queuety_tui.common.text import printable_block
 
+# Each command's module and function. Only the one that is asked for is imported, since `run` stands in for `python`.
 _COMMANDS = {
-    "debug": debug.debug,
-    "demo": debug.demo,
-    "learn": learn.learn,
-    "run": run.run,
-    "show": show.show,
-    "check": check.check,
-    "diff": diff.diff,
-    "eval": evaluate.evaluate,
-    "share": share.share,
-    "list": saved_runs.list_runs,
-    "clean": saved_runs.clean,
+    "debug": ("debug", "debug"),
+    "demo": ("debug", "demo"),
+    "learn": ("learn", "learn"),
+    "run": ("run", "run"),
+    "show": ("show", "show"),
+    "check": ("check", "check"),
+    "diff": ("diff", "diff"),
+    "eval": ("evaluate", "evaluate"),
+    "share": ("share", "share"),
+    "list": ("saved_runs", "list_runs"),
+    "clean": ("saved_runs", "clean"),
 }
 
 _EXAMPLES = """\b
@@ -47,7 +48,11 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return _COMMANDS.get(cmd_name)
+        if cmd_name not in _COMMANDS:
+            return None
+        module, function = _COMMANDS[cmd_name]
+        command: click.Command = getattr(import_module(f"queuety_tui.cli.{module}"), function)
+        return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if not args or args[0] not in (*_COMMANDS, "-h", "--help", "--version"):
@@ -96,7 +101,7 @@ def _invoke() -> None:
         sys.exit(done.exit_code)
     except click.ClickException as error:
         error.show()
-        if isinstance(error, click.NoSuchOption) and any(each.endswith(".py") for each in sys.argv[1:]):
+        if isinstance(error, click.NoSuchOption) and any(each.endswith((".py", ".ipynb")) for each in sys.argv[1:]):
             click.echo("The script's own options go after --.", err=True)
         sys.exit(2)
     except QueuetyError as error:
