@@ -80,11 +80,10 @@ def execute_script(launch: Launch, masking: Masking, report: Report | None, *, i
     if plan and plan[1].has_nothing_to_run:
         return run, 0
 
-    if launch.record or launch.resume or not is_quiet:
-        masking.search(head.recording).note_from_now_on()
         note_memory(head.recording)
     with ending_forks(), ExitStack() as around:
-        if not is_quiet:
+        if not is_quiet:  # Otherwise nothing is masked here, and whoever opens the recording searches it.
+            masking.search(head.recording).note_from_now_on()
             around.enter_context(masking_script_output(masking))
             around.enter_context(progress)
         runner = ScriptRunner(become_main(launch, script.text.encode()), reporter)

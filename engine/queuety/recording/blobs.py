@@ -157,6 +157,9 @@ class Blobs:
                 self.seals.delete_all_but({seal for uses in all_uses for seal in uses.seals})
             self._chunks.release_all_but(chunks)
 
+    def stop_caching_new_chunks(self) -> None:
+        self._chunks.caches_new = False
+
     def shrink_caches(self) -> None:
         """Let go of all but a little of what is cached, since no step is coming to read it."""
         self._chunks.shrink_cache(_IDLE_CACHE_BYTES)

@@ -24,6 +24,7 @@ class Chunks:
 
     def __init__(self, database: Database) -> None:
         self.stay_in_memory = False
+        self.caches_new = True  # A script keeps its own objects, so it seldom reads back what it has stored.
         self._database = database
         self._compressor = zstandard.ZstdCompressor(level=1)
         self._recent: Cache[str, bytes] = Cache(_CACHE_BYTES, at_least=0)
@@ -37,7 +38,8 @@ class Chunks:
             return
         for digest, data in new.items():
             self._insert(digest, memoryview(data))
-        self.cache(chunks)
+        if self.caches_new:
+            self.cache(chunks)
 
     def cache(self, chunks: Mapping[str, bytes | memoryview]) -> None:
         """Keep the chunks of a value that has just been stored or read."""

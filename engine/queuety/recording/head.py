@@ -134,6 +134,7 @@ class Head:
         loops: dict[str, int] | None = None,
         spec: int | None = None,
         pruning: int | None = None,
+        differing: Collection[str] = (),
         reads: Reads = NO_READS,
         duration: float = 0.0,
         printed: str = "",
@@ -142,11 +143,12 @@ class Head:
         """Record the next frame. What is left out stays as the last frame had it.
 
         `plan` says what is pruned after `written` is merged, and `counts` that the frame moves the window.
+        The written keys in `differing` are known to have changed, so their values need no comparing.
         """
         last = self.last
         written = written or {}
         plan = plan or self.state.plan(written, pruned=())
-        added, changed = added_and_changed(self.state.live_keys, written, self.recording.values)
+        added, changed = added_and_changed(self.state.live_keys, written, self.recording.values, differing)
         if index is not None and (measure := self.recording.measure_memory):
             details.memory = measure()
         completes_a_step = index is not None and error is None
@@ -253,7 +255,7 @@ class Head:
 
 
 def added_and_changed(
-    live_keys: Mapping[str, LiveKey], written: Mapping[str, Value], blobs: Blobs
+    live_keys: Mapping[str, LiveKey], written: Mapping[str, Value], blobs: Blobs, differing: Collection[str] = ()
 ) -> tuple[list[str], list[str]]:
     """Which of the written keys are new to the state, and which had another value."""
     added, changed = [], []
@@ -261,7 +263,7 @@ def added_and_changed(
         live_key = live_keys.get(key)
         if live_key is None:
             added.append(key)
-        elif not blobs.equal(live_key.value, value):
+        elif (key in differing and live_key.value != value) or not blobs.equal(live_key.value, value):
             changed.append(key)
     added.sort()
     changed.sort()

@@ -30,6 +30,7 @@ from queuety.secrets import (
 )
 from queuety.values import Array, Column, Encoded, Form, Value
 
+_MANY_ROWS = 50_000
 _NAME_REACH = 1000  # A name that has not changed may stand so many bytes from a value that has.
 _DIGEST = re.compile(r"'([0-9a-f]{32})'")
 _ENCODED = re.compile(rb'"base64"|"hex"|\\\\u')  # These nodes do not spell their strings as they are.
@@ -52,6 +53,7 @@ class SecretSearch:
         self._searched_under: set[tuple[str, int]] = set()  # Secret keys, each with a blob that it has held.
         self._harmless: dict[str, Value] = {}  # The last large value of each key, if it had no secret.
         self._suspect_chunks: dict[str, bool] = {}
+        self._long_columns: set[str] = set()  # The chunks of those that have been read.
         self._noted: set[str] = set()  # The secrets that the recording's notes list.
         self._compared_chunks: set[str] = set()  # The environment's secrets have been looked for in these.
 
@@ -205,6 +207,10 @@ class SecretSearch:
     def _is_worth_reading(self, part: Encoded, cells: Column | Array) -> bool:
         """Whether a column or an array could name a secret. A chunk is tested once, however many tables share it."""
         digests = [digest for digest in _DIGEST.findall(repr(cells._node)) if f'"{digest}":'.encode() in part.text]
+        if isinstance(cells, Column) and cells.rows > _MANY_ROWS and cells.dtype != "object":
+            is_new = not self._long_columns.issuperset(digests)  # Its distinct strings are quicker to test.
+            self._long_columns.update(digests)
+            return is_new or self._thorough
         for digest in digests:
             if digest not in self._suspect_chunks:
                 # NumPy pads its strings with zeros, and spells each character in four bytes.

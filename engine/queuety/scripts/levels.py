@@ -140,6 +140,7 @@ class Level:
             written=written,
             plan=self.head.state.plan(written, pruned=pruned, deleted=details.deleted, cached=details.cached),
             counts=error is None,
+            differing=details.in_place,
             spec=self._spec,
             reads=Reads(sorted(name for name in found.read if name in live_keys), step.missed),
             duration=round(max(0.0, now - step.began), 6),

@@ -391,7 +391,11 @@ class Recorder(Hooks):
         live = LiveValues(self.root.head.recording.values)
         with locals_of(frame) as arguments:
             live.ignored = {name for name in frame.f_code.co_freevars if is_definition(arguments.get(name))}
-            live.look(arguments, Mention(bound=arguments))
+            # A large argument is taken as the caller's variable last was, and not stored again.
+            outside = self._levels[-1].live.known.values()
+            large = {each.identity: each for each in outside if each.seconds > SLOW_SECONDS}
+            live.known = {name: replace(large[id(value)]) for name, value in arguments.items() if id(value) in large}
+            live.look(arguments, Mention(bound=arguments.keys() - live.known.keys()))
         self._frame = frame
         self._open_level(block, live, first_step=1)
 

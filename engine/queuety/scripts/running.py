@@ -86,6 +86,7 @@ class ScriptRunner:
         With a plan, `head` stands at its last kept frame.
         """
         blobs = head.recording.values
+        blobs.stop_caching_new_chunks()
         if self._process is None:
             script.prepare(self._main)
             self._process = Process(self._main, blobs)

@@ -248,10 +248,13 @@ def _cells(column: Column) -> list[Any]:
 
 def _in_buffers(column: Column, test: Callable[[bytes], bool]) -> bool:
     """Whether the test holds for the bytes of a column of strings. It is taken to hold for any other column."""
-    if not is_installed("pyarrow") or column.dtype == "object" or not str(column.arrow().type).endswith("string"):
+    if not is_installed("pyarrow") or column.dtype == "object" or not _holds_strings(column):
         return True
-    pieces = getattr(column.arrow(), "chunks", [column.arrow()])
-    return any(test(buffer.to_pybytes()) for piece in pieces for buffer in piece.buffers() if buffer)
+    return any(test(buffer.to_pybytes()) for buffer in column.arrow().unique().buffers()[2:] if buffer)
+
+
+def _holds_strings(column: Column) -> bool:
+    return str(column.arrow().type).endswith("string")
 
 
 def cells_as_arrow(cells: list[Any]) -> Any:
@@ -292,8 +295,15 @@ class ViewSearch(ViewMasker):
         texts = [each for each in (column, names) if each and not _NO_TEXT.match(each.dtype)]
         if secrecy or any(map(self._is_worth_reading, texts)):
             with suppress(QueuetyError):  # Cells that cannot be read are not shown or shared either.
-                self.mask_cells(column, secrecy, names)
+                self._search_cells(column, secrecy, names)
         return column
+
+    def _search_cells(self, column: Column, secrecy: Secrecy, names: Column | None) -> None:
+        """Each distinct string is searched once, unless another column may say which cells are secret."""
+        if names or column.dtype == "object" or not is_installed("pyarrow") or not _holds_strings(column):
+            self.mask_cells(column, secrecy, names)
+        elif secrecy or _in_buffers(column, self.may_change):
+            self._items(cell_values(column.arrow().unique()), secrecy, {})
 
 
 def mask_view(view: Any, secrecy: Secrecy, secrets: Secrets) -> Any:

@@ -9,7 +9,8 @@ import os
 import sys
 import types
 from contextlib import suppress
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import Any, Literal, NamedTuple
 
 from queuety import words
 from queuety.errors import BadValue
@@ -43,8 +44,8 @@ def observe(value: Any, *, compares: bool = False) -> Observed:
 
 def is_figure(value: object) -> bool:
     """Whether it is part of a plot. Those pickle slowly, and differently each time."""
-    artist = getattr(sys.modules.get("matplotlib.artist"), "Artist", ())
-    return issubclass(type(value), artist)
+    kind: type = type(value)
+    return _treatment_of(kind) == "figure"
 
 
 def is_unnamed_code(value: Any) -> bool:
@@ -59,24 +60,28 @@ class _DescribingPacker(Packer):
         self._inside_library = False
 
     def _pack_other(self, value: Any) -> Any:
-        kind = type(value)
+        kind: type = type(value)
+        treatment = _treatment_of(kind)
+        if treatment == "single":
+            return super()._pack_other(value)
+        if treatment == "code":
+            is_ours = is_unnamed_code(value) and not _is_from_library(value)
+            return self._describe(value) if is_ours else super()._pack_other(value)
         if self._inside_library:
-            if is_figure(value):
+            if treatment == "figure":
                 raise Unstorable(value, None)
-            return self._describe(value) if _is_users_unnamed_code(value) else super()._pack_other(value)
-        if _is_used_up_by_reading(value) or is_figure(value) or _is_users_unnamed_code(value) or _is_temporary(value):
+            return super()._pack_other(value)
+        if treatment in ("figure", "handle"):
             return self._describe(value)
 
-        counts = (len(self._remembered), len(self._finished), len(self.described))
-        self._inside_library = _is_from_library(kind) and kind.__module__.partition(".")[0] not in _HOLDERS
-        unfinished = set(self._unfinished)
+        counts = (len(self._remembered), len(self._finished), len(self.described), len(self._unfinished))
+        self._inside_library = treatment == "whole"
         try:
             return super()._pack_other(value)
         except Unstorable as error:
             if type(error) is not Unstorable:
                 raise
             self._forget_since(*counts)
-            self._unfinished = unfinished
             return self._describe(value)
         finally:
             self._inside_library = False
@@ -85,12 +90,14 @@ class _DescribingPacker(Packer):
         self.described.append(value)
         return _description(value)
 
-    def _forget_since(self, remembered: int, finished: int, described: int) -> None:
+    def _forget_since(self, remembered: int, finished: int, described: int, unfinished: int) -> None:
         """The nodes of a part that failed are dropped, so no later node may point at them."""
         while len(self._remembered) > remembered:
             self._numbers.pop(id(self._remembered.pop()), None)
         while len(self._finished) > finished:
             self._finished.popitem()
+        while len(self._unfinished) > unfinished:
+            self._unfinished.popitem()
         del self.described[described:]
         self._classes.clear()
 
@@ -101,17 +108,20 @@ def _is_from_library(kind: type) -> bool:
     return package in sys.stdlib_module_names or "-packages" in file or not (file or package == "__main__")
 
 
-def _is_users_unnamed_code(value: Any) -> bool:
-    return is_unnamed_code(value) and not _is_from_library(value)
-
-
-def _is_used_up_by_reading(value: Any) -> bool:
-    return type(value) in _LIVE_VIEWS or (hasattr(type(value), "__next__") and not hasattr(type(value), "getvalue"))
-
-
-def _is_temporary(value: Any) -> bool:
-    """A temporary folder pickles, but goes when the object that made it does."""
-    return type(value).__module__ == "tempfile"
+@lru_cache(1024)
+def _treatment_of(kind: type) -> Literal["single", "code", "figure", "handle", "whole", "by parts"]:
+    """A library's object is described as a whole if any part of it cannot be stored."""
+    package = str(kind.__module__).partition(".")[0]
+    if package in ("datetime", "decimal") or kind is float:
+        return "single"
+    if issubclass(kind, types.FunctionType | type):
+        return "code"
+    if issubclass(kind, getattr(sys.modules.get("matplotlib.artist"), "Artist", ())):
+        return "figure"
+    # Reading an iterator would use it up. A temporary folder pickles, but goes when the object that made it does.
+    if kind in _LIVE_VIEWS or (hasattr(kind, "__next__") and not hasattr(kind, "getvalue")) or package == "tempfile":
+        return "handle"
+    return "whole" if _is_from_library(kind) and package not in _HOLDERS else "by parts"
 
 
 def _description(value: Any) -> Node:

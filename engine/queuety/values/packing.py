@@ -77,7 +77,7 @@ class Packer:
         self._remembered: list[Any] = []  # These are kept alive, so that no id is used again.
         self._finished: dict[int, tuple[Any, Node]] = {}  # The values that have no number, each with its node.
         self._ids_given = 0
-        self._unfinished: set[int] = set()
+        self._unfinished: dict[int, None] = {}
         self._met_unfinished = False
         self._in_cells: list[Any] = []  # The parts of every column's cells.
         self._classes: set[str] = set()
@@ -215,9 +215,9 @@ class Packer:
         if identity in self._unfinished:
             self._met_unfinished = True
             return {TYPE: "cycle", "class": kind.__name__}
-        self._unfinished.add(identity)
+        self._unfinished[identity] = None
         node = self._pack_in_family(value, family)
-        self._unfinished.remove(identity)
+        del self._unfinished[identity]
         if self.keeps_sharing and identity not in self._numbers and node.get(TYPE, "name") != "name":
             self._finished[identity] = (value, node)
         return node
