@@ -18,7 +18,7 @@ from queuety.errors import RecordingError
 from queuety.recording.blobs import GONE
 from queuety.recording.store import Recording
 from queuety.recording.texts import shared_ends
-from queuety.records import PartEnded, SecretsStored, SignalSent
+from queuety.records import STATEMENT, PartEnded, SecretsStored, SignalSent
 from queuety.secrets import (
     Secrets,
     ViewMasker,
@@ -30,6 +30,7 @@ from queuety.secrets import (
 )
 from queuety.values import Array, Column, Encoded, Form, Value
 
+_LATEST_SUB_RUNS = 16
 _MANY_ROWS = 50_000
 _NAME_REACH = 1000  # A name that has not changed may stand so many bytes from a value that has.
 _DIGEST = re.compile(r"'([0-9a-f]{32})'")
@@ -115,6 +116,8 @@ class SecretSearch:
         for branch_id, length in lengths.items():
             with self._passing_over_damage():
                 yield from self._values_in_frames(branch_id, length)
+                if branch_id < 0 and self._has_ended(branch_id, length):
+                    del self._next_frames[branch_id]
 
     def _values_in_frames(self, branch: int, stop: int) -> Iterator[tuple[str, Value]]:
         start = self._next_frames[branch]
@@ -127,8 +130,11 @@ class SecretSearch:
             yield from (record.details.cached or {}).items()
             if record.printed or record.error:
                 self.secrets.add(printed_secrets(f"{record.printed}\n{record.error.message if record.error else ''}"))
-        if branch < 0 and self._recording.record(branch, stop - 1).next is None:  # The sub-workflow has ended.
-            del self._next_frames[branch]
+
+    def _has_ended(self, branch: int, length: int) -> bool:
+        """Whether a sub-run will have no more frames. The latest of a script may go on, with another call."""
+        last = self._recording.record(branch, length - 1)
+        return last.next is None and (last.kind != STATEMENT or branch > self._lowest_branch + _LATEST_SUB_RUNS)
 
     def _search_and_note(self, written: Iterable[tuple[str, Value]]) -> None:
         """The note also lists the environment's secrets that the values hold, since a reader has another one."""

@@ -12,7 +12,19 @@ from msgspec import Struct, structs
 from queuety import words
 from queuety.errors import QueuetyError
 from queuety.recording import Recording, SecretSearch
-from queuety.records import Event, Failure, FrameRecord, SecretsStored, Shared, SignalSent, StepSpec, WorkflowSpec
+from queuety.records import (
+    Details,
+    Effect,
+    Event,
+    Failure,
+    FrameRecord,
+    PartEnded,
+    SecretsStored,
+    Shared,
+    SignalSent,
+    StepSpec,
+    WorkflowSpec,
+)
 from queuety.secrets import environment_secrets, labelled_secrets
 from queuety.sharing.masking import NumberedSecrets, Tally
 from queuety.sharing.values import ValueCopier
@@ -30,12 +42,16 @@ _TEXTS = {
     "text": "source code",
     "file": "file paths",
 }
-_OUR_OWN_WORDS = ("kind", "status")
-# Digests of the user's code and constants, which only going on with the run needs.
+_OUR_OWN_WORDS = ("kind", "status", "how")
+# Digests of the user's code, constants and files, and hidden state, which only going on with the run needs.
 _LEFT_OUT: dict[tuple[type, str], Any] = {
     (WorkflowSpec, "uses"): (),
     (WorkflowSpec, "stamp"): "",
     (StepSpec, "work"): (),
+    (Details, "hidden"): None,
+    (Details, "imported_code"): None,
+    (Details, "files_read"): None,
+    (Effect, "stamp"): "",
 }
 
 
@@ -135,6 +151,10 @@ class _Copier:
         self._event_ids: dict[int, int] = {}
         self._result_keys: dict[str, set[str | None]] = {}  # Of each signal.
         self._own_names = set(keys)  # Of keys, steps and the workflow.
+        # In a script, a dropped variable is also an argument of functions, and the tables of a chain are made of it.
+        is_script = self._source.spec(self._source.record(0, 0).spec).is_script
+        written = (pair for record in contents.records() for pair in record.written.items()) if is_script else ()
+        self._dropped_as = {value: key for key, value in written if key in drop and value.can_grow}
 
     def write(self) -> None:
         target = self.target
@@ -151,6 +171,10 @@ class _Copier:
             target.add_event(0, 0, Shared())
 
     def _event(self, event: Event) -> Event:
+        if isinstance(event, PartEnded) and self._dropped_as:
+            key = min(self._dropped_as.values())
+            tables = (*event.written.values(), *event.inputs.values())
+            self._dropped_as = dict.fromkeys(tables, key) | self._dropped_as
         if not isinstance(event, SignalSent):
             return self._copy(event)
         value = self._values.copy_signal(event.name, event.value, self._result_keys.get(event.name, ()))
@@ -165,7 +189,7 @@ class _Copier:
         if isinstance(thing, str):
             copied = self._string(thing, field)
         elif isinstance(thing, Value):
-            copied = self._values.copy(key, thing)
+            copied = self._values.copy(self._dropped_as.get(thing, key), thing)
         elif isinstance(thing, dict):
             copied = {self._copy(name): self._copy(member, key=name) for name, member in thing.items()}
         elif isinstance(thing, Struct):
