@@ -99,6 +99,7 @@ def _what_it_did(debugger: Debugger, record: FrameRecord) -> Text:
             ("changed ", [key for key in record.changed if key not in details.in_place], "changed", ""),
             ("changed ", [key for key in record.changed if key in details.in_place], "changed", " in place"),
             ("deleted ", record.deleted, "pruned", ""),
+            ("was the last to use ", record.pruned, "pruned", ", which was freed"),
         )
         if keys
     ]

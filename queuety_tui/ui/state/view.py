@@ -227,6 +227,8 @@ class TreeRows:
                 return Text("one too many", "pruned")
             return Text(printable(f"pruned, from {pruned_key.live_key.step}" if roomy else "pruned"), "pruned")
         retention = snapshot.retention(key)
+        if snapshot.spec.is_script and retention != "kept":  # The recording does not say which will be freed.
+            return Text()
         if isinstance(retention, str):
             # Another engine has no keep list, and its export may begin after the payload.
             unknown = self._foreign and (retention == "kept" or not snapshot.timeline[0].is_payload)

@@ -114,3 +114,16 @@ def test_the_screen_shows_what_is_left_of_a_run_without_history(drive, tmp_path)
         assert "damage" not in seen
 
     drive(tmp_path / "r.queuety", scenario, size=(100, 30))
+
+
+def test_a_scripts_freed_variable_is_marked_as_pruned(drive, tmp_path):
+    path = tmp_path / "job.py"
+    path.write_text("import numpy\na = numpy.ones(3)\nb = a + 1\nprint(b)\n")
+
+    async def scenario(ui):
+        await ui.press("s", "s", "s")
+        await ui.see("was the last to use a, which was freed")
+        assert re.search(r"- ▸ a .* pruned", ui.text())
+        assert "needed" not in ui.text()
+
+    drive(path, scenario, size=(100, 30), is_script=True, window="auto")
