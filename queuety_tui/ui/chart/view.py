@@ -47,7 +47,8 @@ def legend(subject: Subject) -> Text:
     marks = [(_MARKS["written"], "written"), (_ALIVE, "alive")]
     if reads_known:
         marks.append((_MARKS["read"], "read"))
-    marks += [(_MARKS["pruned"], "pruned"), (_MARKS["missed"], "asked for too late")]
+    if not subject.timeline.recording.spec(subject.timeline[0].spec).is_script:
+        marks += [(_MARKS["pruned"], "pruned"), (_MARKS["missed"], "asked for too late")]
     parts = [Text.assemble(mark, f" {meaning}") for mark, meaning in marks]
     if not reads_known:
         parts.append(Text("reads unknown", "dim"))

@@ -27,6 +27,7 @@ _GROUPS = {
         "These keys left the state at earlier frames. No step can read them, but the recording "
         "still has their last values. `Space` unfolds or folds them."
     ),
+    Group.NOTHING: Phrase("No variable has been set so far."),
     Group.RESERVED: Phrase(
         "These are the engine's own keys. Steps do not see them, and they are never pruned. "
         "`Space` unfolds or folds them."

@@ -105,8 +105,9 @@ def explain_now(page: Page, debugger: Debugger) -> bool:
             for each in debugger.navigation.under_way()[debugger.navigation.depth :]
             if each.upcoming.step
         )
+        running = (step_name(step).capitalize() if step.line else step.name) + inside
         page.say(
-            _name(step_name(step) + inside),
+            _name(running),
             " is running. ",
             phrase_text(Phrase("`p` pauses after it, and `Ctrl-C` interrupts it."), "dim"),
         )

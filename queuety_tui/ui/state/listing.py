@@ -20,6 +20,7 @@ from queuety_tui.common.members import Mark, Members, Removed
 class Group(Enum):
     EARLIER = "pruned earlier"
     RESERVED = "reserved"
+    NOTHING = "no variables"
     MINOR = "private or empty"  # The fields that it stands for follow it, and keep their own paths.
     # These two stand for the members that a peek leaves out.
     UNCHANGED = "unchanged"

@@ -214,7 +214,7 @@ class Tree:
 
     @cached_property
     def reserved(self) -> dict[str, Any]:
-        return self.snapshot.reserved()
+        return {} if self.snapshot.spec.is_script else self.snapshot.reserved()
 
     def key_node(self, key: str) -> Node:
         """The row of a top-level key that has appeared by now."""
@@ -258,6 +258,8 @@ class Tree:
         if count := self._seen - len(self._ranks):
             earlier = _Keys(self, count, self._earlier_key, self._earlier_place)
             groups.append((Group.EARLIER, count, earlier if self.folds.is_open((Group.EARLIER,)) else None))
+        if self.snapshot.spec.is_script:  # It has no keys of the engine's, but the pane always needs a row.
+            return groups if self._seen else [(Group.NOTHING, 0, None)]
         is_open = self.folds.is_open((Group.RESERVED,))
         reserved = self._reserved_listing() if is_open else None
         return [*groups, (Group.RESERVED, self._reserved_count(), reserved)]

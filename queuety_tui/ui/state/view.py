@@ -70,6 +70,8 @@ class TreeRows:
             return Text.assemble("  ", indent, (f"▸ {node.value:,} {name.value}", "faint"))
         if name is Group.MINOR:
             return Text.assemble("  ", indent, (f"{arrow}{node.value:,} {name.value}", "faint"))
+        if name is Group.NOTHING:
+            return Text(f"    {name.value}", "faint")
         if isinstance(name, Group):
             return head.append(f"{name.value} ({node.value:,})", "dim")
         head.append(self._label(node), _label_style(node))

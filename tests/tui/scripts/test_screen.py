@@ -69,6 +69,7 @@ def test_the_sample_shows_which_call_loses_rows(drive, size):
         assert "locate(…) 6 rows × 6 -2 rows +1 column" in ui.prose()
         assert "Variables after line" in ui.text("#state")
         assert "payload" not in ui.text()
+        assert "reserved" not in ui.text()
         assert "prun" not in ui.header()
 
     drive("sales_script", scenario, size=size, snapshot=True)
@@ -130,6 +131,7 @@ def test_stepping_goes_through_a_loop_and_back_and_forth_in_the_past(script):
 
 def test_a_breakpoint_is_set_inside_a_folded_function_and_each_call_is_shown(script):
     async def scenario(ui):
+        assert "no variables" in ui.text("#state")
         assert line(ui, "def double").endswith("…")
         assert "twice" not in ui.text("#steps")
         await select(ui, "def double")
