@@ -239,6 +239,8 @@ class Recorder(Hooks):
     def _note_handled(self, error: BaseException | None) -> None:
         """Note that the step that is ending raised this error, if no earlier one did."""
         step = self._levels[-1].step
+        if error is None:  # The earlier errors are over, and a new one may get the id of one of them.
+            self._raisers.clear()
         if error is None or step is None or any(id(error) == known for known, _ in self._raisers[-8:]):
             return
         if self.root.step:

@@ -45,3 +45,12 @@ def test_diff_pairs_an_edited_line_with_its_old_self(tmp_path):
     assert "unused = [0] (only in A, line 2)" in text
     assert "fee = 5 (only in B, line 3)" in text
     assert "total = rate * 10 (A line 3, B line 4)\n B has: total = sum([rate, fee])\n ~ total: 20 → 7" in text
+
+
+def test_a_failure_is_not_blamed_on_a_line_whose_errors_were_handled(tmp_path):
+    handled = "try:\n    int('x')\nexcept ValueError:\n    pass\n"
+    write(tmp_path, f"{handled * 5}done = True\nint('y')\n")
+    record(tmp_path)
+
+    [failed] = [line for line in printed(tmp_path, "show", "r.queuety").splitlines() if "FAILED" in line]
+    assert "line 22 int('y')" in failed

@@ -219,3 +219,21 @@ def test_a_recording_shows_its_source_with_secrets_masked(drive, tmp_path):
         assert "hunter2" not in ui.text()
 
     drive(tmp_path / "r.queuety", scenario, size=(120, 30))
+
+
+def test_pdb_opens_on_a_statement_and_input_gets_the_terminal(terminal, tmp_path):
+    write(tmp_path, 'name = input("Name? ")\nloud = name.upper()\nprint(loud)\n')
+    term = terminal("job.py")
+    term.see("PAUSED")
+    term.send("s")
+    term.see("Name?")
+    term.send("queue\r")
+    term.see('"queue"')
+    term.send("d")
+    term.see("(Pdb)")
+    assert '-> name = input("Name? ")' in term.text()
+    term.send("c\r")
+    term.send("other\r")
+    term.see('"other"')
+    term.send("q")
+    assert term.exit_status() == 0
