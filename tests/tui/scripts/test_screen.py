@@ -222,7 +222,7 @@ def test_a_recording_shows_its_source_with_secrets_masked(drive, tmp_path):
 
 
 def test_pdb_opens_on_a_statement_and_input_gets_the_terminal(terminal, tmp_path):
-    write(tmp_path, 'name = input("Name? ")\nloud = name.upper()\nprint(loud)\n')
+    write(tmp_path, 'name = input("Name" + "? ")\nloud = name.upper()\nprint(loud)\n')
     term = terminal("job.py")
     term.see("PAUSED")
     term.send("s")
@@ -231,7 +231,7 @@ def test_pdb_opens_on_a_statement_and_input_gets_the_terminal(terminal, tmp_path
     term.see('"queue"')
     term.send("d")
     term.see("(Pdb)")
-    assert '-> name = input("Name? ")' in term.text()
+    assert '-> name = input("Name" + "? ")' in term.text()
     term.send("c\r")
     term.send("other\r")
     term.see('"other"')
