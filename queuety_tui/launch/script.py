@@ -281,7 +281,7 @@ def syntax_message(file: Path, error: SyntaxError) -> str:
     if "null bytes" in error.msg or "can't decode" in error.msg or "Non-UTF-8" in error.msg:
         return f"{error.filename or file} is not UTF-8 text, so Python cannot read it. Save it as UTF-8."
     if error.lineno is None:
-        return f"{error.filename or file} cannot be read. {error.msg}"
+        return error.msg if file.name in error.msg else f"{error.filename or file} cannot be read: {error.msg}"
     line = (error.text or "").rstrip("\n")
     indent = len(line) - len(line.lstrip())
     pointer = f"\n    {line.strip()}\n    {' ' * ((error.offset or 1) - 1 - indent)}^" if line.strip() else ""
