@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from queuety.pruning import RunState
 from queuety.recording import Life, Timeline
 from queuety.runtime import TOGETHER, Findings, is_table, members_of
-from queuety.scripts.levels import Level, locals_of, set_locals
+from queuety.scripts.levels import Level, locals_of
 from queuety.scripts.statements import FunctionNode, Script, Statement, names_in
 
 _LARGE_BYTES = 1_000_000
@@ -71,7 +71,23 @@ class Freeing:
         pruning = root.head.state.pruning
         uses = last_uses(script) if pruning.auto else {}
         self._last_steps = {name: use.step for name, use in uses.items() if name not in pruning.keep}
+        self._locals_to_delete: set[str] = set()
         self._pending = sorted(self._last_steps, key=self._last_steps.__getitem__, reverse=True)
+
+    def dead_locals(self, statement: Statement) -> list[str]:
+        """The variables of `main()` that its code may have to delete before this statement."""
+        if not self._last_steps or statement.block is not self._script.block:
+            return []
+        if not any(arm == "call" for _, arm in statement.enclosing()):
+            return []
+        names = self._script.main_locals & self._last_steps.keys()
+        return sorted(name for name in names if self._last_steps[name] < statement.index)
+
+    def take_local(self, name: str) -> bool:
+        """Whether `main()` is to delete this variable now. It is told so only once."""
+        is_due = name in self._locals_to_delete
+        self._locals_to_delete.discard(name)
+        return is_due
 
     def still_dead(self, following: Statement) -> set[str]:
         """The freed variables that a re-run need not restore. An edit may have given the others a further use."""
@@ -100,7 +116,7 @@ class Freeing:
             with locals_of(main) as local:
                 if not _is_table_or_array(local.get(name)):
                     return False
-            set_locals(main, {name: None})  # From 3.12, Python lets nobody else unbind a function's variable.
+            self._locals_to_delete.add(name)
             live.ignored.add(name)
         live.forget(name, Findings())
         return True

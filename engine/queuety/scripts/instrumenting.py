@@ -14,7 +14,7 @@ from __future__ import annotations
 import ast
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any, TypeVar
@@ -79,6 +79,10 @@ class Hooks:
     def way(self) -> bool:
         return False
 
+    def frees(self, name: str) -> bool:
+        """Whether to delete this variable of `main()`, before the statement that has just begun."""
+        return False
+
     def begin_pass(self, loop: Loop) -> bool:
         """Whether this pass is recorded statement by statement."""
         return False
@@ -124,7 +128,8 @@ class Hooks:
 class Instrumenter:
     """Makes code for one recorder. `loops` has each loop that it has compiled, by its block."""
 
-    def __init__(self, recorder: Hooks) -> None:
+    def __init__(self, recorder: Hooks, dead_locals: Callable[[Statement], list[str]]) -> None:
+        self._dead_locals = dead_locals
         self.loops: dict[Block, Loop] = {}
         self._recorder = recorder
         self._constants: list[object] = []
@@ -183,13 +188,19 @@ class Instrumenter:
                 body.append(self._try(module, node))
             elif statement:
                 grouped.update(statement.nodes)
-                inside = [self._statement(module, statement, each) for each in statement.nodes]
+                inside = [self._deletion(node, name) for name in self._dead_locals(statement)]
+                inside += [self._statement(module, statement, each) for each in statement.nodes]
                 body.append(_at(node, ast.If(self._ask(node, "before", statement), inside, [])))
             elif node not in grouped:
                 body.append(node)
             if node in module.cell_ends:
                 body.append(self._tell(node, "end_cell"))
         return body
+
+    def _deletion(self, place: ast.stmt, name: str) -> ast.stmt:
+        """Only a function's own code can free its variable. From 3.14, a frame holds on to one that others replace."""
+        deletion = _at(place, ast.Delete([ast.Name(name, ast.Del())]))
+        return _at(place, ast.If(self._ask(place, "frees", name), [deletion], []))
 
     def _try(self, module: Module, node: ast.Try | ast.TryStar) -> ast.stmt:
         new = copy.copy(node)

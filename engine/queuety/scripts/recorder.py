@@ -96,8 +96,8 @@ class Recorder(Hooks):
         self._script = script
         self._host = host
         self._replay = replay
-        self._instrumenter = Instrumenter(self)
         self._freeing = Freeing(script, self.root, process.variables)
+        self._instrumenter = Instrumenter(self, self._freeing.dead_locals)
         self._levels = [self.root]
         self._frame: FrameType | None = None  # The innermost level's, while the hooks are to heed it.
         self._is_unstarted = True
@@ -164,6 +164,9 @@ class Recorder(Hooks):
             self._turn_to(statement)
         self._host.statement_begins(frame)
         return True
+
+    def frees(self, name: str) -> bool:
+        return sys._getframe(1) is self._frame and self._freeing.take_local(name)
 
     def skips_test(self) -> bool:
         return self._way is not None and sys._getframe(1) is self._frame
