@@ -63,7 +63,8 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
 
     def subject(self) -> tuple[Text, Text]:
         pruning = self._debugger.recording.pruning(self._debugger.level.record.pruning)
-        return run_title(self._debugger), Text(printable(describe_pruning(pruning)), "dim")
+        is_worth_saying = pruning.is_on or not self._debugger.navigation.is_script
+        return run_title(self._debugger), Text(printable(describe_pruning(pruning)) if is_worth_saying else "", "dim")
 
     def on_mount(self) -> None:
         self._largest.border_title = Text("Largest keys")

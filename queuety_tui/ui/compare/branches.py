@@ -72,7 +72,9 @@ class BranchesMenu(Menu[Branch]):
     def _row(self, branch: Branch, width: int) -> Text:
         timeline = self._timeline(branch.id)
         current = branch.id == self._debugger.branch
-        if branch.parent is None:
+        if branch.parent is None and self._debugger.navigation.is_script:
+            story = Text("from the start", "dim")
+        elif branch.parent is None:
             story = Text(printable(describe_pruning(timeline.recording.pruning(timeline[0].pruning))), "dim")
         else:
             story = Text.assemble((f"{branch_name(branch.parent)} #{branch.at}: ", "dim"), printable(branch.reason))
