@@ -6,6 +6,7 @@ To go on from anywhere but where it stands, the script is unwound and run again 
 from __future__ import annotations
 
 import os
+import re
 import signal
 from bdb import BdbQuit
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from types import CodeType, FrameType
 
 from queuety import QueuetyError
 from queuety.recording import Head, Recording, Timeline
-from queuety.records import Pruning
+from queuety.records import REST_OF_LOOP, Pruning
 from queuety.runtime import Printed, Rerun
 from queuety.scripts import (
     Block,
@@ -220,7 +221,17 @@ class ScriptDebuggee(Debuggee, Host):
         return bool(self._lines())
 
     def wants(self, block: Block) -> bool:
-        return any(block.has_inside(file, line) for file, line in self._lines())
+        return any(block.has_inside(file, line) for file, line in self._lines()) or self._changes_watched(block)
+
+    def _changes_watched(self, block: Block) -> bool:
+        """Whether this is a loop that assigns to a variable that a watch or a condition names."""
+        points = self._command.breakpoints if self._command else ()
+        targets = [point.target for point in points if point.enabled and point.when != "step"]
+        whole_loop = block.statements[-1]
+        if not targets or whole_loop.name != REST_OF_LOOP:
+            return False
+        changed = whole_loop.names.bound | whole_loop.names.assigned_into
+        return not changed.isdisjoint(re.findall(r"\w+", " ".join(targets)))
 
     def _lines(self) -> list[tuple[str, int]]:
         """Where the breakpoints before steps are."""

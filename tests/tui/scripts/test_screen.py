@@ -147,6 +147,16 @@ def test_a_breakpoint_is_set_inside_a_folded_function_and_each_call_is_shown(scr
     script(LOOP, scenario, size=(120, 30))
 
 
+def test_a_condition_stops_in_a_late_pass_of_a_loop(script):
+    async def scenario(ui):
+        ui.debugger.breakpoints.use([Breakpoint("condition", "n == 7")])
+        await ui.press("c")
+        assert "line 9, pass 8" in ui.header()
+        assert ui.debugger.level.snapshot.data() == {"total": 121, "n": 7}
+
+    script(LOOP, scenario, size=(120, 30))
+
+
 def test_every_call_of_a_nest_is_recorded_for_a_past_step(script):
     async def scenario(ui):
         await ui.press("c", "S", "i", ">")
