@@ -33,7 +33,7 @@ def open_value(screen: Workspace, press: Callable[[str], None]) -> None:
     node = screen.state.node
     if isinstance(node.path[-1], Group):
         screen.state.action_fold()
-    elif node.stored and is_query(screen.debugger.recording.values, node.stored):
+    elif screen.debugger.program and node.stored and is_query(screen.debugger.recording.values, node.stored):
         _offer_first_rows(screen, str(node.path[0]), screen.state.view.value(node))
     else:
         from queuety_tui.ui.viewer.opening import open_subject  # The first frame needs no viewer.
@@ -45,8 +45,10 @@ def open_value(screen: Workspace, press: Callable[[str], None]) -> None:
 def _offer_first_rows(screen: Workspace, key: str, query: values.Opaque) -> None:
     """Type the expression that would run a lazy table's query, and leave it to the user to ask."""
     name = key if key.isidentifier() else f"state[{key!r}]"
-    fetch = "collect()" if query.type.startswith("polars") else "to_arrow_table()"
-    ask(screen, f"{name}.limit(50).{fetch}")
+    if query.type.startswith("polars"):
+        ask(screen, f"{name}.limit(50).collect()")
+    else:  # A DuckDB relation cannot leave its process, but its SQL can be run again if that reads only files.
+        ask(screen, f"__import__('duckdb').sql({name}.plan).limit(50).to_arrow_table()")
 
 
 def copy_value(screen: Workspace) -> None:
