@@ -24,6 +24,7 @@ from queuety.runtime import (
     digest_of,
     fingerprint,
     name_of,
+    shown_name,
     trace_uses,
 )
 from queuety.scripts import Script, ScriptChanges, Stale, read_script
@@ -242,7 +243,7 @@ class Changes:
                         found.gone.append(use.name)
                 causes = found.steps.setdefault(path, [])
                 if not is_own and use.name != ARGUMENT:
-                    causes.append(f"{use.name.rpartition('<locals>.')[2]} in {os.path.basename(use.file)}")
+                    causes.append(f"{shown_name(use.name)} in {os.path.basename(use.file)}")
         return found
 
     def _trouble(self) -> Notice | None:

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from types import CodeType
 
+from queuety.runtime import codes_in
+
 FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
@@ -106,13 +108,6 @@ def _read(node: ast.Module | FunctionNode, outer: Body | None) -> Body:
         else:
             body.syntax.append((type(part), part))  # With its type, since 1 == 1.0 == True.
     return body
-
-
-def codes_in(code: CodeType) -> Iterator[CodeType]:
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from codes_in(constant)
 
 
 def _holds(body: Body, code: CodeType) -> bool:

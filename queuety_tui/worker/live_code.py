@@ -12,12 +12,12 @@ import os
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from types import AsyncGeneratorType, CellType, CodeType, CoroutineType, FunctionType, GeneratorType
 from typing import Any, NamedTuple
 
-from queuety.runtime import forget_sources, thread_stacks
-from queuety_tui.worker.edits import Body, Version, codes_in, matching
-from queuety_tui.worker.kept_results import keeper_of
+from queuety.runtime import CodeIndex, codes_in, forget_sources, thread_stacks
+from queuety_tui.worker.edits import Body, Version, matching
 from queuety_tui.worker.top_level import TopLevelCalls
 
 _KINDS = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
@@ -119,6 +119,7 @@ class LiveCode:
         running = self._running(objects)
         living = self._bodies(each.__code__ for each in objects if isinstance(each, FunctionType))
         rewritten = {known.body for known in self._known.values() if known.rewritten}
+        index = CodeIndex(Path(next(iter(self.files))), dict(self.files))
         for old, new in changed.items():
             # A function that a step defines is made afresh each time. Any other must be replaced where it is.
             is_at_top_level = old.outer is not None and old.outer.outer is None
@@ -137,8 +138,8 @@ class LiveCode:
                 why = "it now takes other variables from the function around it, or yields differently"
             elif is_lasting and old.decorators and old.docstring != new.docstring:
                 why = "its decorator may have read the old docstring"
-            elif keeper := keeper_of(old, dict(self.files), self._version):
-                why = f"the decorator of {keeper.name}() may keep what the old code made"
+            elif old.code and (keeper := index.keeper_of(os.path.abspath(old.code.co_filename), old.code.co_qualname)):
+                why = f"the decorator of {keeper}() may keep what the old code made"
             elif multiprocessing.active_children():
                 why = "the script's other processes still have the old code"
             else:

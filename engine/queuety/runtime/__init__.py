@@ -1,7 +1,8 @@
 """Executing steps: the runner, the step kinds, the state that handlers see, and fingerprints of code."""
 
-from queuety.runtime.code.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of
-from queuety.runtime.code.uses import WHOLE_FILE, comparable_uses, trace_uses
+from queuety.runtime.code.identity import codes_in
+from queuety.runtime.code.index import WHOLE_FILE, CodeIndex, comparable_uses, trace_uses
+from queuety.runtime.code.module import ARGUMENT, CHAIN, LAMBDA, Module, digest_of, fingerprint, name_of, shown_name
 from queuety.runtime.failures import describe_error, is_users_file
 from queuety.runtime.kinds.call import Call
 from queuety.runtime.kinds.child import Child
@@ -37,7 +38,6 @@ from queuety.runtime.outside.live_values import (
     is_table,
     members_of,
 )
-from queuety.runtime.outside.reach import codes_in
 from queuety.runtime.outside.rerun import ARGUMENTS, QUICK_SECONDS, Remade, Repeated, Rerun, changed_inputs
 from queuety.runtime.outside.together import restore_together
 from queuety.runtime.resuming.reopening import Reopening
@@ -70,6 +70,7 @@ __all__ = [
     "Call",
     "Child",
     "ChildRun",
+    "CodeIndex",
     "Definition",
     "Delay",
     "Findings",
@@ -136,6 +137,7 @@ __all__ = [
     "release_streams",
     "restore_together",
     "slots_inside",
+    "shown_name",
     "stamp_of",
     "step",
     "thread_stacks",

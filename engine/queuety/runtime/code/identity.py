@@ -5,21 +5,19 @@ The digests are keyed with the user's secret, so a recording gives away nothing 
 
 from __future__ import annotations
 
-import ast
 import functools
 import hashlib
 import inspect
-import linecache
 import sys
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from pathlib import Path
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from queuety import values
 from queuety.recording import make_user_key, user_key
 from queuety.records import Work
-from queuety.runtime.code.module import parse
+from queuety.runtime.code.index import CodeIndex
 from queuety.runtime.failures import is_users_file
 
 _SCALARS = frozenset({str, int, float, bool, bytes, complex, type(None)})
@@ -34,6 +32,7 @@ class Identifier:
     def __init__(self) -> None:
         make_user_key()
         self._key = user_key()
+        self._index_of = functools.cache(lambda file: CodeIndex(file, {}))
         self._helpers: dict[tuple[CodeType, int], str] = {}
         # The two digests of some functions' code, with the functions so that the ids stay their own.
         self._code: dict[tuple[tuple[int, int], ...], tuple[str, str, list[FunctionType]]] = {}
@@ -50,7 +49,7 @@ class Identifier:
     def work(self, bound: Bound) -> Work:
         key = tuple([(id(function.__code__), id(function.__globals__)) for function in bound.functions])
         if key not in self._code:
-            own = [_code_digest(function.__code__) for function in bound.functions]
+            own = [code_digest(function.__code__) for function in bound.functions]
             helpers = [self._helpers_of(function) for function in bound.functions]
             self._code[key] = (self.digest(own[:1]), self.digest(helpers + own[1:]), bound.functions)
         code, helpers_digest, _ = self._code[key]
@@ -69,7 +68,9 @@ class Identifier:
     def _helpers_of(self, function: FunctionType) -> str:
         key = (function.__code__, id(function.__globals__))
         if key not in self._helpers:
-            self._helpers[key] = self.digest(sorted(_named_code(function)))
+            file = function.__code__.co_filename
+            helpers = self._index_of(Path(file)).helpers(function.__code__) if is_users_file(file) else []
+            self._helpers[key] = self.digest(_named_code(function) if helpers is None else helpers)
         return self._helpers[key]
 
 
@@ -148,7 +149,7 @@ class Bound:
         if function.__name__ != "<lambda>":
             parts.append(function.__name__)
         elif self.functions:  # A lambda that is an argument has only its code to be known by.
-            parts.append(_code_digest(code))
+            parts.append(code_digest(code))
         self.functions.append(function)
         if function.__defaults__:
             self._add_named(enumerate(function.__defaults__), parts, depth)
@@ -187,7 +188,7 @@ def _methods(kind: type) -> list[FunctionType]:
 
 
 @functools.lru_cache(maxsize=1024)
-def _code_digest(code: CodeType) -> str:
+def code_digest(code: CodeType) -> str:
     """A digest that leaves out comments, line numbers and the function's name. It is not keyed, so never store it."""
     parts = (code.co_code, code.co_exceptiontable, code.co_names, code.co_varnames[: code.co_argcount])
     return hashlib.blake2b(repr((parts, [*map(_constant_text, code.co_consts)])).encode()).hexdigest()
@@ -195,94 +196,32 @@ def _code_digest(code: CodeType) -> str:
 
 def _constant_text(value: object) -> str:
     if isinstance(value, CodeType):
-        return _code_digest(value)
+        return code_digest(value)
     if isinstance(value, frozenset):  # Its order changes from process to process.
         return ascii(sorted(map(_constant_text, value)))
     return hex(value) if type(value) is int else ascii(value)
 
 
-def _global_names(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _named_code(function: FunctionType) -> list[str]:
+    """The functions and constants that a function names, for one that is in no file, as in a notebook."""
+    found = []
+    functions = [function]
+    for current in functions:  # The list grows as functions are found.
+        names = {name for code in (current.__code__, *codes_in(current.__code__)) for name in code.co_names}
+        for name in sorted(names & current.__globals__.keys()):
+            value = current.__globals__[name]
+            if type(value) in _SCALARS and name.isupper():
+                found.append(f"{name} {_constant_text(value)}")
+            for each in Bound(value).functions if callable(value) or _methods(type(value)) else ():
+                if each not in functions and is_users_file(each.__code__.co_filename):
+                    functions.append(each)
+                    found.append(f"{name} {code_digest(each.__code__)}")
+    return found
+
+
+def codes_in(code: CodeType) -> Iterator[CodeType]:
+    """The code of every function and class in some code, at any depth."""
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _global_names(constant)
-
-
-def _named_code(function: FunctionType) -> set[str]:
-    """The user's functions, classes and constants that a function names, directly or through others."""
-    found: set[str] = set()
-    seen = {function}
-    pending = [function]
-    while pending:
-        current = pending.pop()
-        if not is_users_file(current.__code__.co_filename):
-            continue
-        names = set(_global_names(current.__code__))
-        for namespace in _namespaces(current.__globals__, names):
-            for name in names & namespace.keys():
-                functions = _functions_in(namespace[name])
-                found.update(f"{name} {_code_digest(each.__code__)} {_defaults(each)}" for each in functions)
-                found.add(_constant(name, namespace))
-                pending += [each for each in functions if each not in seen]
-                seen.update(functions)
-    return found - {""}
-
-
-def _namespaces(own: Mapping[str, Any], names: set[str]) -> list[Mapping[str, Any]]:
-    """A function's globals, and those of the user's modules that it names."""
-    namespaces = [own]
-    for namespace in namespaces:  # The list grows as modules are found.
-        for name in names & namespace.keys():
-            if type(namespace[name]) is ModuleType:
-                inner = vars(namespace[name])
-                file = inner.get("__file__")
-                if file and is_users_file(file) and not any(inner is each for each in namespaces):
-                    namespaces.append(inner)
-    return namespaces
-
-
-def _functions_in(value: Any) -> list[FunctionType]:
-    kind = type(value)
-    if kind is functools.partial:
-        return _functions_in(value.func)
-    functions = [value] if kind is FunctionType else _methods(value if issubclass(kind, type) else kind)
-    if callable(value) and type(wrapped := inspect.getattr_static(value, "__wrapped__", None)) is FunctionType:
-        functions += _functions_in(wrapped)
-    return [function for function in functions if is_users_file(function.__code__.co_filename)]
-
-
-def _defaults(function: FunctionType) -> list[str]:
-    defaults = [*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values()]
-    return [_constant_text(value) for value in defaults if type(value) in _SCALARS]
-
-
-def _constant(name: str, namespace: Mapping[str, Any]) -> str:
-    """A global as it is written, so that a new token in the environment is no change to the code."""
-    kind = type(namespace[name])
-    is_ours = str(kind.__module__).startswith("queuety.")  # The workflow itself, whose steps are matched one by one.
-    if kind in (FunctionType, ModuleType) or is_ours or name.startswith("__"):
-        return ""
-    text = "".join(linecache.getlines(namespace.get("__file__") or ""))
-    if statements := _assignments(text).get(name):
-        with suppress(RecursionError):
-            return " ".join(map(ast.dump, statements))
-    if name.isupper() and kind in _SCALARS:  # It was imported, or the source is not to be had.
-        return f"{name} {_constant_text(namespace[name])}"
-    return ""
-
-
-@functools.lru_cache(maxsize=16)
-def _assignments(text: str) -> dict[str, list[ast.stmt]]:
-    """The statements that give each of a file's globals its value."""
-    found: dict[str, list[ast.stmt]] = {}
-    with suppress(SyntaxError):  # The file has changed since it was loaded.
-        pending: list[ast.AST] = [parse(text)]
-        for node in pending:  # The list grows as blocks are entered, which keeps the statements in a fixed order.
-            if isinstance(node, ast.Assign | ast.AnnAssign | ast.AugAssign):
-                for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-                    for name in ast.walk(target):
-                        if isinstance(name, ast.Name):
-                            found.setdefault(name.id, []).append(node)
-            elif not isinstance(node, ast.expr | ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-                pending += ast.iter_child_nodes(node)
-    return found
+            yield constant
+            yield from codes_in(constant)

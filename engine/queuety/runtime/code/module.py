@@ -17,10 +17,13 @@ from queuety.records import Source
 LAMBDA = "<lambda>"
 ARGUMENT = "<argument>"  # Of a builder call, such as `partial(price, rate=2)`.
 CHAIN = "<chain>"  # All of a file's builder calls.
+SET_UP = "<set-up>"  # A scope's calls that seed a random generator or set a library's option.
 
 STEP_METHODS = {"then", "parallel", "for_each", "repeat_while", "repeat_until"}
 _BUILDER_METHODS = STEP_METHODS | {"run_workflow", "delay", "wait_for_signal", "prune_state_after", "max_attempts"}
 _MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"}
+_SETS_UP = re.compile(r"\w*seed\w*|set_(option|config|printoptions)|seterr")
+_ONLY_REPORTS = {"debug", "info", "warning", "error", "exception", "close", "commit", "dispatch", "resume"}
 _INITIALISERS = ("__init__.<locals>.", "__post_init__.<locals>.")
 _COMPREHENSION = re.compile(r"<(?:listcomp|setcomp|dictcomp|genexpr)>\.")
 
@@ -72,6 +75,10 @@ class Module:
         self.scope_of: dict[ast.AST, NameScope] = {}  # For each name and each definition.
         self.pieces: dict[str, list[ast.AST]] = {}  # By qualified name.
         self.calls: list[ast.Call] = []  # To a workflow's builder, in the order written.
+        self.methods: dict[str, set[str]] = {}  # The qualified names of the methods that have each name.
+        self.fills: dict[str, set[str]] = {}  # The globals that each function assigns or adds to.
+        # Each name that the top level calls or decorates with, and the name of the piece of code that does so.
+        self.feeds: set[tuple[tuple[str, ...], str]] = set()
         self._digests: dict[str, frozenset[str]] = {}
         tree = parse(source, file)
         self.top = NameScope(tree)
@@ -127,6 +134,7 @@ class Module:
             case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.Lambda():
                 name = getattr(node, "name", LAMBDA)
                 self._bind(scope, name, context._replace(statement=node))
+                self._note_definition(node, name, context)
                 suffix = "." if isinstance(node, ast.ClassDef) else ".<locals>."
                 inner = _Context(NameScope(node, scope, f"{scope.prefix}{name}{suffix}"), node)
                 inside = node.body if isinstance(node.body, list) else [node.body]
@@ -153,6 +161,10 @@ class Module:
                     self._bind(scope, alias.asname or alias.name.partition(".")[0], context._replace(statement=alone))
             case ast.Name(name, ast.Store()) if name not in scope.borrowed:
                 self._bind(scope, name, context)
+            case ast.Name(_, ast.Store()):
+                self._mutate(node, context)
+            case ast.Expr(ast.Call(function)):
+                self._note_call(dotted(function), context)
             case ast.Attribute(ast.Name("self"), name, ast.Store()) if scope.prefix.endswith(_INITIALISERS):
                 self._bind(scope.enclosing_class or scope, name, context)
             case ast.Attribute(changed, ctx=ast.Store()) | ast.Subscript(changed, ctx=ast.Store()):
@@ -170,12 +182,35 @@ class Module:
         if not isinstance(scope.node, ast.expr) or name == LAMBDA:  # A comprehension's names stay inside it.
             self.pieces.setdefault(scope.prefix + name, []).extend(pieces)
 
+    def _note_definition(self, node: DefinitionNode | ast.Lambda, name: str, context: _Context) -> None:
+        scope = context.scope
+        if scope.is_class and isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            self.methods.setdefault(name, set()).add(scope.prefix + name)
+        for decorator in getattr(node, "decorator_list", ()) if scope is self.top else ():
+            names = dotted(decorator.func if isinstance(decorator, ast.Call) else decorator)
+            self.feeds.add((names, name))
+            if names[1:] == ("register",):
+                self._bind(scope, names[0], context)
+
+    def _note_call(self, names: tuple[str, ...], context: _Context) -> None:
+        """A call whose result is dropped is there for what it changes."""
+        scope = context.scope
+        if names and _SETS_UP.fullmatch(names[-1]):
+            self._bind(scope, SET_UP, context)
+        elif names and scope is self.top and names[-1] not in _ONLY_REPORTS | _BUILDER_METHODS | _MUTATORS:
+            is_assigned = any(isinstance(each, ast.Assign | ast.AnnAssign) for each in scope.names.get(names[0], ()))
+            piece = names[0] if is_assigned and len(names) > 1 else f"{'.'.join(names)}()"
+            self._bind(scope, piece, context)
+            self.feeds.add((names, piece))
+
     def _mutate(self, changed: ast.expr, context: _Context) -> None:
         """Count `RATES["eu"] = 2` as part of the code of `RATES`, if both are in one scope."""
         while isinstance(changed, ast.Attribute | ast.Subscript):
             changed = changed.value
         if isinstance(changed, ast.Name) and changed.id in context.scope.names:
             self._bind(context.scope, changed.id, context)
+        elif isinstance(changed, ast.Name):
+            self.fills.setdefault(context.scope.prefix.partition(".")[0], set()).add(changed.id)
 
 
 def parse(source: bytes | str, file: str = "") -> ast.Module:
@@ -186,9 +221,23 @@ def parse(source: bytes | str, file: str = "") -> ast.Module:
             raise SyntaxError(str(error)) from None
 
 
+def dotted(node: ast.expr) -> tuple[str, ...]:
+    """The names in `a.b.c`, or none for any other expression."""
+    names: list[str] = []
+    while isinstance(node, ast.Attribute):
+        names.insert(0, node.attr)
+        node = node.value
+    return (node.id, *names) if isinstance(node, ast.Name) else ()
+
+
 def name_of(source: Source) -> str:
     """A handler's qualified name, as every version of Python would give it."""
     return _COMPREHENSION.sub("", source.name)
+
+
+def shown_name(name: str) -> str:
+    """A piece's name as a message gives it."""
+    return "a seed or an option" if name.endswith(SET_UP) else name.rpartition("<locals>.")[2]
 
 
 def arguments(call: ast.Call) -> list[ast.expr]:

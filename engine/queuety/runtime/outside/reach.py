@@ -22,6 +22,7 @@ from types import (
 )
 from typing import Any, Literal
 
+from queuety.runtime.code.identity import codes_in
 from queuety.runtime.failures import is_users_file
 from queuety.runtime.outside.hidden_state import is_users
 from queuety.values import is_figure, is_unnamed_code
@@ -131,6 +132,13 @@ def _owners_of(leaf: Any, reach: Reach) -> list[Any]:
 
 def code_of(definition: Any, met: set[int]) -> Iterator[CodeType]:
     """The user's code that using a function or a class can run, as far as it holds that code itself."""
+    for function in functions_of(definition, met):
+        yield function.__code__
+        yield from codes_in(function.__code__)
+
+
+def functions_of(definition: Any, met: set[int]) -> Iterator[FunctionType]:
+    """The user's functions that a function or a class holds, itself included."""
     if id(definition) in met:
         return
     met.add(id(definition))
@@ -141,19 +149,10 @@ def code_of(definition: Any, met: set[int]) -> Iterator[CodeType]:
         inner = [definition.fget, definition.fset]
     elif type(definition) is FunctionType:
         if is_users_file(definition.__code__.co_filename):
-            yield definition.__code__
-            yield from codes_in(definition.__code__)
+            yield definition
         inner = [*gc.get_referents(*(definition.__closure__ or ())), *vars(definition).get("registry", {}).values()]
     elif callable(definition) or hasattr(type(definition), "__get__"):  # A decorator's wrapper holds its function.
         inner = [*gc.get_referents(definition), *getattr(definition, "__dict__", {}).values()]
         inner = [each for each in inner if type(each) is FunctionType]
     for each in inner:
-        yield from code_of(each, met)
-
-
-def codes_in(code: CodeType) -> Iterator[CodeType]:
-    """The code of every function and class in some code, at any depth."""
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield constant
-            yield from codes_in(constant)
+        yield from functions_of(each, met)
