@@ -11,7 +11,7 @@ from queuety.api import Dispatch
 from queuety.errors import RecordingExists
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
-from queuety.runtime import ChildRun, Printed, Runtime
+from queuety.runtime import ChildRun, Printed, Runtime, StepWatcher
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
@@ -19,7 +19,7 @@ from queuety_tui.cli.streams import masking_script_output, show_chunk
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, LoadError, with_options
-from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, run_script, user_traceback
+from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, identify, run_script, user_traceback
 
 
 class Outcome(NamedTuple):
@@ -51,6 +51,7 @@ class _Execution:
     def __init__(self, launch: Launch, masking: Masking, report: Report | None) -> None:
         self.launch = launch
         self.report = report
+        self._script = launch.file.absolute()  # Now, since the user's code may change the working folder.
         self.run: Run | None = None
         self.refusal: Exception | None = None  # Our own error, which counts even if the script catches it.
         self.cancelled = False  # Whether the script cancelled the dispatch, as its own timeout does.
@@ -126,6 +127,8 @@ class _Execution:
     def _take_up(self, call: Dispatch, run: Run) -> Run:
         """Go on with a run that the script resumes."""
         self._turn_to(run, None if call.record is None else Path(call.record))
+        if run.runner and run.runner.runtime is not self._runtime:
+            self._runtime.watcher = StepWatcher(run.runner.definition.targets()) if self._file else None
         run.use_runtime(self._runtime)
         return run
 
@@ -139,11 +142,13 @@ class _Execution:
         launch = self.launch
         runtime = self._runtime
         runtime.reuse = frozenset()
+        runtime.watcher = None  # Only a recorded run can be gone back in.
         definition = define(call.workflow, launch)
         if not self.resumed:
             record = launch.record or call.record
             if record is not None:
-                definition.identify()
+                identify(definition, self._script, {})
+                runtime.watcher = StepWatcher(definition.targets())
             run = launch.begin(definition, call.payload, runtime, history=call.history)
             if record is not None:
                 run.recording.move_to(Path(record).absolute())
@@ -152,7 +157,11 @@ class _Execution:
         newest = self.resumed.newest_branch()
         head = Head(self.resumed, newest)
         reported = head.length
-        run = launch.reopen(definition, head, runtime)
+        identify(definition, self._script, {})
+        runtime.watcher = StepWatcher(definition.targets())
+        run = launch.reopen(definition, head, runtime, call.payload, goes_back=True)
+        if run.runner and not run.runner.done:
+            run.runner.restore_hidden_state()
         for remark in run.remarks:
             say(printable(remark), "yellow")
         if run.branch != newest:

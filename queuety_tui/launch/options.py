@@ -10,8 +10,8 @@ from typing import Any, Literal
 
 from queuety import BadValue, FinishedWorkChanged, NoSuchStep, QueuetyError, Run, words
 from queuety.recording import Head, Recording
-from queuety.records import Pruning, Value
-from queuety.runtime import Definition, Runtime
+from queuety.records import Details, Pruning, Value
+from queuety.runtime import ARGUMENTS, Definition, Rerun, Runtime, stamp_of_arguments
 from queuety.values import encode_input
 
 
@@ -94,7 +94,9 @@ class Launch:
         payload = self._payload(payload)
         try:
             pruning = self.adjust(definition.settings.pruning)
-            run = Run.begin(definition, payload, runtime, None, pruning, history=self.history and history)
+            start = self._start() if definition.is_identified else None
+            history = self.history and history
+            run = Run.begin(definition, payload, runtime, None, pruning, history=history, details=start)
         except BadValue as error:
             raise LoadError(f"{self.file} dispatched a payload that cannot be used. {error}") from None
         return self._signal(run)
@@ -105,7 +107,9 @@ class Launch:
         """The same on a new branch of a recording, which shares no frame with the others."""
         with recording.atomic():
             pruning = self.adjust(definition.settings.pruning)
-            head = Head.begin(recording, definition.spec, pruning, self._stored(payload, recording))
+            head = Head.begin(
+                recording, definition.spec, pruning, self._stored(payload, recording), details=self._start()
+            )
             return self._signal(Run.reopen(definition, head, runtime))
 
     def has_payload(self, head: Head, payload: Mapping[str, Any] | None) -> bool:
@@ -115,14 +119,23 @@ class Launch:
         equal = head.recording.values.equal
         return stored.keys() == recorded.keys() and all(equal(stored[key], recorded[key]) for key in stored)
 
-    def reopen(self, definition: Definition, head: Head, runtime: Runtime) -> Run:
-        """The recorded run that `--resume` names, under these options."""
+    def reopen(
+        self,
+        definition: Definition,
+        head: Head,
+        runtime: Runtime,
+        payload: Mapping[str, Any] | None,
+        *,
+        goes_back: bool,
+    ) -> Run:
+        """The recorded run that `--resume` names, under these options. `goes_back` is to its first change."""
         if head.spec.name != definition.name:
             raise LoadError(
                 f"{self.resume} is a run of {head.spec.name!r}, but {self.file} has the workflow "
                 f"{definition.name!r}. Resume it with the file that made it."
             )
         self._check_signals(definition)
+        self._check_arguments(head, payload)
         with head.recording.atomic():  # A signal that is refused leaves no fork behind.
             run = Run.reopen(
                 definition,
@@ -133,8 +146,38 @@ class Launch:
                 instead=self.instead,
                 keep_finished=self.keep_finished,
                 reuse=map(definition.path_of, self.reuse),
+                check_plan=self._check_plan if goes_back else None,
             )
             return self._signal_resumed(run)
+
+    def _check_plan(self, rerun: Rerun) -> None:
+        allowed_by = f"--from {shlex.quote(rerun.step)}, or --keep-finished to go on without it"
+        if rerun.unasked_effects:
+            raise QueuetyError(rerun.refusal(allowed_by))
+        if self.assign:
+            raise QueuetyError(f"{rerun.explain()[0]} --set would then apply there. To allow it, add {allowed_by}")
+
+    def _check_arguments(self, head: Head, payload: Mapping[str, Any] | None) -> None:
+        """A payload may hold a fresh id or time, so one that differs counts only if the script's arguments do too."""
+        first = head.recording.record(head.branch, 0)
+        if (first.details.files_read or {}).get(ARGUMENTS) in (None, stamp_of_arguments(self.arguments)):
+            return
+        if not self.arguments or self.keep_finished or not isinstance(payload, Mapping):
+            return
+        blobs = Recording()
+        today = self._stored(payload, blobs)
+        equal = head.recording.values.equal
+        shared = today.keys() & first.written.keys()
+        same = {key for key in shared if equal(first.written[key], today[key], blobs.values)}
+        if keys := sorted((today.keys() | first.written.keys()) - same - self.assign.keys()):
+            raise LoadError(
+                f"{self.resume} was run with other arguments, and its payload differs in "
+                f"{words.listing([repr(key) for key in keys], 6)}. Give the same arguments to go on with it, "
+                "or leave out --resume to run these."
+            )
+
+    def _start(self) -> Details:
+        return Details(files_read={ARGUMENTS: stamp_of_arguments(self.arguments)})
 
     def _payload(self, payload: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
         if self.payload is not None:

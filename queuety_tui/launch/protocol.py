@@ -41,8 +41,8 @@ class Execute(Struct, frozen=True):
     keep_finished: bool = False
     pdb: bool = False
     profile: bool = False
-    from_change: bool = False  # Whether to go back to a script's first change.
-    agreed: Rerun | None = None  # The script's plan that the user has been shown.
+    from_change: bool = False  # Whether to go back to the first change that the worker finds.
+    agreed: Rerun | None = None  # The worker's plan that the user has been shown.
 
     # Where the debugger stands, which it fills in as it sends the command.
     recording: Path = Path()
@@ -119,13 +119,13 @@ class HotFunction(Struct, frozen=True):
 class Stopped(Struct, frozen=True):
     """The worker is idle again."""
 
-    reason: Literal["done", "breakpoint", "refused", "no such step", "finished work", "plan"] = "done"
+    reason: Literal["done", "breakpoint", "refused", "no such step", "finished work", "plan", "restart"] = "done"
     message: Phrase | str = ""
     instead: str | None = None
     can_keep: bool = False  # Whether the finished work that it stopped for can be kept.
     remarks: tuple[str, ...] = ()
     profile: tuple[HotFunction, ...] | None = None
-    rerun: Rerun | None = None  # How a script has gone back or, if it stopped for a "plan", how it would.
+    rerun: Rerun | None = None  # How the run has gone back or, if it stopped for a "plan", how it would.
 
 
 class Ending(Struct, frozen=True):

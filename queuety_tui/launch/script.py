@@ -10,8 +10,9 @@ import shlex
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -19,7 +20,7 @@ from weakref import WeakKeyDictionary
 from queuety import QueuetyError, Run, Workflow, WorkflowFailed, words
 from queuety.api import Dispatch, followed_by
 from queuety.errors import RecordingExists
-from queuety.runtime import Definition, Printed, describe_error, drive
+from queuety.runtime import Definition, Printed, describe_error, drive, trace_uses
 from queuety.scripts import read_script
 from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
@@ -257,6 +258,12 @@ def define(workflow: Workflow, launch: Launch) -> Definition:
         return workflow.define()
     except ValueError as error:
         raise LoadError(f"{launch.file}: {error}") from None
+
+
+def identify(definition: Definition, file: Path, loaded: Mapping[str, bytes]) -> None:
+    """Add to the spec what each handler is, and the code that it uses. `loaded` has the sources that are known."""
+    definition.identify()
+    definition.spec = replace(definition.spec, uses=trace_uses(definition.spec, file, loaded))
 
 
 def user_traceback(error: BaseException) -> str:

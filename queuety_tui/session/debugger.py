@@ -178,7 +178,8 @@ class Debugger:
             latest = level.timeline.at(level.last).pruning
             self.fork(at, pruning=latest if latest != level.timeline.at(at).pruning else None)
         self.level.move(self.level.last)
-        self.playback.execute(Execute("step", pdb=pdb, profile=profile, reuses=reuse))
+        from_change = reuse and self.changes is not None and self.changes.redefined
+        self.playback.execute(Execute("step", pdb=pdb, profile=profile, reuses=reuse, from_change=from_change))
 
     def leave_to_run_again(self) -> int:
         """Go out to the script's own statement that holds the cursor, and return its frame's number.
@@ -198,7 +199,6 @@ class Debugger:
         program.check_saved_files()
         self.root.timeline.index_to(self.root.last + 1)
         changes = self.latest_changes()
-        is_script = self.root.spec.is_script
         if changes and changes.first_stale is None and not changes.redefined:
             if refusal := program.last_swap.refusal:
                 raise RestartNeeded(refusal)
@@ -207,10 +207,10 @@ class Debugger:
                 Action.STEP,
                 Action.RERUN,
             )
-        if is_script or changes is None or changes.first_stale is None:
-            # A script's worker makes the plan, since that depends on what is alive there.
+        if self.root.spec.is_script or changes is None or changes.first_stale is None:
+            # Only the worker knows what is alive in a script, and where a workflow's new step stands.
             self.navigation.jump([self.root], self.root.last)
-            self.playback.execute(Execute("step", from_change=is_script))
+            self.playback.execute(Execute("step", from_change=True))
             return
         self.link.require_idle()
         old = self.branch
@@ -220,7 +220,8 @@ class Debugger:
         def rerun() -> None:
             self.rerun(number, reuse=True)
             if self.notices.latest is None:
-                self.link.name_new_branch(old, name)
+                is_reused = any(path[-1] == name for path in self.playback.reuse.active(self.recording))
+                self.link.name_new_branch(old, name, is_reused=is_reused)
 
         def plan_then(go: Callable[[], None]) -> None:
             if not self.playback.ask_for_plan(self.navigation.levels, number - 1, go):

@@ -205,9 +205,10 @@ class WorkerLink:
         self._report(execution)
         return execution
 
-    def name_new_branch(self, old: int, first: str, why: Sequence[str] = ()) -> None:
+    def name_new_branch(self, old: int, first: str, why: Sequence[str] = (), *, is_reused: bool = False) -> None:
         """Say that the branch on show runs the code again from a step."""
-        said = "{} runs today's {}; {} is kept. {} runs the rest, and {} then compares the two."
+        does = "reuses the recorded" if is_reused else "runs today's"
+        said = f"{{}} {does} {{}}; {{}} is kept. {{}} runs the rest, and {{}} then compares the two."
         new = branch_name(self._navigation.branch).capitalize()
         self._notices.say(
             Phrase.join([*why, Phrase(said, new, first, branch_name(old), Action.CONTINUE, Action.BRANCHES)])
@@ -257,6 +258,9 @@ class WorkerLink:
         elif stopped and execution.reason == "finished work":
             notices.clear()
             notices.ask(FinishedWorkChanged(execution.command, stopped))
+        elif stopped and execution.reason == "restart":
+            notices.clear()
+            notices.ask(RestartNeeded(str(stopped.message), execution.command.goal))
         elif stopped and stopped.rerun and execution.reason == "plan":
             notices.ask(RerunPlanned(execution.command, stopped.rerun, steps_of(stopped.rerun, timeline)))
         elif stopped and stopped.profile is not None:

@@ -12,9 +12,9 @@ from typing import Any
 
 from queuety import FinishedWorkChanged, NoSuchStep, QueuetyError, Run, WorkflowFailed
 from queuety.api import Dispatch
-from queuety.recording import Recording
+from queuety.recording import Head, Recording, branch_off
 from queuety.records import Source, StepPath
-from queuety.runtime import Definition, Runner, describe_error, todays_path
+from queuety.runtime import Definition, Runner, describe_error, plan_going_back, spoiled_handle, todays_path
 from queuety_tui.launch.protocol import Execute, Load, Stopped
 from queuety_tui.launch.script import OUR_FOLDERS
 from queuety_tui.worker.channel import Channel
@@ -35,6 +35,7 @@ class Executor:
         self._stopping = runtime.stopping
         self._code = code
         self._milestones = Milestones()
+        self._restored: Run | None = None  # The run at whose end the process's hidden state stands.
         self._step_began = 0.0
         self._task: asyncio.Task[Any] | None = None  # The script's own task, under `dispatch_async`.
 
@@ -43,6 +44,7 @@ class Executor:
         opener = Opener(load, self._runtime, self._milestones)
         if call.run:
             self.run = opener.resumed(definition, call.run, None if call.record is None else Path(call.record))
+            self._restored = self.run  # The script's own `resume()` restores nothing.
         else:
             self.run = opener.first(definition, call.payload)
         if self.run:
@@ -70,6 +72,14 @@ class Executor:
                 self.run = run = opener.from_start(definition, call.payload, command)
             else:
                 self.run = run = opener.going_on(self.run, definition, command)
+            rerun = None
+            if command.goal in ("step", "continue") and (run is not self._restored or command.from_change):
+                if stopped := self._go_back_for_handles(run, command):
+                    return stopped
+                rerun = command.agreed if self.run is not run else None
+                run = self._restored = self.run
+                assert run.runner
+                run.runner.restore_hidden_state()
             self._runtime.note_secrets(run.recording)
             self._runtime.reuse = _steps_to_reuse(command, run.recording, definition)
             if (
@@ -79,7 +89,7 @@ class Executor:
                 and own.branch == run.branch
             ):
                 self._runtime.reuse |= own.runner.runtime.reuse  # The script's `reopen()` named these.
-            self._runtime.uses_cache = not command.pdb
+            self._runtime.uses_cache = command.reuses and not command.pdb
             self._stopping.prepare(command)
             if command.goal not in ("finish", "load") and not self._channel.paused:
                 with profiler or nullcontext():
@@ -97,8 +107,25 @@ class Executor:
         remarks = tuple(run.remarks)
         run.remarks.clear()
         return self._stopping.report(
-            command, Stopped(profile=profiler.hottest() if profiler else None, remarks=remarks)
+            command, Stopped(profile=profiler.hottest() if profiler else None, remarks=remarks, rerun=rerun)
         )
+
+    def _go_back_for_handles(self, run: Run, command: Execute) -> Stopped | None:
+        """Start earlier if a handle is not as the run left it. Return the answer, if the user must agree first."""
+        assert run.runner
+        assert self._runtime.watcher
+        head = run.runner.head
+        definition = run.runner.definition
+        uses = self._runtime.watcher.handle_uses
+        if name := spoiled_handle(head, uses):
+            return Stopped("restart", f"A later step has used {name}, which cannot be put back as it was.")
+        rerun = plan_going_back(definition, head, None, uses, for_changes=command.from_change)
+        if rerun.reason and (command.agreed is None or command.agreed.at != rerun.at):
+            return Stopped("plan", rerun=rerun)
+        if rerun.reason:
+            earlier = Head(head.recording, branch_off(head.recording, head.branch, rerun.at))
+            self.run = Run.reopen(definition, earlier, self._runtime, extend_fork=True)
+        return None
 
     async def _execute(self, run: Run, command: Execute, *, inside_loop: bool) -> None:
         """Execute steps. A failure or an interrupt becomes a frame, and does not reach the script."""

@@ -9,6 +9,7 @@ import gc
 import inspect
 import multiprocessing
 import os
+import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -140,7 +141,7 @@ class LiveCode:
                 why = "its decorator may have read the old docstring"
             elif old.code and (keeper := index.keeper_of(os.path.abspath(old.code.co_filename), old.code.co_qualname)):
                 why = f"the decorator of {keeper}() may keep what the old code made"
-            elif multiprocessing.active_children():
+            elif multiprocessing.active_children() or _has_fork_server():
                 why = "the script's other processes still have the old code"
             else:
                 continue
@@ -180,6 +181,12 @@ class LiveCode:
                 if body := version.body_of(code):
                     self._known[id(code)] = _Known(code, body, rewritten=code != body.code)
         return version
+
+
+def _has_fork_server() -> bool:
+    """A fork server outlasts its pools, and gives each new one the modules as it first imported them."""
+    module = sys.modules.get("multiprocessing.forkserver")
+    return module is not None and module._forkserver._forkserver_pid is not None
 
 
 def _live_objects() -> list[Any]:

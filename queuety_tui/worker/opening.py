@@ -24,7 +24,7 @@ class Opener:
             recording = borrow(self._load.recording, self._load)
             head = self._milestones.head(recording, recording.newest_branch())
             try:
-                return launch.reopen(definition, head, self._runtime)
+                return launch.reopen(definition, head, self._runtime, payload, goes_back=False)
             except FinishedWorkChanged:
                 if launch.changes_the_run:
                     raise

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import os
-from dataclasses import replace
 from pathlib import Path
 from types import CodeType
 
@@ -13,7 +12,7 @@ from queuety.api import Dispatch
 from queuety.recording import Recording
 from queuety.runtime import (
     Definition,
-    trace_uses,
+    StepWatcher,
 )
 from queuety_tui.launch.options import LoadError, with_options
 from queuety_tui.launch.protocol import (
@@ -27,7 +26,7 @@ from queuety_tui.launch.protocol import (
     Swap,
     Swapped,
 )
-from queuety_tui.launch.script import define, run_script
+from queuety_tui.launch.script import define, identify, run_script
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.debuggee import Debuggee, Quit
 from queuety_tui.worker.executing import Executor
@@ -120,6 +119,7 @@ class WorkflowDebuggee(Debuggee):
         swaps = self._code.swaps
         try:
             definition = self._define(call.workflow)
+            self._runtime.watcher = StepWatcher(definition.targets())
             if self._load.first:
                 self._executor.open_first(self._load, definition, call)
         except QueuetyError as error:
@@ -155,6 +155,8 @@ class WorkflowDebuggee(Debuggee):
             if swaps != self._code.swaps:
                 swaps = self._code.swaps
                 definition = self._define(call.workflow)
+                if self._runtime.watcher:
+                    self._runtime.watcher.forget_code()
             stopped = await self._executor.obey(command, self._load, definition, call)
             run = self._executor.run
             if command.goal == "finish" and run and run.status in ("completed", "waiting"):
@@ -175,9 +177,7 @@ class WorkflowDebuggee(Debuggee):
     def _define(self, workflow: Workflow) -> Definition:
         """Return the workflow's definition, with a spec of the code that this process has now."""
         definition = define(workflow, self._load.launch)
-        definition.identify()
-        uses = trace_uses(definition.spec, self._file, self._code.files)
-        definition.spec = replace(definition.spec, uses=uses)
+        identify(definition, self._file, self._code.files)
         return definition
 
     def swap(self, command: Swap) -> Swapped:

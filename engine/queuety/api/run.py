@@ -18,8 +18,19 @@ from queuety.api.frames import Frame, Frames, explaining
 from queuety.errors import QueuetyError
 from queuety.pruning import check_pruning
 from queuety.recording import Head, NotARecording, Recording, Timeline, decode_state, fork, reserved_keys
-from queuety.records import FrameRecord, Pruning, Status, StepPath, Waiting, Window
-from queuety.runtime import Definition, Reopening, Runner, Runtime, Scope, Suspended, check_name, check_reusable, drive
+from queuety.records import Details, FrameRecord, Pruning, Status, StepPath, Waiting, Window
+from queuety.runtime import (
+    Definition,
+    Reopening,
+    Rerun,
+    Runner,
+    Runtime,
+    Scope,
+    Suspended,
+    check_name,
+    check_reusable,
+    drive,
+)
 
 T = TypeVar("T")
 
@@ -119,6 +130,7 @@ class Run:
         pruning: Pruning | None = None,
         *,
         history: bool = True,
+        details: Details | None = None,
     ) -> Run:
         """A new run, paused at frame 0."""
         if not isinstance(history, bool):
@@ -129,7 +141,7 @@ class Run:
         if not history:
             recording.keep_no_history(in_memory=record is None)
         stored = {key: recording.values.put(new) for key, new in values.encode_input(payload, "The payload").items()}
-        head = Head.begin(recording, definition.spec, pruning or definition.settings.pruning, stored)
+        head = Head.begin(recording, definition.spec, pruning or definition.settings.pruning, stored, details=details)
         run = cls(recording, head.branch, Runner(definition, Scope(head, runtime)))
         if record is not None:
             recording.move_to(Path(record))
@@ -149,6 +161,7 @@ class Run:
         reuse: Iterable[StepPath] = (),
         extend_fork: bool = False,
         trust: bool = False,
+        check_plan: Callable[[Rerun], None] | None = None,
     ) -> Run:
         """A recorded branch with today's code. New values, another setting or a step to go back to fork it first.
 
@@ -160,9 +173,10 @@ class Run:
         runtime.reuse = frozenset(reuse)
         for path in runtime.reuse:
             check_reusable(head.recording, definition, path)
-        reopening = Reopening(assign, adjust, instead, keep_finished, extend_fork)
+        reopening = Reopening(assign, adjust, instead, keep_finished, extend_fork, check_plan)
         head = reopening.head_for(definition, head)
-        run = cls(head.recording, head.branch, Runner(definition, Scope(head, runtime), instead=instead))
+        run = cls(head.recording, head.branch, Runner(definition, Scope(head, runtime), instead=reopening.instead))
+        runtime.must_run = instead
         run.remarks = reopening.remarks
         return run
 
@@ -320,6 +334,7 @@ class Run:
         with self._owning() as runner:
             if runtime is not runner.runtime:
                 runtime.reuse = runner.runtime.reuse
+                runtime.must_run = runner.runtime.must_run
                 self.runner = Runner(runner.definition, Scope(runner.head, runtime), runner.next_step)
 
     def become(self, other: Run) -> None:

@@ -232,6 +232,7 @@ class Details(Struct, kw_only=True, omit_defaults=True, gc=False):
     hidden: dict[str, Value | None] | None = None  # The hidden state that changed, by name. None means that it went.
     handles: dict[str, Handle] | None = None  # By the variable or the slot that holds each.
     imported_code: dict[str, dict[str, str]] | None = None  # For each own module first imported, each name's digest.
+    depends: dict[str, str] | None = None  # For a cached step, a digest of each live function and value it used.
     raised: str = ""  # The type of an error that a statement raised, and that the script then handled.
 
     # Only a frame that a fork added has these three.

@@ -38,8 +38,19 @@ from queuety.runtime.outside.live_values import (
     is_table,
     members_of,
 )
-from queuety.runtime.outside.rerun import ARGUMENTS, QUICK_SECONDS, Remade, Repeated, Rerun, changed_inputs
+from queuety.runtime.outside.rerun import (
+    ARGUMENTS,
+    QUICK_SECONDS,
+    Remade,
+    Repeated,
+    Rerun,
+    changed_inputs,
+    stamp_of_arguments,
+)
+from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
+from queuety.runtime.outside.watching import StepWatcher
+from queuety.runtime.resuming.going_back import plan_going_back, spoiled_handle
 from queuety.runtime.resuming.reopening import Reopening
 from queuety.runtime.resuming.reuse import branches_at, check_reusable, todays_path
 from queuety.runtime.runner import Runner
@@ -87,6 +98,7 @@ __all__ = [
     "OwnModules",
     "Parallel",
     "Printed",
+    "Recorded",
     "Remade",
     "Reopening",
     "Repeat",
@@ -101,6 +113,7 @@ __all__ = [
     "StateView",
     "Step",
     "StepHandler",
+    "StepWatcher",
     "Suspended",
     "Wait",
     "Watch",
@@ -134,11 +147,15 @@ __all__ = [
     "members_of",
     "name_of",
     "own_slots",
+    "plan_going_back",
+    "put_slot",
     "release_streams",
     "restore_together",
     "slots_inside",
     "shown_name",
+    "spoiled_handle",
     "stamp_of",
+    "stamp_of_arguments",
     "step",
     "thread_stacks",
     "todays_path",

@@ -2,19 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from time import perf_counter
 
 from queuety import values, words
 from queuety.errors import NoSuchStep, RuleError
 from queuety.pruning import Plan
 from queuety.recording import Head
-from queuety.records import AttemptFailed, Cancelled, FrameRecord, PartEnded, PartsReset
+from queuety.records import NO_READS, AttemptFailed, Cancelled, Details, FrameRecord, PartEnded, PartsReset
 from queuety.runtime.cancelling import Undoing, call_last_handler
 from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.output.capture import Printed
+from queuety.runtime.outside.dependencies import Dependencies
+from queuety.runtime.outside.effects import Watch
+from queuety.runtime.resuming.going_back import edited_names, flattened, kept_frames
 from queuety.runtime.resuming.resume_point import next_index, rename_loops
-from queuety.runtime.resuming.reuse import earlier_output, outputs_for
+from queuety.runtime.resuming.reuse import earlier_output, live_digests
 from queuety.runtime.steps.context import Output, StepContext
 from queuety.runtime.steps.definition import Definition, Step
 from queuety.runtime.steps.options import seconds_to_wait
@@ -66,6 +70,12 @@ class Runner:
         instead = self._instead if head.length == self._first_length else None
         return Runner(self.definition, Scope(head, self.runtime), instead)
 
+    def restore_hidden_state(self) -> None:
+        """Make the process as the head's frames left it, if its steps are watched."""
+        if self.runtime.watcher:
+            kept = [record for _, record in kept_frames(self.head)]
+            self.runtime.watcher.restore(kept, self.scope.blobs, edited_names(self.definition, kept, self.head))
+
     def spec(self) -> int:
         """The recording's document for today's definition."""
         if self._spec is None:
@@ -107,8 +117,6 @@ class Runner:
         context.details.chunks = printed.chunks
         completed = self.cause is None
         spec = self.spec()
-        outputs = outputs_for(self.scope, self.definition) if step.caches and completed else None
-        read = outputs.input_of(context.reads, self.head) if outputs else None
         self._writing = True
         record = self.head.write(
             step.kind,
@@ -126,8 +134,6 @@ class Runner:
             printed=printed.text(),
             error=None if self.cause is None else describe_error(self.cause),
         )
-        if outputs and not record.details.reused:
-            outputs.remember(self.index, record, read)
         if completed:
             self.index = following
             self.scope.child = None
@@ -167,7 +173,17 @@ class Runner:
                 "Look for a loop that never ends, or raise max_transitions." + explain_last_check(self.head)
             )
         if (step.caches or self.runtime.reuse) and (earlier := earlier_output(self.scope, self.definition, self.index)):
+            if self.runtime.watcher:
+                frames = list(flattened(self.head.recording, [earlier.record]))
+                self.runtime.watcher.repeat(frames, self.scope.blobs, context.details)
             return earlier.replay(context, self.head.state.live_keys)
+        if not (step.caches or self.runtime.watcher):
+            return await self._try(step, context)
+        with self._watching(step, context):
+            return await self._try(step, context)
+
+    async def _try(self, step: Step, context: StepContext) -> Output:
+        settings = self.definition.settings
         limits = step.limits
         attempt = 1
         waited = 0.0
@@ -192,6 +208,33 @@ class Runner:
             attempt += 1
             context.details.attempts = attempt
             context.details.backoff = round(waited, 6)
+
+    @contextmanager
+    def _watching(self, step: Step, context: StepContext) -> Iterator[None]:
+        """Note in the frame what the step depends on and changes, besides the state."""
+        details = context.details
+        scope = self.scope
+        targets = [handler.target for handler in step.all_handlers()]
+        before = live_digests(self.definition, self.index, scope, NO_READS) if step.caches else {}
+        watcher = self.runtime.watcher if step.child_spec() is None else None  # A sub-workflow's steps are watched.
+        found = watcher.dependencies(step, targets) if watcher else Dependencies(targets if step.caches else ())
+        watch = Watch()
+        watch.begin()
+        try:
+            watch.add_texts(found.texts)
+            with watcher.watching(step, targets, watch, self.head, details) if watcher else nullcontext():
+                yield
+        finally:
+            read = (live.value for key in context.reads.found if (live := scope.state.live_keys.get(key)))
+            watch.add_texts(
+                scope.blobs.view(value) for value in read if not (value.blob or value.unfolds) and "." in value.text
+            )
+            watch.end(details)
+            if details.child:
+                _add_files_of_child(details, self.head.recording.records(details.child.branch, 1, details.child.length))
+        if step.caches:  # What the step changes itself, such as a count of its calls, could never match.
+            after = live_digests(self.definition, self.index, scope, context.reads)
+            details.depends = {name: digest for name, digest in after.items() if before.get(name, digest) == digest}
 
     def _following(self, output: Output, context: StepContext) -> int:
         """The index of the step after this one. `_next_step` is taken out of the output."""
@@ -251,6 +294,17 @@ class Runner:
     def _name_at(self, index: int) -> str | None:
         steps = self.definition.steps
         return steps[index].name if index < len(steps) else None
+
+
+def _add_files_of_child(details: Details, frames: Iterable[FrameRecord]) -> None:
+    """A sub-workflow may have paused, so its own frames know more than one watch around it."""
+    files = details.files_read or {}
+    effects = {(effect.kind, effect.what): effect for effect in details.effects}
+    for record in frames:
+        files = (record.details.files_read or {}) | files
+        effects |= {(effect.kind, effect.what): effect for effect in record.details.effects}
+    details.files_read = files or None
+    details.effects = list(effects.values()) or ()
 
 
 def explain_absent(head: Head, absent: Sequence[str]) -> str:

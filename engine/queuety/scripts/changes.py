@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from queuety.recording import Timeline
 from queuety.records import FrameRecord
-from queuety.runtime import ARGUMENTS, changed_inputs, fingerprint
+from queuety.runtime import ARGUMENTS, changed_inputs, stamp_of_arguments
 from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
 from queuety.scripts.statements import Script, Statement, names_in
 
@@ -125,10 +124,6 @@ class ScriptChanges:
         causes = [affected[name] for name in sorted(mentioned(names)) if name in affected]
         causes += [min(affected.values())] * is_dynamic(names)
         return f"{causes[0]} changed" if causes else ""
-
-
-def stamp_of_arguments(arguments: Sequence[str]) -> str:
-    return fingerprint(os.fsencode("\0".join(arguments))) if arguments else ""
 
 
 def _outline_of(file: str) -> Outline:

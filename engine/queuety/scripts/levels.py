@@ -123,10 +123,7 @@ class Level:
         details.deleted = sorted(name for name in found.deleted if name in live_keys) or ()
         details.in_place = sorted(found.in_place & written.keys()) or ()
         details.cached = {name: value for name, value in found.cached.items() if name in live_keys} or None
-        slots: dict[str, Value | None] = dict.fromkeys(filter(is_slot, found.deleted))
-        slots |= {name: value for name, value in (found.cached | found.written).items() if is_slot(name)}
-        details.hidden = {**(details.hidden or {}), **slots, **found.together} or None
-        details.handles = found.handles or None
+        found.note_hidden(details)
         if step.child:
             details.child = ChildFrames(step.child.branch, step.child.length)
         statement = step.statement

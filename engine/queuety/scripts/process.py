@@ -11,8 +11,6 @@ from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
-from queuety import values
-from queuety.errors import BadValue
 from queuety.recording import Blobs
 from queuety.records import Details
 from queuety.runtime import (
@@ -104,10 +102,7 @@ class Process:
         details.imported_code = self._new_code or None
         self._new_code = {}
         if statement.is_definition or statement.names.has_call or statement.names.assigned_into:
-            for name, setting in self.settings.changes().items():
-                with suppress(BadValue):
-                    stored = self._blobs.put(values.encode((name,), setting))
-                    details.hidden = {**(details.hidden or {}), name: stored}
+            self.settings.note_changes(self._blobs, details)
 
     def reset(self, blobs: Blobs, *, keeps_modules: bool, keeps_handles: Collection[str]) -> None:
         """Make it as it was before the script began, but for what has been imported."""

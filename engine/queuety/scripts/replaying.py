@@ -5,22 +5,21 @@ A statement that the plan runs again is first given the variables that it reads,
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Iterable, Mapping
 from types import FrameType
 from typing import Any
 
 from queuety.errors import ValueGone
-from queuety.records import FrameRecord, HandleKind
+from queuety.records import FrameRecord
 from queuety.runtime import (
-    TOGETHER,
     Findings,
     Known,
-    LibrarySettings,
+    Recorded,
     Rerun,
     handles_in,
     is_slot,
     members_of,
+    put_slot,
     restore_together,
     words_of,
 )
@@ -52,11 +51,8 @@ class Replay:
 
         # The recorded state, which moves on as statements are passed.
         self._passed = 0
-        self._values: dict[str, Value] = {}
-        self._settings: dict[str, Value] = {}
-        self._together: dict[str, Value] = {}
-        self._group_of: dict[str, str] = {}
-        self._kinds: dict[str, HandleKind] = {}
+        self._recorded = Recorded()
+        self._values = self._recorded.values
         self._loaded: dict[str, Value] = {}
         self._locals: set[str] = set()  # The names of the variables of `main()`, once that has begun.
 
@@ -111,20 +107,13 @@ class Replay:
     def _pass(self, number: int) -> None:
         for record in self._kept[self._passed : number + 1]:
             details = record.details
-            for name, value in (details.hidden or {}).items():
-                is_group = name.startswith(TOGETHER)
-                place = self._together if is_group else self._settings if LibrarySettings.has(name) else self._values
-                place.pop(name, None)
-                place.update({name: value} if value else {})
-                if is_group and value:
-                    self._group_of |= dict.fromkeys(members_of(name), name)
+            self._recorded.take(details)
             for name in record.deleted:
                 self._values.pop(name, None)
             self._values |= (details.cached or {}) | record.written
-            self._kinds |= {name: handle.kind for name, handle in (details.handles or {}).items()}
             for name in (*record.written, *record.deleted) if record.is_edit else ():
-                self._group_of.pop(name, None)
-                self._kinds.pop(name, None)
+                self._recorded.group_of.pop(name, None)
+                self._recorded.kinds.pop(name, None)
         self._passed = max(self._passed, number + 1)
 
     # Restoring
@@ -139,14 +128,16 @@ class Replay:
             if name not in self._values:
                 if name in known and not is_slot(name) and name not in self._affected:
                     new[name] = _ABSENT
-            elif (group := self._group_of.get(name, "")) in self._together:
+            elif group := self._recorded.group(name):
                 new |= self._load_group(group)
             elif name in self._alive:
                 new[name] = self._alive[name]
             elif not self._is_in_place(name):
                 new[name] = self._load(self._values[name], name)
         self._put(new, main, hides=hides)
-        self._process.settings.restore({name: self._load(value, name) for name, value in self._settings.items()})
+        self._process.settings.restore(
+            {name: self._load(value, name) for name, value in self._recorded.settings.items()}
+        )
 
     def _load(self, value: Value, name: str) -> Any:
         try:
@@ -156,9 +147,11 @@ class Replay:
 
     def _is_restorable(self, name: str) -> bool:
         """A handle is made by its own steps, and what an edited definition gives must stand."""
-        if self._kinds.get(name, "") not in ("", "view"):
+        if self._recorded.kinds.get(name, "") not in ("", "view"):
             return name in self._alive
-        if self._kinds.get(name) == "view" and any(each.purpose == name for each in self._rerun.again.values()):
+        if self._recorded.kinds.get(name) == "view" and any(
+            each.purpose == name for each in self._rerun.again.values()
+        ):
             return False
         words = words_of(name) if is_slot(name) else [name]
         return not (name in self._process.live.known and self._affected.keys() & words)
@@ -168,21 +161,27 @@ class Replay:
         return known is not None and name in self._values and self._blobs.equal(known.value, self._values[name])
 
     def _is_regrouped(self, name: str) -> bool:
-        group = self._group_of.get(name, "")
-        return group in self._together and any(self._group_of.get(other) != group for other in members_of(group))
+        group = self._recorded.group_of.get(name, "")
+        return group in self._recorded.together and any(
+            self._recorded.group_of.get(other) != group for other in members_of(group)
+        )
 
     def _load_group(self, group: str) -> dict[str, Any]:
         known = self._process.live.known
-        names = [name for name in members_of(group) if self._group_of.get(name) == group and self._is_restorable(name)]
+        names = [
+            name
+            for name in members_of(group)
+            if self._recorded.group_of.get(name) == group and self._is_restorable(name)
+        ]
         is_same_group = all(name in known and known[name].together == group for name in names)
         # A value's description does not show all that may differ, such as a function's closure.
-        is_shown_whole = all(known[name].is_exact or self._kinds.get(name) for name in names if name in known)
-        is_loaded = is_shown_whole or self._loaded.get(group) == self._together[group]
+        is_shown_whole = all(known[name].is_exact or self._recorded.kinds.get(name) for name in names if name in known)
+        is_loaded = is_shown_whole or self._loaded.get(group) == self._recorded.together[group]
         if is_same_group and is_loaded and all(map(self._is_in_place, names)):
             return {}
         alive = [part for name in members_of(group) if name in self._alive for part in handles_in(self._alive[name])]
-        self._loaded[group] = self._together[group]
-        restored = restore_together(self._load(self._together[group], names[0]), alive)
+        self._loaded[group] = self._recorded.together[group]
+        restored = restore_together(self._load(self._recorded.together[group], names[0]), alive)
         return {name: restored[name] for name in names}
 
     def _put(self, new: dict[str, Any], main: FrameType | None, *, hides: bool) -> None:
@@ -191,7 +190,7 @@ class Replay:
         local = {}
         for name, value in new.items():
             if is_slot(name):
-                _put_slot(slots, name, value)
+                put_slot(slots, name, value)
             elif hides and name in self._locals:
                 local[name] = value
             elif value is _ABSENT:
@@ -205,28 +204,11 @@ class Replay:
                 continue
             live.ignored.discard(name)
             known = live.known[name] = Known.of(value, self._values[name])
-            known.kind = self._kinds.get(name, "")
+            known.kind = self._recorded.kinds.get(name, "")
             known.has_handles = name in self._alive
             known.is_exact = not self._blobs.has_descriptions(known.value)
-            if (group := self._group_of.get(name, "")) in self._together:
+            if group := self._recorded.group(name):
                 known.together = group
                 known.group = frozenset(members_of(group))
         if main and local:
             set_locals(main, {name: value for name, value in local.items() if value is not _ABSENT})
-
-
-def _put_slot(slots: Mapping[str, Any], name: str, value: Any) -> None:
-    """A slot that a step added, as by `global`, is not there yet."""
-    if name in slots:
-        slots[name].put(value)
-        return
-    module, _, path = name.partition(":")
-    *owners, attribute = path.split(".")
-    owner = sys.modules.get(module)
-    if owner is None:  # A function imported it, and has not been called again.
-        __import__(module)
-        owner = sys.modules[module]
-    for each in owners:
-        owner = getattr(owner, each, None)
-    if owner is not None and attribute.isidentifier():
-        setattr(owner, attribute, value)

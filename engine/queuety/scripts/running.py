@@ -12,8 +12,8 @@ from typing import Any
 from queuety.errors import QueuetyError
 from queuety.recording import Head, Recording, branch_off, make_user_key
 from queuety.records import ChildBegan, Details, PartEnded, Pruning
-from queuety.runtime import ARGUMENTS, Rerun, is_slot
-from queuety.scripts.changes import ScriptChanges, stamp_of_arguments
+from queuety.runtime import ARGUMENTS, Rerun, is_slot, stamp_of_arguments
+from queuety.scripts.changes import ScriptChanges
 from queuety.scripts.process import Process
 from queuety.scripts.recorder import Host, Recorder
 from queuety.scripts.replaying import Replay

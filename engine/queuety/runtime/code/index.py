@@ -47,6 +47,7 @@ _Piece = tuple[str, str, str]  # A file, a qualified name and a digest.
 def trace_uses(spec: WorkflowSpec, workflow_file: Path, files: Mapping[str, bytes]) -> list[Use]:
     """`files` are the user's own, as they were loaded. A handler in an installed package is left out."""
     index = CodeIndex(workflow_file, files)
+    index.read(os.path.abspath(workflow_file))
     for _, sources in spec.walk():
         for source in sources:
             index.read(source.file)

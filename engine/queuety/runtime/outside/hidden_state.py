@@ -15,6 +15,10 @@ from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
+from queuety import values
+from queuety.errors import BadValue
+from queuety.recording import Blobs
+from queuety.records import Details
 from queuety.runtime.failures import is_users_file
 
 # A change to it is recorded, but not its values, which are often secrets. The step that made it must run again.
@@ -135,6 +139,12 @@ class LibrarySettings:
             elif last is not None and _differences(last, now):
                 changed[name] = {} if name == ENVIRONMENT else _differences(first, now)
         return changed
+
+    def note_changes(self, blobs: Blobs, details: Details) -> None:
+        """Store the settings that have changed, and put them in a frame's details."""
+        for name, setting in self.changes().items():
+            with suppress(BadValue):
+                details.hidden = {**(details.hidden or {}), name: blobs.put(values.encode((name,), setting))}
 
     def restore(self, recorded: Mapping[str, dict[str, Any]]) -> None:
         """Put these settings back, and every other as it first was. The environment stays if it is among them."""

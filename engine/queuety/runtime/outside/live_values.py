@@ -20,7 +20,7 @@ import xxhash
 
 from queuety import values
 from queuety.recording import Blobs
-from queuety.records import Effect, Handle, HandleKind
+from queuety.records import Details, Effect, Handle, HandleKind
 from queuety.runtime.outside import handles
 from queuety.runtime.outside.hidden_state import Slot, is_definition, is_slot, words_of
 from queuety.runtime.outside.reach import Reach, code_of, reach_of
@@ -71,6 +71,13 @@ class Findings:
         for name, handle in later.handles.items():
             was_new = name in self.handles and self.handles[name].is_new
             self.handles[name] = Handle(handle.kind, handle.is_new or was_new)
+
+    def note_hidden(self, details: Details) -> None:
+        """Put the slots, the groups and the handles in a frame's details."""
+        slots: dict[str, Value | None] = dict.fromkeys(filter(is_slot, self.deleted))
+        slots |= {name: value for name, value in (self.cached | self.written).items() if is_slot(name)}
+        details.hidden = {**(details.hidden or {}), **slots, **self.together} or None
+        details.handles = self.handles or None
 
 
 @dataclass

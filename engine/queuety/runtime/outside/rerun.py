@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 from queuety import words
 from queuety.recording import Timeline
 from queuety.records import Effect
+from queuety.runtime.code.module import fingerprint
 from queuety.runtime.outside.effects import stamp_of
 
 ARGUMENTS = "the arguments"  # Frame 0 lists them as a file that it read.
@@ -82,6 +84,10 @@ class Rerun:
         return (
             f"{' '.join(self.explain())} That would repeat an outside effect: {repeated}. To allow it, add {allowed_by}"
         )
+
+
+def stamp_of_arguments(arguments: Sequence[str]) -> str:
+    return fingerprint(os.fsencode("\0".join(arguments))) if arguments else ""
 
 
 def changed_inputs(timeline: Timeline) -> dict[int, str]:

@@ -23,6 +23,8 @@ from queuety.records import (
     StepEvent,
     Value,
 )
+from queuety.runtime.outside.rerun import Rerun
+from queuety.runtime.resuming.going_back import plan_going_back
 from queuety.runtime.resuming.matching import Match, Matches, same_work
 from queuety.runtime.resuming.resume_point import ResumePoint, find_resume_point, next_index, todays_index
 from queuety.runtime.steps.definition import Definition
@@ -37,6 +39,8 @@ class Reopening:
     instead: str | None = None
     keep_finished: bool = False
     extend_fork: bool = False  # Whether a fork that has no frame of its own yet takes an edit itself.
+    # With it, the run goes back to its first change, or to a handle that is lost. It sees the plan, and may refuse.
+    check_plan: Callable[[Rerun], None] | None = None
     remarks: list[str] = field(default_factory=list)
 
     def head_for(self, definition: Definition, head: Head) -> Head:
@@ -49,8 +53,19 @@ class Reopening:
                 raise QueuetyError("The run was cancelled, so it cannot go on with changes. Start a new run.")
             return head
         with recording.atomic():
+            at = None
             if self.instead is not None:
-                head = self._go_back(definition, head, next_index(definition, head, self.instead))
+                at = self._frame_to_keep(definition, head, next_index(definition, head, self.instead))
+            first = self.instead
+            if self.check_plan and not self.keep_finished:
+                rerun = plan_going_back(definition, head, at, {}, for_changes=True)
+                if rerun.reason:
+                    self.check_plan(rerun)
+                    self.remarks += rerun.explain()
+                    at, first, self.instead = rerun.at, rerun.step, None
+            if at is not None:
+                self.extend_fork = True  # Any new values go on this same branch.
+                head = Head(recording, branch_off(recording, head.branch, at, f"re-run from {first}"))
             return self._take_up(definition, head, self.instead, self._new_values(head), pruning)
 
     def _new_values(self, head: Head) -> dict[str, Value]:
@@ -61,8 +76,8 @@ class Reopening:
         stored = {key: blobs.put(value, state.last_value(key)) for key, value in encoded.items()}
         return _differing(stored, head)
 
-    def _go_back(self, definition: Definition, head: Head, index: int) -> Head:
-        """A new branch from just before a step, if the run has been there. Otherwise the head as it is."""
+    def _frame_to_keep(self, definition: Definition, head: Head, index: int) -> int | None:
+        """The frame just before a step, if the run has been there."""
         point = find_resume_point(definition, head)
         match = point.match
         upcoming = None
@@ -75,11 +90,7 @@ class Reopening:
                 self.remarks.append(f"{definition.steps[index].name} starts over, and repeats what it had finished.")
         else:
             at = _frame_before(definition, head, index, is_passed=upcoming is not None and index < upcoming)
-        if at is None:
-            return head
-        self.extend_fork = True  # Any new values go on this same branch.
-        reason = f"re-run from {definition.steps[index].name}"
-        return Head(head.recording, branch_off(head.recording, head.branch, at, reason))
+        return at
 
     def _take_up(
         self, definition: Definition, head: Head, instead: str | None, written: dict[str, Value], pruning: Pruning

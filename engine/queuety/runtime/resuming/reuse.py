@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,14 +13,13 @@ from queuety import values
 from queuety.errors import QueuetyError, ValueGone
 from queuety.recording import Head, Recording, Timeline
 from queuety.records import ChildBegan, FrameRecord, LiveKey, Reads, Reused, StepPath, Value, WorkflowSpec
+from queuety.runtime.outside.dependencies import Dependencies, HeldValues
+from queuety.runtime.outside.effects import stamp_of
 from queuety.runtime.resuming.matching import Match, Matches
 from queuety.runtime.steps.context import Output, StepContext, append_again
 from queuety.runtime.steps.definition import Definition
 from queuety.runtime.steps.scope import Scope
-
-_Lookup = Callable[[str], LiveKey | None]
-_Reading = tuple[tuple[str, ...], bool]  # The keys that a step asked for, and whether it read the whole state.
-_FramesByInput = dict[Hashable, FrameRecord]
+from queuety.values import Form
 
 
 class Earlier(NamedTuple):
@@ -38,6 +37,7 @@ class Earlier(NamedTuple):
         details.appended = record.details.appended
         details.in_place = record.details.in_place
         details.copied = record.details.copied
+        details.files_read = None if self.is_stale else record.details.files_read
         details.child_pruned = record.details.child_pruned
         details.deleted = [key for key in record.deleted if context.knows(key)]
         asked = _asked(record.reads)
@@ -70,7 +70,6 @@ class Outputs:
         self._digests: dict[Value, bytes] = {}
         self._passes: dict[tuple[int, int], dict[tuple[int, int], FrameRecord]] | None = None
         self._pass_counts = _PassCounts(0, 0, Counter())
-        self._cache: dict[int, dict[_Reading, _FramesByInput]] | None = None  # By the cached step's index.
 
     def has_run(self, index: int) -> bool:
         """Whether a step has an output on any branch."""
@@ -78,55 +77,42 @@ class Outputs:
 
     def requested(self, index: int, scope: Scope) -> Earlier | None:
         """A step's output from the same pass on another branch: the newest that is fresh, or else the newest."""
-        head = scope.head
         newest = None
-        for record in reversed(self._by_pass().get((index, self._passes_on(head)[index]), {}).values()):
-            if reused := record.details.reused:
-                record = self._recording.record(reused.branch, reused.number)
-            if self._can_replay(record):
-                is_same = self._has_same_code(record, index) and self._has_same_input(record, head)
-                if is_same and not _would_miss_a_key(record, scope):
-                    return Earlier(record, is_stale=False)
-                newest = newest or Earlier(record, is_stale=True)
+        for record in self._same_pass(index, scope.head):
+            if self._is_fresh(record, index, scope):
+                return Earlier(record, is_stale=False)
+            newest = newest or Earlier(record, is_stale=True)
         return newest
 
     def cached(self, index: int, scope: Scope) -> Earlier | None:
-        """A step's output from any frame that had the same code and read the same values."""
-        if self._cache is None:
-            self._cache = {}
-            for branch in branches_at(self._recording, self._path):
-                for record in self._recording.records(branch, *_own_frames(self._recording, branch)):
-                    self._remember_recorded(record)
-        live_keys = scope.state.live_keys
-        for (asked, iterated), frames in self._cache.get(index, {}).items():
-            found = frames.get(self._input(sorted(live_keys) if iterated else asked, live_keys.get))
-            if found and self._can_replay(found) and not _would_miss_a_key(found, scope):
-                return Earlier(found, is_stale=False)
+        """A step's output from the same pass on another branch, if nothing that it depends on differs."""
+        own = _own_children(scope)
+        for record in self._same_pass(index, scope.head):
+            is_valid = record.branch not in own and record.details.depends is not None and not record.reads.missed
+            if is_valid and self._is_fresh(record, index, scope):
+                files = (record.details.files_read or {}).items()
+                today = live_digests(self._definition, index, scope, record.reads)
+                is_same = all(
+                    today.get(name, digest) == digest for name, digest in (record.details.depends or {}).items()
+                )
+                if is_same and all(stamp_of(path) == stamp for path, stamp in files):
+                    return Earlier(record, is_stale=False)
         return None
 
-    def input_of(self, reads: Reads, head: Head) -> Hashable:
-        """What a step that has just run had read. Ask before its frame is written."""
-        live_keys = head.state.live_keys
-        return self._input(sorted(live_keys) if reads.iterated else _asked(reads), live_keys.get)
+    def _same_pass(self, index: int, head: Head) -> Iterator[FrameRecord]:
+        """The frames that a step could take its output from, newest first."""
+        if self.has_run(index):
+            for record in reversed(self._by_pass().get((index, self._passes_on(head)[index]), {}).values()):
+                if reused := record.details.reused:
+                    record = self._recording.record(reused.branch, reused.number)
+                if self._can_replay(record):
+                    yield record
 
-    def remember(self, index: int, record: FrameRecord, read: Hashable) -> None:
-        if self._cache is not None and not record.reads.missed:
-            asked = () if record.reads.iterated else _asked(record.reads)
-            frames = self._cache.setdefault(index, {}).setdefault((asked, record.reads.iterated), {})
-            frames[read] = record
-
-    def _remember_recorded(self, record: FrameRecord) -> None:
-        index = self._index_of(record)
-        if index is None or record.details.reused or not self._definition.steps[index].caches:
-            return
-        if self._has_same_code(record, index):
-            before = self._timeline(record).at(record.number - 1)
-            keys = sorted(before.keys()) if record.reads.iterated else _asked(record.reads)
-            with suppress(ValueGone):  # Without history, what it read may no longer be known.
-                self.remember(index, record, self._input(keys, before.live_key))
-
-    def _input(self, keys: Sequence[str], lookup: _Lookup) -> Hashable:
-        return tuple((key, self._digest(live.value) if (live := lookup(key)) else None) for key in keys)
+    def _is_fresh(self, record: FrameRecord, index: int, scope: Scope) -> bool:
+        with suppress(ValueGone):  # Without history, what it read may no longer be known.
+            is_same = self._has_same_code(record, index) and self._has_same_input(record, scope.head)
+            return is_same and not _would_miss_a_key(record, scope)
+        return False
 
     def _digest(self, value: Value) -> bytes:
         if value not in self._digests:
@@ -210,9 +196,36 @@ def earlier_output(scope: Scope, definition: Definition, index: int) -> Earlier 
     earlier = None
     if (*scope.path, step.name) in scope.runtime.reuse and step.goes_back_to is None:
         earlier = outputs_for(scope, definition).requested(index, scope)
-    if step.caches and scope.runtime.uses_cache and (earlier is None or earlier.is_stale):
+    is_named = not scope.path and step.name == scope.runtime.must_run
+    if is_named:
+        scope.runtime.must_run = None
+    if step.caches and scope.runtime.uses_cache and not is_named and (earlier is None or earlier.is_stale):
         earlier = outputs_for(scope, definition).cached(index, scope) or earlier
     return earlier
+
+
+def live_digests(definition: Definition, index: int, scope: Scope, reads: Reads) -> dict[str, str]:
+    """What a step depends on in this process, with the code of the objects that it reads from the state."""
+    live_keys = scope.state.live_keys
+    targets = [handler.target for handler in definition.steps[index].all_handlers()]
+    objects = []
+    for key in live_keys if reads.iterated else live_keys.keys() & reads.found:
+        if live_keys[key].value.form is not Form.JSON:
+            with suppress(QueuetyError):  # The step fails on it too, if it asks for more than the key.
+                objects.append(scope.blobs.load(live_keys[key].value, key))
+    return Dependencies([*targets, *objects]).digests(HeldValues(targets))
+
+
+def _own_children(scope: Scope) -> set[int]:
+    """The branches of the sub-workflows that this run has finished, as in an outer loop's earlier passes."""
+    head = scope.outermost.head
+    pending = [(head.branch, head.length)] * bool(scope.outer)
+    if scope.outer and scope.outer.outer:
+        pending.append((scope.outer.head.branch, scope.outer.head.length))
+    for branch, length in pending:  # The list grows as sub-workflows are found.
+        children = (record.details.child for record in head.recording.records(branch, 1, length))
+        pending += [(child.branch, child.length) for child in children if child]
+    return {branch for branch, _ in pending}
 
 
 def todays_path(path: StepPath, recorded: WorkflowSpec, definition: Definition) -> StepPath:

@@ -115,6 +115,10 @@ class Definition:
         step = self.steps[index]
         return step.definition if isinstance(step, RunsWorkflow) else None
 
+    def targets(self) -> list[Any]:
+        """What the user gave as each handler, those of sub-workflows too."""
+        return [handler.target for step in self.steps for handler in step.all_handlers()]
+
     def path_of(self, name: str) -> StepPath:
         """The step that the user means. One in a sub-workflow is written `child/step`."""
         return (name,) if name in self.indexes else tuple(name.split("/"))

@@ -18,6 +18,7 @@ from queuety.records import StepPath
 from queuety.runtime.output.capture import Printed, capturing, capturing_logs
 
 if TYPE_CHECKING:
+    from queuety.runtime.outside.watching import StepWatcher
     from queuety.runtime.steps.event_loop import SharedLoop
 
 T = TypeVar("T")
@@ -44,6 +45,8 @@ class Runtime:
         self.uses_cache = True
         self.has_sent_code = False  # Whether an executor's workers have been given a handler.
         self.reuse: frozenset[StepPath] = frozenset()  # The steps that take their output from another branch.
+        self.must_run: str | None = None  # The step that the user has named, which next runs even if it is cached.
+        self.watcher: StepWatcher | None = None  # The library has none, and leaves its host's process alone.
         self._loop: SharedLoop | None = None
 
     def for_fork(self) -> Runtime:

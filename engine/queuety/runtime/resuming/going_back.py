@@ -1,0 +1,170 @@
+"""How far back a workflow must go, so that going on gives what a fresh run of today's code would.
+
+Its steps are never replayed one by one. The run starts from the first whose code or data file has changed, or that
+changed a handle which this process does not have as it was.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+
+from queuety.errors import NoSuchStep, QueuetyError
+from queuety.recording import Head, Recording, Timeline
+from queuety.records import ChildBegan, FrameRecord, PartEnded
+from queuety.runtime.code.index import changed_names
+from queuety.runtime.code.module import shown_name
+from queuety.runtime.outside.rerun import Repeated, Rerun, changed_inputs
+from queuety.runtime.outside.watching import Place
+from queuety.runtime.resuming.matching import Matches
+from queuety.runtime.resuming.resume_point import next_index
+from queuety.runtime.steps.definition import Definition
+
+_LOST = {
+    "transaction": "it wrote through {}, and that was never committed",
+    "session": "it wrote to {}, a database in memory",
+    "iterator": "it used {}, which cannot be restored",
+}
+
+
+def plan_going_back(
+    definition: Definition, head: Head, at: int | None, uses: Mapping[str, Sequence[Place]], *, for_changes: bool
+) -> Rerun:
+    """Plan to go on after frame `at`, or from the head. `uses` is a `StepWatcher`'s `handle_uses`."""
+    recording = head.recording
+    asked = head.length - 1 if at is None else at
+    matches = Matches(recording, definition)
+    rerun = Rerun(asked, asked)
+    if for_changes and (change := _first_change(definition, head, matches, asked)):
+        rerun = Rerun(change[0] - 1, asked, change[1])
+    while lost := _first_lost(head, rerun.at if at is not None or rerun.reason else None, uses):
+        rerun = Rerun(lost[0] - 1, asked, lost[1])
+    if not rerun.reason:
+        return rerun
+
+    repeated = list(recording.records(head.branch, rerun.at + 1, head.length))
+    before = Head(recording, head.branch, rerun.at + 1)
+    rerun.step = definition.steps[min(_index_after(definition, before), len(definition.steps) - 1)].name
+    for record in repeated:
+        if not record.error:
+            rerun.effects += [Repeated(record.number, 0, effect, record.name) for effect in record.details.effects]
+        if record.is_edit and record.number <= asked and (record.written or record.deleted):
+            raise QueuetyError(
+                f"{rerun.explain()[0]} That would lose the edit of frame #{record.number}. "
+                f"Go back to {rerun.step} yourself, and make the edit there."
+            )
+    return rerun
+
+
+def _index_after(definition: Definition, head: Head) -> int:
+    """Today's index of the step that follows a head. Where that is in doubt, it is the likeliest."""
+    try:
+        return next_index(definition, head, None)
+    except NoSuchStep as error:
+        return definition.indexes.get(error.instead or "", len(definition.steps))
+
+
+def kept_frames(head: Head, at: int | None = None) -> Iterator[tuple[int, FrameRecord]]:
+    """The frames whose work stands, each with the number of the outermost frame that holds it.
+
+    Those of a sub-workflow stand in place of its own. Without `at`, the finished work of the step under way counts.
+    """
+    recording = head.recording
+    for record in recording.records(head.branch, 1, head.length if at is None else at + 1):
+        yield from ((record.number, each) for each in flattened(recording, [record]))
+    if at is None and (begun := head.progress(ChildBegan)):
+        yield from ((head.since, each) for _, each in kept_frames(Head(recording, begun[-1].branch)))
+    elif at is None and head.last.error and any(not part.error for part in head.progress(PartEnded)):
+        yield head.since, head.last
+
+
+def flattened(recording: Recording, records: Iterable[FrameRecord]) -> Iterator[FrameRecord]:
+    """The completed frames among these that changed anything hidden, with a sub-workflow's in place of its own."""
+    for record in records:
+        details = record.details
+        if details.child and not record.error:
+            yield from flattened(recording, recording.records(details.child.branch, 1, details.child.length))
+        elif (details.hidden or details.handles) and not record.error:
+            yield record
+
+
+def edited_names(definition: Definition, frames: Iterable[FrameRecord], head: Head) -> set[str]:
+    """The names whose code differs today from that which made these frames."""
+    specs = {head.recording.record(head.branch, 0).spec, *(record.spec for record in frames)}
+    changes = (changed_names(head.recording.spec(spec).uses, definition.spec.uses) for spec in specs)
+    return {name.rpartition(".")[2] for changed in changes for names in changed.values() for name in names}
+
+
+def spoiled_handle(head: Head, uses: Mapping[str, Sequence[Place]]) -> str | None:
+    """A handle that this process has used beyond the head, so that only a new process can have it as it was."""
+    if not uses:
+        return None
+    kept = {(record.branch, record.number) for _, record in kept_frames(head)}
+    for name, places in uses.items():
+        for branch, number in (place for place in places if place not in kept):
+            if number >= head.recording.length(branch):  # The step was interrupted.
+                continue
+            record = head.recording.record(branch, number)
+            handle = (record.details.handles or {}).get(name)
+            if handle and not handle.is_new and not record.error and handle.kind in ("iterator", "session"):
+                return _shown(name)
+            if handle and not handle.is_new and handle.kind == "iterator" and number >= head.since:
+                return _shown(name)
+    return None
+
+
+def _first_change(definition: Definition, head: Head, matches: Matches, asked: int) -> tuple[int, str] | None:
+    recording = head.recording
+    changed_since = cache(lambda spec: changed_names(recording.spec(spec).uses, definition.spec.uses))
+    reads_files = False
+    first = None
+    previous = None  # The last frame whose step is still there.
+    for record in recording.records(head.branch, 1, asked + 1):
+        reads_files |= bool(record.details.files_read)
+        index = matches.index_of(record) if first is None else None
+        if index is None or record.index is None:
+            continue
+        match = matches.of(record)
+        first = _other_steps_between(previous, record, matches)
+        previous = record
+        names = [name for path, names in changed_since(record.spec).items() if path[0] == record.name for name in names]
+        if not match.recorded.uses and match.has_digests:  # The library records less.
+            codes = [{work.code for work in item.work} for item in (match.then[record.index], match.now[index])]
+            names = [record.name] * (codes[0] != codes[1])
+        if names and not first:
+            name = shown_name(names[0])
+            first = (record.number, "its code changed" if name == record.name or "<" in name else f"{name} changed")
+    if not reads_files:
+        return first
+    timeline = Timeline(recording, head.branch)
+    timeline.index_to(asked + 1)
+    inputs = [each for each in changed_inputs(timeline).items() if each[0] <= asked and not timeline[each[0]].error]
+    return min([*inputs, *filter(None, [first])], default=None)
+
+
+def _other_steps_between(previous: FrameRecord | None, record: FrameRecord, matches: Matches) -> tuple[int, str] | None:
+    """The first frame that would differ, if a step has been added or removed between two that ran in turn."""
+    match = matches.of(record)
+    if match.is_same_code or (previous and (previous.details.jump or previous.name not in match.recorded.indexes)):
+        return None
+    before = (match.recorded.indexes[previous.name], matches.index_of(previous) or 0) if previous else (-1, -1)
+    added = (matches.index_of(record) or 0) - before[1] - ((record.index or 0) - before[0])
+    if not added:
+        return None
+    return previous.number + 1 if previous else 1, "that step is new" if added > 0 else "a step before it is gone"
+
+
+def _first_lost(head: Head, at: int | None, uses: Mapping[str, Sequence[Place]]) -> tuple[int, str] | None:
+    """The first frame that left something in a handle, where this process has yet to use that handle."""
+    lost: dict[str, tuple[int, str]] = {}
+    for number, record in kept_frames(head, at):
+        for name, handle in (record.details.handles or {}).items():
+            if handle.kind in _LOST and name not in uses and not name.startswith(("pyplot:", "duckdb:")):
+                lost.setdefault(name, (number, _LOST[handle.kind].format(_shown(name))))
+            else:
+                lost.pop(name, None)
+    return min(lost.values(), default=None)
+
+
+def _shown(slot: str) -> str:
+    return slot.rpartition(":")[2]
