@@ -22,7 +22,7 @@ from queuety_tui.cli.summary import summary_lines
 from queuety_tui.common.changes import table_changes
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable, printable_block, printable_json, shortened
-from queuety_tui.common.wording import remark
+from queuety_tui.common.wording import other_result, remark
 
 _MARKS_SHOWN = 6
 _WIDEST_NAME = 48
@@ -164,12 +164,14 @@ class Report:
         padding = " " * (self._name_width - (len(name) if name.isascii() else cell_len(name)))
         took = f"{words.duration(record.duration) if record.is_timed else '':>7}"
         slow = self._pace.is_slow(record)
+        differs = other_result(timeline.recording, record)
         parts = [
             self._marks("+", [*record.added, *record.restored], "green"),
             self._marks("~", record.changed, "yellow"),
             self._marks("-", [*record.pruned, *record.deleted], "red"),
             self._paint(printable(remark(record)), "cyan"),
             self._paint(printable(f"({record.details.reason})"), "cyan") if record.is_edit else "",
+            self._paint(f"({differs})", "yellow") if differs else "",
             self._paint("(slow)", "yellow") if slow else "",
             self._paint(printable(self.masking.text(f"FAILED {record.error}"))[:200], "red") if record.error else "",
         ]

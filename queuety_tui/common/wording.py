@@ -45,6 +45,16 @@ def did_you_mean(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     return f" Did you mean {near[0]}?" if near else ""
 
 
+def other_result(recording: Recording, record: FrameRecord) -> str:
+    """Say so if a step that ran again gave another result, though nothing that is known of it had changed."""
+    if record.branch <= 0:  # Only a fork can differ, and analysis is slow to import.
+        return ""
+    from queuety.analysis import branch_with_other_result
+
+    other = branch_with_other_result(recording, record)
+    return "" if other is None else f"the same code and input as on {branch_name(other)}, but another result"
+
+
 def remark(record: FrameRecord) -> str:
     """What is particular about a frame, in a few words: its jump, its pass, its parts, its attempts."""
     details = record.details

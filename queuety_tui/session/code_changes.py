@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -353,7 +354,8 @@ class ScriptMarks(Changes):
         """How today's script differs from a recorded one, as the lines of a unified diff."""
         if self._script is None or source.file != self._script.file or source.line != 1:
             return []
-        return list(unified_diff(source.text.splitlines(), self._script.shown.splitlines(), n=0, lineterm=""))[2:]
+        lines = list(unified_diff(source.text.splitlines(), self._script.shown.splitlines(), n=0, lineterm=""))[2:]
+        return [re.sub(r"^@@ -(\d+).*", r"Edited since, at line \1:", line) for line in lines]
 
     def _mark_steps(self) -> Notice | None:
         timeline = self._navigation.root.timeline

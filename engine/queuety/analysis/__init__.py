@@ -8,6 +8,7 @@ from queuety.analysis.findings import Evidence, Finding, step_findings
 from queuety.analysis.flow import Flow, Link, Pass, Trace, finish, flow_of, known_flow
 from queuety.analysis.lineage import Derivation, MayRead, RecordedTable, is_query, link_made, tables_made
 from queuety.analysis.prediction import BrokenRead, WhatIf, what_if
+from queuety.analysis.repeatability import branch_with_other_result
 from queuety.analysis.replay import replay_under
 from queuety.analysis.scan import Analysis, Pace, StepRuns
 from queuety.analysis.stories import KeyEvent
@@ -35,6 +36,7 @@ __all__ = [
     "Trace",
     "WhatIf",
     "advise",
+    "branch_with_other_result",
     "builder_line",
     "compare",
     "explain_rows",

@@ -181,6 +181,11 @@ class Frame:
             names += ["reused", "stale"]
         fields = {name: getattr(self, name) for name in names}
         fields["error"] = self.error._asdict() if self.error else None
+        if self.record.branch > 0:  # Only a fork can differ, and analysis is slow to import.
+            from queuety.analysis import branch_with_other_result
+
+            if (other := branch_with_other_result(self.timeline.recording, self.record)) is not None:
+                fields["differs_from_branch"] = other
         if self.record.inferred:
             fields["inferred"] = self.record.inferred
         if state:

@@ -6,6 +6,7 @@ from queuety import values
 from queuety.values import parse_typed
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.wording import branch_name
+from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.dialogs.dialog import Confirm
 from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.workspace import Workspace
@@ -98,4 +99,20 @@ def ask_for_signal(screen: Workspace) -> None:
     intro = Phrase("The run is waiting. Type its data as JSON, such as {}.", '{"ok": true}')
     if screen.debugger.link.can_finish:
         intro = Phrase.join([intro, Phrase("To leave that to the script, press `Esc` and then `F`.")])
-    screen.app.push_screen(Prompt(f"Signal: {name}", intro, read, "Send"), answered)
+    screen.app.push_screen(
+        Prompt(f"Signal: {name}", intro, read, "Send", _earlier_answer(screen.debugger, name)), answered
+    )
+
+
+def _earlier_answer(debugger: Debugger, name: str) -> str:
+    """The data that this signal had on the branch that this one left, unless that holds a secret."""
+    recording = debugger.recording
+    fork = recording.branch(debugger.branch)
+    if fork.parent is None:
+        return ""
+    sent = [each for each in recording.signals(fork.parent, 0, recording.length(fork.parent)) if each.name == name]
+    if not sent:
+        return ""
+    view = recording.values.view(sent[-1].value)
+    text = values.text_to_edit(view) or ""
+    return " ".join(map(str.strip, text.split("\n"))) if debugger.masking.text(text) == text else ""

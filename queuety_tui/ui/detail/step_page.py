@@ -15,6 +15,7 @@ from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
+from queuety_tui.common.wording import other_result
 from queuety_tui.common.wording import location, remark, step_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.undos import explain_undos
@@ -175,6 +176,8 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         page.say(title, " ", _what_it_did(record), ".  ", said)
         for key, change in table_changes(level.tables_made(record)):
             page.say((key_name(key), "key"), f": {change}")
+    if differs := other_result(debugger.recording, record):
+        page.say(f"It had {differs}. It may depend on the time, a service or chance.", style="warning")
     _explain_prune(page, debugger, record, merged=at_cursor and level.merged)
     if record.is_step and not origin.reads_known:
         page.say(printable(f"What it read is unknown: {origin.engine} does not record reads."), style="dim")

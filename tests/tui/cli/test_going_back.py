@@ -85,7 +85,11 @@ TOOL = "class Tool:\n        def {}(self):\n            return 5"
         ("RATE = 7\n    if 5 == 2 + 3:\n        RATE = 2 + 3", "RATE", 0),
         ("def make():\n        return 5\n    RATE = make()", "RATE", 0),
         ("def fee():\n        return 5\n    FEES = {'a': fee}", "FEES['a']()", 0),
-        ("FEES = []\n    def fee(f):\n        FEES.append(f)\n    @fee\n    def a():\n        return 5", "FEES[0]()", 0),
+        (
+            "FEES = []\n    def fee(f):\n        FEES.append(f)\n    @fee\n    def a():\n        return 5",
+            "FEES[0]()",
+            0,
+        ),
         (
             "@functools.singledispatch\n    def fee(x): ...\n    @fee.register\n    def _(x: int):\n        return 5",
             "fee(1)",
@@ -218,13 +222,13 @@ def test_a_list_that_main_gave_to_a_step_is_restored_in_place(tmp_path):
     "source",
     [
         'def now(state):\n    return {"now": time.time()}\nqueuety.workflow("w").then(now).dispatch()',
-        'del queuety\nnow = time.time()',
+        "del queuety\nnow = time.time()",
     ],
 )
 def test_a_step_that_gives_another_result_from_the_same_input_says_so(tmp_path, source):
     file = write_workflow(tmp_path, f"import time\n{source}")
     options = ["--from", "now"] if "dispatch" in source else ["--script", "--from", "line:4"]
     queuety_command("run", "--record", "r.queuety", *options[:-2], file)
-    assert "same code and input as on branch 0, but another result" in resume(*options).stdout
+    assert "same code and input as on main, but another result" in resume(*options).stdout
     frames = [json.loads(line) for line in resume("--json", *options).stdout.splitlines()]
     assert frames[-1]["differs_from_branch"] == 1

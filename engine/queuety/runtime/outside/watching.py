@@ -116,8 +116,8 @@ class StepWatcher:
         mention = Mention(names, (), names, found.names, found.texts)
         findings = self._live.look({}, mention, also=list(self._live.known), within=0.002) if names else Findings()
         watch.add_texts(findings.texts)
-        for (kind, what), how in findings.effects.items():
-            watch.add_effect(kind, what, how)
+        for effect in findings.effects:
+            watch.add_effect(effect.kind, effect.what, effect.how)
 
         changed = Details()
         findings.cached = {}
