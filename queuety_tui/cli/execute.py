@@ -11,7 +11,7 @@ from queuety.api import Dispatch
 from queuety.errors import RecordingExists
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
-from queuety.runtime import ChildRun, Printed, Runtime, StepWatcher
+from queuety.runtime import ChildRun, Printed, Runtime, StepWatcher, begin_listening
 from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.report import Report, flush_script_output, say
@@ -63,6 +63,7 @@ class _Execution:
         self._runtime.no_wait = launch.no_wait
         self._runtime.shows_chunks = report is not None
         self._reported = 0
+        begin_listening()  # The top level may open the databases that steps use.
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = Recording(launch.resume) if launch.resume else None
         if self.resumed:

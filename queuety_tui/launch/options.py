@@ -154,8 +154,9 @@ class Launch:
         allowed_by = f"--from {shlex.quote(rerun.step)}, or --keep-finished to go on without it"
         if rerun.unasked_effects:
             raise QueuetyError(rerun.refusal(allowed_by))
-        if self.assign:
-            raise QueuetyError(f"{rerun.explain()[0]} --set would then apply there. To allow it, add {allowed_by}")
+        if self.assign or self.signals:  # An approval, say, was given for what the old code made.
+            option = "--set" if self.assign else "--signal"
+            raise QueuetyError(f"{rerun.explain()[0]} {option} would then apply there. To allow it, add {allowed_by}")
 
     def _check_arguments(self, head: Head, payload: Mapping[str, Any] | None) -> None:
         """A payload may hold a fresh id or time, so one that differs counts only if the script's arguments do too."""

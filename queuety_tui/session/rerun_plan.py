@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from queuety.analysis import finish, flow_of
 from queuety.recording import Recording, Snapshot, Timeline
 from queuety.records import FrameRecord, StepPath
-from queuety.runtime import Repeated, Rerun, branches_at, changed_inputs
+from queuety.runtime import TOGETHER, Repeated, Rerun, branches_at, changed_inputs
 from queuety_tui.session.stack_level import StackLevel
 
 # Gives the steps whose code has changed since the spec with that id.
@@ -172,7 +172,19 @@ class _Level:
             if links and number in names:
                 step = steps[names[number]]
                 step.through = step.through or links[0].key
+        self._follow_hidden_state(timeline, names, steps)
         return steps
+
+    def _follow_hidden_state(self, timeline: Timeline, names: dict[int, str], steps: dict[str, PlannedStep]) -> None:
+        """Nobody knows who reads what an affected step changed outside the state, so every later step may."""
+        changed = ""
+        for number, name in names.items():
+            step = steps[name]
+            if changed and not step.is_affected:
+                step.cause = f"affected: may use {changed}"
+            if step.is_affected and not changed:
+                hidden = (each for each in timeline[number].details.hidden or () if not each.startswith(TOGETHER))
+                changed = next(hidden, "").rpartition(":")[2]
 
     def _start_on(self, timeline: Timeline, ahead: Collection[str]) -> int:
         """The first of a branch's frames that going on would repeat."""

@@ -13,6 +13,7 @@ from queuety.recording import Recording
 from queuety.runtime import (
     Definition,
     StepWatcher,
+    begin_listening,
 )
 from queuety_tui.launch.options import LoadError, with_options
 from queuety_tui.launch.protocol import (
@@ -51,6 +52,7 @@ class WorkflowDebuggee(Debuggee):
         self._may_go_on = True  # False once a dispatch has been left without the debugger's consent.
 
     def serve(self) -> None:
+        begin_listening()  # The top level may open the databases that steps use.
         self._code.top_level.leave_dispatch()
         run_script(self._load.launch, self._serve, self._note_script_ended, every=True)
         if not self._has_served:

@@ -23,12 +23,7 @@ def branch_with_other_result(recording: Recording, record: FrameRecord) -> int |
         return None
     if _are_equal(recording, record.written, twin.written, {*record.written, *twin.written}):
         return None
-    is_alike = (twin.reads, twin.details.files_read, twin.details.depends) == (
-        record.reads,
-        record.details.files_read,
-        record.details.depends,
-    )
-    if not is_alike or _code_of(recording, twin) != _code_of(recording, record):
+    if _inputs_of(twin) != _inputs_of(record) or _code_of(recording, twin) != _code_of(recording, record):
         return None
 
     ours, theirs = (list(recording.records(each.branch, fork.at + 1, each.number)) for each in (record, twin))
@@ -42,6 +37,11 @@ def _has_run(record: FrameRecord) -> bool:
     """Whether its result came from its own code, and not from a signal, a handle or another frame."""
     details = record.details
     return record.is_timed and not (record.error or details.reused or details.handles or details.since)
+
+
+def _inputs_of(record: FrameRecord) -> object:
+    reads = record.reads
+    return set(reads.found), set(reads.asked), reads.iterated, record.details.files_read, record.details.depends
 
 
 def _left_by(frames: Sequence[FrameRecord]) -> dict[str, Value | None]:

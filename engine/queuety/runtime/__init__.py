@@ -13,7 +13,7 @@ from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.waits import Delay, Wait
 from queuety.runtime.output.capture import Printed, capturing_everywhere, capturing_logs
 from queuety.runtime.output.masking import MaskedPrompt, mask_reopened_streams, mask_streams, release_streams
-from queuety.runtime.outside.effects import MISSING, Watch, stamp_of
+from queuety.runtime.outside.effects import MISSING, Watch, begin_listening, stamp_of
 from queuety.runtime.outside.handles import CURRENT_FIGURE, DRAWS, drop_library_handles, library_handles_in
 from queuety.runtime.outside.hidden_state import (
     ENVIRONMENT,
@@ -117,6 +117,7 @@ __all__ = [
     "Suspended",
     "Wait",
     "Watch",
+    "begin_listening",
     "branches_at",
     "capturing_everywhere",
     "capturing_logs",

@@ -87,5 +87,7 @@ def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> Non
         )
         if debugger.changes and isinstance(rows, SourceRows):
             for line in debugger.changes.edits_since(rows.outline.spec.sources[0])[:_LINES_SHOWN]:
-                page.say(printable(debugger.masking.text(line)), style={"+": "added", "-": "pruned"}.get(line[0], "dim"))
+                page.say(
+                    printable(debugger.masking.text(line)), style={"+": "added", "-": "pruned"}.get(line[0], "dim")
+                )
         show_code(page, debugger.masking.text(source.text), source.line, failed_line)

@@ -15,8 +15,7 @@ from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
-from queuety_tui.common.wording import other_result
-from queuety_tui.common.wording import location, remark, step_name
+from queuety_tui.common.wording import location, other_result, remark, step_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.undos import explain_undos
 from queuety_tui.ui.steps.view import Row, StepRows, countdown, unfolds

@@ -104,7 +104,8 @@ def _reach(step: PlannedStep) -> Text:
     if step.code_changed:
         return Text("its code changed", "changed")
     if step.cause:
-        return Text(printable(step.cause), "changed")
+        may_be_cached = step.caches and step.cause.startswith("affected")
+        return Text(printable(step.cause) + " (may be cached)" * may_be_cached, "changed")
     if step.through is not None:
         if step.caches:
             return Text(f"affected: reads {key_name(step.through)} (may be cached)", "changed")

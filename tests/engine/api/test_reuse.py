@@ -101,14 +101,21 @@ def test_a_dict_in_another_order_is_another_input(one, other):
     assert (fork.data["best"], fork.frames[-1].reused) == (other, False)
 
 
-def test_the_cache_serves_the_passes_of_a_loop(path):
+def test_a_cached_step_runs_on_each_pass_of_a_loop_and_a_fork_takes_each_pass_s_output(path):
     def look_up(state):
         calls.append(state["key"])
         return {"found": state["key"] * 10}
 
     workflow = chain(lambda state: {"n": state["n"] + 1, "key": state["n"] % 2}).then(look_up, cache=True)
     run = workflow.repeat_until("step_1", "n", 6).dispatch({"n": 0})
-    assert ([frame.data["found"] for frame in run.frames if frame.name == "look_up"], calls) == ([0, 10] * 3, [0, 1])
+    assert calls == [0, 1] * 3
+    fork = run.fork(0).resume()
+    assert ([frame.data["found"] for frame in fork.frames if frame.name == "look_up"], len(calls)) == ([0, 10] * 3, 6)
+
+
+def test_a_cached_step_in_a_sub_workflow_runs_on_each_pass_of_an_outer_loop(path):
+    polling = queuety.workflow("poll").then(lambda state: calls.append(1) or {"n": len(calls)}, cache=True)
+    assert queuety.workflow("w").run_workflow("poll", polling).repeat_until("poll", "n", 3).dispatch().data == {"n": 3}
 
 
 def bill(state):

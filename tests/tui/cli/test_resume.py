@@ -16,12 +16,20 @@ def _here(tmp_path, monkeypatch):
 
 
 def write_steps(folder, steps, *, failing=None, name="w"):
+    """A step fails while a file is there, so that mending it is no change to the code."""
+    for each in steps:
+        (folder / f"{each}.broken").unlink(missing_ok=True)
+    if failing:
+        (folder / f"{failing}.broken").touch()
     write_workflow(
         folder,
         f"""
+        import os
+        def works(name):
+            return not os.path.exists(name + ".broken")
         flow = queuety.workflow({name!r}).prune_state_after(2)
         for name in {steps!r}:
-            flow.then(lambda state, name=name: {{name: state["n"] // (name != {failing!r})}}, name=name)
+            flow.then(lambda state, name=name: {{name: state["n"] // works(name)}}, name=name)
         flow.dispatch({{"n": 1}})
         """,
     )
@@ -61,7 +69,7 @@ def test_show_exits_0_for_a_failed_run(failed_at_d):
 )
 def test_steps_are_matched_by_name(failed_at_d, today, runs):
     write_steps(failed_at_d, today)
-    done = queuety_command("run", *RESUME, "--json")
+    done = queuety_command("run", *RESUME, "--keep-finished", "--json")
 
     assert done.returncode == 0
     assert names(done) == list(runs)

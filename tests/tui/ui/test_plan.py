@@ -266,3 +266,75 @@ def test_the_plan_does_not_say_that_a_cached_step_will_run(drive):
 
     drive(FLAT.replace("then(costly).then(send)", "then(costly, cache=True).then(send, cache=True)"), scenario)
     assert log() == ["costly", "send", "send"]
+
+
+SHARED = """
+class Prices:
+    def __init__(self):
+        self.cents = 3500
+    def convert(self, state):
+        self.cents /= 100
+        return {"unit": "euro"}
+    def report(self, state):
+        open("report.txt", "w").write(str(self.cents))
+        return {"price": self.cents}
+prices = Prices()
+queuety.workflow("w").then(prices.convert).then(prices.report).dispatch()
+"""
+
+
+@pytest.mark.long
+def test_a_bound_object_is_restored_and_the_plan_names_what_depends_on_it(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        await fix(ui, '"euro"', '"EUR"')
+        assert "affected: may use cents" in ui.prose("#menu")
+        assert "These outside effects happen again: report writes report.txt." in ui.prose("#box")
+        await ui.press("enter", "c")
+        assert ui.debugger.level.snapshot.data() == {"unit": "EUR", "price": 35.0}
+
+    drive(SHARED, scenario)
+
+
+@pytest.mark.long
+def test_R_runs_from_a_step_that_was_added_before_the_live_end(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        await fix(ui, ".then(send)", '.then(lambda state: {"total": 0}, "zero").then(send)')
+        await ui.press("enter")
+        await ui.see("The run goes on from zero: that step is new.")
+        await ui.press("enter", "c")
+        assert (ui.debugger.level.snapshot.data()["sent"], log()) == (0, ["costly", "send", "send"])
+
+    drive(FLAT, scenario)
+
+
+@pytest.mark.long
+def test_a_changed_data_file_marks_its_step_and_the_earlier_answer_is_offered(drive, tmp_path):
+    async def scenario(ui):
+        await ui.press("c", "escape")
+        ui.debugger.send_signal("approval", {"ok": 41})
+        await ui.settle()
+        Path("rate.txt").write_text("7")
+        await ui.see("rate changed (rate.txt)")
+        await ui.press("R", "enter", "c")
+        assert (ui.debugger.changed_steps, '{"ok": 41}' in ui.prose("#box")) == (frozenset(), True)
+        await ui.press("enter")
+        assert ui.debugger.level.snapshot.data() == {"rate": "7", "ok": 41}
+
+    (tmp_path / "rate.txt").write_text("5")
+    flow = 'queuety.workflow("w").then(lambda state: {"rate": open("rate.txt").read()}, "rate")'
+    drive(flow + ".wait_for_signal('approval').dispatch()", scenario)
+
+
+@pytest.mark.long
+def test_only_the_frames_that_older_code_made_are_marked(drive):
+    async def scenario(ui):
+        await ui.press("s", "s")
+        save(Path("flow.py"), "+ 1", "+ 2")
+        await ui.see("changed")
+        await ui.press("s")
+        assert [ui.debugger.is_marked(number, "add") for number in (1, 3)] == [True, False]
+
+    flow = 'def add(state):\n    return {"n": state["n"] + 1}\nqueuety.workflow("w").then(add)'
+    drive(flow + '.repeat_until("add", "n", 9).dispatch({"n": 0})', scenario)

@@ -59,7 +59,7 @@ class Watch:
         self._others: dict[tuple[EffectKind, str], HowWritten] = {}
 
     def begin(self) -> None:
-        _listen()
+        begin_listening()
         self._began = time.time_ns()
         _watches.append(self)
 
@@ -236,6 +236,6 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 @cache
-def _listen() -> None:
-    """An audit hook cannot be removed, so it is added only once something is watched."""
+def begin_listening() -> None:
+    """An audit hook cannot be removed, so it is added only once something is, or will be, watched."""
     sys.addaudithook(_audit)
