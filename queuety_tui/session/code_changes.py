@@ -355,7 +355,7 @@ class ScriptMarks(Changes):
         if self._script is None or source.file != self._script.file or source.line != 1:
             return []
         lines = list(unified_diff(source.text.splitlines(), self._script.shown.splitlines(), n=0, lineterm=""))[2:]
-        return [re.sub(r"^@@ -(\d+).*", r"Edited since, at line \1:", line) for line in lines]
+        return [re.sub(r"^@@ \S+ \+(\d+).*", r"Edited since, at today's line \1:", line) for line in lines]
 
     def _mark_steps(self) -> Notice | None:
         timeline = self._navigation.root.timeline

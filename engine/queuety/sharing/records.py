@@ -49,6 +49,7 @@ _LEFT_OUT: dict[tuple[type, str], Any] = {
     (WorkflowSpec, "stamp"): "",
     (StepSpec, "work"): (),
     (Details, "hidden"): None,
+    (Details, "depends"): None,
     (Details, "imported_code"): None,
     (Details, "files_read"): None,
     (Effect, "stamp"): "",

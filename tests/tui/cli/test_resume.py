@@ -82,9 +82,9 @@ def test_steps_are_matched_by_name(failed_at_d, today, runs):
 def test_when_the_next_step_is_gone_the_user_chooses(failed_at_d, today, runs):
     write_steps(failed_at_d, today)
 
-    assert_refused(queuety_command("run", *RESUME), "'d'", f"--from {runs[0]}")
+    assert_refused(queuety_command("run", *RESUME, "--keep-finished"), "'d'", f"--from {runs[0]}")
     assert_refused(queuety_command("run", *RESUME, "--from", "typo"), "'typo'")
-    assert names(queuety_command("run", *RESUME, "--from", runs[0], "--json")) == list(runs)
+    assert names(queuety_command("run", *RESUME, "--from", runs[0], "--keep-finished", "--json")) == list(runs)
 
 
 def test_another_workflows_recording_is_refused(failed_at_d):
