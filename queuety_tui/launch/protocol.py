@@ -119,7 +119,9 @@ class HotFunction(Struct, frozen=True):
 class Stopped(Struct, frozen=True):
     """The worker is idle again."""
 
-    reason: Literal["done", "breakpoint", "refused", "no such step", "finished work", "plan", "restart"] = "done"
+    reason: Literal[
+        "done", "breakpoint", "refused", "no such step", "finished work", "plan", "restart", "abandoned"
+    ] = "done"
     message: Phrase | str = ""
     instead: str | None = None
     can_keep: bool = False  # Whether the finished work that it stopped for can be kept.

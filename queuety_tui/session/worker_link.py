@@ -200,6 +200,12 @@ class WorkerLink:
         if execution.stopped:
             self._from_start = False
             self.script_finished = False
+        if execution.reason == "abandoned":
+            fork = navigation.recording.branch(navigation.branch)
+            if fork.parent is not None and navigation.recording.drop_if_unused(fork.id):
+                navigation.show_branch(fork.parent, min(fork.at + 1, navigation.recording.length(fork.parent) - 1))
+            self._notices.say("You left pdb, so the step has no frame.")
+            return execution
         if following:
             self._come_to_rest(execution, stepped=before != (navigation.level, navigation.level.last))
         self._report(execution)

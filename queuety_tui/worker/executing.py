@@ -94,6 +94,10 @@ class Executor:
             if command.goal not in ("finish", "load") and not self._channel.paused:
                 with profiler or nullcontext():
                     await self._execute(run, command, inside_loop=call.inside_loop)
+        except BdbQuit:
+            run.recording.close()  # The debugger may drop the branch, and then use its id again.
+            self.run = None
+            return Stopped("abandoned")
         except FinishedWorkChanged as error:
             return Stopped("finished work", error.reason, can_keep=error.can_keep)
         except NoSuchStep as error:
@@ -133,9 +137,9 @@ class Executor:
         try:
             await self._advance(run, command, inside_loop=inside_loop)
         except WorkflowFailed as failure:
-            if command.pdb and not isinstance(failure.cause, BdbQuit):
+            if command.pdb:
                 self._runtime.handoff.post_mortem(failure.cause)
-        except QueuetyError:
+        except (QueuetyError, BdbQuit):
             raise
         except BaseException as error:
             if self._runtime.relay.is_forked:

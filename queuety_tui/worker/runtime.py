@@ -1,6 +1,7 @@
 """What the runner asks of its surroundings, as the worker answers it: output, the terminal, waits and pauses."""
 
 import asyncio
+from bdb import BdbQuit
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -78,6 +79,10 @@ class WorkerRuntime(Runtime):
         finally:
             skip.set()  # After an interrupt, the thread would otherwise go on waiting.
             self._channel.send(Sleeping(0, why))
+
+    def abandons(self, error: BaseException) -> bool:
+        command = self.stopping.command
+        return isinstance(error, BdbQuit) and command is not None and command.pdb
 
     def pauses_in(self, child: Head, depth: int) -> bool:
         return self.stopping.stops_inside(child, depth)

@@ -282,6 +282,19 @@ class Recording:
         body = encode(Branch(branch, parent, at, reason))
         return self._database.write("INSERT INTO branches VALUES (?, ?, ?)", (branch, body, crc32(body)))
 
+    def drop_if_unused(self, branch: int) -> bool:
+        """Remove the newest fork if nothing has been recorded on it. Any other writer must have closed the file."""
+        fork = self.branch(branch)
+        first = branch * _BRANCH
+        has_events = self._database.query(
+            "SELECT 1 FROM notes WHERE frame >= ? AND frame < ?", (first, first + _BRANCH)
+        )
+        if fork.parent is None or branch != self.newest_branch() or self.length(branch) > fork.at + 1 or has_events:
+            return False
+        self._database.write("DELETE FROM branches WHERE id = ?", (branch,))
+        self._lineages = Lineages()
+        return True
+
     def branch(self, branch: int) -> Branch:
         return self._checked(self._one("branches", branch, decode_branch), branch)
 

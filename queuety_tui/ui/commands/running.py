@@ -1,5 +1,6 @@
 """Acting on the run: re-running, interrupting, signals, returning to the script and cancelling."""
 
+import re
 from typing import Any
 
 from queuety import values
@@ -115,4 +116,4 @@ def _earlier_answer(debugger: Debugger, name: str) -> str:
         return ""
     view = recording.values.view(sent[-1].value)
     text = values.text_to_edit(view) or ""
-    return " ".join(map(str.strip, text.split("\n"))) if debugger.masking.text(text) == text else ""
+    return re.sub(r"\n *", "", text.replace(",\n", ", \n")) if debugger.masking.text(text) == text else ""

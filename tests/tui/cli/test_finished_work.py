@@ -48,7 +48,8 @@ def test_three_lambdas_are_each_paid_once_or_the_resume_is_refused():
     paying("acb")
     assert_refused(queuety_command("run", *RESUME), "another order", "--from step_2")
     paying("xabc")
-    done = queuety_command("run", *RESUME)
+    assert_refused(queuety_command("run", *RESUME), "that step is new", "writes log", "--keep-finished")
+    done = queuety_command("run", *RESUME, "--keep-finished")
     assert (done.returncode, log()) == (0, [*"abc"])
     assert "already past step_1, which will not run" in done.stderr
 

@@ -72,7 +72,7 @@ def test_no_reading_command_imports_or_restores_an_object(folder, drive):
 @pytest.mark.long
 def test_ones_own_recording_goes_on_with_todays_methods(folder):
     (folder / "trap.py").write_text(TRAP.replace("size {", "fixed {"))
-    assert frames(queuety_command(*RESUME))[-1]["state"]["said"] == "fixed 3"
+    assert frames(queuety_command(*RESUME, "--keep-finished"))[-1]["state"]["said"] == "fixed 3"
 
 
 @pytest.mark.long
@@ -128,7 +128,7 @@ def test_an_object_that_was_altered_in_ones_own_recording_is_not_restored(folder
 )
 def test_a_class_that_has_moved_or_changed_is_named_with_its_key(folder, change, said):
     (folder / "trap.py").write_text(change(TRAP))
-    done = queuety_command(*RESUME)
+    done = queuety_command(*RESUME, "--keep-finished")
     assert done.returncode == 1
     assert "The recorded 'trap' cannot be restored" in done.stderr
     assert said in done.stderr

@@ -61,6 +61,17 @@ def test_d_runs_a_recorded_step_again_under_pdb_on_its_input(term):
     term.see("branch 1")
 
 
+def test_q_in_pdb_leaves_no_branch(term):
+    term.send("s")
+    term.see("#1 double")
+    term.send("d")
+    term.see("(Pdb)")
+    term.send("q\r")
+    term.see("You left pdb")
+    term.send("r")
+    term.see("This is branch 1; main is kept")
+
+
 def test_d_goes_post_mortem_when_the_step_fails(term):
     term.send("c")
     term.see("FAILED")

@@ -83,7 +83,7 @@ def outside(state):
 def main():
     depth = 1
     def nested(state):
-        return {"nested": depth * 1, "number": next(NUMBERS)}
+        return {"nested": depth * 1, "number": 7}
     flow = queuety.workflow("all").then(plain).then(decorated).then(adder(1)).then(adder(2)).then(nested)
     flow.then(functools.partial(scaled, factor=2)).then(Shop(777).sell).then(waits).then(outside)
     flow.then(lambda state: {"one": 1}, "one").then(lambda state: {"two": (lambda: 2)()}, "two")

@@ -21,7 +21,7 @@ SET_UP = "<set-up>"  # A scope's calls that seed a random generator or set a lib
 
 STEP_METHODS = {"then", "parallel", "for_each", "repeat_while", "repeat_until"}
 _BUILDER_METHODS = STEP_METHODS | {"run_workflow", "delay", "wait_for_signal", "prune_state_after", "max_attempts"}
-_MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"}
+MUTATORS = {"append", "extend", "insert", "add", "update", "setdefault", "pop", "remove", "clear", "sort"}
 _SETS_UP = re.compile(r"\w*seed\w*|set_(option|config|printoptions)|seterr")
 _ONLY_REPORTS = {"debug", "info", "warning", "error", "exception", "close", "commit", "dispatch", "resume"}
 _INITIALISERS = ("__init__.<locals>.", "__post_init__.<locals>.")
@@ -169,7 +169,7 @@ class Module:
                 self._bind(scope.enclosing_class or scope, name, context)
             case ast.Attribute(changed, ctx=ast.Store()) | ast.Subscript(changed, ctx=ast.Store()):
                 self._mutate(changed, context)
-            case ast.Call(ast.Attribute(changed, method)) if method in _MUTATORS:
+            case ast.Call(ast.Attribute(changed, method)) if method in MUTATORS:
                 self._mutate(changed, context)
             case ast.Call(ast.Attribute(attr=method)) if method in _BUILDER_METHODS:
                 self.calls.append(node)
@@ -197,7 +197,7 @@ class Module:
         scope = context.scope
         if names and _SETS_UP.fullmatch(names[-1]):
             self._bind(scope, SET_UP, context)
-        elif names and scope is self.top and names[-1] not in _ONLY_REPORTS | _BUILDER_METHODS | _MUTATORS:
+        elif names and scope is self.top and names[-1] not in _ONLY_REPORTS | _BUILDER_METHODS | MUTATORS:
             is_assigned = any(isinstance(each, ast.Assign | ast.AnnAssign) for each in scope.names.get(names[0], ()))
             piece = names[0] if is_assigned and len(names) > 1 else f"{'.'.join(names)}()"
             self._bind(scope, piece, context)

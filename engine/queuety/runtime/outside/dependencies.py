@@ -5,6 +5,7 @@ That is what reading the source cannot tell: the values of globals, and the code
 
 from __future__ import annotations
 
+import dis
 import gc
 import os
 import sys
@@ -16,7 +17,7 @@ from typing import Any
 
 from queuety import values
 from queuety.runtime.code.identity import code_digest, codes_in
-from queuety.runtime.code.module import fingerprint
+from queuety.runtime.code.module import MUTATORS, fingerprint
 from queuety.runtime.outside.hidden_state import Slot, is_definition, is_users, own_slots, slots_inside, words_of
 from queuety.runtime.outside.reach import functions_of, reach_of
 
@@ -45,6 +46,17 @@ class Dependencies:
 
     def can_name(self, slot: str) -> bool:
         return not self.names.isdisjoint(words_of(slot))
+
+    def names_that_may_change(self) -> set[str]:
+        """The names that the code assigns, and all those in a function that adds to anything."""
+        names: set[str] = set()
+        for function in self.functions:
+            for code in (function.__code__, *codes_in(function.__code__)):
+                instructions = list(dis.get_instructions(code))
+                names.update(each.argval for each in instructions if each.opname in ("STORE_GLOBAL", "STORE_ATTR"))
+                if MUTATORS.intersection(code.co_names) or any(each.opname == "STORE_SUBSCR" for each in instructions):
+                    names.update(code.co_names, [code.co_name])
+        return names
 
     def digests(self, held: HeldValues) -> dict[str, str]:
         """A keyed digest of each function, slot and environment variable."""

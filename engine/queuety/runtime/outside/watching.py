@@ -9,7 +9,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
 from importlib import import_module
 from time import perf_counter
@@ -103,7 +103,9 @@ class StepWatcher:
                 found = self._take_in_imports(step, targets)
             if self._quiet[step] < _QUIET_PASSES or self._seconds_left > 0 or not has_completed:
                 is_known = self._quiet[step] >= _QUIET_PASSES
-                changed = self._look(found, watch, head)
+                # An interrupt rolls back whatever is not committed, and a later frame will name these values.
+                with nullcontext() if has_completed else head.recording.atomic():
+                    changed = self._look(found, watch, head)
                 self._quiet[step] = -sys.maxsize if changed.hidden or changed.handles else self._quiet[step] + 1
                 self._seconds_left -= (perf_counter() - ended) * is_known
                 _add(self._unframed, changed)
@@ -159,15 +161,18 @@ class StepWatcher:
         self._first.take(first)
 
     def _take_in_imports(self, step: object, targets: Sequence[Any]) -> Dependencies:
-        """How a module was before the step that imported it is not known, so all but its strings count as changed."""
+        """How a module was before the step that imported it is not known, so what may have changed counts as changed."""
         found = self._by_step[step] = Dependencies(targets)
         new = found.modules.keys() - self._modules.keys()
         self._imported_by_steps |= new
         self._modules |= found.modules
         self._words |= found.names
-        unseen = [(name, slot) for name, slot in self._slots().items() if name not in self._live.known]
-        texts = [name for name, slot in unseen if name.partition(":")[0] in new and isinstance(slot.value, str)]
-        self._live.look({}, Mention(bound=texts))
+        changeable = found.names_that_may_change()
+        first = Details()
+        unseen = self._slots().keys() - self._live.known.keys()
+        unchanged = [name for name in unseen if name.partition(":")[0] in new and changeable.isdisjoint(words_of(name))]
+        self._live.look({}, Mention(bound=unchanged)).note_hidden(first)
+        self._first.take(first)
         return found
 
     # Restoring

@@ -60,6 +60,8 @@ class Reopening:
             if self.check_plan and not self.keep_finished:
                 rerun = plan_going_back(definition, head, at, {}, for_changes=True)
                 if rerun.reason:
+                    if self.instead is None:
+                        _check_nothing_is_lost(definition, head, rerun)
                     self.check_plan(rerun)
                     self.remarks += rerun.explain()
                     at, first, self.instead = rerun.at, rerun.step, None
@@ -194,6 +196,15 @@ class Reopening:
             if head.branch >= 0:  # A sub-workflow's branch is negative, and `--from` cannot name its steps.
                 remark += f" To go back: --from {next(iter(names))}"
             self.remarks.append(remark)
+
+
+def _check_nothing_is_lost(definition: Definition, head: Head, rerun: Rerun) -> None:
+    """Refuse to go back unasked if the steps cannot be told apart, or if one is partly done."""
+    point = find_resume_point(definition, head)
+    todays_index(point, head)
+    if _has_finished_work(head, point):
+        name = point.match.recorded.steps[point.position].name
+        raise FinishedWorkChanged(f"{rerun.explain()[0]} That would repeat what {name!r} had finished.", rerun.step)
 
 
 def _todays_pruning(definition: Definition, head: Head) -> Pruning:

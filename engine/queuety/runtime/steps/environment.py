@@ -70,6 +70,10 @@ class Runtime:
     def key_assigned(self, key: str, value: object) -> None:
         """Called when a step sets a key of its state, which is recorded only when the step ends."""
 
+    def abandons(self, error: BaseException) -> bool:
+        """Whether this error means that the user has given up the step, which then leaves no frame."""
+        return False
+
     def pauses_in(self, child: Head, depth: int) -> bool:
         """Whether to stop before the next step of a sub-workflow, which is `depth` levels down."""
         return False

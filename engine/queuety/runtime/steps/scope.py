@@ -81,4 +81,4 @@ class Scope:
 
     def is_engine_error(self, error: BaseException) -> bool:
         """Whether the engine, and not a step, is what could not go on."""
-        return error is self.outermost.refusal or self.head.recording.failed_with(error)
+        return error is self.outermost.refusal or self.runtime.abandons(error) or self.head.recording.failed_with(error)
