@@ -161,7 +161,7 @@ class StepWatcher:
         self._first.take(first)
 
     def _take_in_imports(self, step: object, targets: Sequence[Any]) -> Dependencies:
-        """How a module was before the step that imported it is not known, so what may have changed counts as changed."""
+        """A module that a step imported was never seen before it, so whatever the step may have changed counts."""
         found = self._by_step[step] = Dependencies(targets)
         new = found.modules.keys() - self._modules.keys()
         self._imported_by_steps |= new

@@ -199,9 +199,13 @@ class Reopening:
 
 
 def _check_nothing_is_lost(definition: Definition, head: Head, rerun: Rerun) -> None:
-    """Refuse to go back unasked if the steps cannot be told apart, or if one is partly done."""
+    """Refuse to go back unasked if the steps cannot be told apart, if one is partly done, or if there is no history."""
     point = find_resume_point(definition, head)
     todays_index(point, head)
+    if not head.recording.keeps_history:
+        raise QueuetyError(
+            f"{rerun.explain()[0]} It keeps no history to go back to. Add --keep-finished, or run afresh."
+        )
     if _has_finished_work(head, point):
         name = point.match.recorded.steps[point.position].name
         raise FinishedWorkChanged(f"{rerun.explain()[0]} That would repeat what {name!r} had finished.", rerun.step)
