@@ -59,7 +59,9 @@ def test_another_seed_runs_every_step_again(tmp_path):
 def test_a_global_that_no_step_changes_is_not_recorded(tmp_path):
     source = """
         WORD = "".join(reversed("hsifdrows"))
-        queuety.workflow("w").then(lambda state: {"n": len(WORD)}).dispatch()
+        import threading
+        CLIENT = {"word": WORD, "lock": threading.Lock(), "ask": lambda: 1}
+        queuety.workflow("w").then(lambda state: {"n": len(WORD) + CLIENT["ask"]()}).dispatch()
     """
     record(tmp_path, source)
     assert [frame.record.details.hidden for frame in queuety.load("r.queuety").frames] == [None, None]

@@ -22,6 +22,7 @@ from queuety.runtime.outside.hidden_state import Slot, is_definition, is_users, 
 from queuety.runtime.outside.reach import functions_of, reach_of
 
 _ENVIRONMENT_NAMES = frozenset({"environ", "getenv"})
+_OUR_PACKAGES = ("queuety.", "queuety_tui.")  # In an editable install, their files look like the user's.
 
 
 class Dependencies:
@@ -79,6 +80,8 @@ class Dependencies:
             if type(value) is FunctionType and "_adapts" in vars(value):
                 pending.append(vars(value)["_adapts"])
             for definition in [value] * is_definition(value) + reach_of(value).definitions:
+                if str(getattr(definition, "__module__", "")).startswith(_OUR_PACKAGES):
+                    continue
                 if isinstance(definition, ModuleType):
                     self._add_module(definition)
                     continue
@@ -99,7 +102,7 @@ class Dependencies:
             self.texts.update(constant for constant in code.co_consts if isinstance(constant, str))
 
     def _add_module(self, module: ModuleType | None) -> None:
-        if isinstance(module, ModuleType) and is_users(module):
+        if isinstance(module, ModuleType) and is_users(module) and not f"{module.__name__}.".startswith(_OUR_PACKAGES):
             self.modules[module.__name__] = module
 
     def _named_values(self) -> Iterator[Any]:
@@ -178,7 +181,7 @@ def _put_argument(function: partial[Any], place: int | str, value: Any) -> None:
 
 def _is_ours(value: Any) -> bool:
     """A workflow or a run leads to every step, and is no step's input."""
-    return str(type(value).__module__).startswith("queuety.")
+    return str(type(value).__module__).startswith(_OUR_PACKAGES)
 
 
 def _text_of(value: Any) -> bytes:

@@ -24,7 +24,7 @@ from queuety.runtime.outside.live_values import Findings, LiveValues, Mention, h
 from queuety.runtime.outside.reach import reach_of
 from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
-from queuety.values import Encoded, Value
+from queuety.values import Encoded, Value, is_figure
 
 # A step that has changed nothing in this many passes is looked at only while looking has taken under a tenth of the
 # run's time, beyond the seconds that are free.
@@ -122,7 +122,7 @@ class StepWatcher:
             watch.add_effect(effect.kind, effect.what, effect.how)
 
         changed = Details()
-        findings.cached = {}
+        self._keep_true_changes(findings)
         findings.note_hidden(changed)
         blobs = head.recording.values
         changed.hidden = {
@@ -135,6 +135,22 @@ class StepWatcher:
         for name in changed.handles or ():
             self.handle_uses.setdefault(name, []).append((head.branch, head.length))
         return changed
+
+    def _keep_true_changes(self, findings: Findings) -> None:
+        """Leave out what was only looked at, and a library's client, which stays alive and may hold a secret."""
+        slots = self._slots() if findings.written or findings.handles else {}
+        findings.cached = {}
+        for name in findings.written.keys() & slots.keys():
+            kind = type(slots[name].value)
+            if self._live.known[name].has_handles and not (is_users(kind) or kind in (list, dict, set, tuple)):
+                del findings.written[name]
+        changed = {*findings.written, *findings.deleted}
+        groups = findings.together.items()
+        findings.together = {name: value for name, value in groups if not changed.isdisjoint(members_of(name))}
+        for name in (findings.handles.keys() & slots.keys()) - changed:
+            is_used_up = any(isinstance(part, Iterator) or is_figure(part) for part in handles_in(slots[name].value))
+            if findings.handles[name].kind == "iterator" and not is_used_up:
+                del findings.handles[name]
 
     def _all_slots(self) -> dict[str, Slot]:
         slots = own_slots(self._modules.values(), globals_of_main=True) | self._held.slots()
