@@ -217,7 +217,9 @@ class Runner:
         targets = [handler.target for handler in step.all_handlers()]
         before = live_digests(self.definition, self.index, scope, NO_READS) if step.caches else {}
         watcher = self.runtime.watcher if step.child_spec() is None else None  # A sub-workflow's steps are watched.
-        found = watcher.dependencies(step, targets) if watcher else Dependencies(targets if step.caches else ())
+        found = (
+            watcher.dependencies(step, targets, self.head) if watcher else Dependencies(targets if step.caches else ())
+        )
         watch = Watch()
         watch.begin()
         try:

@@ -77,10 +77,12 @@ class StepWatcher:
 
     # Watching
 
-    def dependencies(self, step: object, targets: Sequence[Any]) -> Dependencies:
+    def dependencies(self, step: object, targets: Sequence[Any], head: Head) -> Dependencies:
         if step not in self._by_step:
-            self._by_step[step] = found = Dependencies(targets)
-            self._follow(found.names, found.modules)
+            self._by_step[step] = Dependencies(())
+            with _sparing_the_step(head):
+                found = self._by_step[step] = Dependencies(targets)
+                self._follow(found.names, found.modules)
         return self._by_step[step]
 
     @contextmanager
@@ -88,7 +90,7 @@ class StepWatcher:
         self, step: object, targets: Sequence[Any], watch: Watch, head: Head, details: Details
     ) -> Iterator[None]:
         """A step runs inside this. If it does not complete, what it changed is in the next frame's details too."""
-        found = self.dependencies(step, targets)
+        found = self.dependencies(step, targets, head)
         imported = len(sys.modules)
         began = perf_counter()
         has_completed = False
@@ -97,21 +99,24 @@ class StepWatcher:
             has_completed = True
         finally:
             watch.is_paused = True
-            ended = perf_counter()
-            self._seconds_left += (ended - began) / 10
-            if len(sys.modules) != imported:
-                found = self._take_in_imports(step, targets)
-            if self._quiet[step] < _QUIET_PASSES or self._seconds_left > 0 or not has_completed:
-                is_known = self._quiet[step] >= _QUIET_PASSES
-                # An interrupt rolls back whatever is not committed, and a later frame will name these values.
-                with nullcontext() if has_completed else head.recording.atomic():
-                    changed = self._look(found, watch, head)
-                self._quiet[step] = -sys.maxsize if changed.hidden or changed.handles else self._quiet[step] + 1
-                self._seconds_left -= (perf_counter() - ended) * is_known
-                _add(self._unframed, changed)
+            self._seconds_left += (perf_counter() - began) / 10
+            # An interrupt rolls back whatever is not committed, and a later frame will name these values.
+            with _sparing_the_step(head), nullcontext() if has_completed else head.recording.atomic():
+                if len(sys.modules) != imported:
+                    found = self._take_in_imports(step, targets)
+                if self._quiet[step] < _QUIET_PASSES or self._seconds_left > 0 or not has_completed:
+                    self._look_after(step, found, watch, head)
             _add(details, self._unframed)
             if has_completed:
                 self._unframed = Details()
+
+    def _look_after(self, step: object, found: Dependencies, watch: Watch, head: Head) -> None:
+        began = perf_counter()
+        changed = self._look(found, watch, head)
+        _add(self._unframed, changed)
+        if self._quiet[step] >= _QUIET_PASSES:
+            self._seconds_left -= perf_counter() - began
+        self._quiet[step] = -sys.maxsize if changed.hidden or changed.handles else self._quiet[step] + 1
 
     def _look(self, found: Dependencies, watch: Watch, head: Head) -> Details:
         names = [name for name in self._slots().keys() | self._live.known.keys() if found.can_name(name)]
@@ -290,6 +295,17 @@ class StepWatcher:
             *owners, attribute = path.split(".")
             with suppress(AttributeError):
                 delattr(reduce(getattr, owners, self._modules[label]), attribute)
+
+
+@contextmanager
+def _sparing_the_step(head: Head) -> Iterator[None]:
+    """Looking at the user's objects runs their code, and another thread may change them. Neither may fail a step."""
+    try:
+        yield
+    except Exception as error:
+        if head.recording.failed_with(error):
+            raise
+        print(f"queuety: Going back may not undo what this step changes outside the state: {error!r}", file=sys.stderr)
 
 
 def _modules_of(slots: Iterable[str], recorded: Recorded) -> dict[str, Any]:
