@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from rich.text import Text
@@ -124,4 +125,8 @@ def ask_for_plan(screen: Workspace, plan: PlanNeeded | RerunPlanned) -> None:
                 else:
                     debugger.accept_plan(plan)
 
-    screen.app.push_screen(PlanScreen(plan.steps, plan.rerun if isinstance(plan, RerunPlanned) else None), chosen)
+    if isinstance(plan, RerunPlanned):  # A statement's name is its text, which may hold a secret.
+        steps = [replace(step, path=tuple(map(screen.debugger.masking.text, step.path))) for step in plan.steps]
+        screen.app.push_screen(PlanScreen(steps, plan.rerun), chosen)
+    else:
+        screen.app.push_screen(PlanScreen(plan.steps), chosen)
