@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ from queuety.recording import Timeline
 from queuety.records import FrameRecord
 from queuety.runtime import ARGUMENTS, changed_inputs, stamp_of_arguments
 from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
-from queuety.scripts.statements import Script, Statement, names_in
+from queuety.scripts.statements import FunctionNode, Script, Statement, names_in
 
 
 class Stale(NamedTuple):
@@ -120,9 +121,11 @@ class ScriptChanges:
             return "what is imported changed"
         if statement.is_definition:
             return ""
-        names = names_in(statement.parts, with_bodies=True)
-        causes = [affected[name] for name in sorted(mentioned(names)) if name in affected]
-        causes += [min(affected.values())] * is_dynamic(names)
+        # Only the statement's own `names` know what a notebook's magic mentions.
+        functions = [node for part in statement.parts for node in ast.walk(part) if isinstance(node, FunctionNode)]
+        own, inside = statement.names, names_in(functions, with_bodies=True)
+        causes = [affected[name] for name in sorted(mentioned(own) | mentioned(inside)) if name in affected]
+        causes += [min(affected.values())] * (is_dynamic(own) or is_dynamic(inside))
         return f"{causes[0]} changed" if causes else ""
 
 
