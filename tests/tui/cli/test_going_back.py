@@ -234,3 +234,33 @@ def test_a_step_that_gives_another_result_from_the_same_input_says_so(tmp_path, 
     assert "same code and input as on main, but another result" in resume(*options).stdout
     frames = [json.loads(line) for line in resume("--json", *options).stdout.splitlines()]
     assert frames[-1]["differs_from_branch"] == 1
+
+
+def test_what_the_finished_steps_of_a_failed_sub_workflow_changed_is_restored(tmp_path):
+    source = """
+        import os
+        seen = []
+        def note(state):
+            seen.append(len(seen))
+        def risky(state):
+            seen.append("tried")
+            os.stat("mended")
+            return {"seen": seen}
+        inner = queuety.workflow("inner").then(note).then(risky)
+        queuety.workflow("w").then(note).run_workflow("inner", inner).dispatch()
+    """
+    record(tmp_path, source)
+    (tmp_path / "mended").touch()
+    assert (resume().returncode, result()) == (0, {"seen": [0, 1, "tried"]})
+
+
+def test_finished_items_are_not_repeated_unasked_when_an_earlier_step_has_changed(tmp_path):
+    source = """
+        def listed(state):
+            return {"items": [2, 1, 0]}
+        queuety.workflow("w").then(listed).for_each("items", lambda state, n: 4 // n, "out", name="each").dispatch()
+    """
+    edit(record(tmp_path, source), "0]", "4]")
+    refused = resume()
+    assert (refused.returncode, "That would repeat what 'each' had finished" in refused.stderr) == (2, True)
+    assert (resume("--from", "listed").returncode, result()["out"]) == (0, [2, 4, 1])
