@@ -338,3 +338,14 @@ def test_only_the_frames_that_older_code_made_are_marked(drive):
 
     flow = 'def add(state):\n    return {"n": state["n"] + 1}\nqueuety.workflow("w").then(add)'
     drive(flow + '.repeat_until("add", "n", 9).dispatch({"n": 0})', scenario)
+
+
+@pytest.mark.long
+def test_a_changed_step_that_the_user_reuses_is_not_said_to_run(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        await fix(ui, "* 2", "* 3")
+        await ui.press("space", "enter")
+        await ui.see("Branch 1 reuses the recorded total")
+
+    drive(FLAT, scenario)

@@ -305,3 +305,24 @@ def test_a_pool_that_outlives_the_steps_needs_a_restart(tmp_path):
         assert "other processes still have the old code" in project.program.restart_reason()
     finally:
         project.session.close()
+
+
+@pytest.mark.long
+def test_a_fork_server_that_outlives_its_pool_needs_a_restart(tmp_path):
+    source = """
+    import multiprocessing
+    def square(n):
+        return n * n
+    def pooled(state):
+        with multiprocessing.get_context("forkserver").Pool(1) as pool:
+            return {"n": pool.apply(square, [3])}
+    if __name__ == "__main__":
+        queuety.workflow("w").then(pooled).dispatch()
+    """
+    project = Project(tmp_path, source, {})
+    try:
+        assert project.run() == {"n": 9}
+        save(project.file, "n * n", "n + n")
+        assert "other processes still have the old code" in project.program.restart_reason()
+    finally:
+        project.session.close()

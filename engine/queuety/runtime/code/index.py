@@ -73,7 +73,7 @@ def comparable_uses(recorded: Sequence[Use]) -> Sequence[Use]:
     return recorded[1:] if recorded and recorded[0].digest == _key_check().digest else ()
 
 
-def changed_names(then: Sequence[Use], now: Sequence[Use]) -> dict[StepPath, list[str]]:
+def changes_by_step(then: Sequence[Use], now: Sequence[Use]) -> dict[StepPath, list[str]]:
     """For each recorded step, the names of the code that it used and that no step has today."""
     todays = {use.digest for use in now if use.name in (LAMBDA, ARGUMENT)}
     todays_by_name = {(use.name, use.digest) for use in now}

@@ -12,7 +12,7 @@ from functools import cache
 from queuety.errors import NoSuchStep, QueuetyError
 from queuety.recording import Head, Recording, Timeline
 from queuety.records import ChildBegan, FrameRecord, PartEnded
-from queuety.runtime.code.index import changed_names
+from queuety.runtime.code.index import changes_by_step
 from queuety.runtime.code.module import shown_name
 from queuety.runtime.outside.rerun import Repeated, Rerun, changed_inputs
 from queuety.runtime.outside.watching import Place
@@ -91,7 +91,7 @@ def flattened(recording: Recording, records: Iterable[FrameRecord]) -> Iterator[
 def edited_names(definition: Definition, frames: Iterable[FrameRecord], head: Head) -> set[str]:
     """The names whose code differs today from that which made these frames."""
     specs = {head.recording.record(head.branch, 0).spec, *(record.spec for record in frames)}
-    changes = (changed_names(head.recording.spec(spec).uses, definition.spec.uses) for spec in specs)
+    changes = (changes_by_step(head.recording.spec(spec).uses, definition.spec.uses) for spec in specs)
     return {name.rpartition(".")[2] for changed in changes for names in changed.values() for name in names}
 
 
@@ -115,7 +115,7 @@ def spoiled_handle(head: Head, uses: Mapping[str, Sequence[Place]]) -> str | Non
 
 def _first_change(definition: Definition, head: Head, matches: Matches, asked: int) -> tuple[int, str] | None:
     recording = head.recording
-    changed_since = cache(lambda spec: changed_names(recording.spec(spec).uses, definition.spec.uses))
+    changed_since = cache(lambda spec: changes_by_step(recording.spec(spec).uses, definition.spec.uses))
     reads_files = False
     first = None
     previous = None  # The last frame whose step is still there.
@@ -128,7 +128,9 @@ def _first_change(definition: Definition, head: Head, matches: Matches, asked: i
         first = _other_steps_between(previous, record, matches)
         previous = record
         names = [name for path, names in changed_since(record.spec).items() if path[0] == record.name for name in names]
-        if not match.recorded.uses and match.has_digests:  # The library records less.
+        if not match.has_digests:  # Another Python may spell the same code otherwise.
+            names = []
+        elif not match.recorded.uses:  # The library records less.
             codes = [{work.code for work in item.work} for item in (match.then[record.index], match.now[index])]
             names = [record.name] * (codes[0] != codes[1])
         if names and not first:
