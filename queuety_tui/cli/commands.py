@@ -11,7 +11,7 @@ from queuety_tui.cli.pipes import discard, raise_if_unread, unread
 from queuety_tui.common.text import printable_block
 
 # Each command's module and function. Only the one that is asked for is imported, since `run` stands in for `python`.
-_COMMANDS = {
+COMMANDS = {
     "debug": ("debug", "debug"),
     "demo": ("debug", "demo"),
     "learn": ("learn", "learn"),
@@ -43,19 +43,21 @@ Exit status: 0 done; 1 failed, or an error or a difference was found;
 """
 
 
+def command_named(name: str) -> click.Command:
+    module, function = COMMANDS[name]
+    command: click.Command = getattr(import_module(f"queuety_tui.cli.{module}"), function)
+    return command
+
+
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_COMMANDS)
+        return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _COMMANDS:
-            return None
-        module, function = _COMMANDS[cmd_name]
-        command: click.Command = getattr(import_module(f"queuety_tui.cli.{module}"), function)
-        return command
+        return command_named(cmd_name) if cmd_name in COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        if not args or args[0] not in (*_COMMANDS, "-h", "--help", "--version"):
+        if not args or args[0] not in (*COMMANDS, "-h", "--help", "--version"):
             args = ["debug", *args]
         return super().parse_args(ctx, args)
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import pytest
 
-from queuety_tui.cli.commands import _COMMANDS
+from queuety_tui.cli.commands import COMMANDS, command_named
 from scripts.manual import PAGES, blocks
 
 
@@ -72,7 +72,7 @@ def test_commands_that_are_not_run_have_real_options(page):
         words = shlex.split(line.rpartition("| ")[2], comments=True)
         if words[:1] != ["queuety"]:
             continue
-        name, *arguments = words[1:] if words[1] in _COMMANDS else ["debug", *words[1:]]
-        command = _COMMANDS[name]
+        name, *arguments = words[1:] if words[1] in COMMANDS else ["debug", *words[1:]]
+        command = command_named(name)
         _, left_over, _ = command.make_parser(click.Context(command)).parse_args(arguments)
         assert left_over == [], line

@@ -13,7 +13,7 @@ from textual.binding import Binding
 import queuety
 import queuety.analysis
 import queuety_tui.ui
-from queuety_tui.cli.commands import _COMMANDS
+from queuety_tui.cli.commands import COMMANDS, command_named
 from queuety_tui.common.samples import samples
 from queuety_tui.ui.main.keymap import BY_KEY
 from scripts.manual import ROOT
@@ -85,10 +85,11 @@ def options(text):
 def test_every_command_is_listed_with_exactly_its_options():
     items = section("commands.md", "Commands").split("\n- `queuety ")[1:]
     listed = {re.match(r"\w+", item).group(): options("`queuety " + item) for item in items}
-    assert listed.keys() == _COMMANDS.keys()
+    assert listed.keys() == COMMANDS.keys()
 
     shared = section("commands.md", "Options for a run")
-    for name, command in _COMMANDS.items():
+    for name in COMMANDS:
+        command = command_named(name)
         real = {max(each.opts, key=len) for each in command.params if isinstance(each, click.Option)}
         assert listed[name] | (options(shared) if name in code(shared) else set()) == real, name
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import __future__
 import gc
 import logging
 import sys
@@ -124,7 +125,7 @@ class Process:
 
     def _new_live_values(self) -> LiveValues:
         live = LiveValues(self._blobs, self.modules, self.slots)
-        live.ignored = set(self._first_variables)
+        live.ignored = {*self._first_variables, *__future__.all_feature_names}
         return live
 
 

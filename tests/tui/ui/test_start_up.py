@@ -28,12 +28,12 @@ def loaded_by(module):
 
 
 def test_a_feature_is_imported_when_it_is_first_used():
-    loaded = loaded_by("queuety_tui.cli.commands, queuety_tui.ui.main.screen")
+    loaded = loaded_by("queuety_tui.cli.debug, queuety_tui.ui.main.screen")
     assert "queuety_tui.ui.main.keymap" in loaded
     assert [name for name in _LATER if name in loaded] == []
 
 
 def test_the_worker_is_started_before_the_slow_imports():
-    loaded = loaded_by("queuety_tui.cli.commands")
+    loaded = loaded_by("queuety_tui.cli.debug")
     assert "queuety_tui.session.process" in loaded
     assert loaded.isdisjoint({"asyncio", "textual"})
