@@ -11,7 +11,8 @@ from queuety.recording import Timeline
 from queuety.records import FrameRecord
 from queuety.runtime import ARGUMENTS, changed_inputs, stamp_of_arguments
 from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
-from queuety.scripts.statements import FunctionNode, Script, Statement, names_in
+from queuety.scripts.names import FunctionNode, names_in
+from queuety.scripts.statements import Script, Statement
 
 
 class Stale(NamedTuple):

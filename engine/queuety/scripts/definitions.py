@@ -11,7 +11,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from queuety.runtime import fingerprint
-from queuety.scripts.statements import FunctionNode, Names, Script, is_no_step, names_in, without_warnings
+from queuety.scripts.names import FunctionNode, Names, names_in
+from queuety.scripts.statements import Script, is_no_step, without_warnings
 
 TOP_LEVEL = "<top level>"  # What a module does as it is imported, besides giving names their values.
 

@@ -19,7 +19,8 @@ from queuety.pruning import RunState
 from queuety.recording import Life, Timeline
 from queuety.runtime import TOGETHER, Findings, is_table, members_of
 from queuety.scripts.levels import Level, locals_of
-from queuety.scripts.statements import FunctionNode, Script, Statement, names_in
+from queuety.scripts.names import FunctionNode, names_in
+from queuety.scripts.statements import Script, Statement
 
 _LARGE_BYTES = 1_000_000
 _READS_VARIABLES = ("duckdb", "_duckdb", "pandas", "polars")  # These look for a name among their caller's variables.

@@ -20,9 +20,9 @@ from types import CodeType
 from typing import Any, TypeVar
 
 from queuety.runtime import codes_in
+from queuety.scripts.names import FunctionNode
 from queuety.scripts.statements import (
     Block,
-    FunctionNode,
     LoopNode,
     Module,
     Script,

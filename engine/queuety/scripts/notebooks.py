@@ -33,7 +33,8 @@ from traitlets.config import Config
 from queuety import words
 from queuety.errors import QueuetyError
 from queuety.runtime import DRAWS
-from queuety.scripts.statements import OPEN_CALLS, Script, Statement, names_in, without_warnings
+from queuety.scripts.names import OPEN_CALLS, names_in
+from queuety.scripts.statements import Script, Statement, without_warnings
 
 _CELL_BEGINS = "# %% [cell]"  # In the Python text. A cell may have a plain `# %%` of its own.
 _MAY_RAISE = "raises-exception"

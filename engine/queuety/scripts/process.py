@@ -1,8 +1,8 @@
 """The process that a script runs in, as far as it outlasts one run of the script: `__main__`, modules and settings."""
 
 from __future__ import annotations
-
 import __future__
+
 import gc
 import logging
 import sys

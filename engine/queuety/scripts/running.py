@@ -15,8 +15,9 @@ from queuety.records import ChildBegan, Details, PartEnded, Pruning
 from queuety.runtime import ARGUMENTS, Rerun, is_slot, stamp_of_arguments
 from queuety.scripts.changes import ScriptChanges
 from queuety.scripts.process import Process
-from queuety.scripts.recorder import Host, Recorder
+from queuety.scripts.recorder import Recorder
 from queuety.scripts.replaying import Replay
+from queuety.scripts.stack import Host
 from queuety.scripts.statements import Script, without_warnings
 
 
@@ -77,7 +78,7 @@ class ScriptRunner:
     def keep_alive(self, rerun: Rerun) -> None:
         """Take hold of the handles that a plan keeps. Call this before the script is unwound."""
         if self.recorder:
-            with self.recorder.variables() as variables:
+            with self.recorder.stack.variables() as variables:
                 self._alive = {name: variables[name] for name in rerun.alive if not is_slot(name) and name in variables}
 
     def run(self, script: Script, head: Head, plan: tuple[ScriptChanges, Rerun] | None = None) -> BaseException | None:
@@ -101,13 +102,13 @@ class ScriptRunner:
         as_written = compile(script.text, script.file, "exec", script.flags, dont_inherit=True)
         code = recorder.compile(as_written, script.flags)
         ending = None
-        with recorder.printed, self._host.hearing(recorder.printed):
+        with recorder.stack.printed, self._host.hearing(recorder.stack.printed):
             try:
                 script.execute(code, self._process.variables)
             except BaseException as error:
                 ending = error
             recorder.finish(ending)
-            recorder.release()
+            recorder.stack.release()
         if ending:
             ending.__traceback__ = _from_script_on(ending.__traceback__, code)
         return ending

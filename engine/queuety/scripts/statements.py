@@ -13,19 +13,17 @@ import re
 import warnings
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain
 from types import CodeType, ModuleType
 from typing import Any, Literal
 
 from queuety import words
 from queuety.records import REST_OF_LOOP, STATEMENT, Source, StepSpec, WorkflowSpec
-from queuety.runtime import Mention
+from queuety.scripts.names import FunctionNode, Names, names_in, walk_own_scope
 
-FunctionNode = ast.FunctionDef | ast.AsyncFunctionDef
 LoopNode = ast.For | ast.AsyncFor | ast.While
 DefinitionNode = FunctionNode | ast.ClassDef | ast.Import | ast.ImportFrom
 
@@ -39,31 +37,6 @@ _SETS_UP = re.compile(
     r"(set|use|enable|disable|register|config|seed|rc|init)(_\w+|[A-Z]\w*|ure|locale|recursionlimit|defaulttimeout)?"
     r"|\w+Config|\w*filter(warnings)?|add(Handler|Filter|LevelName|_argument)|signal|pandas|update|manual_seed"
 )
-_PURE_CALLS = frozenset(
-    "abs all any bool dict enumerate float frozenset int isinstance len list max min print range repr reversed round "  # noqa: SIM905
-    "set sorted str sum tuple type zip".split()
-)
-_MUTATING_CALLS = frozenset({"append", "extend", "insert", "add", "update", "setdefault", "register", "sort", "fill"})
-OPEN_CALLS = frozenset({"exec", "eval", "globals", "locals", "vars", "get_ipython"})  # They can reach any variable.
-
-
-@dataclass(frozen=True)
-class Names:
-    """What some code mentions, as far as its text tells."""
-
-    loaded: frozenset[str]
-    bound: frozenset[str]
-    mutated: frozenset[str]  # The loaded names whose objects it may change.
-    assigned_into: frozenset[str]  # Those of them that it surely changes, as `x[0] = 1` does.
-    targets: frozenset[str]  # The names that its loops and `with` blocks bind before it loads them.
-    attributes: frozenset[str]
-    strings: tuple[str, ...]
-    is_open: bool  # Whether it may reach variables that it does not name.
-    has_call: bool
-
-    @property
-    def mention(self) -> Mention:
-        return Mention(self.loaded, self.bound, self.mutated, self.attributes, self.strings)
 
 
 @dataclass(eq=False)
@@ -320,7 +293,7 @@ class Script(Module):
         """The names of the variables of `main()`."""
         if self.main is None:
             return set()
-        nodes = list(_walk_own_scope([self.main.args, *self.main.body]))
+        nodes = list(walk_own_scope([self.main.args, *self.main.body]))
         names = names_in(self.main.body).bound | {node.arg for node in nodes if isinstance(node, ast.arg)}
         return set(names) - {name for node in nodes if isinstance(node, ast.Global) for name in node.names}
 
@@ -373,63 +346,13 @@ def is_no_step(node: ast.stmt) -> bool:
 
 def can_step_through(function: FunctionNode) -> bool:
     """A generator's statements take turns with its caller's, so they do not fit inside one step."""
-    is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in _walk_own_scope(function.body))
+    is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in walk_own_scope(function.body))
     return not is_generator and not all(map(is_no_step, function.body))
 
 
 def is_command(function: FunctionNode) -> bool:
     """Whether click or typer calls this function for the script."""
     return any(re.search(r"\b(command|group|callback)\b", ast.unparse(each)) for each in function.decorator_list)
-
-
-def names_in(nodes: Iterable[ast.AST], *, with_bodies: bool = False) -> Names:
-    """What these nodes mention as they run, and `with_bodies` also when the functions that they define do."""
-    loaded: set[str] = set()
-    bound: set[str] = set()
-    assigned_into: set[str] = set()
-    targets: set[str] = set()
-    attributes: set[str] = set()
-    strings = []
-    calls = []
-    is_open = False
-    for node in chain.from_iterable(map(ast.walk, nodes)) if with_bodies else _walk_own_scope(nodes):
-        match node:
-            case ast.Name(name, ast.Load()):
-                loaded.add(name)
-            case ast.Name(name) | ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-                bound.add(name)
-            case ast.MatchAs(name=str(name)) | ast.MatchStar(str(name)) | ast.ExceptHandler(name=str(name)):
-                bound.add(name)
-            case ast.alias(name, alias):
-                is_open = is_open or name == "*"
-                bound.add(alias or name.partition(".")[0])
-            case ast.AugAssign(target) | ast.keyword("out", target):
-                assigned_into.update(_roots(target))
-            case ast.For(target) | ast.comprehension(target) | ast.withitem(optional_vars=ast.expr() as target):
-                targets.update(each.id for each in ast.walk(target) if isinstance(each, ast.Name))
-            case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
-                assigned_into.update(_roots(node))
-                attributes.update([node.attr] if isinstance(node, ast.Attribute) else ())
-            case ast.Attribute(attr=name):
-                attributes.add(name)
-            case ast.Constant(str(text)):
-                strings.append(text)
-            case ast.Call(function, _, keywords):
-                calls.append(getattr(function, "id", None))
-                if getattr(function, "attr", "") in _MUTATING_CALLS or any(each.arg == "inplace" for each in keywords):
-                    assigned_into.update(_roots(function))
-    loaded |= assigned_into
-    return Names(
-        loaded=frozenset(loaded),
-        bound=frozenset(bound - {"*"}),
-        mutated=frozenset(assigned_into if _PURE_CALLS.issuperset(calls) else loaded),
-        assigned_into=frozenset(assigned_into),
-        targets=frozenset(targets),
-        attributes=frozenset(attributes),
-        strings=tuple(strings),
-        is_open=is_open or not OPEN_CALLS.isdisjoint(loaded),
-        has_call=bool(calls),
-    )
 
 
 @contextmanager
@@ -443,24 +366,6 @@ def without_warnings() -> Iterator[None]:
     finally:
         if ignore_all in filters:
             filters.remove(ignore_all)
-
-
-def _walk_own_scope(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        yield node
-        if isinstance(node, FunctionNode):
-            pending += [*node.decorator_list, node.args]
-        else:
-            pending += ast.iter_child_nodes(node)
-
-
-def _roots(target: ast.AST) -> list[str]:
-    """The variable that `a.b[c]` begins with, if it begins with one."""
-    while isinstance(target, ast.Attribute | ast.Subscript):
-        target = target.value
-    return [target.id] if isinstance(target, ast.Name) else []
 
 
 def _header_of(node: ast.stmt) -> list[ast.AST]:

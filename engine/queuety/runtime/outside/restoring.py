@@ -56,5 +56,6 @@ def put_slot(slots: Mapping[str, Any], name: str, value: Any) -> None:
         owner = sys.modules[module]
     for each in owners:
         owner = getattr(owner, each, None)
+        owner = getattr(owner, "__func__", owner)  # A class method's defaults are its function's.
     if owner is not None and attribute.isidentifier():
         setattr(owner, attribute, value)
