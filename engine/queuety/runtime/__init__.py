@@ -27,17 +27,8 @@ from queuety.runtime.outside.hidden_state import (
     slots_inside,
     words_of,
 )
-from queuety.runtime.outside.live_values import (
-    SLOW_SECONDS,
-    TOGETHER,
-    Findings,
-    Known,
-    LiveValues,
-    Mention,
-    handles_in,
-    is_table,
-    members_of,
-)
+from queuety.runtime.outside.live_values import SLOW_SECONDS, TOGETHER, LiveValues, handles_in, members_of
+from queuety.runtime.outside.observations import Findings, Known, Mention, is_table
 from queuety.runtime.outside.rerun import (
     ARGUMENTS,
     QUICK_SECONDS,

@@ -125,6 +125,7 @@ class Process:
 
     def _new_live_values(self) -> LiveValues:
         live = LiveValues(self._blobs, self.modules, self.slots)
+        live.withholds_secrets = True
         live.ignored = {*self._first_variables, *__future__.all_feature_names}
         return live
 

@@ -6,7 +6,7 @@ import pytest
 
 import queuety
 from tests.support.command import queuety_command
-from tests.tui.scripts.support import record, write
+from tests.tui.scripts.support import edit, record, write
 
 pytestmark = pytest.mark.long
 
@@ -60,3 +60,14 @@ def test_a_dropped_variable_goes_from_arguments_and_chains_too(tmp_path):
     assert "Lovelace" in everything_in(tmp_path / "r.queuety")
     queuety_command("share", "r.queuety", "copy.queuety", "--drop", "people", cwd=tmp_path)
     assert "Lovelace" not in everything_in(tmp_path / "copy.queuety")
+
+
+def test_a_module_s_secret_is_not_recorded_and_a_re_run_still_has_it(tmp_path):
+    write(tmp_path, "import os\nSETTINGS = {'url': os.environ['SHOP_TOKEN'], 'tries': 1}\n", "config.py")
+    path = write(tmp_path, "import config\nn = len(config.SETTINGS['url'])\nprint(n)\n")
+    environment = os.environ | {"SHOP_TOKEN": FROM_ENVIRONMENT}
+    record(tmp_path, env=environment)
+    edit(path, "print(n)", "print(n, len(config.SETTINGS['url']))")
+    done = queuety_command("run", "--quiet", "job.py", "--resume", "r.queuety", cwd=tmp_path, env=environment)
+    assert done.stdout == "24 24\n"
+    assert FROM_ENVIRONMENT.encode() not in (tmp_path / "r.queuety").read_bytes()

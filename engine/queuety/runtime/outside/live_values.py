@@ -11,94 +11,28 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, field, is_dataclass, replace
+from dataclasses import dataclass, field, replace
 from time import perf_counter
 from types import ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 import xxhash
 
 from queuety import values
 from queuety.recording import Blobs
-from queuety.records import Details, Effect, Handle, HandleKind
+from queuety.records import Handle
 from queuety.runtime.outside import handles
 from queuety.runtime.outside.hidden_state import Slot, is_definition, is_slot, words_of
+from queuety.runtime.outside.observations import Findings, Known, Mention
 from queuety.runtime.outside.reach import Reach, code_of, reach_of
 from queuety.runtime.outside.together import encode_together, holds_generator
+from queuety.secrets import environment_secrets, may_name_secret, secrecy_of
 from queuety.values import Form, Value
 
 TOGETHER = "together "  # A frame's hidden value of this name, followed by some names, restores all of those.
 
 SLOW_SECONDS = 0.02  # A value that takes longer to look at is looked at only if the step may have changed it.
-_TABLE_LIBRARIES = ("pandas", "polars", "pyarrow")
 _ATOMS = (str, int, float, bool, bytes, type(None))
-
-
-class Mention(NamedTuple):
-    """What a step's code names."""
-
-    loaded: Collection[str] = ()
-    bound: Collection[str] = ()
-    mutated: Collection[str] = ()  # The loaded names whose objects it may change.
-    attributes: Collection[str] = ()
-    strings: Collection[str] = ()
-
-
-@dataclass
-class Findings:
-    """What one look found, or several. Variables and slots stand side by side."""
-
-    written: dict[str, Value] = field(default_factory=dict)
-    in_place: set[str] = field(default_factory=set)  # The written names that kept their objects.
-    cached: dict[str, Value] = field(default_factory=dict)  # Those in which a library only changed its scratch data.
-    deleted: set[str] = field(default_factory=set)
-    read: set[str] = field(default_factory=set)
-    together: dict[str, Value | None] = field(default_factory=dict)
-    handles: dict[str, Handle] = field(default_factory=dict)
-    effects: list[Effect] = field(default_factory=list)
-    texts: list[object] = field(default_factory=list)  # The strings and paths that the step used.
-    names: set[str] = field(default_factory=set)  # Every name in the code that it reached.
-
-    def add(self, later: Findings) -> None:
-        assigned = self.written.keys() - self.in_place
-        self.read |= later.read - self.written.keys()
-        self.written = {name: value for name, value in self.written.items() if name not in later.deleted}
-        self.written |= later.written | {name: value for name, value in later.cached.items() if name in self.written}
-        self.in_place = (self.in_place - later.written.keys()) | (later.in_place - assigned)
-        self.cached = {name: value for name, value in (self.cached | later.cached).items() if name not in self.written}
-        self.deleted = (self.deleted - later.written.keys()) | later.deleted
-        self.together |= later.together
-        for name, handle in later.handles.items():
-            was_new = name in self.handles and self.handles[name].is_new
-            self.handles[name] = Handle(handle.kind, handle.is_new or was_new)
-
-    def note_hidden(self, details: Details) -> None:
-        """Put the slots, the groups and the handles in a frame's details."""
-        slots: dict[str, Value | None] = dict.fromkeys(filter(is_slot, self.deleted))
-        slots |= {name: value for name, value in (self.cached | self.written).items() if is_slot(name)}
-        details.hidden = {**(details.hidden or {}), **slots, **self.together} or None
-        details.handles = self.handles or None
-
-
-@dataclass
-class Known:
-    """A name as it last was."""
-
-    value: Value
-    identity: int
-    kind: HandleKind = ""
-    group: frozenset[str] = frozenset()  # The names that it shares objects with, itself included.
-    together: str = ""  # The name of the hidden value that restores it, if its own value does not.
-    seconds: float = 0.0  # How long it takes to look at.
-    is_table: bool = False
-    has_handles: bool = False
-    is_exact: bool = True
-    pickle_digest: int = 0
-    settled_digest: int = 0  # Of its text without what merely using it changes.
-
-    @classmethod
-    def of(cls, value: Any, stored: Value) -> Known:
-        return cls(stored, id(value), is_table=is_table(value))
 
 
 @dataclass
@@ -123,6 +57,7 @@ class LiveValues:
     ) -> None:
         self.known: dict[str, Known] = {}
         self.ignored: set[str] = set()  # The names of imports and definitions.
+        self.withholds_secrets = False
         self._present: set[str] = set()  # Every variable's name.
         self._blobs = blobs
         self._modules = modules
@@ -164,7 +99,7 @@ class LiveValues:
             if ready and ready.identity == id(look.value):
                 self._take(name, look, replace(ready), found)
             elif look.is_new or self._may_differ(name, look.value, may_change=name in mutated):
-                self._take(name, look, self._store(look, old), found)
+                self._take(name, look, self._store(name, look, old), found)
         regrouped = self._partners(found.deleted)
         for name in found.deleted:
             self.forget(name, found)
@@ -276,11 +211,13 @@ class LiveValues:
             return False
         return not old.pickle_digest or old.pickle_digest != _pickle_digest(value, old.value)
 
-    def _store(self, look: _Look, old: Known | None) -> Known:
+    def _store(self, name: str, look: _Look, old: Known | None) -> Known:
         began = perf_counter()
         observed = values.observe(look.value)
         seconds = perf_counter() - began
-        new = Known.of(look.value, self._blobs.put(observed.encoded, old.value if old else None))
+        withheld = self._digest_to_keep(name, observed.encoded, old)
+        new = Known.of(look.value, withheld or self._blobs.put(observed.encoded, old.value if old else None))
+        new.is_withheld = withheld is not None
         new.seconds = seconds
         new.is_exact = observed.is_exact
         new.has_handles = bool(observed.described)
@@ -293,6 +230,16 @@ class LiveValues:
                 new.settled_digest = xxhash.xxh3_64_intdigest(values.observe(look.value, compares=True).encoded.text)
         return new
 
+    def _digest_to_keep(self, name: str, encoded: values.Encoded, old: Known | None) -> Value | None:
+        """A module's secret is not recorded unless a step changes it. Importing the module makes it again."""
+        if not (self.withholds_secrets and is_slot(name)) or (old and not old.is_withheld):
+            return None
+        digest = Value(0, f'"{xxhash.xxh3_64_hexdigest(encoded.text)}"')
+        if old:
+            return digest if digest == old.value else None
+        is_secret = any(map(secrecy_of, words_of(name))) or environment_secrets().may_be_in(encoded.text)
+        return digest if is_secret or may_name_secret(encoded.text) else None
+
     def _take(self, name: str, look: _Look, new: Known, found: Findings) -> None:
         old = self.known.get(name)
         self.known[name] = new
@@ -304,6 +251,8 @@ class LiveValues:
             (new.settled_digest != 0 and new.settled_digest == old.settled_digest)
             or (look.has_changed and not old.seconds and self._blobs.equal(old.value, new.value))
         )
+        if new.is_withheld:
+            return
         if look.is_new or (look.has_changed and not is_as_before):
             found.written[name] = new.value
             found.in_place.update(() if look.is_new else [name])
@@ -357,7 +306,8 @@ class LiveValues:
             look = looks[min(group)]
             is_bare_handle = bool(look.handles) and look.handles[0] is look.value
             is_plain = members[0].is_exact and not holds_generator(look.reach.objects)
-            is_enough = len(group) == 1 and (is_plain or is_bare_handle)
+            is_withheld = all(each.is_withheld for each in members)
+            is_enough = is_withheld or (len(group) == 1 and (is_plain or is_bare_handle))
             together = "" if is_enough else self._store_together(group, looks, found)
             for name, known in zip(group, members, strict=True):
                 if known.together and known.together != together:
@@ -389,14 +339,6 @@ class LiveValues:
         key = TOGETHER + "\t".join(names)
         found.together[key] = self._blobs.put(encoded)
         return key
-
-
-def is_table(value: Any) -> bool:
-    """Whether it is a table of pandas, polars or Arrow, or a list of records."""
-    kind = type(value)
-    if kind is list:
-        return len(value) > 0 and (isinstance(value[0], dict) or is_dataclass(value[0]) or hasattr(value[0], "_fields"))
-    return kind.__name__ in ("DataFrame", "Series", "Table") and kind.__module__.startswith(_TABLE_LIBRARIES)
 
 
 def handles_in(value: Any) -> list[Any]:

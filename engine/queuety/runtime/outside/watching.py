@@ -20,7 +20,8 @@ from queuety.records import Details, FrameRecord
 from queuety.runtime.outside.dependencies import Dependencies, HeldValues
 from queuety.runtime.outside.effects import Watch
 from queuety.runtime.outside.hidden_state import LibrarySettings, Slot, is_users, own_slots, words_of
-from queuety.runtime.outside.live_values import Findings, LiveValues, Mention, handles_in, members_of
+from queuety.runtime.outside.live_values import LiveValues, handles_in, members_of
+from queuety.runtime.outside.observations import Findings, Mention
 from queuety.runtime.outside.reach import reach_of
 from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
