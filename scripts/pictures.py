@@ -20,7 +20,7 @@ from queuety_tui.common.samples import samples
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.tour import svg
+from queuety_tui.tour import slides
 from queuety_tui.ui import theme
 from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.main.screen import DebuggerScreen
@@ -59,14 +59,14 @@ class Camera:
         self.pilot = pilot
         self.debugger = debugger
 
-    async def after(self, keys: str) -> svg.Picture:
+    async def after(self, keys: str) -> slides.Picture:
         for key in keys.split():
             await self.pilot.press(key)
             await self.pilot.pause(0.1)
             while self.debugger.busy or getattr(self.pilot.app.screen, "busy", False):
                 await self.pilot.pause(0.01)
         await self.pilot.pause(0.3)
-        return svg.capture(self.pilot.app)
+        return slides.capture(self.pilot.app)
 
     async def save(self, path: Path, keys: str) -> None:
         picture = await self.after(keys)
@@ -84,7 +84,7 @@ async def debugging(file: Path, size: tuple[int, int]) -> AsyncIterator[Camera]:
         session.close()
 
 
-def animate(title: str, pictures: list[svg.Picture], seconds: list[float]) -> str:
+def animate(title: str, pictures: list[slides.Picture], seconds: list[float]) -> str:
     """CSS alone, so that it plays in an <img>. Each distinct row is stored once. Where CSS is off, the first shows."""
     distinct = dict.fromkeys(row for picture in pictures for row in picture.rows)
     rows = {row: f"r{index}" for index, row in enumerate(distinct)}
@@ -96,12 +96,12 @@ def animate(title: str, pictures: list[svg.Picture], seconds: list[float]) -> st
         stops = {0.0: 0, start: 1, start + length: 0}  # The opacity from each moment on.
         keyframes = "".join(f"{100 * at / total:.2f}%{{opacity:{shown}}}" for at, shown in stops.items())
         rules.append(f"#f{number}{{animation-name:f{number}}}@keyframes f{number}{{{keyframes}}}")
-        uses = "".join(f'<use href="#{rows[row]}" y="{y * svg.ROW}"/>' for y, row in enumerate(picture.rows) if row)
+        uses = "".join(f'<use href="#{rows[row]}" y="{y * slides.ROW}"/>' for y, row in enumerate(picture.rows) if row)
         frames.append(f'<g id="f{number}" class="frame" opacity="{int(number == 0)}">{uses}</g>')
         start += length
     definitions = (f'<g id="{name}">{row}</g>' for row, name in rows.items() if row)
     body = ["<style>", *rules, "</style><defs>", *definitions, "</defs>", *frames]
-    return svg.document(title, pictures[0].columns, len(pictures[0].rows), pictures[0].paper, body)
+    return slides.document(title, pictures[0].columns, len(pictures[0].rows), pictures[0].paper, body)
 
 
 async def draw_stills(folder: Path, stills: dict[str, tuple[str, tuple[int, int], str]]) -> None:
@@ -134,7 +134,7 @@ async def draw_film(folder: Path) -> None:
         for key, caption, _ in FILM:
             picture = await camera.after(key)
             line = Text.assemble(" ", (f" {key} ", "badge.plain") if key else "   ", " ", (caption, "title"))
-            picture.rows.extend(["", svg.Painter(app).row(to_strip(app.screen, line, picture.columns))])
+            picture.rows.extend(["", slides.Painter(app).row(to_strip(app.screen, line, picture.columns))])
             pictures.append(picture)
     film = animate("queuety: finding a pruned key, and keeping it", pictures, [seconds for *_, seconds in FILM])
     (folder / "stepping.svg").write_text(film, encoding="utf-8")

@@ -18,7 +18,7 @@ from queuety import QueuetyError
 from queuety_tui.asking.expression import parse
 from queuety_tui.asking.messages import Goal, Hello, Message, Reply, Want, receive, send
 from queuety_tui.asking.source import Source
-from queuety_tui.common.watchdog import Watchdog
+from queuety_tui.common.processes import Watchdog
 
 Start = Callable[[int], None]  # Starts a helper on a descriptor, which stays the caller's to close.
 Cancelled = Callable[[], bool]

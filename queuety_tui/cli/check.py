@@ -11,8 +11,9 @@ from queuety.api import watching_runs
 from queuety_tui.cli import progress
 from queuety_tui.cli.execute import Outcome, execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
-from queuety_tui.cli.report import Report, keep_stdout_for_json, say, write_json
+from queuety_tui.cli.report import Report, keep_stdout_for_json, write_json
 from queuety_tui.cli.sigterm import sigterm_interrupts
+from queuety_tui.cli.streams import say
 from queuety_tui.cli.verdicts import ScriptRuns, Verdict
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import printable

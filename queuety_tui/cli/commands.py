@@ -7,7 +7,7 @@ from importlib import import_module
 import click
 
 from queuety import QueuetyError
-from queuety_tui.cli.pipes import discard, raise_if_unread, unread
+from queuety_tui.cli.streams import discard, raise_if_unread, unread
 from queuety_tui.common.text import printable_block
 
 # Each command's module and function. Only the one that is asked for is imported, since `run` stands in for `python`.

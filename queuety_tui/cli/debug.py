@@ -23,8 +23,7 @@ import click
 from queuety import QueuetyError, words
 from queuety_tui.cli import progress
 from queuety_tui.cli.options import LaunchOptions, launch_options
-from queuety_tui.cli.report import say
-from queuety_tui.cli.streams import echoing
+from queuety_tui.cli.streams import echoing, say
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.samples import DEFAULT, samples
 from queuety_tui.common.text import printable
@@ -32,8 +31,7 @@ from queuety_tui.launch.breakpoints import before_steps
 from queuety_tui.launch.protocol import PrintedOutput
 from queuety_tui.session.debug_session import DebugSession, wait_briefly
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.piped_input import PipedInput
-from queuety_tui.session.process import Worker
+from queuety_tui.session.process import PipedInput, Worker
 
 if TYPE_CHECKING:
     from textual.screen import Screen

@@ -14,7 +14,8 @@ from queuety.comparing import Change, Difference
 from queuety.recording import Timeline
 from queuety.values import as_json, format_path
 from queuety_tui.cli import progress
-from queuety_tui.cli.report import Report, say, write_json
+from queuety_tui.cli.report import Report, write_json
+from queuety_tui.cli.streams import say
 from queuety_tui.common.changes import counts_text
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable

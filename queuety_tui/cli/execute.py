@@ -1,10 +1,12 @@
 """Runs a workflow file to its end in this process, for `run` and `check`."""
 
+from __future__ import annotations
+
 import shlex
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from queuety import QueuetyError, RecordingError, Run, WorkflowFailed
 from queuety.api import Dispatch
@@ -12,14 +14,15 @@ from queuety.errors import RecordingExists
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
 from queuety.runtime import ChildRun, Printed, Runtime, StepWatcher, begin_listening
-from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
-from queuety_tui.cli.report import Report, flush_script_output, say
-from queuety_tui.cli.streams import masking_script_output, show_chunk
+from queuety_tui.cli.streams import flush_script_output, masking_script_output, raise_if_unread, say, show_chunk
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import printable
 from queuety_tui.launch.options import Launch, LoadError, with_options
 from queuety_tui.launch.script import WHICH_PYTHON, ForkEnded, define, identify, run_script, user_traceback
+
+if TYPE_CHECKING:
+    from queuety_tui.cli.report import Report
 
 
 class Outcome(NamedTuple):

@@ -23,8 +23,8 @@ import queuety
 from queuety import words
 from queuety.recording import Recording
 from queuety_tui.common.masking import SEARCHING, Masking
+from queuety_tui.common.processes import Watchdog
 from queuety_tui.common.text import printable
-from queuety_tui.common.watchdog import Watchdog
 
 _QUIET_SECONDS = 0.4
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

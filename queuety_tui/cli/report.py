@@ -3,29 +3,64 @@
 import json
 import os
 import sys
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TextIO
 
 import click
 import orjson
-from rich.cells import cell_len
+from rich.cells import cell_len, set_cell_size
 
-from queuety import Frame, Run, values, words
-from queuety.analysis import Finding, Pace, link_made, tables_made
-from queuety.recording import GONE, Head, Snapshot, Timeline
-from queuety.records import STATEMENT, FrameRecord, StepSpec, WorkflowSpec
-from queuety.runtime import release_streams
-from queuety.secrets import environment_secrets
-from queuety_tui.cli.pipes import discard
-from queuety_tui.cli.summary import summary_lines
+from queuety import Frame, PrunedKeyError, Run, values, words
+from queuety.analysis import Finding, Pace, link_made, step_findings, tables_made
+from queuety.recording import GONE, Head, Recording, Snapshot, Timeline
+from queuety.records import STATEMENT, FrameRecord, LiveKey, StepSpec, WorkflowSpec
+from queuety.values import Value
+from queuety_tui.cli.streams import discard, flush_script_output, is_coloured, say
 from queuety_tui.common.changes import table_changes
 from queuety_tui.common.masking import Masking
-from queuety_tui.common.text import key_name, printable, printable_block, printable_json, shortened
+from queuety_tui.common.text import key_name, printable, printable_json, shortened
 from queuety_tui.common.wording import other_result, remark
+
+_KEYS_SHOWN = 16
+_WIDTH = 80
+_WIDEST_KEY = 24
+_SIZE_WIDTH = 8
+_SMALL_BYTES = 100_000  # A larger value is not decoded for the sake of one line.
 
 _MARKS_SHOWN = 6
 _WIDEST_NAME = 48
+
+
+def summary_lines(recording: Recording, masking: Masking, live_keys: Mapping[str, LiveKey]) -> Iterator[str]:
+    """A line for each of the last keys, with secrets masked."""
+    shown = list(live_keys)[-_KEYS_SHOWN:]
+    names = {key: key_name(masking.line(key)) for key in shown}
+    name_width = min(_WIDEST_KEY, max(map(cell_len, names.values()), default=0))
+    room = _WIDTH - name_width - _SIZE_WIDTH - 5
+    is_whole = len(shown) == len(live_keys)
+    if not is_whole:
+        yield f"  ({words.plural(len(live_keys) - len(shown), 'earlier key')})"
+    for key in shown:
+        value = live_keys[key].value
+        text = printable_json(_describe(recording, masking, key, value, room))
+        is_whole = is_whole and not value.blob and not text.endswith("…")
+        yield f"  {_fit(names[key], name_width)}{words.size(value.size):>{_SIZE_WIDTH}}  {_fit(text, room).rstrip()}"
+    if not is_whole:
+        yield "Add --state to print all of it."
+
+
+def _describe(recording: Recording, masking: Masking, key: str, value: Value, room: int) -> str:
+    if value.text_size > _SMALL_BYTES:
+        return masking.summary(recording, key, value)
+    view = masking.view(recording, key, value)
+    start = values.preview(view, room)
+    summary = values.summary(view)
+    names_its_type = isinstance(view, values.Opaque) and start.startswith(f"{values.type_name(view)}(")
+    return f"{summary} {start}" if summary and start.endswith("…") and not names_its_type else start
+
+
+def _fit(text: str, width: int) -> str:
+    return set_cell_size(text, width) if cell_len(text) <= width else f"{set_cell_size(text, width - 1)}…"
 
 
 def keep_stdout_for_json() -> TextIO:
@@ -42,16 +77,23 @@ def write_json(stream: TextIO, document: object) -> None:
     _write(stream, _dump(document, indent=False).encode())
 
 
-def say(message: str, colour: str | None = None) -> None:
-    """Write a message on standard error. If it quotes a recording, the caller masks that recording's secrets."""
-    message = environment_secrets().mask(message, is_name=True, labelled=True)
-    click.secho(printable_block(message), err=True, fg=colour, color=_coloured(sys.stderr))
-
-
 def say_findings(findings: Iterable[Finding]) -> None:
     for finding in findings:
         colour = "red" if finding.severity == "error" else "yellow"
         say(printable(f"{finding.heading}: {finding.message}"), colour)
+
+
+def say_step_findings(run: Run) -> None:
+    """Those about data take time, and are left to `check`."""
+    say_findings(each for each in step_findings(run.timeline) if not _is_mended(run, each))
+
+
+def _is_mended(run: Run, finding: Finding) -> bool:
+    """Whether it is a pruned read that once failed a step, in a run that has since been resumed to its end."""
+    record = run.timeline[finding.frame]
+    if run.status != "completed" or finding.severity != "error" or finding.count > 1 or record.details.child:
+        return False
+    return record.error is not None and (record.error.type == PrunedKeyError.__name__ or record.kind == STATEMENT)
 
 
 class Report:
@@ -62,7 +104,7 @@ class Report:
         self.stream = keep_stdout_for_json() if as_json else _own_stdout(sys.stdout.encoding)
         self._json = as_json
         self._state = state
-        self._colour = _coloured(self.stream)
+        self._colour = is_coloured(self.stream)
         self._spec: WorkflowSpec | None = None
         self._name_width = 0
         self._pace = Pace()
@@ -191,13 +233,6 @@ class Report:
         return click.style(text, fg=colour) if self._colour and text else text
 
 
-def flush_script_output() -> None:
-    """Flush what the script printed, so that it comes before what we write next."""
-    release_streams()
-    with suppress(ValueError, AttributeError):  # It may have closed `sys.stdout`, or put anything there.
-        sys.stdout.flush()
-
-
 def _own_stdout(encoding: str) -> TextIO:
     """A stream that stays ours, whatever the script does to `sys.stdout`."""
     return open(os.dup(1), "w", encoding=encoding)
@@ -219,7 +254,3 @@ def _dump(document: object, *, indent: bool) -> str:
     except orjson.JSONEncodeError:  # An export can hold what a step could not have returned.
         text = json.dumps(document, indent=2 if indent else None)
     return printable_json(text)
-
-
-def _coloured(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR")

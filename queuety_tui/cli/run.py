@@ -5,13 +5,10 @@ from dataclasses import replace
 
 import click
 
-from queuety import PrunedKeyError, QueuetyError, Run
-from queuety.analysis import Finding, step_findings
+from queuety import QueuetyError
 from queuety.recording import Recording
-from queuety.records import STATEMENT
 from queuety_tui.cli.execute import execute
 from queuety_tui.cli.options import LaunchOptions, launch_options
-from queuety_tui.cli.report import Report, say_findings
 from queuety_tui.cli.sigterm import sigterm_interrupts
 from queuety_tui.common.masking import Masking
 
@@ -43,18 +40,11 @@ def run(file: str, options: LaunchOptions, as_json: bool, state: bool, quiet: bo
         raise click.UsageError("--quiet prints no frames, so it cannot go with --json or --state.")
     if quiet:
         sys.exit(execute(launch, masking, is_quiet=True).exit_status)
+    from queuety_tui.cli.report import Report, say_step_findings  # A quiet run starts sooner without analysis.
+
     report = Report(masking, as_json=as_json, state=state)
     outcome = execute(launch, masking, report)
     if outcome.exit_status != 130:
         report.end(outcome.run)
-        found = step_findings(outcome.run.timeline)  # Those about data take time, and are left to `check`.
-        say_findings(each for each in found if not _is_mended(outcome.run, each))
+        say_step_findings(outcome.run)
     sys.exit(outcome.exit_status)
-
-
-def _is_mended(run: Run, finding: Finding) -> bool:
-    """Whether it is a pruned read that once failed a step, in a run that has since been resumed to its end."""
-    record = run.timeline[finding.frame]
-    if run.status != "completed" or finding.severity != "error" or finding.count > 1 or record.details.child:
-        return False
-    return record.error is not None and (record.error.type == PrunedKeyError.__name__ or record.kind == STATEMENT)

@@ -7,7 +7,8 @@ import click
 
 from queuety import QueuetyError, words
 from queuety_tui.cli.options import module_option
-from queuety_tui.cli.report import Report, say
+from queuety_tui.cli.report import Report
+from queuety_tui.cli.streams import say
 from queuety_tui.common import folders, saved_runs
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.saved_runs import SavedRun

@@ -5,6 +5,7 @@ from __future__ import annotations
 import shlex
 import sys
 from contextlib import ExitStack
+from typing import TYPE_CHECKING
 
 from queuety import QueuetyError, Run
 from queuety.recording import Head, Recording
@@ -19,18 +20,19 @@ from queuety.scripts import (
     branch_for,
     plan_rerun,
 )
-from queuety_tui.cli.pipes import raise_if_unread
 from queuety_tui.cli.progress import Progress
-from queuety_tui.cli.report import Report, flush_script_output, say
 from queuety_tui.cli.sigterm import leave_sigterm_alone
-from queuety_tui.cli.streams import masking_script_output
+from queuety_tui.cli.streams import flush_script_output, masking_script_output, raise_if_unread, say
 from queuety_tui.common.masking import Masking
-from queuety_tui.common.memory import note_memory
+from queuety_tui.common.processes import note_memory
 from queuety_tui.common.text import printable
 from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
 from queuety_tui.launch.script import WHICH_PYTHON, ending_forks
 from queuety_tui.launch.statements import frame_before, load_script, resumed_timeline
+
+if TYPE_CHECKING:
+    from queuety_tui.cli.report import Report
 
 _INTERRUPTED = 130
 

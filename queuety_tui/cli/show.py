@@ -10,7 +10,8 @@ from queuety.recording import Timeline
 from queuety.records import FrameRecord
 from queuety_tui.cli import progress
 from queuety_tui.cli.mermaid import flowchart
-from queuety_tui.cli.report import Report, say
+from queuety_tui.cli.report import Report
+from queuety_tui.cli.streams import say
 from queuety_tui.common.masking import Masking
 from queuety_tui.launch.options import is_code_file
 

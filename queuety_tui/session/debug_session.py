@@ -18,8 +18,7 @@ from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.launch.options import Launch
 from queuety_tui.launch.protocol import Execute, Release
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.piped_input import PipedInput
-from queuety_tui.session.process import Scratch, Worker
+from queuety_tui.session.process import PipedInput, Scratch, Worker
 from queuety_tui.session.program import Program
 
 _RUNS_OFFERED = 20  # Each has to be opened. `queuety list` has them all.

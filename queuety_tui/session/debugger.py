@@ -23,10 +23,9 @@ from queuety_tui.common.phrases import Action, Refusal
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
-from queuety_tui.session.notices import Notices
+from queuety_tui.session.notices import Notices, PlanNeeded, RerunPlanned, RestartNeeded
 from queuety_tui.session.playback import Playback
 from queuety_tui.session.program import Program
-from queuety_tui.session.prompts import PlanNeeded, RerunPlanned, RestartNeeded
 from queuety_tui.session.questions import Questions
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.session.worker_link import WorkerLink

@@ -22,8 +22,7 @@ from queuety.comparing import Count
 from queuety.recording import Recording
 from queuety.values import Form, Value
 from queuety_tui.common.masking import Masking
-from queuety_tui.common.matcher import Matcher
-from queuety_tui.common.members import LineUp, Members
+from queuety_tui.common.members import LineUp, Matcher, Members
 
 _LONG_LIST_BYTES = 100_000
 _ITEMS_PER_BATCH = 5000

@@ -22,8 +22,7 @@ from queuety_tui.launch.breakpoints import Breakpoint, Stops, conditions_in
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
-from queuety_tui.session.notices import Notices
-from queuety_tui.session.prompts import PlanNeeded
+from queuety_tui.session.notices import Notices, PlanNeeded
 from queuety_tui.session.questions import Questions
 from queuety_tui.session.rerun_plan import ReuseChoices, make_plan
 from queuety_tui.session.stack_level import LiveKeysAt, StackLevel

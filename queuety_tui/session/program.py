@@ -28,8 +28,7 @@ from queuety_tui.launch.protocol import (
     WorkerEvent,
 )
 from queuety_tui.launch.script import syntax_error
-from queuety_tui.session.piped_input import PipedInput
-from queuety_tui.session.process import Worker
+from queuety_tui.session.process import PipedInput, Worker
 
 
 class Program:

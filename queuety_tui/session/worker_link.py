@@ -16,9 +16,15 @@ from queuety_tui.common.wording import branch_name
 from queuety_tui.launch.protocol import Ending, Execute, Goal
 from queuety_tui.session.execution import Execution
 from queuety_tui.session.navigation import Navigation
-from queuety_tui.session.notices import Notices
+from queuety_tui.session.notices import (
+    FinishedWorkChanged,
+    Notices,
+    ProfileReady,
+    RerunPlanned,
+    RestartNeeded,
+    SignalNeeded,
+)
 from queuety_tui.session.program import Program
-from queuety_tui.session.prompts import FinishedWorkChanged, ProfileReady, RerunPlanned, RestartNeeded, SignalNeeded
 from queuety_tui.session.rerun_plan import steps_of
 from queuety_tui.session.stack_level import StackLevel
 

@@ -8,9 +8,9 @@ from functools import partial
 from rich.text import Text
 
 from queuety import words
+from queuety_tui.tour.card import show_prose
 from queuety_tui.tour.content import Lesson
 from queuety_tui.tour.launcher import Choice, Launcher, Section
-from queuety_tui.tour.lesson_page import show_prose
 from queuety_tui.tour.lesson_screen import LessonScreen
 from queuety_tui.ui.widgets.rows import Page
 

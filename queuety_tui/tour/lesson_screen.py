@@ -15,10 +15,9 @@ from textual.widget import Widget
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.tour.card import CardView
+from queuety_tui.tour.card import CardView, names
 from queuety_tui.tour.content import KEYS, Lesson
 from queuety_tui.tour.launcher import OpenedScreen
-from queuety_tui.tour.lesson_page import names
 from queuety_tui.tour.walk import Walk
 from queuety_tui.ui.main.keymap import BY_KEY
 from queuety_tui.ui.widgets.line import Hint, KeyBar

@@ -14,10 +14,10 @@ from queuety_tui.common.samples import Sample, samples
 from queuety_tui.common.text import printable
 from queuety_tui.launch.detection import makes_workflows
 from queuety_tui.launch.options import Launch
+from queuety_tui.tour.card import show_prose
 from queuety_tui.tour.content import read_lessons
 from queuety_tui.tour.launcher import Choice, Launcher, OpenedScreen, Section
-from queuety_tui.tour.lesson_page import show_prose
-from queuety_tui.ui.widgets.code import show_code
+from queuety_tui.ui.widgets.colours import show_code
 from queuety_tui.ui.widgets.rows import Page
 
 _RECENT = 8

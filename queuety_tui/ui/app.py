@@ -18,15 +18,19 @@ from rich.theme import Theme as Styles
 from textual import events
 from textual.app import App, SuspendNotSupported, SystemCommand
 from textual.binding import Binding, BindingType
+from textual.errors import NoWidget
 from textual.screen import Screen
+from textual.widget import Widget
 
 from queuety import QueuetyError
 from queuety.recording import state_folder
 from queuety_tui.common import folders
 from queuety_tui.common.text import printable_block
 from queuety_tui.ui import theme
-from queuety_tui.ui.typeahead import TypeAhead
-from queuety_tui.ui.widgets.masks import masking_of
+from queuety_tui.ui.widgets.line import masking_of
+
+_PATIENCE_SECONDS = 0.25  # A widget that is closing never answers.
+_IN_TURN = (events.Key, events.Paste, events.MouseDown, events.MouseUp)
 
 # The keypad's own keys under the kitty protocol, and the ordinary keys that they stand for.
 _KEYPAD = {
@@ -37,6 +41,45 @@ _KEYPAD = {
     "decimal": ("full_stop", "."),
     "equal": ("equals_sign", "="),
 }
+
+
+class TypeAhead:
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+        self._held: asyncio.Queue[events.Event] = asyncio.Queue()
+        self._released: events.Event | None = None
+
+    def holds(self, event: events.Event) -> bool:
+        """Whether this event is input that must wait its turn. It is then posted again by `run`."""
+        if isinstance(event, _IN_TURN) and not event.is_forwarded and event is not self._released:
+            self._held.put_nowait(event)
+            return True
+        return False
+
+    async def run(self) -> None:
+        app = self._app
+        while True:
+            self._released = await self._held.get()
+            clicked = self._under_pointer(self._released)
+            app.post_message(self._released)
+            # An event goes from the app to its widget and back up, and what it posts does so again.
+            await self._drain([app])
+            for _ in range(2):
+                widget = clicked or app.focused
+                await self._drain(list(widget.ancestors_with_self) if widget else [app.screen, app])
+
+    def _under_pointer(self, event: events.Event) -> Widget | None:
+        if isinstance(event, events.MouseEvent):
+            with suppress(NoWidget):
+                return self._app.get_widget_at(event.screen_x, event.screen_y)[0]
+        return None
+
+    async def _drain(self, nodes: list[Any]) -> None:
+        for node in nodes:
+            done = asyncio.Event()
+            if node.call_later(done.set):
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(done.wait(), None if node is self._app else _PATIENCE_SECONDS)
 
 
 class QueuetyApp(App[None]):

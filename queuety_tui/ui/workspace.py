@@ -18,7 +18,7 @@ from queuety_tui.common.text import printable
 from queuety_tui.common.wording import line_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.prompts import RestartNeeded, UserPrompt
+from queuety_tui.session.notices import RestartNeeded, UserPrompt
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.map.trace import Stop
 from queuety_tui.ui.stage import Stage

@@ -19,8 +19,7 @@ from queuety_tui.launch.protocol import Execute, Load, Stopped
 from queuety_tui.launch.script import OUR_FOLDERS
 from queuety_tui.worker.channel import Channel
 from queuety_tui.worker.live_code import LiveCode
-from queuety_tui.worker.milestones import Milestones
-from queuety_tui.worker.opening import Opener
+from queuety_tui.worker.opening import Milestones, Opener
 from queuety_tui.worker.profiler import Profiler
 from queuety_tui.worker.runtime import WorkerRuntime
 

@@ -129,7 +129,7 @@ def drive(tmp_path, monkeypatch, snap_compare):
                 first = lambda: DebuggerScreen(debugger, session)  # noqa: E731
             if snapshot:
                 monkeypatch.setattr(words, "duration", lambda seconds: "2 ms")
-                monkeypatch.setattr("queuety_tui.ui.chart.notes._explain_memory", lambda *_: None)
+                monkeypatch.setattr("queuety_tui.ui.chart.screen._explain_memory", lambda *_: None)
             _run(QueuetyApp(first), scenario, size, snap_compare if snapshot else None)
         finally:
             said = session.close() if session else []

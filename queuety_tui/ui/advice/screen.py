@@ -18,8 +18,8 @@ from queuety_tui.common.text import printable
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.what_if import WhatIfChoice
 from queuety_tui.ui.advice.view import Settings, explain_setting, verdict, window_name
+from queuety_tui.ui.chart.layout import Subject
 from queuety_tui.ui.chart.pane import ChartView
-from queuety_tui.ui.chart.subject import Subject
 from queuety_tui.ui.dialogs.full import FullScreen, run_title
 from queuety_tui.ui.widgets.line import Hint, Line
 from queuety_tui.ui.widgets.row_list import Reader, RowList, SelectionList

@@ -19,8 +19,7 @@ from textual.widget import Widget
 from queuety import QueuetyError
 from queuety.analysis import Analysis
 from queuety_tui.common.text import printable
-from queuety_tui.ui.chart.layout import Chart
-from queuety_tui.ui.chart.subject import Subject, first_event_from
+from queuety_tui.ui.chart.layout import Chart, Subject, first_event_from
 from queuety_tui.ui.chart.view import ChartLines, legend
 from queuety_tui.ui.widgets.line import to_strip
 from queuety_tui.ui.widgets.rows import FAR

@@ -12,8 +12,7 @@ from rich.text import Text
 from queuety import words
 from queuety.analysis import KeyEvent
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.ui.chart.layout import Chart
-from queuety_tui.ui.chart.subject import Subject, first_event_from
+from queuety_tui.ui.chart.layout import Chart, Subject, first_event_from
 from queuety_tui.ui.widgets.rows import fit_cells
 
 # A text, its style and its background's style. Rich's Text costs too much for a chart that is drawn at every step.

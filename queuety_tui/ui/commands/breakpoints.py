@@ -16,8 +16,7 @@ from queuety_tui.common.text import key_name, printable
 from queuety_tui.common.wording import did_you_mean
 from queuety_tui.launch.breakpoints import Breakpoint, When
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.dialogs.dialog import Menu
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.dialogs.dialog import Answer, Menu, Prompt
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.rows import spread
 from queuety_tui.ui.workspace import Workspace

@@ -11,7 +11,7 @@ from queuety_tui.common.text import printable, printable_json
 from queuety_tui.common.wording import branch_name, line_name, step_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.commands.state import selected_value
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.dialogs.dialog import Answer, Prompt
 from queuety_tui.ui.state.listing import data_path
 from queuety_tui.ui.workspace import Workspace
 
@@ -125,7 +125,7 @@ def _put_back_item(screen: Workspace, stored: Value) -> None:
 def _ask(
     screen: Workspace, path: Path, stored: Value | None, text: str, current: Any, *, as_text: bool = False
 ) -> None:
-    from queuety_tui.ui.editing.screen import ValueEditor
+    from queuety_tui.ui.editing import ValueEditor
 
     label = format_path(path)[:60]
     original = None if type(current) is str else text  # A text may come here edited already.

@@ -68,7 +68,7 @@ def open_editor(screen: Workspace) -> None:
 
 
 def _place_to_open(screen: Workspace) -> tuple[Path, int]:
-    from queuety_tui.ui.detail.source_page import listings
+    from queuety_tui.ui.detail.other_pages import listings
 
     debugger = screen.debugger
     rows = screen.steps.view

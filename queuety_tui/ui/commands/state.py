@@ -11,13 +11,18 @@ from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice, Tone
-from queuety_tui.ui.commands.ask import ask
 from queuety_tui.ui.state.listing import Group, Path, data_path
-from queuety_tui.ui.state.preview import Preview
-from queuety_tui.ui.state.source import subject_at
+from queuety_tui.ui.state.preview import Preview, subject_at
 from queuety_tui.ui.viewer import exporting
 from queuety_tui.ui.viewer.subject import Subject
 from queuety_tui.ui.workspace import Workspace
+
+
+def ask(screen: Workspace, text: str = "") -> None:
+    from queuety_tui.ui.ask.prompt import AskPrompt  # Its input is slow to import, and the first frame needs none.
+
+    screen.debugger.playback.halt()
+    screen.app.push_screen(AskPrompt(screen, text))
 
 
 def selected_value(screen: Workspace) -> tuple[values.Path, Any]:

@@ -22,8 +22,8 @@ from queuety_tui.common.text import key_name, printable
 from queuety_tui.session import comparing
 from queuety_tui.session.comparing import frame_numbers
 from queuety_tui.ui.compare.view import PairRows, explain_pair, first_lines
+from queuety_tui.ui.dialogs.dialog import Answer, Prompt
 from queuety_tui.ui.dialogs.full import FullScreen
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.line import Hint, Line

@@ -11,17 +11,15 @@ from textual.message import Message
 from queuety.analysis import Finding
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
-from queuety_tui.ui.detail.links import Links
 from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_output
-from queuety_tui.ui.detail.statement_page import explain_statement, show_long_statement
+from queuety_tui.ui.detail.statement_page import Links, explain_statement, show_long_statement
 from queuety_tui.ui.detail.step_page import explain_step
 from queuety_tui.ui.state.pane import StateTree
 from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.steps.source import SourceRows
-from queuety_tui.ui.widgets.masks import masked_row
-from queuety_tui.ui.widgets.phrases import phrase_text
+from queuety_tui.ui.widgets.line import masked_row
 from queuety_tui.ui.widgets.row_list import PageView
-from queuety_tui.ui.widgets.rows import Page
+from queuety_tui.ui.widgets.rows import Page, phrase_text
 
 TABS = ("Key", "Step", "Output", "Source", "Findings")
 
@@ -122,7 +120,7 @@ class Detail(PageView):
             case "Output":
                 show_output(page, debugger.masking, *printed_by(debugger, rows, row))
             case "Source":
-                from queuety_tui.ui.detail.source_page import show_source
+                from queuety_tui.ui.detail.other_pages import show_source
 
                 show_source(page, debugger, rows, row)
             case "Findings":

@@ -3,30 +3,85 @@
 from __future__ import annotations
 
 import textwrap
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 from rich.text import Text
+from textual.widget import Widget
 
 from queuety import words
 from queuety.analysis import Derivation, link_made
+from queuety.comparing import Count
 from queuety.records import REST_OF_LOOP, FrameRecord, PartEnded
 from queuety_tui.common.changes import column_name, table_changes
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.common.wording import line_name, passes_in, step_name
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.detail.links import Links
+from queuety_tui.session.decoded_values import ChangedValue, DecodedValues
 from queuety_tui.ui.detail.step_page import explain_failure, explain_now, listed_keys, show_printed
 from queuety_tui.ui.steps.source import SourceRows
 from queuety_tui.ui.steps.view import Row
-from queuety_tui.ui.widgets.code import highlight
-from queuety_tui.ui.widgets.colours import marked_counts
-from queuety_tui.ui.widgets.phrases import phrase_text
-from queuety_tui.ui.widgets.rows import Page, fit
+from queuety_tui.ui.viewer.subject import Subject
+from queuety_tui.ui.widgets.background import Background
+from queuety_tui.ui.widgets.colours import highlight, marked_counts
+from queuety_tui.ui.widgets.rows import Page, fit, phrase_text
+
+_KEY = "table"  # A link's table is no variable's, so no name makes it a secret.
+_LARGE_BYTES = 2_000_000
 
 _FILES_NAMED = 4
 _CODE_LINES_SHOWN = 12
 _BESIDE_CODE_CELLS = 20  # About what the Steps pane needs for a line's number and for what it did.
+
+
+class Links:
+    """`changed` is called when a comparison that `counts` had to put off is ready."""
+
+    def __init__(self, owner: Widget, debugger: Debugger, changed: Callable[[], object]) -> None:
+        self._owner = owner
+        self._debugger = debugger
+        self._decoded = DecodedValues(debugger.masking)
+        self._begun: set[ChangedValue] = set()  # One that fails stays here, and is not tried again.
+        self._changed = changed
+        self._comparing = Background(owner, lambda: None, lambda error: None)
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._comparing.progress)
+
+    def counts(self, table: Derivation) -> list[Count] | None:
+        """How a link's table differs from the one that went in. None means that this is not known yet."""
+        assert table.old
+        change = ChangedValue(self._debugger.recording, _KEY, table.old.value, table.new.value)
+        if self._decoded.known_counts(change) is None and not self.busy and change not in self._begun:
+            self._begun.add(change)
+            compare = partial(self._decoded.count_changes, change)
+            self._comparing.run("Comparing", compare, partial(self._compared, change))
+        return self._decoded.known_counts(change)
+
+    def _compared(self, change: ChangedValue, counts: list[Count]) -> None:
+        self._begun.discard(change)
+        self._changed()
+
+    def open(self, part: PartEnded) -> None:
+        from queuety_tui.ui.viewer.opening import open_subject  # The first frame needs no viewer.
+
+        recording = self._debugger.recording
+        table = link_made(recording.values, part)
+        if table is None:
+            return
+        masked = self._debugger.masking.text
+        read = cache(partial(self._decoded.view, recording, _KEY, table.new.value))
+        subject = Subject(masked(part.label), read, matcher=self._decoded.matcher, topic=_KEY)
+        subject.is_slow = table.new.value.text_size > _LARGE_BYTES
+        if table.old:
+            subject.read_old = cache(partial(self._decoded.view, recording, _KEY, table.old.value))
+            subject.note = f"from {masked(table.old.name)}"
+        open_subject(self._owner.screen, subject)
+
+    def stop(self) -> None:
+        self._comparing.stop()
 
 
 def explain_statement(page: Page, debugger: Debugger, rows: SourceRows, row: Row, links: Links) -> None:

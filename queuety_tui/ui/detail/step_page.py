@@ -9,7 +9,7 @@ from contextlib import suppress
 from rich.text import Text
 
 from queuety import words
-from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads
+from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads, Undo
 from queuety_tui.common.changes import table_changes
 from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import Masking
@@ -17,13 +17,36 @@ from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
 from queuety_tui.common.wording import location, other_result, remark, step_name
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.detail.undos import explain_undos
 from queuety_tui.ui.steps.view import Row, StepRows, countdown, unfolds
-from queuety_tui.ui.widgets.phrases import phrase_text
-from queuety_tui.ui.widgets.rows import Page, hard_wrap
+from queuety_tui.ui.widgets.rows import Page, hard_wrap, phrase_text
+
+_MOST_LISTED = 200
 
 _KEYS_NAMED = 6
 _LINES_SHOWN = 4
+
+
+def explain_undos(page: Page, masking: Masking, undos: Sequence[Undo]) -> None:
+    """A line for each, in the order that they ran. Those that need a look are never left out."""
+    listed = [undo for place, undo in enumerate(undos) if place < _MOST_LISTED or not undo.has_worked]
+    for undo in listed:
+        name = (printable(undo.name), "key")
+        if undo.not_undone:
+            page.say(("✗ ", "error"), printable(undo.left_as_it_is))
+        elif undo.error:
+            where = f"  {location(undo.error.file, undo.error.line)}" if undo.error.file else ""
+            error = printable(masking.text(str(undo.error)))[:300]
+            page.say(("✗ ", "error"), name, " was not undone: ", (error, "error"), (printable(where), "dim"))
+        elif not undo.has_ended:
+            page.say(("? ", "warning"), name, " may not be undone: its handler began, and was not seen to end.")
+        else:
+            result = Text.assemble(": ", (printable(masking.text(undo.result))[:300], "value")) if undo.result else "."
+            page.say(("↶ ", "accent"), name, " was undone", result)
+        if undo.printed:
+            lines = hard_wrap(output_lines(masking.text(undo.printed)), page.width - 2)
+            page.lines([f"│ {line}" for line in lines], "dim")
+    if len(listed) < len(undos):
+        page.say(f"{len(undos) - len(listed):,} more were undone.", style="dim")
 
 
 def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> None:

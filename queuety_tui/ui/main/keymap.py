@@ -7,23 +7,19 @@ from __future__ import annotations
 
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.commands import (
-    advice,
-    ask,
     breakpoints,
-    compare,
     editing,
-    pruned_reads,
+    pruning,
     reloading,
     running,
-    saved_runs,
+    runs,
     search,
     state,
     steps,
+    views,
 )
-from queuety_tui.ui.commands import map as flow_map
-from queuety_tui.ui.commands.profile import profile
+from queuety_tui.ui.commands.running import profile
 from queuety_tui.ui.main import commands as main
-from queuety_tui.ui.main import views
 from queuety_tui.ui.main.command import Command
 from queuety_tui.ui.main.help import show_help
 from queuety_tui.ui.reloading import restart
@@ -81,28 +77,28 @@ GROUPS: dict[str, list[Command]] = {
     "Views": [
         Command("v", views.next_view, "View", "Next view: state, lifetimes, map, time"),
         Command("V", views.previous_view, "Previous view", "Previous view"),
-        Command("M", flow_map.show, "Map", "The map of the workflow and its data flow"),
+        Command("M", views.show_map, "Map", "The map of the workflow and its data flow"),
         Command(None, views.lifetimes, "Lifetimes", "The chart of each key's lifetime"),
         Command(None, views.time, "Time", "The waterfall of where the time went"),
-        Command("u", flow_map.came_from, "Came from", "Where did this come from?"),
-        Command("U", flow_map.affects, "Affects", "What does this key affect?"),
+        Command("u", views.came_from, "Came from", "Where did this come from?"),
+        Command("U", views.affects, "Affects", "What does this key affect?"),
     ],
     "The run": [
         Command("r", running.rerun, "Re-run", "Run the selected step again, on a new branch", _has_code),
         Command("R", reloading.rerun_changed, "Re-run changed", "Re-run from the first step whose code changed", _has_code),
-        Command("ctrl+r", restart.restart, "Restart", "Restart the script, to pick up changed data files", _has_code),
+        Command("ctrl+r", restart, "Restart", "Restart the script, to pick up changed data files", _has_code),
         Command("d", running.pdb, "pdb", "Run the selected step under pdb", _has_code),
         Command(None, profile, "Profile", "Run the selected step again under a profiler", _has_code),
         Command("z", running.skip, "Skip wait", "Skip a delay or a backoff", _is_sleeping, for_scripts=False),
         Command("ctrl+c", running.interrupt, "Interrupt", "Interrupt the step; again kills the worker", _is_running),
         Command("F", running.return_to_script, "To script", "Return a waiting run to the script", _can_return, for_scripts=False),
         Command("X", running.cancel, "Cancel run", "Cancel the run, and call its cleanup handler", _has_code, for_scripts=False),
-        Command("B", compare.show, "Branches", "List the branches, switch between them, compare two"),
-        Command("O", saved_runs.show, "Saved runs", "Go on with an earlier run of this file", _has_code),
+        Command("B", runs.show_branches, "Branches", "List the branches, switch between them, compare two"),
+        Command("O", runs.show_saved_runs, "Saved runs", "Go on with an earlier run of this file", _has_code),
         Command("E", reloading.open_editor, "Editor", "Open the selected step in $EDITOR"),
     ],
     "Keys and values": [
-        Command("!", ask.ask, "Ask", "Ask this frame a question in Python, or pin one"),
+        Command("!", state.ask, "Ask", "Ask this frame a question in Python, or pin one"),
         Command("/", search.find, "Find", "Find in the state, or among the steps"),
         Command("n", search.next_match, "Next match", "Go to the next match"),
         Command("N", search.previous_match, "Previous match", "Go to the previous match"),
@@ -123,10 +119,10 @@ GROUPS: dict[str, list[Command]] = {
     ],
     "Pruning": [
         Command("f", main.findings, "Findings", "Show the findings; again, the next one"),
-        Command("P", pruned_reads.go_to_prune, "Go to prune", "From a pruned read, go to where the key was pruned", _has_pruned_read, for_scripts=False),
-        Command("K", pruned_reads.keep_key, "Keep key", "From a pruned read, branch with that key kept", _has_pruned_read, for_scripts=False),
-        Command("a", advice.show, "Advice", "Advice on the window, and what-if", for_scripts=False),
-        Command("=", compare.side_by_side, "Side by side", "Compare this run with itself under another window", for_scripts=False),
+        Command("P", pruning.go_to_prune, "Go to prune", "From a pruned read, go to where the key was pruned", _has_pruned_read, for_scripts=False),
+        Command("K", pruning.keep_key, "Keep key", "From a pruned read, branch with that key kept", _has_pruned_read, for_scripts=False),
+        Command("a", pruning.show, "Advice", "Advice on the window, and what-if", for_scripts=False),
+        Command("=", runs.side_by_side, "Side by side", "Compare this run with itself under another window", for_scripts=False),
     ],
     "The screen": [
         Command("tab", main.next_pane, "Pane", "Move to the next pane"),

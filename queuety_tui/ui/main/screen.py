@@ -15,7 +15,7 @@ from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.session.prompts import (
+from queuety_tui.session.notices import (
     FinishedWorkChanged,
     PlanNeeded,
     ProfileReady,
@@ -23,20 +23,20 @@ from queuety_tui.session.prompts import (
     RestartNeeded,
     SignalNeeded,
 )
-from queuety_tui.ui.ask.pins import PinsPane
-from queuety_tui.ui.commands import chart, running, saved_runs
-from queuety_tui.ui.commands.ask import ask
+from queuety_tui.ui.ask.results import PinsPane
+from queuety_tui.ui.commands import (
+    running,
+    runs,
+    views,
+)
 from queuety_tui.ui.commands.findings import DataSearch, open_finding
-from queuety_tui.ui.commands.profile import show_profile
 from queuety_tui.ui.commands.reloading import Reloader
-from queuety_tui.ui.commands.state import open_value
+from queuety_tui.ui.commands.running import show_profile
+from queuety_tui.ui.commands.state import ask, open_value
 from queuety_tui.ui.detail.pane import Detail
-from queuety_tui.ui.main import views
 from queuety_tui.ui.main.header import header
 from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, footer
-from queuety_tui.ui.reloading import restart
-from queuety_tui.ui.reloading.finished_work import ask_about_finished_work
-from queuety_tui.ui.reloading.plan import ask_for_plan
+from queuety_tui.ui.reloading import ask_about_finished_work, ask_for_plan, ask_to_restart
 from queuety_tui.ui.widgets.background import listen
 from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
 from queuety_tui.ui.widgets.row_list import RowList
@@ -104,14 +104,14 @@ class DebuggerScreen(Workspace):
 
     def _after_first_frame(self) -> None:
         self._reloader = Reloader(self)
-        saved_runs.offer(self)
+        runs.offer(self)
 
     def on_resize(self) -> None:
         wide = self.size.width >= _WIDE
         lower = self.query_one("#lower")
         self.stage.set_class(wide, "wide")
         if wide and self._glance is None and self.lower_panes() == [self.detail]:
-            self._glance = chart.glance(self)
+            self._glance = views.glance(self)
             lower.mount(self._glance)
         if self._glance:
             self.redraw()
@@ -141,7 +141,7 @@ class DebuggerScreen(Workspace):
     def on_workspace_prompted(self, message: Workspace.Prompted) -> None:
         match message.prompt:
             case RestartNeeded() as needed:
-                restart.ask(self, needed)
+                ask_to_restart(self, needed)
             case PlanNeeded() | RerunPlanned() as plan:
                 ask_for_plan(self, plan)
             case SignalNeeded():

@@ -12,7 +12,7 @@ from queuety import words
 from queuety.analysis import known_flow
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.map.layout import Layout
-from queuety_tui.ui.map.links import Links, links_of
+from queuety_tui.ui.map.trace import Links, links_of
 from queuety_tui.ui.map.view import MapRows
 from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.steps.view import Row

@@ -9,8 +9,8 @@ from rich.text import Text
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.map.arrows import Arrows, Keys
 from queuety_tui.ui.map.layout import Layout, joint
-from queuety_tui.ui.map.links import Links, StepName
 from queuety_tui.ui.map.nodes import Node
+from queuety_tui.ui.map.trace import Links, StepName
 
 _WIDEST_STEP = 52
 _LEAST_SIDE = 12  # With less room than this beside the steps, the arrows are left out.

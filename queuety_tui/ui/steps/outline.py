@@ -17,7 +17,7 @@ from rich.text import Text
 
 from queuety.records import StepSpec, WorkflowSpec
 from queuety_tui.common.masking import Masking
-from queuety_tui.ui.widgets.code import highlight
+from queuety_tui.ui.widgets.colours import highlight
 
 _IMPORT = re.compile(r"\s*(import|from)\s")
 _DEFINITION = re.compile(r"\s*(async\s+def|def|class)\s")

@@ -15,7 +15,7 @@ from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.text import printable
 from queuety_tui.session.notices import Tone
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
+from queuety_tui.ui.dialogs.dialog import Answer, Prompt
 
 _CLIPBOARD_BYTES = 1_000_000  # Terminals drop or choke on more.
 

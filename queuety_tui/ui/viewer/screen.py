@@ -15,13 +15,12 @@ from queuety_tui.common.members import Removed
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.common.text import printable
+from queuety_tui.ui.dialogs.dialog import Answer, Prompt
 from queuety_tui.ui.dialogs.full import FullScreen
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.widgets.background import Background
 from queuety_tui.ui.widgets.colours import marked_counts
-from queuety_tui.ui.widgets.line import Hint
-from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, masking_of, may_be_masked
+from queuety_tui.ui.widgets.line import SECRETS_ARE_MASKED, Hint, masking_of, may_be_masked
 
 _FOLLOW_SECONDS = 0.05
 

@@ -9,8 +9,7 @@ from typing import Any, Protocol
 from queuety.comparing import ABSENT, Count, RowChanges
 from queuety.records import Appended
 from queuety.values import Name
-from queuety_tui.common.matcher import Matcher
-from queuety_tui.common.members import Removed
+from queuety_tui.common.members import Matcher, Removed
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice
 

@@ -21,18 +21,16 @@ from queuety_tui.tables.arranging import Arrangement, arrange
 from queuety_tui.tables.as_csv import csv_batches
 from queuety_tui.tables.cells import cell_text
 from queuety_tui.tables.filters import Filter, parse_filters
-from queuety_tui.ui.dialogs.prompt import Answer, Prompt
-from queuety_tui.ui.table.pane import TableList
-from queuety_tui.ui.table.status import MARK_WORDS, status_line
-from queuety_tui.ui.table.summary_pane import SummaryPane
+from queuety_tui.ui.dialogs.dialog import Answer, Prompt
+from queuety_tui.ui.table.pane import MARK_WORDS, TableList, status_line
+from queuety_tui.ui.table.summary import SummaryPane
 from queuety_tui.ui.table.view import BlankRows, TableRows
 from queuety_tui.ui.viewer import exporting
 from queuety_tui.ui.viewer.loading import load_table, whole_sheet
 from queuety_tui.ui.viewer.screen import Viewer
 from queuety_tui.ui.viewer.subject import Source, Subject
 from queuety_tui.ui.viewer.text_screen import TextViewer
-from queuety_tui.ui.widgets.line import Hint, Line
-from queuety_tui.ui.widgets.masks import SECRETS_ARE_MASKED, masking_of
+from queuety_tui.ui.widgets.line import SECRETS_ARE_MASKED, Hint, Line, masking_of
 
 _TALL = 34  # From this height on, the summary shows from the start.
 _STILL_READING = "The rows are still being read."

@@ -8,7 +8,7 @@ import pytest
 import queuety
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
-from queuety_tui.session.prompts import PlanNeeded, RerunPlanned, RestartNeeded
+from queuety_tui.session.notices import PlanNeeded, RerunPlanned, RestartNeeded
 from tests.support.command import wait_until
 from tests.tui.scripts.support import record, resume, under_python
 

@@ -188,7 +188,7 @@ def test_a_variable_is_edited_and_a_statement_profiled(script):
         assert "s runs line 9 on it" in ui.prose()
         await ui.press("c", "S")
         assert ui.debugger.level.snapshot.data()["both"] == 608
-        ui.screen.action_command("queuety_tui.ui.commands.profile.profile")
+        ui.screen.action_command("queuety_tui.ui.commands.running.profile")
         await ui.see("Profile of line 13")
         assert "double" in ui.text()
 

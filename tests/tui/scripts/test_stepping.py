@@ -5,7 +5,7 @@ import pytest
 from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
-from queuety_tui.session.prompts import RerunPlanned
+from queuety_tui.session.notices import RerunPlanned
 from tests.support.command import wait_until
 from tests.tui.scripts.random_projects import RandomProject
 from tests.tui.scripts.support import edit, write

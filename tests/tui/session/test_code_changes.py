@@ -4,8 +4,8 @@ import pytest
 
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
-from queuety_tui.session.prompts import RestartNeeded
-from queuety_tui.ui.widgets.phrases import phrase_text
+from queuety_tui.session.notices import RestartNeeded
+from queuety_tui.ui.widgets.rows import phrase_text
 from tests.support.command import queuety_command, wait_until, write_workflow
 from tests.support.saving import save
 

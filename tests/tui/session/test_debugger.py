@@ -11,7 +11,7 @@ from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.debug_session import DebugSession
-from queuety_tui.session.prompts import RestartNeeded
+from queuety_tui.session.notices import RestartNeeded
 from tests.support.command import queuety_command, wait_until, write_workflow
 
 THREE = "queuety.workflow('w').then(lambda s: {'a': 1}).then(lambda s: {'b': 2}).then(lambda s: {'c': 3}).dispatch()"

@@ -10,7 +10,7 @@ import pytest
 
 import queuety
 from queuety_tui.common.samples import samples
-from queuety_tui.tour.svg import CELL
+from queuety_tui.tour.slides import CELL
 from tests.support.command import queuety_command, write_workflow
 
 SVG = "{http://www.w3.org/2000/svg}"

@@ -9,7 +9,7 @@ from queuety_tui.tables.arranging import Arrangement, arrange
 from queuety_tui.tables.as_csv import csv_batches
 from queuety_tui.tables.filters import parse_filters
 from queuety_tui.tables.summary import summarise
-from queuety_tui.ui.table.summary_view import summary_lines
+from queuety_tui.ui.table.summary import summary_lines
 from queuety_tui.ui.table.view import TableRows
 from tests.tui.ui.test_table import sheet_of
 

@@ -6,7 +6,7 @@ import pytest
 
 from queuety_tui.common.phrases import Action
 from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, GROUPS
-from queuety_tui.ui.widgets.phrases import ACTION_KEYS
+from queuety_tui.ui.widgets.rows import ACTION_KEYS
 
 NESTED = """
 rows = [{"id": n, "note": "needle" if n in (700, 99_000) else "hay"} for n in range(100_000)]

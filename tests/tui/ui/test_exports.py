@@ -8,7 +8,7 @@ import queuety
 from queuety_tui.common.masking import Masking
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.detail.key_page import explain_key
-from queuety_tui.ui.detail.source_page import show_source
+from queuety_tui.ui.detail.other_pages import show_source
 from queuety_tui.ui.detail.step_page import explain_step
 from queuety_tui.ui.main.header import header
 from queuety_tui.ui.state.tree import Tree, TreeMemory

@@ -8,7 +8,7 @@ from queuety.recording import Head, branch_off
 from queuety.records import Pruning
 from queuety_tui.session import stack_level
 from queuety_tui.session.navigation import Navigation
-from queuety_tui.worker import milestones
+from queuety_tui.worker import opening
 from tests.support.work import work_of
 
 
@@ -84,8 +84,8 @@ def test_the_last_frames_side_by_side_cost_the_same_in_a_longer_run():
 
 
 def test_the_worker_replays_a_branch_from_a_milestone_that_it_shares(monkeypatch):
-    monkeypatch.setattr(milestones, "_FRAMES_APART", 50)
-    recording, known = long_run(1000).recording, milestones.Milestones()
+    monkeypatch.setattr(opening, "_FRAMES_APART", 50)
+    recording, known = long_run(1000).recording, opening.Milestones()
     known.head(recording, 0)
 
     for at in (990, 949, 948, 20):

@@ -13,7 +13,7 @@ _LATER = [
     "queuety_tui.ui.ask.prompt",
     "queuety_tui.ui.chart.pane",
     "queuety_tui.ui.compare.screen",
-    "queuety_tui.ui.editing.screen",
+    "queuety_tui.ui.editing",
     "queuety_tui.ui.map.pane",
     "queuety_tui.ui.table",
     "queuety_tui.ui.time.pane",

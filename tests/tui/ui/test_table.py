@@ -21,7 +21,7 @@ from queuety_tui.tables.as_csv import csv_batches
 from queuety_tui.tables.filters import parse_filters
 from queuety_tui.tables.sheet import Sheet
 from queuety_tui.tables.summary import summarise
-from queuety_tui.ui.table.summary_view import summary_lines
+from queuety_tui.ui.table.summary import summary_lines
 from queuety_tui.ui.table.view import TableRows
 
 MILES = {"ATL": 762, "BOS": 187, "BQN": 1576, "LAX": 2475, "MIA": 1089, "ORD": 719, "SFO": 2586, "SJU": 1598}

@@ -4,7 +4,7 @@ import pytest
 
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
-from queuety_tui.session.prompts import RestartNeeded
+from queuety_tui.session.notices import RestartNeeded
 from tests.support.command import wait_until, write_workflow
 from tests.support.saving import save
 

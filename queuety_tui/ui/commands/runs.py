@@ -1,16 +1,46 @@
-"""Resuming a run that the debugger saved."""
+"""Branches and other runs: switching to one, comparing with one, and resuming one that was saved."""
+
+from functools import partial
 
 from rich.text import Text
 
 from queuety import words
+from queuety.analysis import Pair
+from queuety.records import Branch
 from queuety_tui.common import saved_runs
 from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.saved_runs import SavedRun
 from queuety_tui.common.text import printable
+from queuety_tui.common.wording import branch_name
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.widgets.rows import spread
 from queuety_tui.ui.workspace import Workspace
+
+
+def show_branches(screen: Workspace) -> None:
+    from queuety_tui.ui.compare.branches import BranchesMenu, ask_for_file, compare_branches
+
+    def switch(branch: Branch | None) -> None:
+        if branch and branch.id != screen.debugger.branch:
+            with screen.acting() as debugger:
+                debugger.switch(branch.id)
+                debugger.notices.say(Phrase("This is {}. `B` lists the others.", branch_name(branch.id)))
+
+    screen.debugger.playback.pause()
+    menu = BranchesMenu(screen.debugger, partial(compare_branches, screen), partial(ask_for_file, screen))
+    screen.app.push_screen(menu, switch)
+
+
+def side_by_side(screen: Workspace) -> None:
+    from queuety_tui.ui.compare.side_by_side import SideBySideScreen
+
+    def go(pair: Pair | None) -> None:
+        if pair and pair.left is not None:
+            screen.go(pair.left)
+
+    screen.debugger.playback.pause()
+    screen.app.push_screen(SideBySideScreen(screen.debugger), go)
 
 
 def offer(screen: Workspace) -> None:
@@ -23,7 +53,7 @@ def offer(screen: Workspace) -> None:
         _choose(screen, runs, "Start afresh")
 
 
-def show(screen: Workspace) -> None:
+def show_saved_runs(screen: Workspace) -> None:
     program = screen.debugger.link.require_program()
     session = screen.session
     if not (session and session.saves):

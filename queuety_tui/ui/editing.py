@@ -17,7 +17,7 @@ from queuety_tui.common import editor
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.common.text import printable_json
-from queuety_tui.ui.dialogs.prompt import Answer, Asking
+from queuety_tui.ui.dialogs.dialog import Answer, Asking
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.workspace import Workspace
 

@@ -1,4 +1,4 @@
-"""The plan: the steps that are about to run a second time, each to be run or reused."""
+"""What is asked before going on with changed code: the plan, a restart, and what becomes of finished work."""
 
 from __future__ import annotations
 
@@ -12,8 +12,9 @@ from textual.message import Message
 
 from queuety import words
 from queuety.runtime import Rerun
+from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.session.prompts import PlanNeeded, RerunPlanned
+from queuety_tui.session.notices import FinishedWorkChanged, PlanNeeded, RerunPlanned, RestartNeeded
 from queuety_tui.session.rerun_plan import PlannedStep
 from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.widgets.line import Hint
@@ -26,6 +27,17 @@ _INTRO = (
     "An unaffected step may still depend on a service."
 )
 _HINTS = [Hint("enter", "Go", "Enter"), Hint("space", "Run/reuse", "Space"), Hint("u", "Reuse all unaffected")]
+
+_RESTART_CHOICES = {
+    False: "Restart, and go on from here with the recorded state",
+    True: "Restart, and run from the start with the script's new payload",
+}
+_LOST = "what the script holds in memory: connections and their uncommitted work, temporary folders and loaded models"
+
+_CHOICES = {
+    True: "Keep what has finished, and run the rest with today's code",
+    False: "Run all of the step again, on a new branch",
+}
 
 
 class PlanScreen(Menu[PlannedStep]):
@@ -130,3 +142,59 @@ def ask_for_plan(screen: Workspace, plan: PlanNeeded | RerunPlanned) -> None:
         screen.app.push_screen(PlanScreen(steps, plan.rerun), chosen)
     else:
         screen.app.push_screen(PlanScreen(plan.steps), chosen)
+
+
+def restart(screen: Workspace) -> None:
+    debugger = screen.debugger
+    program = debugger.link.require_program()
+    debugger.link.require_idle()
+    program.check_saved_files()
+    if program.has_run_steps:
+        ask_to_restart(screen, RestartNeeded(program.restart_reason() or ""))
+    else:
+        debugger.restart(RestartNeeded(""), from_start=False)
+
+
+def ask_to_restart(screen: Workspace, needed: RestartNeeded) -> None:
+    program = screen.debugger.link.require_program()
+    loss = "A restart cannot bring back {}." if program.exited else "A restart loses {}."
+    again = "The top level runs again."
+    if program.earlier:
+        again = "The top level runs again, and its earlier dispatches give their recorded results."
+    elif program.launch.may_pass_over_dispatches:
+        again = (
+            "The top level runs again, and so does every step of the dispatches before this one, side effects "
+            "included, because --dispatch does not record them."
+        )
+    intro = Phrase.join([needed.reason, Phrase(loss, _LOST), again, "Every frame is kept."])
+
+    def chosen(from_start: bool | None) -> None:
+        if from_start is not None:
+            with screen.acting() as debugger:
+                debugger.restart(needed, from_start=from_start)
+
+    title = f"Restart {program.launch.title}?"
+    hints = [Hint("enter", "Restart", "Enter"), Hint("down", "Choose", "↑↓")]
+    menu = Menu(
+        title,
+        list(_RESTART_CHOICES),
+        lambda row, width: Text(_RESTART_CHOICES[row]),
+        hints,
+        intro=intro,
+        escape="Not now",
+    )
+    screen.app.push_screen(menu, chosen)
+
+
+def ask_about_finished_work(screen: Workspace, held: FinishedWorkChanged) -> None:
+    def chosen(keep: bool | None) -> None:
+        if keep is not None:
+            with screen.acting() as debugger:
+                debugger.settle_finished_work(held.command, keep=keep)
+
+    choices = [keep for keep in _CHOICES if held.stopped.can_keep or not keep]
+    intro = Phrase.of(held.stopped.message)
+    title = "Keep the finished work?"
+    hints = [Hint("enter", "Go", "Enter"), Hint("down", "Choose", "↑↓")]
+    menu = Menu(title, choices, lambda keep, width: Text(_CHOICES[keep]), hints, intro=intro, escape="Not now")
+    screen.app.push_screen(menu, chosen)

@@ -1,1 +1,0 @@
-"""Changing the state by hand, on a new branch."""

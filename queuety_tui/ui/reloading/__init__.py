@@ -1,1 +1,0 @@
-"""Following saves of the user's code."""

@@ -1,1 +1,0 @@
-"""Finding text, a frame, or a key's other changes."""
