@@ -24,13 +24,14 @@ SECTIONS = {
     "scripts": "Scripts beside plain Python",
     "exports": "Opening a 100 MB Queuety export",
 }
+_MACHINE = "Measured on "
 _PAGE = ROOT / "docs/performance.md"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=f"any of {', '.join(SECTIONS)}; all by default")
-    parser.add_argument("--write", action="store_true", help="replace those sections' figures in docs/performance.md")
+    parser.add_argument("--write", action="store_true", help="renew the rows of theirs that are in docs/performance.md")
     options = parser.parse_args()
     if unknown := set(options.sections) - SECTIONS.keys():
         parser.error(f"there is no section named {unknown.pop()!r}. The sections are {', '.join(SECTIONS)}.")
@@ -42,13 +43,13 @@ def main() -> None:
 
 
 def _show(title: str, figures: str, *, write: bool) -> None:
-    section = f"### {title}\n\n{figures}\n"
-    print(section, flush=True)
-    if write:
-        old = rf"### {re.escape(title)}\n.*?(?=\n##)"
-        page, count = re.subn(old, lambda _: section, _PAGE.read_text(encoding="utf-8"), flags=re.DOTALL)
-        assert count == 1, f"{_PAGE} needs one heading '### {title}'."
-        _PAGE.write_text(page, encoding="utf-8")
+    print(f"### {title}\n\n{figures}\n", flush=True)
+    if write:  # The page has only some of the rows, and each is known by its first cell.
+        rows = {row.split("|")[1]: row for row in reversed(figures.splitlines()) if row.count("|") == 5}
+        lines = _PAGE.read_text(encoding="utf-8").splitlines()
+        lines = [rows.get(line.split("|")[1], line) if line.count("|") == 5 else line for line in lines]
+        lines = [figures if line.startswith(_MACHINE) and figures.startswith(_MACHINE) else line for line in lines]
+        _PAGE.write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
 def _machine() -> str:
@@ -56,7 +57,7 @@ def _machine() -> str:
     processor = next(iter(re.findall(r"model name\s*: (.*)", described)), platform.machine())
     packages = ", ".join(f"{name} {metadata.version(name)}" for name in ("textual", "orjson", "zstandard"))
     return (
-        f"{platform.system()}, {os.cpu_count()} cores ({processor}), at a load of {os.getloadavg()[0]:.1f}. "
+        f"{_MACHINE}{platform.system()}, {os.cpu_count()} cores ({processor}), at a load of {os.getloadavg()[0]:.1f}. "
         f"Python {platform.python_version()}, SQLite {sqlite3.sqlite_version}, {packages}."
     )
 

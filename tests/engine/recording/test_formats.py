@@ -12,9 +12,10 @@ import pytest
 import queuety
 from queuety.api.frames import Frames
 from queuety.recording import Timeline
-from tests.engine.recording.formats import make_v2
+from tests.engine.recording.formats import make_v2, make_v3
 from tests.engine.recording.formats.make_v1 import workflow
 from tests.engine.support import everything
+from tests.support.command import queuety_command
 
 V1 = Path(__file__).parent / "formats" / "v1.queuety"
 V2 = V1.with_name("v2.queuety")
@@ -130,3 +131,23 @@ def test_a_newer_format_or_another_sqlite_file_is_refused_and_left_alone(path, c
             opener(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_format_3_opens_and_can_be_carried_on(tmp_path):
+    path = shutil.copy(V1.with_name("v3.queuety"), tmp_path)
+    assert (queuety.load(path).waiting_for, queuety.load(path).timeline.at(2).pruning.auto) == ("go", True)
+    run = make_v3.workflow().reopen(path, trust=True).signal("go", True).resume()
+    assert (run.data["count"], run.data["is_shared"], run.data["error"].args) == (100, True, ("kept",))
+
+
+@pytest.mark.long
+def test_a_script_of_format_3_opens_and_can_be_carried_on(tmp_path):
+    path = shutil.copy(V1.with_name("v3-script.queuety"), tmp_path)
+    frames = queuety.load(path).frames
+    assert [frame.line for frame in frames[1:]] == [1, 2, 3, 5, 6, 7, 8, 9, 11]
+    assert [part.output for part in frames[4].parts] == [[{"n": 2}]]
+    assert len(frames[8].children) == 8
+    assert frames[-1].data["result"] == [6, True, 10, 0.238]
+    (tmp_path / "sample.py").write_text(make_v3.SCRIPT.replace("result = ", "print(*").replace("3)]", "3)])"))
+    done = queuety_command("run", "--quiet", "sample.py", "--resume", path, "--trust", cwd=tmp_path)
+    assert (done.stdout, done.stderr) == ("6 True 10 0.238\n", "")
