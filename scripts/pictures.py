@@ -17,6 +17,7 @@ from textual.pilot import Pilot
 from queuety import words
 from queuety.analysis import scan
 from queuety_tui.common.samples import samples
+from queuety_tui.launch.detection import makes_workflows
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
@@ -75,7 +76,7 @@ class Camera:
 
 @asynccontextmanager
 async def debugging(file: Path, size: tuple[int, int]) -> AsyncIterator[Camera]:
-    session = DebugSession(Launch(file), save=False, terminal=False)
+    session = DebugSession(Launch(file, is_script=not makes_workflows(file, None)), save=False, terminal=False)
     try:
         debugger = session.debugger()
         async with QueuetyApp(lambda: DebuggerScreen(debugger)).run_test(size=size) as pilot:
@@ -115,16 +116,15 @@ async def draw_tutorial(folder: Path) -> None:
     with tempfile.TemporaryDirectory() as work, chdir(work):
         fix = set_up_tutorial(Path(work))
         async with debugging(Path(work, fix.file), (90, 24)) as camera:
-            await camera.save(folder / "tutorial-state.svg", "s s s")
-            await camera.pilot.resize_terminal(90, 14)
-            await camera.save(folder / "tutorial-table.svg", "c S up enter")
+            await camera.save(folder / "tutorial-state.svg", "s s s s")
+            await camera.pilot.resize_terminal(90, 10)
+            await camera.save(folder / "tutorial-table.svg", "c f enter")
             await camera.pilot.resize_terminal(90, 24)
             await camera.after("escape")
             fix.save(Path(work))
-            while not camera.debugger.changed_steps:
+            while not (camera.debugger.changes and camera.debugger.changes.first_stale):
                 await camera.pilot.pause(0.01)
-            await camera.save(folder / "tutorial-plan.svg", "R")
-            await camera.save(folder / "tutorial-compare.svg", "enter c B c")
+            await camera.save(folder / "tutorial-compare.svg", "R c B c")
 
 
 async def draw_film(folder: Path) -> None:
