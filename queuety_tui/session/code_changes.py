@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import ast
 import os
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from difflib import unified_diff
 from pathlib import Path
 
-from queuety import QueuetyError, words
+from queuety import words
 from queuety.recording import Recording, Timeline
 from queuety.records import Source, StepPath, Use, WorkflowSpec
 from queuety.runtime import (
@@ -28,7 +26,6 @@ from queuety.runtime import (
     shown_name,
     trace_uses,
 )
-from queuety.scripts import Script, ScriptChanges, Stale, read_script
 from queuety_tui.common.phrases import Action, Phrase
 from queuety_tui.launch.script import syntax_error, syntax_message
 from queuety_tui.session.navigation import Navigation
@@ -327,76 +324,6 @@ class Changes:
             with suppress(SyntaxError):
                 self._modules[file] = Module(file, self._last_valid[file])
         return self._modules[file]
-
-
-class ScriptMarks(Changes):
-    """The marks of a script. Its source is shown as it was recorded, so that each frame keeps its line."""
-
-    _marked: object = None  # What the marks were last worked out for.
-    _stale: Mapping[int, Stale] = {}
-    _script: Script | None = None
-    _news_of_script: Notice | None = None
-
-    def causes(self, number: int, step: str) -> list[str] | None:
-        levels = self._navigation.levels
-        stale = self._stale.get(levels[1].within if self._within() else number)
-        if self._within() or (stale is None and number > levels[0].last):
-            return [] if step in self.changed_steps else None
-        return None if stale is None else [stale.reason.removesuffix(" changed")]
-
-    def today(self, source: Source) -> Source | None:
-        return source
-
-    def differences(self, spec_id: int) -> Differences:
-        return Differences()
-
-    def edits_since(self, source: Source) -> list[str]:
-        """How today's script differs from a recorded one, as the lines of a unified diff."""
-        if self._script is None or source.file != self._script.file or source.line != 1:
-            return []
-        lines = list(unified_diff(source.text.splitlines(), self._script.shown.splitlines(), n=0, lineterm=""))[2:]
-        return [re.sub(r"^@@ \S+ \+(\d+).*", r"Edited since, at today's line \1:", line) for line in lines]
-
-    def _mark_steps(self) -> Notice | None:
-        timeline = self._navigation.root.timeline
-        wanted = (timeline, len(timeline), self._navigation.level)
-        is_current = self._inputs_of is timeline and (wanted == self._marked or not self._program.is_idle)
-        if not is_current:
-            self._inputs_of = timeline
-            self._marked = wanted
-            self._news_of_script = self._mark_statements(timeline)
-        return self._news_of_script
-
-    def _mark_statements(self, timeline: Timeline) -> Notice | None:
-        launch = self._program.launch
-        file = os.path.abspath(launch.file)
-        if file not in self.files:
-            return None
-        try:
-            script = self._script = read_script(Path(file), self._last_valid[file])
-        except (SyntaxError, QueuetyError):  # The worker says why, when it is asked to run.
-            return None
-        changes = ScriptChanges(timeline, script, launch.arguments)
-        self._stale = {each.number: each for each in changes.stale if each.number < len(timeline)}
-        names = {timeline[number].name for number, each in self._stale.items() if each.is_own}
-        last = changes.script_of(timeline[-1])
-        todays = {each.syntax for each in changes.steps}
-        edited = {each.name for each in last.block.statements if not each.is_definition and each.syntax not in todays}
-        self.changed_steps = frozenset(() if self._within() else names | edited)
-        self.redefined = not changes.is_same_code(last)
-        self.first_stale = None
-        if self._stale:
-            first = min(self._stale.values())
-            statement = changes.statement_of(timeline[first.number])
-            place = f"line {statement.line if statement else 1}"
-            self.first_stale = (first.number, place)
-            reason = first.reason.replace("that line", place.capitalize()).replace("the code", "The code")
-            said = "{}. {} re-runs from {} (#{}), on a new branch."
-            reason = reason.replace("there", f"at {place}")
-            return Notice(Phrase(said, reason, Action.RERUN_CHANGED, place, first.number), "warning")
-        if self.redefined:
-            return Notice(Phrase("{} changed. The next step uses the new code.", launch.title), "warning")
-        return None
 
 
 def _steps_within(within: StepPath, paths: Iterable[StepPath]) -> frozenset[str]:

@@ -122,7 +122,8 @@ class Debugger:
 
     def watch_code(self) -> Changes:
         """Begin to compare the user's files with the code that ran."""
-        from queuety_tui.session.code_changes import Changes, ScriptMarks  # The first frame needs neither.
+        from queuety_tui.session.code_changes import Changes  # The first frame needs neither.
+        from queuety_tui.session.script_marks import ScriptMarks
 
         kind = ScriptMarks if self.root.spec.is_script else Changes
         self.playback.changes = kind(self.navigation, self.link.require_program())

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,6 +14,11 @@ from queuety.runtime import ARGUMENTS, changed_inputs, stamp_of_arguments
 from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
 from queuety.scripts.names import FunctionNode, names_in
 from queuety.scripts.statements import Script, Statement
+
+
+@lru_cache(maxsize=4)
+def _old_script(kind: Callable[[str, str, str], Script], file: str, text: str, shown: str) -> Script:
+    return kind(file, text, shown)
 
 
 class Stale(NamedTuple):
@@ -50,7 +56,8 @@ class ScriptChanges:
             sources = self.timeline.recording.spec(record.spec).sources
             text, shown = sources[-1].text, sources[0].text
             is_todays = (text, shown) == (self.script.text, self.script.shown)
-            self._scripts[record.spec] = self.script if is_todays else type(self.script)(sources[0].file, text, shown)
+            kind: type = type(self.script)
+            self._scripts[record.spec] = self.script if is_todays else _old_script(kind, sources[0].file, text, shown)
         return self._scripts[record.spec]
 
     def after(self, at: int) -> list[FrameRecord]:

@@ -9,6 +9,7 @@ import ast
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 
 from queuety.runtime import fingerprint
 from queuety.scripts.names import FunctionNode, Names, names_in
@@ -35,9 +36,10 @@ class Outline:
     fills: dict[str, frozenset[str]] = field(default_factory=dict)  # The variables that each one's code adds to.
     decorators: dict[str, set[str]] = field(default_factory=dict)
 
-    @classmethod
-    def of_script(cls, script: Script) -> Outline:
-        outline = cls()
+    @staticmethod
+    @lru_cache(maxsize=4)
+    def of_script(script: Script) -> Outline:
+        outline = Outline()
         for node in (node for each in script.block.statements if each.is_definition for node in each.nodes):
             outline._add_definition(_without_body(node) if node is script.main else node)
         return outline
@@ -57,7 +59,7 @@ class Outline:
                 outline._add(TOP_LEVEL, node)
         return outline
 
-    @property
+    @cached_property
     def digests(self) -> dict[str, str]:
         return {name: fingerprint("\n".join(texts).encode(errors="replace")) for name, texts in self.texts.items()}
 

@@ -14,6 +14,7 @@ from __future__ import annotations
 import ast
 import copy
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import CodeType
@@ -152,10 +153,9 @@ class Instrumenter:
         instrumented.body = [*docstring, self._tell(function, "enter", block), _at(function, guarded)]
 
         # The statement around it gives it its closure, and the imports decide how its method calls are compiled.
-        around = next(node for node in module.tree.body if node.lineno <= function.lineno <= (node.end_lineno or 0))
-        imports = [node for node in module.tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+        around = module.tree.body[bisect_right(module.tree.body, function.lineno, key=lambda node: node.lineno) - 1]
         try:
-            compiled = self._compile(module, [*imports, _with(around, function, instrumented)], 0)
+            compiled = self._compile(module, [*module.imports, _with(around, function, instrumented)], 0)
         except (SyntaxError, RecursionError):  # Its blocks are now nested too deeply.
             return None
         return next(code for code in codes_in(compiled) if module.functions.get(key_of(code)) is function)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 import __future__
 
+import ast
 import gc
 import logging
 import sys
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Set
 from contextlib import suppress
 from pathlib import Path
 from types import FrameType, FunctionType, ModuleType
@@ -51,8 +52,8 @@ class Process:
     def modules(self) -> list[ModuleType]:
         return [self._main, *self._own.by_name.values()]
 
-    def slots(self) -> dict[str, Slot]:
-        slots = own_slots(self.modules(), globals_of_main=False)
+    def slots(self, under: Set[str] | None = None) -> dict[str, Slot]:
+        slots = own_slots(self.modules(), globals_of_main=False, under=under)
         if self.main_frame:
             with locals_of(self.main_frame) as local:
                 for name in local.keys() & self.live.ignored:
@@ -86,7 +87,8 @@ class Process:
             self._handlers_of_imports = [handler for logger in _loggers() for handler in logger.handlers]
         if not (statement.is_definition or new_modules):
             return []
-        slots = self.slots()
+        has_imports = new_modules or any(isinstance(node, ast.ImportFrom) for node in statement.nodes)
+        slots = self.slots(None if has_imports else statement.names.bound)
         if not statement.is_definition:
             return [name for name in slots if name not in self.live.known]
 

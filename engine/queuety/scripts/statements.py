@@ -173,6 +173,10 @@ class Module:
         return self._cell_lines[position - 1] if position else None
 
     @cached_property
+    def imports(self) -> list[ast.stmt]:
+        return [node for node in self.tree.body if isinstance(node, ast.Import | ast.ImportFrom)]
+
+    @cached_property
     def functions(self) -> dict[tuple[str, int], FunctionNode]:
         """Every function, by the name and the first line that its code object has."""
         found = (node for node in ast.walk(self.tree) if isinstance(node, FunctionNode))

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import suppress
 from enum import Enum
 from functools import partial
@@ -217,12 +217,19 @@ def is_definition(value: object) -> bool:
     return callable(value) and "__wrapped__" in getattr(value, "__dict__", ())
 
 
-def own_slots(modules: Iterable[ModuleType], *, globals_of_main: bool) -> dict[str, Slot]:
-    """The slots of these modules, under names such as `helpers:Counter.total`. A script's globals are variables."""
+def own_slots(
+    modules: Iterable[ModuleType], *, globals_of_main: bool, under: Set[str] | None = None
+) -> dict[str, Slot]:
+    """The slots of these modules, under names such as `helpers:Counter.total`. A script's globals are variables.
+
+    `under` limits them to those that belong to one of these globals.
+    """
     slots: dict[str, Slot] = {}
     for module in modules:
         has_globals = globals_of_main or module.__name__ != "__main__"
-        for name, value in list(vars(module).items()):
+        members = vars(module)
+        for name in list(members) if under is None else sorted(members.keys() & under):
+            value = members.get(name)
             if is_definition(value):
                 if getattr(value, "__module__", None) == module.__name__:
                     slots.update(slots_inside(f"{module.__name__}:{name}", value))

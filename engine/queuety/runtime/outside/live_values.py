@@ -10,7 +10,7 @@ step that reaches both, so the groups of such names stay true.
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from types import ModuleType
@@ -47,13 +47,16 @@ class _Look:
 
 
 class LiveValues:
-    """`modules` gives the user's own, and `slots` their slots. Without them, only variables are followed."""
+    """`modules` gives the user's own, and `slots` their slots under some globals.
+
+    Without them, only variables are followed.
+    """
 
     def __init__(
         self,
         blobs: Blobs,
         modules: Callable[[], Iterable[ModuleType]] = tuple,
-        slots: Callable[[], Mapping[str, Slot]] | None = None,
+        slots: Callable[[Set[str]], Mapping[str, Slot]] | None = None,
     ) -> None:
         self.known: dict[str, Known] = {}
         self.ignored: set[str] = set()  # The names of imports and definitions.
@@ -111,9 +114,6 @@ class LiveValues:
             self._regroup(looks, regrouped, found)
         return found
 
-    def hidden_names(self) -> list[str]:
-        return list(self._hidden())
-
     # What to look at
 
     def _gather(
@@ -126,7 +126,7 @@ class LiveValues:
     ) -> dict[str, _Look]:
         """These names, and all that they lead to. What a function leads to is added to `mutated`."""
         looks: dict[str, _Look] = {}
-        hidden: dict[str, Any] | None = None
+        hidden: dict[str, Any] = {}
         met_code: set[int] = set()
         met = set(but)
         pending = [*names, *handles.library_handles_in(found.names)]
@@ -135,9 +135,9 @@ class LiveValues:
             if name in met:
                 continue
             met.add(name)
-            if is_slot(name) and hidden is None:
-                hidden = self._hidden()
-            place = hidden if is_slot(name) and hidden is not None else variables
+            if is_slot(name) and name not in hidden:
+                hidden |= self._hidden({words_of(each)[0] for each in [name, *pending] if is_slot(each)})
+            place = hidden if is_slot(name) else variables
             if name not in place:
                 found.deleted.update([name] if name in self.known else ())
                 continue
@@ -150,9 +150,10 @@ class LiveValues:
                 looks[name] = _Look(value, reach)
             definitions = [value] if is_definition(value) and not reach.definitions else reach.definitions
             if definitions and (reached := self._names_in(definitions, met_code, found)):
-                hidden = self._hidden() if hidden is None else hidden
-                reached |= {slot for slot in hidden if not found.names.isdisjoint(words_of(slot))}
-                reached.update(hidden.keys() & handles.library_handles_in(found.names))
+                fetched = self._hidden(reached)
+                hidden |= fetched
+                reached.update(fetched.keys() & handles.library_handles_in(reached))
+                reached |= {slot for slot in fetched if not found.names.isdisjoint(words_of(slot))}
                 mutated |= reached
                 pending += reached - met
         return looks
@@ -167,6 +168,7 @@ class LiveValues:
             if isinstance(definition, ModuleType):
                 names = set(found.names) if definition in self._modules() else names
             else:
+                names.update(base.__name__ for base in getattr(definition, "__mro__", ()))
                 for code in code_of(definition, met):
                     names.update(code.co_names, code.co_freevars, code.co_qualname.split("."))
                     found.texts += [constant for constant in code.co_consts if isinstance(constant, str)]
@@ -178,10 +180,10 @@ class LiveValues:
                 pending += [each for each in members if is_definition(each) and not isinstance(each, ModuleType)]
         return reached
 
-    def _hidden(self) -> dict[str, Any]:
+    def _hidden(self, under: Set[str]) -> dict[str, Any]:
         if self._slots is None:
             return {}
-        return {name: slot.value for name, slot in self._slots().items()} | handles.library_handles()
+        return {name: slot.value for name, slot in self._slots(under).items()} | handles.library_handles()
 
     def _is_followed(self, name: str) -> bool:
         return is_slot(name) or not (name.startswith(("__", "@", ".")) or name in self.ignored)

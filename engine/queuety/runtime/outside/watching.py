@@ -57,7 +57,7 @@ class StepWatcher:
         self.handle_uses: dict[str, list[Place]] = {}  # The frames whose steps changed each handle in this process.
         self._held = HeldValues(targets)
         self._scratch = _Scratch()
-        self._live = LiveValues(cast(Blobs, self._scratch), lambda: self._modules.values(), self._slots)
+        self._live = LiveValues(cast(Blobs, self._scratch), lambda: self._modules.values(), lambda _: self._slots())
         self._settings = LibrarySettings()
         self._settings.changes()
         self._modules: dict[str, Any] = {}
