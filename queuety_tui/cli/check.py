@@ -36,7 +36,7 @@ Exit status: 1 for an error or a failed run, 3 for a run that is waiting, else 0
 def check(file: str, options: LaunchOptions, as_json: bool) -> None:
     """Give findings, and advice on the window.
 
-    FILE is a recording, a Queuety export, or a workflow file, which is run once. Every run that it makes is checked.
+    FILE is a recording, a Queuety export, or a program, which is run once. Every run that it makes is checked.
     """
     json_out = keep_stdout_for_json() if as_json else None
     masking = Masking()

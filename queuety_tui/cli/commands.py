@@ -29,7 +29,7 @@ _EXAMPLES = """\b
 Examples:
   queuety                             the start screen
   queuety demo                        step through a sample
-  queuety pipeline.py                 step through your own workflow
+  queuety pipeline.py                 step through your script or workflow
   queuety -m shop.job                 or through a module's
   queuety pipeline.py --prune 3       the same with another window
   queuety run pipeline.py --record monday.queuety
@@ -70,9 +70,9 @@ class _Commands(click.Group):
 )
 @click.version_option(package_name="queuety-tui", message="queuety-tui %(version)s")
 def _queuety() -> None:
-    """Step through a workflow, and see where every key went.
+    """Step through a script, a notebook or a workflow, and see what each step did.
 
-    FILE is a workflow file, a recording or a Queuety export. `queuety FILE` is short for
+    FILE is a .py or .ipynb file, a recording or a Queuety export. `queuety FILE` is short for
     `queuety debug FILE`, whose --help lists the options.
     """
 

@@ -68,7 +68,7 @@ _speed = click.option(
 def debug(
     file: str | None, options: LaunchOptions, no_record: bool, breaks: tuple[str, ...], play: bool, speed: float
 ) -> None:
-    """Open the debugger on a workflow file, a recording or an export."""
+    """Open the debugger on a program, a recording or an export."""
     if file is None:
         if any(options.given.values()) or no_record or breaks or play:
             raise click.UsageError("These options need a FILE.")

@@ -14,6 +14,7 @@ from queuety_tui.common.masking import Masking
 from queuety_tui.common.saved_runs import SavedRun
 from queuety_tui.common.text import printable
 from queuety_tui.launch.modules import find_module
+from queuety_tui.launch.options import is_code_file
 
 _file = click.argument("file", required=False, type=click.Path(path_type=Path, readable=False))
 
@@ -24,7 +25,7 @@ _file = click.argument("file", required=False, type=click.Path(path_type=Path, r
 def list_runs(file: Path | None, module: bool) -> None:
     """List the runs that the debugger saved.
 
-    With FILE, only those of that workflow file.
+    With FILE, only those of that file.
     """
     if runs := _find(file, module=module):
         _print(runs)
@@ -38,7 +39,7 @@ def list_runs(file: Path | None, module: bool) -> None:
 def clean(file: Path | None, module: bool, yes: bool) -> None:
     """Delete the runs that the debugger saved.
 
-    With FILE, only those of that workflow file. It lists them and asks first. A recording in use stays,
+    With FILE, only those of that file. It lists them and asks first. A recording in use stays,
     and so do breakpoints.
     """
     runs = []
@@ -72,8 +73,8 @@ def _find(file: Path | None, *, module: bool) -> list[SavedRun]:
         file = find_module(str(file))
     folders.check_readable(folders.folder_for(file) if file else folders.runs_folder())
     runs = saved_runs.recent(file=file)
-    if not runs and file and file.suffix.lower() not in (".py", ".pyw"):
-        raise QueuetyError(f"{file} is not a workflow file (.py). Name the file whose runs you mean, or none for all.")
+    if not runs and file and not is_code_file(str(file)):
+        raise QueuetyError(f"{file} is not a .py or .ipynb file. Name the file whose runs you mean, or none for all.")
     if not runs:
         whose = f" of {printable(str(file))}" if file else ""
         click.echo(f"There are no saved runs{whose}. The debugger saves each run that takes a step: queuety FILE.py")

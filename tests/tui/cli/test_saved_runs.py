@@ -47,7 +47,8 @@ def test_list_gives_each_runs_time_size_status_and_path(runs, tmp_path):
 def test_with_nothing_kept(command):
     done = queuety_command(command)
     assert (done.returncode, done.stdout.startswith("There are no saved runs")) == (0, True)
-    assert "not a workflow file" in queuety_command(command, "run.queuety").stderr
+    assert "not a .py or .ipynb file" in queuety_command(command, "run.queuety").stderr
+    assert "no saved runs of analysis.ipynb" in queuety_command(command, "analysis.ipynb").stdout
 
 
 def test_clean_refuses_without_a_terminal(runs):
