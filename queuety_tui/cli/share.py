@@ -40,7 +40,7 @@ def share(file: str, out: Path, drop: tuple[str, ...], allow: tuple[str, ...]) -
     from queuety.sharing import write_copy
 
     if is_code_file(file):
-        raise QueuetyError(f"{file} is a workflow file, and share never runs code. Record it: queuety run --record.")
+        raise QueuetyError(f"{file} is code, and share never runs code. Record it: queuety run --record.")
     if os.path.lexists(out):
         raise QueuetyError(f"{out} already exists. Choose another path.")
     if not os.access(out.absolute().parent, os.W_OK):

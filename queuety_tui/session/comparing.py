@@ -32,7 +32,7 @@ def split_branch(argument: str) -> tuple[str, str]:
         file = argument
         branch = ""
     if is_code_file(file):
-        raise QueuetyError(f"{file} is a workflow file, and diff never runs code. Record it: queuety run --record.")
+        raise QueuetyError(f"{file} is code, and diff never runs code. Record it: queuety run --record.")
     return file, branch
 
 

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 import queuety
 from queuety.recording import Recording
-from queuety.recording.codec import encode_frame
+from queuety.recording.codec import encode
 from queuety.records import ChildBegan, ChildFrames
 from tests.faults.support import run_capped
 from tests.tui.cli.support import assert_refused
@@ -33,7 +33,7 @@ def record(path, inmost):
 
 def point(database, frame, branch, child):
     """Store a copy of a frame on this branch, with that sub-workflow."""
-    body = encode_frame(replace(frame, branch=branch, details=replace(frame.details, child=child)))
+    body = encode(replace(frame, branch=branch, details=replace(frame.details, child=child)))
     row = (branch * 2**32 + frame.number, body, crc32(body))
     database.execute("INSERT OR REPLACE INTO frames VALUES (?, 0, ?, ?)", row)
 

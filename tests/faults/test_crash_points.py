@@ -116,7 +116,7 @@ def test_kills_during_the_move_from_format_1():
         assert read_all(Path("r.queuety"))[1][0] == first_branch, point
         version = ask("PRAGMA user_version")
         versions.add(version)
-        assert ask("SELECT count(*) FROM sqlite_master WHERE name IN ('chunks', 'seals')") == {1: 0, 2: 2}[version]
+        assert ask("SELECT count(*) FROM sqlite_master WHERE name IN ('chunks', 'seals')") == {1: 0, 3: 2}[version]
         assert repr(go_on().data["answer"]) == repr(answer)
     assert versions == {1, 2}
 

@@ -111,7 +111,7 @@ def test_an_array_over_8_gb(tmp_path):
 
 @pytest.mark.parametrize(
     ("value", "megabytes"),
-    [("'x' * 300_000_000", 700), ("[[['x' * 1000] * 1000] * 1000] * 1000", 500)],
+    [("'x' * 300_000_000", 700), ("[['x' * 1000] * 1000 for _ in range(1000)]", 500)],
 )
 def test_an_output_over_256_mb(tmp_path, value, megabytes):
     second_step(tmp_path, f"return {{'big': {value}}}")
@@ -251,10 +251,12 @@ def test_objects_nested_too_deep(tmp_path):
 
 
 def test_a_value_that_doubles_at_every_level(tmp_path):
-    """Written out, it would have 2 ** 40 items."""
+    """Written out, it would have 2 ** 40 items. Each level is stored once, as in a pickle."""
     second_step(tmp_path, "return {'wide': functools.reduce(lambda inner, _: (inner, inner), range(40))}")
 
-    assert_only_the_second_step_failed(run_capped(*RECORDED, megabytes=1500, cpu_seconds=60), "limit of 256 MB")
+    done = run_capped(*RECORDED, megabytes=1500, cpu_seconds=60)
+    assert done.returncode == 0, done.stderr
+    assert "tuple (2 items)" in done.stdout
 
 
 def test_an_append_over_256_mb(tmp_path):

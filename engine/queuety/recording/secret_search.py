@@ -116,7 +116,7 @@ class SecretSearch:
         for branch_id, length in lengths.items():
             with self._passing_over_damage():
                 yield from self._values_in_frames(branch_id, length)
-                if branch_id < 0 and self._has_ended(branch_id, length):
+                if branch_id < 0 < length and self._has_ended(branch_id, length):
                     del self._next_frames[branch_id]
 
     def _values_in_frames(self, branch: int, stop: int) -> Iterator[tuple[str, Value]]:

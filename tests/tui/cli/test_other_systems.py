@@ -13,7 +13,7 @@ from tests.support.command import queuety_command, write_workflow
 @pytest.mark.parametrize(
     ("name", "text", "kind"),
     [
-        ("job.ipynb", '{\n "cells": [],\n "nbformat": 4\n}', "a Jupyter notebook"),
+        ("job.json", '{\n "cells": [],\n "nbformat": 4\n}', "a Jupyter notebook"),
         ("rows.jsonl", '{"a": 1}\n{"a": 2}\n', "JSON lines"),
         ("rows.json", '{"a": 1}\r\n{"a": 2}\r\n', "JSON lines"),
     ],
@@ -50,7 +50,7 @@ print(queuety.load("run.queuety").data)
 
 def test_on_windows_the_debugger_says_that_it_needs_wsl(tmp_path):
     write_workflow(tmp_path, "")
-    code = "from queuety_tui.cli import commands, main\nsys.platform = 'win32'\nsys.argv[1:] = ['flow.py']\nmain.main()"
+    code = "from queuety_tui.cli import debug, main\nsys.platform = 'win32'\nsys.argv[1:] = ['flow.py']\nmain.main()"
     done = without_unix(code, tmp_path)
     assert done.returncode == 2
     assert "the debugger needs WSL" in done.stderr

@@ -101,12 +101,13 @@ class StepWatcher:
         finally:
             watch.is_paused = True
             self._seconds_left += (perf_counter() - began) / 10
-            # An interrupt rolls back whatever is not committed, and a later frame will name these values.
-            with _sparing_the_step(head), nullcontext() if has_completed else head.recording.atomic():
-                if len(sys.modules) != imported:
-                    found = self._take_in_imports(step, targets)
-                if self._quiet[step] < _QUIET_PASSES or self._seconds_left > 0 or not has_completed:
-                    self._look_after(step, found, watch, head)
+            if not head.recording.is_forked:
+                # An interrupt rolls back whatever is not committed, and a later frame will name these values.
+                with _sparing_the_step(head), nullcontext() if has_completed else head.recording.atomic():
+                    if len(sys.modules) != imported:
+                        found = self._take_in_imports(step, targets)
+                    if self._quiet[step] < _QUIET_PASSES or self._seconds_left > 0 or not has_completed:
+                        self._look_after(step, found, watch, head)
             _add(details, self._unframed)
             if has_completed:
                 self._unframed = Details()
