@@ -118,7 +118,7 @@ def test_kills_during_the_move_from_format_1():
         versions.add(version)
         assert ask("SELECT count(*) FROM sqlite_master WHERE name IN ('chunks', 'seals')") == {1: 0, 3: 2}[version]
         assert repr(go_on().data["answer"]) == repr(answer)
-    assert versions == {1, 2}
+    assert versions == {1, 3}
 
 
 def test_kills_during_an_undo():
