@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import ctypes
+import gc
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -68,7 +69,8 @@ class Level:
         """Add to the step what has changed."""
         assert self.step
         ready = self.step.last_table if self.step.statement.only_names_a_call else None
-        found = self.live.look(variables, mention, ready=ready, **options)
+        with _silently():
+            found = self.live.look(variables, mention, ready=ready, **options)
         self.step.last_table = None
         self.step.has_been_seen = True
         self.step.findings.add(found)
@@ -82,7 +84,8 @@ class Level:
         if not (is_table(value) or inputs):
             return
         began = perf_counter()
-        observed = values.observe(value)
+        with _silently():
+            observed = values.observe(value)
         seconds = perf_counter() - began
         stored = self.head.recording.values.put(observed.encoded, next(iter(inputs.values()), None))
         if observed.is_exact:
@@ -150,6 +153,19 @@ def set_locals(frame: FrameType, new: Mapping[str, Any]) -> None:
     frame.f_locals.update(new)
     if sys.version_info < (3, 13):  # `f_locals` is only a copy.
         ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), ctypes.c_int(0))
+
+
+@contextmanager
+def _silently() -> Iterator[None]:
+    """Storing an object calls its `__getstate__`, which may print."""
+    was_collecting = gc.isenabled()
+    gc.disable()  # What the `__del__` of some garbage prints must not be silenced with it.
+    try:
+        with Printed(apart=True, is_quiet=True):
+            yield
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 @contextmanager

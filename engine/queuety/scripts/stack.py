@@ -6,10 +6,10 @@ Each level has a step under way. Ending a step looks at the variables and writes
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from pathlib import PurePath
 from time import perf_counter
 from types import FrameType, TracebackType
 from typing import Any
@@ -181,7 +181,7 @@ class Stack:
             is_thorough = everything or self._host.is_stepping
             also = [*variables, *level.live.known, *slots] if is_thorough else slots
             found = level.look(variables, mention, also=also, within=math.inf if everything else SLOW_SECONDS)
-            is_only_naming = all(isinstance(variables.get(name), str | os.PathLike) for name in mention.bound)
+            is_only_naming = all(issubclass(type(variables.get(name)), str | PurePath) for name in mention.bound)
         if statement.names.mutated and statement.names.has_call and not (mention.bound and is_only_naming):
             self.watch.add_texts(found.texts)
         if not found.names.isdisjoint(("environ", "getenv")):

@@ -13,7 +13,6 @@ from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from queuety import words
-from queuety.errors import BadValue
 from queuety.values.encoding import encode
 from queuety.values.families.code import dotted, full_name, is_found_at
 from queuety.values.families.tables import query_view
@@ -36,7 +35,7 @@ def observe(value: Any, *, compares: bool = False) -> Observed:
     packer = _DescribingPacker(compares=compares)
     try:
         encoded = encode(("",), value, packer=packer)
-    except BadValue:  # It is too large or too deep.
+    except Exception:  # It is too large or too deep, say, or another thread is changing it.
         text = node_text([_description(value), {}])
         return Observed(Encoded(text, len(text), Form.DATA), [], is_exact=False)
     return Observed(encoded, packer.described, not packer.described and not packer.lost_sharing)
@@ -44,8 +43,7 @@ def observe(value: Any, *, compares: bool = False) -> Observed:
 
 def is_figure(value: object) -> bool:
     """Whether it is part of a plot. Those pickle slowly, and differently each time."""
-    kind: type = type(value)
-    return _treatment_of(kind) == "figure"
+    return issubclass(type(value), getattr(sys.modules.get("matplotlib.artist"), "Artist", ()))
 
 
 def is_unnamed_code(value: Any) -> bool:

@@ -192,6 +192,29 @@ PROGRAMS = {
         print(df.pipe(cheap).assign(m=1).to_dict("list"), duckdb.sql("select sum(n) from df").fetchall())
         df[df.n > 1]["n"] = 0
     """,
+    "objects that notice being looked at": """
+        import io, sys
+        from unittest.mock import MagicMock
+        class Eager:
+            def __getattr__(self, name):
+                print("asked for", name)
+            def __call__(self):
+                pass
+        class Loud:
+            def __getstate__(self):
+                print("stored")
+            def __repr__(self):
+                print("shown")
+        class Unhashable(type):
+            __eq__ = None
+        class Odd(metaclass=Unhashable):
+            pass
+        mocks, eager, rows, loud, odd = [MagicMock()], Eager(), [Eager()], Loud(), Odd()
+        deep = []
+        for _ in range(5000):
+            deep = [deep]
+        print(mocks[0].mock_calls, isinstance(sys.stdout, io.TextIOWrapper))
+    """,
     "decorators and recursion": """
         import functools, inspect
         @functools.cache

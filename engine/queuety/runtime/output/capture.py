@@ -137,6 +137,11 @@ class _Tee:
         for line in lines:
             self.write(line)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """Programs ask whether `sys.stdout` is a `TextIOWrapper` before they reconfigure it."""
+        return type(self.stream)
+
     def __enter__(self) -> _Tee:
         return self
 

@@ -107,11 +107,11 @@ def mask_reopened_streams(get_secrets: GetSecrets) -> None:
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):  # It is closed, or has no descriptor.
             if (
-                isinstance(stream, io.TextIOWrapper)
+                issubclass(type(stream), io.TextIOWrapper)
                 and stream.fileno() in (1, 2)
                 and "write" not in vars(stream.buffer)
             ):
-                _mask(stream, get_secrets)
+                _mask(cast(io.TextIOWrapper, stream), get_secrets)
 
 
 def _mask(stream: io.TextIOWrapper, get_secrets: GetSecrets) -> None:

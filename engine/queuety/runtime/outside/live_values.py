@@ -9,12 +9,12 @@ step that reaches both, so the groups of such names stay true.
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable, Collection, Iterable, Mapping, Set
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Set
 from dataclasses import dataclass, field, replace
+from pathlib import PurePath
 from time import perf_counter
 from types import ModuleType
-from typing import Any
+from typing import Any, NoReturn
 
 import xxhash
 
@@ -44,6 +44,13 @@ class _Look:
     handles: list[Any] = field(default_factory=list)
     has_changed: bool = False
     is_new: bool = False
+
+
+class _Unhashable:
+    """Stands for a value whose metaclass has made its class unhashable, which nothing here could work with."""
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError
 
 
 class LiveValues:
@@ -132,7 +139,7 @@ class LiveValues:
         pending = [*names, *handles.library_handles_in(found.names)]
         while pending:
             name = pending.pop()
-            if name in met:
+            if name in met or type(name) is not str:  # `globals()` takes any key.
                 continue
             met.add(name)
             if is_slot(name) and name not in hidden:
@@ -141,10 +148,10 @@ class LiveValues:
             if name not in place:
                 found.deleted.update([name] if name in self.known else ())
                 continue
-            value = place[name]
+            value = place[name] if isinstance(type(place[name]), Hashable) else _Unhashable()
             # Only sharing needs the whole walk, and that matters only where a re-run can begin.
             reach = reach_of(value) if self._slots and type(value) not in _ATOMS else Reach()
-            if isinstance(value, str | os.PathLike):
+            if issubclass(type(value), str | PurePath):  # `isinstance` would wake a lazy proxy.
                 found.texts.append(value)
             if self._is_followed(name):
                 looks[name] = _Look(value, reach)
@@ -194,7 +201,7 @@ class LiveValues:
         self._present.update(name for name in bound if name in variables)
         if len(self._present) == len(variables):
             return set()
-        differing = self._present ^ variables.keys()
+        differing = {name for name in self._present ^ variables.keys() if type(name) is str}
         self._present = set(variables)
         return {name for name in differing if self._is_followed(name) and (name in self.known) != (name in variables)}
 
@@ -367,7 +374,7 @@ def _groups(looks: dict[str, _Look]) -> list[frozenset[str]]:
 
 def _is_restored_by_its_own_name(name: str, value: Any) -> bool:
     """Whether it is a class or a function that an assignment made, as `namedtuple` does, which is stored by name."""
-    is_named = callable(value) or type(value).__module__ == "typing"
+    is_named = is_definition(value) or type(value).__module__ == "typing"
     return is_named and getattr(value, "__name__", None) == name and getattr(value, "__module__", "") == "__main__"
 
 

@@ -85,5 +85,6 @@ def is_table(value: Any) -> bool:
     """Whether it is a table of pandas, polars or Arrow, or a list of records."""
     kind = type(value)
     if kind is list:
-        return len(value) > 0 and (isinstance(value[0], dict) or is_dataclass(value[0]) or hasattr(value[0], "_fields"))
+        item: type = type(value[0]) if value else object
+        return issubclass(item, dict) or is_dataclass(item) or hasattr(item, "_fields")
     return kind.__name__ in ("DataFrame", "Series", "Table") and kind.__module__.startswith(_TABLE_LIBRARIES)

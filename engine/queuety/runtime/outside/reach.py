@@ -61,7 +61,10 @@ def reach_of(value: Any) -> Reach:
     met: dict[int, Any] = {}
     level = [value]
     while level:
-        roles = {kind: role for kind in set(map(type, level)) if (role := _role_of(kind)) != "atom"}
+        try:
+            roles = {kind: role for kind in set(map(type, level)) if (role := _role_of(kind)) != "atom"}
+        except TypeError:  # A metaclass has made some class unhashable.
+            break
         holders = []
         inner = []
         for part in compress(level, map(roles.__contains__, map(type, level))):
@@ -102,7 +105,7 @@ def _role_of(kind: type) -> _Role:
         return "leaf"
     if package in ("matplotlib", "mpl_toolkits") or any(base.__name__ == "ndarray" for base in kind.__mro__):
         return "leaf"
-    is_hashed_by_value = kind.__hash__ not in (None, object.__hash__)
+    is_hashed_by_value = kind.__hash__ is not None and kind.__hash__ is not object.__hash__
     return "atom" if is_hashed_by_value and not is_users(kind) else "object"
 
 
