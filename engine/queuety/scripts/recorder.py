@@ -304,7 +304,7 @@ class Recorder(Hooks):
             with self.stack.off_the_clock(), without_warnings():
                 yield
         except Exception as error:
-            self.problem = error
+            self.problem = error.with_traceback(None)  # Its frames would keep the script's objects alive.
             self.stop()
         except (Rewind, SystemExit) as leaving:
             self._leaving = leaving

@@ -139,7 +139,7 @@ class LiveValues:
         pending = [*names, *handles.library_handles_in(found.names)]
         while pending:
             name = pending.pop()
-            if name in met or type(name) is not str:  # `globals()` takes any key.
+            if name in met:
                 continue
             met.add(name)
             if is_slot(name) and name not in hidden:
@@ -201,7 +201,7 @@ class LiveValues:
         self._present.update(name for name in bound if name in variables)
         if len(self._present) == len(variables):
             return set()
-        differing = {name for name in self._present ^ variables.keys() if type(name) is str}
+        differing = self._present ^ variables.keys()
         self._present = set(variables)
         return {name for name in differing if self._is_followed(name) and (name in self.known) != (name in variables)}
 
