@@ -71,4 +71,4 @@ class Conditions:
 
 
 def _about_condition(text: str, trouble: str) -> Phrase:
-    return Phrase("{} {} lists the breakpoints.", f"The condition {text} {trouble}", Action.BREAKPOINTS)
+    return Phrase("{} To change it, choose {}.", f"The condition {text} {trouble}", Action.BREAKPOINTS)

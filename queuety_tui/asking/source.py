@@ -39,7 +39,7 @@ class Source:
         if want.key is None:
             return Keys(snapshot.keys() if snapshot else [])
         if snapshot is None:
-            return Missing(f"Nothing comes before frame 0, so there is no {want.key!r} in before.", is_known=True)
+            return Missing(f"Nothing comes before #0, so there is no {want.key!r} in before.", is_known=True)
         return self._entry(snapshot, want.key, restores)
 
     def inputs(self, expression: Expression) -> list[Value | None] | None:
@@ -108,11 +108,11 @@ def _where(snapshot: Snapshot, key: str) -> str:
             return explain_prune(key, pruned, snapshot.record.counted, snapshot.spec, snapshot.record.next)
         written = pruned.live_key
         said = f"{key!r} was written by {written.step} (#{written.frame}) and pruned after {pruned.step}"
-        last = f" Frame {pruned.frame - 1} is the last that has it." if pruned.frame > written.frame else ""
+        last = f" Step #{pruned.frame - 1} is the last that has it." if pruned.frame > written.frame else ""
         return f"{said} (#{pruned.frame}).{last}"
     if deleted := lifetimes.last_life(key, number):
-        return f"{key!r} was deleted at frame {deleted.stop}."
+        return f"{key!r} was deleted at #{deleted.stop}."
     if key in lifetimes.by_key:
-        return f"{key!r} is not written until frame {lifetimes.by_key[key][0].start}."
+        return f"{key!r} is not written until #{lifetimes.by_key[key][0].start}."
     keys = snapshot.keys()
-    return f"Frame {number} has no key {key!r}." + (f" Its keys are {words.listing(keys)}." if keys else "")
+    return f"Step #{number} has no key {key!r}." + (f" Its keys are {words.listing(keys)}." if keys else "")

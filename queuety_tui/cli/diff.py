@@ -134,7 +134,7 @@ def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> N
         report.line(f"Only the queries in {words.listing(queries)} are compared, since their rows were not recorded.")
     report.line("")
     if comparison.first is None:
-        report.heading("No differences" if comparison.same else "The frames are the same, and the statuses differ")
+        report.heading("No differences" if comparison.same else "The steps are the same, and the statuses differ")
         return
     report.heading(f"First difference: {_title(comparison, comparison.first)}")
     for line in _steps(comparison, masking):

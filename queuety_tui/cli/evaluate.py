@@ -84,10 +84,10 @@ def _cell(cell: Any) -> str:
 @click.command("eval", epilog=_EXAMPLES, context_settings={"ignore_unknown_options": True})
 @click.argument("file", metavar="RECORDING")
 @click.argument("text", metavar="EXPR")
-@click.option("--at", metavar="FRAME", help="A frame's number, a step's name or line:12. The default is the last.")
+@click.option("--at", metavar="STEP", help="A step's number or name, or line:12. The default is the last.")
 @click.option("--trust", is_flag=True, help="Restore recorded objects, which runs the code that they name.")
 def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
-    """Print the value of a Python expression at one frame of a recording or an export.
+    """Print the value of a Python expression at one step of a recording or an export.
 
     Keys are names, and `before` is the state of the frame before. It exits 1 if the expression raises.
     """
@@ -128,6 +128,6 @@ def _frame(timeline: Timeline, at: str | None) -> int:
     digits = number.removeprefix("-")
     if digits.isascii() and digits.isdigit():
         if len(digits) > 12 or not -len(timeline) <= int(number) <= last:
-            raise QueuetyError(f"There is no frame {at}: the frames are 0 to {last}.")
+            raise QueuetyError(f"There is no step {at}: the steps are 0 to {last}.")
         return int(number) % len(timeline)
     return frames_named(timeline, at)[-1].number

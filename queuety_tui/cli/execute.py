@@ -230,10 +230,10 @@ def _conclude(execution: _Execution, run: Run, escaped: BaseException | None) ->
     again = _resume_command(launch, run) if execution.has_dispatched else None
     go_on = f" To go on: {again}" if again else ""
     if isinstance(escaped, KeyboardInterrupt) or (interrupted and escaped is None):
-        say(f"\nInterrupted after frame #{last.number}.{go_on}")
+        say(f"\nInterrupted after step #{last.number}.{go_on}")
         return 130
     if cancelled:
-        say(f"{launch.file} cancelled its own dispatch_async() after frame #{last.number}, as a timeout does.{go_on}")
+        say(f"{launch.file} cancelled its own dispatch_async() after step #{last.number}, as a timeout does.{go_on}")
     if run.status == "failed" and last.error:
         part = f", in {last.details.failed_part}" if last.details.failed_part else ""
         say(printable(f"{last.name} (#{last.number}) failed{part}:"), "red")

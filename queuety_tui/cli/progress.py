@@ -156,5 +156,5 @@ def load(file: str | Path, masking: Masking | None = None) -> queuety.Run:
 
 def find_secrets(recording: Recording, masking: Masking) -> None:
     search = masking.search(recording)
-    with Progress(lambda: f"{SEARCHING}: frame {search.frames_read:,}"):
+    with Progress(lambda: f"{SEARCHING}: step {search.frames_read:,}"):
         search.catch_up()

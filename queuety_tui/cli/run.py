@@ -25,8 +25,8 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @click.argument("file", metavar="FILE.py[:NAME]")
 @launch_options
-@click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
-@click.option("--state", is_flag=True, help="Print each frame's whole state too.")
+@click.option("--json", "as_json", is_flag=True, help="Print one step a line, as JSON.")
+@click.option("--state", is_flag=True, help="Print the whole state after each step too.")
 @click.option("--quiet", is_flag=True, help="Print only what a script prints, as python would.")
 @click.option("--no-history", is_flag=True, help="Keep only the values that the run still needs.")
 @sigterm_interrupts()
@@ -37,7 +37,7 @@ def run(file: str, options: LaunchOptions, as_json: bool, state: bool, quiet: bo
         raise QueuetyError(f"{launch.resume} was begun with history, and keeps it. Leave out --no-history.")
     masking = Masking()
     if quiet and (as_json or state):
-        raise click.UsageError("--quiet prints no frames, so it cannot go with --json or --state.")
+        raise click.UsageError("--quiet prints no steps, so it cannot go with --json or --state.")
     if quiet:
         sys.exit(execute(launch, masking, is_quiet=True).exit_status)
     from queuety_tui.cli.report import Report, say_step_findings  # A quiet run starts sooner without analysis.

@@ -95,7 +95,7 @@ def execute_script(launch: Launch, masking: Masking, report: Report | None, *, i
     head.recording.release()
     if runner.problem:
         raise_if_unread(runner.problem)
-        say(f"queuety: {launch.title} ran on unrecorded after frame #{head.length - 1}. {runner.problem}")
+        say(f"queuety: {launch.title} ran on unrecorded after step #{head.length - 1}. {runner.problem}")
     if is_quiet:
         run.timeline.refresh()
         return run, _report_as_python(ending)

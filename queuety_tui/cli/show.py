@@ -28,12 +28,12 @@ Examples:
 
 @click.command(epilog=_EXAMPLES)
 @click.argument("file", metavar="RECORDING")
-@click.option("--all", "everything", is_flag=True, help="Every branch's frames, in the order recorded.")
-@click.option("--step", metavar="STEP", help="Only this step's frames, or those of line:12 with its calls.")
-@click.option("--json", "as_json", is_flag=True, help="Print one frame a line, as JSON.")
-@click.option("--state", is_flag=True, help="Print each frame's whole state too.")
+@click.option("--all", "everything", is_flag=True, help="Every branch's steps, in the order recorded.")
+@click.option("--step", metavar="STEP", help="Only this step, or line:12 with its calls.")
+@click.option("--json", "as_json", is_flag=True, help="Print one step a line, as JSON.")
+@click.option("--state", is_flag=True, help="Print the whole state after each step too.")
 @click.option(
-    "--svg", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a picture of each frame there."
+    "--svg", "folder", type=click.Path(path_type=Path), metavar="DIR", help="Write a picture of each step there."
 )
 @click.option("--size", metavar="COLUMNSxROWS", help=f"The size of those pictures. The default is {_SIZE}.")
 @click.option("--mermaid", is_flag=True, help="Print the map and its data flow, as a Mermaid flowchart.")
@@ -47,7 +47,7 @@ def show(
     folder: Path | None,
     size: str | None,
 ) -> None:
-    """Print the frames of a recording or a Queuety export."""
+    """Print the steps of a recording or a Queuety export."""
     if folder and (everything or as_json or state):
         raise click.UsageError("--svg draws the newest branch. It cannot go with --all, --json or --state.")
     if mermaid and (everything or as_json or state or folder):
@@ -96,7 +96,7 @@ def frames_named(timeline: Timeline, name: str) -> list[FrameRecord]:
         if record.name == name or (step and spec.is_named(step, name)):
             found.append(record)
     if not found:
-        raise QueuetyError(f"No frame is named {name!r}. Choose from {words.listing(names)}.")
+        raise QueuetyError(f"No step is named {name!r}. Choose from {words.listing(names)}.")
     return found
 
 
@@ -107,7 +107,7 @@ def _slides(run: Run, folder: Path, size: str) -> None:
     from queuety_tui.tour.slides import Slides
 
     slides = Slides(run.recording, folder, (int(found[1]), int(found[2])))
-    with progress.Progress(lambda: f"Drawing frame {slides.written:,} of {slides.count:,}"):
+    with progress.Progress(lambda: f"Drawing step {slides.written:,} of {slides.count:,}"):
         slides.write()
     say(f"Wrote {words.plural(slides.count, 'picture')} to {folder}")
 

@@ -184,7 +184,7 @@ def _write_dead_variables(report: Report, dead: DeadVariables) -> None:
 def _sentences(advice: Advice) -> Iterator[str]:
     yield (
         f"With pruning off the state's peak is {words.size(advice.unpruned_peak_bytes)}. If every key went after its "
-        f"last read it would be {words.size(advice.floor_bytes)}, which is the floor."
+        f"last read it would be {words.size(advice.floor_bytes)}, the least possible."
     )
     if advice.unread_keys:
         yield f"No step reads {_keys(advice.unread_keys)}."

@@ -19,12 +19,13 @@ def column_name(name: Name) -> str:
 
 
 def count_text(count: Count, *, brief: bool = False) -> str:
-    """Such as `-4,517 rows`, or in brief `-4,517`."""
+    """Such as `-4,517 rows`, or in brief `-4,517`. A change is spelled out, since `~4` reads as "about 4"."""
     if count.number is None:
         return count.noun
-    if brief or not count.noun:
-        return f"{count.mark}{count.number:,}"
-    return count.mark + words.plural(count.number, count.noun)
+    amount = f"{count.number:,}" if brief or not count.noun else words.plural(count.number, count.noun)
+    if count.mark != "~":
+        return count.mark + amount
+    return amount if "renamed" in amount else f"{amount} changed"
 
 
 def counts_text(counts: Iterable[Count]) -> str:

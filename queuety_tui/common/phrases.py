@@ -11,13 +11,13 @@ from queuety import QueuetyError
 
 
 class Action(Enum):
-    """Something that the user can do. Code that knows no keys names one of these, and the screen shows its key."""
+    """Something that the user can do. The screen shows its key, or else its name in the palette."""
 
     STEP = "Step"
     BACK = "Back"
     CONTINUE = "Continue"
     REVERSE = "Reverse"
-    FIRST_FRAME = "First frame"
+    START = "Start"
     PAUSE = "Pause"
     STEP_INTO = "Into"
     RERUN = "Re-run"
@@ -29,6 +29,8 @@ class Action(Enum):
     SAVED_RUNS = "Saved runs"
     EDITOR = "Editor"
     BREAKPOINTS = "Breakpoints"
+    CANCEL = "Cancel run"
+    RETURN = "Return to script"
     QUIT = "Quit"
 
 

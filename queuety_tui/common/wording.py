@@ -2,11 +2,27 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from queuety import words
 from queuety.recording import Recording, Timeline
-from queuety.records import REST_OF_LOOP, STATEMENT, FrameRecord, StepSpec
+from queuety.records import REST_OF_LOOP, STATEMENT, FrameRecord, StepSpec, WorkflowSpec
 from queuety_tui.common.kind_views import view_of
+
+
+class Nouns(NamedTuple):
+    """What the parts of a run are called. A workflow has keys and steps, and a script has variables and lines."""
+
+    key: str
+    step: str
+    state: str
+    run: str
+
+
+def nouns_for(spec: WorkflowSpec) -> Nouns:
+    if spec.is_script:
+        return Nouns(key="variable", step="line", state="variables", run="script")
+    return Nouns(key="key", step="step", state="state", run="workflow")
 
 
 def branch_name(branch: int) -> str:
@@ -23,10 +39,15 @@ def step_name(step: StepSpec) -> str:
     return step.name if step.line is None or step.name == REST_OF_LOOP else f"line {step.line}"
 
 
+def frame_name(recording: Recording, record: FrameRecord) -> str:
+    """A frame's name on screen. Only pruning treats the payload apart, so without it the first frame is "start"."""
+    return "start" if record.is_payload and not recording.pruning(record.pruning).is_on else record.name
+
+
 def line_name(recording: Recording, record: FrameRecord) -> str:
     """What a sentence calls a frame: its step's name, or its statement's line."""
     step = recording.spec(record.spec).step_of(record)
-    return step_name(step) if step and record.kind == STATEMENT else record.name
+    return step_name(step) if step and record.kind == STATEMENT else frame_name(recording, record)
 
 
 def passes_in(timeline: Timeline, record: FrameRecord) -> str:

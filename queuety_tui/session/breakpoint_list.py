@@ -29,7 +29,7 @@ class BreakpointList:
             notices.say(said, "warning")
         elif unseen:
             listed = words.listing(unseen, 2)
-            notices.say(Phrase("Remembered: break {}. {} lists the breakpoints.", listed, Action.BREAKPOINTS))
+            notices.say(Phrase("Remembered: break {}. {} lists them.", listed, Action.BREAKPOINTS))
 
     def set(self, point: Breakpoint, *, wanted: bool = True) -> None:
         """Add, replace or remove one, and remember that."""

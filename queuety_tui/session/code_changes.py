@@ -269,7 +269,7 @@ class Changes:
         if newest.gone or newest.renamed or (newest.chain and not changed):
             if not said:
                 said.append("The workflow's definition changed.")
-            said.append("Its steps are matched by name at the next step.")
+            said.append("Finished steps that still have their names are kept.")
         if self.first_stale:
             number, name = self.first_stale
             frame = f" (#{number})" if number <= self._navigation.root.last else ""
@@ -278,7 +278,7 @@ class Changes:
         elif changed and not refusal:
             said.append("The next step uses the new code.")
         if refusal:
-            said.append(Phrase("{} That needs a restart, which {} offers.", refusal, Action.RESTART))
+            said.append(Phrase("{} That needs a restart: choose {}.", refusal, Action.RESTART))
         return Notice(Phrase.join(said), "warning") if said else None
 
     def _within(self) -> StepPath:

@@ -193,7 +193,7 @@ class DebugSession:
                 debugger.open(old)
             if recording:
                 recording.close()
-            raise Refusal("{} {} lists the runs again.", error, Action.SAVED_RUNS) from None
+            raise Refusal("{} {} lists them again.", error, Action.SAVED_RUNS) from None
         self.program.worker.send(Release())
         old.close()
         if discard:

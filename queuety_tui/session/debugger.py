@@ -20,6 +20,7 @@ from queuety.records import Pruning
 from queuety_tui.common.jobs import run_slice
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.phrases import Action, Refusal
+from queuety_tui.common.wording import Nouns, nouns_for
 from queuety_tui.launch.protocol import Execute
 from queuety_tui.session.breakpoint_list import BreakpointList
 from queuety_tui.session.navigation import Navigation
@@ -55,6 +56,7 @@ class Debugger:
     ) -> None:
         self.program = program
         self.attended = attended
+        self.teaches_pruning = False  # A lesson shows what pruning is about, even in a run that has none.
         self.masking = masking or Masking()
         self.notices = Notices()
         self.breakpoints = BreakpointList(remember_for, self.notices)
@@ -83,6 +85,15 @@ class Debugger:
     @property
     def level(self) -> StackLevel:
         return self.navigation.level
+
+    @property
+    def nouns(self) -> Nouns:
+        return nouns_for(self.root.spec)
+
+    @property
+    def shows_pruning(self) -> bool:
+        """Whether the screen gives room to pruning, which it does where that is on."""
+        return self.teaches_pruning or self.recording.pruning(self.level.record.pruning).is_on
 
     @property
     def busy(self) -> bool:

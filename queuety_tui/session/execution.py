@@ -120,7 +120,7 @@ class Execution:
 
     def _died(self, exited: Exited) -> None:
         how = "was killed" if self.interrupts > 1 else ending(exited.status)
-        lost = "Its in-memory objects are lost, and the next step offers a restart. Every earlier frame is safe."
+        lost = "Its in-memory objects are lost, and the next step offers a restart. Every finished step is safe."
         self.notice = Notice(Phrase("The worker {}. {}", how, lost), "error")
         if self._program.ready and self.command.goal in ("step", "continue"):
             newest = self._recording.newest_branch()

@@ -86,7 +86,7 @@ class Navigation:
                     level.timeline.index_to(level.timeline.indexed + _FRAMES_INDEXED_PER_REDRAW)
                     yield f"Finding the keys: {level.timeline.indexed / len(level.timeline):.0%}"
                 level.catch_up(_FRAMES_PER_BATCH)
-                yield f"Reading the frames: {level.analysis.analysed / len(level.timeline):.0%}"
+                yield f"Reading the steps: {level.analysis.analysed / len(level.timeline):.0%}"
 
     # Moving it
 
@@ -119,7 +119,7 @@ class Navigation:
     def back(self) -> bool:
         """Move back by one beat. False means that the cursor is on the run's first frame."""
         level = self.level
-        if self.slow_motion and not level.merged and level.has_two_beats():
+        if self.slow_motion and not level.merged and level.prunes_after_merging():
             level.move(level.cursor, merged=True)
         elif child := self._followed_into(level.cursor):
             self.enter(child)

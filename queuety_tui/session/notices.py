@@ -23,7 +23,7 @@ class RestartNeeded(Refusal):
     """
 
     def __init__(self, reason: str, goal: Goal = "load", again: Callable[[], None] | None = None) -> None:
-        super().__init__("{} That needs a restart, which {} offers.", reason, Action.RESTART)
+        super().__init__("{} That needs a restart: choose {}.", reason, Action.RESTART)
         self.reason = reason
         self.goal: Goal = goal if goal in ("step", "continue") else "load"
         self.again = again

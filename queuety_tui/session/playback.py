@@ -91,7 +91,7 @@ class Playback:
     def back(self) -> None:
         self.halt()
         if not self._navigation.back():
-            self._notices.say(Phrase("This is the first frame. {} steps forward.", Action.STEP))
+            self._notices.say(Phrase("This is the start. {} steps forward.", Action.STEP))
 
     def continue_(self, until: str | None = None) -> None:
         """Go on to a stop, or to just before the step `until`."""
@@ -172,7 +172,7 @@ class Playback:
         self.pause()
         if self._link.execution:
             self._link.execution.interrupt()
-            said = Phrase("Interrupting the step. If it is stuck, {} again kills the worker.", Action.INTERRUPT)
+            said = Phrase("Interrupting the step. If it is stuck, {} again kills its process.", Action.INTERRUPT)
             self._notices.say(said, "warning", while_running=True)
         elif not was_working:
             self._notices.say(Phrase("No step is running. {} quits.", Action.QUIT))

@@ -170,7 +170,7 @@ class Worker:
         try:
             return self._answers.get(timeout=_SECONDS_TO_ANSWER)
         except queue.Empty:
-            return Swapped("The worker is too busy to take in the saved code.")
+            return Swapped("The program is too busy to take in the saved code.")
 
     def ask_to_quit(self, *, busy: bool) -> None:
         """Have the script unwind, through its `finally` blocks and exit handlers."""
@@ -220,7 +220,7 @@ class Worker:
                     case _:
                         self._post(event)
         self._gone.wait()
-        self._answers.put(Swapped("The worker has ended."))
+        self._answers.put(Swapped("The program has ended."))
         self._post(Exited(self._process.returncode, self._overflow.last_words()))
 
     def _take(self, frame: int, data: bytes) -> None:

@@ -154,7 +154,7 @@ class Program:
         if not self.can_restart:
             raise Refusal(
                 "That needs a restart, in which {} would signal or resume a recorded run a second time. "
-                "{} quits, and every frame is kept.",
+                "{} quits, and the recording is kept.",
                 self.launch.title,
                 Action.QUIT,
             )

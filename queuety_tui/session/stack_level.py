@@ -123,9 +123,9 @@ class StackLevel:
 
     def move(self, number: int, *, merged: bool = False) -> None:
         self.cursor = max(0, min(number, self.last))
-        self.merged = merged and self.has_two_beats()
+        self.merged = merged and self.prunes_after_merging()
 
-    def has_two_beats(self) -> bool:
+    def prunes_after_merging(self) -> bool:
         record = self.record
         pruning = self.timeline.recording.pruning(record.pruning)
         return self.timeline.counts(record) and pruning.is_on

@@ -105,7 +105,7 @@ class WorkerLink:
             raise Refusal(
                 "The run is {}. {} goes to its start, and {} runs a step again on a new branch.",
                 self._navigation.root.timeline.status(),
-                Action.FIRST_FRAME,
+                Action.START,
                 Action.RERUN,
             )
 
@@ -210,7 +210,7 @@ class WorkerLink:
             fork = navigation.recording.branch(navigation.branch)
             if fork.parent is not None and navigation.recording.drop_if_unused(fork.id):
                 navigation.show_branch(fork.parent, min(fork.at + 1, navigation.recording.length(fork.parent) - 1))
-            self._notices.say("You left pdb, so the step has no frame.")
+            self._notices.say("You left pdb, so the step was not recorded.")
             return execution
         if following:
             self._come_to_rest(execution, stepped=before != (navigation.level, navigation.level.last))

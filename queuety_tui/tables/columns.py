@@ -72,6 +72,10 @@ def values_of(cells: Cells, rows: Sequence[int] | None = None) -> ColumnValues:
     return _ArrowValues(cells.arrow if rows is None else cells.arrow.take(comparing.arrow_rows(rows)))
 
 
+def count_missing(cells: Cells) -> int:
+    return sum(missing_flags(cells.values)) if cells.arrow is None else int(cells.arrow.null_count)
+
+
 class ColumnValues:
     """A column's cells as a Python list."""
 

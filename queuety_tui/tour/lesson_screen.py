@@ -46,6 +46,7 @@ class LessonScreen(OpenedScreen):
     ) -> None:
         super().__init__(debugger, resources)
         debugger.link.asks_before_restart = False  # A lesson's program is ours, and has no effects to lose.
+        debugger.teaches_pruning = True
         self.walk = Walk(lesson, debugger)
         self._number = number
         self._total = total

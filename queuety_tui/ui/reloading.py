@@ -166,7 +166,7 @@ def ask_to_restart(screen: Workspace, needed: RestartNeeded) -> None:
             "The top level runs again, and so does every step of the dispatches before this one, side effects "
             "included, because --dispatch does not record them."
         )
-    intro = Phrase.join([needed.reason, Phrase(loss, _LOST), again, "Every frame is kept."])
+    intro = Phrase.join([needed.reason, Phrase(loss, _LOST), again, "The recording is kept."])
 
     def chosen(from_start: bool | None) -> None:
         if from_start is not None:

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
     from queuety_tui.ui.map.pane import MapView
     from queuety_tui.ui.time.pane import TimeView
 
+_VERY_WIDE = 160  # From this width on there is room for a third pane beside the steps and the state.
+
 
 class Stage(Container):
     """A view is made when it is first shown. While it is not on show, nothing is drawn or worked out for it."""
@@ -42,8 +44,10 @@ class Stage(Container):
         self._steps = steps
         self._state = state
         self._damaged: Timeline | None = None  # The map shows as much of this as could be read.
-        self._preview = Preview(state)
-        self._lower = Horizontal(self.trace, *lower, id="lower")
+        self.wants_preview = True
+        self._preview = Preview(state, id="value")
+        self._lower_preview = Preview(state, id="lower-value")
+        self._lower = Horizontal(self.trace, *lower, self._lower_preview, id="lower")
         super().__init__(Horizontal(steps, state, self._preview, id="panes"), self._lower)
 
     @cached_property
@@ -83,10 +87,22 @@ class Stage(Container):
         self.view = view
         self.set_class(view == "Map", "map")
         self.set_class(view == "Time", "time")
-        self.on_resize()
+        self.fit_previews()
 
     def on_resize(self) -> None:
-        self._preview.fit_in(may_show=self.view == "State")
+        self.fit_previews()
+
+    @property
+    def has_preview(self) -> bool:
+        return self._preview.display or self._lower_preview.display
+
+    def fit_previews(self) -> None:
+        """The preview stands beside the state if there is room, and otherwise where a chart of pruning would."""
+        is_wanted = self.wants_preview and self.view == "State"
+        is_very_wide = self.app.size.width >= _VERY_WIDE
+        has_room_below = self.has_class("wide") and not self.has_class("pruning")
+        self._preview.display = is_wanted and is_very_wide
+        self._lower_preview.display = is_wanted and has_room_below and not is_very_wide
 
     def close_trace(self) -> None:
         self.trace.trace = None
@@ -111,6 +127,8 @@ class Stage(Container):
         self._steps.traced = trace.frames if trace else ()
 
     def follow(self) -> None:
+        self.set_class(self._debugger.shows_pruning, "pruning")
+        self.fit_previews()
         trace = self.trace.trace
         self.trace.follow()
         if self.view == "Map":

@@ -46,7 +46,9 @@ class Workspace(Screen[None]):
         self.sought = ""  # The text that was last looked for.
         self.steps = StepsList(debugger, id="steps", classes="pane")
         self.state = StateTree(self.masking, id="state", classes="pane")
-        self.detail = Detail(debugger, self.steps, self.state, self.go, id="detail", classes="pane")
+        self.detail = Detail(
+            debugger, self.steps, self.state, self.go, lambda: self.stage.has_preview, id="detail", classes="pane"
+        )
         self._drawn: tuple[object, ...] = ()  # The position whose state is on show.
 
     # The panes
@@ -91,7 +93,7 @@ class Workspace(Screen[None]):
         if level.is_ahead:
             self.forget_drawing()
             indexed = level.timeline.indexed / level.cursor
-            self.state.border_subtitle = Text(f"Reading the frames: {indexed:.0%}", "running")
+            self.state.border_subtitle = Text(f"Reading the steps: {indexed:.0%}", "running")
         else:
             self.draw_values()
 
@@ -100,6 +102,7 @@ class Workspace(Screen[None]):
         self.stage.follow()
         if (level, level.cursor, level.merged) != self._drawn:
             self._drawn = (level, level.cursor, level.merged)
+            self.state.shows_pruning = self.debugger.shows_pruning
             self.state.display_state(level.snapshot, merged=level.merged)
             self._label_state()
             self.detail.arrived()
@@ -107,16 +110,19 @@ class Workspace(Screen[None]):
     def _label_state(self) -> None:
         level = self.debugger.level
         record = level.record
-        what = "Variables" if self.debugger.navigation.is_script else "State"
+        what = self.debugger.nouns.state.capitalize()
+        shows_pruning = self.debugger.shows_pruning
         when = f"{what} after {line_name(self.debugger.recording, record)}"
         if record.error:
             when += ", which failed"
         if record.is_start:
-            when = "State: the payload" if record.is_payload else f"{what}: {record.name}"
-        if self.debugger.navigation.slow_motion and level.has_two_beats():
+            when = f"{what}: {record.name}"
+        if record.is_payload:
+            when = "State: the payload" if shows_pruning else "State at the start"
+        if self.debugger.navigation.slow_motion and level.prunes_after_merging():
             when = f"{record.name}: {'merged, not yet pruned' if level.merged else 'merged and pruned'}"
         self.state.border_title = Text(printable(when))
-        bars = sparkline(level.timeline.sizes, level.cursor + 1, 24) if level.cursor else ""
+        bars = sparkline(level.timeline.sizes, level.cursor + 1, 24) if level.cursor and shows_pruning else ""
         self.state.border_subtitle = Text.assemble("size ", (bars, "window")) if bars else None
 
     # Acting

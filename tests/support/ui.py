@@ -16,10 +16,12 @@ from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.app import QueuetyApp
+from queuety_tui.ui.main.keymap import BY_ID
 from queuety_tui.ui.main.screen import DebuggerScreen
 from queuety_tui.ui.state.pane import StateTree
-from queuety_tui.ui.state.preview import Preview
 from tests.support.command import write_workflow
+
+_WITHOUT_A_KEY = {command.label: command.id for command in BY_ID.values() if not command.key}
 
 
 class Ui:
@@ -65,9 +67,13 @@ class Ui:
         return " ".join(self.text().splitlines()[0].split())
 
     async def press(self, *keys):
-        """Press each key, and wait for whatever it set going."""
+        """Press each key, and wait for whatever it set going. A command that has no key is given by its name."""
         for key in keys:
-            await self.pilot.press(key)
+            if key in _WITHOUT_A_KEY:
+                await self.screen.run_action(f"command({_WITHOUT_A_KEY[key]!r})")
+                await self.pilot.pause()
+            else:
+                await self.pilot.press(key)
             await self.settle()
 
     async def type(self, text):
@@ -97,11 +103,8 @@ class Ui:
 
 def _is_at_work(widget):
     """Pins are left out, since one may never end. A test waits for the result that it expects."""
-    match widget:
-        case StateTree():
-            return widget.is_comparing
-        case Preview():
-            return bool(widget._reading.progress)
+    if isinstance(widget, StateTree):
+        return widget.is_comparing
     return getattr(widget, "busy", False)
 
 

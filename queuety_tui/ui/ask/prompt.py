@@ -22,6 +22,7 @@ from queuety_tui.asking.messages import Goal
 from queuety_tui.asking.source import Source
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_block
+from queuety_tui.common.wording import line_name
 from queuety_tui.session.questions import Result, Task
 from queuety_tui.ui.ask.results import one_line
 from queuety_tui.ui.dialogs.dialog import Dialog
@@ -36,7 +37,7 @@ _ATTRIBUTE = re.compile(rf"({_PATH})\.(\w*)$")
 _NAME = re.compile(r"""(?<![\w.)\]"'])(?:[^\W\d]\w*)?$""")
 _LONGEST = 300  # Only so much of the text before the cursor is looked at.
 
-_INTRO = 'Python, with keys as names: len(before["rows"]) - len(rows)'
+_INTRO = 'Python, with {}s as names: len(before["rows"]) - len(rows)'
 _FITS = 68  # A longer result opens in a viewer.
 _PRINTED_LINES = 4
 _PROBLEM_CHARACTERS = 400
@@ -98,7 +99,7 @@ class AskPrompt(Dialog[None]):
         self._questions = screen.debugger.questions
         self._snapshot = screen.debugger.level.snapshot  # A run may go on beneath, and the question stays here.
         record = self._snapshot.record
-        super().__init__(f"Ask #{record.number} {record.name}")
+        super().__init__(f"Ask #{record.number} {line_name(screen.debugger.recording, record)}")
         self._keys = self._snapshot.keys()
         self._input = Input(printable(text), select_on_focus=False)
         self._input.cursor_blink = False
@@ -115,7 +116,8 @@ class AskPrompt(Dialog[None]):
         return self._pending is not None
 
     def body(self) -> Iterable[Widget]:
-        return Paragraphs(lambda page: page.say(_INTRO, style="dim")), self._input, self._matches, self._answer
+        intro = _INTRO.format(self._under.debugger.nouns.key)
+        return Paragraphs(lambda page: page.say(intro, style="dim")), self._input, self._matches, self._answer
 
     def on_mount(self) -> None:
         self.on_input_changed()

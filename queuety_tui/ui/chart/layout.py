@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from queuety.analysis import Analysis, KeyEvent, WhatIf
 from queuety.recording import Timeline
+from queuety_tui.common.wording import Nouns, nouns_for
 from queuety_tui.ui.widgets.rows import scroll_to_show
 
 _FRAME = attrgetter("frame")
@@ -45,6 +46,17 @@ class Subject(NamedTuple):
     def predicted(cls, timeline: Timeline, prediction: WhatIf) -> Subject:
         timeline.index_to(prediction.length)
         return cls(timeline, prediction.length, cache(prediction.story), prediction.sizes, prediction.unpruned_sizes)
+
+    @property
+    def nouns(self) -> Nouns:
+        return nouns_for(self.timeline.recording.spec(self.timeline[0].spec))
+
+    @property
+    def has_pruning(self) -> bool:
+        """Whether pruning is on at its end, or has made any difference."""
+        last = self.length - 1
+        is_on = self.timeline.recording.pruning(self.timeline[last].pruning).is_on
+        return is_on or self.sizes[last] < self.unpruned_sizes[last]
 
     @property
     def key_count(self) -> int:

@@ -49,8 +49,7 @@ class ChartView(Widget):
             chart.row = old.row
             chart.frame = old.frame
             chart.scroll(old.top, old.left)
-        else:
-            self.border_subtitle = legend(subject)
+        self.border_subtitle = legend(subject)
         if frame is not None:
             if row is None:
                 row = subject.row_for(min(frame, subject.length - 1))
@@ -135,23 +134,23 @@ class ChartGlance(ChartView):
 
 class ChartExplorer(ChartView, can_focus=True):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1, 0)", "The key above", key_display="↑ k"),
-        Binding("down,j", "move(1, 0)", "The key below", key_display="↓ j"),
-        Binding("left,h", "move(0, -1)", "The frame before", key_display="← h"),
-        Binding("right,l", "move(0, 1)", "The frame after", key_display="→ l"),
-        Binding("s", "step(1)", "The next frame, and the key that it wrote"),
-        Binding("S", "step(-1)", "The previous frame, and the key that it wrote"),
-        Binding("]", "event(1)", "This key's next event", key_display="]"),
-        Binding("[", "event(-1)", "This key's previous event", key_display="["),
+        Binding("up,k", "move(-1, 0)", "The row above", key_display="↑ k"),
+        Binding("down,j", "move(1, 0)", "The row below", key_display="↓ j"),
+        Binding("left,h", "move(0, -1)", "The step before", key_display="← h"),
+        Binding("right,l", "move(0, 1)", "The step after", key_display="→ l"),
+        Binding("s", "step(1)", "The next step, and what it wrote"),
+        Binding("S", "step(-1)", "The previous step, and what it wrote"),
+        Binding("]", "event(1)", "This row's next event", key_display="]"),
+        Binding("[", "event(-1)", "This row's previous event", key_display="["),
         Binding("pageup", "page(-1, 0)", "A page up", key_display="PgUp"),
         Binding("pagedown", "page(1, 0)", "A page down", key_display="PgDn"),
         Binding("shift+left,H", "page(0, -1)", "A page to the left", key_display="H"),
         Binding("shift+right,L", "page(0, 1)", "A page to the right", key_display="L"),
-        Binding("home,g", f"move({-FAR}, 0)", "The first key", key_display="g"),
-        Binding("end,G", f"move({FAR}, 0)", "The last key", key_display="G"),
-        Binding("<", f"step({-FAR})", "The first frame", key_display="<"),
-        Binding(">", f"step({FAR})", "The last frame", key_display=">"),
-        Binding("enter", "choose", "Go to this frame, with this key selected", key_display="Enter"),
+        Binding("home,g", f"move({-FAR}, 0)", "The first row", key_display="g"),
+        Binding("end,G", f"move({FAR}, 0)", "The last row", key_display="G"),
+        Binding("<", f"step({-FAR})", "The start", key_display="<"),
+        Binding(">", f"step({FAR})", "The last step", key_display=">"),
+        Binding("enter", "choose", "Go to this step, with this value selected", key_display="Enter"),
     ]
 
     class Moved(Message):

@@ -17,6 +17,7 @@ from queuety.records import LiveKey, PrunedKey
 from queuety_tui.common.jobs import Job
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import line_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.chart.layout import Subject, first_event_from
 from queuety_tui.ui.chart.pane import ChartExplorer, ChartView
@@ -27,7 +28,7 @@ from queuety_tui.ui.widgets.rows import Page, fit, sparkline
 from queuety_tui.ui.widgets.view_bar import View, ViewBar, view_after
 
 _DID = {
-    "payload": "came with the payload",
+    "payload": "was there at the start",
     "earlier": "was there when the export's events begin",
     "written": "was written",
     "changed": "was changed",
@@ -37,7 +38,7 @@ _DID = {
     "read": "was read",
     "pruned": "was pruned",
     "deleted": "was deleted",
-    "missed": "was asked for too late",
+    "missed": "was read after it was pruned",
 }
 _APPENDED = {"written": "was appended to", "changed": "was appended to"}
 
@@ -50,14 +51,16 @@ _HINTS = [
     Hint("]", "Next event"),
     Hint("/", "Find"),
     Hint("L", "Page right"),
-    Hint("<", "First frame"),
-    Hint(">", "Last frame"),
+    Hint("<", "Start"),
+    Hint(">", "End"),
 ]
 
 
 def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
     if not subject.key_count:
-        page.say(Phrase("There are no keys yet. `Esc` goes back, and `s` runs a step."))
+        page.say(
+            Phrase("There are no {}s yet. `Esc` goes back, and `s` runs a {}.", subject.nouns.key, subject.nouns.step)
+        )
         return
     key = subject.key(row)
     story = subject.story(key)
@@ -78,7 +81,7 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
     size = subject.sizes[frame]
     unpruned = subject.unpruned_sizes[frame]
     against = f", against {words.size(unpruned)} unpruned" if unpruned > size else ""
-    page.say(f"The state is {words.size(size)}{against}.", style="dim")
+    page.say(f"The {subject.nouns.key}s hold {words.size(size)} in all{against}.", style="dim")
     _explain_memory(page, subject, frame)
 
 
@@ -117,11 +120,9 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
     """It closes with the cell to go to, or the view to turn to."""
 
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("/", "find", "Find a key", key_display="/"),
+        Binding("/", "find", "Find a row by its name", key_display="/"),
         Binding("z", "fit", "Fit the whole run, or zoom in again"),
-        Binding("v", "turn(1)", "The next view"),
-        Binding("V", "turn(-1)", "The previous view"),
-        Binding("M", "map", "The map"),
+        Binding("v", "next_view", "The next view"),
     ]
 
     def __init__(self, debugger: Debugger, key: str | None) -> None:
@@ -138,11 +139,12 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
 
     def subject(self) -> tuple[Text, Text]:
         pruning = self._debugger.recording.pruning(self._debugger.level.record.pruning)
-        is_worth_saying = pruning.is_on or not self._debugger.navigation.is_script
-        return run_title(self._debugger), Text(printable(describe_pruning(pruning)) if is_worth_saying else "", "dim")
+        return run_title(self._debugger), Text(
+            printable(describe_pruning(pruning)) if self._debugger.shows_pruning else "", "dim"
+        )
 
     def on_mount(self) -> None:
-        self._largest.border_title = Text("Largest keys")
+        self._largest.border_title = Text(f"Largest {self._debugger.nouns.key}s")
         self._follow()
 
     def on_chart_explorer_moved(self) -> None:
@@ -159,11 +161,8 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
         if chart := self._view.chart:
             self._view.action_step(message.frame - chart.frame)
 
-    def action_turn(self, by: int) -> None:
-        self.finish(view_after("Lifetimes", by))
-
-    def action_map(self) -> None:
-        self.finish("Map")
+    def action_next_view(self) -> None:
+        self.finish(view_after("Lifetimes", 1))
 
     def action_fit(self) -> None:
         self._view.switch_zoom()
@@ -177,14 +176,14 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
             alike = (key for key in keys if text.casefold() in key.casefold())
             found = text if text in keys else next(alike, None)
             if found is None:
-                raise QueuetyError("No key has that in its name.")
+                raise QueuetyError(f"No {chart.subject.nouns.key} has that in its name.")
             return Answer(keys.index(found), key_name(found))
 
         def answered(answer: Answer[int] | None) -> None:
             if answer:
                 self._view.select(answer.value, chart.frame)
 
-        self.app.push_screen(Prompt("Find a key", "Part of its name:", read, "Find"), answered)
+        self.app.push_screen(Prompt(f"Find a {chart.subject.nouns.key}", "Part of its name:", read, "Find"), answered)
 
     def _follow(self) -> None:
         """The run goes on beneath, and the chart grows with it."""
@@ -203,19 +202,21 @@ class ChartScreen(FullScreen[ChartView.Chosen | View]):
         else:
             was_at_end = old.frame == old.subject.length - 1
             self._view.show(subject, level.last if was_at_end and level.last > old.frame else None)
+        nouns = subject.nouns
         largest = level.analysis.largest_keys
         self._largest.show(lambda page: list_largest(page, largest))
         self._view.border_title = Text(
-            f"{words.plural(subject.key_count, 'key')} over {words.plural(subject.length, 'frame')}"
+            f"{words.plural(subject.key_count, nouns.key)} over {words.plural(subject.length - 1, nouns.step)}"
         )
         self._explain()
         if debugger.busy or debugger.written_elsewhere():
             self.set_timer(_FOLLOW_SECONDS, self._follow)
         elif level.last == 0 and debugger.program:
-            self.say(Phrase("No step has run yet. `Esc` goes back, and `c` runs the workflow."), "dim")
+            self.say(Phrase("No {} has run yet. `Esc` goes back, and `c` runs the {}.", nouns.step, nouns.run), "dim")
 
     def _explain(self) -> None:
         if chart := self._view.chart:
             self._views.follow("Lifetimes", chart.frame, chart.subject.length - 1)
-            self._cell.border_title = Text(printable(f"At {chart.subject.timeline[chart.frame].name} (#{chart.frame})"))
+            name = line_name(self._debugger.recording, chart.subject.timeline[chart.frame])
+            self._cell.border_title = Text(printable(f"At {name} (#{chart.frame})"))
             self._cell.show(lambda page: explain_cell(page, chart.subject, chart.row, chart.frame))

@@ -12,6 +12,7 @@ from rich.text import Text
 from queuety import words
 from queuety.analysis import KeyEvent
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import frame_name
 from queuety_tui.ui.chart.layout import Chart, Subject, first_event_from
 from queuety_tui.ui.widgets.rows import fit_cells
 
@@ -46,8 +47,8 @@ def legend(subject: Subject) -> Text:
     marks = [(_MARKS["written"], "written"), (_ALIVE, "alive")]
     if reads_known:
         marks.append((_MARKS["read"], "read"))
-    if not subject.timeline.recording.spec(subject.timeline[0].spec).is_script:
-        marks += [(_MARKS["pruned"], "pruned"), (_MARKS["missed"], "asked for too late")]
+    if subject.has_pruning:
+        marks += [(_MARKS["pruned"], "pruned"), (_MARKS["missed"], "read after pruning")]
     parts = [Text.assemble(mark, f" {meaning}") for mark, meaning in marks]
     if not reads_known:
         parts.append(Text("reads unknown", "dim"))
@@ -90,10 +91,11 @@ class ChartLines:
             start = (frame - chart.left) * chart.column_width
             width = min(chart.column_width * chart.name_lines - 1, chart.room - start)
             record = self._subject.timeline[frame]
+            name = frame_name(self._subject.timeline.recording, record)
             style = "cursor" if frame == chart.frame else "dim"
             if record.error:
                 style = "error"
-            strokes += [_blank(start - x), (fit_cells(printable(record.name)[:80], width), style, "")]
+            strokes += [_blank(start - x), (fit_cells(printable(name)[:80], width), style, "")]
             x = start + width
         return strokes
 
@@ -230,8 +232,8 @@ class ChartLines:
         margin = self._chart.margin
         last = self._chart.graph_lines - 1
         if line == last:
-            return [(" █", "window", ""), (" state".ljust(margin - 2), "dim", "")]
-        if line == last - 1:
+            return [(" █", "window", ""), (f" {self._subject.nouns.state}".ljust(margin - 2), "dim", "")]
+        if line == last - 1 and self._subject.has_pruning:
             return [_blank(1), ("░", "shade", "shade.under"), (" unpruned".ljust(margin - 2), "dim", "")]
         if line == 0:
             return [(f"{words.size(peak)} ┐ ".rjust(margin), "faint", "")]

@@ -11,7 +11,7 @@ from textual.message import Message
 from queuety import QueuetyError, words
 from queuety.values import ENGINE_KEYS
 from queuety_tui.asking.expression import Expression
-from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.common.wording import did_you_mean
 from queuety_tui.launch.breakpoints import Breakpoint, When
@@ -22,9 +22,9 @@ from queuety_tui.ui.widgets.rows import spread
 from queuety_tui.ui.workspace import Workspace
 
 _WATCHES: dict[When, str] = {
-    "written": "a step writes it, even the same value",
+    "written": "a {} writes it, even the same value",
     "changed": "it is added, or gets another value",
-    "read": "a step asks for it",
+    "read": "a {} reads it",
     "pruned": "it leaves the window",
 }
 
@@ -32,14 +32,20 @@ _WATCHES: dict[When, str] = {
 def on_step(screen: Workspace) -> None:
     name = screen.steps.view.break_target(screen.steps.row)
     if name is None:
-        raise Refusal("No step follows this frame. Select one in the Steps pane, which `Tab` reaches.")
+        raise Refusal(
+            "No {} comes after this. Select one on the left, which `Tab` reaches.", screen.debugger.nouns.step
+        )
     _toggle(screen, Breakpoint("step", name))
 
 
 def on_key(screen: Workspace) -> None:
     key = screen.state.node.path[0]
     if not isinstance(key, str) or key in ENGINE_KEYS:
-        raise QueuetyError("Select one of the run's own keys first. For one that is not written yet: L, then w.")
+        raise Refusal(
+            "Select a {} first. For one that is not written yet, choose {}, then `w`.",
+            screen.debugger.nouns.key,
+            Action.BREAKPOINTS,
+        )
     _choose_watch(screen, key)
 
 
@@ -57,6 +63,7 @@ class _Breakpoints(Menu[Breakpoint]):
 
     def __init__(self, screen: Workspace) -> None:
         self._under = screen
+        self._nouns = screen.debugger.nouns
         self._steps = {path[-1] for path, _ in screen.debugger.root.spec.walk()}
         super().__init__("Breakpoints", [], self._row, [])
         self.update()
@@ -65,14 +72,21 @@ class _Breakpoints(Menu[Breakpoint]):
         points = self._under.debugger.breakpoints.points
         self.offer(points)
         self.list.display = bool(points)
-        intro = Phrase("`c` and `C` stop at these, and at a failure or a pruned read.")
+        intro = Phrase("`c` and `C` stop at these, and wherever something goes wrong.")
         empty = Phrase(
-            "There are none. On the main screen, `b` breaks before a step, and `w` watches the selected key."
+            "There are none. On the main screen, `b` breaks before a {}, and `w` watches the selected {}.",
+            self._nouns.step,
+            self._nouns.key,
         )
         self.intro.show(lambda page: page.say(intro if points else empty, "\n", style="dim"))
         hints = [Hint("space", "On/off", "Space"), Hint("D", "Delete")] if points else []
         self.keys.offer(
-            [*hints, Hint("c", "Add a condition"), Hint("w", "Watch a key"), Hint("escape", "Close", "Esc")]
+            [
+                *hints,
+                Hint("c", "Add a condition"),
+                Hint("w", f"Watch a {self._nouns.key}"),
+                Hint("escape", "Close", "Esc"),
+            ]
         )
         if points:
             self.list.focus()
@@ -95,14 +109,14 @@ class _Breakpoints(Menu[Breakpoint]):
 
         def read(text: str) -> Answer[Breakpoint]:
             unknown = [key for key in Expression(text).likely_keys if key not in keys]
-            doubt = _doubt(unknown, keys, "so it must be a global or a later key")
+            doubt = self._doubt(unknown, keys, f"so it must be a global or a later {self._nouns.key}")
             return Answer(Breakpoint("condition", text.strip()), doubt or "It is valid Python.")
 
         def answered(answer: Answer[Breakpoint] | None) -> None:
             if answer:
                 self._set(answer.value)
 
-        intro = 'A Python expression. Keys are names, or state["a key"]: len(rows) > 100'
+        intro = f"A Python expression, which can use any {self._nouns.key} by its name: len(rows) > 100"
         self.app.push_screen(Prompt("Break when", intro, read, "Add"), answered)
 
     def action_add_key(self) -> None:
@@ -110,20 +124,28 @@ class _Breakpoints(Menu[Breakpoint]):
 
         def read(text: str) -> Answer[str]:
             if not text or text in ENGINE_KEYS:
-                raise QueuetyError("Type the name of one of the run's own keys.")
-            return Answer(text, "" if text in keys else _doubt([text], keys, "and nothing stops until one is"))
+                raise QueuetyError(f"Type the name of one of your {self._nouns.key}s.")
+            return Answer(text, "" if text in keys else self._doubt([text], keys, "and nothing stops until one is"))
 
         def answered(answer: Answer[str] | None) -> None:
             if answer:
                 self.finish(None)
                 _choose_watch(self._under, answer.value)
 
-        self.app.push_screen(Prompt("Watch a key", "Its name. It need not be written yet.", read, "Next"), answered)
+        self.app.push_screen(
+            Prompt(f"Watch a {self._nouns.key}", "Its name. It need not be written yet.", read, "Next"), answered
+        )
 
     def _set(self, point: Breakpoint, *, wanted: bool = True) -> None:
         with self._under.acting() as debugger:
             _set(debugger, point, wanted=wanted)
         self.update()
+
+    def _doubt(self, unknown: list[str], keys: set[str], rest: str) -> str:
+        if not unknown:
+            return ""
+        said = f"No {self._nouns.key} has been named {words.listing(unknown, 3)} so far, {rest}."
+        return said + did_you_mean(unknown[0], keys)
 
     def _row(self, point: Breakpoint, width: int) -> Text:
         mark = ("● ", "error") if point.enabled else ("○ ", "dim")
@@ -140,7 +162,7 @@ class _Breakpoints(Menu[Breakpoint]):
 def _choose_watch(screen: Workspace, key: str) -> None:
     def draw(when: When, width: int) -> Text:
         mark = ("● ", "error") if Breakpoint(when, key) in screen.debugger.breakpoints.points else "  "
-        return Text.assemble(mark, (f"{when:<9}", "key"), (_WATCHES[when], "dim"))
+        return Text.assemble(mark, (f"{when:<9}", "key"), (_WATCHES[when].format(screen.debugger.nouns.step), "dim"))
 
     def chosen(when: When | None) -> None:
         if when:
@@ -156,7 +178,7 @@ def _toggle(screen: Workspace, point: Breakpoint) -> None:
     debugger = screen.debugger
     wanted = point not in debugger.breakpoints.points
     debugger.notices.say(
-        Phrase("`c` and `C` stop {}. `L` lists the breakpoints.", point)
+        Phrase("`c` and `C` stop {}. {} lists them all.", point, Action.BREAKPOINTS)
         if wanted
         else f"Cleared the breakpoint {point}."
     )
@@ -176,10 +198,3 @@ def _keys(debugger: Debugger) -> set[str]:
     for level in debugger.navigation.levels:
         level.timeline.index_to(level.last + 1)
     return {key for level in debugger.navigation.levels for key in level.timeline.order}
-
-
-def _doubt(unknown: list[str], keys: set[str], rest: str) -> str:
-    if not unknown:
-        return ""
-    said = f"No key has been named {words.listing(unknown, 3)} so far, {rest}."
-    return said + did_you_mean(unknown[0], keys)

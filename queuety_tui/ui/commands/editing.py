@@ -40,12 +40,14 @@ def edit(screen: Workspace) -> None:
 def add(screen: Workspace) -> None:
     snapshot = _editable(screen.debugger).level.snapshot
 
+    noun = screen.debugger.nouns.key
+
     def read(key: str) -> Answer[str]:
         if not key:
-            raise QueuetyError("Type the key's name.")
+            raise QueuetyError(f"Type the {noun}'s name.")
         if snapshot.live_key(key):
-            raise Refusal("The state has that key. Select it, and `e` edits it.")
-        encode_input({key: None}, "The key")
+            raise Refusal("That {} exists. Select it, and `e` edits it.", noun)
+        encode_input({key: None}, f"The {noun}")
         return Answer(key)
 
     def answered(answer: Answer[str] | None) -> None:
@@ -53,7 +55,7 @@ def add(screen: Workspace) -> None:
             _ask(screen, (answer.value,), None, "", comparing.ABSENT)
 
     intro = "Its name, without quotes. To add inside a value, edit that value with e."
-    screen.app.push_screen(Prompt("Add a key", intro, read, "Next"), answered)
+    screen.app.push_screen(Prompt(f"Add a {noun}", intro, read, "Next"), answered)
 
 
 def delete(screen: Workspace) -> None:
@@ -61,7 +63,7 @@ def delete(screen: Workspace) -> None:
     debugger = screen.debugger
     key = str(path[0])
     if debugger.level.snapshot.live_key(key) is None or screen.state.node.mark == "-":
-        raise Refusal("{} is not in the state at this frame. `e` puts it back.", format_path(path))
+        raise Refusal("{} is not there at this step. `e` puts it back.", format_path(path))
     _branch(debugger, f"Deleted {format_path(path)}", path, stored, values.REMOVED)
 
 
@@ -172,7 +174,7 @@ def _branch(debugger: Debugger, done: str, path: Path, stored: Value | None, mem
         debugger.fork(at, assign={key: debugger.recording.values.edited(stored, path, member) if stored else member})
     step = debugger.level.upcoming.step
     following = step_name(step) if step else debugger.level.record.next
-    onwards = Phrase("`s` runs {} on it", following) if following else "No step follows this frame"
+    onwards = Phrase("`s` runs {} on it", following) if following else "Nothing is left to run"
     debugger.notices.say(
         Phrase("{} on {}; {} is kept. {}.", done, branch_name(debugger.branch), branch_name(old), onwards), "good"
     )

@@ -22,7 +22,7 @@ def _branch(screen: Workspace, choice: WhatIfChoice) -> None:
         affected = choice.first_affected()
         debugger.fork(choice.level.last if affected is None else affected - 1, pruning=choice.setting)
         if affected is None:
-            where = "It keeps every frame, since no recorded read is affected."
+            where = "It keeps every step, since no recorded read is affected."
         else:
             where = f"It stops just before {choice.timeline[affected].name}, the first step to miss a key, then or now."
         onwards = Phrase(" `c` runs on from here.") if debugger.root.timeline[-1].next else ""

@@ -85,4 +85,4 @@ def _place_to_open(screen: Workspace) -> tuple[Path, int]:
         return Path(listing.source.file), listing.failed_line or listing.source.line
     if debugger.program:
         return debugger.program.launch.file.absolute(), 1
-    raise Refusal("This frame has no code to open. Select a step in the Steps pane, which `Tab` reaches.")
+    raise Refusal("There is no code to open here. Select a step in the Steps pane, which `Tab` reaches.")

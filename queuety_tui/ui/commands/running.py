@@ -9,7 +9,7 @@ from rich.text import Text
 
 from queuety import values, words
 from queuety.values import parse_typed
-from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name, line_name
 from queuety_tui.launch.protocol import HotFunction
@@ -34,7 +34,7 @@ def rerun(screen: Workspace, *, under_pdb: bool = False, profile: bool = False) 
         number = debugger.leave_to_run_again()
         level = debugger.level
     elif row.what in ("skipped", "line") or (row.what == "upcoming" and row.index != level.upcoming.index):
-        raise Refusal("That step has not run. `t` runs up to it.")
+        raise Refusal("That {} has not run. `t` runs up to it.", screen.debugger.nouns.step)
     # At the live end, pdb takes up a failed step where it stands, so its parts that succeeded do not run again.
     if under_pdb and number == level.last and debugger.navigation.is_live(level):
         record = level.timeline[number]
@@ -54,7 +54,7 @@ def pdb(screen: Workspace) -> None:
 def skip(screen: Workspace) -> None:
     execution = screen.debugger.link.execution
     if not (execution and execution.sleep):
-        raise Refusal("`z` skips a delay or a backoff, and none is counting down.")
+        raise Refusal("No step is waiting, so there is nothing to skip.")
     execution.skip()
 
 
@@ -80,7 +80,7 @@ def cancel(screen: Workspace) -> None:
                 screen.detail.tab = "Step"
                 debugger.cancel()
 
-    question = "This branch will end, and the workflow's on_cancel handler, if it has one, will run. Its frames stay."
+    question = "This branch will end, and the workflow's on_cancel handler, if it has one, will run. Its history stays."
     if screen.debugger.root.spec.has_undo:
         question = f"The completed steps will be undone, newest first. {question}"
     screen.app.push_screen(Confirm("Cancel the run?", question, "Cancel the run"), confirmed)
@@ -109,7 +109,7 @@ def ask_for_signal(screen: Workspace) -> None:
 
     intro = Phrase("The run is waiting. Type its data as JSON, such as {}.", '{"ok": true}')
     if screen.debugger.link.can_finish:
-        intro = Phrase.join([intro, Phrase("To leave that to the script, press `Esc` and then `F`.")])
+        intro = Phrase.join([intro, Phrase("To leave that to the script, press `Esc`, and choose {}.", Action.RETURN)])
     screen.app.push_screen(
         Prompt(f"Signal: {name}", intro, read, "Send", _earlier_answer(screen.debugger, name)), answered
     )

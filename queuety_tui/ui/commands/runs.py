@@ -8,7 +8,7 @@ from queuety import words
 from queuety.analysis import Pair
 from queuety.records import Branch
 from queuety_tui.common import saved_runs
-from queuety_tui.common.phrases import Phrase, Refusal
+from queuety_tui.common.phrases import Action, Phrase, Refusal
 from queuety_tui.common.saved_runs import SavedRun
 from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
@@ -83,7 +83,7 @@ def _choose(screen: Workspace, runs: list[SavedRun], escape: str) -> None:
                     )
                 )
 
-    intro = Phrase("No step runs again unless you ask for it. `O` opens this list at any time.")
+    intro = Phrase("No step runs again unless you ask for it. {} opens this list at any time.", Action.SAVED_RUNS)
     first_free = next((index for index, run in enumerate(runs) if run not in in_use), 0)
     hints = [Hint("enter", "Go on with it", "Enter")]
     menu = Menu("Go on with an earlier run?", runs, draw, hints, intro=intro, selected=first_free, escape=escape)

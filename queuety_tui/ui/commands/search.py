@@ -111,7 +111,7 @@ def find(screen: Workspace) -> None:
                 screen.sought = answer.value
                 _seek(screen, 0)
 
-    where = "a step's name" if _is_among_steps(screen) else "a key or a value, folded or not, or a pruned key's name"
+    where = "a step's name" if _is_among_steps(screen) else f"a {screen.debugger.nouns.key} or a value, folded or not"
     if screen.focused is screen.steps and isinstance(screen.steps.view, SourceRows):
         where = "text in the source, folded or not"
     screen.app.push_screen(Prompt("Find", f"Find {where}.", read, "Find", screen.sought), answered)
@@ -133,7 +133,7 @@ def jump(screen: Workspace) -> None:
         number = text.removeprefix("#")
         if number.isascii() and number.isdigit() and len(number) < 12:
             if int(number) > level.last:
-                raise QueuetyError(f"The frames so far are 0 to {level.last}.")
+                raise QueuetyError(f"The steps so far are 0 to {level.last}.")
             return Answer(Row("frame", int(number)), f"#{int(number)} {level.timeline[int(number)].name}")
         names = [name for name in level.spec.indexes if text.casefold() in name.casefold()]
         if step := level.spec.step_named(text):
@@ -143,7 +143,7 @@ def jump(screen: Workspace) -> None:
             name = text if text in names else names[0]
             row = find_in_steps(level, lambda each: each == name, Row("frame", level.cursor), backwards=False)
         if row is None:
-            raise QueuetyError("No frame has that number, and no step that name.")
+            raise QueuetyError("No step has that number or that name.")
         return Answer(row, f"#{row.number} {name}" if row.what == "frame" else f"{name}, which has not run")
 
     def answered(answer: Answer[Row] | None) -> None:
@@ -152,7 +152,7 @@ def jump(screen: Workspace) -> None:
         elif answer:
             screen.steps.go_to(answer.value)
 
-    screen.app.push_screen(Prompt("Jump", "A frame's number, or a step's name.", read, "Go"), answered)
+    screen.app.push_screen(Prompt("Jump", "A step's number, as in #4, or its name.", read, "Go"), answered)
 
 
 def previous_change(screen: Workspace) -> None:
@@ -167,7 +167,7 @@ def selected_key(screen: Workspace) -> str:
     """The user's top-level key that is selected in the tree."""
     key = screen.state.path[0]
     if not isinstance(key, str) or key not in screen.debugger.level.timeline.rank:
-        raise QueuetyError("Select one of the workflow's keys in the State pane first.")
+        raise QueuetyError(f"Select a {screen.debugger.nouns.key} first.")
     return key
 
 
@@ -219,7 +219,7 @@ def _seek(screen: Workspace, direction: int) -> None:
     if not matches and may_be_masked(text, screen.masking, has_masks=has_masks(state.view, text)):
         raise Refusal("Nothing that shows here has that text. {}", SECRETS_ARE_MASKED)
     if not matches:
-        raise Refusal("Nothing in the state at this frame has {!r}. `/` finds something else.", text)
+        raise Refusal("Nothing here has {!r}. `/` finds something else.", text)
     here = state.chosen
     index = (matches.index(here) + direction) % len(matches) if here and here in matches else 0
     state.go_to(matches[index])

@@ -12,7 +12,7 @@ from queuety_tui.common.phrases import Phrase, Refusal
 from queuety_tui.common.positions import Occurrence
 from queuety_tui.session.notices import Notice, Tone
 from queuety_tui.ui.state.listing import Group, Path, data_path
-from queuety_tui.ui.state.preview import Preview, subject_at
+from queuety_tui.ui.state.preview import subject_at
 from queuety_tui.ui.viewer import exporting
 from queuety_tui.ui.viewer.subject import Subject
 from queuety_tui.ui.workspace import Workspace
@@ -29,7 +29,7 @@ def selected_value(screen: Workspace) -> tuple[values.Path, Any]:
     """The selected row's path and value. The value is shared, and must not be changed."""
     node = screen.state.node
     if isinstance(node.path[-1], Group):
-        raise Refusal("Select a key first. `Space` unfolds this group.")
+        raise Refusal("Select a {} first. `Space` unfolds this group.", screen.debugger.nouns.key)
     return data_path(node.path), screen.state.view.value(node)
 
 
@@ -113,11 +113,11 @@ def save(screen: Workspace) -> None:
 
 
 def switch_preview(screen: Workspace) -> None:
-    preview = screen.query_one(Preview)
-    if not preview.has_room:
+    stage = screen.stage
+    stage.wants_preview = not stage.has_preview
+    stage.fit_previews()
+    if stage.wants_preview and not stage.has_preview:
         raise Refusal("The preview needs the State view, on a wider terminal. `Enter` opens the selected value.")
-    preview.is_wanted = not preview.is_wanted
-    preview.fit_in()
 
 
 class StateSource:

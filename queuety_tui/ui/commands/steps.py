@@ -63,7 +63,7 @@ def run_to(screen: Workspace) -> None:
     row = screen.steps.row
     level = debugger.level
     if row == Row("frame", level.cursor):
-        raise Refusal("Select a step to run to first: `Tab` reaches the Steps pane.")
+        raise Refusal("Select a {} to run to first, on the left, which `Tab` reaches.", debugger.nouns.step)
     if row.what == "line" or (row.what == "skipped" and debugger.navigation.is_script):
         target = screen.steps.view.break_target(row)
         if target is None:
@@ -74,7 +74,7 @@ def run_to(screen: Workspace) -> None:
     if row.what == "upcoming" and row.index != level.upcoming.index:
         debugger.playback.continue_(until=screen.steps.view.break_target(row))
     elif row.what == "upcoming":
-        debugger.notices.say(Phrase("That is the next step. `s` runs it."))
+        debugger.notices.say(Phrase("That is the next {}. `s` runs it.", debugger.nouns.step))
 
 
 def into(screen: Workspace) -> None:

@@ -86,7 +86,8 @@ def _subject(screen: Workspace, listing: TraceList) -> tuple[str, int]:
         return key if key is not None and key in written else next(iter(written)), row.number
     if key is not None and (found := level.timeline.find(key, level.cursor)):
         return key, level.cursor if isinstance(found, LiveKey) else found.frame
-    raise Refusal("Select a key to trace first, or a step that wrote one.")
+    nouns = screen.debugger.nouns
+    raise Refusal("Select a {} to trace first, or a {} that wrote one.", nouns.key, nouns.step)
 
 
 def show(screen: Workspace, view: View) -> None:

@@ -75,7 +75,7 @@ def _compare(screen: Workspace, left: Side, right: Side) -> None:
                 if number is not None and side.timeline.recording is debugger.recording
             }
             if not frames:
-                raise QueuetyError(f"Only {right.name} has that frame. To open it: queuety {right.name}")
+                raise QueuetyError(f"Only {right.name} has that step. To open it: queuety {right.name}")
             branch = debugger.branch if debugger.branch in frames else next(iter(frames))
             debugger.switch(branch, frames[branch])
 
@@ -139,7 +139,7 @@ class BranchesMenu(Menu[Branch]):
             story = Text.assemble((f"{branch_name(branch.parent)} #{branch.at}: ", "dim"), printable(branch.reason))
         name = branch_name(branch.id).ljust(len(branch_name(self.items[-1].id)) + 2)
         status = timeline.status()
-        length = words.plural(len(timeline), "frame")
+        length = words.plural(len(timeline) - 1, "step")
         return spread(
             Text.assemble(("▶ " if current else "  ", "cursor"), (name, "cursor" if current else "title"), story),
             Text.assemble((status, STATUS_STYLES.get(status, "")), (f" {length:>10}", "dim")),

@@ -48,11 +48,11 @@ class ComparisonScreen(FullScreen[Pair]):
         Binding("S", "step(-1)", "Step both sides back"),
         Binding("n", "difference(1)", "The next difference"),
         Binding("N", "difference(-1)", "The previous difference"),
-        Binding("<", f"step({-FAR})", "The first frames", key_display="<"),
-        Binding(">", f"step({FAR})", "The last frames", key_display=">"),
+        Binding("<", f"step({-FAR})", "The start", key_display="<"),
+        Binding(">", f"step({FAR})", "The end", key_display=">"),
         Binding("full_stop,comma", "switch_view", "Show the two states, or the differences", key_display="."),
-        Binding("x", "ignore", "Ignore a key, or stop ignoring it"),
-        Binding("u", "match_by", "Choose the column that rows are matched by"),
+        Binding("X", "ignore", "Ignore a key, or stop ignoring it"),
+        Binding("M", "match_by", "Choose the column that rows are matched by"),
         Binding("asterisk", "reveal", "Show the secrets, or mask them again", key_display="*"),
         Binding("tab", "app.focus_next", "Move to the next pane", key_display="Tab"),
     ]
@@ -114,7 +114,7 @@ class ComparisonScreen(FullScreen[Pair]):
         return [
             Hint("n", "Next difference"),
             *self.switch_hint(),
-            Hint("x", "Ignore"),
+            Hint("X", "Ignore"),
             Hint("s", "Step"),
             Hint("S", "Back"),
             *go,
@@ -286,9 +286,10 @@ class ComparisonScreen(FullScreen[Pair]):
             for letter, tree, timeline, number in sides:
                 record = timeline[number]
                 tree.can_focus = True
+                tree.shows_pruning = timeline.recording.pruning(record.pruning).is_on
                 tree.display_state(timeline.at(number))
                 tree.border_title = Text(
-                    printable(f"{letter} after {record.name}" if number else f"{letter}: {record.name}")
+                    printable(f"{letter} after {record.name}" if number else f"{letter} at the start")
                 )
                 tree.border_subtitle = Text(words.size(record.size), "title")
 

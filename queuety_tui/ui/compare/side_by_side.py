@@ -27,7 +27,7 @@ class SideBySideScreen(ComparisonScreen):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("left,h,minus", "widen(-1)", "A smaller window for B", key_display="← -"),
         Binding("right,l,plus", "widen(1)", "A larger window for B", key_display="→ +"),
-        Binding("u", "unpruned", "B with pruning off, or with a window again"),
+        Binding("U", "unpruned", "B with pruning off, or with a window again"),
         Binding("=", "close"),
     ]
 
@@ -48,7 +48,7 @@ class SideBySideScreen(ComparisonScreen):
         return run_title(self._debugger), self._peaks
 
     def hints(self) -> list[Hint]:
-        steps = [Hint("s", "Step"), Hint("S", "Back"), Hint("left", "B's window", "←→"), Hint("u", "Off/on")]
+        steps = [Hint("s", "Step"), Hint("S", "Back"), Hint("left", "B's window", "←→"), Hint("U", "Off/on")]
         return [*steps, *self.switch_hint(), Hint("enter", "Go there", "Enter"), Hint("n", "Next difference")]
 
     def job(self, row: int | None = None) -> Job:

@@ -14,6 +14,7 @@ from queuety.recording import Timeline
 from queuety.records import ChildBegan
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
+from queuety_tui.common.wording import frame_name
 from queuety_tui.session.comparing import Line, describe, summarise
 from queuety_tui.ui.theme import MARK_STYLES
 from queuety_tui.ui.widgets.colours import highlighted, marked_counts, marked_words
@@ -53,7 +54,9 @@ def _frame(timeline: Timeline, number: int | None, width: int, style: str) -> Te
     if number is None:
         return fit(Text(), width)
     record = timeline[number]
-    name = Text.assemble((f"{number:>{len(str(len(timeline))) + 1}} ", "dim"), (printable(record.name), style))
+    name = Text.assemble(
+        (f"{number:>{len(str(len(timeline))) + 1}} ", "dim"), (printable(frame_name(timeline.recording, record)), style)
+    )
     marks = [("✗ " if record.error else "", "error"), ("! " if record.reads.missed else "", "error")]
     marks += [(f"{mark}{len(keys)} ", MARK_STYLES[mark]) for mark, keys in record.marks.items() if keys]
     return spread(name, Text.assemble(*marks, (words.size(record.size).rjust(6), "dim")), width)
@@ -68,7 +71,9 @@ def missed_reads(comparison: Comparison, pair: Pair) -> list[str]:
     """A sentence for each side whose step asks for a pruned key."""
     sides = (("A", comparison.left, pair.left), ("B", comparison.right, pair.right))
     missed = [(letter, timeline[number].reads.missed) for letter, timeline, number in sides if number is not None]
-    return [f"In {letter}, {pair.name} asks for {words.listing(keys, 3)} too late." for letter, keys in missed if keys]
+    return [
+        f"In {letter}, {pair.name} reads {words.listing(keys, 3)} after pruning." for letter, keys in missed if keys
+    ]
 
 
 def explain_pair(
@@ -81,7 +86,7 @@ def explain_pair(
     for sentence in missed_reads(comparison, pair):
         page.say(printable(sentence), style="error")
     if pair.left is None or pair.right is None:
-        page.say(f"Only {'B' if pair.left is None else 'A'} has this frame.", style="dim")
+        page.say(f"Only {'B' if pair.left is None else 'A'} has this step.", style="dim")
     elif differences == [] and errors[0] == errors[1]:
         page.say(Phrase("This step wrote the same on both sides. `n` goes to the next difference."), style="dim")
     if differences is None:

@@ -15,7 +15,7 @@ from queuety.records import LiveKey, PrunedKey
 from queuety.values import format_path
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.common.wording import line_name
+from queuety_tui.common.wording import line_name, nouns_for
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.state.listing import Group, Node, Path, data_path
 from queuety_tui.ui.state.tree import Tree
@@ -24,10 +24,10 @@ from queuety_tui.ui.widgets.rows import Page, fit
 
 _GROUPS = {
     Group.EARLIER: Phrase(
-        "These keys left the state at earlier frames. No step can read them, but the recording "
+        "These keys left the state at earlier steps. No step can read them, but the recording "
         "still has their last values. `Space` unfolds or folds them."
     ),
-    Group.NOTHING: Phrase("No variable has been set so far."),
+    Group.NOTHING: Phrase("Nothing has been set so far."),
     Group.RESERVED: Phrase(
         "These are the engine's own keys. Steps do not see them, and they are never pruned. "
         "`Space` unfolds or folds them."
@@ -53,21 +53,21 @@ _SAFE: dict[str, str | Phrase] = {
     "off": Phrase("Pruning is off, so it stays. `a` shows what a window would do."),
 }
 _EVENTS = {
-    "payload": ("+ in the payload", "added"),
+    "payload": ("+ there at the start", "added"),
     "earlier": ("+ there when the export begins", "added"),
     "written": ("+ wrote it", "added"),
     "changed": ("~ changed it", "changed"),
     "rewritten": ("= wrote the same value", "dim"),
     "read": ("· read it", ""),
     "pruned": ("- pruned after this", "pruned"),
-    "missed": ("! asked for it too late", "error"),
+    "missed": ("! read it after it was pruned", "error"),
     "edited": ("~ set by hand", "changed"),
     "deleted": ("- deleted it", "pruned"),
     "restored": ("+ restored by a new setting", "added"),
 }
 
 
-def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Callable[[int], None]) -> None:
+def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path) -> None:
     key = path[0]
     if not isinstance(key, str):
         page.say(_GROUPS[key] if isinstance(key, Group) else "")
@@ -86,12 +86,18 @@ def explain_key(page: Page, level: StackLevel, tree: Tree, path: Path, go: Calla
         page.say(name, printable(f" {_absence(level, story)}."), Phrase(" `[` and `]` go to its changes."))
     else:
         live_key = found if isinstance(found, LiveKey) else found.live_key
-        page.say(name, printable(f" {_origin(level, key, live_key)}{_readers(level, story, live_key)}."))
+        page.say(name, printable(f" {_origin(level, tree, key, live_key)}{_readers(level, story, live_key)}."))
         if not isinstance(found, LiveKey):
             page.say(Phrase.of(_why_pruned(level, found)), style="pruned")
-        elif not level.spec.is_script:
+        elif tree.shows_pruning and not level.spec.is_script:
             page.say(Phrase.of(_time_left(level, key)))
-    if story:
+
+
+def list_events(page: Page, level: StackLevel, path: Path, go: Callable[[int], None]) -> None:
+    """A row for each thing that happened to the key, which leads to the step where it did."""
+    key = path[0]
+    if isinstance(key, str):
+        story = level.analysis.story(key)
         page.rows(len(story), partial(_event_row, level, key, story), lambda index: partial(go, story[index].frame))
 
 
@@ -109,14 +115,16 @@ def _absence(level: StackLevel, story: Sequence[KeyEvent]) -> str:
     if before and before[-1].what == "deleted":
         deleter = before[-1].step if level.timeline[before[-1].frame].is_step else "an edit"
         return f"was deleted by {deleter} (#{before[-1].frame})"
-    return "is not in the state at this frame"
+    return "is not there at this step"
 
 
-def _origin(level: StackLevel, key: str, live_key: LiveKey) -> str:
+def _origin(level: StackLevel, tree: Tree, key: str, live_key: LiveKey) -> str:
     if live_key.frame == 0 and level.spec.is_script:
         return f"was there when {level.title} began"
+    if live_key.frame == 0 and level.timeline[0].is_payload:
+        return "came with the payload" if tree.shows_pruning else "was there at the start"
     if live_key.frame == 0:
-        return "came with the payload" if level.timeline[0].is_payload else "was there when the export begins"
+        return "was there when the export begins"
     writer = _frame_name(level, live_key.frame, live_key.step)
     if live_key.written_at is None:  # The writer is an edit, whose frame is named "edit".
         return f"was set by an {writer}"
@@ -142,7 +150,7 @@ def _readers(level: StackLevel, story: Sequence[KeyEvent], live_key: LiveKey) ->
     if not readers:
         later = "later " if level.timeline[live_key.frame].details.child else ""
         yet = " yet" if level.snapshot.record.next else ""
-        return f", and no {later}step has read it{yet}"
+        return f", and no {later}{nouns_for(level.spec).step} has read it{yet}"
     if len(readers) > _READERS_NAMED:
         readers[-1] = "others"
     joiner = ", and was" if live_key.frame == 0 else " and"
@@ -187,7 +195,8 @@ def _event_row(level: StackLevel, key: str, story: Sequence[KeyEvent], index: in
     event = story[index]
     pointer = ("▶" if event.frame == level.cursor else " ", "cursor")
     number = f"#{event.frame}".rjust(len(str(story[-1].frame)) + 2)
-    step = fit(Text(printable(event.step), "dim" if event.frame > level.cursor else ""), 20)
+    name = line_name(level.timeline.recording, level.timeline[event.frame]) if event.frame == 0 else event.step
+    step = fit(Text(printable(name), "dim" if event.frame > level.cursor else ""), 20)
     return Text.assemble(pointer, (number, "dim"), " ", step, " ", _event_words(level, key, event))
 
 

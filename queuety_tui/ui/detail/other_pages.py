@@ -66,7 +66,8 @@ def show_findings(page: Page, debugger: Debugger, choose: Callable[[Finding], ob
     if not findings:
         reads_known = debugger.recording.origin.reads_known
         unknown = "" if reads_known else " Reads are unknown in an export, so a pruned read may not show."
-        advice = Phrase("" if debugger.navigation.is_script else " `a` gives advice on the window.")
+        has_advice = debugger.shows_pruning and not debugger.navigation.is_script
+        advice = Phrase(" `a` gives advice on the window." if has_advice else "")
         page.say(Phrase("No findings so far.{}{}", unknown, advice), style="dim")
     for finding in findings[:_FINDINGS_SHOWN]:
         times = f", {finding.count:,} times" if finding.count > 1 else ""
@@ -135,7 +136,7 @@ def show_source(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> Non
     found = listings(debugger, rows, row)
     step = rows.step(row)
     if not found:
-        said = Phrase("This frame is not a step.")
+        said = Phrase("This row is not a step, so it has no code.")
         if step:
             said = Phrase.join([f"{step.name} has no recorded code.", view_of(step.kind).describe(step)])
         page.say(said, Phrase(" Choose another in the Steps pane, which `Tab` reaches."), style="dim")

@@ -10,18 +10,22 @@ from textual.message import Message
 
 from queuety.analysis import Finding
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.detail.key_page import explain_key
-from queuety_tui.ui.detail.other_pages import printed_by, show_findings, show_output
+from queuety_tui.ui.detail.key_page import explain_key, list_events
+from queuety_tui.ui.detail.other_pages import listings, printed_by, show_findings, show_output, show_source
 from queuety_tui.ui.detail.statement_page import Links, explain_statement, show_long_statement
 from queuety_tui.ui.detail.step_page import explain_step
 from queuety_tui.ui.state.pane import StateTree
+from queuety_tui.ui.state.preview import PreviewLines, selected_path
 from queuety_tui.ui.steps.pane import StepsList
 from queuety_tui.ui.steps.source import SourceRows
+from queuety_tui.ui.steps.view import Row
 from queuety_tui.ui.widgets.line import masked_row
 from queuety_tui.ui.widgets.row_list import PageView
 from queuety_tui.ui.widgets.rows import Page, phrase_text
 
 TABS = ("Key", "Step", "Output", "Source", "Findings")
+_LEAST_SPARE_ROWS = 3
+_SHORT_BYTES = 24  # A value that is no longer fits its own row.
 
 
 class Detail(PageView):
@@ -36,6 +40,7 @@ class Detail(PageView):
         steps: StepsList,
         state: StateTree,
         go: Callable[[int], None],
+        has_preview: Callable[[], bool],
         *,
         id: str,
         classes: str,
@@ -46,15 +51,18 @@ class Detail(PageView):
         self._steps = steps
         self._state = state
         self._go = go
+        self._has_preview = has_preview  # Whether another pane previews the selected value.
+        self._preview = PreviewLines(self, lambda: self.call_later(self.update))
         self.links = Links(self, debugger, self.refresh)
         self._subject: tuple[object, ...] = ()
 
     @property
     def busy(self) -> bool:
-        return self.links.busy
+        return self.links.busy or self._preview.busy
 
     def on_unmount(self) -> None:
         self.links.stop()
+        self._preview.stop()
 
     def explain(self, tab: str) -> None:
         """The selection moved in the pane that this tab is about. A tab that follows the steps stays."""
@@ -107,31 +115,51 @@ class Detail(PageView):
             said = masked_row(phrase_text(notice.phrase, lines=True), debugger.masking, labelled=True)
             page.say(said, style=notice.tone)
         if debugger.level.is_ahead:
-            page.say("Reading the earlier frames…", style="dim")
+            page.say("Reading the earlier steps…", style="dim")
             return
         match self.tab:
             case "Key":
-                explain_key(page, debugger.level, self._state.view, self._state.path, self._go)
+                explain_key(page, debugger.level, self._state.view, self._state.path)
+                self._preview_value(page)
+                list_events(page, debugger.level, self._state.path, self._go)
             case "Step" if isinstance(rows, SourceRows):
                 explain_statement(page, debugger, rows, row, self.links)
                 show_long_statement(page, debugger, rows, row, self._steps.size.width)
+                if row == Row("frame", debugger.level.cursor) and self._state.node.mark in "+~":
+                    self._preview_value(page)
             case "Step":
                 explain_step(page, debugger, rows, row)
+                if self._spare_rows(page) and listings(debugger, rows, row):
+                    show_source(page, debugger, rows, row)
             case "Output":
                 show_output(page, debugger.masking, *printed_by(debugger, rows, row))
             case "Source":
-                from queuety_tui.ui.detail.other_pages import show_source
-
                 show_source(page, debugger, rows, row)
             case "Findings":
                 show_findings(page, debugger, lambda finding: self.post_message(self.FindingChosen(finding)))
 
+    def _spare_rows(self, page: Page) -> int:
+        """The rows that are left for what is selected. There are none while the pane has pruning to explain."""
+        spare = self.size.height - len(page)
+        return spare if spare >= _LEAST_SPARE_ROWS and not self._debugger.shows_pruning else 0
+
+    def _preview_value(self, page: Page) -> None:
+        """Fill the spare rows with the selected value, unless its own row or another pane shows it already."""
+        node = self._state.node
+        is_shown = self._has_preview() or (not node.foldable and (node.size or 0) <= _SHORT_BYTES)
+        if not is_shown and (height := self._spare_rows(page)):
+            self._preview.follow(self._state.view, selected_path(self._state), page.width, height)
+            lines = self._preview.lines
+            page.rows(len(lines), lines.__getitem__, lambda _: self._state.action_choose)
+
     def _tabs(self) -> Text:
         findings = self._debugger.level.analysis.findings
         worst = "error" if any(finding.severity == "error" for finding in findings) else "warning"
+        nouns = self._debugger.nouns
+        names = {"Key": nouns.key.capitalize(), "Step": nouns.step.capitalize()}
         labels = []
         for tab in TABS:
-            label = Text(tab, "hotkey" if tab == self.tab else "tab")
+            label = Text(names.get(tab, tab), "hotkey" if tab == self.tab else "tab")
             if tab == "Findings":
                 label.append(f" ({len(findings):,})", worst if findings else "")
             label.stylize(Style(meta={"@click": f"tab({tab!r})"}))

@@ -13,6 +13,7 @@ from queuety import words
 from queuety.analysis import Derivation, link_made
 from queuety.comparing import Count
 from queuety.records import REST_OF_LOOP, FrameRecord, PartEnded
+from queuety.runtime import CURRENT_FIGURE
 from queuety_tui.common.changes import column_name, table_changes
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
@@ -163,6 +164,8 @@ def _what_it_did(debugger: Debugger, record: FrameRecord) -> Text:
     if details.raised:
         said.insert(0, Text(printable(f"raised {details.raised}"), "warning"))
     said += [Text.assemble(f"{key_name(key)}: ", (change, "string")) for key, change in shapes.items()]
+    if CURRENT_FIGURE in (details.handles or ()):
+        said.append(Text("worked on the current figure"))
     return Text("; ").join(said) if said else Text("printed" if record.printed else "changed no variable")
 
 

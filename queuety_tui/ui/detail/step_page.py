@@ -13,7 +13,7 @@ from queuety.records import Cancelled, Failure, FrameRecord, PartEnded, Reads, U
 from queuety_tui.common.changes import table_changes
 from queuety_tui.common.kind_views import describe_step, view_of
 from queuety_tui.common.masking import Masking
-from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.phrases import Action, Phrase
 from queuety_tui.common.text import key_name, output_lines, printable, printable_lines
 from queuety_tui.common.wording import location, other_result, remark, step_name
 from queuety_tui.session.debugger import Debugger
@@ -78,7 +78,8 @@ def explain_step(page: Page, debugger: Debugger, rows: StepRows, row: Row) -> No
         page.say(
             _name(step.name), printable(f" was skipped: {jumper.name} (#{jumper.number}) jumped to {jumper.next}.")
         )
-        page.say("A skipped step does not count towards the window.", style="dim")
+        if debugger.shows_pruning:
+            page.say("A skipped step does not count towards the window.", style="dim")
     elif step:
         page.say(_name(step.name), " has not run yet. ", describe_step(step))
         page.say(
@@ -106,7 +107,7 @@ def _shortened(traceback: str) -> str:
 
 
 def explain_now(page: Page, debugger: Debugger) -> bool:
-    """Describe what is going on at the live end, and return whether that completes the page."""
+    """Describe what is going on after the latest step, and return whether that completes the page."""
     level = debugger.level
     execution = debugger.link.execution
     step = level.upcoming.step
@@ -118,7 +119,10 @@ def explain_now(page: Page, debugger: Debugger) -> bool:
     elif execution and step and execution.sleep:
         what = "waits" if execution.sleep[1] == "delay" else "failed, and is tried again in"
         page.say(
-            _name(step.name), f" {what} ", (countdown(execution.sleep[0]), "warning"), Phrase(". `z` skips the wait.")
+            _name(step.name),
+            f" {what} ",
+            (countdown(execution.sleep[0]), "warning"),
+            Phrase(". {} skips it.", Action.SKIP_WAIT),
         )
         for attempt in level.upcoming.failed_attempts[-1:]:
             page.say(printable(debugger.masking.text(str(attempt.error)))[:300], style="error")
@@ -139,13 +143,14 @@ def explain_now(page: Page, debugger: Debugger) -> bool:
     elif cancelled := debugger.root.timeline.cancellation():
         again = Phrase("`r` runs a step again, on a new branch." if debugger.program else "")
         if cancelled.is_undoing and debugger.program:
-            again = Phrase("`X` goes on undoing its steps.")
+            again = Phrase("{} goes on undoing its steps.", Action.CANCEL)
         page.say("The run was cancelled. ", phrase_text(again, "dim"))
         explain_undos(page, debugger.masking, debugger.root.timeline.undos())
         _explain_cancellation(page, debugger, cancelled)
     else:
         if (signal := debugger.root.timeline.waiting_for()) is not None:
-            keys = Phrase(" `s` sends it, and `X` cancels the run." if debugger.program else "")
+            other = Action.RETURN if debugger.link.can_finish else Action.CANCEL
+            keys = Phrase(" `s` sends it. Or choose {}.", other) if debugger.program else ""
             page.say("The run is waiting for the signal ", _name(signal), ".", keys, style="warning")
         return False
     return True
@@ -183,7 +188,9 @@ def _explain_frame(page: Page, debugger: Debugger, record: FrameRecord, *, at_cu
         verb = " read a pruned key. " if finding.code == "pruned-read" else f": {finding.code}. "
         page.say(title, verb, printable(finding.message), style=finding.severity)
     _offer_fix(page, debugger, record)
-    if record.is_start:
+    if record.is_payload and not debugger.shows_pruning:
+        page.say("The run starts with ", listed_keys(record.added, "added") if record.added else "no keys", ".")
+    elif record.is_start:
         held = Text.assemble("has ", listed_keys(record.added, "added")) if record.added else Text("is empty")
         whose = "The payload " if record.is_payload else "The earliest known state "
         page.say(whose, held, "." if origin.rule else ". Payload keys are never pruned.")
@@ -324,7 +331,7 @@ def _next_keys(debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> P
     level = debugger.level
     hints: list[str | Phrase] = []
     if not at_cursor:
-        hints.append(Phrase("`Enter` goes to this frame."))
+        hints.append(Phrase("`Enter` goes to this step."))
     elif level.merged:
         hints.append(Phrase("`s` prunes."))
     elif not level.at_end:
@@ -342,7 +349,7 @@ def _next_keys(debugger: Debugger, record: FrameRecord, *, at_cursor: bool) -> P
         hints.append(
             Phrase(
                 "{}: {}`S` steps back.",
-                "The run is completed" if record.next is None else "This is the last frame",
+                "The run is completed" if record.next is None else "This is the last step",
                 finish,
             )
         )

@@ -7,7 +7,7 @@ from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.widgets.line import Hint
 from queuety_tui.ui.workspace import Workspace
 
-_SHOWN_KEYS = {"escape": "Esc", "ctrl+c": "Ctrl-C", "ctrl+p": "Ctrl-P", "ctrl+r": "Ctrl-R", "tab": "Tab"}
+_SHOWN_KEYS = {"escape": "Esc", "ctrl+c": "Ctrl-C", "ctrl+p": "Ctrl-P", "tab": "Tab"}
 
 
 def _always(debugger: Debugger) -> bool:

@@ -1,4 +1,4 @@
-"""The top line: which run, whether it is moving, whether this is the live end, and the state's size."""
+"""The top line: which run, whether it is moving, whether this is the latest step, and the state's size."""
 
 from collections.abc import Callable
 
@@ -54,10 +54,10 @@ def header(debugger: Debugger) -> Callable[[int], Text]:
         "branch": [f" · {branch_name(debugger.branch)}", short_branch],
         "step": [step, passes, ""],
         "pruning": [describe_pruning(pruning), f"{window}{kept}" if pruning.is_on else "no window", ""],
-        "label": ["state ", ""],
+        "label": [f"{debugger.nouns.state} ", ""],
         "unpruned": [f" ({unpruned} unpruned)", f" of {unpruned}", ""] if record.unpruned_size > size else [""] * 3,
     }
-    if is_script and not pruning.is_on:
+    if not debugger.shows_pruning:
         forms["pruning"] = [""] * 3
     badge = _badge(debugger, following=following)
     if debugger.masking.is_revealed:
@@ -83,7 +83,7 @@ def _where(debugger: Debugger, *, following: bool) -> tuple[str, str]:
     if navigation.at_live_end and debugger.program is None and not following:
         return "the end", "dim"
     if navigation.at_live_end or navigation.just_ended:
-        return "live end", "good"
+        return "latest", "good"
     return "in the past", "warning"
 
 

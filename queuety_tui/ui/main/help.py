@@ -1,4 +1,4 @@
-"""The help: first the ten keys that matter, then every key and mark, in as many columns as fit."""
+"""The help: first the keys of a usual session, then every key and mark, in as many columns as fit."""
 
 from collections.abc import Mapping, Sequence
 
@@ -17,22 +17,22 @@ Entry = tuple[str, str, str]  # A key or a mark, its style, and its meaning.
 _COLUMN = 50  # The least width of a column.
 _INDENT = 9
 _FIRST = [
-    ("s", "Step forward"),
-    ("S", "Step back. Going back never runs code"),
+    ("s S", "Step forward, or back. Going back never runs code"),
     ("c", "Continue to a breakpoint or a problem"),
-    ("b", "Break before the selected step"),
-    ("r", "Run the selected step again"),
-    ("v", "Next view: state, lifetimes, map, time"),
-    ("u", "Where did this key come from?"),
+    ("Enter", "Look at the selected value in full"),
+    ("!", "Ask a question about the values, in Python"),
+    ("e", "Edit the selected value, on a new branch"),
+    ("r R", "Re-run this step, or from the code that you changed"),
+    ("B", "Compare the new branch with the old one"),
     ("Tab", "Move to the next pane"),
-    ("Ctrl-P", "Search every command"),
+    ("Ctrl-P", "Search all the commands, even those with no key"),
     ("q", "Quit"),
 ]
 _MARKS = [
     ("+", "added", "A key that this step added"),
     ("~", "changed", "A key that it changed"),
     ("-", "pruned", "A key that was pruned after it; its last value still unfolds"),
-    ("▶", "cursor", "The frame on show"),
+    ("▶", "cursor", "The step whose state is on show"),
     ("┃", "window", "The window: the steps whose outputs are kept"),
     ("●", "error", "A breakpoint"),
     ("!", "error", "A finding"),
@@ -43,7 +43,7 @@ _MARKS = [
     ("*", "changed", "The step's code has changed since it ran"),
     ("?", "dim", "Inferred, since the export does not say"),
     ("◆ ◇", "window", "On the map, a step that has run, and one that has not"),
-    ("»", "string", "A frame in the trace of a key"),
+    ("»", "string", "A step that the traced value passed through"),
 ]
 _SCRIPT_MARKS = [
     ("▶", "cursor", "The line that has just run, whose variables are on show"),
@@ -64,6 +64,12 @@ def show_help(screen: Workspace, groups: Mapping[str, Sequence[Command]]) -> Non
         title: [(each.shown, "hotkey", each.help) for each in commands if each.key and each.suits(screen.debugger)]
         for title, commands in groups.items()
     }
+    sections["With no key: press Ctrl-P, and type the name"] = [
+        ("", "", f"{each.label}: {each.help[0].lower()}{each.help[1:]}")
+        for commands in groups.values()
+        for each in commands
+        if not each.key and each.suits(screen.debugger)
+    ]
     sections["In a pane"] = [
         (each.key_display or each.key, "hotkey", each.description)
         for each in (*RowList.BINDINGS, *StateTree.BINDINGS)
@@ -76,7 +82,7 @@ def show_help(screen: Workspace, groups: Mapping[str, Sequence[Command]]) -> Non
 def _write(page: Page, sections: Mapping[str, Sequence[Entry]]) -> None:
     count = max(1, page.width // _COLUMN)
     width = page.width // count
-    page.say("Ten keys to start with", style="title")
+    page.say("Step, look, ask, edit, re-run, compare", style="title")
     page.gap()
     _columns(page, [_entry((key, "hotkey", meaning), width) for key, meaning in _FIRST], count, width)
     page.gap()

@@ -46,7 +46,7 @@ from queuety_tui.ui.workspace import Workspace
 if TYPE_CHECKING:
     from queuety_tui.ui.chart.pane import ChartGlance
 
-_WIDE = 130  # From this width on there is room for the lifetimes chart.
+_WIDE = 130  # From this width on there is room for the lifetimes chart, or a preview, beside the lower pane.
 _FRAME_SECONDS = 1 / 20
 _FOLLOW_SECONDS = 0.2
 
@@ -107,13 +107,9 @@ class DebuggerScreen(Workspace):
         runs.offer(self)
 
     def on_resize(self) -> None:
-        wide = self.size.width >= _WIDE
-        lower = self.query_one("#lower")
-        self.stage.set_class(wide, "wide")
-        if wide and self._glance is None and self.lower_panes() == [self.detail]:
-            self._glance = views.glance(self)
-            lower.mount(self._glance)
-        if self._glance:
+        self.stage.set_class(self.size.width >= _WIDE, "wide")
+        self.stage.fit_previews()
+        if self.stage.has_class("wide"):
             self.redraw()
 
     def action_command(self, key: str) -> None:
@@ -197,7 +193,11 @@ class DebuggerScreen(Workspace):
 
     def draw_values(self) -> None:
         super().draw_values()
-        if self._glance and self._glance.display:
+        has_chart = self.stage.has_class("wide", "pruning") and self.lower_panes() == [self.detail]
+        if has_chart and self._glance is None:
+            self._glance = views.glance(self)
+            self.query_one("#lower").mount(self._glance)
+        if self._glance and has_chart:
             self._glance.follow(self.debugger.level.analysis, self.debugger.level.cursor)
         self._pins.follow()
 

@@ -12,6 +12,7 @@ from queuety.recording import Timeline
 from queuety.records import Failure, FrameRecord, PartEnded
 from queuety_tui.common.kind_views import view_of
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import frame_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.ui.map.layout import MOST_MEMBERS, Layout
 from queuety_tui.ui.steps.view import duration_text, window_bar
@@ -94,7 +95,7 @@ class Node:
         record = self._record
         step = self._step
         debugger = self._debugger
-        name = printable(step.name if step else self._level.timeline[0].name)
+        name = printable(step.name if step else frame_name(debugger.recording, self._level.timeline[0]))
         if record and record.number == self._level.cursor:
             style = "error" if record.error else "cursor"
             left = Text(f"▶ {name}", style)

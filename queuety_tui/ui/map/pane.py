@@ -128,10 +128,11 @@ class MapView(RowList):
         return self._links
 
     def _label(self) -> None:
-        self.border_title = Text(f"Map of {words.plural(self._layout.node_count - 1, 'step')}")
+        self.border_title = Text(f"Map of {words.plural(self._layout.node_count - 1, self._debugger.nouns.step)}")
         if not self._debugger.recording.origin.reads_known:
             self.border_subtitle = Text("An export does not say what its steps read", "dim")
             return
-        self.border_subtitle = Text.assemble(
-            ("──▶", "string"), " what it read  ", ("◀──", "added"), " who read it  ", ("╌✗╌", "pruned"), " too late"
-        )
+        legend = Text.assemble(("──▶", "string"), " what it read  ", ("◀──", "added"), " who read it")
+        if self._debugger.shows_pruning:
+            legend += Text.assemble("  ", ("╌✗╌", "pruned"), " read after pruning")
+        self.border_subtitle = legend

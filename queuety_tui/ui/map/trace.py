@@ -14,6 +14,7 @@ from queuety import words
 from queuety.analysis import Flow, Link, Pass, flow_of, known_flow
 from queuety.recording import Timeline
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import frame_name, nouns_for
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.map.arrows import Keys
 from queuety_tui.ui.widgets.row_list import PageView
@@ -63,6 +64,7 @@ class KeyTrace:
     def __init__(self, level: StackLevel, key: str, number: int, *, backwards: bool) -> None:
         self.level = level
         self.key = key
+        self._nouns = nouns_for(level.spec)
         self.backwards = backwards
         self.stops: list[Stop] = []  # Nearest first.
         self.frames: set[int] = set()
@@ -103,29 +105,37 @@ class KeyTrace:
         if self.links is None:
             return "following the reads…"
         ends = self.links.sources if self.backwards else self.links.readers
-        steps = words.plural(sum(1 for name, keys in ends.items() if name is not None and keys.carried), "step")
+        steps = words.plural(
+            sum(1 for name, keys in ends.items() if name is not None and keys.carried), self._nouns.step
+        )
         payload = ends.get(None)
-        return f"{steps}, {words.plural(len(payload.carried), 'payload key')}" if payload else steps
+        return f"{steps}, {words.plural(len(payload.carried), self._nouns.key)} from the start" if payload else steps
 
     def write(self, page: Page, go: Callable[[Stop], None]) -> None:
         stops = self.stops
         page.rows(len(stops), lambda index: self._row(stops[index], page.width), lambda index: lambda: go(stops[index]))
         if len(stops) == 1:
-            nothing = "Nothing in the state fed it." if self.backwards else "No step has read this value."
+            nothing = (
+                f"No {self._nouns.key} fed it." if self.backwards else f"No {self._nouns.step} has read this value."
+            )
             page.say(nothing, style="dim")
+
+    def _name(self, number: int) -> str:
+        timeline = self.level.timeline
+        return self._flow.name(number) if number else frame_name(timeline.recording, timeline[0])
 
     def _row(self, stop: Stop, width: int) -> Text:
         flow = self._flow
         link = stop.link
         digits = len(str(len(flow))) + 1
-        name = fit(Text(printable(flow.name(stop.frame)), "" if link else "key"), min(self._name_width, width // 3))
+        name = fit(Text(printable(self._name(stop.frame)), "" if link else "key"), min(self._name_width, width // 3))
         row = Text.assemble((f"#{stop.frame}".rjust(digits), "dim"), " ", name, "  ")
         key = key_name(stop.key)[:80]
         gave = ("wrote " if stop.frame else "held ", "dim")
         if link is None:
             return row + Text.assemble(gave, (key, "key"))
         if self.backwards:
-            other = printable(flow.name(link.reader))
+            other = printable(self._name(link.reader))
             if link.broken:
                 return row + Text(f"✗ {key} was pruned before {other} asked", "pruned")
             verb = ("deleted ", "dim") if link.how == "deleted" else gave
@@ -142,7 +152,7 @@ class KeyTrace:
             verb = ("read the whole state, with ", "dim")
         elif flow.is_append(link):
             verb = ("appended to ", "dim")
-        return row + Text.assemble(verb, (key, "added"), (f" from {printable(flow.name(link.writer))}", "dim"))
+        return row + Text.assemble(verb, (key, "added"), (f" from {printable(self._name(link.writer))}", "dim"))
 
 
 class TraceList(PageView):

@@ -20,9 +20,9 @@ from queuety_tui.common.members import Mark, Members, Removed
 class Group(Enum):
     EARLIER = "pruned earlier"
     RESERVED = "reserved"
-    NOTHING = "no variables"
+    NOTHING = "nothing"
     MINOR = "private or empty"  # The fields that it stands for follow it, and keep their own paths.
-    # These two stand for the members that a peek leaves out.
+    # These two stand for the members that an auto-unfolded value leaves out.
     UNCHANGED = "unchanged"
     MORE = "more"
 
@@ -67,7 +67,7 @@ class Folds:
     def __init__(self) -> None:
         self.depth = 1
         self.version = 0
-        self.peeks = True  # Whether a step's changes unfold by themselves. Choosing a depth ends that.
+        self.is_automatic = True  # Whether a step's changes unfold by themselves. Choosing a depth ends that.
         self._chosen: dict[Path, dict[Name, bool]] = {}
 
     def is_open(self, path: Path) -> bool:
@@ -86,7 +86,7 @@ class Folds:
     def to_depth(self, depth: int) -> None:
         """A depth of 0 is as at the start."""
         self.depth = max(1, depth)
-        self.peeks = depth == 0
+        self.is_automatic = depth == 0
         self._chosen.clear()
         self.version += 1
 

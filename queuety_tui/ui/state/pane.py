@@ -33,6 +33,7 @@ class StateTree(RowList):
         super().__init__(id=id, classes=classes)
         self.chosen: Path | None = None  # Until the user chooses a row, the selection follows each output.
         self.shows_retention = True  # A lesson's question hides how long each key has left.
+        self.shows_pruning = True  # Whether the engine's own keys show, and why a key is safe.
         self.edit_at: Occurrence | None = None  # A viewer's match, while that viewer hands over to the editor.
         self.memory = TreeMemory(masking)
         self._view: Tree | None = None
@@ -60,7 +61,7 @@ class StateTree(RowList):
         old = self._view
         top_path = old.row(self.top).path if old is not None and 0 < self.top < len(old) else None
         was_visible = self.top <= self.selected < self.top + self.size.height
-        tree = Tree(snapshot, self.memory, merged=merged, room=self.size)
+        tree = Tree(snapshot, self.memory, merged=merged, room=self.size, shows_pruning=self.shows_pruning)
         record = snapshot.record
         path = self.chosen or next(((key,) for key in (*record.added[:1], *record.changed[:1])), None)
         self.show(
@@ -109,7 +110,7 @@ class StateTree(RowList):
         self._tell_followers()
 
     def clicked(self, times: int) -> None:
-        if self.node.path in self.view.peeked:
+        if self.node.path in self.view.auto_unfolded_paths:
             self.action_inwards()
         elif self.node.foldable:
             self.action_fold()
@@ -125,9 +126,9 @@ class StateTree(RowList):
             self._fold(path, unfolded=not self.view.is_open(path))
 
     def action_inwards(self) -> None:
-        """A peek unfolds in full first."""
+        """A value that unfolded by itself unfolds in full first."""
         node = self.node
-        if node.path in self.view.peeked:
+        if node.path in self.view.auto_unfolded_paths:
             self._fold(node.path, unfolded=True)
         elif node.foldable and self.view.is_open(node.path):
             self.action_move(1)

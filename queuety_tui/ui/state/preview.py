@@ -1,8 +1,9 @@
-"""The selected value beside the tree, on a wide terminal. It shows the start of what `Enter` would open."""
+"""The preview of the selected value: the start of what `Enter` would open, in a pane of its own or in the lower one."""
 
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Callable
 from functools import cache, partial
 from itertools import islice
 from typing import Any
@@ -16,6 +17,7 @@ from queuety.analysis import RecordedTable, tables_made
 from queuety.comparing import ABSENT
 from queuety.values import format_path
 from queuety_tui.common.text import printable
+from queuety_tui.common.wording import line_name
 from queuety_tui.session.stack_level import is_quick_to_draw
 from queuety_tui.tables.arranging import Arrangement
 from queuety_tui.tables.sheet import Sheet, is_tabular
@@ -33,14 +35,13 @@ _CONTEXT = 3  # Rows that show above the first change.
 _MOST_ROWS = 2_000  # Of a document, that are looked through for a change.
 _LONG_TEXT = 50
 
-_LEAST_WIDTH = 160  # Of the terminal.
-
 
 def subject_at(tree: Tree, path: Path) -> Subject:
     title = format_path(data_path(path))
     record = tree.snapshot.record
     node = tree.node_at(path)
-    when = f"after {record.name} (#{record.number})" if record.is_step else f"at {record.name} (#{record.number})"
+    name = line_name(tree.snapshot.timeline.recording, record)
+    when = f"{'after' if record.is_step else 'at'} {name} (#{record.number})"
     if node is None:
         return Subject.of(title, ABSENT, note=f"not in the state {when}")
     if node.mark == "-" or node.group is Group.EARLIER:
@@ -69,7 +70,7 @@ def _other_source(tree: Tree, path: Path) -> RecordedTable | None:
     return None
 
 
-def glimpse(subject: Subject, width: int, height: int) -> list[Text]:
+def draw_preview(subject: Subject, width: int, height: int) -> list[Text]:
     if latest := conversation_preview(subject, width, height):
         return latest
     grid = subject.matcher.grid(subject.view) if is_tabular(subject.view) else None
@@ -93,7 +94,7 @@ def _is_mostly_text(grid: comparing.Grid) -> bool:
 
 
 def _of_table(sheet: Sheet, width: int, height: int) -> list[Text]:
-    table = TableRows(sheet, sheet.order, Arrangement())
+    table = TableRows(sheet, sheet.order, Arrangement(), shows_nulls=True)
     position, column = table.first_change()
     top = _top(position, len(table), height)
     table.lay_out(top, height, width, column)
@@ -115,35 +116,90 @@ def _of_document(subject: Subject, width: int, height: int) -> list[Text]:
 
 
 def _top(first_change: int, count: int, height: int) -> int:
-    return 0 if first_change < height // 2 else max(0, min(first_change - _CONTEXT, count - height))
+    return 0 if first_change < height // 2 else max(0, min(first_change - min(_CONTEXT, height // 3), count - height))
 
 
-class Preview(Widget):
-    DEFAULT_CSS = "Preview { width: 33%; min-width: 52; height: 100%; display: none; }"
+class PreviewLines:
+    """The preview of one value at a time. A large one is read in the background, and then `changed` is called."""
 
-    def __init__(self, state: StateTree) -> None:
-        super().__init__(id="value", classes="pane")
-        self.is_wanted = True
-        self.has_room = False
-        self._state = state
-        self._reading = Background(self, self.refresh, self._fail)
+    def __init__(self, owner: Widget, changed: Callable[[], object]) -> None:
+        self._reading = Background(owner, changed, self._fail)
         self._subject: tuple[Any, ...] = ()
         self._lines: list[Text] = []
-        state.followers.append(self.follow)
+        self._width = 1
 
     @property
     def busy(self) -> bool:
         return bool(self._reading.progress)
 
-    def fit_in(self, *, may_show: bool = True) -> None:
-        self.has_room = may_show and self.app.size.width >= _LEAST_WIDTH
-        self.display = self.has_room and self.is_wanted
+    @property
+    def lines(self) -> list[Text]:
+        return [Text(f" {self._reading.progress}…", "faint")] if self.busy else self._lines
+
+    def follow(self, tree: Tree, path: Path, width: int, height: int) -> None:
+        if self._subject == (tree, path, width, height):
+            return
+        self.stop()
+        self._subject = (tree, path, width, height)
+        self._width = max(1, width)
+        key = tree.node_at(path[:1]) if path else None
+        if key is None:
+            return
+
+        def draw() -> list[Text]:
+            return draw_preview(subject_at(tree, path), width, height)
+
+        if key.stored and not is_worth_reading(key.stored):
+            self._keep([Text(" It is too large to preview.", "dim")])
+        elif not is_small(key):
+            self._reading.run("Reading", draw, self._keep, after=REST_SECONDS)
+        else:
+            try:
+                self._keep(draw())
+            except QueuetyError as error:
+                self._fail(error)
+
+    def stop(self) -> None:
+        self._reading.stop()
+        self._subject = ()
+        self._lines = []
+
+    def _keep(self, lines: list[Text]) -> None:
+        self._lines = lines
+
+    def _fail(self, error: QueuetyError) -> None:
+        self._keep([Text(line, "warning") for line in textwrap.wrap(printable(str(error)), self._width)])
+
+
+def selected_path(state: StateTree) -> Path:
+    """The path of the selected value. A row that stands for others leads to what holds them."""
+    path = state.node.path
+    return path[:-1] if isinstance(path[-1], Group) else path
+
+
+class Preview(Widget):
+    """A pane that holds nothing but the preview, on a wide terminal."""
+
+    DEFAULT_CSS = "Preview { width: 33%; min-width: 52; height: 100%; display: none; }"
+
+    def __init__(self, state: StateTree, *, id: str) -> None:
+        super().__init__(id=id, classes="pane")
+        self._state = state
+        self._preview = PreviewLines(self, self.refresh)
+        state.followers.append(self.follow)
+
+    @property
+    def busy(self) -> bool:
+        return self._preview.busy
 
     def on_resize(self) -> None:
         self.follow()
 
+    def on_show(self) -> None:
+        self.follow()
+
     def on_unmount(self) -> None:
-        self._reading.stop()
+        self._preview.stop()
 
     def on_click(self) -> None:
         self._state.action_choose()
@@ -151,43 +207,12 @@ class Preview(Widget):
     def follow(self) -> None:
         if not (self.display and self.size.width and len(self._state.rows)):
             return
-        tree = self._state.view
-        path = self._state.node.path
-        if isinstance(path[-1], Group):
-            path = path[:-1]
-        if self._subject == (tree, path, self.size):
-            return
-        self._subject = (tree, path, self.size)
-        self._reading.stop()
+        path = selected_path(self._state)
         self.border_title = Text(printable(format_path(data_path(path)))[:200])
         self.border_subtitle = Text.assemble(("Enter", "hotkey"), " opens") if path else None
-        self._show([])
-        key = tree.node_at(path[:1]) if path else None
-        if key is None:
-            return
-        draw = partial(_glimpse, tree, path, *self.size)
-        if key.stored and not is_worth_reading(key.stored):
-            self._show([Text(" It is too large to preview.", "dim")])
-        elif not is_small(key):
-            self._reading.run("Reading", draw, self._show, after=REST_SECONDS)
-        else:
-            try:
-                self._show(draw())
-            except QueuetyError as error:
-                self._fail(error)
-
-    def render_line(self, y: int) -> Strip:
-        lines = [Text(f" {self._reading.progress}…", "faint")] if self._reading.progress else self._lines
-        return to_strip(self, lines[y] if y < len(lines) else Text(), self.size.width)
-
-    def _show(self, lines: list[Text]) -> None:
-        self._lines = lines
+        self._preview.follow(self._state.view, path, *self.size)
         self.refresh()
 
-    def _fail(self, error: QueuetyError) -> None:
-        self._show([Text(line, "warning") for line in textwrap.wrap(printable(str(error)), max(1, self.size.width))])
-
-
-def _glimpse(tree: Tree, path: Path, width: int, height: int) -> list[Text]:
-
-    return glimpse(subject_at(tree, path), width, height)
+    def render_line(self, y: int) -> Strip:
+        lines = self._preview.lines
+        return to_strip(self, lines[y] if y < len(lines) else Text(), self.size.width)

@@ -17,10 +17,10 @@ from queuety_tui.common.masking import Masking
 from queuety_tui.common.members import Members
 from queuety_tui.common.positions import holds
 from queuety_tui.session.decoded_values import ChangedValue, DecodedValues
+from queuety_tui.ui.state.auto_unfold import AutoUnfolded
 from queuety_tui.ui.state.listing import DamagedListing, Folds, Group, Listing, Name, Node, Path, ValueListing
-from queuety_tui.ui.state.peek import Peek
 
-_SHORT = 40  # Characters of a value that needs no peek, however narrow the pane.
+_SHORT = 40  # Characters of a value that need not unfold, however narrow the pane.
 SMALL_BYTES = 200_000  # A larger value is not decoded just to draw its row.
 _UNASKED_TEXT_BYTES = 32_000_000  # More would take seconds, and many times as much memory.
 _UNASKED_BYTES = 80_000_000  # Comparing two tables takes several times the memory of both.
@@ -51,16 +51,27 @@ class TreeMemory:
 
 
 class Tree:
-    """`merged` shows the frame after its merge and before its prune. Peeks may fill `room`, a size in cells."""
+    """`merged` shows the frame after its merge and before its prune.
+
+    The values that the step wrote unfold by themselves to fill `room`, a size in cells.
+    """
 
     def __init__(
-        self, snapshot: Snapshot, memory: TreeMemory, *, merged: bool = False, room: tuple[int, int] = (0, 0)
+        self,
+        snapshot: Snapshot,
+        memory: TreeMemory,
+        *,
+        merged: bool = False,
+        room: tuple[int, int] = (0, 0),
+        shows_pruning: bool = True,
     ) -> None:
         self.snapshot = snapshot
         memory.drop_outdated_listings()
         self._memory = memory
         self.decoded = memory.decoded
         self.merged = merged
+        self.shows_pruning = shows_pruning
+        self._has_reserved = shows_pruning and not snapshot.spec.is_script
         self.folds = memory.folds
         self._timeline = timeline = snapshot.timeline
         record = snapshot.record
@@ -70,11 +81,11 @@ class Tree:
         if not timeline.nothing_removed(record.number):
             shown = [*snapshot.keys(), *record.pruned, *record.deleted]
             self._ranks = sorted({timeline.rank[key] for key in shown if key in timeline.rank})
-        self.peeks: dict[Name, Peek] = {}
+        self.auto_unfolded: dict[Name, AutoUnfolded] = {}
         self._keys = _Keys(self, len(self._ranks), self._shown_key, self._shown_place)
-        if self.folds.peeks and self._plan_peeks(*room):
+        if self.folds.is_automatic and self._unfold_automatically(*room):
             self._keys = _Keys(self, len(self._ranks), self._shown_key, self._shown_place)
-        self.peeked = {path for peek in self.peeks.values() for path in peek.paths()}
+        self.auto_unfolded_paths = {path for listing in self.auto_unfolded.values() for path in listing.paths()}
 
     def __len__(self) -> int:
         return len(self._keys) + sum(1 + len(inside or ()) for _, _, inside in self._groups)
@@ -104,7 +115,7 @@ class Tree:
         return None
 
     def is_open(self, path: Path) -> bool:
-        return path in self.peeked or (path[0] not in self.peeks and self.folds.is_open(path))
+        return path in self.auto_unfolded_paths or (path[0] not in self.auto_unfolded and self.folds.is_open(path))
 
     def node_at(self, path: Path) -> Node | None:
         """The row of a path, folded away or not. None means that the path leads nowhere at this frame."""
@@ -114,7 +125,7 @@ class Tree:
         if group is Group.RESERVED:
             listing = self._reserved_listing()
         else:  # A listing of this one key, which unfolds in full.
-            listing = _Keys(self, 1, lambda _: str(path[0]), lambda _: 0, peeks=False)
+            listing = _Keys(self, 1, lambda _: str(path[0]), lambda _: 0, may_auto_unfold=False)
         node = None
         for name in path:
             if node is not None:
@@ -214,7 +225,7 @@ class Tree:
 
     @cached_property
     def reserved(self) -> dict[str, Any]:
-        return {} if self.snapshot.spec.is_script else self.snapshot.reserved()
+        return self.snapshot.reserved() if self._has_reserved else {}
 
     def key_node(self, key: str) -> Node:
         """The row of a top-level key that has appeared by now."""
@@ -258,7 +269,7 @@ class Tree:
         if count := self._seen - len(self._ranks):
             earlier = _Keys(self, count, self._earlier_key, self._earlier_place)
             groups.append((Group.EARLIER, count, earlier if self.folds.is_open((Group.EARLIER,)) else None))
-        if self.snapshot.spec.is_script:  # It has no keys of the engine's, but the pane always needs a row.
+        if not self._has_reserved:  # The pane always needs a row.
             return groups if self._seen else [(Group.NOTHING, 0, None)]
         is_open = self.folds.is_open((Group.RESERVED,))
         reserved = self._reserved_listing() if is_open else None
@@ -267,23 +278,23 @@ class Tree:
     def _reserved_listing(self) -> Listing:
         return ValueListing(self.folds, (), Members(self.reserved, self.reserved, self.decoded.line_up("")))
 
-    def _plan_peeks(self, width: int, height: int) -> bool:
+    def _unfold_automatically(self, width: int, height: int) -> bool:
         """Share the spare rows among the keys that this step wrote, the smallest first. Say whether any got some."""
         room = height - len(self) if height > len(self._ranks) else 0
         record = self.snapshot.record
         keys = [*record.changed, *record.added] if room > 0 else []
         try:
-            nodes = [node for node in map(self.key_node, keys) if self._deserves_peek(node, width)]
+            nodes = [node for node in map(self.key_node, keys) if self._is_worth_unfolding(node, width)]
             for position, node in enumerate(sorted(nodes, key=lambda node: node.size or 0)):
                 share = min(room, max(2, room // (len(nodes) - position)))
-                if peek := Peek(self.listing(node), share, is_new=node.mark == "+"):
-                    self.peeks[node.path[0]] = peek
-                    room -= len(peek)
+                if listing := AutoUnfolded(self.listing(node), share, is_new=node.mark == "+"):
+                    self.auto_unfolded[node.path[0]] = listing
+                    room -= len(listing)
         except QueuetyError:  # The value is damaged, and its own row says so.
             pass
-        return bool(self.peeks)
+        return bool(self.auto_unfolded)
 
-    def _deserves_peek(self, node: Node, width: int) -> bool:
+    def _is_worth_unfolding(self, node: Node, width: int) -> bool:
         """One that is short enough to be written out in its own row does not."""
         if not node.foldable or node.mark not in "+~" or node.path[0] in self.folds.chosen(()):
             return False
@@ -333,10 +344,10 @@ class _Keys(Listing):
         key: Callable[[int], str],
         index: Callable[[Name], int | None],
         *,
-        peeks: bool = True,
+        may_auto_unfold: bool = True,
     ) -> None:
         super().__init__(tree.folds, (), count)
-        self._peeks = tree.peeks if peeks else {}
+        self._auto_unfolded = tree.auto_unfolded if may_auto_unfold else {}
         self._tree = tree
         self._key = key
         self._place = index
@@ -348,13 +359,13 @@ class _Keys(Listing):
         return self._place(name)
 
     def unfold(self, node: Node) -> Listing:
-        return self._peeks.get(node.path[0]) or self._tree.listing(node)
+        return self._auto_unfolded.get(node.path[0]) or self._tree.listing(node)
 
     def opened_by_name(self) -> Iterable[Name]:
-        return [*super().opened_by_name(), *self._peeks]
+        return [*super().opened_by_name(), *self._auto_unfolded]
 
     def is_open(self, path: Path) -> bool:
-        return path[0] in self._peeks or super().is_open(path)
+        return path[0] in self._auto_unfolded or super().is_open(path)
 
 
 def is_small(node: Node) -> bool:

@@ -26,6 +26,7 @@ from queuety_tui.common.changes import (
 from queuety_tui.common.conversations import Conversation, Message, is_surely_message, read_message
 from queuety_tui.common.members import Removed
 from queuety_tui.common.text import key_name, printable, printable_json
+from queuety_tui.common.wording import nouns_for
 from queuety_tui.ui.state.listing import Group, Node
 from queuety_tui.ui.state.tree import Tree, is_small
 from queuety_tui.ui.theme import MARK_STYLES
@@ -71,7 +72,9 @@ class TreeRows:
         if name is Group.MINOR:
             return Text.assemble("  ", indent, (f"{arrow}{node.value:,} {name.value}", "faint"))
         if name is Group.NOTHING:
-            return Text(f"    {name.value}", "faint")
+            return Text(f"    no {nouns_for(self.tree.snapshot.spec).key}s", "faint")
+        if name is Group.EARLIER and not self.tree.shows_pruning:
+            return head.append(f"removed earlier ({node.value:,})", "dim")
         if isinstance(name, Group):
             return head.append(f"{name.value} ({node.value:,})", "dim")
         head.append(self._label(node), _label_style(node))
@@ -228,6 +231,8 @@ class TreeRows:
             if self.tree.merged:
                 return Text("one too many", "pruned")
             return Text(printable(f"pruned, from {pruned_key.live_key.step}" if roomy else "pruned"), "pruned")
+        if not self.tree.shows_pruning:
+            return Text()
         retention = snapshot.retention(key)
         if snapshot.spec.is_script and retention != "kept":  # The recording does not say which will be freed.
             return Text()

@@ -314,7 +314,7 @@ class SourceRows(StepRows):
             return []
         changes = [("+", record.added, "added"), ("~", record.changed, "changed"), ("-", record.deleted, "pruned")]
         names = [Text(mark + key_name(key), style) for mark, keys, style in changes for key in keys]
-        counts = _joined(*(Text(f"{mark}{len(keys)}", style) for mark, keys, style in changes if keys))
+        counts = Text(words.plural(len(names), "variable"), "changed") if len(names) > 1 else _joined(*names)
         forms = [_joined(*names), counts] if len(names) <= _KEYS_NAMED else [counts]
         if passes := passes_in(self._timeline, record):
             count = Text(f"↻ {passes}", "accent")

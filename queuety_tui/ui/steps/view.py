@@ -17,6 +17,7 @@ from queuety.api import Attempt
 from queuety.records import Failure, FrameRecord, PartEnded, StepSpec, Undo
 from queuety_tui.common.kind_views import view_of
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import frame_name
 from queuety_tui.session.debugger import Debugger
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.widgets.rows import spread
@@ -169,8 +170,8 @@ class StepRows:
         row = self.row(index)
         digits = len(str(self._frames))
         if row.what in ("attempt", "part"):
-            name, tail = self._attempt(row) if row.what == "attempt" else self._part(row)
-            return spread(Text.assemble(" " * (digits + 7), name), tail, width)
+            label, tail = self._attempt(row) if row.what == "attempt" else self._part(row)
+            return spread(Text.assemble(" " * (digits + 7), label), tail, width)
         step = self.step(row)
         gutter = Text("●", "error") if step and step.name in self._breaks else Text(" ")
         edited = Text("*", "changed") if step and self._debugger.is_marked(row.number, step.name) else Text()
@@ -181,13 +182,12 @@ class StepRows:
             if unfolds(record):
                 fold = "▾" if row.number in self._unfolded else "▸"
             style = name_style(self.level, record)
+            name = frame_name(self._timeline.recording, record)
             if row.number in self._traced and not (here or record.error):
                 style = "string"
             left = Text.assemble(gutter, ("▶" if here else " ", "cursor"), window_bar(self.level, record))
             left.append("»" if row.number in self._traced else " ", "string")
-            left += Text.assemble(
-                (f"{row.number:>{digits}}", "dim"), (fold, "dim"), (printable(record.name), style), edited
-            )
+            left += Text.assemble((f"{row.number:>{digits}}", "dim"), (fold, "dim"), (printable(name), style), edited)
             return spread(left, self._tail(record, width, left.cell_len), width)
         assert step
         is_next = row.what == "upcoming" and row.index == self._first_upcoming
@@ -240,11 +240,14 @@ class StepRows:
         unpruned = self.level.merged and record.number == self.level.cursor
         added = len(record.added) + len(record.restored)
         gone = 0 if unpruned else len(record.pruned) + len(record.deleted)
-        counts = [("+", added, "added"), ("~", len(record.changed), "changed"), ("-", gone, "pruned")]
+        counts = [("+", added, "added"), ("-", gone, "pruned")]
         changes = [(f"{mark}{count}", style) for mark, count, style in counts if count]
         columns = 2 * _DURATION_CELLS if width >= _ROOM_FOR_COLUMNS else 0
-        if rows := self._table_change(record, width - taken - columns - _joined([*parts, *changes]).cell_len - 2):
+        room = width - taken - columns - _joined([*parts, *changes]).cell_len - 2
+        if rows := self._table_change(record, room):
             changes.insert(0, (rows, "accent"))
+        elif record.changed:
+            changes.insert(0, (_changed_keys(record.changed, room), "changed"))
         marks = _joined([*parts, *changes])
         took = duration_text(self.level, record) if record.is_timed else Text()
         if width >= _ROOM_FOR_COLUMNS:
@@ -295,6 +298,13 @@ class StepRows:
         if row.number >= self._frames and plan and row.index < len(contents.parts) + plan.concurrency:
             return Text(name, "running"), Text("…", "running")
         return Text(name, "faint"), Text("" if row.number >= self._frames else "not run", "faint")
+
+
+def _changed_keys(keys: Sequence[str], room: int) -> str:
+    """Name the key that a step changed, or else count the keys, or else only mark the step."""
+    forms = [f"~{key_name(keys[0])}"] if len(keys) == 1 else []
+    forms.append(f"{len(keys):,} changed")
+    return next((form for form in forms if cell_len(form) <= room), "~")
 
 
 def window_bar(level: StackLevel, record: FrameRecord) -> Text:

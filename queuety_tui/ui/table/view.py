@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
-from queuety import comparing, values
+from queuety import comparing, values, words
 from queuety.comparing import ABSENT, Cells, Grid
 from queuety_tui.common.changes import (
     SECRET_CHANGED,
@@ -20,6 +20,7 @@ from queuety_tui.common.changes import (
 from queuety_tui.common.text import printable
 from queuety_tui.tables.arranging import Arrangement, arrange, masked_column
 from queuety_tui.tables.cells import NUMBERS, cell_text, plain, short_text
+from queuety_tui.tables.columns import count_missing
 from queuety_tui.tables.sheet import Cell, Column, Sheet
 from queuety_tui.ui.theme import MARK_STYLES, ROW_TINTS
 from queuety_tui.ui.widgets.colours import highlighted, marked_words
@@ -34,7 +35,7 @@ _CELL_STYLES = {str: "", bool: "constant", int: "number", float: "number"}
 class TableRows:
     """`rows` are those of the sheet that are on show, in order."""
 
-    def __init__(self, sheet: Sheet, rows: Sequence[int], how: Arrangement) -> None:
+    def __init__(self, sheet: Sheet, rows: Sequence[int], how: Arrangement, *, shows_nulls: bool = False) -> None:
         self.sheet = sheet
         self.rows = rows
         self.how = how
@@ -43,6 +44,8 @@ class TableRows:
         self.cursor: tuple[int, int] | None = None  # The selected position among the rows, and column.
         self.sought = ""
         self.layout: list[tuple[int, int]] = []  # Each column in view, and its width.
+        self._shows_nulls = shows_nulls
+        self._types: dict[int, Text] = {}
         self._gutter = len(f"{max(len(sheet.order) - 1, 0)}") + 3
         self._widths: dict[int, int] = {}
         self._is_numeric: dict[int, bool] = {}
@@ -133,7 +136,7 @@ class TableRows:
         return line
 
     def types(self, width: int) -> Text:
-        cells = (self._padded(_type(self.sheet.columns[index]), index, shown) for index, shown in self.layout)
+        cells = (self._padded(self._under_label(index), index, shown) for index, shown in self.layout)
         return Text.assemble(" " * self._gutter, *cells)
 
     def draw(self, index: int, width: int) -> Text:
@@ -157,10 +160,18 @@ class TableRows:
     def _measure(self, index: int, rows: Sequence[int]) -> int:
         column = self.sheet.columns[index]
         if index not in self._widths:
-            self._widths[index] = max(self._label(column).cell_len, _type(column).cell_len)
+            self._widths[index] = max(self._label(column).cell_len, self._under_label(index).cell_len)
         widest = max((self._text(row, index).cell_len for row in rows), default=0)
         self._widths[index] = max(self._widths[index], widest)
         return self._widths[index]
+
+    def _under_label(self, index: int) -> Text:
+        if index not in self._types:
+            column = self.sheet.columns[index]
+            self._types[index] = _type(column)
+            if self._shows_nulls and (nulls := count_missing(column.cells)):
+                self._types[index].append(f" {words.plural(nulls, 'null')}", "warning")
+        return self._types[index]
 
     def _label(self, column: Column) -> Text:
         arrow = ""
@@ -249,5 +260,5 @@ def _type(column: Column) -> Text:
     if column.old_name is not None:
         text.append(printable(f" was {column_name(column.old_name)}"), "changed")
     if column.changed:
-        text.append(f" ~{len(column.changed):,}", "changed")
+        text.append(f" {len(column.changed):,} changed", "changed")
     return text

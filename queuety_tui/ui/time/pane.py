@@ -70,7 +70,7 @@ class TimeView(Vertical):
         self.list = WaterfallList(debugger, steps)
         super().__init__(id="time", classes="pane")
         self.totals = Paragraphs(id="totals").add_class("pane")
-        self.totals.border_title = Text("Time by step")
+        self.totals.border_title = Text(f"Time by {debugger.nouns.step}")
         self._debugger = debugger
 
     def follow(self) -> None:
@@ -78,7 +78,7 @@ class TimeView(Vertical):
         runs = self._debugger.level.analysis.runs
         self.totals.show(lambda page: list_totals(page, runs))
         if not runs.total:
-            known = "No step has run yet" if len(runs) <= 1 else "These frames have no durations"
+            known = "No step has run yet" if len(runs) <= 1 else "These steps have no durations"
             self.border_title = Text(known)
             self.border_subtitle = None
             return

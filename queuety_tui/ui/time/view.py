@@ -16,6 +16,7 @@ from queuety.analysis import StepRuns
 from queuety.recording import Timeline
 from queuety.records import AttemptFailed, FrameRecord, PartEnded, PartsBegan
 from queuety_tui.common.text import printable
+from queuety_tui.common.wording import frame_name
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.steps.view import duration_text, name_style
 from queuety_tui.ui.widgets.rows import Page, fit
@@ -215,7 +216,7 @@ class Waterfall:
         if number in self._sizes:
             fold = "▾" if self._is_open(number) else "▸"
         label = Text.assemble((pointer, "cursor"), (f"{number:>{self._digits}}{fold}", "dim"))
-        label.append(printable(record.name), name_style(self.level, record))
+        label.append(printable(frame_name(self.level.timeline.recording, record)), name_style(self.level, record))
         if not record.is_step:
             return _Row(label, Text(), [])
         if not record.is_timed:

@@ -42,11 +42,11 @@ _FILTER_HELP = (
 
 class TableViewer(Viewer):
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("c", "only_changes", "Show only the changed rows; again, only one kind"),
-        Binding("i", "summary", "Show the column's summary, or hide it"),
-        Binding("o", "sort", "Sort by this column; again, the other way; again, not at all"),
-        Binding("f,vertical_line", "filter", "Filter the rows", key_display="f |"),
-        Binding("u", "match_by", "Match old and new rows by this column; again, by content; again, as at first"),
+        Binding("D", "only_changes", "Show only the changed rows; again, only one kind"),
+        Binding("I", "summary", "Show the column's summary, or hide it"),
+        Binding("O", "sort", "Sort by this column; again, the other way; again, not at all"),
+        Binding("F,vertical_line", "filter", "Filter the rows", key_display="F |"),
+        Binding("M", "match_by", "Match old and new rows by this column; again, by content; again, as at first"),
         Binding("v", "as_text", "Show the whole list as text"),
         Binding("y", "copy", "Copy the cell"),
         Binding("W", "save", "Write the rows on show to a CSV file"),
@@ -80,11 +80,11 @@ class TableViewer(Viewer):
         self.load()
 
     def load(self) -> None:
-        changes = [Hint("c", "Changes")] if self.shown.has_changed else []
-        tools = [Hint("i", "Summary"), Hint("o", "Sort"), Hint("f", "Filter"), Hint("/", "Find")]
+        changes = [Hint("D", "Differences")] if self.shown.has_changed else []
+        tools = [Hint("I", "Info"), Hint("O", "Order"), Hint("F", "Filter"), Hint("/", "Find")]
         more = [Hint("enter", "Open row", "Enter"), Hint("W", "CSV")]
         if changes:
-            more += [Hint("]", "Next change"), Hint("u", "Match by")]
+            more += [Hint("]", "Next change"), Hint("M", "Match by")]
         self.offer([*changes, *tools, *self.step_hints(), *more])
         self.set_caveat(Phrase())
         load_table(self.shown, self.list, self._loading, lambda: self.how, self._show)

@@ -65,7 +65,7 @@ class DocumentList(Scroller):
 class TextViewer(Viewer):
     DEFAULT_CSS = "TextViewer DocumentList { height: 1fr; padding: 0 0 0 1; }"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("c", "switch_changes", "Hide the changes, or mark them again"),
+        Binding("D", "switch_changes", "Hide the changes, or mark them again"),
         Binding("y", "copy", "Copy the value"),
         Binding("W", "save", "Write the value to a file"),
     ]
@@ -94,7 +94,7 @@ class TextViewer(Viewer):
         self.read()
 
     def hints(self) -> list[Hint]:
-        changes = [Hint("]", "Next change"), Hint("c", "Hide changes" if self.marks_changes else "Show changes")]
+        changes = [Hint("]", "Next change"), Hint("D", "Hide changes" if self.marks_changes else "Show changes")]
         edit = [Hint("e", "Edit")] if self.check_action("edit", ()) else []
         more = [*self.step_hints(), *edit, Hint("y", "Copy"), Hint("W", "Save")]
         return [Hint("/", "Find"), *(changes if self.shown.has_changed else []), *more]

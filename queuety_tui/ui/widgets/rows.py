@@ -18,18 +18,14 @@ ACTION_KEYS = {
     Action.BACK: "S",
     Action.CONTINUE: "c",
     Action.REVERSE: "C",
-    Action.FIRST_FRAME: "<",
+    Action.START: "<",
     Action.PAUSE: "p",
     Action.STEP_INTO: "i",
     Action.RERUN: "r",
     Action.RERUN_CHANGED: "R",
-    Action.RESTART: "Ctrl-R",
-    Action.SKIP_WAIT: "z",
     Action.INTERRUPT: "Ctrl-C",
     Action.BRANCHES: "B",
-    Action.SAVED_RUNS: "O",
     Action.EDITOR: "E",
-    Action.BREAKPOINTS: "L",
     Action.QUIT: "q",
 }
 
@@ -44,7 +40,7 @@ def phrase_text(phrase: Phrase, style: str = "", *, lines: bool = False) -> Text
     text = Text(style=style)
     for part in phrase.parts:
         if isinstance(part, Action):
-            text.append(ACTION_KEYS[part], "hotkey")
+            text.append(ACTION_KEYS.get(part, f"{part.value} (Ctrl-P)"), "hotkey")
         elif not isinstance(part, str):
             text.append(part.value, "hotkey")
         elif lines:

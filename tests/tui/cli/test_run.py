@@ -155,7 +155,7 @@ def test_ctrl_c_gives_130_and_the_command_to_go_on(tmp_path, ending):
 
     assert process.returncode == 130
     again = f"queuety run flow.py:flow --resume {tmp_path / 'r.queuety'} -- 'an argument'"
-    assert said.strip() == f"Interrupted after frame #1. To go on: {again}"
+    assert said.strip() == f"Interrupted after step #1. To go on: {again}"
     assert names(queuety_command("run", "flow.py", "--resume", "r.queuety", "--json", cwd=tmp_path)) == ["hang"]
 
 

@@ -29,7 +29,7 @@ def test_sigterm_is_as_ctrl_c_with_its_own_exit_status(tmp_path, dispatch):
         printed, said = process.communicate()
     assert process.returncode == 143
     assert "cleaned up" in printed
-    assert f"Interrupted after frame #1. To go on: queuety run {flow} --resume" in said
+    assert f"Interrupted after step #1. To go on: queuety run {flow} --resume" in said
 
 
 @pytest.mark.long
@@ -49,7 +49,7 @@ asyncio.run(main())
     ours = queuety_command("run", flow)
     assert ours.returncode == plain.returncode == (0 if caught == "TimeoutError" else 1)
     assert ("too slow" in ours.stdout) == ("too slow" in plain.stdout)
-    assert "flow.py cancelled its own dispatch_async() after frame #1" in ours.stderr
+    assert "flow.py cancelled its own dispatch_async() after step #1" in ours.stderr
     assert "Interrupted" not in ours.stderr
 
 

@@ -188,7 +188,7 @@ def test_a_restart_does_not_run_the_earlier_dispatches_again(drive, tmp_path):
 
 def test_a_recorded_result_for_another_payload_is_never_given_silently(drive, tmp_path):
     async def scenario(ui):
-        await ui.press("c", "c", "ctrl+r", "enter")
+        await ui.press("c", "c", "Restart", "enter")
         assert "The script has restarted" in ui.prose()
         await ui.press("s")
         save(tmp_path / "flow.py", '"abc"', '"zbc"')

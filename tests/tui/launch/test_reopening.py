@@ -89,7 +89,7 @@ async def to_the_end(ui):
             return
         await ui.press("c")
         if "Signal: approval" in ui.text():
-            await ui.press("escape", "F")
+            await ui.press("escape", "Return to script")
     raise AssertionError(ui.text())
 
 
@@ -179,17 +179,17 @@ def test_a_record_that_exists_is_refused_before_any_step(tmp_path, drive):
 @pytest.mark.long
 def test_the_debugger_shows_how_to_return_and_then_steps_through_the_rest(tmp_path, drive):
     async def scenario(ui):
-        await ui.press("F")
+        await ui.press("Return to script")
         assert "The run is paused. Only one that waits" in ui.prose()
         await ui.press("c")
         assert "To leave that to the script, press Esc and then F." in ui.prose(None)
         await ui.press("escape")
         assert "F To script" in ui.text().splitlines()[-1]
-        await ui.press("F")
+        await ui.press("Return to script")
         assert "The script has resumed this run." in ui.prose()
         await ui.press("s", "s")
         assert (tmp_path / "calls").read_text() == "draft pay "
-        await ui.press("ctrl+r", "enter")
+        await ui.press("Restart", "enter")
         assert "would signal or resume a recorded run a second time" in ui.prose()
 
     said = drive(FLOW + RECORD + APPROVE, scenario, keep=True)
@@ -219,7 +219,7 @@ def test_the_debugger_follows_a_script_that_only_reopens(tmp_path, drive):
 @pytest.mark.long
 def test_a_restart_takes_up_a_resumed_run_inside_its_dispatch(tmp_path, drive):
     async def scenario(ui):
-        await ui.press("c", "escape", "F", "s", "s", "ctrl+r", "enter")
+        await ui.press("c", "escape", "Return to script", "s", "s", "Restart", "enter")
         await to_the_end(ui)
 
     drive(
@@ -234,7 +234,7 @@ def test_an_older_branch_cannot_return_to_a_script_that_would_reopen_the_newest(
     async def scenario(ui):
         await ui.press("c", "escape", "r")
         ui.debugger.switch(0)
-        await ui.press("F")
+        await ui.press("Return to script")
         assert "The script would reopen the newest branch" in ui.prose()
 
     drive(FLOW + RECORD + APPROVE, scenario)
@@ -252,7 +252,7 @@ with tempfile.TemporaryDirectory() as folder:
 """
 
     async def scenario(ui):
-        await ui.press("c", "c", "c", "c", "c", "ctrl+r", "enter")
+        await ui.press("c", "c", "c", "c", "c", "Restart", "enter")
         (tmp_path / "said").write_text((tmp_path / "said").read_text() + "restarted\n")
         await to_the_end(ui)
 

@@ -260,7 +260,7 @@ def test_esc_comes_back_to_the_lesson_from_the_map_and_a_trace(drive):
     async def scenario(ui):
         await opened(ui)
         await press(ui, "s")
-        await ui.press("M", "u")
+        await ui.press("Map", "u")
         await ui.see("came from")
         assert "Map of" in ui.text()
         await ui.press("escape")

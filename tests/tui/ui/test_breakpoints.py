@@ -93,14 +93,14 @@ def test_w_watches_the_selected_key_and_L_switches_off_and_deletes(drive):
     async def scenario(ui):
         await ui.press("s", "w", "j", "enter", "c")
         assert "Stopped when n is changed." in ui.prose()
-        await ui.press("L", "w")
+        await ui.press("Breakpoints", "w")
         await ui.type("x")
         assert "No key has been named x" in ui.prose(None)
-        await ui.press("enter", "enter", "L", "j", "space")
+        await ui.press("enter", "enter", "Breakpoints", "j", "space")
         assert ui.debugger.breakpoints.points == [("changed", "n", True), ("written", "x", False)]
         await ui.press("k", "D", "escape", "c")
         assert "COMPLETED" in ui.header()
-        await ui.press("L")
+        await ui.press("Breakpoints")
         assert "○ when x is written" in ui.text()
 
     drive(FLOW, scenario, snapshot=True)
@@ -108,7 +108,7 @@ def test_w_watches_the_selected_key_and_L_switches_off_and_deletes(drive):
 
 def test_a_condition_is_checked_as_it_is_typed_and_never_run_then(drive, tmp_path):
     async def scenario(ui):
-        await ui.press("L", "c")
+        await ui.press("Breakpoints", "c")
         await ui.type("open('ran','w') or")
         await ui.press("enter")
         assert "That is not a Python expression" in ui.prose(None)
@@ -128,7 +128,7 @@ def test_a_condition_that_raises_says_so_and_loses_nothing(drive):
             await ui.press(*keys)
             assert "#3 more" in ui.header()
             assert "raised ZeroDivisionError" in ui.prose()
-        await ui.press("L", "D", "escape", "c")
+        await ui.press("Breakpoints", "D", "escape", "c")
         assert "COMPLETED #6" in ui.header()
 
     drive(FLOW, scenario)
@@ -148,7 +148,7 @@ def breakpoints_on_opening(drive, what, *keys, **options):
 @pytest.mark.long
 def test_they_are_remembered_for_the_file_and_never_come_with_a_recording(drive, tmp_path):
     flow = write_workflow(tmp_path, FLOW)
-    breakpoints_on_opening(drive, flow, "b", "L", "c", *"day==77", "enter", keep=True)
+    breakpoints_on_opening(drive, flow, "b", "Breakpoints", "c", *"day==77", "enter", keep=True)
     assert breakpoints_on_opening(drive, flow, keep=True) == ["before one", "when day==77"]
     assert breakpoints_on_opening(drive, write_workflow(tmp_path, FLOW, "other.py"), keep=True) == []
     assert breakpoints_on_opening(drive, flow, "w", "enter", keep=False) == []
@@ -168,7 +168,7 @@ def test_the_break_option_lasts_for_the_session_unless_it_is_touched(drive, tmp_
         ui.debugger.breakpoints.use(
             before_steps(["same", "late"], ui.debugger.root.spec, ui.debugger.breakpoints.points)
         )
-        await ui.press("b", "L", "j", "space")
+        await ui.press("b", "Breakpoints", "j", "space")
 
     drive(FLOW, scenario, keep=True)
     assert breakpoints_on_opening(drive, FLOW, keep=True) == ["before one", "before late"]
@@ -183,7 +183,7 @@ def test_a_damaged_line_costs_only_itself(drive, tmp_path):
         assert "Some remembered breakpoints could not be read" in ui.prose()
         await ui.press("c")
         assert "not a Python expression" in ui.prose()
-        await ui.press("L")
+        await ui.press("Breakpoints")
         assert ui.row("#box", "gone") == "● before gone no such step"
         assert ui.row("#box", "late") == "● before late"
 

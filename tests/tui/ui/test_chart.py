@@ -17,7 +17,7 @@ def test_every_event_has_a_mark_and_enter_goes_to_the_cell(drive):
     async def scenario(ui):
         await ui.press("c", "c", "S", "v")
         assert [marks(ui, key) for key in ("customer", "config", "subtotal")] == ["●━○━○━", "●━×┄!", "●━○━○×"]
-        assert "config was asked for too late. It was pruned after price_lines (#3)." in ui.prose("#cell")
+        assert "config was read after it was pruned. It was pruned after price_lines (#3)." in ui.prose("#cell")
         assert "48 B, against 209 B unpruned" in ui.prose("#cell")
         assert re.fullmatch("order ━+ 76 B", ui.row("#largest", "B"))
         await ui.press("[", "enter")

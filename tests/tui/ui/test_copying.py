@@ -31,11 +31,11 @@ def test_a_copied_path_is_python_for_that_kind_of_value(drive, tmp_path):
     async def scenario(ui):
         for path, code in PATHS.items():
             ui.screen.state.go_to(path)
-            await ui.press("Y")
+            await ui.press("Copy path")
             assert ui.app.clipboard == code
             assert str(eval(code, {"state": STATE})) == ("q" if values.INDEX in path else "6")
         ui.screen.state.go_to(("tags",))
-        await ui.press("l", "l", "Y")
+        await ui.press("l", "l", "Copy path")
         assert "A set's members have no path" in ui.prose()
 
     queuety.workflow("w").then(lambda state: None).dispatch(STATE, record=tmp_path / "run.queuety")

@@ -43,7 +43,7 @@ def test_a_pin_is_still_drawn_beyond_a_damaged_frame(drive, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("keys", ["M", "U"])
+@pytest.mark.parametrize("keys", ["Map", "Affects"])
 def test_no_view_goes_on_reading_a_damaged_frame(drive, tmp_path, monkeypatch, keys):
     monkeypatch.setattr("queuety_tui.common.jobs._SLICE_SECONDS", 0)  # So the view is drawn before the damage is met.
 

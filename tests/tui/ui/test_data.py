@@ -44,7 +44,7 @@ def test_a_trim_removes_the_first_message_and_a_changed_word_shows_in_context(dr
 
 def test_a_removed_item_is_put_back_in_its_place(drive):
     async def scenario(ui):
-        await ui.press("s", "s", "g", "j", "j", "D")
+        await ui.press("s", "s", "g", "j", "j", "Delete")
         assert "is not in the state" in ui.prose()
         await ui.press("e", "s")
         state = ui.debugger.level.snapshot.data()
@@ -72,9 +72,9 @@ def test_a_wide_terminal_previews_the_selected_value(drive):
     async def scenario(ui):
         await ui.press(*"ssssssss", "s")
         assert ui.row("#state", "A1002").startswith("~ ▸ A1002 total.net: 15800 → 14220")
-        await ui.press("|")
+        await ui.press("Preview")
         assert not ui.screen.query_one("#value").display
-        await ui.press("|", *"SSSS")
+        await ui.press("Preview", *"SSSS")
         assert ui.row("#value", "shop") == "order shop customer sku quantity"
         assert ui.row("#value", "- 45") == "- 45 A1002 AMS-1 C-115 BEANS-1K 4"
 

@@ -74,7 +74,7 @@ def test_copying_and_saving(drive, tmp_path):
     async def scenario(ui):
         await ui.press("s", "l", "j", "y")
         assert ui.app.clipboard == "old"
-        await ui.press("Y")
+        await ui.press("Copy path")
         assert ui.app.clipboard == "state['a'][0]"
         await ui.press("h", "W", "enter", "W", "enter")
         assert "That exists already" in ui.prose("#verdict")
@@ -100,13 +100,15 @@ def test_every_command_has_its_own_key_and_its_code():
 
 def test_a_message_names_the_key_that_its_action_is_bound_to():
     bound = {each.shown: each.label for each in BY_KEY.values()} | {"p": "Pause"}
-    assert {action: bound[ACTION_KEYS[action]] for action in Action} == {action: action.value for action in Action}
+    assert {action: bound[key] for action, key in ACTION_KEYS.items()} == {each: each.value for each in ACTION_KEYS}
+    in_the_palette = {each.label for each in BY_ID.values() if not each.key}
+    assert {action.value for action in Action if action not in ACTION_KEYS} <= in_the_palette
 
 
 def test_the_palette_runs_a_command(drive):
     async def scenario(ui):
         await ui.press("ctrl+p", *"slow mo")
-        await ui.until(lambda: "two beats" in ui.text() and "Step back" not in ui.text())
+        await ui.until(lambda: "one at a time" in ui.text() and "Step back" not in ui.text())
         await ui.press("enter")
         await ui.see("Slow motion is on")
         await ui.press("ctrl+p")
@@ -120,9 +122,9 @@ def test_the_palette_runs_a_command(drive):
 
 def test_the_question_before_cancelling(drive):
     async def scenario(ui):
-        await ui.press("X", "escape")
+        await ui.press("Cancel run", "escape")
         assert "PAUSED" in ui.header()
-        await ui.press("X")
+        await ui.press("Cancel run")
         assert "Cancel the run?" in ui.text()
 
     drive("long_pipeline", scenario, snapshot=True)
@@ -130,7 +132,7 @@ def test_the_question_before_cancelling(drive):
 
 def test_a_completed_run_is_not_offered_a_cancellation_that_would_be_refused(drive):
     async def scenario(ui):
-        await ui.press("c", "X")
+        await ui.press("c", "Cancel run")
         assert "Cancel the run?" not in ui.text()
         assert "cannot be cancelled" in ui.prose()
 

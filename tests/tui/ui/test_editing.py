@@ -47,7 +47,7 @@ def test_edits_branch_and_never_alter_another_branch_even_after_reopening(drive,
         assert "2 → 20" in ui.text("#state")
         await run_on(26)
         await select(ui, "cart", "items", 0)
-        await ui.press("D")
+        await ui.press("Delete")
         await run_on(7)
 
     drive(FLOW, scenario, record=tmp_path / "run.queuety")
@@ -70,16 +70,16 @@ def test_a_string_keeps_its_quotes_and_unchanged_makes_no_branch(drive):
 
 def test_keys_are_added_and_deleted(drive):
     async def scenario(ui):
-        await ui.press("A", *"name", "enter")
+        await ui.press("Add key", *"name", "enter")
         assert "The state has that key" in ui.prose(None)
         await ui.press("ctrl+u", *"_steps", "enter")
         assert "the engine's own keys" in ui.prose(None)
         await ui.press("ctrl+u", "k", "enter", "[", "enter", *"null]", "ctrl+s")
         assert data(ui) == {"name": "Ann", "k": [None]}
         await select(ui, "name")
-        await ui.press("D")
+        await ui.press("Delete")
         assert data(ui) == {"k": [None]}
-        await ui.press("D")
+        await ui.press("Delete")
         assert "name is not in the state at this frame" in ui.prose()
 
     drive(FLOW, scenario)
@@ -138,7 +138,7 @@ def test_one_is_not_true(drive):
 @pytest.mark.parametrize("key", "eAD")
 def test_a_recording_cannot_be_edited(drive, tmp_path, key):
     async def inside(ui):
-        await ui.press("i", "D")
+        await ui.press("i", "Delete")
         assert "a › b · branch 1 PAUSED #1 edit" in ui.header()
 
     async def read_only(ui):

@@ -36,7 +36,7 @@ def ran(tmp_path):
 def test_r_in_an_unfinished_sub_workflow_runs_the_selected_step_on_a_branch(drive, tmp_path):
     async def scenario(ui):
         await ui.press("i", "s", "s", "s", "S", "r")
-        assert "parent › kid · b1 PAUSED #2 middle live end" in ui.header().replace("branch ", "b")
+        assert "parent › kid · b1 PAUSED #2 middle latest" in ui.header().replace("branch ", "b")
         await ui.press("c")
         assert ui.debugger.level.snapshot.data()["sum"] == 200
         ui.debugger.switch(0)
@@ -58,7 +58,7 @@ def test_r_in_a_finished_sub_workflow_keeps_its_earlier_steps(drive, tmp_path):
 def test_a_sub_workflows_last_step_is_still_the_live_end(drive, tmp_path):
     async def scenario(ui):
         await ui.press("i", *"ssss")
-        assert "#4 last live end" in ui.header()
+        assert "#4 last latest" in ui.header()
         await ui.press("c")
         assert "COMPLETED" in ui.header()
 
@@ -105,10 +105,10 @@ def test_the_header_follows_a_failure_and_its_retry(drive, tmp_path):
     async def scenario(ui):
         (tmp_path / "fail").touch()
         await ui.press("i", "s", "s")
-        assert "FAILED #2 middle live end" in ui.header()
+        assert "FAILED #2 middle latest" in ui.header()
         (tmp_path / "fail").unlink()
         await ui.press("s")
-        assert "PAUSED #3 middle live end" in ui.header()
+        assert "PAUSED #3 middle latest" in ui.header()
 
     drive(SAFE, scenario)
 

@@ -97,7 +97,7 @@ def test_retries_show_each_attempt_and_a_backoff_can_be_skipped(drive):
     async def scenario(ui):
         await ui.pilot.press("s")
         await ui.see("flaky failed, and is tried again in")
-        await ui.press("z", "shift+tab", "space", "j")
+        await ui.press("Skip wait", "shift+tab", "space", "j")
         assert [ui.row("#steps", f"attempt {n}") for n in (1, 2)] == ["attempt 1 ✗", "attempt 2 ✓"]
         assert "TimeoutError: no answer" in ui.prose()
 
@@ -109,7 +109,7 @@ def test_a_delay_counts_down_and_can_be_skipped(drive):
         await ui.pilot.press("s")
         await ui.see("z skips the wait")
         assert ui.row("#steps", "delay").endswith("left")
-        await ui.press("z")
+        await ui.press("Skip wait")
         assert ui.row("#steps", "delay").endswith("skipped")
 
     drive(
@@ -151,7 +151,7 @@ def test_a_signal_lets_the_run_go_on(drive):
 
 def test_cancelling_shows_the_cleanups_result(drive):
     async def scenario(ui):
-        await ui.press("X", "enter")
+        await ui.press("Cancel run", "enter")
         assert "CANCELLED" in ui.header()
         assert "Its cleanup handler returned {'released': 1} undoing" in ui.prose()
 
@@ -160,7 +160,7 @@ def test_cancelling_shows_the_cleanups_result(drive):
 
 def test_cancelling_shows_the_cleanups_failure(drive):
     async def scenario(ui):
-        await ui.press("X", "enter")
+        await ui.press("Cancel run", "enter")
         assert "Its cleanup handler failed: ZeroDivisionError" in ui.prose()
         await ui.press("s")
         assert "The run is cancelled" in ui.prose()
@@ -193,11 +193,11 @@ def test_stepping_over_and_out_of_sub_workflows(drive):
         await ui.press("s", "i", "s", "s")
         assert "parent › kid · main PAUSED #2 nested" in ui.header()
         await ui.press("o")
-        assert "parent · main PAUSED #2 kid live end" in ui.header()
+        assert "parent · main PAUSED #2 kid latest" in ui.header()
         await ui.press("i", "s", "s", "s")
         assert "kid · main PAUSED #3 quote" in ui.header()
         await ui.press("s")
-        assert "parent · main PAUSED #2 kid live end" in ui.header()
+        assert "parent · main PAUSED #2 kid latest" in ui.header()
         assert len(ui.debugger.root.timeline) == 3
 
     drive(NESTED, scenario)

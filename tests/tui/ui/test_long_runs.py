@@ -37,7 +37,7 @@ def test_a_far_frame_shows_progress_until_its_state_is_ready(drive, tmp_path, un
         assert ui.debugger.root.timeline.indexed < 900
         assert "#900" in ui.header()
         assert "State: the payload" in ui.text("#state")
-        assert "Reading the frames: 22%" in ui.text("#state")
+        assert "Reading the steps: 22%" in ui.text("#state")
         await ui.press("S")
         assert "#899" in ui.header()
 

@@ -48,7 +48,7 @@ def test_the_map_of_each_sample(drive, name):
 
 def test_a_wide_terminal_has_boxes_and_the_state_beside_them(drive):
     async def scenario(ui):
-        await ui.press("c", "M")
+        await ui.press("c", "Map")
         assert "╭─▼──" in ui.text("#map")
         assert "── subtotal ─╯" in ui.text("#map")
         assert "State after apply_discount" in ui.text("#state")
@@ -58,7 +58,7 @@ def test_a_wide_terminal_has_boxes_and_the_state_beside_them(drive):
 
 def test_the_map_follows_the_run_and_commands_act_on_its_selection(drive):
     async def scenario(ui):
-        await ui.press("M", "j", "j", "j", "b")
+        await ui.press("Map", "j", "j", "j", "b")
         assert "◇ step_c ●" in drawn(ui)
         await ui.press("c")
         assert "▶ step_b" in drawn(ui)
@@ -73,7 +73,7 @@ def test_the_map_follows_the_run_and_commands_act_on_its_selection(drive):
 
 def test_a_failure_shows(drive):
     async def scenario(ui):
-        await ui.press("M", "c", "S")
+        await ui.press("Map", "c", "S")
         assert "◇ bad" in drawn(ui)
         await ui.press("s")
         assert "▶ bad ✗" in drawn(ui)
@@ -84,7 +84,7 @@ def test_a_failure_shows(drive):
 @pytest.mark.long
 def test_a_step_that_is_out_of_view_has_its_key_named_at_the_edge(drive):
     async def scenario(ui):
-        await ui.press("c", "M")
+        await ui.press("c", "Map")
         assert "↑ first" in ui.text("#map").splitlines()[1]
         await ui.press("g", "j")
         assert "↓ first" in ui.text("#map").splitlines()[-2]
@@ -104,7 +104,7 @@ def test_a_key_is_traced_back_and_each_step_can_be_visited(drive):
         assert ui.screen.state.path == ("total",)
         assert "»4 add_up" in ui.row("#steps", "add_up")
         assert "»" not in ui.row("#steps", "load_config")
-        await ui.press("M")
+        await ui.press("Map")
 
     drive("silent_bug", scenario, snapshot=True)
 
@@ -116,7 +116,7 @@ flow.then(lambda state: {"d": len(dict(state))}, "everything").dispatch({"a": 1}
 """
 
     async def scenario(ui):
-        await ui.press("c", "g", "U")
+        await ui.press("c", "g", "Affects")
         assert "What a affects · 2 steps" in ui.text("#trace")
         assert "#1 uses read a from payload" in ui.prose("#trace")
         assert "#3 everything read the whole state" in ui.prose("#trace")
@@ -146,7 +146,7 @@ def test_the_views_turn_by_key_and_by_mouse(drive):
 
     async def scenario(ui):
         await ui.press("c")
-        for key, views in [("v", "Lifetimes Map Time State"), ("V", "Time Map Lifetimes State")]:
+        for key, views in [("v", "Lifetimes Map Time State"), ("Previous view", "Time Map Lifetimes State")]:
             for view in views.split():
                 await ui.press(key)
                 assert shown(ui) == [view]
@@ -168,7 +168,7 @@ flow.then(lambda state: {"b": state["a"]}, "late").prune_state_after(1).dispatch
 """
 
     async def scenario(ui):
-        await ui.press("c", "M")
+        await ui.press("c", "Map")
         assert "✗ a pruned" in drawn(ui)
         assert "╌▶ ▶ late" in drawn(ui)
 
@@ -184,10 +184,10 @@ queuety.workflow("w").then(begin).then(note).then(count).dispatch()
 """
 
     async def scenario(ui):
-        await ui.press("c", "M", "k")
+        await ui.press("c", "Map", "k")
         assert "log (append)" in ui.row("#map", "begin")
         assert "─ log ─" in ui.row("#map", "count")
-        await ui.press("k", "U")
+        await ui.press("k", "Affects")
         assert "note appended to log from begin" in ui.prose("#trace")
         assert "count read log from note" in ui.prose("#trace")
 

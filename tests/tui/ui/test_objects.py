@@ -60,13 +60,13 @@ def test_search_paths_and_conditions_reach_inside_objects(drive):
     async def scenario(ui):
         await ui.press("s", "s", "/")
         await ui.type("1.50")
-        await ui.press("enter", "Y")
+        await ui.press("enter", "Copy path")
         assert ui.app.clipboard == "state['order'].total"
         await ui.press("/")
         await ui.type("2026-03")
         await ui.press("enter")
         assert ui.row("#state", "2026").startswith("date(2026-03")
-        await ui.press("<", "L", "c")
+        await ui.press("<", "Breakpoints", "c")
         await ui.type("order.total > 1 and order.weights.sum() > 0")
         await ui.press("enter", "escape", "c")
         assert ui.debugger.level.cursor == 1

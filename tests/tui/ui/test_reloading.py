@@ -91,7 +91,7 @@ def test_a_syntax_error_shows_until_it_is_fixed_and_nothing_runs_or_is_lost(driv
         await ui.see("flow.py, line 6: SyntaxError")
         await ui.press("s", "R", "r", "S", "s", "escape")
         assert "flow.py, line 6: SyntaxError" in ui.prose()
-        assert "main PAUSED #2 b live end" in ui.header()
+        assert "main PAUSED #2 b latest" in ui.header()
         assert (tmp_path / "top.txt").read_text() == "x"
         save(flow, "2 +}", "2 + 1}", rename=True)
         await ui.see("b changed.")

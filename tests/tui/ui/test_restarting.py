@@ -130,9 +130,9 @@ def test_the_restart_command_picks_up_a_data_file(drive, tmp_path):
     """
 
     async def scenario(ui):
-        await ui.press("ctrl+r", "s")
+        await ui.press("Restart", "s")
         (tmp_path / "query.sql").write_text("new")
-        await ui.press("ctrl+r", "enter")
+        await ui.press("Restart", "enter")
         assert "main PAUSED #1" in ui.header()
         await ui.press("s")
         assert state_of(ui) == {"first": "old", "second": "new"}
@@ -142,7 +142,7 @@ def test_the_restart_command_picks_up_a_data_file(drive, tmp_path):
 
 def test_a_restart_waits_for_the_old_scripts_cleanup(drive, tmp_path):
     async def scenario(ui):
-        await ui.press("s", "ctrl+r")
+        await ui.press("s", "Restart")
         old = ui.debugger.program.worker
         await ui.pilot.press("enter")
         await ui.see("CLEANING UP")

@@ -33,7 +33,7 @@ def test_taking_the_offer_goes_on_in_that_recording_and_leaves_no_other(drive, e
     async def scenario(ui):
         await ui.see("two: paused after #1 a")
         await ui.press("enter")
-        assert "#1 a live end" in ui.header()
+        assert "#1 a latest" in ui.header()
         assert Lock.is_held(earlier)
         await ui.press("s")
 
@@ -46,9 +46,9 @@ def test_taking_the_offer_goes_on_in_that_recording_and_leaves_no_other(drive, e
 def test_escape_starts_afresh_and_O_changes_back_and_forth_keeping_both(drive, earlier):
     async def scenario(ui):
         await ui.see(OFFER)
-        await ui.press("escape", "s", "s", "O", "enter")
+        await ui.press("escape", "s", "s", "Saved runs", "enter")
         assert ui.debugger.recording.path == earlier
-        await ui.press("O", "enter", "s")
+        await ui.press("Saved runs", "enter", "s")
         assert "COMPLETED" in ui.header()
 
     drive(FLOW, scenario, keep=True)
@@ -71,7 +71,7 @@ def test_there_is_no_offer_when_the_options_ask_for_another_run(drive, earlier, 
 def test_runs_without_steps_or_unreadable_are_not_offered(drive, tmp_path):
     async def scenario(ui):
         await opened(ui)
-        await ui.press("O")
+        await ui.press("Saved runs")
         assert "flow.py has no other saved run" in ui.prose()
 
     drive(FLOW, scenario, keep=True)
@@ -156,9 +156,9 @@ def test_a_run_that_is_refused_leaves_the_cursor_where_it_was(drive, earlier):
 
     async def scenario(ui):
         await ui.see("(in use)")
-        await ui.press("escape", "s", "s", "O", "enter")
+        await ui.press("escape", "s", "s", "Saved runs", "enter")
         assert "is in use" in ui.prose()
-        assert "#2 b live end" in ui.header()
+        assert "#2 b latest" in ui.header()
 
     drive(FLOW, scenario, keep=True)
     lock.release()

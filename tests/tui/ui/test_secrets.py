@@ -80,7 +80,7 @@ def test_an_edit_never_puts_a_mask_into_the_state(drive):
             await ui.press("e")
             assert "has a secret in it. * shows it, and then it can be changed." in ui.prose()
         await select(ui, "session", "user")
-        await ui.press("D")
+        await ui.press("Delete")
         assert ui.debugger.root.snapshot.data()["session"] == {"accessToken": TOKEN}
         await select(ui, "password")
         await ui.press("*", "e", "x", "enter")
@@ -226,7 +226,7 @@ def test_a_secret_is_masked_where_long_output_or_an_undos_error_is_cut(drive):
         await ui.press("s")
         assert "[masked]...." in ui.text()
         assert TOKEN[-10:] not in ui.text()
-        await ui.press("X", "enter")
+        await ui.press("Cancel run", "enter")
         assert "was not undone" in ui.prose()
         assert TOKEN[:8] not in ui.text()
 

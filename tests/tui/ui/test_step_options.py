@@ -16,7 +16,7 @@ def test_each_undo_and_its_result_is_shown(drive):
         await ui.press("shift+tab", "j")
         assert "It gets 2 attempts. Its timeout is" in ui.prose()
         assert "release undoes it." in ui.prose()
-        await ui.press("c", "X")
+        await ui.press("c", "Cancel run")
         assert "The completed steps will be undone" in ui.prose(None)
         await ui.press("enter")
         await ui.see("hold was undone: 'released 214'")
@@ -39,7 +39,7 @@ def test_each_items_undo_is_shown_and_so_are_the_items_that_have_none(drive):
     async def scenario(ui):
         await ui.press("shift+tab", "j")
         assert "release undoes each finished item." in ui.prose()
-        await ui.press("c", "X", "enter")
+        await ui.press("c", "Cancel run", "enter")
         await ui.see("hold › item 0 was undone")
         assert "hold › item 1 was not undone: ZeroDivisionError" in ui.prose()
         assert "In pay, item 0 had finished, and was not undone." in ui.prose()
@@ -50,9 +50,9 @@ def test_each_items_undo_is_shown_and_so_are_the_items_that_have_none(drive):
 
 def test_cancelling_again_goes_on_after_an_undo_took_the_worker_down(drive):
     async def scenario(ui):
-        await ui.press("c", "X", "enter")
+        await ui.press("c", "Cancel run", "enter")
         await ui.see("pay may not be undone")
-        await ui.press("X", "enter", "enter")  # The second agrees to a restart.
+        await ui.press("Cancel run", "enter", "enter")  # The second agrees to a restart.
         await ui.see("hold was undone")
 
     drive("import os\n" + UNDOES.replace('raise ConnectionError("no answer")', "os._exit(1)"), scenario)

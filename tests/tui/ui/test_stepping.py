@@ -63,9 +63,9 @@ def test_moving_through_history_runs_nothing(drive, tmp_path):
         for _ in range(10):
             await ui.press("S", "s")
         await ui.press("<", "c")
-        assert "PAUSED #1 log live end" in ui.header()
+        assert "PAUSED #1 log latest" in ui.header()
         await ui.press("C", "+", "+", "+", "p")
-        assert "PAUSED #1 log live end" in ui.header()
+        assert "PAUSED #1 log latest" in ui.header()
 
     drive(APPENDS, scenario)
     assert (tmp_path / "log.txt").read_text() == "ran\n"
@@ -74,7 +74,7 @@ def test_moving_through_history_runs_nothing(drive, tmp_path):
 def test_a_rerun_is_a_new_branch(drive, tmp_path):
     async def scenario(ui):
         await ui.press("c", "S", "r")
-        assert "branch 1 PAUSED #1 log live end" in ui.header()
+        assert "branch 1 PAUSED #1 log latest" in ui.header()
         assert ui.debugger.recording.length(0) == 3
 
     drive(APPENDS, scenario)

@@ -23,7 +23,7 @@ def bar(ui, label, marks="▇━"):
 
 def test_the_waterfall_shows_what_overlapped_and_what_followed(drive):
     async def scenario(ui):
-        await ui.press("c", "V")
+        await ui.press("c", "Previous view")
         assert abs(bar(ui, "quick").start - bar(ui, "slow").start) <= 2
         assert len(bar(ui, "slow")) > len(bar(ui, "quick"))
         assert bar(ui, "item 1").start >= bar(ui, "item 0").stop > bar(ui, "both").stop
@@ -38,7 +38,7 @@ def test_the_waterfall_shows_what_overlapped_and_what_followed(drive):
 
 def test_attempts_are_drawn_with_the_backoff_between_them(drive):
     async def scenario(ui):
-        await ui.press("c", "V")
+        await ui.press("c", "Previous view")
         assert bar(ui, "attempt 1", "╸━╌").stop <= bar(ui, "attempt 2", "╸━╌").start + 1
         assert len(bar(ui, "attempt 2", "╌")) > 5
         assert "✗" in ui.row("#time", "attempt 2")
@@ -55,7 +55,7 @@ def test_a_wait_for_a_signal_has_no_duration_and_hides_no_work_before_it(drive, 
 
     async def scenario(ui):
         assert "ms" not in next(line for line in ui.text("#steps").splitlines() if "outer" in line)
-        await ui.press("V")
+        await ui.press("Previous view")
         assert "untimed" in ui.row("#waterfall", "outer")
         assert "untimed" in ui.row("#waterfall", "inner")
         assert len(bar(ui, "nested")) >= len(bar(ui, "work")) > 1
@@ -81,7 +81,7 @@ flow.then(lambda state: time.sleep(0.15), "a_step_with_a_very_long_name").dispat
 
 def test_an_export_has_no_start_times_so_its_parts_are_drawn_in_order(drive):
     async def scenario(ui):
-        await ui.press("V")
+        await ui.press("Previous view")
         assert "item 1" in ui.text("#waterfall")
 
     drive(path_of("for_each_plain"), scenario, snapshot=True)
@@ -89,7 +89,7 @@ def test_an_export_has_no_start_times_so_its_parts_are_drawn_in_order(drive):
 
 def test_a_wide_terminal_adds_up_each_steps_passes(drive):
     async def scenario(ui):
-        await ui.press("c", "V")
+        await ui.press("c", "Previous view")
         assert "200 times" in ui.row("#totals", "fetch_page")
 
     drive("paging_loop", scenario, size=(170, 46))

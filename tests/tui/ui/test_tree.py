@@ -81,7 +81,7 @@ def test_rows_match_a_walk_whatever_is_unfolded(outputs, depth, data):
 
 @settings(max_examples=60, derandomize=True, deadline=None)
 @given(st.lists(st.dictionaries(NAMES, VALUES, max_size=3), min_size=2, max_size=4), st.integers(1, 14))
-def test_peeks_keep_to_the_spare_room_and_every_row_can_be_found(outputs, height):
+def test_auto_unfolded_values_keep_to_the_spare_room_and_every_row_can_be_found(outputs, height):
     flow = queuety.workflow("w")
     for output in outputs:
         flow.then(lambda state, output=output: output)

@@ -1,4 +1,4 @@
-"""A peek: a value that has unfolded by itself, just far enough to show what the step did to it."""
+"""A value that has unfolded by itself, just far enough to show what the step did to it."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _MOST_MEMBERS = 2_000  # More than these are not looked through.
 _LEAST_ROOM = 2
 
 
-class Peek(Listing):
+class AutoUnfolded(Listing):
     """As many of a listing's changed members as fit the room, and a row that stands for all the others.
 
     Where the value is new, every member counts as changed.
@@ -21,7 +21,7 @@ class Peek(Listing):
     def __init__(self, full: Listing, room: int, *, is_new: bool) -> None:
         self._full = full
         self._shown: list[int] = []
-        self._peeks: dict[Name, Peek] = {}
+        self._inner: dict[Name, AutoUnfolded] = {}
         self._rest = Group.UNCHANGED
         if room >= _LEAST_ROOM and (is_new or full.count <= _MOST_MEMBERS):
             self._choose(room, is_new=is_new)
@@ -30,12 +30,12 @@ class Peek(Listing):
             count += 1  # The row that stands for the others.
         super().__init__(full.folds, full.parent, count)
         if self._rest is Group.UNCHANGED:
-            self._peek_deeper(room - self.count)
+            self._unfold_deeper(room - self.count)
 
     def paths(self) -> Iterator[Path]:
-        """Its own path, and those of the peeks inside it."""
+        """Its own path, and those of the values that unfolded inside it."""
         yield self.parent
-        for inner in self._peeks.values():
+        for inner in self._inner.values():
             yield from inner.paths()
 
     def make(self, index: int) -> Node:
@@ -54,13 +54,13 @@ class Peek(Listing):
         return self._shown.index(place) if place is not None and place in self._shown else None
 
     def unfold(self, node: Node) -> Listing:
-        return self._peeks[node.path[-1]]
+        return self._inner[node.path[-1]]
 
     def opened_by_name(self) -> Iterable[Name]:
-        return self._peeks
+        return self._inner
 
     def is_open(self, path: Path) -> bool:
-        return path[-1] in self._peeks
+        return path[-1] in self._inner
 
     def _choose(self, room: int, *, is_new: bool) -> None:
         full = self._full
@@ -72,11 +72,13 @@ class Peek(Listing):
         elif self._shown and full.count - len(self._shown) == 1:  # That member takes no more room than its stand-in.
             self._shown = list(range(full.count))
 
-    def _peek_deeper(self, room: int) -> None:
+    def _unfold_deeper(self, room: int) -> None:
         nodes = [node for node in map(self._full.node, self._shown) if node.mark == "~" and node.foldable]
         for node in nodes:
-            if _hides_changes(node) and (inner := Peek(self._full.unfold(node), room // len(nodes), is_new=False)):
-                self._peeks[node.path[-1]] = inner
+            if _hides_changes(node) and (
+                inner := AutoUnfolded(self._full.unfold(node), room // len(nodes), is_new=False)
+            ):
+                self._inner[node.path[-1]] = inner
 
 
 def _hides_changes(node: Node) -> bool:
