@@ -35,9 +35,10 @@ STILLS = {
 # These have real durations, so they differ a little each time that they are drawn.
 TIMED_STILLS = {
     "debugger": ("train_model", (130, 22), "c S S S"),
-    "table": ("train_model", (110, 26), "s s enter i"),
-    "map": ("train_model", (100, 31), "c S M"),
-    "waterfall": ("fan_out", (100, 28), "c V"),
+    "script": ("sales_script", (110, 26), "s s s s s s s"),
+    "table": ("train_model", (110, 26), "s s enter I"),
+    "map": ("train_model", (100, 31), "c S v v"),
+    "waterfall": ("fan_out", (100, 28), "c v v v"),
 }
 # Each frame's key, caption and seconds.
 FILM = [
@@ -46,7 +47,7 @@ FILM = [
     ("s", "Step: config will go next", 1.5),
     ("s", "Step: config is pruned", 2.5),
     ("s", "Step: the window moves on", 1.5),
-    ("s", "Step: total is 200, because this step asked for config too late", 4),
+    ("s", "Step: total is 200, because this step read config after it was pruned", 4),
     ("S", "Step back: no code runs", 1.5),
     ("P", "Go to where the key was pruned", 3.5),
     ("K", "Keep the key, on a new branch", 3),

@@ -15,7 +15,7 @@ import queuety.analysis
 import queuety_tui.ui
 from queuety_tui.cli.commands import COMMANDS, command_named
 from queuety_tui.common.samples import samples
-from queuety_tui.ui.main.keymap import BY_KEY
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY
 from scripts.manual import ROOT
 from tests.support.command import queuety_command
 
@@ -114,6 +114,11 @@ def test_every_field_of_the_json_is_listed(tmp_path):
 
 def test_the_debuggers_keys_are_exactly_those_listed():
     assert subjects(section("keys.md", "The debugger")) == {command.shown for command in BY_KEY.values()}
+
+
+def test_the_commands_without_a_key_are_listed():
+    listed = " ".join(section("keys.md", "In the palette").split())
+    assert [command.label for command in BY_ID.values() if not command.key and command.label not in listed] == []
 
 
 def keys_in_the_help_of_other_screens():

@@ -7,6 +7,7 @@ from itertools import islice
 
 from rich.text import Text
 
+from queuety_tui.ui.steps.view import changed_keys
 from queuety import words
 from queuety.analysis import Comparison, Pair
 from queuety.comparing import Change, Difference
@@ -58,7 +59,9 @@ def _frame(timeline: Timeline, number: int | None, width: int, style: str) -> Te
         (f"{number:>{len(str(len(timeline))) + 1}} ", "dim"), (printable(frame_name(timeline.recording, record)), style)
     )
     marks = [("✗ " if record.error else "", "error"), ("! " if record.reads.missed else "", "error")]
-    marks += [(f"{mark}{len(keys)} ", MARK_STYLES[mark]) for mark, keys in record.marks.items() if keys]
+    if record.changed:
+        marks.append((f"{changed_keys(record.changed, width // 4)} ", "changed"))
+    marks += [(f"{mark}{len(keys)} ", MARK_STYLES[mark]) for mark in "+-" if (keys := record.marks[mark])]
     return spread(name, Text.assemble(*marks, (words.size(record.size).rjust(6), "dim")), width)
 
 

@@ -247,7 +247,7 @@ class StepRows:
         if rows := self._table_change(record, room):
             changes.insert(0, (rows, "accent"))
         elif record.changed:
-            changes.insert(0, (_changed_keys(record.changed, room), "changed"))
+            changes.insert(0, (changed_keys(record.changed, room), "changed"))
         marks = _joined([*parts, *changes])
         took = duration_text(self.level, record) if record.is_timed else Text()
         if width >= _ROOM_FOR_COLUMNS:
@@ -300,7 +300,7 @@ class StepRows:
         return Text(name, "faint"), Text("" if row.number >= self._frames else "not run", "faint")
 
 
-def _changed_keys(keys: Sequence[str], room: int) -> str:
+def changed_keys(keys: Sequence[str], room: int) -> str:
     """Name the key that a step changed, or else count the keys, or else only mark the step."""
     forms = [f"~{key_name(keys[0])}"] if len(keys) == 1 else []
     forms.append(f"{len(keys):,} changed")

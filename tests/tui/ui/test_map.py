@@ -146,11 +146,11 @@ def test_the_views_turn_by_key_and_by_mouse(drive):
 
     async def scenario(ui):
         await ui.press("c")
-        for key, views in [("v", "Lifetimes Map Time State"), ("Previous view", "Time Map Lifetimes State")]:
+        for key, views in [("v", "Lifetimes Map Time State"), ("Previous view", "Time Map")]:
             for view in views.split():
                 await ui.press(key)
                 assert shown(ui) == [view]
-        for view in ["Map", "Lifetimes", "Time"]:
+        for view in ["Time", "Map", "Lifetimes", "Time"]:
             await ui.pilot.click(offset=(ui.text().splitlines()[1].index(view), 1))
             await ui.see(titles[view])
         await ui.press("escape")

@@ -63,11 +63,11 @@ def test_random_input(drive, monkeypatch, name, seed):
 
 @pytest.mark.long
 @pytest.mark.parametrize("seed", range(int(os.environ.get("QUEUETY_ROUNDS", "1"))))
-@pytest.mark.parametrize("opening", ["M", "V", "s s u", "s s U", "s s v z", "?", "s ctrl+p p r o f i l e"])
+@pytest.mark.parametrize("opening", ["v v", "v v v", "s s u", "s s Affects", "s s v z", "?", "s ctrl+p p r o f i l e"])
 def test_random_input_in_each_view(drive, opening, seed):
     """The keys that would leave the view are left out, so that it gets all of the input."""
     choose = random.Random(f"{opening} {seed}")
-    keys = [*"ssscSSiorb<>jjkkhlgGzxmuU", "enter", "space", "tab", "pagedown"]
+    keys = [*"ssscSSiorb<>jjkkhlgGzxmu", "enter", "space", "tab", "pagedown"]
 
     async def scenario(ui):
         await ui.press(*opening.split())

@@ -41,8 +41,8 @@ def test_breakpoint_and_input_get_the_terminal(terminal, tmp_path):
 def test_keys_typed_ahead_keep_their_order(terminal):
     term = terminal("demo")
     term.see("PAUSED")
-    term.send("sssss:2\r/outputs\rnY")
-    term.see("Copied state['a'][1]")
+    term.send("sssss:2\r/outputs\rny")
+    term.see("Copied a[1]")
     term.see("State after step_b")
 
 
