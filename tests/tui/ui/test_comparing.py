@@ -55,7 +55,7 @@ def test_comparing_with_a_file_and_ignoring_a_key(drive, tmp_path):
         await ui.type("b.queuety@main")
         await ui.press("enter")
         assert "~ meta.at 1 → 2" in ui.prose("#paths")
-        await ui.press("x", "enter")
+        await ui.press("X", "enter")
         assert "ignoring at" in ui.header()
         assert "no step differs" in ui.header()
         assert "The final states are the same" in ui.text()
@@ -163,7 +163,7 @@ def test_a_slow_answer_for_an_earlier_window_is_not_shown_for_the_next(drive, tm
         await ui.press(">", "=")
         comparing = ui.app.screen
         monkeypatch.setattr(screen, "first_lines", slow_once)
-        await ui.pilot.press(".", ".", "u")
+        await ui.pilot.press(".", ".", "U")
         await ui.until(lambda: "what if: keep last 2" in ui.text())
         may_end.set()
         await ui.until(lambda: not comparing.busy)

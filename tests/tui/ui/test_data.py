@@ -92,9 +92,9 @@ def test_a_text_opens_as_text_with_its_changed_words(drive, size):
         await ui.press("s", "/", *"THANK", "enter", "n")
         assert "Answer brieflyfully and" in ui.prose("DocumentList")
         assert "Matching row 2 of" in ui.prose("#message")
-        await ui.press("c")
+        await ui.press("D")
         assert "Answer fully and" in ui.prose("DocumentList")
-        await ui.press("c")
+        await ui.press("D")
 
     drive(CHAT, scenario, size=size, snapshot=True)
 

@@ -44,7 +44,7 @@ def test_findings_mark_their_steps_and_open_on_their_rows(drive):
         await ui.press("enter")
         assert "orders · rows-unmatched, before #2" in ui.header()
         assert "shop d the finding's · 2 rows" in ui.prose(None)
-        await ui.press("f", "enter")
+        await ui.press("F", "enter")
         assert "8 rows × 3" in ui.prose(None)
         await ui.press("escape", "f", "enter")
         assert "placed · type-changed, after #3" in ui.header()

@@ -111,7 +111,7 @@ def test_what_is_asked_for_meanwhile_is_done_on_all_the_rows(drive, tmp_path, re
         rest.set()
         await ui.press("s", "enter")
         rest.clear()
-        await press_meanwhile(ui, "s", "i", "o", "o", "f", *"> 4000", "enter", "W", "enter")
+        await press_meanwhile(ui, "s", "I", "O", "O", "F", *"> 4000", "enter", "W", "enter")
         await press_meanwhile(ui, "/", *"item 5990", "enter")
         assert table(ui) == []
         assert "distinct" not in ui.text()
@@ -130,7 +130,7 @@ def test_what_is_asked_for_meanwhile_is_done_on_all_the_rows(drive, tmp_path, re
 def test_a_step_keeps_the_place_and_shows_no_row_out_of_order(drive, tmp_path, rest):
     async def scenario(ui):
         rest.set()
-        await ui.press("s", "enter", "o", "o", "G")
+        await ui.press("s", "enter", "O", "O", "G")
         rest.clear()
         await press_meanwhile(ui, "s")
         await press_meanwhile(ui, "g")
@@ -172,7 +172,7 @@ def test_the_first_rows_are_masked_by_what_the_last_one_names(drive, tmp_path):
 def test_no_row_of_the_last_frame_shows_under_the_next_ones_heading(drive, tmp_path, rest):
     async def scenario(ui):
         rest.set()
-        await ui.press("s", "enter", "i", "l", "j", "j")
+        await ui.press("s", "enter", "I", "l", "j", "j")
         rest.clear()
         await press_meanwhile(ui, "s", "s")
         assert "(#3) Reading…" in ui.header()
@@ -201,7 +201,7 @@ def test_no_line_of_the_last_frames_text_shows_while_the_next_is_laid_out(drive,
     monkeypatch.setattr(jobs, "_SLICE_SECONDS", 0)
 
     async def scenario(ui):
-        await ui.press("s", "enter", "c", "G")
+        await ui.press("s", "enter", "D", "G")
         viewer = ui.app.screen
         top = viewer.list.top
         viewer.action_step("s")
@@ -262,7 +262,7 @@ def test_a_list_too_long_to_compare_unasked_has_its_length_and_then_its_counts(d
 def test_the_changes_are_saved_though_they_are_still_being_worked_out(drive, tmp_path, may_compare):
     async def scenario(ui):
         may_compare.set()
-        await ui.press("s", "s", "enter", "c")
+        await ui.press("s", "s", "enter", "D")
         may_compare.clear()
         await press_meanwhile(ui, "s")
         await ui.until(lambda: ui.header().endswith("Comparing…"))

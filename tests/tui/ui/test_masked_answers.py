@@ -19,7 +19,7 @@ def note(secret):
 @KINDS
 def test_a_summary_counts_the_secrets_and_gives_no_range(drive, tmp_path, kind):
     async def scenario(ui):
-        await ui.press("s", "enter", "i")
+        await ui.press("s", "enter", "I")
         summary = ui.prose("SummaryPane")
         assert "5 rows 1 null 3 distinct Secrets are masked [masked] 2 " in summary
         assert summary.count("[masked]") == 3
@@ -33,7 +33,7 @@ def test_a_summary_counts_the_secrets_and_gives_no_range(drive, tmp_path, kind):
 @KINDS
 def test_a_shared_copy_still_tells_which_secrets_are_equal(drive, tmp_path, kind):
     async def scenario(ui):
-        await ui.press("s", "enter", "i")
+        await ui.press("s", "enter", "I")
         assert "5 rows 1 null 3 distinct" in ui.prose("SummaryPane")
         assert "[masked 2] 2 " in ui.prose("SummaryPane")
 
@@ -44,7 +44,7 @@ def test_a_shared_copy_still_tells_which_secrets_are_equal(drive, tmp_path, kind
 @KINDS
 def test_different_secrets_are_not_said_to_be_one(drive, tmp_path, kind):
     async def scenario(ui):
-        await ui.press(">", "enter", "i")
+        await ui.press(">", "enter", "I")
         assert "is now" not in ui.prose("SummaryPane")
         assert table(ui)[0].startswith("~ 0 ")
         await ui.press("enter")
@@ -59,12 +59,12 @@ def test_a_sort_a_filter_and_a_search_say_that_secrets_are_masked(drive, tmp_pat
     async def scenario(ui):
         await ui.press("s", "enter", "/", *"2222", "enter")
         assert f"Nothing that shows here has that text. {HINT}" in ui.prose(None)
-        await ui.press("o")
+        await ui.press("O")
         assert [row.split()[0] for row in table(ui)] == list("01234")
         assert f"Only what shows of password is compared. {HINT}" in ui.prose(None)
-        await ui.press("l", "o")
+        await ui.press("l", "O")
         assert HINT not in ui.prose(None)
-        await ui.press("h", "f", *"mike", "enter")
+        await ui.press("h", "F", *"mike", "enter")
         assert table(ui) == []
         assert HINT in ui.prose(None)
         await ui.press("*")

@@ -103,7 +103,7 @@ def flights(tmp_path):
 @pytest.mark.parametrize("size", [(80, 24), (150, 40)], ids=["narrow", "wide"])
 def test_a_join_that_drops_rows_is_found(drive, flights, size):
     async def scenario(ui):
-        await ui.press("s", "enter", *["i"] * (size[1] < 34))
+        await ui.press("s", "enter", *["I"] * (size[1] < 34))
         assert ui.header().endswith("rows +1 column")
         summary = ui.prose("SummaryPane")
         assert "dest · No row that stays has the removed rows' values" in summary
@@ -280,7 +280,7 @@ def test_a_pivot_shows_by_itself_with_what_became_of_the_old_table(drive, tmp_pa
     long = pandas.DataFrame({"shop": [*"aabb"], "month": ["jan", "feb"] * 2, "sold": range(4)})
 
     async def scenario(ui):
-        await ui.press(">", "enter", "i")
+        await ui.press(">", "enter", "I")
         assert ui.header().endswith("-3 columns +2 columns 4 → 2 rows")
         assert table(ui) == ["+ 0 a 1 0", "+ 1 b 3 2"]
 
@@ -291,7 +291,7 @@ def test_a_changed_secret_is_marked_in_its_masked_cell(drive, tmp_path):
     old = pandas.DataFrame({"user": [*"abc"], "password": ["swordfish1", "swordfish2", "swordfish3"]})
 
     async def scenario(ui):
-        await ui.press(">", "enter", "l", "i")
+        await ui.press(">", "enter", "l", "I")
         assert ui.header().endswith("~1 cell")
         assert table(ui)[:2] == ["0 a [masked]", '~ 1 b "[masked]" → "[masked]"']
         assert "swordfish" not in ui.text()
@@ -305,7 +305,7 @@ def test_an_index_goes_by_its_name_and_is_never_a_dropped_column(drive, tmp_path
     async def scenario(ui):
         await ui.press("s")
         assert "id, name (index)" in ui.text("#state")
-        await ui.press("enter", "f", *"id, name ~ pear", "enter")
+        await ui.press("enter", "F", *"id, name ~ pear", "enter")
         assert "id, name has pear · 1 row" in ui.text()
         await ui.press("q", "s", "l")
         assert "new index" in ui.row("#state", "rows")

@@ -89,7 +89,7 @@ def test_numbers_that_are_stored_as_text_go_by_their_value(sheet):
 
 def test_the_status_line_says_what_was_typed(drive, tmp_path):
     async def scenario(ui):
-        await ui.press("s", "enter", "f", *"dep>0 and dest=SFO", "enter")
+        await ui.press("s", "enter", "F", *"dep>0 and dest=SFO", "enter")
         assert len(table(ui)) == 1
         assert "dep > 0 and dest = SFO · 1 row" in ui.text()
 
