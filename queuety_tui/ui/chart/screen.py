@@ -81,7 +81,7 @@ def explain_cell(page: Page, subject: Subject, row: int, frame: int) -> None:
     size = subject.sizes[frame]
     unpruned = subject.unpruned_sizes[frame]
     against = f", against {words.size(unpruned)} unpruned" if unpruned > size else ""
-    page.say(f"The {subject.nouns.key}s hold {words.size(size)} in all{against}.", style="dim")
+    page.say(f"In all: {words.size(size)}{against}.", style="dim")
     _explain_memory(page, subject, frame)
 
 

@@ -71,7 +71,7 @@ def test_many_differences_are_counted_with_the_first_examples(diff, tmp_path):
     runs = [flow(writes(rows=rows, prompt=prompt.format(how))) for rows, how in [(old, "briefly"), (new, "fully")]]
     lines = [line.strip() for line in diff(*runs).stdout.splitlines()]
 
-    assert "~ rows: -1,000 rows  +1 column  ~1 cell" in lines
+    assert "~ rows: -1,000 rows  +1 column  1 cell changed" in lines
     assert {"Rows are matched by id.", "The changed cells are in price (1).", "~ rows[5].price: 10 → 11"} < set(lines)
     assert '- rows[3]: {"id": 3, "name": "n3", "price": 10}' in lines
     assert any("assistant. Answer [-briefly-]{+fully+} and cite" in line for line in lines)
@@ -112,7 +112,7 @@ def test_a_masked_columns_changed_cells_are_counted_and_stay_masked(diff):
     done = diff(flow(writes(users=old)), flow(writes(users=new)))
     lines = {line.strip() for line in done.stdout.splitlines()}
 
-    assert {"~ users: ~5 cells", "The changed cells are in password (5)."} < lines
+    assert {"~ users: 5 cells changed", "The changed cells are in password (5)."} < lines
     assert '~ users.password[1]: "[masked]" → "[masked]"' in lines
     assert "swordfish" not in done.stdout
     assert "marlin" not in done.stdout

@@ -54,14 +54,14 @@ def test_it_prints_a_result_at_any_frame(ask):
 
 
 def test_it_exits_1_if_the_expression_raises_and_says_where_a_key_went(ask):
-    said = "'raw' was written by load (#1) and pruned after order (#3). Frame 2 is the last that has it."
+    said = "'raw' was written by load (#1) and pruned after order (#3). Step #2 is the last that has it."
     assert ask("len(raw)") == (1, f"queuety: {said}\n")
-    assert ask("order", "--at", "0") == (1, "queuety: 'order' is not written until frame 3.\n")
+    assert ask("order", "--at", "0") == (1, "queuety: 'order' is not written until #3.\n")
     assert ask("1 / 0") == (1, "queuety: ZeroDivisionError: division by zero\n")
 
 
 def test_a_wrong_call_exits_2(ask):
-    assert ask("1", "--at", "4") == (2, "queuety: There is no frame 4: the frames are 0 to 3.\n")
+    assert ask("1", "--at", "4") == (2, "queuety: There is no step 4: the steps are 0 to 3.\n")
 
 
 def test_nothing_that_the_recording_names_runs_without_trust(ask, folder):

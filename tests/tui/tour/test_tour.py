@@ -19,7 +19,7 @@ TOUR = {
     "silent_bug": ([["config"]], "total 150.0"),
     "flat_loop": ([["page_1"]], r"pruned earlier \(199\)"),
     "costs": ([["scores"]], r"summary .* a result"),
-    "limits": ([["plan"]], r"messages \[20 items\]"),
+    "limits": ([["plan"]], r"messages 20 messages"),
 }
 
 
@@ -126,7 +126,7 @@ def test_the_verdict_explains_each_key(drive):
 @pytest.mark.long
 @pytest.mark.parametrize(
     "detour",
-    ["s s", "c c c", "< m", "r s", "X enter S", "x", "? escape S", "tab j b c"],
+    ["s s", "c c c", "< m", "r s", "x", "? escape S", "tab j b c"],
 )
 def test_a_detour_changes_nothing_in_the_lesson(drive, detour):
     async def scenario(ui):

@@ -86,7 +86,7 @@ def test_names_are_keys_then_globals_then_modules(drive):
         assert "Did you mean rows?" in await ask(ui, "rwos")
         assert "not a Python expression" in await ask(ui, "rows[")
         await ui.press("escape", "s", "!")
-        assert "pruned after total (#3). Frame 2 is the last" in await ask(ui, "order")
+        assert "pruned after total (#3). Step #2 is the last" in await ask(ui, "order")
         assert "pruned after total" in await ask(ui, "state['order']")
 
     drive(FLOW, scenario)

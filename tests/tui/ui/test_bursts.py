@@ -23,7 +23,7 @@ def test_two_clicks_on_a_palette_row_in_one_read_are_one_command(terminal):
     term.send(2 * f"\x1b[<0;20;{line}M\x1b[<0;20;{line}m")
     term.see("State after step_a")
     term.send(":")
-    term.see("A frame's number")
+    term.see("A step's number")
 
     assert " #1 " in term.text().splitlines()[0]
     assert b"ScreenStackError" not in term.raw

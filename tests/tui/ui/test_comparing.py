@@ -19,7 +19,7 @@ def test_branches_are_listed_and_enter_switches(drive):
         await ui.press("B")
         assert "This run has one branch" in ui.text()
         await ui.press("escape", *FIXED, "B")
-        assert "main keep last 2 completed 7 frames" in ui.prose("#box")
+        assert "main keep last 2 completed 6 steps" in ui.prose("#box")
         assert "▶ branch 1 main #4: keep last 2 + config completed 8 frames" in ui.prose("#box")
         await ui.press("up", "enter")
         assert (ui.debugger.branch, ui.debugger.level.snapshot.data()["total"]) == (0, 200.0)
@@ -121,7 +121,7 @@ def test_an_unpruned_run_stands_beside_its_smallest_safe_window(drive, tmp_path)
         await ui.press(">", "=")
         assert "what if: keep last 3" in ui.text()
         await ui.press("left")
-        assert "asks for a too late" in ui.prose(None)
+        assert "reads a after pruning" in ui.prose(None)
 
     drive(tmp_path / "r.queuety", scenario)
 

@@ -45,7 +45,7 @@ def test_a_trim_removes_the_first_message_and_a_changed_word_shows_in_context(dr
 def test_a_removed_item_is_put_back_in_its_place(drive):
     async def scenario(ui):
         await ui.press("s", "s", "g", "j", "j", "Delete")
-        assert "is not in the state" in ui.prose()
+        assert "is not there at this step" in ui.prose()
         await ui.press("e", "s")
         state = ui.debugger.level.snapshot.data()
         assert (state["first"], state["count"]) == ("Message 0", 30)

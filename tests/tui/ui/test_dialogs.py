@@ -55,14 +55,14 @@ def test_jump_by_number_or_name(drive):
         await ui.press(":", *"step_d", "enter")
         assert "#4 step_d" in ui.header()
         await ui.press(":", "9", "enter")
-        assert "The frames so far are 0 to 5." in ui.prose("#verdict")
+        assert "The steps so far are 0 to 5." in ui.prose("#verdict")
 
     drive("long_pipeline", scenario, snapshot=True)
 
 
 def test_the_full_view_of_a_long_value(drive):
     async def scenario(ui):
-        await ui.press("s", "G", "k", "enter")
+        await ui.press("s", "G", "enter")
         assert ui.prose("DocumentList") == "one two"
         await ui.press("escape", "g", "enter", "G")
         assert "99999" in ui.text("TableList")

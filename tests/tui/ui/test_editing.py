@@ -71,7 +71,7 @@ def test_a_string_keeps_its_quotes_and_unchanged_makes_no_branch(drive):
 def test_keys_are_added_and_deleted(drive):
     async def scenario(ui):
         await ui.press("Add key", *"name", "enter")
-        assert "The state has that key" in ui.prose(None)
+        assert "That key exists" in ui.prose(None)
         await ui.press("ctrl+u", *"_steps", "enter")
         assert "the engine's own keys" in ui.prose(None)
         await ui.press("ctrl+u", "k", "enter", "[", "enter", *"null]", "ctrl+s")
@@ -135,7 +135,7 @@ def test_one_is_not_true(drive):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("key", "eAD")
+@pytest.mark.parametrize("key", ["e", "Add key", "Delete"])
 def test_a_recording_cannot_be_edited(drive, tmp_path, key):
     async def inside(ui):
         await ui.press("i", "Delete")

@@ -7,7 +7,7 @@ import pytest
 import queuety
 from queuety_tui.common.masking import Masking
 from queuety_tui.session.debugger import Debugger
-from queuety_tui.ui.detail.key_page import explain_key
+from queuety_tui.ui.detail.key_page import explain_key, list_events
 from queuety_tui.ui.detail.other_pages import show_source
 from queuety_tui.ui.detail.step_page import explain_step
 from queuety_tui.ui.main.header import header
@@ -71,7 +71,8 @@ def test_every_row_of_every_frame_can_be_drawn_and_explained(path):
             explain_step(page, debugger, rows, rows.row(index))
             show_source(page, debugger, rows, rows.row(index))
         for key in tree.keys():  # noqa: SIM118
-            explain_key(page, debugger.level, tree, (key,), debugger.playback.go)
+            explain_key(page, debugger.level, tree, (key,))
+            list_events(page, debugger.level, (key,), debugger.playback.go)
         lines += [page.draw(index, 76) for index in range(len(page))]
         assert all(line.plain.isprintable() or "\u00a0" in line.plain or "\u200d" in line.plain for line in lines)
         assert {key for key in tree.keys() if tree.snapshot.live_key(key)} == set(frame.keys)  # noqa: SIM118

@@ -107,7 +107,7 @@ def test_retries_show_each_attempt_and_a_backoff_can_be_skipped(drive):
 def test_a_delay_counts_down_and_can_be_skipped(drive):
     async def scenario(ui):
         await ui.pilot.press("s")
-        await ui.see("z skips the wait")
+        await ui.see("Skip wait (Ctrl-P) skips it")
         assert ui.row("#steps", "delay").endswith("left")
         await ui.press("Skip wait")
         assert ui.row("#steps", "delay").endswith("skipped")

@@ -4,20 +4,20 @@ import pytest
 
 # Each sample's keys, and some lines that its map must then have.
 MAPS = {
-    "long_pipeline": ("s s s M k", ["╭─ a ─── ◆ step_a", "▶┃ ◆ step_b", "▶ step_c 2 ms ◀─── b ─╯", "◇ step_d"]),
-    "agent_chat": ("c M k k", ["╭▶┃ ◆ ask 10/10", "╰─╎ ▶ repeat_until ↻"]),
-    "approval": ("c 1 enter c M", ["◆ decline →notify", "◇ pay skipped", "▶ notify"]),
-    "book_trip": ("s s s s M", ["◆ book_flight ×2", "◆ book_hotel ×2"]),
-    "every_core": ("c M k", ["◆◆◆◆◆◆ 6 × starts"]),
-    "etl_orders": ("c M g j", ["◆ load_config 2 ms ───", "◆ add_vat 2 ms ◀─── config ─"]),
-    "fan_out": ("c M k", ["╚═◆◆◆◆◆◆ 6 × documents", "╠═◆ count_words", "╚═◆ measure", "╭─ tokens ─"]),
-    "flaky_step": ("c M", ["◆ fetch_rates ×3"]),
-    "paging_loop": ("c M k k left", ["◆ add_up 199/200", "↻ totals", "◆ more_pages ↻ 200/200"]),
-    "parent_child": ("c M k k", ["◆ quote_shipping child", "↳ ◆ pack", "◆ choose", "◀─── shipping ─╯"]),
-    "php_export": ("> M", ["An export does not say what its steps read", "◆ payload"]),
-    "real_objects": ("c M k", ["╭─ fee, today ─", "├─ invoices ─", "▶ sum_up 2 ms ◀─── invoices ─╯"]),
-    "train_model": ("c M k", ["╭─ strength ─", "├─ train ─", "▶ score 2 ms ◀─── model ─╯"]),
-    "silent_bug": ("c M", ["╭╌╌╌ ✗ config pruned ╌", "╎ ╭─ subtotal ─", "▶┃ ▶ apply_discount !"]),
+    "long_pipeline": ("s s s Map k", ["╭─ a ─── ◆ step_a", "▶┃ ◆ step_b", "▶ step_c 2 ms ◀─── b ─╯", "◇ step_d"]),
+    "agent_chat": ("c Map k k", ["╭▶┃ ◆ ask 10/10", "╰─╎ ▶ repeat_until ↻"]),
+    "approval": ("c 1 enter c Map", ["◆ decline →notify", "◇ pay skipped", "▶ notify"]),
+    "book_trip": ("s s s s Map", ["◆ book_flight ×2", "◆ book_hotel ×2"]),
+    "every_core": ("c Map k", ["◆◆◆◆◆◆ 6 × starts"]),
+    "etl_orders": ("c Map g j", ["◆ load_config 2 ms ───", "◆ add_vat 2 ms ◀─── config ─"]),
+    "fan_out": ("c Map k", ["╚═◆◆◆◆◆◆ 6 × documents", "╠═◆ count_words", "╚═◆ measure", "╭─ tokens ─"]),
+    "flaky_step": ("c Map", ["◆ fetch_rates ×3"]),
+    "paging_loop": ("c Map k k left", ["◆ add_up 199/200", "↻ totals", "◆ more_pages ↻ 200/200"]),
+    "parent_child": ("c Map k k", ["◆ quote_shipping child", "↳ ◆ pack", "◆ choose", "◀─── shipping ─╯"]),
+    "php_export": ("> Map", ["An export does not say what its steps read", "◆ payload"]),
+    "real_objects": ("c Map k", ["╭─ fee, today ─", "├─ invoices ─", "▶ sum_up 2 ms ◀─── invoices ─╯"]),
+    "train_model": ("c Map k", ["╭─ strength ─", "├─ train ─", "▶ score 2 ms ◀─── model ─╯"]),
+    "silent_bug": ("c Map", ["╭╌╌╌ ✗ config pruned ╌", "╎ ╭─ subtotal ─", "▶┃ ▶ apply_discount !"]),
 }
 LONG = """
 flow = queuety.workflow("long").then(lambda state: {"first": 1}, "begin")
@@ -118,7 +118,7 @@ flow.then(lambda state: {"d": len(dict(state))}, "everything").dispatch({"a": 1}
     async def scenario(ui):
         await ui.press("c", "g", "Affects")
         assert "What a affects · 2 steps" in ui.text("#trace")
-        assert "#1 uses read a from payload" in ui.prose("#trace")
+        assert "#1 uses read a from start" in ui.prose("#trace")
         assert "#3 everything read the whole state" in ui.prose("#trace")
         assert "apart" not in ui.text("#trace")
         await ui.press("s")

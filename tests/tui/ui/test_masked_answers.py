@@ -77,7 +77,7 @@ def test_a_sort_a_filter_and_a_search_say_that_secrets_are_masked(drive, tmp_pat
 def test_a_search_of_the_state_or_a_text_says_that_secrets_are_masked(drive, tmp_path):
     async def scenario(ui):
         await ui.press("s")
-        for text, said in (("zulu-1111", HINT), ("u-11", HINT), ("zebra", "Nothing in the state at this frame has")):
+        for text, said in (("zulu-1111", HINT), ("u-11", HINT), ("zebra", "Nothing here has")):
             await ui.press("/", *text, "enter")
             assert said in ui.prose(None)
         await ui.press("enter", "/", *"u-11", "enter")

@@ -63,7 +63,7 @@ def test_a_hang_shows_its_output_live_and_is_interrupted(drive):
         await ui.see("working on it")
         assert "RUNNING" in ui.header()
         await ui.pilot.press("S")
-        await ui.see("State: the payload")
+        await ui.see("State at the start")
         await ui.press("ctrl+c", ">")
         assert "Interrupted flow.py:7" in ui.prose()
         assert ui.debugger.level.record.printed == "working on it\n"
@@ -76,7 +76,7 @@ def test_a_second_interrupt_kills_a_stuck_step(drive, tmp_path):
         await ui.pilot.press("c")
         await ui.see("deaf now")
         await ui.pilot.press("ctrl+c")
-        await ui.see("Ctrl-C again kills the worker")
+        await ui.see("Ctrl-C again kills its process")
         await ui.press("ctrl+c")
         assert "Its in-memory objects are lost" in ui.prose()
         (tmp_path / "mended").touch()

@@ -28,7 +28,7 @@ flow.wait_for_signal("[/s]", "a\nb").prune_state_after(2).dispatch({"names": nam
 """
 # Left out: quitting, and handing the terminal to an editor.
 COMMANDS = [key for key in BY_KEY if key not in "qE"]
-KEYS = [*COMMANDS, *"ssssscSi", *"jjkhlgG123", *["enter", "escape", "space", "tab", "down", "left", "right"] * 3]
+KEYS = [*COMMANDS, *"ssssscSi", *"jjkhlgG123DIOFMX", *["enter", "escape", "space", "tab", "down", "left", "right"] * 3]
 SIZES = [(80, 24), (160, 48), (1, 1), (5, 3), (20, 8), (40, 12), (200, 5), (12, 60)]
 
 

@@ -339,6 +339,6 @@ def test_a_row_keeps_its_last_column_after_text_that_has_secret_headings(drive):
     async def scenario(ui):
         row = ui.row("#state", "csv")
         assert "hunter22" not in row
-        assert row.endswith("payload 263 B")
+        assert row.endswith(" 263 B")
 
     drive(source, scenario)

@@ -32,7 +32,7 @@ def test_each_key_says_how_long_it_has_left(drive):
         assert "goes next" in ui.row("#state", " b ")
         assert "2 steps left" in ui.row("#state", " c ")
         assert ["┃" in ui.row("#steps", name) for name in ("step_a", "step_b", "step_c")] == [False, True, True]
-        assert "state 107 B of 141 B" in ui.header()
+        assert "state 107 B (141 B unpruned)" in ui.header()
         assert "Pruned a: step_a (#1) left the window of 2." in ui.prose()
 
     drive("long_pipeline", scenario, snapshot=True)
@@ -146,7 +146,7 @@ def test_changes_are_marked_down_to_the_leaf(drive):
         await ui.press("c")
         assert ui.marks() == "~flag ~stats +none"
         assert "1 → True" in ui.row("#state", "flag")
-        assert "+1 ~1 -1" in ui.row("#state", "stats")
+        assert "+1 1 changed -1" in ui.row("#state", "stats")
         await ui.press("2")
         rows = [ui.row("#state", name) for name in ("valid", "rejected", "priced", "old")]
         assert rows == ["valid 38", "~ rejected 2 → 3", "+ priced 37", "- ▸ old [0] 3 B"]

@@ -126,7 +126,7 @@ def test_a_change_in_place_is_found_without_a_key_press(drive, flights):
     async def scenario(ui):
         await ui.press(">")
         assert ui.marks() == "~flights +worst"
-        assert ui.row("#state", "arr_delay").startswith("~ ▸ arr_delay float64 ~")
+        assert ui.row("#state", "arr_delay").startswith("~ ▸ arr_delay float64 266 cells changed")
         await ui.press("g", "enter", "i")
         assert "is now 0.0" in ui.prose("SummaryPane")
 
@@ -142,23 +142,23 @@ def test_the_keys(drive, tmp_path, kind):
         await ui.press("s", "enter")
         assert ids(ui) == "1234"
         await ui.press("s")
-        assert ui.header().endswith("-1 row +1 row ~1 cell")
+        assert ui.header().endswith("-1 row +1 row 1 cell changed")
         assert (table(ui)[0], table(ui)[2]) == ("~ 0 1 pear 2.5 → 3.5", "- 2 3 007 10.0")
-        await ui.press("o", "o")
+        await ui.press("O", "O")
         assert ids(ui) == "31542"
-        await ui.press("o", "c")
+        await ui.press("O", "D")
         assert ids(ui) == "135"
-        await ui.press("c")
+        await ui.press("D")
         assert ids(ui) == "3"
-        await ui.press("c", "c", "c", "f", *"nope = 1", "enter")
+        await ui.press("D", "D", "D", "F", *"nope = 1", "enter")
         assert "There is no column 'nope'" in ui.prose("#verdict")
         await ui.press("ctrl+u", *"<3", "enter", "W", "enter")
         assert ids(ui) == "45"
-        await ui.press("f", "enter", "/", *"SUM", "enter", "y")
+        await ui.press("F", "enter", "/", *"SUM", "enter", "y")
         assert ui.app.clipboard == "=SUM(A1)"
         await ui.press("]", "j", "enter")
         assert '│ say "hi",' in ui.text()
-        await ui.press("q", "u")
+        await ui.press("q", "M")
         assert "matched by name" in ui.text()
         await ui.press("S", "S")
         assert "not in the state" in ui.header()
@@ -244,7 +244,7 @@ def test_without_pyarrow_a_table_says_what_the_extra_adds(drive, tmp_path, monke
         monkeypatch.setattr(module, "is_installed", lambda package: False)
 
     async def scenario(ui):
-        await ui.press(">", "enter", *"oic/", "escape")
+        await ui.press(">", "enter", *"OID/", "escape")
         assert "Install the extra queuety-tui[tables]" in ui.prose("TableList")
         assert "price (float64)" in ui.prose("TableList")
 
@@ -273,7 +273,7 @@ def test_the_index_is_not_counted_among_the_unchanged_columns(drive, tmp_path):
         assert "DataFrame 4 × 4" in ui.row("#state", "rows")
         assert ui.row("#state", "unchanged") == "▸ 3 unchanged"
 
-    drive(recorded(tmp_path / "run.queuety", old, old.assign(stock=2)), scenario)
+    drive(recorded(tmp_path / "run.queuety", old, old.assign(stock=2)), scenario, size=(100, 24))
 
 
 def test_a_pivot_shows_by_itself_with_what_became_of_the_old_table(drive, tmp_path):
@@ -292,7 +292,7 @@ def test_a_changed_secret_is_marked_in_its_masked_cell(drive, tmp_path):
 
     async def scenario(ui):
         await ui.press(">", "enter", "l", "I")
-        assert ui.header().endswith("~1 cell")
+        assert ui.header().endswith("1 cell changed")
         assert table(ui)[:2] == ["0 a [masked]", '~ 1 b "[masked]" → "[masked]"']
         assert "swordfish" not in ui.text()
 
