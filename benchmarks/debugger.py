@@ -119,9 +119,9 @@ def _rerun(folder: Path, scene: Scene) -> float:
     number = scene.frames - 10  # Nearly as far from one of the worker's milestones as a frame can be.
     with _resumed(folder, scene.subject, "copy") as terminal:
         terminal.settle()
-        terminal.press(":", "A frame's number")
+        terminal.press(":", "A step's number")
         terminal.press(f"{number}\r", _at(number))
-        return terminal.press("r", "branch 1", "live end", *_showing(scene, number))
+        return terminal.press("r", "branch 1", "latest", *_showing(scene, number))
 
 
 def _side_by_side(folder: Path, scene: Scene) -> float:
@@ -190,7 +190,7 @@ def _presses(terminal: Terminal, scene: Scene) -> Iterator[tuple[str, float | No
         yield "First or last frame", press("<", 0)
         yield "First or last frame", press(">", last)
         number = chance.randrange(2, last - 1)
-        terminal.press(":", "A frame's number")
+        terminal.press(":", "A step's number")
         terminal.press(str(number), f"✓ #{number} ")
         yield "Jump to a number", press("\r", number)
         yield "Step", press("s", number + 1)
@@ -227,7 +227,7 @@ def _stock_tree(folder: Path) -> float:
 def _worst_cases(folder: Path) -> Iterator[tuple[str, float]]:
     """One press each, on work that must grow with the run."""
     with _resumed(folder, "records") as terminal:
-        terminal.press(">", "live end")
+        terminal.press(">", "latest")
         yield "`3`, which unfolds 100,000 rows", terminal.press("3", "row 0")
     with Terminal([QUEUETY, *arguments("items", MANY), "--no-record"], folder) as terminal:
         terminal.shows(_at(0))

@@ -35,7 +35,7 @@ STILLS = {
 # These have real durations, so they differ a little each time that they are drawn.
 TIMED_STILLS = {
     "debugger": ("train_model", (130, 22), "c S S S"),
-    "script": ("sales_script", (110, 26), "s s s s s s s"),
+    "script": ("sales_script", (130, 28), "s s s s s s s"),
     "table": ("train_model", (110, 26), "s s enter I"),
     "map": ("train_model", (100, 31), "c S v v"),
     "waterfall": ("fan_out", (100, 28), "c v v v"),

@@ -1,7 +1,7 @@
 """pandas and scikit-learn: tables and a fitted model in the state.
 
 The functions know nothing of queuety. Unfold a table to see its columns, and the model to see its
-weights. To compare two models, edit `strength` at frame 0, run on, and press B.
+weights. To compare two models, edit `strength` at the start, run on, and press B.
 """
 
 import queuety

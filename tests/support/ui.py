@@ -132,6 +132,7 @@ def drive(tmp_path, monkeypatch, snap_compare):
                 first = lambda: DebuggerScreen(debugger, session)  # noqa: E731
             if snapshot:
                 monkeypatch.setattr(words, "duration", lambda seconds: "2 ms")
+                monkeypatch.setattr("queuety_tui.ui.steps.source.LONG_SECONDS", math.inf)
                 monkeypatch.setattr("queuety_tui.ui.chart.screen._explain_memory", lambda *_: None)
             _run(QueuetyApp(first), scenario, size, snap_compare if snapshot else None)
         finally:

@@ -123,7 +123,7 @@ def _check_kept(recording: Recording, state: RunState, frame: int) -> None:
         return
     if gone := [repr(key) for key, live_key in state.live_keys.items() if not recording.values.has(live_key.value)]:
         verb = "is" if len(gone) == 1 else "are"
-        raise ValueGone(f"Cannot go on from frame {frame}: its {words.listing(gone, 3)} {verb} gone. {NO_HISTORY}")
+        raise ValueGone(f"Cannot go on from #{frame}: its {words.listing(gone, 3)} {verb} gone. {NO_HISTORY}")
 
 
 def _check_deletable(keys: Collection[str], state: RunState, frame: int) -> None:

@@ -25,7 +25,7 @@ from queuety.values.plain import plain_text
 from queuety.values.registry import family_of
 from queuety.values.spelling import members
 
-_NO_HOLDER = "What held that value is gone at this frame. Edit the row above it."
+_NO_HOLDER = "What held that value is gone at this step. Edit the row above it."
 _CONTAINERS = {ast.List: list, ast.Tuple: tuple, ast.Set: set}
 
 

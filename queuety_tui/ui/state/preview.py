@@ -24,7 +24,6 @@ from queuety_tui.tables.sheet import Sheet, is_tabular
 from queuety_tui.ui.state.listing import Group, Path, data_path
 from queuety_tui.ui.state.pane import REST_SECONDS, StateTree
 from queuety_tui.ui.state.tree import Tree, is_small, is_worth_reading
-from queuety_tui.ui.table.view import TableRows
 from queuety_tui.ui.viewer.document import Row, document_lines, draw_row, wrapped
 from queuety_tui.ui.viewer.subject import Subject
 from queuety_tui.ui.viewer.transcript import conversation_preview
@@ -94,6 +93,8 @@ def _is_mostly_text(grid: comparing.Grid) -> bool:
 
 
 def _of_table(sheet: Sheet, width: int, height: int) -> list[Text]:
+    from queuety_tui.ui.table.view import TableRows  # The first frame needs no table.
+
     table = TableRows(sheet, sheet.order, Arrangement(), shows_nulls=True)
     position, column = table.first_change()
     top = _top(position, len(table), height)

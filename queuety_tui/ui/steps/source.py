@@ -24,6 +24,7 @@ from queuety_tui.ui.steps.view import Contents, Row, StepRows
 from queuety_tui.ui.widgets.rows import fit, spread
 
 _START = 0  # The line of the row for frame 0, above a script's text.
+LONG_SECONDS = 1.0  # A line that takes so long shows its duration, even among others as slow.
 _KEYS_NAMED = 4
 _VALUE_CHARACTERS = 28
 _LEAST_CODE_SHARE = 0.6  # A long line is cut to no less of the width than this, to make room for what it did.
@@ -292,7 +293,7 @@ class SourceRows(StepRows):
     def _marks(self, record: FrameRecord) -> list[Text]:
         """The marks that end the text beside a line, however little room there is."""
         marks = []
-        if self.level.analysis.runs.pace.is_slow(record) or record.duration >= 1:
+        if self.level.analysis.runs.pace.is_slow(record) or record.duration >= LONG_SECONDS:
             marks.append(Text(words.duration(record.duration), "slow"))
         if severity := self.level.analysis.severity_at(record.number):
             marks.append(Text("!", severity))

@@ -75,11 +75,11 @@ def test_frames_keep_their_facts_and_a_value_that_is_gone_says_so(tmp_path):
         assert each.findings == []
         with pytest.raises(queuety.ValueGone, match=r"That value of 'k1' is gone\. The run keeps no history"):
             each.frames[2].data  # noqa: B018
-    with pytest.raises(queuety.ValueGone, match="Cannot go on from frame 2: its 'k1' is gone"):
+    with pytest.raises(queuety.ValueGone, match="Cannot go on from #2: its 'k1' is gone"):
         run.fork(2)
     with pytest.raises(queuety.ValueGone, match="its 'k0' is gone"):
         run.fork(4, keep=["k0"])
-    with pytest.raises(queuety.ValueGone, match="Cannot go on from frame 2"):
+    with pytest.raises(queuety.ValueGone, match="Cannot go on from #2"):
         chain().reopen(path, from_step="s2")
     assert len(queuety.load(path).recording.branches()) == 1
 

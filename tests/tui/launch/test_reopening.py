@@ -182,9 +182,9 @@ def test_the_debugger_shows_how_to_return_and_then_steps_through_the_rest(tmp_pa
         await ui.press("Return to script")
         assert "The run is paused. Only one that waits" in ui.prose()
         await ui.press("c")
-        assert "To leave that to the script, press Esc and then F." in ui.prose(None)
+        assert "To leave that to the script, press Esc, and choose Return to script (Ctrl-P)." in ui.prose(None)
         await ui.press("escape")
-        assert "F To script" in ui.text().splitlines()[-1]
+        assert "Or choose Return to script (Ctrl-P)." in ui.prose()
         await ui.press("Return to script")
         assert "The script has resumed this run." in ui.prose()
         await ui.press("s", "s")

@@ -20,7 +20,7 @@ def test_branches_are_listed_and_enter_switches(drive):
         assert "This run has one branch" in ui.text()
         await ui.press("escape", *FIXED, "B")
         assert "main keep last 2 completed 6 steps" in ui.prose("#box")
-        assert "▶ branch 1 main #4: keep last 2 + config completed 8 frames" in ui.prose("#box")
+        assert "▶ branch 1 main #4: keep last 2 + config completed 7 steps" in ui.prose("#box")
         await ui.press("up", "enter")
         assert (ui.debugger.branch, ui.debugger.level.snapshot.data()["total"]) == (0, 200.0)
 

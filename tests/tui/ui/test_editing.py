@@ -80,7 +80,7 @@ def test_keys_are_added_and_deleted(drive):
         await ui.press("Delete")
         assert data(ui) == {"k": [None]}
         await ui.press("Delete")
-        assert "name is not in the state at this frame" in ui.prose()
+        assert "name is not there at this step" in ui.prose()
 
     drive(FLOW, scenario)
 

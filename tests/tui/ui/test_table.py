@@ -127,7 +127,7 @@ def test_a_change_in_place_is_found_without_a_key_press(drive, flights):
         await ui.press(">")
         assert ui.marks() == "~flights +worst"
         assert ui.row("#state", "arr_delay").startswith("~ ▸ arr_delay float64 266 cells changed")
-        await ui.press("g", "enter", "i")
+        await ui.press("g", "enter", "I")
         assert "is now 0.0" in ui.prose("SummaryPane")
 
     drive(flights, scenario)

@@ -195,7 +195,7 @@ class History:
         execution = ExecutedStep(index, after=self.state)
         following = arrived if index + 1 == arrived.index else self._open.get(index + 1)
         what = "sub-workflow" if self._steps[index].kind == "workflow" else "signal"
-        source = "so this frame is inferred from the state that the next step found"
+        source = "so this state is inferred from the state that the next step found"
         if following and following.before is not None:
             execution.after = following.before
             execution.position = following.position
@@ -203,9 +203,9 @@ class History:
             merge = arrived.merges[0]
             execution.after = self.state | {k: v for k, v in (merge.after or {}).items() if k not in merge.output}
             execution.position = merge.position
-            source = "so this frame is inferred from the next recorded state, less its step's output"
+            source = "so this state is inferred from the next recorded state, less its step's output"
         else:
-            source = "nor the state after it, so any keys that it wrote appear in a later frame"
+            source = "nor the state after it, so any keys that it wrote appear in a later step"
         execution.inferred = f"The export does not record the end of this {what}, {source}."
         if execution.after is self.state:
             self._unseen.append(self._steps[index].name)
@@ -298,10 +298,10 @@ class History:
         elif self.mid_run:
             remarks.append(
                 f"The events begin mid-run, at step {self.first}, as they do in a fork. "
-                "Frame 0 is the state at that point, and the payload is unknown."
+                "#0 is the state at that point, and the payload is unknown."
             )
         if self.moves and isinstance(self.moves[-1], Rewind):
-            remarks.append("The run had been rewound to this frame, and no step had ended since.")
+            remarks.append("The run had been rewound to this step, and no step had ended since.")
         if export.replayed:
             remarks.append("This run is a replay: the steps before it resumed were imported from another run's export.")
         if export.window is not None and export.window < 1:
@@ -318,7 +318,7 @@ class History:
         final = export.state
         if later := [repr(key) for key in final | state if state.get(key, ...) != final.get(key, ...)]:
             remarks.append(
-                f"The export's final state differs from the last frame in {words.listing(later)}, "
+                f"The export's final state differs from the last step's in {words.listing(later)}, "
                 "which no completed step accounts for."
             )
         return remarks

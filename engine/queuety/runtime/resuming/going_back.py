@@ -50,7 +50,7 @@ def plan_going_back(
             rerun.effects += [Repeated(record.number, 0, effect, record.name) for effect in record.details.effects]
         if record.is_edit and record.number <= asked and (record.written or record.deleted):
             raise QueuetyError(
-                f"{rerun.explain()[0]} That would lose the edit of frame #{record.number}. "
+                f"{rerun.explain()[0]} That would lose the edit at #{record.number}. "
                 f"Go back to {rerun.step} yourself, and make the edit there."
             )
     return rerun

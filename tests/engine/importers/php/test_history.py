@@ -126,7 +126,7 @@ def test_a_step_that_awaits_its_retry_has_no_frame_yet(tmp_path):
 def test_a_parallel_step_under_way_is_remarked_on(tmp_path):
     run = load_edited(tmp_path, stop_after(document("parallel_prune"), 4, "running", 1))
     assert len(run.frames) == 2
-    assert "differs from the last frame in 'x' and 'shared'" in remarks(run)
+    assert "differs from the last step's in 'x' and 'shared'" in remarks(run)
 
 
 def test_a_failed_parallel_step_keeps_what_its_other_branches_merged(tmp_path):
