@@ -258,4 +258,4 @@ def _showing(scene: Scene, number: int) -> list[str]:
     """The header, the steps and the state must all have come to that frame."""
     flag = number % 2 == 1  # The step that makes frame 1 sets it.
     state = scene.shows.format(before=number - 1, flag=flag, letter=" abcde"[number % 6])
-    return [_at(number), _cursor(number), state if number else "State: the payload"]
+    return [_at(number), _cursor(number), state if number else "State(: the payload| at the start)"]

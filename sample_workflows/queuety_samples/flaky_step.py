@@ -1,7 +1,7 @@
 """A step fails twice, and succeeds on its third attempt.
 
 `max_attempts` retries a handler that raises, after a backoff. A failed attempt leaves no change in
-the state, and all three sit inside the step's one frame.
+the state, and all three sit inside the one step.
 """
 
 import itertools

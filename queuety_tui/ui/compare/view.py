@@ -7,7 +7,6 @@ from itertools import islice
 
 from rich.text import Text
 
-from queuety_tui.ui.steps.view import changed_keys
 from queuety import words
 from queuety.analysis import Comparison, Pair
 from queuety.comparing import Change, Difference
@@ -17,6 +16,7 @@ from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.common.wording import frame_name
 from queuety_tui.session.comparing import Line, describe, summarise
+from queuety_tui.ui.steps.view import changed_keys
 from queuety_tui.ui.theme import MARK_STYLES
 from queuety_tui.ui.widgets.colours import highlighted, marked_counts, marked_words
 from queuety_tui.ui.widgets.rows import Page, fit, spread
