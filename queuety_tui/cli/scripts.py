@@ -82,7 +82,7 @@ def execute_script(launch: Launch, masking: Masking, report: Report | None, *, i
     if plan and plan[1].has_nothing_to_run:
         return run, 0
 
-        note_memory(head.recording)
+    note_memory(head.recording)
     with ending_forks(), ExitStack() as around:
         if not is_quiet:  # Otherwise nothing is masked here, and whoever opens the recording searches it.
             masking.search(head.recording).note_from_now_on()

@@ -48,7 +48,7 @@ def differ_in_secret(old: object, new: object) -> bool:
 
 
 def differ_in_masked_part(old: object, new: object) -> bool:
-    """The same, where some of the text shows. Of a text that is all mask, `[masked] → [masked]` says enough."""
+    """Whether two texts differ only behind a mask, while some of the text shows."""
     return differ_in_secret(old, new) and new != MASK
 
 

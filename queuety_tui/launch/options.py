@@ -104,7 +104,7 @@ class Launch:
     def begin_again(
         self, definition: Definition, payload: Mapping[str, Any] | None, runtime: Runtime, recording: Recording
     ) -> Run:
-        """The same on a new branch of a recording, which shares no frame with the others."""
+        """A new run on a new branch of a recording, which shares no frame with the others."""
         with recording.atomic():
             pruning = self.adjust(definition.settings.pruning)
             head = Head.begin(

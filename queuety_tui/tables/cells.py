@@ -43,7 +43,7 @@ def cell_text(cell: Any, most: int = 10_000) -> str:
 
 
 def short_text(cell: Any, most: int) -> str:
-    """The same, but a long float is rounded."""
+    """A cell as text, with a long float rounded."""
     text = cell_text(cell, most)
     number = plain(cell)
     if type(number) is float and len(text) > 10:

@@ -222,7 +222,7 @@ class Blobs:
         return self._read(value, Purpose.VIEW)
 
     def view_part(self, part: Encoded) -> Any:
-        """The same for a text of this recording's, such as one item of an appended list."""
+        """An inert view of one of this recording's texts, such as an item of an appended list."""
         return self._decode(part, Purpose.VIEW)
 
     def additions(self, value: Value, is_known: Callable[[int], bool]) -> list[Addition]:

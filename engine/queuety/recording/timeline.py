@@ -282,7 +282,7 @@ class Snapshot:
         return decode_state(self.timeline.recording.values, self.live_keys())
 
     def json_data(self) -> dict[str, Any]:
-        """The same as `--json` prints it. No object is restored."""
+        """The state as `--json` prints it. No object is restored."""
         values = self.timeline.recording.values
         return {key: values.as_json(live_key.value) for key, live_key in self.live_keys().items()}
 

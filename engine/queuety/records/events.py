@@ -128,7 +128,7 @@ class PartEnded(StepEvent, frozen=True):
 
     @property
     def identity(self) -> int:
-        """The same for all the events that tell of one call of a handler."""
+        """A number that all the events about one call of a handler share."""
         return self.origin or self.id
 
     @property

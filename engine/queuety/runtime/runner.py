@@ -327,7 +327,7 @@ def explain_absent(head: Head, absent: Sequence[str]) -> str:
 
 
 def explain_last_check(head: Head) -> str:
-    """The same, for the check that last sent the run back, if its loop is still under way."""
+    """Sentences about the keys that the latest loop's check did not find, if that loop is still under way."""
     first = max(0, head.length - len(head.spec.steps))
     for record in reversed(list(head.recording.records(head.branch, first, head.length))):
         if record.name in head.last.loops and record.details.jump is not None:

@@ -36,7 +36,7 @@ def equal(one: Any, other: Any) -> bool:
 
 
 def equal_texts(one: bytes, other: bytes) -> bool:
-    """The same test on the texts of two plain values, which are decoded only if keys could be in another order."""
+    """Whether two JSON texts hold equal values. They are decoded only if keys could be in another order."""
     if one == other:
         return True
     if len(one) != len(other) or b"{" not in one:
@@ -50,7 +50,7 @@ def canonical(value: Any) -> bytes:
 
 
 def canonical_in_order(value: Any) -> bytes:
-    """The same, but dicts must also have their keys in the same order, which a step that reads them can see."""
+    """Bytes that two values share only if they are equal and their dicts' keys are in the same order."""
     return node_text(CanonicalPacker(keeps_key_order=True).pack(value))
 
 

@@ -47,7 +47,7 @@ def parse_json(data: bytes | str, name: str, *, unique_keys: bool = False) -> An
 
 
 def parse_typed(text: str, name: str) -> Any:
-    """The same for text that someone is typing, which is unfinished or mistyped rather than damaged."""
+    """Parse JSON that someone is typing. An error calls it unfinished or mistyped, and not damaged."""
     return _parse(lambda: text, name, unique_keys=True, typed=True)
 
 

@@ -80,7 +80,7 @@ def fit(text: Text, width: int) -> Text:
 
 
 def fit_cells(text: str, width: int) -> str:
-    """The same as `fit`, for a plain string."""
+    """A plain string, cut to fit the width."""
     return set_cell_size(text, width) if cell_len(text) <= width else f"{set_cell_size(text, width - 1)}…"
 
 

@@ -33,6 +33,11 @@ def test_every_kind_of_change_is_seen_at_its_line(tmp_path):
     assert on_line(frames, 12).printed == "[1, 2] [1. 1. 0. 0.]\n"
 
 
+def test_each_frame_has_the_memory_that_the_process_held(tmp_path):
+    frames = frames_of(tmp_path, "import time\ntime.sleep(0.2)\nx = 1\n")
+    assert max(frame.record.details.memory for frame in frames) > 1_000_000
+
+
 def test_a_chain_s_calls_are_parts_with_their_tables(tmp_path):
     frames = frames_of(
         tmp_path,

@@ -41,9 +41,6 @@ class Reach:
     table_memory: set[int] = field(default_factory=set)  # The ids of the arrays that hold pandas tables' columns.
     definitions: list[Any] = field(default_factory=list)  # The user's own functions, classes and modules.
 
-    def shares_objects(self, other: Reach) -> bool:
-        return not self.objects.keys().isdisjoint(other.objects.keys())
-
     def is_view_of(self, other: Reach) -> bool:
         """Whether a write to one shows in the other, through a pandas table's memory. From 3.0, pandas copies first."""
         if not (self.table_memory or other.table_memory):
