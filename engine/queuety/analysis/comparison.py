@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Hashable, Iterable, Iterator, S
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import pairwise
+from itertools import chain, pairwise
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -134,7 +134,8 @@ class Comparison:
     def changes(self, pair: Pair) -> Iterator[Change]:
         """How the keys that either frame wrote or removed differ after it. Older differences are not repeated.
 
-        For a step that one side alone ran, the other side is the state before that step.
+        For a step that one side alone ran, the other side is the state before that step. A script's statement that
+        writes nothing, such as `report(path)`, is compared by the variables of the functions that it called.
         """
         if pair.left is None:
             assert pair.right is not None
@@ -145,6 +146,8 @@ class Comparison:
             return self._between(after, _before(after), after.record.keys_affected)
         left = self.left[pair.left]
         right = self.right[pair.right]
+        if self._is_script and not left.keys_affected and not right.keys_affected:
+            return self._inside(left, right)
         if not left.is_edit and _remove_the_same_keys(left, right) and self._same_output(left, right):
             return iter(())  # Neither side needs its index for this.
         return self._between(
@@ -160,6 +163,24 @@ class Comparison:
         new = self.right.at(-1)
         return self._between(old, new, {*old.keys(), *new.keys()})
 
+    @cached_property
+    def _is_script(self) -> bool:
+        return self.left.recording.spec(self.left[0].spec).is_script
+
+    def _inside(self, left: FrameRecord, right: FrameRecord) -> Iterator[Change]:
+        """How the variables that were written inside two statements differ at the end, at any depth."""
+        ours = self.left.child(left)
+        theirs = self.right.child(right)
+        if ours is None or theirs is None:
+            return iter(())
+        inner = Comparison(ours, theirs, self.ignore, self.rules, self._view)
+        steps = [record for side in (ours, theirs) for record in side.records() if record.is_step]
+        found = [self._between(ours.at(-1), theirs.at(-1), {key for step in steps for key in step.written})]
+        for _, i, j in inner.pairs:
+            if i is not None and j is not None and not ours[i].keys_affected and not theirs[j].keys_affected:
+                found.append(inner._inside(ours[i], theirs[j]))
+        return chain.from_iterable(found)
+
     def _line_up(self) -> Iterator[float]:
         total = len(self.left) + len(self.right)
         left: list[tuple[str, str]] = []
@@ -174,7 +195,7 @@ class Comparison:
         for match in matches(left, right, {label for label in left if label[1] == _LOOP_CHECK}):
             matched.append(match)
             yield 1.0
-        if self.left.recording.spec(self.left[0].spec).is_script:
+        if self._is_script:
             matched += _edited_statements(left, right, matched)
         for i, j in align(left, right, matched):
             if i is not None:

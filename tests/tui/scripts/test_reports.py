@@ -47,6 +47,21 @@ def test_diff_pairs_an_edited_line_with_its_old_self(tmp_path):
     assert "total = rate * 10 (A line 3, B line 4)\n B has: total = sum([rate, fee])\n ~ total: 20 → 7" in text
 
 
+def test_diff_looks_inside_a_call_that_writes_no_variable(tmp_path):
+    source = "def report():\n    total = {}\n    print(total)\n\ndef job():\n    report()\n\njob()\n"
+    write(tmp_path, source.format(20))
+    record(tmp_path)
+    (tmp_path / "r.queuety").rename(tmp_path / "old.queuety")
+    write(tmp_path, source.format(7))
+    record(tmp_path)
+
+    result = queuety_command("diff", "old.queuety", "r.queuety", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "~ total: 20 → 7" in result.stdout
+    assert "No differences" in printed(tmp_path, "diff", "old.queuety", "r.queuety", "--ignore", "total")
+    assert "No differences" in printed(tmp_path, "diff", "r.queuety", "r.queuety")
+
+
 def test_a_failure_is_not_blamed_on_a_line_whose_errors_were_handled(tmp_path):
     handled = "try:\n    int('x')\nexcept ValueError:\n    pass\n"
     write(tmp_path, f"{handled * 5}done = True\nint('y')\n")
