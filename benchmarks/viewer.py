@@ -19,8 +19,8 @@ _FIRST_ROW = r"(?m)^ +0 +\d+ +shop"
 _KINDS = {"DataFrame": "a DataFrame", "records": "a list of records"}
 _COMPARE_SECONDS = {"DataFrame": 3, "records": 6}
 _CHANGES = {  # What a step does besides dropping rows, and the counts that then show.
-    "rewrite": ("part of a column rewritten", rf"-{_DROPPED:,} rows  ~[\d,]+ cells"),
-    "insert": ("rows inserted", rf"-{_DROPPED:,} rows  \+1,000 rows  ~{ROWS - _DROPPED:,} cells"),
+    "rewrite": ("part of a column rewritten", rf"-{_DROPPED:,} rows  [\d,]+ cells changed"),
+    "insert": ("rows inserted", rf"-{_DROPPED:,} rows  \+1,000 rows  {ROWS - _DROPPED:,} cells changed"),
 }
 
 

@@ -294,9 +294,9 @@ def test_adding_a_missing_import_marks_the_step_that_failed_until_it_is_tried_ag
 @pytest.mark.parametrize(
     ("edits", "marked", "said"),
     [
-        ([("def b(", "def bee("), ("then(b)", "then(bee)")], "", "b is now bee. Its steps are matched by name"),
+        ([("def b(", "def bee("), ("then(b)", "then(bee)")], "", "b is now bee. Finished steps that still have"),
         ([('def b(state):\n    return {"b": RATE}\n', ""), (".then(b)", "")], "b", "b is gone or renamed."),
-        ([(".then(b)", "")], "", "The workflow's definition changed. Its steps are matched by name"),
+        ([(".then(b)", "")], "", "The workflow's definition changed. Finished steps that still have"),
         ([(".then(c)", ".then(c).prune_state_after(2)")], "", "The workflow's definition changed."),
     ],
 )
