@@ -50,7 +50,10 @@ def frame_before(changes: ScriptChanges, name: str | None) -> int | None:
         step = next((block.spec.steps[each.index] for each in loops), None)
     if step is None:
         lines = words.listing([f"line:{each.line}" for each in changes.steps], 6)
-        raise LoadError(f"--from: no step of {block.name} is {name!r}. Name one by its line: {lines}.")
+        raise LoadError(
+            f"--from: no step of {block.name} is {name!r}. Name one by its line: {lines}. "
+            "For a line inside a function, name the line that calls it."
+        )
     wanted = block.statements[block.spec.indexes[step.name]]
     for record in changes.records:
         statement = changes.statement_of(record)

@@ -143,11 +143,12 @@ class _Planner:
 
     def _list_effects(self) -> None:
         rerun = self._rerun
-        repeated = [self._kept[number] for number in sorted(rerun.again) if not self._only_connects(number)]
-        repeated += self._changes.after(rerun.at)
-        for record in repeated:
+        repeated = {number: self._kept[number] for number in sorted(rerun.again) if not self._only_connects(number)}
+        # After an edit these are the parent's frames, whose own numbers do not count the edit.
+        repeated.update(enumerate(self._changes.after(rerun.at), rerun.at + 1))
+        for number, record in repeated.items():
             line = _line_of(self._changes, record)
-            rerun.effects += [Repeated(record.number, line, effect) for effect in record.details.effects]
+            rerun.effects += [Repeated(number, line, effect) for effect in record.details.effects]
         following = self._changes.steps[self._rank : self._rank + 1] or self._remaining
         rerun.line = following[0].line if following else 0
 

@@ -134,7 +134,16 @@ def test_set_and_from_choose_the_variable_and_the_line(tmp_path):
     write(tmp_path, "a = 1\nprint('first')\nprint(a)")
     record(tmp_path)
     assert resume(tmp_path, "--from", "line:3", "--set", "a=5").stdout == "5\n"
-    assert "Name one by its line" in resume(tmp_path, "--from", "line:9").stderr
+    refusal = resume(tmp_path, "--from", "line:9").stderr
+    assert "Name one by its line" in refusal
+    assert "name the line that calls it" in refusal
+
+
+def test_a_variable_can_be_set_for_a_line_that_writes_a_file(tmp_path):
+    write(tmp_path, "from pathlib import Path\na = 1\nPath('out.txt').write_text(str(a))")
+    record(tmp_path)
+    assert resume(tmp_path, "--from", "line:3", "--set", "a=5").stderr == ""
+    assert (tmp_path / "out.txt").read_text() == "5"
 
 
 def test_a_new_file_in_a_listed_folder_is_a_change_and_the_script_s_own_is_not(tmp_path):
