@@ -220,11 +220,13 @@ class WorkerLink:
     def name_new_branch(self, old: int, first: str, why: Sequence[str] = (), *, is_reused: bool = False) -> None:
         """Say that the branch on show runs the code again from a step."""
         does = "reuses the recorded" if is_reused else "runs today's"
-        said = f"{{}} {does} {{}}; {{}} is kept. {{}} runs the rest, and {{}} then compares the two."
         new = branch_name(self._navigation.branch).capitalize()
-        self._notices.say(
-            Phrase.join([*why, Phrase(said, new, first, branch_name(old), Action.CONTINUE, Action.BRANCHES)])
-        )
+        said = Phrase(f"{{}} {does} {{}}; {{}} is kept.", new, first, branch_name(old))
+        if self._navigation.root.timeline.status() == "completed":
+            hint = Phrase("{} compares the two.", Action.BRANCHES)
+        else:
+            hint = Phrase("{} runs the rest, and {} then compares the two.", Action.CONTINUE, Action.BRANCHES)
+        self._notices.say(Phrase.join([*why, said, hint]))
 
     def _come_to_rest(self, execution: Execution, *, stepped: bool) -> None:
         navigation = self._navigation

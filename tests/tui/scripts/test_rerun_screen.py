@@ -54,3 +54,19 @@ def test_a_changed_data_file_marks_the_line_that_read_it(drive, job):
         assert ui.debugger.level.snapshot.data()["total"] == 7
 
     drive(job, scenario, is_script=True)
+
+
+@pytest.mark.long
+def test_a_rerun_that_ends_the_script_offers_only_the_comparison(drive, tmp_path):
+    job = tmp_path / "job.py"
+    job.write_text("rate = 2\ntotal = rate * 10\n")
+
+    async def scenario(ui):
+        await ui.press("c")
+        save(job, "* 10", "* 20")
+        await ui.see("R re-runs from line 2")
+        await ui.press("R")
+        await ui.see("main is kept. B compares the two.")
+        assert "runs the rest" not in ui.prose()
+
+    drive(job, scenario, is_script=True)
