@@ -28,9 +28,13 @@ class Stale(NamedTuple):
 
 
 class ScriptChanges:
-    """Each frame is judged by the code that made it, which a re-run may have changed since the frames before."""
+    """Each frame is judged by the code that made it, which a re-run may have changed since the frames before.
 
-    def __init__(self, timeline: Timeline, script: Script, arguments: Sequence[str]) -> None:
+    A standard input that `is_piped` cannot be compared with the old one, so it counts as changed.
+    """
+
+    def __init__(self, timeline: Timeline, script: Script, arguments: Sequence[str], *, is_piped: bool = False) -> None:
+        self._is_piped = is_piped
         self.timeline = timeline
         self.script = script
         self.records = list(timeline.records())
@@ -112,6 +116,8 @@ class ScriptChanges:
 
             statement = self.statement_of(record)
             reason = inputs.get(record.number) or self._changed_code(record, statement)
+            if self._is_piped and statement and self._reads_standard_input(record, statement):
+                reason = "it reads the standard input, which is piped in anew"
             may_be_edited = statement is not None and not statement.is_definition and statement.rank >= first
             if statement and may_be_edited and statement.syntax not in todays_syntax:
                 reason = "that line changed"
@@ -120,6 +126,10 @@ class ScriptChanges:
             elif statement and statement.rank >= first + statement.is_definition and not stale:
                 stale.append(Stale(record.number, "the code changed there", is_own=False))
         return stale
+
+    def _reads_standard_input(self, record: FrameRecord, statement: Statement) -> bool:
+        only_leads_on = statement.is_definition or statement is self.script_of(record).main_call
+        return not only_leads_on and "stdin" in self.project.reached_by(statement.names)
 
     def _changed_code(self, record: FrameRecord, statement: Statement | None) -> str:
         affected = self.affected[record.number]

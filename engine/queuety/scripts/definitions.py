@@ -150,7 +150,9 @@ def changed_names(old: Mapping[str, str], new: Mapping[str, str]) -> set[str]:
 
 
 def mentioned(names: Names) -> set[str]:
-    return {*names.loaded, *names.attributes}
+    """Code that uses `input` or `fileinput` mentions `stdin` too."""
+    implied = {"stdin"} if names.loaded & {"input", "fileinput"} else set()
+    return {*names.loaded, *names.attributes, *implied}
 
 
 def is_dynamic(names: Names) -> bool:

@@ -31,8 +31,8 @@ def record(folder, *arguments, name="job.py", **options):
     return queuety_command("run", "--quiet", "--record", "r.queuety", name, "--", *arguments, cwd=folder, **options)
 
 
-def resume(folder, *options, name="job.py"):
-    return queuety_command("run", "--quiet", name, "--resume", "r.queuety", *options, cwd=folder)
+def resume(folder, *options, name="job.py", **process):
+    return queuety_command("run", "--quiet", name, "--resume", "r.queuety", *options, cwd=folder, **process)
 
 
 def frames_of(folder, source):

@@ -130,6 +130,28 @@ def test_other_arguments_begin_again_from_the_top(tmp_path):
     assert resume(tmp_path, "--", "tuesday").stdout == ""
 
 
+def test_forgotten_arguments_are_refused_and_lose_nothing(tmp_path):
+    write(tmp_path, "import sys\nday = sys.argv[1]\nprint('first')\nprint(day)")
+    record(tmp_path, "monday")
+    refused = resume(tmp_path, "--from", "line:4")
+    assert refused.returncode == 2
+    assert "was run with arguments. Give them again after --" in refused.stderr
+    assert resume(tmp_path, "--from", "line:4", "--", "monday").stdout == "monday\n"
+
+
+@pytest.mark.parametrize("read", ["input()", "sys.stdin.readline().strip()", "ask()"])
+def test_text_that_is_piped_in_again_is_read_from_its_start(tmp_path, read):
+    source = f"import sys\ndef ask():\n    return input()\nprint('slow')\na = {read}\nn = 1\nb = {read}\nprint(a, b, n)"
+    write(tmp_path, source)
+    record(tmp_path, input="a\nb\n")
+    write(tmp_path, source.replace("n = 1", "n = 2"))
+    assert resume(tmp_path, input="a\nb\n").stdout == "a b 2\n"
+    assert resume(tmp_path, input="c\nd\n").stdout == "c d 2\n"
+
+    write(tmp_path, source.replace("n = 1", "n = 2").replace("a, b, n", "b, a"))
+    assert resume(tmp_path).stdout == "d c\n"  # With nothing piped in, what was read is kept.
+
+
 def test_set_and_from_choose_the_variable_and_the_line(tmp_path):
     write(tmp_path, "a = 1\nprint('first')\nprint(a)")
     record(tmp_path)

@@ -65,15 +65,16 @@ def reach_of(value: Any) -> Reach:
         holders = []
         inner = []
         for part in compress(level, map(roles.__contains__, map(type, level))):
-            if id(part) in met:
+            identity = id(part)
+            if identity in met:
                 continue
-            met[id(part)] = part
+            met[identity] = part
             role = roles[type(part)]
             if role == "definition":
                 inner += _note_definition(part, reach)
                 continue
             if role != "wrapper":
-                reach.objects[id(part)] = part
+                reach.objects[identity] = part
             if role == "leaf":
                 inner += _owners_of(part, reach)
             else:
