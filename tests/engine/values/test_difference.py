@@ -202,19 +202,19 @@ def test_a_join_that_drops_rows(make, first, rows):
     assert counted(make(old), make(new)) == f"-{lost:,} rows  +2 columns"
     for record in new[100:1340:40]:
         record["price"] += 1000
-    assert counted(make(old), make(new)) == f"-{lost:,} rows  +2 columns  ~31 cells"
+    assert counted(make(old), make(new)) == f"-{lost:,} rows  +2 columns  31 cells changed"
     in_cents = [record | {"price": record["price"] * 100 + 0.5} for record in new]
-    assert counted(make(old), make(in_cents)) == f"-{lost:,} rows  +2 columns  ~{rows - lost:,} cells"
+    assert counted(make(old), make(in_cents)) == f"-{lost:,} rows  +2 columns  {rows - lost:,} cells changed"
 
 
 def test_what_pandas_does_to_a_table():
     table = pandas.DataFrame({"a": [3, 1, 2, 5, 4], "b": [1.5, None, 2.5, None, 0.5], "c": [*"vwxyz"]})
     assert counted(table, table.dropna()) == "-2 rows"
-    assert counted(table, table.fillna(0)) == "~2 cells"
+    assert counted(table, table.fillna(0)) == "2 cells changed"
     assert counted(table, table.sort_values("a")) == "reordered"
     assert counted(table, table.sort_values("a", ignore_index=True)) == "reordered"
     assert counted(table.dropna(), table.dropna().reset_index(drop=True)) == "new index"
-    assert counted(table, table.astype({"a": float})) == "~1 type"
+    assert counted(table, table.astype({"a": float})) == "1 type changed"
     assert counted(table, table.drop(columns="b").assign(d=1)) == "-1 column  +1 column"
     assert counted(table, table[:0]) == "-5 rows"
     assert listed(table, table[["c", "b", "a"]]) == ["changed v[columns]"]
@@ -225,7 +225,7 @@ def test_arrays_and_objects_have_rows_too():
     grid = numpy.arange(12).reshape(4, 3)
     assert listed(grid, numpy.delete(grid, 1, axis=0)) == ["removed v[1]"]
     assert listed(grid, numpy.where(grid == 4, 0, grid)) == ["changed v[1][1]"]
-    assert counted(grid[0], grid[0].astype(float)) == "~1 type"
+    assert counted(grid[0], grid[0].astype(float)) == "1 type changed"
     orders = [Order(n, n * 1.5) for n in range(5)]
     assert listed(orders, [Order(4, 0.0), *orders[1:4]]) == ["removed v[0]", "reordered v", "changed v[0].total"]
 
@@ -267,7 +267,7 @@ def test_tables_with_no_column_in_common_are_not_matched_by_position():
     assert counted(long, wide) == "-3 columns  +2 columns  6 → 3 rows"
     assert listed(long, wide) == ["removed v.shop", "removed v.month", "removed v.sold", "added v.feb", "added v.jan"]
     assert counted(long.to_dict("records"), wide.to_dict("records")) == "-3 columns  +2 columns  6 → 3 rows"
-    assert counted(wide, wide.rename(columns=str.upper)) == "~2 renamed columns"
+    assert counted(wide, wide.rename(columns=str.upper)) == "2 renamed columns"
 
 
 REWRITES = [
@@ -314,7 +314,7 @@ def test_a_filter_and_a_new_unit_in_one_step(make):
     chance = random.Random(0)
     old = [{"carrier": chance.choice("ABC"), "to": to, "miles": 100 + to} for to in chance.choices(range(20), k=600)]
     new = [record | {"miles": record["miles"] * 1000} for record in old if record["to"] != 7]
-    expected = f"-{len(old) - len(new)} rows  ~{len(new)} cells"
+    expected = f"-{len(old) - len(new)} rows  {len(new)} cells changed"
     assert counted(make(old), make(new)) == expected
     assert counted(make(old), make(sorted(new, key=lambda record: record["to"]))) == f"{expected}  reordered"
 
@@ -349,14 +349,14 @@ def test_an_inserted_row_that_resembles_a_dropped_one_is_no_reordering(make, pla
     new.insert(place, old[3] | {"price": 99.0})
     assert counted(make(old), make(new)) == "-1 row  +1 row"
     in_cents = [record | {"price": record["price"] * 100} for record in new]
-    assert counted(make(old), make(in_cents)) == "-1 row  +1 row  ~39 cells"
+    assert counted(make(old), make(in_cents)) == "-1 row  +1 row  39 cells changed"
 
 
 def test_nor_is_one_that_is_inserted_beside_an_edited_row():
     old = sales(40)
     edited = [record | {"price": 99.0} for record in (old[4], old[3], old[20], old[30])]
     new = [*old[:3], *edited[:2], *old[5:20], edited[2], *old[21:30], edited[3], *old[31:]]
-    assert counted(old, new) == "-1 row  +1 row  ~3 cells"
+    assert counted(old, new) == "-1 row  +1 row  3 cells changed"
 
 
 def test_where_equal_rows_are_common_one_that_is_inserted_has_not_moved():
@@ -369,13 +369,13 @@ def test_rows_that_did_move_are_a_reordering():
     assert counted(old, [*old[1:], old[0]]) == "reordered"
     assert counted(old, [*old[1:30], old[0]]) == "-10 rows  reordered"
     raised = [record | {"price": 99.0} for record in old[30:35]]
-    assert counted(old, [*raised, *old[:30], *old[35:]]) == "~5 cells  reordered"
+    assert counted(old, [*raised, *old[:30], *old[35:]]) == "5 cells changed  reordered"
 
 
 def test_renamed_columns_keep_their_changed_cells():
     old = pandas.DataFrame({f"c{n}": [n + 0.25, n + 1.0, n * 7.0] for n in range(19)})
     new = old.assign(c4=old.c4.round()).set_axis([f"other {n * 3}" for n in range(19)], axis=1)
-    assert counted(old, new) == "~19 renamed columns  ~1 cell"
+    assert counted(old, new) == "19 renamed columns  1 cell changed"
     assert listed(old, new)[-1] == 'changed v["other 12"][0]'
     assert counted(old, old.drop(columns="c18").assign(total=1.5)) == "-1 column  +1 column"
     rows = [{"First Name": name, "age": age} for age, name in enumerate("abcd")]
@@ -447,7 +447,7 @@ def test_order_and_small_differences_can_be_ignored(make):
     assert listed(make(rows), make(drifted), tolerance=1e-9)
     assert counted(make(rows), make([*shuffled, rows[0]]), unordered=True) == "+1 row"
     drifted[5]["x"] = 99.0
-    assert counted(make(shuffled), make(drifted), tolerance=1e-9) == "~1 cell"
+    assert counted(make(shuffled), make(drifted), tolerance=1e-9) == "1 cell changed"
 
 
 def test_only_rows_may_come_in_any_order_and_only_floats_may_drift():
