@@ -96,7 +96,7 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
     from queuety_tui.asking.source import Source
 
     if is_code_file(file):
-        raise QueuetyError(f"{file} is a workflow file. Record it first: queuety run {file} --record RECORDING")
+        raise QueuetyError(f"{file} is code, not a recording. Record it first: queuety run {file} --record RECORDING")
     expression = parse(text)
     masking = Masking()
     timeline = progress.load(file, masking).timeline

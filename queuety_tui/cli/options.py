@@ -126,10 +126,10 @@ class LaunchOptions:
     def refuse(self, file: object) -> None:
         """Raise if any option was given, since this file is recorded data and nothing will run."""
         if self.given["arguments"]:
-            raise QueuetyError(f"{file} is not a workflow file (.py), so it takes no further arguments.")
+            raise QueuetyError(f"{file} is not a script or a notebook, so it takes no further arguments.")
         if any(self.given.values()):
             raise QueuetyError(
-                f"{file} is not a workflow file (.py), so nothing runs. Leave out the options for a run."
+                f"{file} is not a script or a notebook, so nothing runs. Leave out the options for a run."
             )
 
 

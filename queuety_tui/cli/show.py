@@ -57,7 +57,7 @@ def show(
     if size and not folder:
         raise click.UsageError("--size needs --svg DIR.")
     if is_code_file(file):
-        raise QueuetyError(f"{file} is a workflow file, and show never runs code. Use queuety run.")
+        raise QueuetyError(f"{file} is code, and show never runs code. Use queuety run.")
     masking = Masking()
     run = progress.load(file, masking)
     if folder:

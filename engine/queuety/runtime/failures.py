@@ -14,7 +14,8 @@ from queuety.secrets import environment_secrets
 _ENGINE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib") + os.sep
 # Told by name, since packages also come from the user's own folder and from environments beneath this one.
-_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
+# A compiled package's Cython sources are named without their folder.
+_INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]|\.px[di]$|\.pyx$")
 _FOLDER = os.path.dirname(traceback.__file__) + os.sep
 _PLUMBING = (f"{_FOLDER}asyncio{os.sep}", f"{_FOLDER}contextlib.py", "<frozen ")
 _MAX_CHARACTERS = 100_000

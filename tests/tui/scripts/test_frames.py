@@ -133,3 +133,8 @@ def test_files_and_effects_are_noted(tmp_path):
     assert list(on_line(frames, 4).record.details.files_read) == [str(tmp_path / "in.csv")]
     assert [str(effect) for effect in on_line(frames, 5).record.details.effects] == ["writes out.csv"]
     assert [effect.kind for effect in on_line(frames, 6).record.details.effects] == ["program"]
+
+
+def test_an_error_from_compiled_code_is_placed_at_the_users_line(tmp_path):
+    error = frames_of(tmp_path, "import pandas as pd\nwhen = pd.Timestamp('soon')")[-1].error
+    assert (error.line, error.source) == (2, "when = pd.Timestamp('soon')")
