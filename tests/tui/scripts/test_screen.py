@@ -68,6 +68,7 @@ def test_the_sample_shows_which_call_loses_rows(drive, size):
         assert "── Add them up ──" in ui.text("#steps")
         assert "locate(…) 6 rows × 6 -2 rows +1 column" in ui.prose()
         assert "Variables after line" in ui.text("#state")
+        assert "list[dict[" in ui.text("#state")
         assert "payload" not in ui.text()
         assert "reserved" not in ui.text()
         assert "prun" not in ui.header()

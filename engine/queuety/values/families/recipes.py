@@ -7,6 +7,7 @@ import dataclasses
 import functools
 from datetime import datetime, time
 from enum import Enum
+from types import GenericAlias, UnionType
 from typing import Any
 
 from queuety import words
@@ -75,6 +76,8 @@ def recipe_of(value: Any, reduced: tuple[Any, ...], packing: Packing) -> Recipe:
         recipe.text = f"{kind.__name__}.{value.name}"
     elif isinstance(value, datetime | time):  # Its arguments are packed bytes.
         recipe.text = f"{kind.__name__}({value})"
+    elif kind in (GenericAlias, UnionType):  # A type alias reads best as it is written.
+        recipe.text = words.storable(repr(value).replace("typing.", ""))
     elif state is None and not recipe.field_names and items is None and entries is None and _are_simple(arguments):
         text = words.storable(repr(value))
         if len(text) <= _TEXT_CHARACTERS and " at 0x" not in text:
