@@ -108,7 +108,7 @@ def test_the_debugger_refuses_a_circle(circle, terminal):
 def test_the_debugger_reports_a_circle_that_is_under_way_and_goes_on(child, terminal, tmp_path):
     path = under_way(tmp_path / "waiting.queuety", child)
     term = terminal(str(path), size=(240, 40))
-    term.see("State: the payload")
+    term.see("State at the start")
     term.send(">iiiii")
     term.see("damaged")
     term.send("Mca")

@@ -128,7 +128,7 @@ def test_a_state_folder_that_cannot_be_read(tmp_path, terminal, closed_state_fol
     assert b"Use --record PATH or --no-record" in term.raw
     for more in (["flow.py", "--record", "debugged.queuety"], []):
         term = terminal(*arguments, *more, command=command)
-        term.see("payload" if more else "Quit")
+        term.see("#0 start" if more else "Quit")
         term.send("q")
         assert term.exit_status() == 0
 

@@ -224,7 +224,7 @@ def test_a_step_that_prints_without_end_in_the_debugger(tmp_path, terminal, how,
     term.see("yyyy")
     wait_until(lambda: re.search(rf"RUNNING ([{9 if LONG else 2}-9]|\d\d)[. ]", term.text()), term.text)
     term.send("<")
-    term.see("State: the payload")
+    term.see("State at the start")
     assert max(map(peak_megabytes, processes(tmp_path))) < 200
     if interrupted:
         term.send(">\x03")

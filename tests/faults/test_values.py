@@ -65,7 +65,7 @@ def test_a_damaged_value_is_refused_and_is_no_steps_failure(spoil, damage):
 def test_the_view_of_a_damaged_table_says_so_and_the_debugger_goes_on(spoil, terminal):
     spoil("UPDATE chunks SET data = x'00'")
     term = terminal("r.queuety", size=(200, 60))
-    term.see("State: the payload")
+    term.see("State at the start")
     term.send(">/table\r3")
     term.see("damaged")
     term.send("\x1b")

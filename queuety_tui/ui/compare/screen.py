@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import ClassVar, NamedTuple
 
@@ -247,11 +248,11 @@ class ComparisonScreen(FullScreen[Pair]):
 
         def answered(answer: Answer[str | None] | None) -> None:
             if answer:
-                self._key = answer.value
+                self._rules = replace(self._rules, key=answer.value)
                 self.work(self.job())
 
         intro = "The column that tells records and table rows apart. With none, it is chosen for you."
-        self.app.push_screen(Prompt("Match rows", intro, read, "Apply", str(self._key or "")), answered)
+        self.app.push_screen(Prompt("Match rows", intro, read, "Apply", str(self._rules.key or "")), answered)
 
     def _arrange(self) -> None:
         tall = self.app.size.height >= _TALL

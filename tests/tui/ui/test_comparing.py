@@ -63,6 +63,24 @@ def test_comparing_with_a_file_and_ignoring_a_key(drive, tmp_path):
     drive(tmp_path / "a.queuety", scenario)
 
 
+def test_choosing_the_column_that_rows_are_matched_by(drive, tmp_path):
+    for name, seats in (("a", "xy"), ("b", "yx")):
+        rows = [{"id": number, "seat": seat} for number, seat in enumerate(seats)]
+        flow(writes(rows=rows)).dispatch(record=tmp_path / f"{name}.queuety")
+
+    async def scenario(ui):
+        await ui.press("B", "f")
+        await ui.type("b.queuety")
+        await ui.press("enter")
+        for column, difference in (("id", '"x" → "y"'), ("seat", "0 → 1")):
+            await ui.press("M")
+            await ui.type(column)
+            await ui.press("enter")
+            assert difference in ui.prose("#paths")
+
+    drive(tmp_path / "a.queuety", scenario)
+
+
 def test_large_values_are_compared_like_small_ones(drive, tmp_path):
     same = [{"id": number, "price": 1} for number in range(10_000)]
     for name, price in (("a", 1), ("b", 2)):
