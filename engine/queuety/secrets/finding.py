@@ -10,10 +10,8 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import Any
 
-from queuety.secrets.rules import KEY_BLOCK, SCHEME, Secrecy, hint_positions, secrecy_of
+from queuety.secrets.rules import KEY_BLOCK, SCHEME, Secrecy, Span, hint_positions, jumble_end, looks_random, secrecy_of
 from queuety.values import Label
-
-Span = tuple[int, int]
 
 # In data
 
@@ -129,14 +127,17 @@ def _labelled_value(text: str, position: int) -> tuple[Secrecy, Span] | None:
     name, joint = label["name"], label["joint"].strip()
     value = _TAGGED.match(text, label.end()) if joint == ">" else _QUOTED.match(text, label.end())
     value = value or _BARE.match(text, label.end())
-    if value is None or not value["value"]:
-        return None
     word_before = before.removesuffix(" ").rpartition(" ")[2]
     secrecy = secrecy_of(name)
     if before.endswith(" ") and (label["closing"] or not secrecy):  # The name is a phrase, as "API key" is.
         secrecy = secrecy_of(f"{word_before} {name}")
     if name == "PWD" and before.endswith(";"):
         secrecy = Secrecy.TELLING
+    is_bare = joint in (":", "=", "=>") and (value is None or value.re is _BARE)
+    if is_bare and (end := jumble_end(text, label.end(), value.end() if value else 0)):
+        return secrecy, (label.end(), end)
+    if value is None or not value["value"]:
+        return None
     start, stop = value.span("value")
     if value.re is not _BARE:
         if joint.startswith(("=(", "= (")) and joint.endswith(",") and secrecy is Secrecy.LIKELY:
@@ -145,7 +146,7 @@ def _labelled_value(text: str, position: int) -> tuple[Secrecy, Span] | None:
             is_sure = re.search(r"(?:get|getenv|setdefault)\(\\*.$", before) is not None
         else:
             is_sure = joint not in ("", ":") or bool(label["closing"] or _BEFORE_A_FIELD.search(before))
-    elif _CODE.fullmatch(value["value"]) or joint == ",":
+    elif (_CODE.fullmatch(value["value"]) and not looks_random(value["value"])) or joint == ",":
         return None
     else:
         is_option = name.startswith("--")

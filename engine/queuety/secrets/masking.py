@@ -12,8 +12,8 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from urllib.parse import quote, quote_plus, unquote
 
-from queuety.secrets.finding import Span, labelled_spans
-from queuety.secrets.rules import SCHEME, Secrecy, looks_random, secrecy_of
+from queuety.secrets.finding import labelled_spans
+from queuety.secrets.rules import SCHEME, Secrecy, Span, looks_random, secrecy_of
 from queuety.values.families.stand_ins import MASK
 
 NUMBERED_MASK = re.compile(r"\[masked \d+\]")

@@ -1,10 +1,13 @@
 """Which names say that a value is secret, and which strings look like a credential by their own form."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Container, Iterable, Iterator
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import pairwise
+
+Span = tuple[int, int]
 
 
 class Secrecy(IntEnum):
@@ -154,9 +157,7 @@ _LONG_WORD = re.compile(r"""(?:\\[nrt])?([^\s"'`,;|&?()<>\[\]{}\\]{16,})""", re.
 _SEGMENT = re.compile(r"[^/.=:@]+")
 _PLAIN_SEGMENT = re.compile(r"[_-]*(?:(?:[A-Z]?[a-z]++|[A-Z]++|\d++)\d?(?:[_-]+|$))*")
 _LONG_NUMBER = re.compile(r"\d{20}")
-# Code is full of brackets, so a password that has some is recognised only where it is a whole string.
-_JUMBLE = re.compile(r"""\A[!-~]{16,128}\Z|[^\s"',()\[\]{}\\]{16,128}""")
-_STRUCTURE = re.compile(r"""://|["']:|[&;]\w{3,}=|</""")  # A URL, JSON, settings or XML have symbols too.
+_FORMAT = re.compile(r"(?:%-?\d*[a-zA-Z][^%]?){2,}")  # Such as `%Y-%m-%dT%H`.
 
 
 @lru_cache(maxsize=4096)
@@ -166,7 +167,7 @@ def looks_random(word: str) -> bool:
         return False
     if _HEXADECIMAL.search(word.lower()):
         return True
-    oddities = [oddity for pair in pairwise(word) if (oddity := _oddity(*pair)) is not None]
+    oddities = [oddity for pair in pairwise(_FORMAT.sub("", word)) if (oddity := _oddity(*pair)) is not None]
     return sum(oddities) >= max(4, len(oddities) / 4)
 
 
@@ -180,17 +181,24 @@ def _oddity(one: str, other: str) -> float | None:
     return float(pair.lower() not in _USUAL_PAIRS)
 
 
-def credential_spans(text: str) -> Iterator[tuple[int, int]]:
+def credential_spans(text: str) -> Iterator[Span]:
     """Yield where a text has something that could be a credential by its form alone. Ids and hashes do too."""
     if len(text) < _SHORTEST_CREDENTIAL:
         return
+    words = list(_random_words(text))
+    yield from words
+    in_words = {position for start, stop in words for position in range(start - 1, stop)}
+    for run in _UNBROKEN.finditer(text):
+        yield from _jumbles(run, in_words)
+
+
+def _random_words(text: str) -> Iterator[Span]:
     for word in _LONG_WORD.finditer(text):
         # In a URL, a path or a setting, the plain words at either end are not part of it.
         odd = [part for part in _SEGMENT.finditer(text, *word.span(1)) if not _is_plain(part[0])]
         if odd and any(map(_may_be_credential, [text[odd[0].start() : odd[-1].end()], *(part[0] for part in odd)])):
             is_padded = not text[odd[-1].end() : word.end()].strip("=")
             yield odd[0].start(), word.end() if is_padded else odd[-1].end()
-    yield from (word.span() for word in _JUMBLE.finditer(text) if _is_made_up_password(word[0]))
 
 
 def _is_plain(segment: str) -> bool:
@@ -201,8 +209,104 @@ def _may_be_credential(word: str) -> bool:
     return looks_random(word) or _LONG_NUMBER.search(word) is not None
 
 
-def _is_made_up_password(word: str) -> bool:
-    """Whether a word is a jumble of letters and symbols, as a password manager makes them."""
-    if set(_SYMBOLS).isdisjoint(word) or word in (word.lower(), word.upper()) or _STRUCTURE.search(word):
-        return False
-    return looks_random(word)
+# Jumbles. A password manager's password has brackets and quotes in it, as code has, so no character marks its ends.
+# Each pair of neighbours is evidence for a jumble or against one, and a jumble is where enough of it adds up.
+
+_ENOUGH_EVIDENCE = 4.5
+_SHORTEST_JUMBLE = 12
+_SHORTEST_LABELLED_JUMBLE = 8
+_UNBROKEN = re.compile(r"[!-~]{16,}")
+_ONE_WORD = re.compile(r"[\w/.=:+-]*")
+_PAIR_OF_SYNTAX = re.compile(
+    r"""\w[_.,:=/(\[)\]}"'\\-] | [_.,:=/(\[{"'-]\w                # Beside a name or a number.
+    | [(\[{,:=][(\[{"'\\-] | [)\]}"'][)\]}"',.:;(\[\\]            # Where something opens, and where it closes.
+    | (\W)\1 | \(\) | \[[\]:] | \{\} | \\["'] | ["'][-./{%<\#] | </ | >< | [<>!]= | \(\*""",
+    re.VERBOSE,
+)
+_PAIR_OF_ARITHMETIC = re.compile(r"[a-z\d)\]][-+*/<>|;]|[-+*/<>|;\\][a-z\d(]")
+_ESCAPES = r"\\{0,8}"  # Each depth of quoting doubles the backslashes.
+_QUOTE = rf"""{_ESCAPES}["'`]"""
+_IDIOMS = (
+    rf"{_ESCAPES}\\(?:x[\dA-Fa-f]{{2}}|[uU][\dA-Fa-f]{{4,8}})(?:\[[\d;]*m)?|%[\dA-F]{{2}}",  # An escaped character.
+    r"a-[fz]|A-[FZ]|0-9|\(\?(?:P<\w+>|<?[:=!])|\\[dswS][*+]|\\d\\d|[.\]][*+]\)",  # Parts of a regular expression.
+    rf"{_FORMAT.pattern}|#[\dA-F]{{6}}",  # A format, or a colour.
+    r"(?:[a-z]{3}|[A-Z]{3})\([\w.,:!+*/-]{0,80}\)",  # A call.
+    rf"\w{{0,3}}[(\[]{_QUOTE}\w+{_QUOTE}[)\]]",  # A look-up by name.
+    rf"{_QUOTE}[:,](?:{_QUOTE}|[\d\[{{])|://|</\w+>|[;&][A-Za-z]{{3,}}[=;]",  # Parts of JSON, a URL or XML.
+)
+_IDIOM = re.compile("|".join(_IDIOMS))
+# A jumble is taken to reach from one of these to the other, since its first and last characters may look ordinary.
+_BEFORE_A_VALUE = re.compile(rf"(?:^|(?<=[(\[{{=:,])){_QUOTE}|[A-Za-z][a-z]{{2}}[=:>(]|[A-Z]{{3}}=|\\n")
+_AFTER_A_VALUE = re.compile(rf"{_QUOTE}(?:[,:;.)\]}}]|$)|[.,;:)]?$|</|[;&]\w{{3,}}=|\\n")
+
+
+def _jumbles(run: re.Match[str], in_words: Container[int]) -> Iterator[Span]:
+    """Yield the jumbles in a run of characters with no space. Those that are only random words are known already."""
+    text, offset = run[0], run.start()
+    if text == text.upper() or _ONE_WORD.fullmatch(text):
+        return
+    evidence = _evidence(text)
+    openings = [0, *(found.end() for found in _BEFORE_A_VALUE.finditer(text))]
+    closings = [found.start() for found in _AFTER_A_VALUE.finditer(text)]
+    for first, last in _strange_stretches(evidence):
+        # A stretch may take in the quote or the joint at either end.
+        start, stop = openings[bisect_right(openings, first + 2) - 1], closings[bisect_left(closings, last)]
+        jumble = text[start:stop]
+        if len(jumble) < _SHORTEST_JUMBLE or jumble == jumble.upper() or _ONE_WORD.fullmatch(jumble):
+            continue
+        is_varied = len(set(filter(str.isalnum, jumble))) >= min(_SHORTEST_JUMBLE, len(jumble) / 3)
+        is_strange_throughout = sum(evidence[start : stop - 1]) >= len(jumble) / 6
+        is_beyond_doubt = sum(evidence[first : last + 1]) >= 2 * _ENOUGH_EVIDENCE
+        is_new = any(evidence[pair] == 1 and offset + pair not in in_words for pair in range(start, stop - 1))
+        if is_varied and is_new and (is_strange_throughout or is_beyond_doubt):
+            yield offset + start, offset + stop
+
+
+def jumble_end(text: str, start: int, word_end: int) -> int | None:
+    """Return where a labelled value ends, if it is a jumble that goes on after its first word. It may be short."""
+    unbroken = re.split(r"[^!-~]", text[start : start + 200], maxsplit=1)[0]
+    evidence = _evidence(unbroken)
+    lengths = [found.start() for found in _AFTER_A_VALUE.finditer(unbroken)]
+    jumble = unbroken[: max(lengths, key=lambda length: sum(evidence[:length]))]
+    if len(jumble) < _SHORTEST_LABELLED_JUMBLE or jumble == jumble.upper():
+        return None
+    evidence = evidence[: len(jumble) - 1]
+    goes_on = sum(evidence[max(0, word_end - start - 1) :]) > 0
+    return start + len(jumble) if goes_on and sum(evidence) >= max(2.5, len(jumble) / 5) else None
+
+
+def _strange_stretches(evidence: list[float]) -> Iterable[tuple[int, int]]:
+    """Return the first and the last pair of each stretch in which the evidence adds up to enough."""
+    stretches = {}
+    first = 0
+    total = 0.0
+    for pair, weight in enumerate(evidence):
+        if total <= 0:
+            first, total = pair, 0.0
+        total = min(total + weight, _ENOUGH_EVIDENCE)  # A surplus would carry the stretch on into ordinary text.
+        if total == _ENOUGH_EVIDENCE:
+            stretches[first] = pair
+    return stretches.items()
+
+
+def _evidence(text: str) -> list[float]:
+    """Return how much each pair of neighbours says that the text is a jumble. Below 0, it says the opposite."""
+    evidence = list(map(_evidence_of_pair, text, text[1:]))
+    for idiom in _IDIOM.finditer(text):
+        evidence[idiom.start() : idiom.end() - 1] = [-0.5] * (len(idiom[0]) - 1)
+    return evidence
+
+
+@cache
+def _evidence_of_pair(one: str, other: str) -> float:
+    pair = one + other
+    has_capital = pair != pair.lower()  # Half of a jumble's letters are capitals, and few of those in code are.
+    if pair.isalpha() and pair.lower() in _USUAL_PAIRS and not other.isupper():
+        return 0.5 if has_capital else -0.5
+    if pair.isdigit() or (pair.isupper() and pair.lower() in _USUAL_PAIRS):
+        return -0.2
+    if pair.isalnum():
+        return 1 if has_capital else 0.5
+    if _PAIR_OF_SYNTAX.fullmatch(pair):
+        return 0.5 if has_capital else -0.2
+    return 0.6 if _PAIR_OF_ARITHMETIC.fullmatch(pair) else 1

@@ -166,6 +166,8 @@ def test_a_text_can_label_its_own_secrets():
         ("db:\n  password: {}\n", "Hunter2-Abc!"),
         ("A=1\nexport DB_PASSWORD={}\n", "letmein"),
         ("mysql --password={} shop", "letmein"),
+        ("login(password={})", "k]Q7{vX(2z"),
+        ("password: {}", "GWxhkO6ZWkdH_qzT"),
         ("<password>{}</password>", "let me in"),
     ],
 )
@@ -179,6 +181,7 @@ def test_a_label_needs_no_quotes(text, secret):
     [
         "connect(token=oauth2_session.access_token, password=sha256_of_2026_passwords(), request_id=7f3a9c1d5e2b8a47)",
         "    password=password,\n    api_key=S3_API_KEY,\n    token: OAuth2.Token",
+        'login(password=cfg["DB_PW"],api_key=KEYS[0]), token: Optional[SecretStr]',
         "token: expired, tokens: 1234567890123456, password: something",
         "usage: sync [--token=TOKEN] --password=<password> --secret=$SECRET",
         "API_KEY=os.environ['API_KEY']\nTOKEN=read(path)\nPASSWORD=${FROM_VAULT}",

@@ -371,6 +371,7 @@ CREDENTIALS = [
     made_of(LETTERS_AND_DIGITS + "+/", 40),
     made_of(string.ascii_uppercase + "234567", 20),
     made_of(string.ascii_lowercase, 32),
+    made_of(LETTERS_AND_DIGITS + "!#$%&*()[]{}<>;,", 32),
     lambda generator: str(uuid.UUID(int=generator.getrandbits(128))),
 ]
 # Ways to put a string beside a name.
