@@ -11,7 +11,6 @@ import click
 from rich.cells import cell_len, set_cell_size
 
 from queuety import QueuetyError, values, words
-from queuety.recording import Timeline
 from queuety_tui.cli import progress
 from queuety_tui.cli.show import frames_named
 from queuety_tui.cli.streams import say
@@ -89,7 +88,7 @@ def _cell(cell: Any) -> str:
 def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
     """Print the value of a Python expression at one step of a recording or an export.
 
-    Keys are names, and `before` is the state of the frame before. It exits 1 if the expression raises.
+    Keys and variables are names, and `before` is the state before that step. It exits 1 if the expression raises.
     """
     from queuety_tui.asking.answering import answer
     from queuety_tui.asking.expression import parse
@@ -101,7 +100,7 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
     masking = Masking()
     timeline = progress.load(file, masking).timeline
     timeline.index_to(len(timeline))  # So that a key which is written later can be told from a wrong name.
-    source = Source(timeline.at(_frame(timeline, at)))
+    source = Source(timeline.at(len(timeline) - 1 if at is None else frames_named(timeline, at)[-1].number))
     if trust:
         timeline.recording.check_trust(trust=True)
         sys.path.append(os.getcwd())
@@ -117,17 +116,3 @@ def evaluate(file: str, text: str, at: str | None, trust: bool) -> None:
         sys.exit(1)
     encoding = sys.stdout.encoding
     click.echo(masking.line("\n".join(result_lines(view))).encode(encoding, "backslashreplace").decode(encoding))
-
-
-def _frame(timeline: Timeline, at: str | None) -> int:
-    """Return the number of the frame that `--at` names. For a step that ran more than once, that is its last."""
-    last = len(timeline) - 1
-    if at is None:
-        return last
-    number = at.removeprefix("#")
-    digits = number.removeprefix("-")
-    if digits.isascii() and digits.isdigit():
-        if len(digits) > 12 or not -len(timeline) <= int(number) <= last:
-            raise QueuetyError(f"There is no step {at}: the steps are 0 to {last}.")
-        return int(number) % len(timeline)
-    return frames_named(timeline, at)[-1].number

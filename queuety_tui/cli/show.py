@@ -29,7 +29,7 @@ Examples:
 @click.command(epilog=_EXAMPLES)
 @click.argument("file", metavar="RECORDING")
 @click.option("--all", "everything", is_flag=True, help="Every branch's steps, in the order recorded.")
-@click.option("--step", metavar="STEP", help="Only this step, or line:12 with its calls.")
+@click.option("--step", metavar="STEP", help="Only this step, by its number or name, or line:12.")
 @click.option("--json", "as_json", is_flag=True, help="Print one step a line, as JSON.")
 @click.option("--state", is_flag=True, help="Print the whole state after each step too.")
 @click.option(
@@ -85,7 +85,11 @@ def show(
 
 
 def frames_named(timeline: Timeline, name: str) -> list[FrameRecord]:
-    """The frames that an option names, by a step's name or as `line:12`. There is at least one."""
+    """The frames that an option names, by a number, a step's name or `line:12`. There is at least one."""
+    if number := re.fullmatch(r"#?(-?[0-9]+)", name):
+        if len(number[1]) > 12 or not -len(timeline) <= int(number[1]) < len(timeline):
+            raise QueuetyError(f"There is no step {name}: the steps are 0 to {len(timeline) - 1}.")
+        return [timeline[int(number[1])]]
     recording = timeline.recording
     found = []
     names: dict[str, None] = {}

@@ -27,6 +27,8 @@ def test_show_eval_and_check_speak_of_lines_and_calls(tmp_path):
     assert "(3 calls" in shown[0]
     assert shown[2] == " locate(fill_in(orders)) 6 × 6 8 → 6 rows +1 column"
     assert len(shown) == 4
+    assert printed(tmp_path, "show", "r.queuety", "--step", shown[0].split()[0].lstrip("#")).splitlines() == shown
+    assert "the steps are 0 to 12" in queuety_command("show", "r.queuety", "--step", "41", cwd=tmp_path).stderr
     assert printed(tmp_path, "eval", "r.queuety", "len(sales)", "--at", f"line:{line}") == "6\n"
     assert "Choose from start, line:3" in queuety_command("show", "r.queuety", "--step", "line:2", cwd=tmp_path).stderr
     assert f"<br>line {line}" in printed(tmp_path, "show", "r.queuety", "--mermaid")
