@@ -1,12 +1,17 @@
 """A chat appends to its message list, so no window can bound it.
 
 Pruning removes `plan`, which is written once. It never removes `messages`, because each append
-renews the key. To bound it, give `queuety.append` a `keep_last`: here, with `--set keep_last=6`.
+renews the key. To bound it, give `queuety.append` a `keep_last`: here, with `--set keep_last=8`.
+That is two whole turns, so no tool's call is cut from its result.
+
+Press Enter on `messages` to read the conversation, with each call beside its result.
 """
 
 from typing import Any
 
 import queuety
+
+ALMANAC = {"soil": "dig in March", "seeds": "sow in April", "frost": "expect it from October"}
 
 
 def make_plan(state: queuety.State) -> dict[str, Any]:
@@ -14,18 +19,22 @@ def make_plan(state: queuety.State) -> dict[str, Any]:
 
 
 def ask(state: queuety.State) -> dict[str, Any]:
-    return {"question": f"What should I know about {state['topics'][state['turn']]}?"}
+    """A stand-in for a model, which meets each question by calling a tool."""
+    topic = state["topics"][state["turn"]]
+    call = {"id": f"call_{state['turn']}", "name": "almanac", "args": {"topic": topic}}
+    return {"question": f"What should I know about {topic}?", "call": call}
 
 
-def answer(state: queuety.State) -> dict[str, Any]:
-    """A stand-in for a call to a model."""
-    return {"reply": f"You asked: {state['question']} Start small, measure, and write down what you learn."}
+def look_up(state: queuety.State) -> dict[str, Any]:
+    return {"result": ALMANAC.get(state["call"]["args"]["topic"], "check it every week")}
 
 
 def remember(state: queuety.State) -> dict[str, Any]:
     messages = queuety.append(
-        {"role": "user", "text": state["question"]},
-        {"role": "assistant", "text": state["reply"]},
+        {"role": "user", "content": state["question"]},
+        {"role": "assistant", "tool_calls": [state["call"]]},
+        {"role": "tool", "tool_call_id": state["call"]["id"], "content": state["result"]},
+        {"role": "assistant", "content": f"The almanac says: {state['result']}."},
         keep_last=state["keep_last"],
     )
     turn = state["turn"] + 1
@@ -36,7 +45,7 @@ workflow = (
     queuety.workflow("agent_chat")
     .then(make_plan)
     .then(ask)
-    .then(answer)
+    .then(look_up)
     .then(remember)
     .repeat_until("ask", "done")
     .prune_state_after(3)

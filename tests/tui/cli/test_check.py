@@ -38,7 +38,7 @@ def test_json_is_all_that_standard_output_holds_and_a_warning_passes():
     ]
     assert report["advice"]["recommended"] in report["advice"]["options"]
     assert "cannot see what the caller reads" in report["advice"]["caveats"][-1]
-    assert "20 messages" in done.stderr
+    assert "40 messages" in done.stderr
 
 
 @pytest.mark.long

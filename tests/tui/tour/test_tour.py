@@ -19,7 +19,7 @@ TOUR = {
     "silent_bug": ([["config"]], "total 150.0"),
     "flat_loop": ([["page_1"]], r"pruned earlier \(199\)"),
     "costs": ([["scores"]], r"summary .* a result"),
-    "limits": ([["plan"]], r"messages 20 messages"),
+    "limits": ([["plan"]], r"messages 40 messages"),
 }
 
 

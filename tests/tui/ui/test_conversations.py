@@ -286,3 +286,17 @@ def test_a_script_has_it_too_with_secrets_masked_and_text_left_as_text(drive, tm
         assert rows(ui)[-1].startswith("+ │ needle")
 
     drive(script, scenario, is_script=True)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(("settings", "calls"), [({}, 10), ({"keep_last": 8}, 2)])
+def test_the_agent_sample_shows_each_call_with_its_result(drive, settings, calls):
+    async def scenario(ui):
+        await ui.press("c")
+        ui.screen.state.go_to(("messages",))
+        await ui.press("enter", "G")
+        assert 'almanac(topic="storage") → check it every week' in ui.prose(None)
+        assert f"{calls} tool calls" in ui.prose(None)
+        assert "with no" not in ui.prose(None)
+
+    drive("agent_chat", scenario, size=(120, 30), assign=settings)
