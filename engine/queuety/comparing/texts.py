@@ -7,7 +7,8 @@ from typing import Literal, NamedTuple
 
 from queuety.comparing.matching import in_order, match
 
-_TOKEN = re.compile(r"\w{1,24}|\s+|.")  # A longer run of letters is a digest, or a script with no spaces.
+# A number is one word with its fraction. A longer run of letters is a digest, or a script with no spaces.
+_TOKEN = re.compile(r"\d{1,24}\.\d{1,24}|\w{1,24}|\s+|.")
 _MOST_CHARACTERS = 400_000  # A longer run of changed lines is not compared word by word.
 
 

@@ -252,6 +252,7 @@ def test_the_pieces_of_a_changed_text_spell_both_texts(old, new):
 
 
 def test_words_change_whole_and_neighbours_together():
+    assert text_changes("It is 27.56.", "It is 41.83.") == [(" ", "It is "), ("-", "27.56"), ("+", "41.83"), (" ", ".")]
     assert text_changes("Be very brief.\nThanks", "Be quite broad.\nThanks") == [
         (" ", "Be "),
         ("-", "very brief"),
