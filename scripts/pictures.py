@@ -125,7 +125,7 @@ async def draw_tutorial(folder: Path) -> None:
             fix.save(Path(work))
             while not (camera.debugger.changes and camera.debugger.changes.first_stale):
                 await camera.pilot.pause(0.01)
-            await camera.save(folder / "tutorial-compare.svg", "R c B c")
+            await camera.save(folder / "tutorial-compare.svg", "R c B B")
 
 
 async def draw_film(folder: Path) -> None:

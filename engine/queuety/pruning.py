@@ -330,7 +330,7 @@ class RunState:
         for key in keys:
             live_key = self.live_keys.get(key)
             if live_key is None:
-                raise RecordingError(f"The recording is damaged: frame #{record.number} prunes {key!r}, which is gone.")
+                raise RecordingError(f"The recording is damaged: step #{record.number} prunes {key!r}, which is gone.")
             self._remove(key)
             inside = child_pruned.get(key) if child_pruned else None
             self.pruned_keys[key] = PrunedKey(live_key, record.number, record.name, inside, self.pruning.auto)

@@ -112,7 +112,7 @@ def _failure(error: BaseException, question: Question, expression: Expression, n
         if name in namespace.absent:
             return _problem(namespace.absent[name].why)
         hint = did_you_mean(name, namespace.visible(), cutoff=0.7)
-        return _problem(f"NameError: no key, global or module is named {name!r}.{hint}", has_raised=True)
+        return _problem(f"NameError: no value, global or module is named {name!r}.{hint}", has_raised=True)
     if isinstance(error, QueuetyError):
         return _problem(str(error))
     # An inert object's advice is written for a program.

@@ -53,7 +53,7 @@ class Conditions:
         for name, text in self._unknown.items():
             if name not in keys:
                 hint = did_you_mean(name, keys)
-                return _about_condition(text, f"needs {name!r}, and no key, global or module has had that name.{hint}")
+                return _about_condition(text, f"needs {name!r}, and nothing has had that name.{hint}")
         return Phrase()
 
     def _check(self, text: str, evaluator: Evaluator, source: Source, cancelled: Cancelled) -> Reply:

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from queuety import words
-from queuety.analysis import Comparison, Pair, compare, is_query
+from queuety.analysis import Comparison, compare, is_query
 from queuety.comparing import Change, Difference
 from queuety.recording import Timeline
 from queuety.values import as_json, format_path
@@ -19,7 +19,7 @@ from queuety_tui.cli.streams import say
 from queuety_tui.common.changes import counts_text
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.session.comparing import Line, describe, frame_numbers, named_branch, split_branch, summarise
+from queuety_tui.session.comparing import Line, describe, named_branch, nouns_of, pair_title, split_branch, summarise
 
 _EXAMPLES = """\b
 Examples:
@@ -134,9 +134,10 @@ def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> N
         report.line(f"Only the queries in {words.listing(queries)} are compared, since their rows were not recorded.")
     report.line("")
     if comparison.first is None:
-        report.heading("No differences" if comparison.same else "The steps are the same, and the statuses differ")
+        only_statuses = f"The {nouns_of(comparison.right).step}s are the same, and the statuses differ"
+        report.heading("No differences" if comparison.same else only_statuses)
         return
-    report.heading(f"First difference: {_title(comparison, comparison.first)}")
+    report.heading(f"First difference: {pair_title(comparison, comparison.first)}")
     for line in _steps(comparison, masking):
         report.line(printable(line))
     report.line("")
@@ -144,17 +145,6 @@ def _print(comparison: Comparison, masking: Masking, left: str, right: str) -> N
     report.heading("The final states differ" if final else "The final states are the same")
     for line in final:
         report.line(printable(f"  {line}"))
-
-
-def _title(comparison: Comparison, pair: Pair) -> str:
-    """A step with its frame on each side, or a statement with its line on each."""
-    lines = []
-    for timeline, number in ((comparison.left, pair.left), (comparison.right, pair.right)):
-        step = None if number is None else timeline.recording.spec(timeline[number].spec).step_of(timeline[number])
-        lines.append(step.line if step else None)
-    if any(lines):
-        return f"{pair.name} ({frame_numbers(Pair(pair.name, *lines)).replace('#', 'line ')})"
-    return f"{pair.name} ({frame_numbers(pair)})"
 
 
 def _queries(timeline: Timeline) -> list[str]:
@@ -173,10 +163,10 @@ def _steps(comparison: Comparison, masking: Masking) -> Iterator[str]:
             continue
         for pair in pairs:
             if shown == _STEPS_SHOWN:
-                yield "  More steps differ: --json has them all."
+                yield f"  More {nouns_of(comparison.right).step}s differ: --json has them all."
                 return
             shown += 1
-            yield f"  {_title(comparison, pair)}"
+            yield f"  {pair_title(comparison, pair)}"
             if pair.right is not None and (edited := comparison.right[pair.right].name) != pair.name:
                 yield f"    B has: {edited}"
             for letter, error in zip("AB", comparison.errors(pair), strict=True):

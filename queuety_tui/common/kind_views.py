@@ -93,7 +93,7 @@ class _Child(KindView):
 
 class _Statement(KindView):
     part_nouns = ("call", "calls")
-    child_nouns = ("step inside", "steps inside")
+    child_nouns = ("line inside", "lines inside")
 
 
 _PLAIN = KindView()

@@ -26,6 +26,7 @@ class Action(Enum):
     SKIP_WAIT = "Skip wait"
     INTERRUPT = "Interrupt"
     BRANCHES = "Branches"
+    COMPARE_WITH_FILE = "Compare with a file"
     SAVED_RUNS = "Saved runs"
     EDITOR = "Editor"
     BREAKPOINTS = "Breakpoints"

@@ -50,6 +50,12 @@ def line_name(recording: Recording, record: FrameRecord) -> str:
     return step_name(step) if step and record.kind == STATEMENT else frame_name(recording, record)
 
 
+def line_of(recording: Recording, record: FrameRecord) -> int | None:
+    """The line of the statement that made a frame. A workflow's step, the start and an edit have none."""
+    step = recording.spec(record.spec).step_of(record)
+    return step.line if step else None
+
+
 def passes_in(timeline: Timeline, record: FrameRecord) -> str:
     """How many passes a script's loop made, as `2`, or as `3+` if the later ones were not recorded. Else empty."""
     child = timeline.child(record) if record.kind == STATEMENT else None

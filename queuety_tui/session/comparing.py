@@ -7,7 +7,7 @@ from operator import ne
 from typing import NamedTuple
 
 from queuety import QueuetyError, words
-from queuety.analysis import Pair
+from queuety.analysis import Comparison, Pair
 from queuety.comparing import MARKS, Change, Count, Difference, Piece, common_ends
 from queuety.recording import Recording, Timeline
 from queuety.values import Column, format_path, preview, type_name
@@ -19,6 +19,8 @@ from queuety_tui.common.changes import (
     differ_in_secret,
     words_in_context,
 )
+from queuety_tui.common.conversations import is_conversation
+from queuety_tui.common.wording import Nouns, line_of, nouns_for
 from queuety_tui.launch.options import is_code_file
 
 _LONGEST_READ = 100_000
@@ -44,10 +46,22 @@ def named_branch(recording: Recording, file: str, branch: str) -> Timeline:
     return Timeline(recording, chosen)
 
 
-def frame_numbers(pair: Pair) -> str:
-    if pair.left is None:
-        return f"only in B, #{pair.right}"
-    return f"only in A, #{pair.left}" if pair.right is None else f"A #{pair.left}, B #{pair.right}"
+def pair_title(comparison: Comparison, pair: Pair) -> str:
+    """A step with its number on each side, or a statement with its line on each."""
+
+    def place(timeline: Timeline, number: int) -> str:
+        line = line_of(timeline.recording, timeline[number])
+        return f"line {line}" if line else f"#{number}"
+
+    sides = (("A", comparison.left, pair.left), ("B", comparison.right, pair.right))
+    places = [(letter, place(timeline, number)) for letter, timeline, number in sides if number is not None]
+    if len(places) == 1:
+        return f"{pair.name} (only in {', '.join(places[0])})"
+    return f"{pair.name} ({', '.join(map(' '.join, places))})"
+
+
+def nouns_of(timeline: Timeline) -> Nouns:
+    return nouns_for(timeline.recording.spec(timeline[0].spec))
 
 
 class Line(NamedTuple):
@@ -70,7 +84,10 @@ def summarise(changes: Iterable[Change], examples: int = 3) -> Iterator[Line]:
             yield from (_line(each) for group in first for each in group)
             continue
         rows = change.rows
-        yield Line("~", format_path(change.path), rows.counts)
+        counts = rows.counts
+        if is_conversation(rows.new):
+            counts = [each._replace(noun="message") if each.noun == "row" else each for each in counts]
+        yield Line("~", format_path(change.path), counts)
         if rows.matched_by is not None:
             yield Line("", "", f"Rows are matched by {column_name(rows.matched_by)}.", is_example=True)
         if rows.changed_cells and rows.sides.new.kind != "items":

@@ -214,7 +214,8 @@ class Debugger:
             if refusal := program.last_swap.refusal:
                 raise RestartNeeded(refusal)
             raise Refusal(
-                "No step that has run has changed since. {} runs the next step, and {} the selected one again.",
+                "No {} that has run has changed since. {} runs the next one, and {} the selected one again.",
+                self.nouns.step,
                 Action.STEP,
                 Action.RERUN,
             )

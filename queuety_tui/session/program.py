@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import queue
+import shlex
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -154,9 +155,11 @@ class Program:
         if not self.can_restart:
             raise Refusal(
                 "That needs a restart, in which {} would signal or resume a recorded run a second time. "
-                "{} quits, and the recording is kept.",
+                "To go on with today's code, press {}, which prints the recording's path, and run: "
+                "queuety {} --resume RECORDING",
                 self.launch.title,
                 Action.QUIT,
+                shlex.join(self.launch.target),
             )
 
     def check_saved_files(self) -> None:

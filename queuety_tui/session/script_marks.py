@@ -9,7 +9,7 @@ from difflib import unified_diff
 from functools import lru_cache
 from pathlib import Path
 
-from queuety import QueuetyError
+from queuety import QueuetyError, words
 from queuety.recording import Timeline
 from queuety.records import Source
 from queuety.scripts import Script, ScriptChanges, Stale, read_script
@@ -78,13 +78,29 @@ class ScriptMarks(Changes):
         self.first_stale = None
         if self._stale:
             first = min(self._stale.values())
-            statement = changes.statement_of(timeline[first.number])
-            place = f"line {statement.line if statement else 1}"
+            place = _place(changes, first.number)
             self.first_stale = (first.number, place)
-            reason = first.reason.replace("that line", place.capitalize()).replace("the code", "The code")
-            said = "{}. {} re-runs from {} (#{}), on a new branch."
-            reason = reason.replace("there", f"at {place}")
-            return Notice(Phrase(said, reason, Action.RERUN_CHANGED, place, first.number), "warning")
+            what = words.listing(_what_changed(changes, list(self._stale.values())), 3)
+            if what.startswith(("line ", "the ")):  # Any other name is the user's, and keeps its case.
+                what = what[0].upper() + what[1:]
+            said = "{} changed. {} re-runs from {} (#{}), on a new branch."
+            return Notice(Phrase(said, what, Action.RERUN_CHANGED, place, first.number), "warning")
         if self.redefined:
-            return Notice(Phrase("{} changed. The next step uses the new code.", launch.title), "warning")
+            return Notice(Phrase("{} changed. The next line uses the new code.", launch.title), "warning")
         return None
+
+
+def _place(changes: ScriptChanges, number: int) -> str:
+    statement = changes.statement_of(changes.records[number])
+    return f"line {statement.line if statement else 1}"
+
+
+def _what_changed(changes: ScriptChanges, stale: list[Stale]) -> list[str]:
+    """Each line, definition and file that has changed. A frame's own reason names only one of those that it uses."""
+    found = []
+    for each in stale:
+        what = each.reason.removesuffix(" changed") if each.is_own else "the code at that line"
+        found.append(what.replace("that line", _place(changes, each.number)))
+    affected = changes.affected[stale[0].number]
+    found += [name for name, cause in affected.items() if name == cause and name.isidentifier()]
+    return list(dict.fromkeys(found))

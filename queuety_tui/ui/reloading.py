@@ -22,11 +22,12 @@ from queuety_tui.ui.widgets.rows import Page, fit
 from queuety_tui.ui.workspace import Workspace
 
 _WIDEST_NAME = 28
+_WIDEST_STATEMENT = 48  # Where no reason stands beside it.
 _INTRO = (
     "These steps have already run. A reused step writes its recorded output and runs nothing. "
     "An unaffected step may still depend on a service."
 )
-_HINTS = [Hint("enter", "Go", "Enter"), Hint("space", "Run/reuse", "Space"), Hint("u", "Reuse all unaffected")]
+_HINTS = [Hint("enter", "Go", "Enter"), Hint("space", "Run/reuse", "Space"), Hint("A", "Reuse all unaffected")]
 
 _RESTART_CHOICES = {
     False: "Restart, and go on from here with the recorded state",
@@ -49,12 +50,14 @@ class PlanScreen(Menu[PlannedStep]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "go", priority=True),
         Binding("space", "switch", priority=True),
-        Binding("u", "reuse_unaffected"),
+        Binding("A", "reuse_unaffected"),
     ]
 
-    def __init__(self, plan: Sequence[PlannedStep], rerun: Rerun | None = None) -> None:
+    def __init__(self, plan: Sequence[PlannedStep], rerun: Rerun | None = None, noun: str = "step") -> None:
         self._rerun = rerun
-        self._name_width = min(_WIDEST_NAME, max((Text(_name(step)).cell_len for step in plan), default=0))
+        self._noun = noun
+        widest = _WIDEST_STATEMENT if rerun and not any(step.cause for step in plan) else _WIDEST_NAME
+        self._name_width = min(widest, max((Text(_name(step)).cell_len for step in plan), default=0))
         title = "Plan: run again?" if rerun else "Plan: run or reuse?"
         super().__init__(title, plan, self._row, _HINTS[:1] if rerun else _HINTS)
         self._update()
@@ -81,8 +84,9 @@ class PlanScreen(Menu[PlannedStep]):
     def _update(self) -> None:
         running = [step for step in self.items if not step.reuse and not step.is_cached]
         took = words.duration(sum(step.duration for step in running))
-        total = f"{len(running):,} of {len(self.items):,} will run again, which last took {took}."
         rerun = self._rerun
+        how_many = words.plural(len(running), self._noun) if rerun else f"{len(running):,} of {len(self.items):,}"
+        total = f"{how_many} will run again, which last took {took}."
         effects = rerun.effects if rerun else [effect for step in running for effect in step.effects]
         repeated = words.listing(dict.fromkeys(map(str, effects)), 4)
 
@@ -139,7 +143,7 @@ def ask_for_plan(screen: Workspace, plan: PlanNeeded | RerunPlanned) -> None:
 
     if isinstance(plan, RerunPlanned):  # A statement's name is its text, which may hold a secret.
         steps = [replace(step, path=tuple(map(screen.debugger.masking.text, step.path))) for step in plan.steps]
-        screen.app.push_screen(PlanScreen(steps, plan.rerun), chosen)
+        screen.app.push_screen(PlanScreen(steps, plan.rerun, screen.debugger.nouns.step), chosen)
     else:
         screen.app.push_screen(PlanScreen(plan.steps), chosen)
 
@@ -148,6 +152,7 @@ def restart(screen: Workspace) -> None:
     debugger = screen.debugger
     program = debugger.link.require_program()
     debugger.link.require_idle()
+    program.check_can_restart()
     program.check_saved_files()
     if program.has_run_steps:
         ask_to_restart(screen, RestartNeeded(program.restart_reason() or ""))

@@ -71,6 +71,16 @@ class Workspace(Screen[None]):
             self.set_focus(self.stage.main_pane)
             self.detail.explain("Step")
 
+    @property
+    def is_in_findings(self) -> bool:
+        return self.detail.tab == "Findings" and self.detail.has_focus
+
+    def leave_findings(self) -> None:
+        """Undo what `f` did. Findings that were chosen as a tab, from another pane, stay on show."""
+        if self.is_in_findings:
+            self.detail.tab = "Step"
+            self.set_focus(self.stage.main_pane)
+
     # Drawing
 
     def redraw(self) -> None:

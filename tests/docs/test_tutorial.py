@@ -26,7 +26,7 @@ def test_the_tutorial_finds_and_fixes_its_bug(drive, tmp_path):
         await ui.press("escape")
         fix.save(tmp_path)
         await see_as_quoted(ui, "R re-runs from line 5")
-        await ui.press("R", "c", "B", "c")
+        await ui.press("R", "c", "B", "B")
         await ui.see("totals.North 110.0 → 255.0")
         await ui.press("escape")
         await ui.see("8 → 7 rows")

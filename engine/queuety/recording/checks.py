@@ -23,7 +23,7 @@ def check_branch(branch: Branch, row: int) -> str | None:
     if branch.id != row:
         return "has another branch's number"
     if branch.parent is None:
-        return None if branch.at == -1 else "shares frames with no other"
+        return None if branch.at == -1 else "shares steps with no other"
     is_older = row < branch.parent < 0 or 0 <= branch.parent < row
     return None if is_older and 0 <= branch.at < _LARGEST else "has an impossible parent"
 
@@ -40,7 +40,7 @@ def check_frame(record: FrameRecord, before: FrameRecord | None, spec: WorkflowS
     if record.next is not None and record.next not in spec.indexes:
         return "leads to a step that the workflow does not have"
     if details.since is not None and not 0 <= details.since <= record.number:
-        return "began at an impossible frame"
+        return "began at an impossible step"
     if details.child_pruned and not details.child_pruned.keys() <= record.written.keys():
         return "lacks a key that its sub-workflow pruned"
     if details.edited is not None and not record.written.keys() <= details.edited.keys():

@@ -129,10 +129,10 @@ def _check_kept(recording: Recording, state: RunState, frame: int) -> None:
 def _check_deletable(keys: Collection[str], state: RunState, frame: int) -> None:
     for key in keys:
         if key in state.pruned_keys:
-            raise ValueError(f"Cannot delete {key!r}: it had been pruned by frame {frame}.")
+            raise ValueError(f"Cannot delete {key!r}: it had been pruned by step #{frame}.")
         if key not in state.live_keys:
             present = words.listing([repr(name) for name in state.live_keys]) or "no keys"
-            raise ValueError(f"Cannot delete {key!r}: at frame {frame} the state has {present}.")
+            raise ValueError(f"Cannot delete {key!r}: at step #{frame} the state has {present}.")
 
 
 def _reason(assigned: Collection[str], deleted: Collection[str], pruning: Pruning | None) -> str:

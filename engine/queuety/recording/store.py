@@ -223,10 +223,10 @@ class Recording:
         for maker, numbers, rows in self._pages(branch, start, stop):
             records = [self._decoded(decode_frame, *row) for row in rows]
             if [record.number for record in records] != list(numbers):
-                raise self._database.damaged(f"a frame from #{numbers.start} on is missing")
+                raise self._database.damaged(f"a step from #{numbers.start} on is missing")
             for record in records:
                 if fault := check_frame(record, before, self.spec(record.spec), maker):
-                    raise self._database.damaged(f"frame #{record.number} {fault}")
+                    raise self._database.damaged(f"step #{record.number} {fault}")
                 if child := record.details.child:
                     self._note_child(branch, child.branch)
                 before = record
@@ -362,7 +362,7 @@ class Recording:
             after = rows[-1][0]
             for row_id, frame, name, body, checksum in rows:
                 if not isinstance(frame, int):
-                    raise self._database.damaged("an event belongs to no frame")
+                    raise self._database.damaged("an event belongs to no step")
                 if name in by_name:
                     branch, number = divmod(frame, _BRANCH)
                     yield branch, number, self._event(branch, by_name[name], row_id, body, checksum)

@@ -56,8 +56,8 @@ def show(screen: Workspace) -> None:
 class _Breakpoints(Menu[Breakpoint]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space,enter", "switch", priority=True),
-        Binding("D,delete,backspace", "delete"),
-        Binding("c", "add_condition"),
+        Binding("delete,backspace", "delete"),
+        Binding("!", "add_condition"),
         Binding("w", "add_key"),
     ]
 
@@ -79,11 +79,11 @@ class _Breakpoints(Menu[Breakpoint]):
             self._nouns.key,
         )
         self.intro.show(lambda page: page.say(intro if points else empty, "\n", style="dim"))
-        hints = [Hint("space", "On/off", "Space"), Hint("D", "Delete")] if points else []
+        hints = [Hint("space", "On/off", "Space"), Hint("delete", "Delete", "Del")] if points else []
         self.keys.offer(
             [
                 *hints,
-                Hint("c", "Add a condition"),
+                Hint("!", "Add a condition"),
                 Hint("w", f"Watch a {self._nouns.key}"),
                 Hint("escape", "Close", "Esc"),
             ]

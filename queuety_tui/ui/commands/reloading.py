@@ -53,9 +53,9 @@ def take_in_saves(screen: Workspace) -> None:
     elif changes.notice:
         debugger.notices.clear()
     elif program.is_idle and (debugger.root.spec.is_script or not program.last_swap.code_changed):
-        debugger.notices.say(f"{said}, and no step's code differs from what ran.")
+        debugger.notices.say(f"{said}, and no {debugger.nouns.step}'s code differs from what ran.")
     elif not execution:
-        debugger.notices.say(f"{said}. The next step uses the new code.")
+        debugger.notices.say(f"{said}. The next {debugger.nouns.step} uses the new code.")
 
 
 def rerun_changed(screen: Workspace) -> None:

@@ -65,7 +65,7 @@ def interrupt(screen: Workspace) -> None:
 def return_to_script(screen: Workspace) -> None:
     screen.debugger.playback.return_to_script()
     if screen.debugger.link.script_finished:
-        screen.detail.tab = "Output"
+        screen.detail.follow_script()
 
 
 def cancel(screen: Workspace) -> None:

@@ -19,7 +19,7 @@ from queuety_tui.ui.workspace import Workspace
 
 
 def show_branches(screen: Workspace) -> None:
-    from queuety_tui.ui.compare.branches import BranchesMenu, ask_for_file, compare_branches
+    from queuety_tui.ui.compare.branches import BranchesMenu, compare_branches
 
     def switch(branch: Branch | None) -> None:
         if branch and branch.id != screen.debugger.branch:
@@ -28,8 +28,15 @@ def show_branches(screen: Workspace) -> None:
                 debugger.notices.say(Phrase("This is {}. `B` lists the others.", branch_name(branch.id)))
 
     screen.debugger.playback.pause()
-    menu = BranchesMenu(screen.debugger, partial(compare_branches, screen), partial(ask_for_file, screen))
+    menu = BranchesMenu(screen.debugger, partial(compare_branches, screen))
     screen.app.push_screen(menu, switch)
+
+
+def compare_with_file(screen: Workspace) -> None:
+    from queuety_tui.ui.compare.branches import ask_for_file
+
+    screen.debugger.playback.pause()
+    ask_for_file(screen)
 
 
 def side_by_side(screen: Workspace) -> None:

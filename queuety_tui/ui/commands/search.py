@@ -152,7 +152,8 @@ def jump(screen: Workspace) -> None:
         elif answer:
             screen.steps.go_to(answer.value)
 
-    screen.app.push_screen(Prompt("Jump", "A step's number, as in #4, or its name.", read, "Go"), answered)
+    or_else = "a line, as in line:12" if level.spec.is_script else "its name"
+    screen.app.push_screen(Prompt("Jump", f"A step's number, as in #4, or {or_else}.", read, "Go"), answered)
 
 
 def previous_change(screen: Workspace) -> None:

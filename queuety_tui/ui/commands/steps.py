@@ -16,7 +16,7 @@ def back(screen: Workspace) -> None:
 def continue_(screen: Workspace) -> None:
     screen.debugger.playback.continue_()
     if screen.debugger.link.script_finished and screen.debugger.navigation.at_live_end:
-        screen.detail.tab = "Output"
+        screen.detail.follow_script()
 
 
 def reverse(screen: Workspace) -> None:

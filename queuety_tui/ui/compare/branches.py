@@ -16,7 +16,7 @@ from queuety.analysis import Pair
 from queuety.pruning import describe_pruning
 from queuety.recording import Timeline
 from queuety.records import Branch
-from queuety_tui.common.phrases import Phrase
+from queuety_tui.common.phrases import Action, Phrase
 from queuety_tui.common.text import printable
 from queuety_tui.common.wording import branch_name
 from queuety_tui.session.comparing import named_branch, split_branch
@@ -75,7 +75,7 @@ def _compare(screen: Workspace, left: Side, right: Side) -> None:
                 if number is not None and side.timeline.recording is debugger.recording
             }
             if not frames:
-                raise QueuetyError(f"Only {right.name} has that step. To open it: queuety {right.name}")
+                raise QueuetyError(f"Only {right.name} has that. To open it: queuety {right.name}")
             branch = debugger.branch if debugger.branch in frames else next(iter(frames))
             debugger.switch(branch, frames[branch])
 
@@ -85,28 +85,24 @@ def _compare(screen: Workspace, left: Side, right: Side) -> None:
 class BranchesMenu(Menu[Branch]):
     """A menu whose result is the branch to switch to. `compare` is given two branches, the older first."""
 
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("c", "compare"), Binding("f", "file"), Binding("q,B", "close")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("B", "compare"), Binding("q", "close")]
 
-    def __init__(self, debugger: Debugger, compare: Callable[[int, int], None], with_file: Callable[[], None]) -> None:
+    def __init__(self, debugger: Debugger, compare: Callable[[int, int], None]) -> None:
         self._debugger = debugger
         self._compare = compare
-        self._with_file = with_file
         self._timeline = cache(lambda branch: Timeline(debugger.recording, branch))
         branches = debugger.recording.branches()
         hints = []
         if len(branches) > 1:
-            hints = [Hint("enter", "Switch", "Enter"), Hint("c", "Compare with current")]
-        makers = (
-            Phrase("`r`, `e` or `a`, in the debugger, makes another.")
-            if debugger.program
-            else Phrase("`f` compares it with another run.")
-        )
+            hints = [Hint("enter", "Switch", "Enter"), Hint("B", "Compare with current")]
+        makers = Phrase("In the debugger, `r` or `e` makes another.") if debugger.program else ""
+        others = Phrase("For another run, choose {}.", Action.COMPARE_WITH_FILE)
         super().__init__(
             "Branches",
             branches,
             self._row,
-            [*hints, Hint("f", "Compare with a file")],
-            intro="" if hints else Phrase("This run has one branch. {}", makers),
+            hints,
+            intro="" if hints else Phrase.join(["This run has one branch.", makers, others]),
             selected=[branch.id for branch in branches].index(debugger.branch),
         )
 
@@ -124,10 +120,6 @@ class BranchesMenu(Menu[Branch]):
             self.finish(None)
             self._compare(min(other, current), max(other, current))
 
-    def action_file(self) -> None:
-        self.finish(None)
-        self._with_file()
-
     def _row(self, branch: Branch, width: int) -> Text:
         timeline = self._timeline(branch.id)
         current = branch.id == self._debugger.branch
@@ -139,7 +131,7 @@ class BranchesMenu(Menu[Branch]):
             story = Text.assemble((f"{branch_name(branch.parent)} #{branch.at}: ", "dim"), printable(branch.reason))
         name = branch_name(branch.id).ljust(len(branch_name(self.items[-1].id)) + 2)
         status = timeline.status()
-        length = words.plural(len(timeline) - 1, "step")
+        length = words.plural(len(timeline) - 1, self._debugger.nouns.step)
         return spread(
             Text.assemble(("▶ " if current else "  ", "cursor"), (name, "cursor" if current else "title"), story),
             Text.assemble((status, STATUS_STYLES.get(status, "")), (f" {length:>10}", "dim")),

@@ -20,8 +20,9 @@ from queuety_tui.common.jobs import Job, on_thread
 from queuety_tui.common.masking import SEARCHING, Masking
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
+from queuety_tui.common.wording import line_name
 from queuety_tui.session import comparing
-from queuety_tui.session.comparing import frame_numbers
+from queuety_tui.session.comparing import nouns_of, pair_title
 from queuety_tui.ui.compare.view import PairRows, explain_pair, first_lines
 from queuety_tui.ui.dialogs.dialog import Answer, Prompt
 from queuety_tui.ui.dialogs.full import FullScreen
@@ -52,7 +53,7 @@ class ComparisonScreen(FullScreen[Pair]):
         Binding("<", f"step({-FAR})", "The start", key_display="<"),
         Binding(">", f"step({FAR})", "The end", key_display=">"),
         Binding("full_stop,comma", "switch_view", "Show the two states, or the differences", key_display="."),
-        Binding("X", "ignore", "Ignore a key, or stop ignoring it"),
+        Binding("X", "ignore", "Ignore a name or a path, or stop ignoring it"),
         Binding("M", "match_by", "Choose the column that rows are matched by"),
         Binding("asterisk", "reveal", "Show the secrets, or mask them again", key_display="*"),
         Binding("tab", "app.focus_next", "Move to the next pane", key_display="Tab"),
@@ -73,6 +74,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self.left = left
         self.right = right
         self.masking = masking
+        self._nouns = nouns_of(left.timeline)
         self.showing_states = False
         self.comparison: Comparison | None = None  # Once its steps are lined up.
         self.pairs = SelectionList()
@@ -101,11 +103,10 @@ class ComparisonScreen(FullScreen[Pair]):
     def subject(self) -> tuple[Text, Text]:
         ignored = words.listing([key_name(key) for key in sorted(self._ignore)], 3)
         count = self._differs.count(1)
-        tally = (
-            Text(f"{words.plural(count, 'step differs', 'steps differ')}", "changed")
-            if count
-            else Text("no step differs", "good")
-        )
+        step = self._nouns.step
+        tally = Text(f"no {step} differs", "good")
+        if count:
+            tally = Text(words.plural(count, f"{step} differs", f"{step}s differ"), "changed")
         name = self.left.timeline.recording.spec(self.left.timeline[0].spec).name
         ignoring = f" · ignoring {ignored}" if ignored else ""
         return Text.assemble((printable(name), "title"), (ignoring, "dim")), tally
@@ -131,7 +132,7 @@ class ComparisonScreen(FullScreen[Pair]):
             yield from on_thread(SEARCHING, partial(self.masking.learn, side.timeline.recording))
         comparison = self.new_comparison()
         for done in comparison.prepare():
-            yield f"Lining up the steps: {done:.0%}"
+            yield f"Lining up the runs: {done:.0%}"
         self.show(comparison, row)
         yield from self.find_differences(comparison)
 
@@ -177,7 +178,7 @@ class ComparisonScreen(FullScreen[Pair]):
         self._draw()
 
     def on_mount(self) -> None:
-        self._box.border_title = Text("Steps")
+        self._box.border_title = Text(f"{self._nouns.step.capitalize()}s")
         self._arrange()
         self.work(self.job())
 
@@ -210,9 +211,9 @@ class ComparisonScreen(FullScreen[Pair]):
             self.say("The comparison is still under way. Press it again in a moment.")
         else:
             self.say(
-                Phrase("No later step differs. `N` goes back.")
+                Phrase("No later {} differs. `N` goes back.", self._nouns.step)
                 if direction > 0
-                else Phrase("No earlier step differs. `n` goes on.")
+                else Phrase("No earlier {} differs. `n` goes on.", self._nouns.step)
             )
 
     def action_switch_view(self) -> None:
@@ -229,7 +230,7 @@ class ComparisonScreen(FullScreen[Pair]):
 
         def read(text: str) -> Answer[frozenset[str]]:
             if not text:
-                raise QueuetyError("Give a key's name, or a path.")
+                raise QueuetyError(f"Give a {self._nouns.key}'s name, or a path.")
             return Answer(self._ignore ^ {text}, f"{'Compare' if text in self._ignore else 'Ignore'} {text}")
 
         def answered(answer: Answer[frozenset[str]] | None) -> None:
@@ -239,7 +240,7 @@ class ComparisonScreen(FullScreen[Pair]):
 
         first = next(comparison.differences(comparison.pairs[self.pairs.selected]), None)
         names = [name for name in first.path if isinstance(name, str)] if first else [""]
-        intro = "A key, at any depth, or a path such as meta.at. One that is ignored already is compared again."
+        intro = "A name, at any depth, or a path such as meta.at. One that is ignored already is compared again."
         self.app.push_screen(Prompt("Ignore", intro, read, "Apply", names[-1]), answered)
 
     def action_match_by(self) -> None:
@@ -275,7 +276,7 @@ class ComparisonScreen(FullScreen[Pair]):
         pair = comparison.pairs[row]
         self._heading.refresh()
         if self._paths.display:
-            self._paths.border_title = Text(printable(f"{pair.name} ({frame_numbers(pair)})"))
+            self._paths.border_title = Text(printable(pair_title(comparison, pair)))
             lines = self._lines_of(comparison, pair)
 
             def write(page: Page) -> None:
@@ -289,9 +290,8 @@ class ComparisonScreen(FullScreen[Pair]):
                 tree.can_focus = True
                 tree.shows_pruning = timeline.recording.pruning(record.pruning).is_on
                 tree.display_state(timeline.at(number))
-                tree.border_title = Text(
-                    printable(f"{letter} after {record.name}" if number else f"{letter} at the start")
-                )
+                when = f"after {line_name(timeline.recording, record)}" if number else "at the start"
+                tree.border_title = Text(printable(f"{letter} {when}"))
                 tree.border_subtitle = Text(words.size(record.size), "title")
 
     def _lines_of(self, comparison: Comparison, pair: Pair) -> list[comparing.Line] | None:

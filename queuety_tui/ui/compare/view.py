@@ -14,8 +14,8 @@ from queuety.recording import Timeline
 from queuety.records import ChildBegan
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import printable
-from queuety_tui.common.wording import frame_name
-from queuety_tui.session.comparing import Line, describe, summarise
+from queuety_tui.common.wording import frame_name, line_of
+from queuety_tui.session.comparing import Line, describe, nouns_of, summarise
 from queuety_tui.ui.steps.view import changed_keys
 from queuety_tui.ui.theme import MARK_STYLES
 from queuety_tui.ui.widgets.colours import highlighted, marked_counts, marked_words
@@ -55,9 +55,10 @@ def _frame(timeline: Timeline, number: int | None, width: int, style: str) -> Te
     if number is None:
         return fit(Text(), width)
     record = timeline[number]
-    name = Text.assemble(
-        (f"{number:>{len(str(len(timeline))) + 1}} ", "dim"), (printable(frame_name(timeline.recording, record)), style)
-    )
+    place = f"{number:>{len(str(len(timeline))) + 1}} "
+    if timeline.recording.spec(record.spec).is_script:  # Beside a statement, any number is read as its line.
+        place = f"{line_of(timeline.recording, record) or '':>3} "
+    name = Text.assemble((place, "dim"), (printable(frame_name(timeline.recording, record)), style))
     marks = [("✗ " if record.error else "", "error"), ("! " if record.reads.missed else "", "error")]
     if record.changed:
         marks.append((f"{changed_keys(record.changed, width // 4)} ", "changed"))
@@ -83,15 +84,16 @@ def explain_pair(
     page: Page, comparison: Comparison, pair: Pair, differences: list[Line] | None, final: Sequence[Line] | None
 ) -> None:
     errors = comparison.errors(pair)
+    step = nouns_of(comparison.right).step
     for letter, error in zip("AB", errors, strict=True):
         if error:
             page.say(f"{letter} failed: {printable(error)[:300]}", style="error")
     for sentence in missed_reads(comparison, pair):
         page.say(printable(sentence), style="error")
     if pair.left is None or pair.right is None:
-        page.say(f"Only {'B' if pair.left is None else 'A'} has this step.", style="dim")
+        page.say(f"Only {'B' if pair.left is None else 'A'} has this {step}.", style="dim")
     elif differences == [] and errors[0] == errors[1]:
-        page.say(Phrase("This step wrote the same on both sides. `n` goes to the next difference."), style="dim")
+        page.say(Phrase("This {} wrote the same on both sides. `n` goes to the next difference.", step), style="dim")
     if differences is None:
         page.say("Comparing…", style="dim")
     else:

@@ -71,10 +71,13 @@ def show_findings(page: Page, debugger: Debugger, choose: Callable[[Finding], ob
         page.say(Phrase("No findings so far.{}{}", unknown, advice), style="dim")
     for finding in findings[:_FINDINGS_SHOWN]:
         times = f", {finding.count:,} times" if finding.count > 1 else ""
+        record = level.timeline[finding.frame]
+        inside = finding.step.removeprefix(record.name).removeprefix(" › ")
         page.say(
             (f"{finding.code} ", finding.severity),
-            (printable(f"{finding.step} (#{finding.frame}{times})"), "key"),
+            (printable(f"{line_name(debugger.recording, record)} (#{finding.frame}{times})"), "key"),
             f" {printable(finding.message)}",
+            (printable(debugger.masking.text(f" Inside, at: {inside}")) if inside else "", "dim"),
             action=partial(choose, finding),
         )
     if len(findings) > _FINDINGS_SHOWN:

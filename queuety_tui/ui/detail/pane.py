@@ -55,6 +55,7 @@ class Detail(PageView):
         self._preview = PreviewLines(self, lambda: self.call_later(self.update))
         self.links = Links(self, debugger, self.refresh)
         self._subject: tuple[object, ...] = ()
+        self._follows_script = False
 
     @property
     def busy(self) -> bool:
@@ -69,9 +70,17 @@ class Detail(PageView):
         if tab == "Key" or self.tab not in ("Output", "Source"):
             self.tab = tab
 
+    def follow_script(self) -> None:
+        """Show what a workflow's file prints as it goes on, until it comes to another dispatch or resumes the run."""
+        self.tab = "Output"
+        self._follows_script = True
+
     def arrived(self) -> None:
         """The cursor moved. A failure is shown, and so is a pruned read unless the user is working in this pane."""
         level = self._debugger.level
+        if self._follows_script and not self._debugger.link.script_finished:
+            self._follows_script = False
+            self.tab = "Step"
         if level.record.error or (level.analysis.severity_at(level.cursor) == "error" and not self.has_focus):
             self.tab = "Step"
 

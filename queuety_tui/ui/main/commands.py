@@ -11,7 +11,7 @@ def palette(screen: Workspace) -> None:
 
 def findings(screen: Workspace) -> None:
     screen.stage.close_trace()
-    if screen.detail.tab == "Findings" and screen.detail.has_focus:
+    if screen.is_in_findings:
         screen.detail.select_next_action()
     screen.detail.tab = "Findings"
     screen.set_focus(screen.detail)
@@ -52,6 +52,8 @@ def go_back(screen: Workspace) -> None:
     stage = screen.stage
     if stage.trace.trace:
         stage.close_trace()
+    elif screen.is_in_findings:
+        screen.leave_findings()
     elif screen.view != "State":
         screen.show_view("State")
     elif debugger.navigation.depth > 0:

@@ -93,7 +93,8 @@ GROUPS: dict[str, list[Command]] = {
         Command("ctrl+c", running.interrupt, "Interrupt", "Interrupt the step; again kills its process", _is_running),
         Command(None, running.return_to_script, "Return to script", "Return a waiting run to the script", _can_return, for_scripts=False),
         Command(None, running.cancel, "Cancel run", "Cancel the run, and call its cleanup handler", _has_code, for_scripts=False),
-        Command("B", runs.show_branches, "Branches", "List the branches, switch between them, compare two"),
+        Command("B", runs.show_branches, "Branches", "List the branches; again, compare two"),
+        Command(None, runs.compare_with_file, "Compare with a file", "Compare this run with another recording"),
         Command(None, runs.show_saved_runs, "Saved runs", "Go on with an earlier run of this file", _has_code),
         Command("E", reloading.open_editor, "Editor", "Open the selected step in $EDITOR"),
     ],
@@ -147,6 +148,7 @@ ON_THE_STATE = [
     *(command for command in BY_ID.values() if command.run in (state.copy_path, editing.add, editing.delete)),
 ]
 NEED_EVERY_KEY = [*ON_THE_STATE, *(BY_KEY[key] for key in "/nNu")]  # The others can do with an excerpt of the state.
+LEAVE_FINDINGS = [*GROUPS["Moving"], BY_KEY["r"], BY_KEY["R"]]  # After these, the step matters more than the list.
 
 _LOOP_HINTS = {"enter": Hint("enter", "Look", "Enter"), "B": Hint("B", "Compare")}
 

@@ -35,7 +35,7 @@ from queuety_tui.ui.commands.running import show_profile
 from queuety_tui.ui.commands.state import ask, open_value
 from queuety_tui.ui.detail.pane import Detail
 from queuety_tui.ui.main.header import header
-from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, NEED_EVERY_KEY, ON_THE_STATE, footer
+from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, LEAVE_FINDINGS, NEED_EVERY_KEY, ON_THE_STATE, footer
 from queuety_tui.ui.reloading import ask_about_finished_work, ask_for_plan, ask_to_restart
 from queuety_tui.ui.widgets.background import listen
 from queuety_tui.ui.widgets.line import Hint, KeyBar, Line
@@ -123,6 +123,8 @@ class DebuggerScreen(Workspace):
                 raise Refusal("{} is for workflows, and this is a script. `?` lists the keys.", command.label)
             if command in ON_THE_STATE:
                 self.show_view("State")
+            if command in LEAVE_FINDINGS:
+                self.leave_findings()
             if command in NEED_EVERY_KEY:
                 self._finish_indexing()
             if not (had_notice and command.key == "escape"):

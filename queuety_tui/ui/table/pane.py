@@ -164,7 +164,7 @@ def _extent(table: TableRows) -> Text:
     if how.marks and sheet.changes:
         limits.insert(0, MARK_WORDS[how.marks])
     if how.rows is not None:
-        limits.insert(0, "the finding's")
+        limits.insert(0, "in the finding")
     if limits:
         return Text.assemble((" and ".join(limits), "hotkey"), (f" · {words.plural(len(table), 'row')}", "dim"))
     said = f"{words.plural(sheet.grid.rows, 'row')} × {len(sheet.grid.columns.keys() & names):,}"

@@ -188,15 +188,24 @@ def test_the_debugger_shows_how_to_return_and_then_steps_through_the_rest(tmp_pa
         await ui.press("Return to script")
         assert "The script has resumed this run." in ui.prose()
         await ui.press("s", "s")
+        assert "pay (#3) added pay" in ui.prose()
         assert (tmp_path / "calls").read_text() == "draft pay "
-        await ui.press("Restart", "enter")
+        await ui.press("Restart")
         assert "would signal or resume a recorded run a second time" in ui.prose()
+        assert "press q, which prints the recording's path, and run: queuety " in ui.prose()
+        assert "--resume RECORDING" in ui.prose()
 
     said = drive(FLOW + RECORD + APPROVE, scenario, keep=True)
     recorded = (tmp_path / "app.queuety").resolve()
     assert said == ["The rest of flow.py, after its resume(), did not run.", f"The recording is in {recorded}"]
     assert queuety.load(recorded).frames[-1].name == "pay"
     assert saved_runs.recent() == []
+
+    async def as_advised(ui):
+        await ui.press("s")
+        assert (tmp_path / "calls").read_text() == "draft pay mail "
+
+    drive(tmp_path / "flow.py", as_advised, resume=recorded)
 
 
 @pytest.mark.long

@@ -204,7 +204,7 @@ def test_an_endless_pin_holds_up_neither_stepping_nor_other_pins(drive, monkeypa
     [
         ("len(rows) == LIMIT and isinstance(order, Order)", 2, "Stopped when"),
         ("total != 5", 3, "Stopped when"),  # Until then, `total` is the step's function.
-        ("rwos", 3, "needs 'rwos', and no key, global or module has had that name. Did you mean rows?"),
+        ("rwos", 3, "needs 'rwos', and nothing has had that name. Did you mean rows?"),
         ("state['rwos']", 3, "needs 'rwos'"),
         ("lenght(rows)", 1, "raised NameError"),
         ("rows and os.abort()", 1, "crashed"),
@@ -381,6 +381,6 @@ def test_it_works_inside_a_sub_workflow_of_an_async_script_and_after_the_script_
         await ui.press("escape", "c", "c", "!")
         assert ui.debugger.program.exited
         assert await ask(ui, "deep") == "= 2"
-        assert "no key, global or module is named 'LIMIT'" in await ask(ui, "LIMIT")
+        assert "no value, global or module is named 'LIMIT'" in await ask(ui, "LIMIT")
 
     drive(flow, scenario)

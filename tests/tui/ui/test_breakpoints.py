@@ -89,7 +89,7 @@ def test_b_breaks_before_the_next_step_from_frame_0_and_otherwise_the_selected_o
 
 
 @pytest.mark.long
-def test_w_watches_the_selected_key_and_L_switches_off_and_deletes(drive):
+def test_w_watches_the_selected_key_and_the_list_switches_off_and_deletes(drive):
     async def scenario(ui):
         await ui.press("s", "w", "j", "enter", "c")
         assert "Stopped when n is changed." in ui.prose()
@@ -98,7 +98,7 @@ def test_w_watches_the_selected_key_and_L_switches_off_and_deletes(drive):
         assert "No key has been named x" in ui.prose(None)
         await ui.press("enter", "enter", "Breakpoints", "j", "space")
         assert ui.debugger.breakpoints.points == [("changed", "n", True), ("written", "x", False)]
-        await ui.press("k", "D", "escape", "c")
+        await ui.press("k", "delete", "escape", "c")
         assert "COMPLETED" in ui.header()
         await ui.press("Breakpoints")
         assert "○ when x is written" in ui.text()
@@ -108,7 +108,7 @@ def test_w_watches_the_selected_key_and_L_switches_off_and_deletes(drive):
 
 def test_a_condition_is_checked_as_it_is_typed_and_never_run_then(drive, tmp_path):
     async def scenario(ui):
-        await ui.press("Breakpoints", "c")
+        await ui.press("Breakpoints", "!")
         await ui.type("open('ran','w') or")
         await ui.press("enter")
         assert "That is not a Python expression" in ui.prose(None)
@@ -128,7 +128,7 @@ def test_a_condition_that_raises_says_so_and_loses_nothing(drive):
             await ui.press(*keys)
             assert "#3 more" in ui.header()
             assert "raised ZeroDivisionError" in ui.prose()
-        await ui.press("Breakpoints", "D", "escape", "c")
+        await ui.press("Breakpoints", "delete", "escape", "c")
         assert "COMPLETED #6" in ui.header()
 
     drive(FLOW, scenario)
@@ -148,7 +148,7 @@ def breakpoints_on_opening(drive, what, *keys, **options):
 @pytest.mark.long
 def test_they_are_remembered_for_the_file_and_never_come_with_a_recording(drive, tmp_path):
     flow = write_workflow(tmp_path, FLOW)
-    breakpoints_on_opening(drive, flow, "b", "Breakpoints", "c", *"day==77", "enter", keep=True)
+    breakpoints_on_opening(drive, flow, "b", "Breakpoints", "!", *"day==77", "enter", keep=True)
     assert breakpoints_on_opening(drive, flow, keep=True) == ["before one", "when day==77"]
     assert breakpoints_on_opening(drive, write_workflow(tmp_path, FLOW, "other.py"), keep=True) == []
     assert breakpoints_on_opening(drive, flow, "w", "enter", keep=False) == []

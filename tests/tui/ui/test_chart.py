@@ -121,7 +121,7 @@ def test_every_screen_bears_odd_keys_no_keys_and_any_size(drive, size, steps):
 
     async def scenario(ui):
         await ui.press(*steps)
-        for keys in ("v g j ] s l", "a left right right y", "= s left . n", "B c"):
+        for keys in ("v g j ] s l", "a left right right y", "= s left . n", "B B"):
             await ui.press(*keys.split())
             assert ui.app.screen is not ui.screen
             assert "\x1b" not in ui.text()

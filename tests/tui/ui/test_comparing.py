@@ -29,13 +29,13 @@ def test_branches_are_listed_and_enter_switches(drive):
 
 def test_a_comparison_opens_on_the_first_difference(drive):
     async def scenario(ui):
-        await ui.press(*FIXED, "B", "c")
+        await ui.press(*FIXED, "B", "B")
         assert "edit (only in B, #5)" in ui.text("#paths")
         await ui.press("n", "n", "n")
         assert "No later step differs" in ui.text()
         await ui.press("N", "enter")
         assert (ui.debugger.branch, ui.debugger.level.cursor) == (1, 6)
-        await ui.press("B", "up", "c", "s")
+        await ui.press("B", "up", "B", "s")
         assert "apply_discount (A #5, B #6)" in ui.text("#paths")
         assert "~ total 200.0 → 150.0" in ui.prose("#paths")
         assert "The final states differ" in ui.text()
@@ -48,7 +48,7 @@ def test_comparing_with_a_file_and_ignoring_a_key(drive, tmp_path):
         flow(writes(meta={"at": at}), writes(x=1)).dispatch(record=tmp_path / f"{name}.queuety")
 
     async def scenario(ui):
-        await ui.press("B", "f")
+        await ui.press("Compare with a file")
         await ui.type("b.queuety@7")
         await ui.press("enter")
         assert "has no branch '7'" in ui.prose(None)
@@ -69,7 +69,7 @@ def test_choosing_the_column_that_rows_are_matched_by(drive, tmp_path):
         flow(writes(rows=rows)).dispatch(record=tmp_path / f"{name}.queuety")
 
     async def scenario(ui):
-        await ui.press("B", "f")
+        await ui.press("Compare with a file")
         await ui.type("b.queuety")
         await ui.press("enter")
         for column, difference in (("id", '"x" → "y"'), ("seat", "0 → 1")):
@@ -88,7 +88,7 @@ def test_large_values_are_compared_like_small_ones(drive, tmp_path):
         flow(writes(same=same), writes(rows=rows)).dispatch(record=tmp_path / f"{name}.queuety")
 
     async def scenario(ui):
-        await ui.press("B", "f")
+        await ui.press("Compare with a file")
         await ui.type("b.queuety")
         await ui.press("enter")
         assert "1 step differs" in ui.header()

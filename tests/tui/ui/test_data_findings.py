@@ -43,7 +43,7 @@ def test_findings_mark_their_steps_and_open_on_their_rows(drive):
         )
         await ui.press("enter")
         assert "orders · rows-unmatched, before #2" in ui.header()
-        assert "shop d the finding's · 2 rows" in ui.prose(None)
+        assert "shop d in the finding · 2 rows" in ui.prose(None)
         await ui.press("F", "enter")
         assert "8 rows × 3" in ui.prose(None)
         await ui.press("escape", "f", "enter")
@@ -51,6 +51,32 @@ def test_findings_mark_their_steps_and_open_on_their_rows(drive):
         assert "02134 → 2134" in ui.prose(None)
 
     drive(JOB, scenario)
+
+
+@pytest.mark.long
+def test_a_finding_inside_a_function_leads_with_its_line_and_gives_way_to_the_next_step(drive, tmp_path):
+    job = tmp_path / "job.py"
+    job.write_text(
+        "import pandas\n"
+        "def convert(table):\n"
+        "    table['zip'] = table['zip'].astype(int)\n"
+        "orders = pandas.DataFrame({'zip': ['02134', '10001']})\n"
+        "convert(orders)\n"
+        "done = True\n"
+    )
+
+    async def scenario(ui):
+        await ui.press("s", "s", "s", "f")
+        assert ui.row("#detail", "type-changed").startswith("type-changed line 5 (#3) ")
+        assert "Inside, at: table['zip'] = table['zip'].astype(int)" in ui.prose()
+        await ui.press("s")
+        assert "Line 6 set done." in ui.prose()
+        await ui.press("f", "escape", "enter")
+        assert "VALUE done" in ui.header()
+        await ui.press("escape", ",", ",", "S")
+        assert "type-changed line 5" in ui.prose()
+
+    drive(job, scenario, is_script=True)
 
 
 @pytest.mark.long

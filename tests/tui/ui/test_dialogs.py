@@ -5,6 +5,7 @@ import json
 import pytest
 
 from queuety_tui.common.phrases import Action
+from queuety_tui.ui.dialogs.dialog import Menu
 from queuety_tui.ui.main.keymap import BY_ID, BY_KEY, GROUPS
 from queuety_tui.ui.widgets.rows import ACTION_KEYS
 
@@ -137,3 +138,12 @@ def test_a_completed_run_is_not_offered_a_cancellation_that_would_be_refused(dri
         assert "cannot be cancelled" in ui.prose()
 
     drive("long_pipeline", scenario)
+
+
+def test_a_menu_gives_none_of_the_debuggers_keys_another_meaning():
+    from queuety_tui.ui.compare.branches import BranchesMenu
+
+    assert BranchesMenu in Menu.__subclasses__()
+    bindings = [binding for menu in Menu.__subclasses__() for binding in vars(menu).get("BINDINGS", ())]
+    shared = {(key, each.action) for each in bindings for key in each.key.split(",") if key in BY_KEY}
+    assert shared == {("B", "compare"), ("!", "add_condition"), ("w", "add_key"), ("q", "close")}

@@ -67,7 +67,7 @@ def test_a_sub_workflows_last_step_is_still_the_live_end(drive, tmp_path):
 
 def test_a_comparison_says_that_a_sub_workflow_is_under_way(drive):
     async def scenario(ui):
-        await ui.press("c", "S", "i", "s", "r", "B", "g", "c")
+        await ui.press("c", "S", "i", "s", "r", "B", "g", "B")
         await ui.see("part-way through kid")
 
     drive(SAFE, scenario)

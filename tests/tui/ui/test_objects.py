@@ -66,7 +66,7 @@ def test_search_paths_and_conditions_reach_inside_objects(drive):
         await ui.type("2026-03")
         await ui.press("enter")
         assert ui.row("#state", "2026").startswith("date(2026-03")
-        await ui.press("<", "Breakpoints", "c")
+        await ui.press("<", "Breakpoints", "!")
         await ui.type("order.total > 1 and order.weights.sum() > 0")
         await ui.press("enter", "escape", "c")
         assert ui.debugger.level.cursor == 1

@@ -46,7 +46,7 @@ def test_an_approval_is_not_reused_with_the_unaffected_steps(drive):
         ui.debugger.send_signal("approval", {"ok": True})
         await ui.settle()
         await fix(ui, "* 2", "* 3")
-        await ui.press("u")
+        await ui.press("A")
         assert "○ reuse costly" in ui.prose("#menu")
         assert ui.prose("#menu").count("○ reuse") == 1
         assert "a signal may differ now" in ui.prose("#menu")
@@ -64,7 +64,7 @@ def test_R_shows_the_plan_and_remembers_the_choices(drive):
         assert plan.index("its code changed") < plan.index("unaffected") < plan.index("affected: reads total")
         await ui.press("escape")
         assert ui.debugger.branch == 0
-        await ui.press("R", "u", "enter", "c")
+        await ui.press("R", "A", "enter", "c")
         assert ui.debugger.level.snapshot.data()["sent"] == 15
         assert "reused" in ui.row("#steps", "costly")
         await fix(ui, "* 3", "* 4")
@@ -82,7 +82,7 @@ def test_the_plan_reaches_from_inside_a_sub_workflow_to_the_steps_after_it(drive
         await fix(ui, "* 2", "* 3")
         assert "kid › costly" in ui.prose("#menu")
         assert ui.prose("#menu").endswith("affected: reads sent")
-        await ui.press("u", "enter", "c")
+        await ui.press("A", "enter", "c")
 
     drive(NESTED, scenario)
     assert log() == ["costly", "send", "10", "send", "15"]
@@ -95,7 +95,7 @@ def test_going_on_after_an_edit_shows_the_plan_once(drive):
         await ui.press("s")
         assert ui.prose("#menu").count("unaffected") == 2
         assert "affected: reads topic" in ui.prose("#menu")
-        await ui.press("u", "enter", "c")
+        await ui.press("A", "enter", "c")
         assert ui.debugger.level.snapshot.data()["summary"] == "MILK"
 
     drive(FLAT, scenario)
@@ -237,7 +237,7 @@ def test_three_fixes_in_a_terminal_cost_one_import_one_call_and_one_send(termina
         term.send("R")
         term.see("run or reuse?")
         if fix_number == 1:
-            term.send("ujj ")
+            term.send("Ajj ")
         term.see("1 of 3 will run again")
         term.send("\r")
         term.see(f"Branch {fix_number} runs today's middle")
