@@ -367,7 +367,8 @@ class Run:
                 if suspended.signal is not None and suspended.signal != self.waiting_for:
                     step = runner.definition.steps[runner.index]
                     runner.head.add_event(Waiting(step.name, suspended.signal))
-                return None
+                record = None
+            runner.finish_watching()
         if record and runner.cause is not None:
             message = f"Step {record.name} (#{record.number}) failed: {record.error}"
             raise WorkflowFailed(message, self, runner.cause) from runner.cause

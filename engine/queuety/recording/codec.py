@@ -22,6 +22,7 @@ from queuety.records import (
     DelayBegan,
     Event,
     FrameRecord,
+    LateChange,
     NoHistory,
     PartEnded,
     PartsBegan,
@@ -57,6 +58,7 @@ EVENT_KINDS: dict[type[Event], str] = {
     Undo: "undo",
     SecretsStored: "secrets",
     NoHistory: "no history",
+    LateChange: "late change",
 }
 
 encode = msgspec.json.Encoder().encode

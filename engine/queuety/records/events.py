@@ -76,6 +76,12 @@ class SecretsStored(Event, frozen=True):
     blobs: Sequence[int] = ()  # These have been searched, and this note or an earlier one lists their secrets.
 
 
+class LateChange(Event, frozen=True):
+    """Hidden state has changed, and any frame from `first` on may have changed it, since no look was made between."""
+
+    first: int
+
+
 class StepEvent(Event, frozen=True):
     """The progress of the step that is under way."""
 

@@ -76,6 +76,11 @@ class Runner:
             kept = [record for _, record in kept_frames(self.head)]
             self.runtime.watcher.restore(kept, self.scope.blobs, edited_names(self.definition, kept, self.head))
 
+    def finish_watching(self) -> None:
+        """Call this when no more steps will run for now."""
+        if self.runtime.watcher:
+            self.runtime.watcher.catch_up(self.head)
+
     def spec(self) -> int:
         """The recording's document for today's definition."""
         if self._spec is None:
@@ -224,7 +229,7 @@ class Runner:
         watch.begin()
         try:
             watch.add_texts(found.texts)
-            with watcher.watching(step, targets, watch, self.head, details) if watcher else nullcontext():
+            with watcher.watching(step, targets, watch, scope.heads, details) if watcher else nullcontext():
                 yield
         finally:
             read = (live.value for key in context.reads.found if (live := scope.state.live_keys.get(key)))

@@ -9,7 +9,8 @@ import dis
 import gc
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
 from functools import partial
 from types import FunctionType, MethodType, ModuleType
@@ -26,15 +27,21 @@ _OUR_PACKAGES = ("queuety.", "queuety_tui.")  # In an editable install, their fi
 
 
 class Dependencies:
-    """The user's functions that some values lead to, with the names, the strings and the modules in their code."""
+    """The user's functions that some values lead to, with the names, the strings and the modules in their code.
 
-    def __init__(self, roots: Iterable[Any]) -> None:
+    `holders` has the labels of those of the `held` values that they lead to.
+    """
+
+    def __init__(self, roots: Iterable[Any], held: HeldValues | None = None) -> None:
+        self.holders: set[str] = set()
+        self._labels = held.labels if held else {}
         self.functions: list[FunctionType] = []
         self.names: set[str] = set()
         self.texts: set[str] = set()
         self.modules: dict[str, ModuleType] = {}
         self._met: dict[int, Any] = {}
         self._met_code: set[int] = set()
+        self._classes: dict[str, list[type]] = {}  # The user's, in each module.
         pending = list(roots)
         while pending:
             self._follow(pending)
@@ -79,7 +86,10 @@ class Dependencies:
             self._met[id(value)] = value
             if type(value) is FunctionType and "_adapts" in vars(value):
                 pending.append(vars(value)["_adapts"])
-            for definition in [value] * is_definition(value) + reach_of(value).definitions:
+            reach = reach_of(value)
+            reached = {id(value), *map(id, reach.definitions), *(self._labels.keys() & reach.objects.keys())}
+            self.holders.update(self._labels[each] for each in reached if each in self._labels)
+            for definition in [value] * is_definition(value) + reach.definitions:
                 if str(getattr(definition, "__module__", "")).startswith(_OUR_PACKAGES):
                     continue
                 if isinstance(definition, ModuleType):
@@ -95,6 +105,8 @@ class Dependencies:
 
     def _add_function(self, function: FunctionType) -> None:
         self.functions.append(function)
+        if label := self._labels.get(id(function)):
+            self.holders.add(label)
         self.names.update(function.__code__.co_qualname.split(".")[-1:], function.__code__.co_freevars)
         self._add_module(sys.modules.get(function.__globals__.get("__name__", "")))
         for code in (function.__code__, *codes_in(function.__code__)):
@@ -109,12 +121,12 @@ class Dependencies:
         """What the names stand for. An object from the state may be of any class that has a method of such a name."""
         for name in self.names & sys.modules.keys():
             self._add_module(sys.modules[name])
-        for module in list(self.modules.values()):
-            for name, value in list(vars(module).items()):
-                if name in self.names and not name.startswith("__"):
-                    yield value
-                elif isinstance(value, type) and is_users(value):
-                    yield from (vars(value)[each] for each in self.names & vars(value).keys() if each[:2] != "__")
+        for name, module in list(self.modules.items()):
+            if name not in self._classes:
+                classes = [each for each in list(vars(module).values()) if isinstance(each, type)]
+                self._classes[name] = list(filter(is_users, classes))
+            for members in map(vars, [module, *self._classes[name]]):
+                yield from (members[each] for each in self.names & members.keys() if not each.startswith("__"))
 
 
 class HeldValues:
@@ -123,22 +135,25 @@ class HeldValues:
     def __init__(self, targets: Sequence[Any]) -> None:
         self.objects: dict[str, Any] = {}  # Each must stay the very object, so its attributes are the slots.
         self._others: dict[str, Any] = {}
+        self.labels: dict[int, str] = {}  # By the id of each holder.
+        self._counts: Counter[str] = Counter()
         self._met: set[int] = set()
         for target in targets:
             self._add(target)
 
-    def slots(self) -> dict[str, Slot]:
+    def slots(self, labels: Set[str] | None = None) -> dict[str, Slot]:
+        """The slots of the holders that have these labels, or of all."""
         slots = {}
-        for label, owner in self.objects.items():
-            for name, value in list(vars(owner).items()):
-                slots[f"{label}:{name}"] = Slot(value, partial(vars(owner).__setitem__, name))
-        for label, holder in self._others.items():
-            if isinstance(holder, partial):
+        for label in self.labels.values() if labels is None else sorted(labels):
+            if (owner := self.objects.get(label)) is not None:
+                for name, value in list(vars(owner).items()):
+                    slots[f"{label}:{name}"] = Slot(value, partial(vars(owner).__setitem__, name))
+            elif isinstance(holder := self._others.get(label), partial):
                 arguments: list[tuple[int | str, Any]] = [*enumerate(holder.args), *holder.keywords.items()]
                 for place, value in arguments:
                     function = getattr(holder.func, "__name__", "__call__")
                     slots[f"{label}:{function}.{place}"] = Slot(value, partial(_put_argument, holder, place))
-            else:
+            elif holder is not None:
                 slots.update(slots_inside(f"{label}:{holder.__name__}", holder))
         return slots
 
@@ -167,8 +182,9 @@ class HeldValues:
 
     def _label(self, place: dict[str, Any], holder: Any, name: str) -> None:
         """Holders of one name are counted in the order of their steps."""
-        count = sum(label.startswith(f"<{name} ") for label in (*self.objects, *self._others))
-        place[f"<{name} {count + 1}>"] = holder
+        self._counts[name] += 1
+        label = self.labels[id(holder)] = f"<{name} {self._counts[name]}>"
+        place[label] = holder
 
 
 def _put_argument(function: partial[Any], place: int | str, value: Any) -> None:

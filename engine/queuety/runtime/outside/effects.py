@@ -38,6 +38,7 @@ _WRITING = os.O_WRONLY | os.O_RDWR
 _EVENTS = frozenset(
     {"open", "os.remove", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect", "sqlite3.connect/handle"}
     | {"socket.connect", "socket.sendto", "subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
+    | {"os.putenv", "os.unsetenv"}
 )
 
 _watches: list[Watch] = []
@@ -186,6 +187,13 @@ def stamp_of(path: str, without: Container[str] = ()) -> str:
             watch.is_paused = is_paused
 
 
+@cache
+def environment_now() -> dict[str, str]:
+    """A copy of the environment, which is kept until that changes. Making one takes longer than a small step does."""
+    begin_listening()
+    return dict(os.environ)
+
+
 def file_of_connection(connection: object) -> str:
     """The file of a SQLite connection that was opened during a watch. It is empty for a database in memory."""
     return _files_of_connections.get(id(connection), "")
@@ -230,6 +238,8 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
             _databases.add(_opening.file)
         elif event == "sqlite3.connect/handle":
             _files_of_connections[id(arguments[0])] = _opening.file
+        elif event in ("os.putenv", "os.unsetenv"):
+            environment_now.cache_clear()
         for watch in _watches:
             if not watch.is_paused:
                 watch.hear(event, arguments)

@@ -20,6 +20,7 @@ from queuety.errors import BadValue
 from queuety.recording import Blobs
 from queuety.records import Details
 from queuety.runtime.failures import is_users_file
+from queuety.runtime.outside.effects import environment_now
 
 # A change to it is recorded, but not its values, which are often secrets. The step that made it must run again.
 ENVIRONMENT = "the environment"
@@ -80,7 +81,7 @@ def _write_torch_generator(torch: Any, entries: dict[str, Any]) -> None:
 
 _SETTINGS = {
     "the working folder": _Setting("os", lambda os: {"path": os.getcwd()}, lambda os, new: os.chdir(new["path"])),
-    ENVIRONMENT: _Setting("os", lambda os: dict(os.environ), _write_environment),
+    ENVIRONMENT: _Setting("os", lambda os: environment_now(), _write_environment),
     "sys.path": _Setting(
         "sys", lambda sys: {"path": list(sys.path)}, lambda sys, new: setattr(sys, "path", new["path"])
     ),

@@ -24,7 +24,7 @@ from queuety.records import Handle
 from queuety.runtime.outside import handles
 from queuety.runtime.outside.hidden_state import Slot, is_definition, is_slot, words_of
 from queuety.runtime.outside.observations import Findings, Known, Mention
-from queuety.runtime.outside.reach import Reach, code_of, reach_of
+from queuety.runtime.outside.reach import Reach, code_of, groups_of, reach_of
 from queuety.runtime.outside.together import encode_together, holds_generator
 from queuety.secrets import environment_secrets, may_name_secret, secrecy_of
 from queuety.values import Form, Value
@@ -99,9 +99,9 @@ class LiveValues:
         mutated |= others
         looks |= self._gather(variables, others, Findings(deleted=found.deleted), set(), but=looks)
         if self._slots:
-            partners = self._partners([*looks, *found.deleted])
+            partners = self.partners([*looks, *found.deleted])
             looks |= self._gather(variables, partners, Findings(deleted=found.deleted), set(), but=looks)
-            mutated |= self._partners(mutated)
+            mutated |= self.partners(mutated)
 
         for name, look in looks.items():
             old = self.known.get(name)
@@ -110,7 +110,7 @@ class LiveValues:
                 self._take(name, look, replace(ready), found)
             elif look.is_new or self._may_differ(name, look.value, may_change=name in mutated):
                 self._take(name, look, self._store(name, look, old), found)
-        regrouped = self._partners(found.deleted)
+        regrouped = self.partners(found.deleted)
         for name in found.deleted:
             self.forget(name, found)
         if self._slots:
@@ -205,8 +205,10 @@ class LiveValues:
         self._present = set(variables)
         return {name for name in differing if self._is_followed(name) and (name in self.known) != (name in variables)}
 
-    def _partners(self, names: Iterable[str]) -> set[str]:
-        return {partner for name in list(names) if name in self.known for partner in self.known[name].group}
+    def partners(self, names: Iterable[str]) -> set[str]:
+        """The names that share an object with any of these."""
+        groups = {self.known[name].group for name in list(names) if name in self.known}
+        return set().union(*groups)
 
     # Storing
 
@@ -306,7 +308,7 @@ class LiveValues:
         changed = changed | {name for name, look in looks.items() if look.has_changed or look.is_new}
         if not changed:
             return
-        for group in _groups(looks):
+        for group in groups_of({name: look.reach for name, look in looks.items()}):
             members = [self.known[name] for name in group]
             if changed.isdisjoint(group) and all((each.group or group) == group for each in members):
                 continue
@@ -356,20 +358,6 @@ def handles_in(value: Any) -> list[Any]:
 
 def members_of(together: str) -> list[str]:
     return together.removeprefix(TOGETHER).split("\t")
-
-
-def _groups(looks: dict[str, _Look]) -> list[frozenset[str]]:
-    group_of = {name: {name} for name in looks}
-    holders: dict[int, str] = {}
-    with_tables = [name for name, look in looks.items() if look.reach.table_memory]
-    for name, look in looks.items():
-        partners = {holders[identity] for identity in holders.keys() & look.reach.objects.keys()}
-        partners.update(other for other in with_tables if look.reach.is_view_of(looks[other].reach))
-        holders.update(dict.fromkeys(look.reach.objects, name))
-        if partners:
-            merged = group_of[name].union(*(group_of[partner] for partner in partners))
-            group_of.update(dict.fromkeys(merged, merged))
-    return list({frozenset(group) for group in group_of.values()})
 
 
 def _is_restored_by_its_own_name(name: str, value: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import gc
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import compress
@@ -81,6 +81,23 @@ def reach_of(value: Any) -> Reach:
                 holders.append(part)
         level = [*gc.get_referents(*holders), *inner]
     return reach
+
+
+def groups_of(reaches: Mapping[str, Reach]) -> list[frozenset[str]]:
+    """Sort names into groups whose values share objects, directly or through another name's."""
+    group_of = {name: {name} for name in reaches}
+    holders: dict[int, str] = {}
+    with_tables = [name for name, reach in reaches.items() if reach.table_memory]
+    for name, reach in reaches.items():
+        partners = {holders[identity] for identity in holders.keys() & reach.objects.keys()}
+        partners.update(other for other in with_tables if reach.is_view_of(reaches[other]))
+        holders.update(dict.fromkeys(reach.objects, name))
+        for partner in partners:
+            smaller, larger = sorted((group_of[name], group_of[partner]), key=len)
+            if smaller is not larger:
+                larger |= smaller
+                group_of.update(dict.fromkeys(smaller, larger))
+    return [frozenset(group) for group in {id(group): group for group in group_of.values()}.values()]
 
 
 def memory_owner(array: Any) -> Any:

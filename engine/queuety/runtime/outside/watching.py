@@ -2,6 +2,11 @@
 
 A frame holds only what its step changed. The rest of a module may be secret, and today's top level makes it anyway,
 edits included. So each slot's first value is kept in this process alone, from when a step can first reach it.
+
+After each step, the slots that it names are looked at. So that looking takes about a tenth of the run's time at most, a
+look can be put off: at a costly slot that has long stayed the same, at one that very many share, and at those that the
+step does not name. It is made before the run stops. If it then finds a change, a `LateChange` says which frames may
+have made it, and no re-run begins among those.
 """
 
 from __future__ import annotations
@@ -12,25 +17,26 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
 from importlib import import_module
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Any, cast
 
 from queuety.recording import Blobs, Head, Recording
-from queuety.records import Details, FrameRecord
-from queuety.runtime.outside.dependencies import Dependencies, HeldValues
+from queuety.records import Details, FrameRecord, LateChange
+from queuety.runtime.outside.dependencies import Dependencies
 from queuety.runtime.outside.effects import Watch
-from queuety.runtime.outside.hidden_state import LibrarySettings, Slot, is_users, own_slots, words_of
+from queuety.runtime.outside.followed_slots import FollowedSlots
+from queuety.runtime.outside.hidden_state import LibrarySettings, Slot, is_users, words_of
 from queuety.runtime.outside.live_values import LiveValues, handles_in, members_of
 from queuety.runtime.outside.observations import Findings, Mention
-from queuety.runtime.outside.reach import reach_of
 from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
 from queuety.values import Encoded, Value, is_figure
 
-# A step that has changed nothing in this many passes is looked at only while looking has taken under a tenth of the
-# run's time, beyond the seconds that are free.
-_QUIET_PASSES = 3
-_FREE_SECONDS = 0.05
+_QUIET_LOOKS = 10  # A slot that this many looks in a row have found the same has long stayed so.
+_COSTLY_SECONDS = 0.0002
+_MOST_PARTNERS = 30  # If every step's closure holds one list, each look at it would cost as much as all the steps.
+_UNNAMED_SECONDS = 0.002  # A slot that takes longer to look at is looked at only after a step that names it.
+_FREE_SECONDS = 0.25  # Looking may take this long before it is held to a tenth of the run's time.
 
 Place = tuple[int, int]  # A frame's branch and number.
 
@@ -55,21 +61,21 @@ class StepWatcher:
 
     def __init__(self, targets: Sequence[Any]) -> None:
         self.handle_uses: dict[str, list[Place]] = {}  # The frames whose steps changed each handle in this process.
-        self._held = HeldValues(targets)
+        self._slots = FollowedSlots(targets)
+        self._in_view: dict[str, Slot] = {}  # The slots of the look under way.
         self._scratch = _Scratch()
-        self._live = LiveValues(cast(Blobs, self._scratch), lambda: self._modules.values(), lambda _: self._slots())
+        self._live = LiveValues(cast(Blobs, self._scratch), self._slots.modules.values, lambda _: self._in_view)
         self._settings = LibrarySettings()
         self._settings.changes()
-        self._modules: dict[str, Any] = {}
         self._imported_by_steps: set[str] = set()
-        self._words: set[str] = set()  # Every name in the code of the steps so far.
-        self._sharing: set[str] = set()  # The slots that no step names, but that share an object with one.
         self._by_step: dict[object, Dependencies] = {}
         self._first = Recorded()  # Its values are in the scratch recording.
         self._now = Recorded()  # How this process stands, in the run's own recording.
         self._unframed = Details()  # What has changed since the last frame that completed.
-        self._quiet: Counter[object] = Counter()
+        self._quiet: Counter[str] = Counter()
         self._seconds_left = _FREE_SECONDS
+        self._put_off: set[str] = set()  # The costly slots that steps have named since the last whole look.
+        self._behind_since: dict[Head, int] = {}  # Each workflow's first frame since that look.
 
     def forget_code(self) -> None:
         """For after a save, since the steps may name other things now."""
@@ -82,15 +88,19 @@ class StepWatcher:
         if step not in self._by_step:
             self._by_step[step] = Dependencies(())
             with _sparing_the_step(head):
-                found = self._by_step[step] = Dependencies(targets)
-                self._follow(found.names, found.modules)
+                found = self._by_step[step] = Dependencies(targets, self._slots.held)
+                self._keep_first_values(self._slots.follow(found.names, found.modules))
         return self._by_step[step]
 
     @contextmanager
     def watching(
-        self, step: object, targets: Sequence[Any], watch: Watch, head: Head, details: Details
+        self, step: object, targets: Sequence[Any], watch: Watch, heads: Sequence[Head], details: Details
     ) -> Iterator[None]:
-        """A step runs inside this. If it does not complete, what it changed is in the next frame's details too."""
+        """A step runs inside this. If it does not complete, what it changed is in the next frame's details too.
+
+        `heads` has that of the step's workflow, and then those of the workflows around it.
+        """
+        head = heads[0]
         found = self.dependencies(step, targets, head)
         imported = len(sys.modules)
         began = perf_counter()
@@ -106,30 +116,74 @@ class StepWatcher:
                 with _sparing_the_step(head), nullcontext() if has_completed else head.recording.atomic():
                     if len(sys.modules) != imported:
                         found = self._take_in_imports(step, targets)
-                    if self._quiet[step] < _QUIET_PASSES or self._seconds_left > 0 or not has_completed:
-                        self._look_after(step, found, watch, head)
+                    self._look_after(found, watch, heads, is_whole=self._seconds_left > 0 or not has_completed)
             _add(details, self._unframed)
             if has_completed:
                 self._unframed = Details()
 
-    def _look_after(self, step: object, found: Dependencies, watch: Watch, head: Head) -> None:
-        began = perf_counter()
-        changed = self._look(found, watch, head)
-        _add(self._unframed, changed)
-        if self._quiet[step] >= _QUIET_PASSES:
-            self._seconds_left -= perf_counter() - began
-        self._quiet[step] = -sys.maxsize if changed.hidden or changed.handles else self._quiet[step] + 1
+    def catch_up(self, head: Head) -> None:
+        """Make the looks that were put off. Call this when the run stops."""
+        if self._behind_since and not head.recording.is_forked:
+            with _sparing_the_step(head), head.recording.atomic():
+                self._look_after(Dependencies(()), Watch(), [head], is_whole=True)
 
-    def _look(self, found: Dependencies, watch: Watch, head: Head) -> Details:
-        names = [name for name in self._slots().keys() | self._live.known.keys() if found.can_name(name)]
-        mention = Mention(names, (), names, found.names, found.texts)
-        findings = self._live.look({}, mention, also=list(self._live.known), within=0.002) if names else Findings()
+    def _look_after(self, found: Dependencies, watch: Watch, heads: Sequence[Head], *, is_whole: bool) -> None:
+        began = thread_time()
+        named = self._slots.of_step(found)
+        if is_whole:
+            findings = self._look(named | self._put_off, found, also=self._slots.everything())
+        else:
+            self._put_off.update(filter(self._can_wait, named))
+            self._behind_since = {head: head.length for head in heads} | self._behind_since
+            findings = self._look(named - self._put_off, found)
         watch.add_texts(findings.texts)
         for effect in findings.effects:
             watch.add_effect(effect.kind, effect.what, effect.how)
+        changed = self._record(findings, heads[0])
+        if is_whole:
+            on_time = (named | self._live.partners(named)) - self._put_off
+            if not changed <= on_time:
+                for head, first in self._behind_since.items():
+                    head.add_event(LateChange(first))
+            self._put_off = set()
+            self._behind_since = {}
+            self._seconds_left -= thread_time() - began
 
+    def _can_wait(self, name: str) -> bool:
+        known = self._live.known.get(name)
+        if known is None:
+            return False
+        is_costly = known.seconds * max(1, len(known.group)) > _COSTLY_SECONDS
+        return (is_costly and self._quiet[name] >= _QUIET_LOOKS) or len(known.group) > _MOST_PARTNERS
+
+    def _look(self, names: set[str], found: Dependencies, also: Collection[str] = ()) -> Findings:
+        if not (names or also):
+            return Findings()
+        looked_at = names | self._live.partners(names)
+        with self._viewing({*looked_at, *also}) as slots:
+            present = [name for name in names if name in slots or name in self._live.known]
+            others = [name for name in also if name in slots or name in self._live.known]
+            mention = Mention(present, (), present, found.names, found.texts)
+            findings = self._live.look({}, mention, also=others, within=_UNNAMED_SECONDS)
+            self._keep_true_changes(findings, slots)
+        self._quiet.update(looked_at)
+        for name in looked_at & self._live.known.keys() if findings.effects else ():
+            if self._live.known[name].has_handles:  # A look is how its use is seen.
+                del self._quiet[name]
+        return findings
+
+    @contextmanager
+    def _viewing(self, names: set[str]) -> Iterator[dict[str, Slot]]:
+        """Let the live values see these slots, and those that share an object with one."""
+        self._in_view = self._slots.get(names | self._live.partners(names))
+        try:
+            yield self._in_view
+        finally:
+            self._in_view = {}
+
+    def _record(self, findings: Findings, head: Head) -> set[str]:
+        """Store what a look has found, for the next frame. Return the names of the slots that changed."""
         changed = Details()
-        self._keep_true_changes(findings)
         findings.note_hidden(changed)
         blobs = head.recording.values
         changed.hidden = {
@@ -139,13 +193,16 @@ class StepWatcher:
         self._scratch.latest.clear()
         self._settings.note_changes(blobs, changed)
         self._now.take(changed)
+        _add(self._unframed, changed)
         for name in changed.handles or ():
             self.handle_uses.setdefault(name, []).append((head.branch, head.length))
-        return changed
+        names = {*findings.written, *findings.deleted, *findings.handles} & self._slots.names
+        for name in names:
+            del self._quiet[name]
+        return names
 
-    def _keep_true_changes(self, findings: Findings) -> None:
+    def _keep_true_changes(self, findings: Findings, slots: dict[str, Slot]) -> None:
         """Leave out what was only looked at, and a library's client, which stays alive and may hold a secret."""
-        slots = self._slots() if findings.written or findings.handles else {}
         findings.cached = {}
         for name in findings.written.keys() & slots.keys():
             kind = type(slots[name].value)
@@ -159,43 +216,28 @@ class StepWatcher:
             if findings.handles[name].kind == "iterator" and not is_used_up:
                 del findings.handles[name]
 
-    def _all_slots(self) -> dict[str, Slot]:
-        slots = own_slots(self._modules.values(), globals_of_main=True) | self._held.slots()
-        return {name: slot for name, slot in slots.items() if self._held.is_data(slot.value)}
+    def _take_as_they_are(self, names: set[str]) -> Details:
+        """Store these slots' values, as those that the next look compares with."""
+        details = Details()
+        if names:
+            with self._viewing(names):
+                self._live.look({}, Mention(bound=names)).note_hidden(details)
+            self._scratch.latest.clear()
+        return details
 
-    def _slots(self) -> dict[str, Slot]:
-        slots = self._all_slots().items()
-        return {name: slot for name, slot in slots if name in self._sharing or self._words.intersection(words_of(name))}
-
-    def _follow(self, words: Iterable[str], modules: dict[str, Any]) -> None:
-        """Keep the first value of each slot that these names lead to, and of those that share an object with one."""
-        before = self._slots().keys()
-        self._words.update(words)
-        self._modules |= modules
-        new = {name: slot for name, slot in self._slots().items() if name not in before}
-        if objects := {identity for slot in new.values() for identity in reach_of(slot.value).objects}:
-            for name, slot in self._all_slots().items():
-                if name not in before and not objects.isdisjoint(reach_of(slot.value).objects):
-                    self._sharing.add(name)
-        first = Details()
-        names = [name for name in self._slots() if name not in before]
-        self._live.look({}, Mention(bound=names)).note_hidden(first)
-        self._scratch.latest.clear()
-        self._first.take(first)
+    def _keep_first_values(self, names: set[str]) -> None:
+        self._first.take(self._take_as_they_are(names))
 
     def _take_in_imports(self, step: object, targets: Sequence[Any]) -> Dependencies:
         """A module that a step imported was never seen before it, so whatever the step may have changed counts."""
-        found = self._by_step[step] = Dependencies(targets)
-        new = found.modules.keys() - self._modules.keys()
+        found = self._by_step[step] = Dependencies(targets, self._slots.held)
+        new = found.modules.keys() - self._slots.modules.keys()
         self._imported_by_steps |= new
-        self._modules |= found.modules
-        self._words |= found.names
-        changeable = found.names_that_may_change()
-        first = Details()
-        unseen = self._slots().keys() - self._live.known.keys()
-        unchanged = [name for name in unseen if name.partition(":")[0] in new and changeable.isdisjoint(words_of(name))]
-        self._live.look({}, Mention(bound=unchanged)).note_hidden(first)
-        self._first.take(first)
+        unseen = self._slots.follow(found.names, found.modules)
+        changeable = found.names_that_may_change() if new else set()
+        self._keep_first_values(
+            {name for name in unseen if name.partition(":")[0] in new and changeable.isdisjoint(words_of(name))}
+        )
         return found
 
     # Restoring
@@ -222,22 +264,23 @@ class StepWatcher:
         now = self._now
         names = {*now.values, *now.group_of, *wanted.values, *wanted.group_of}
         names = {name for name in names if now.source(name) != wanted.source(name) and words_of(name)[-1] not in edited}
-        self._follow((word for name in names for word in words_of(name)), _modules_of(names, wanted))
+        words = (word for name in names for word in words_of(name))
+        self._keep_first_values(self._slots.follow(words, _modules_of(names, wanted)))
         touched: set[str] = set()
         for name in sorted(name for name in names if wanted.source(name) is None):
             touched |= self._put_back(name, self._first, self._scratch.blobs) if name not in touched else set()
         done: set[str] = set()
         for name in sorted(name for name in names | touched if wanted.source(name)):
             done |= self._put_back(name, wanted, blobs) if name not in done else set()
-        self._live.look({}, Mention(bound=[*touched, *done]))
-        self._scratch.latest.clear()
+        self._slots.add(touched | done)
+        self._take_as_they_are(touched | done)
         if wanted.settings != now.settings:
             self._settings.restore({name: blobs.load(value, name) for name, value in wanted.settings.items()})
         self._now = wanted
 
     def _put_back(self, name: str, recorded: Recorded, blobs: Blobs) -> set[str]:
         """Restore a slot, with any that share an object with it. Return their names."""
-        slots = self._all_slots()
+        slots = self._slots.get({name, *members_of(recorded.group(name))})
         source = recorded.source(name)
         if source is None:
             self._remove(name)
@@ -253,8 +296,8 @@ class StepWatcher:
         if not self._fill_in_place(new, slots):
             for each, value in new.items():
                 label, _, attribute = each.partition(":")
-                if label in self._held.objects:
-                    vars(self._held.objects[label])[attribute] = value
+                if label in self._slots.held.objects:
+                    vars(self._slots.held.objects[label])[attribute] = value
                 elif each in slots or not label.startswith("<"):
                     put_slot(slots, each, value)
         return {name, *new}
@@ -287,16 +330,16 @@ class StepWatcher:
     def _remove(self, name: str) -> None:
         """Take away a slot that a later step added."""
         label, _, path = name.partition(":")
-        if label in self._held.objects:
-            vars(self._held.objects[label]).pop(path, None)
+        if label in self._slots.held.objects:
+            vars(self._slots.held.objects[label]).pop(path, None)
         elif label in self._imported_by_steps:  # It is imported afresh when it is next asked for.
             sys.modules.pop(label, None)
-            self._modules.pop(label, None)
+            self._slots.forget_module(label)
             self._by_step.clear()
-        elif label in self._modules:
+        elif label in self._slots.modules:
             *owners, attribute = path.split(".")
             with suppress(AttributeError):
-                delattr(reduce(getattr, owners, self._modules[label]), attribute)
+                delattr(reduce(getattr, owners, self._slots.modules[label]), attribute)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from functools import cache
 
 from queuety.errors import NoSuchStep, QueuetyError
 from queuety.recording import Head, Recording, Timeline
-from queuety.records import ChildBegan, FrameRecord, PartEnded
+from queuety.records import ChildBegan, FrameRecord, LateChange, PartEnded
 from queuety.runtime.code.index import changes_by_step
 from queuety.runtime.code.module import shown_name
 from queuety.runtime.outside.rerun import Repeated, Rerun, changed_inputs
@@ -37,7 +37,12 @@ def plan_going_back(
     rerun = Rerun(asked, asked)
     if for_changes and (change := _first_change(definition, head, matches, asked)):
         rerun = Rerun(change[0] - 1, asked, change[1])
-    while lost := _first_lost(head, rerun.at if at is not None or rerun.reason else None, uses):
+    has_nothing_to_run = at is None and not rerun.reason and _index_after(definition, head) == len(definition.steps)
+    while not has_nothing_to_run:
+        kept = rerun.at if at is not None or rerun.reason else None
+        lost = _first_lost(head, kept, uses) or _first_unseen(head, kept)
+        if lost is None:
+            break
         rerun = Rerun(lost[0] - 1, asked, lost[1])
     if not rerun.reason:
         return rerun
@@ -166,6 +171,22 @@ def _first_lost(head: Head, at: int | None, uses: Mapping[str, Sequence[Place]])
             else:
                 lost.pop(name, None)
     return min(lost.values(), default=None)
+
+
+def _first_unseen(head: Head, at: int | None) -> tuple[int, str] | None:
+    """The first frame that may have changed hidden state, if the change was found only after the last kept frame."""
+    recording = head.recording
+    begun = head.progress(ChildBegan) if at is None else []
+    if begun and (inner := _first_unseen(Head(recording, begun[-1].branch), None)):
+        return head.since, inner[1]
+    frames = (recording.record(head.branch, number) for number in range(head.length - 1 if at is None else at, 0, -1))
+    last = next((record for record in frames if record.is_step and not record.error), None)
+    if last is None:
+        return None
+    for change in recording.events(last.branch, LateChange, last.number + 1, recording.length(last.branch)):
+        if change.first <= last.number:
+            return change.first, "a value outside the state changed there or soon after"
+    return None
 
 
 def _shown(slot: str) -> str:

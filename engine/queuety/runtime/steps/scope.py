@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from queuety.pruning import explain_prune
@@ -42,6 +43,7 @@ class Scope:
         self.blobs = head.recording.values
         self.runtime = runtime
         self.outer = outer
+        self.heads: Sequence[Head] = (head, *outer.heads) if outer else (head,)  # From this one outwards.
         self.depth: int = outer.depth + 1 if outer else 0
         self.path: StepPath = (*outer.path, step) if outer else ()  # The steps that lead to this workflow.
         self.read_later: frozenset[str] | None = frozenset()  # By the workflows around this one. None is every key.
