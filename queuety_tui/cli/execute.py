@@ -13,7 +13,7 @@ from queuety.api import Dispatch
 from queuety.errors import RecordingExists
 from queuety.recording import Head, Recording
 from queuety.records import FrameRecord
-from queuety.runtime import ChildRun, Printed, Runtime, StepWatcher, begin_listening
+from queuety.runtime import ChildRun, CodeIndex, Printed, Runtime, StepWatcher, TopLevelFiles
 from queuety_tui.cli.progress import Progress
 from queuety_tui.cli.streams import flush_script_output, masking_script_output, raise_if_unread, say, show_chunk
 from queuety_tui.common.masking import Masking
@@ -66,16 +66,18 @@ class _Execution:
         self._runtime.no_wait = launch.no_wait
         self._runtime.shows_chunks = report is not None
         self._reported = 0
-        begin_listening()  # The top level may open the databases that steps use.
         # Opened first, so that the script does not start if the recording is damaged or in use.
         self.resumed = Recording(launch.resume) if launch.resume else None
         if self.resumed:
             self.resumed.check_trust(trust=launch.trust)
             self.resumed.own()
+        self._top_level = TopLevelFiles()
+        self._top_level.begin()
 
     async def dispatch(self, call: Dispatch) -> Run:
         self.cancelled = self.interrupted = False
         self._reopened = None
+        self._top_level.is_paused = True
         try:
             self.run = run = self._take_up(call, call.run) if call.run else self._open(call)
             self.catch_up()
@@ -151,7 +153,7 @@ class _Execution:
         if not self.resumed:
             record = launch.record or call.record
             if record is not None:
-                identify(definition, self._script, {})
+                identify(definition, CodeIndex(self._script, {}), self._top_level)
                 runtime.watcher = StepWatcher(definition.targets())
             run = launch.begin(definition, call.payload, runtime, history=call.history)
             if record is not None:
@@ -161,7 +163,7 @@ class _Execution:
         newest = self.resumed.newest_branch()
         head = Head(self.resumed, newest)
         reported = head.length
-        identify(definition, self._script, {})
+        identify(definition, CodeIndex(self._script, {}), self._top_level)
         runtime.watcher = StepWatcher(definition.targets())
         run = launch.reopen(definition, head, runtime, call.payload, goes_back=True)
         if run.runner and not run.runner.done:

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-import stat
 import sys
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -12,7 +10,7 @@ from typing import TYPE_CHECKING
 from queuety import QueuetyError, Run
 from queuety.recording import Head, Recording
 from queuety.records import Pruning
-from queuety.runtime import Rerun
+from queuety.runtime import Rerun, is_input_piped
 from queuety.scripts import (
     Host,
     Script,
@@ -125,7 +123,7 @@ def _resume(launch: Launch, script: Script, *, is_quiet: bool) -> tuple[Head, tu
     recording.own()
     with recording.atomic():  # A refusal leaves no fork behind.
         timeline = resumed_timeline(recording, script, launch, forks_for_from=False)
-        changes = ScriptChanges(timeline, script, launch.arguments, is_piped=_is_piped())
+        changes = ScriptChanges(timeline, script, launch.arguments, is_piped=is_input_piped())
         rerun = plan_rerun(changes, frame_before(changes, launch.instead))
         if rerun.unasked_effects:
             raise QueuetyError(_refusal(changes, rerun))
@@ -134,11 +132,6 @@ def _resume(launch: Launch, script: Script, *, is_quiet: bool) -> tuple[Head, tu
         for sentence in () if is_quiet else rerun.explain():
             say(printable(sentence), "yellow")
         return branch_for(changes, rerun), (changes, rerun)
-
-
-def _is_piped() -> bool:
-    """Whether the standard input comes from a pipe or a file, and not from a terminal or the null device."""
-    return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
 
 def _refusal(changes: ScriptChanges, rerun: Rerun) -> str:

@@ -11,7 +11,15 @@ from typing import Any, Literal
 from queuety import BadValue, FinishedWorkChanged, NoSuchStep, QueuetyError, Run, words
 from queuety.recording import Head, Recording
 from queuety.records import Details, Pruning, Value
-from queuety.runtime import ARGUMENTS, Definition, Rerun, Runtime, stamp_of_arguments
+from queuety.runtime import (
+    PAYLOAD,
+    Definition,
+    Rerun,
+    Runtime,
+    changed_payload_files,
+    first_details,
+    had_other_arguments,
+)
 from queuety.values import encode_input
 
 
@@ -94,7 +102,7 @@ class Launch:
         payload = self._payload(payload)
         try:
             pruning = self.adjust(definition.settings.pruning)
-            start = self._start() if definition.is_identified else None
+            start = self._start(definition) if definition.is_identified else None
             history = self.history and history
             run = Run.begin(definition, payload, runtime, None, pruning, history=history, details=start)
         except BadValue as error:
@@ -108,7 +116,7 @@ class Launch:
         with recording.atomic():
             pruning = self.adjust(definition.settings.pruning)
             head = Head.begin(
-                recording, definition.spec, pruning, self._stored(payload, recording), details=self._start()
+                recording, definition.spec, pruning, self._stored(payload, recording), details=self._start(definition)
             )
             return self._signal(Run.reopen(definition, head, runtime))
 
@@ -135,7 +143,7 @@ class Launch:
                 f"{definition.name!r}. Resume it with the file that made it."
             )
         self._check_signals(definition)
-        self._check_arguments(head, payload)
+        self._check_payload(head, payload)
         with head.recording.atomic():  # A signal that is refused leaves no fork behind.
             run = Run.reopen(
                 definition,
@@ -158,12 +166,18 @@ class Launch:
             option = "--set" if self.assign else "--signal"
             raise QueuetyError(f"{rerun.explain()[0]} {option} would then apply there. To allow it, add {allowed_by}")
 
-    def _check_arguments(self, head: Head, payload: Mapping[str, Any] | None) -> None:
-        """A payload may hold a fresh id or time, so one that differs counts only if the script's arguments do too."""
+    def _check_payload(self, head: Head, payload: Mapping[str, Any] | None) -> None:
+        """A payload may hold a fresh id or time, so one that differs counts only if what it is made from does too."""
         first = head.recording.record(head.branch, 0)
-        if (first.details.files_read or {}).get(ARGUMENTS) in (None, stamp_of_arguments(self.arguments)):
+        if self.keep_finished or not isinstance(payload, Mapping):
             return
-        if not self.arguments or self.keep_finished or not isinstance(payload, Mapping):
+        if self.arguments and had_other_arguments(first, self.arguments):
+            cause = f"{self.resume} was run with other arguments"
+            choice = "Give the same arguments to go on with it, or leave out --resume to run these."
+        elif files := changed_payload_files(first, head.recording):
+            cause = f"{words.listing(files, 3)} changed since {self.resume} was run"
+            choice = "Add --keep-finished to go on with the recorded one, or leave out --resume to run today's."
+        else:
             return
         blobs = Recording()
         today = self._stored(payload, blobs)
@@ -171,14 +185,10 @@ class Launch:
         shared = today.keys() & first.written.keys()
         same = {key for key in shared if equal(first.written[key], today[key], blobs.values)}
         if keys := sorted((today.keys() | first.written.keys()) - same - self.assign.keys()):
-            raise LoadError(
-                f"{self.resume} was run with other arguments, and its payload differs in "
-                f"{words.listing([repr(key) for key in keys], 6)}. Give the same arguments to go on with it, "
-                "or leave out --resume to run these."
-            )
+            raise LoadError(f"{cause}, and its payload differs in {words.listing(list(map(repr, keys)), 6)}. {choice}")
 
-    def _start(self) -> Details:
-        return Details(files_read={ARGUMENTS: stamp_of_arguments(self.arguments)})
+    def _start(self, definition: Definition) -> Details:
+        return first_details(self.arguments, definition.top_level_files.get(PAYLOAD, {}))
 
     def _payload(self, payload: Mapping[str, Any] | None) -> Mapping[str, Any] | None:
         if self.payload is not None:

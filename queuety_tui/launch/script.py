@@ -10,7 +10,7 @@ import shlex
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Coroutine, Iterator, Mapping
+from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from weakref import WeakKeyDictionary
 from queuety import QueuetyError, Run, Workflow, WorkflowFailed, words
 from queuety.api import Dispatch, followed_by
 from queuety.errors import RecordingExists
-from queuety.runtime import Definition, Printed, describe_error, drive, trace_uses
+from queuety.runtime import CodeIndex, Definition, Printed, TopLevelFiles, describe_error, drive, trace_uses
 from queuety.scripts import read_script
 from queuety_tui.launch.modules import become_main
 from queuety_tui.launch.options import Launch, LoadError
@@ -260,10 +260,11 @@ def define(workflow: Workflow, launch: Launch) -> Definition:
         raise LoadError(f"{launch.file}: {error}") from None
 
 
-def identify(definition: Definition, file: Path, loaded: Mapping[str, bytes]) -> None:
-    """Add to the spec what each handler is, and the code that it uses. `loaded` has the sources that are known."""
+def identify(definition: Definition, index: CodeIndex, top_level: TopLevelFiles) -> None:
+    """Add to a definition what each handler is, with the code and the top level's data files that it uses."""
     definition.identify()
-    definition.spec = replace(definition.spec, uses=trace_uses(definition.spec, file, loaded))
+    definition.spec = replace(definition.spec, uses=trace_uses(definition.spec, index))
+    definition.take_top_level_files(top_level.by_step(index, definition.spec.uses))
 
 
 def user_traceback(error: BaseException) -> str:

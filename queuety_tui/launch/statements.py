@@ -6,7 +6,7 @@ from pathlib import Path
 
 from queuety import QueuetyError, words
 from queuety.recording import Recording, Timeline, fork
-from queuety.runtime import ARGUMENTS
+from queuety.runtime import had_other_arguments
 from queuety.scripts import Script, ScriptChanges, plan_rerun, read_script
 from queuety_tui.launch.options import Launch, LoadError
 from queuety_tui.launch.script import syntax_message
@@ -30,7 +30,7 @@ def resumed_timeline(recording: Recording, script: Script, launch: Launch, *, fo
             f"{launch.resume} is a run of the workflow {recorded.name!r}, and {launch.file} is run as a script. "
             "Resume it with the file that made it."
         )
-    if not launch.arguments and (timeline[0].details.files_read or {}).get(ARGUMENTS):
+    if not launch.arguments and had_other_arguments(timeline[0], ()):
         raise LoadError(
             f"{launch.resume} was run with arguments. Give them again after --, or leave out --resume to run without."
         )

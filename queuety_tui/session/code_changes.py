@@ -17,8 +17,10 @@ from queuety.runtime import (
     CHAIN,
     LAMBDA,
     WHOLE_FILE,
+    CodeIndex,
     Module,
     changed_inputs,
+    changed_payload_files,
     comparable_uses,
     digest_of,
     fingerprint,
@@ -67,14 +69,16 @@ class Changes:
         self.redefined = False  # Whether the builder's calls differ, so that the next step may be another.
         self.first_stale: tuple[int, str] | None = None  # The first frame made by other code, and its step.
         self.inputs: dict[int, str] = {}  # The frames whose data files have changed since, each with the reason.
+        self._payload_files: list[str] = []  # Those that the payload was read from, and that have changed since.
         self._inputs_of: Timeline | None = None
         self._note_loaded()
 
     @property
     def watched(self) -> frozenset[str]:
         """The files of code, and the data files that the branch on show has read."""
-        paths = (path for path, _ in self._navigation.root.timeline.first_reads if os.path.isabs(path))
-        return self.files.union(path.rstrip(os.sep) for path in paths)
+        timeline = self._navigation.root.timeline
+        paths = [*(timeline[0].details.files_read or ()), *(path for path, _ in timeline.first_reads)]
+        return self.files.union(path.rstrip(os.sep) for path in paths if os.path.isabs(path))
 
     def read(self) -> list[str]:
         """Look at the files again, and return those whose contents have changed since the last look."""
@@ -112,6 +116,7 @@ class Changes:
         if self._inputs_of is not root.timeline:
             self._inputs_of = root.timeline
             self.inputs = changed_inputs(root.timeline)
+            self._payload_files = changed_payload_files(root.timeline[0], root.timeline.recording)
         newest = self.differences(root.upcoming.child_spec or last.spec)
         marked = dict(newest.steps)
         stale = []
@@ -208,7 +213,7 @@ class Changes:
 
     def _supposed_uses(self, spec: WorkflowSpec) -> list[Use]:
         """For a run with no digests of ours. Its handlers are known, and the rest is taken as it was first seen."""
-        traced = comparable_uses(trace_uses(spec, self._program.launch.file, self._first))
+        traced = comparable_uses(trace_uses(spec, CodeIndex(self._program.launch.file, self._first)))
         return [use._replace(digest="") if use.name == WHOLE_FILE else use for use in traced]
 
     def _compare(self, spec: WorkflowSpec, used: Sequence[Use]) -> Differences:
@@ -277,6 +282,9 @@ class Changes:
             said.append(Phrase("{} re-runs from {}{}{}, on a new branch.", Action.RERUN_CHANGED, inside, name, frame))
         elif changed and not refusal:
             said.append("The next step uses the new code.")
+        if self._payload_files:
+            advice = "The payload was read from {}, which has changed. To use it, choose {} and run from the start."
+            said.append(Phrase(advice, words.listing(self._payload_files, 3), Action.RESTART))
         if refusal:
             said.append(Phrase("{} That needs a restart: choose {}.", refusal, Action.RESTART))
         return Notice(Phrase.join(said), "warning") if said else None

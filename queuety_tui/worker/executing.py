@@ -14,7 +14,16 @@ from queuety import FinishedWorkChanged, NoSuchStep, QueuetyError, Run, Workflow
 from queuety.api import Dispatch
 from queuety.recording import Head, Recording, branch_off
 from queuety.records import Source, StepPath
-from queuety.runtime import Definition, Runner, describe_error, plan_going_back, spoiled_handle, todays_path
+from queuety.runtime import (
+    PAYLOAD,
+    Definition,
+    Runner,
+    changed_files,
+    describe_error,
+    plan_going_back,
+    spoiled_handle,
+    todays_path,
+)
 from queuety_tui.launch.protocol import Execute, Load, Stopped
 from queuety_tui.launch.script import OUR_FOLDERS
 from queuety_tui.worker.channel import Channel
@@ -73,7 +82,7 @@ class Executor:
                 self.run = run = opener.going_on(self.run, definition, command)
             rerun = None
             if command.goal in ("step", "continue") and (run is not self._restored or command.from_change):
-                if stopped := self._go_back_for_handles(run, command):
+                if stopped := self._go_back_if_needed(run, command):
                     return stopped
                 rerun = command.agreed if self.run is not run else None
                 run = self._restored = self.run
@@ -113,7 +122,7 @@ class Executor:
             command, Stopped(profile=profiler.hottest() if profiler else None, remarks=remarks, rerun=rerun)
         )
 
-    def _go_back_for_handles(self, run: Run, command: Execute) -> Stopped | None:
+    def _go_back_if_needed(self, run: Run, command: Execute) -> Stopped | None:
         """Start earlier if a handle is not as the run left it. Return the answer, if the user must agree first."""
         assert run.runner
         assert self._runtime.watcher
@@ -122,6 +131,9 @@ class Executor:
         uses = self._runtime.watcher.handle_uses
         if name := spoiled_handle(head, uses):
             return Stopped("restart", f"A later step has used {name}, which cannot be put back as it was.")
+        of_steps = (stamps for path, stamps in definition.top_level_files.items() if path != PAYLOAD)
+        if files := changed_files({read for stamps in of_steps for read in stamps.items()}, head.recording):
+            return Stopped("restart", f"{min(files.values())} has changed since the top level read it.")
         rerun = plan_going_back(definition, head, None, uses, for_changes=command.from_change)
         if rerun.reason and (command.agreed is None or command.agreed.at != rerun.at):
             return Stopped("plan", rerun=rerun)

@@ -12,9 +12,10 @@ from queuety import QueuetyError, Run, Workflow, values, words
 from queuety.api import Dispatch
 from queuety.recording import Recording
 from queuety.runtime import (
+    CodeIndex,
     Definition,
     StepWatcher,
-    begin_listening,
+    TopLevelFiles,
 )
 from queuety_tui.launch.options import LoadError, with_options
 from queuety_tui.launch.protocol import (
@@ -83,12 +84,13 @@ class WorkflowDebuggee(Debuggee):
         super().__init__(channel, load, WorkerRuntime(channel, load, output, overflow, self._code.top_level.step_ended))
         self._executor = Executor(channel, self._runtime, self._code)
         self._replay = Replay(load.earlier)
+        self._top_level_files = TopLevelFiles()
         self._script_ended = False
         self._has_served = False
         self._may_go_on = True  # False once a dispatch has been left without the debugger's consent.
 
     def serve(self) -> None:
-        begin_listening()  # The top level may open the databases that steps use.
+        self._top_level_files.begin()
         self._code.top_level.leave_dispatch()
         run_script(self._load.launch, self._serve, self._note_script_ended, every=True)
         if not self._has_served:
@@ -114,6 +116,7 @@ class WorkflowDebuggee(Debuggee):
                 raise self._refuse(error) from None
         self._may_go_on = False
         self._code.top_level.enter_dispatch()
+        self._top_level_files.is_paused = True
         if self._has_served:
             await self._turn_to_next(call)
         self._has_served = True
@@ -122,6 +125,7 @@ class WorkflowDebuggee(Debuggee):
         self._may_go_on = True
         if self._load.launch.dispatch is None:
             self._code.top_level.leave_dispatch()
+            self._top_level_files.is_paused = False
         return call.run or run
 
     def _own_record(self, call: Dispatch) -> Path | None:
@@ -215,7 +219,7 @@ class WorkflowDebuggee(Debuggee):
     def _define(self, workflow: Workflow) -> Definition:
         """Return the workflow's definition, with a spec of the code that this process has now."""
         definition = define(workflow, self._load.launch)
-        identify(definition, self._file, self._code.files)
+        identify(definition, CodeIndex(self._file, self._code.files), self._top_level_files)
         return definition
 
     def swap(self, command: Swap) -> Swapped:

@@ -164,7 +164,7 @@ class Timeline:
             self.lifetimes.take(record, state)
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
-            for read in (record.details.files_read or {}).items():
+            for read in (record.details.files_read or {}).items() if record.number else ():
                 self.first_reads.setdefault(read, record.number)
             self.sizes.append(record.size)
             self.unpruned_sizes.append(record.unpruned_size)

@@ -13,7 +13,7 @@ from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.waits import Delay, Wait
 from queuety.runtime.output.capture import Printed, capturing_everywhere, capturing_logs
 from queuety.runtime.output.masking import MaskedPrompt, mask_reopened_streams, mask_streams, release_streams
-from queuety.runtime.outside.effects import MISSING, Watch, begin_listening, stamp_of
+from queuety.runtime.outside.effects import MISSING, Watch, begin_listening, is_input_piped, stamp_of
 from queuety.runtime.outside.handles import CURRENT_FIGURE, DRAWS, drop_library_handles, library_handles_in
 from queuety.runtime.outside.hidden_state import (
     ENVIRONMENT,
@@ -30,16 +30,19 @@ from queuety.runtime.outside.hidden_state import (
 from queuety.runtime.outside.live_values import SLOW_SECONDS, TOGETHER, LiveValues, handles_in, members_of
 from queuety.runtime.outside.observations import Findings, Known, Mention, is_table
 from queuety.runtime.outside.rerun import (
-    ARGUMENTS,
     QUICK_SECONDS,
     Remade,
     Repeated,
     Rerun,
+    changed_files,
     changed_inputs,
-    stamp_of_arguments,
+    changed_payload_files,
+    first_details,
+    had_other_arguments,
 )
 from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
+from queuety.runtime.outside.top_level_files import PAYLOAD, TopLevelFiles
 from queuety.runtime.outside.watching import StepWatcher
 from queuety.runtime.resuming.going_back import plan_going_back, spoiled_handle
 from queuety.runtime.resuming.reopening import Reopening
@@ -57,13 +60,13 @@ from queuety.runtime.threads import thread_stacks
 
 __all__ = [
     "ARGUMENT",
-    "ARGUMENTS",
     "CHAIN",
     "CURRENT_FIGURE",
     "DRAWS",
     "ENVIRONMENT",
     "LAMBDA",
     "MISSING",
+    "PAYLOAD",
     "QUICK_SECONDS",
     "SLOW_SECONDS",
     "TOGETHER",
@@ -106,13 +109,16 @@ __all__ = [
     "StepHandler",
     "StepWatcher",
     "Suspended",
+    "TopLevelFiles",
     "Wait",
     "Watch",
     "begin_listening",
     "branches_at",
     "capturing_everywhere",
     "capturing_logs",
+    "changed_files",
     "changed_inputs",
+    "changed_payload_files",
     "check_backoff",
     "check_int",
     "check_name",
@@ -125,9 +131,12 @@ __all__ = [
     "drive",
     "drop_library_handles",
     "fingerprint",
+    "first_details",
     "forget_sources",
+    "had_other_arguments",
     "handles_in",
     "is_definition",
+    "is_input_piped",
     "is_slot",
     "is_table",
     "is_users",
@@ -147,7 +156,6 @@ __all__ = [
     "slots_inside",
     "spoiled_handle",
     "stamp_of",
-    "stamp_of_arguments",
     "step",
     "thread_stacks",
     "todays_path",

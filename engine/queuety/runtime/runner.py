@@ -229,6 +229,7 @@ class Runner:
         watch.begin()
         try:
             watch.add_texts(found.texts)
+            watch.add_read(self.definition.top_level_files.get((step.name,), {}))
             with watcher.watching(step, targets, watch, scope.heads, details) if watcher else nullcontext():
                 yield
         finally:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from queuety.recording import Timeline
 from queuety.records import FrameRecord
-from queuety.runtime import ARGUMENTS, changed_inputs, stamp_of_arguments
+from queuety.runtime import changed_inputs, had_other_arguments
 from queuety.scripts.definitions import TOP_LEVEL, Outline, Project, changed_names, is_dynamic, mentioned
 from queuety.scripts.names import FunctionNode, names_in
 from queuety.scripts.statements import Script, Statement
@@ -40,7 +40,7 @@ class ScriptChanges:
         self.records = list(timeline.records())
         self.steps = [each for each in script.block.statements if not each.is_definition]  # Today's, by rank.
         self.arguments = arguments
-        self.has_other_arguments = self.records[0].details.files_read != {ARGUMENTS: stamp_of_arguments(arguments)}
+        self.has_other_arguments = had_other_arguments(self.records[0], arguments)
         self._outline = Outline.of_script(script)
         self._scripts: dict[int, Script] = {}
 

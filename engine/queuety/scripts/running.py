@@ -11,8 +11,8 @@ from typing import Any
 
 from queuety.errors import QueuetyError
 from queuety.recording import Head, Recording, branch_off, make_user_key
-from queuety.records import ChildBegan, Details, PartEnded, Pruning
-from queuety.runtime import ARGUMENTS, Rerun, is_slot, stamp_of_arguments
+from queuety.records import ChildBegan, PartEnded, Pruning
+from queuety.runtime import Rerun, first_details, is_slot
 from queuety.scripts.changes import ScriptChanges
 from queuety.scripts.process import Process
 from queuety.scripts.recorder import Recorder
@@ -42,7 +42,7 @@ def begin_recording(
 ) -> Head:
     """A new branch, with its frame 0."""
     make_user_key()  # Every digest of the run is made with it.
-    details = Details(files_read={ARGUMENTS: stamp_of_arguments(arguments)})
+    details = first_details(arguments, {})
     return Head.begin(recording, script.block.spec, pruning or Pruning(), {}, name="start", details=details)
 
 

@@ -264,3 +264,141 @@ def test_finished_items_are_not_repeated_unasked_when_an_earlier_step_has_change
     refused = resume()
     assert (refused.returncode, "That would repeat what 'each' had finished" in refused.stderr) == (2, True)
     assert (resume("--from", "listed").returncode, result()["out"]) == (0, [2, 4, 1])
+
+
+TOP_LEVEL_FILE = """
+    import functools, glob, pathlib, sys
+    {top}
+    def first(state):
+        return {{"n": 2}}
+    def priced(state, rate=None):
+        return {{"price": state["n"] * (rate or RATE)}}
+    def last(state):
+        return {{"last": 1}}
+    queuety.workflow("w").then(first).then({priced}, "priced").then(last).dispatch()
+"""
+
+
+@pytest.mark.parametrize(
+    ("top", "priced"),
+    [
+        ("RATE = int(open('rate.csv').read())", "priced"),
+        ("with open(sys.argv[1]) as file:\n        text = file.read()\n    RATE = int(text)", "priced"),
+        ("def load(name):\n        return int(pathlib.Path(name).read_text())\n    RATE = load('rate.csv')", "priced"),
+        ("RATE = sum(int(open(name).read()) for name in glob.glob('*.csv'))", "priced"),
+        ("import polars\n    PATH = 'rate.csv'\n    RATE = polars.read_csv(PATH, has_header=False).item()", "priced"),
+        ("from rates import RATE", "priced"),
+        ("", "functools.partial(priced, rate=int(open('rate.csv').read()))"),
+    ],
+)
+def test_a_file_that_the_top_level_read_is_an_input_of_the_steps_that_use_it(tmp_path, top, priced):
+    (tmp_path / "rates.py").write_text("RATE = int(open('rate.csv').read())")
+    (tmp_path / "rate.csv").write_text("5")
+    record(tmp_path, TOP_LEVEL_FILE.format(top=top, priced=priced), "rate.csv")
+    assert "goes on from" not in resume("--", "rate.csv").stderr
+    (tmp_path / "rate.csv").write_text("7")
+    assert "The run goes on from priced: rate.csv changed." in resume("--", "rate.csv").stderr
+    assert result()["price"] == 14
+
+
+def test_a_file_that_the_top_level_also_writes_or_that_no_step_uses_is_no_input(tmp_path):
+    source = """
+        import pathlib
+        STARTS = len(pathlib.Path("starts.txt").read_text())
+        pathlib.Path("starts.txt").write_text("x" * (STARTS + 1))
+        GREETING = open("greeting.txt").read()
+        queuety.workflow("w").then(lambda state: {"starts": STARTS}).dispatch()
+    """
+    for name in ("starts.txt", "greeting.txt"):
+        (tmp_path / name).write_text("x")
+    record(tmp_path, source)
+    (tmp_path / "greeting.txt").write_text("hello")
+    assert (resume().returncode, result(), queuety.load("r.queuety").branch) == (0, {"starts": 1}, 0)
+
+
+def test_a_payload_whose_file_has_changed_is_refused(tmp_path):
+    source = """
+        import os
+        rows = open("rows.txt").read().split()
+        queuety.workflow("w").then(lambda state: {"n": os.stat("mended").st_size}).dispatch({"rows": rows})
+    """
+    (tmp_path / "rows.txt").write_text("a b")
+    record(tmp_path, source)
+    (tmp_path / "mended").touch()
+    (tmp_path / "rows.txt").write_text("a b c")
+    refused = resume()
+    assert refused.returncode == 2
+    assert "rows.txt changed since" in refused.stderr
+    assert "its payload differs in 'rows'" in refused.stderr
+    assert (resume("--keep-finished").returncode, result()) == (0, {"rows": ["a", "b"], "n": 0})
+
+
+@pytest.mark.parametrize("read", ["input()", "sys.stdin.readline().strip()", "next(stdin).strip()"])
+def test_text_that_is_piped_in_again_is_read_from_its_start(tmp_path, read):
+    source = f"""
+        import sys
+        from sys import stdin
+        def a(state):
+            return {{"a": {read}}}
+        def b(state):
+            return {{"b": {read} * 1}}
+        def c(state):
+            return {{"c": 3}}
+        queuety.workflow("w").then(lambda state: {{}}, "slow").then(a).then(b).then(c).dispatch()
+    """
+    file = write_workflow(tmp_path, source)
+    queuety_command("run", "--record", "r.queuety", file, input="x\ny\n")
+    edit(file, "* 1", "* 2")
+    resumed = queuety_command("run", "flow.py", "--resume", "r.queuety", input="x\ny\n")
+    assert "goes on from a: it used the standard input" in resumed.stderr
+    assert result() == {"a": "x", "b": "yy", "c": 3}
+
+    edit(file, '"c": 3', '"c": 4')
+    assert "goes on from c" in resume().stderr  # With nothing piped in, what was read is kept.
+    assert result() == {"a": "x", "b": "yy", "c": 4}
+
+
+LATE_CHANGE = """
+    import os
+    STOCK = {{number: [number] for number in range(5000)}}
+    def sell(state):
+        if state["n"] == {at}:
+            STOCK[7].append(0)
+        if state["n"] == 400 and not os.path.exists("mended"):
+            raise OSError
+        return {{"n": state["n"] + 1, "stock": len(STOCK[7])}}
+    def report(state):
+        return {{"report": len(STOCK[7]) * 10}}
+    flow = queuety.workflow("w").then(sell).repeat_until("sell", lambda state: state["n"] == 500, max_iterations=999)
+    flow.then(report).dispatch({{"n": 0}})
+"""
+
+
+@pytest.mark.parametrize("at", [250, 399, 499])
+def test_a_large_global_that_a_late_pass_changes_is_never_lost(tmp_path, at):
+    file = record(tmp_path, LATE_CHANGE.format(at=at))
+    (tmp_path / "mended").touch()
+    assert (resume().returncode, result()["report"]) == (0, 20)
+    edit(file, "* 10", "* 11")
+    assert (resume().returncode, result()["report"]) == (0, 22)
+
+
+def test_a_large_global_that_is_only_read_makes_no_pass_run_again(tmp_path):
+    record(tmp_path, LATE_CHANGE.format(at=-1))
+    (tmp_path / "mended").touch()
+    assert "goes on from" not in resume().stderr
+    assert (result()["report"], queuety.load("r.queuety").branch) == (10, 0)
+
+
+def test_steps_whose_closures_share_a_list_go_on_with_it_as_it_was(tmp_path):
+    source = """
+        def noting(number, log):
+            return lambda state: log.append(number)
+        log = []
+        flow = queuety.workflow("w")
+        for number in range(200):
+            flow.then(noting(number, log), f"step{number}")
+        flow.then(lambda state: {"log": log}, "last").dispatch()
+    """
+    record(tmp_path, source)
+    assert (resume("--from", "step150").returncode, result()) == (0, {"log": list(range(200))})

@@ -22,6 +22,8 @@ import shelf
 random.seed(@)
 numpy.random.seed(@)
 STEP = @
+with open("fee.txt") as file:
+    FEE = int(file.read())
 log = [@]
 alias = log
 nest = {"log": log}
@@ -80,6 +82,7 @@ BODIES = [
     "n += shelf.sell(@)",
     "n += int(open('rate.txt').read()) * @",
     "n += len(tally.rows) * @",
+    "n += FEE * @",
 ]
 HANDLERS = ["tally.grow", "counted", "basket"]
 
@@ -93,7 +96,7 @@ def generate(chance):
         chain += f".then({body if body in HANDLERS else f'step{number}'}, 'step{number}')"
     source += "def last(state):\n    return {'all': [state['n'], log, grid.tolist(), tally.rows, shelf.sold, @]}\n"
     source += f"print(queuety.workflow('w'){chain}.then(last).dispatch({{'n': 1}}).data['all'])\n"
-    templates = {"job.py": source, "shelf.py": SHELF, "rate.txt": "@"}
+    templates = {"job.py": source, "shelf.py": SHELF, "rate.txt": "@", "fee.txt": "@"}
     before = {name: re.sub("@", lambda _: str(chance.randrange(2, 9)), text) for name, text in templates.items()}
     places = [(name, found.start()) for name, text in templates.items() for found in re.finditer("@", text)]
     in_steps = [(name, at) for name, at in places if at > len(TOP)]
@@ -116,6 +119,17 @@ def test_a_resume_gives_what_python_gives(tmp_path, seed):
     resumed = resume(tmp_path)
     assert resumed.returncode == 0, resumed.stderr
     assert f"{queuety.load(tmp_path / 'r.queuety').data['all']}\n" == under_python(tmp_path).stdout
+
+
+FEES = """
+import json, queuety
+FEES = json.load(open("fees.json"))
+def first(state):
+    return {"n": 2}
+def priced(state):
+    return {"all": state["n"] * FEES["each"]}
+queuety.workflow("w").then(first).then(priced).dispatch({"given": json.load(open("given.json"))})
+"""
 
 
 def agree_to_all(debugger, command):
@@ -150,5 +164,26 @@ def test_R_gives_what_python_gives(tmp_path, monkeypatch, seed):
         if debugger.navigation.status() == "paused":
             agree_to_all(debugger, debugger.playback.continue_)
         assert f"{debugger.level.snapshot.data()['all']}\n" == under_python(tmp_path).stdout
+    finally:
+        session.close()
+
+
+@pytest.mark.long
+def test_R_restarts_when_a_file_that_the_top_level_read_has_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_all(tmp_path, {"job.py": FEES, "fees.json": '{"each": 5}', "given.json": "1"})
+    session = DebugSession(Launch(tmp_path / "job.py"), save=False, terminal=False)
+    try:
+        debugger = session.debugger()
+        debugger.watch_code()
+        agree_to_all(debugger, debugger.playback.continue_)
+        write_all(tmp_path, {"fees.json": '{"each": 7}'})
+        assert debugger.latest_changes().first_stale == (2, "priced")
+        agree_to_all(debugger, debugger.rerun_changed)
+        assert debugger.level.snapshot.data()["all"] == 14
+        assert debugger.latest_changes().notice is None
+
+        write_all(tmp_path, {"given.json": "2"})
+        assert "The payload was read from given.json, which has changed" in str(debugger.latest_changes().notice.phrase)
     finally:
         session.close()

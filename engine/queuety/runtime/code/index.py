@@ -44,16 +44,15 @@ _KEEPS = re.compile(rb"^\s*@[\w.]*(cache|memo|jit\b|compile|vectorize)", re.IGNO
 _Piece = tuple[str, str, str]  # A file, a qualified name and a digest.
 
 
-def trace_uses(spec: WorkflowSpec, workflow_file: Path, files: Mapping[str, bytes]) -> list[Use]:
-    """`files` are the user's own, as they were loaded. A handler in an installed package is left out."""
-    index = CodeIndex(workflow_file, files)
-    index.read(os.path.abspath(workflow_file))
+def trace_uses(spec: WorkflowSpec, index: CodeIndex) -> list[Use]:
+    """The code that each step may use. A handler in an installed package is left out."""
+    index.read(index.workflow_file)
     for _, sources in spec.walk():
         for source in sources:
             index.read(source.file)
     steps = [(path, [each for each in sources if each.file in index.files]) for path, sources in spec.walk()]
     handlers = {source for _, sources in steps for source in sources}
-    builders = filter(None, map(index.module, {os.path.abspath(workflow_file), *(each.file for each in handlers)}))
+    builders = filter(None, map(index.module, {index.workflow_file, *(each.file for each in handlers)}))
     wiring = _Wiring(index, sorted(builders, key=lambda module: module.file), handlers)
     pieces = {source: index.handler(source) for source in handlers}
     users: dict[_Piece, list[StepPath]] = {(each.file, CHAIN, each.digest(CHAIN)): [] for each in wiring.modules}
@@ -99,7 +98,7 @@ class CodeIndex:
 
     def __init__(self, workflow_file: Path, files: Mapping[str, bytes]) -> None:
         self.files = {os.path.abspath(file): source for file, source in files.items()}
-        self._file = os.path.abspath(workflow_file)
+        self.workflow_file = os.path.abspath(workflow_file)
         self._folder = workflow_file.resolve().parent
         self._modules: dict[str, Module | None] = {}
         self._digests: dict[tuple[str, str], str] = {}
@@ -110,7 +109,7 @@ class CodeIndex:
         # The folders that imports start from: for each file, the one above its packages.
         roots = (
             next((folder for folder in Path(file).parents if not os.path.isfile(folder / "__init__.py")), Path("/"))
-            for file in (self._file, *self.files)
+            for file in (self.workflow_file, *self.files)
         )
         self._roots = list(dict.fromkeys([self._folder, *roots, *map(Path, filter(os.path.isabs, sys.path))]))
         self._roots = [root for root in self._roots if root == self._folder or is_users_file(f"{root}{os.sep}")]
@@ -246,7 +245,7 @@ class CodeIndex:
 
     def _find_near(self, module: Module) -> set[Module]:
         """A module, the workflow's, and those of the user's that either imports."""
-        near = {module, self.module(self._file) or module}
+        near = {module, self.module(self.workflow_file) or module}
         for each in list(near):
             for name, pieces in each.top.names.items():
                 imports = [piece.names[0].name for piece in pieces if isinstance(piece, ast.Import | ast.ImportFrom)]

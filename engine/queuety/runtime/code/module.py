@@ -75,6 +75,7 @@ class Module:
         self.scope_of: dict[ast.AST, NameScope] = {}  # For each name and each definition.
         self.pieces: dict[str, list[ast.AST]] = {}  # By qualified name.
         self.calls: list[ast.Call] = []  # To a workflow's builder, in the order written.
+        self.dispatches: list[ast.Call] = []
         self.methods: dict[str, set[str]] = {}  # The qualified names of the methods that have each name.
         self.fills: dict[str, set[str]] = {}  # The globals that each function assigns or adds to.
         # Each name that the top level calls or decorates with, and the name of the piece of code that does so.
@@ -173,6 +174,8 @@ class Module:
                 self._mutate(changed, context)
             case ast.Call(ast.Attribute(attr=method)) if method in _BUILDER_METHODS:
                 self.calls.append(node)
+            case ast.Call(ast.Attribute(attr="dispatch" | "dispatch_async")):
+                self.dispatches.append(node)
         moved = set(inside)
         return ((child, inner if child in moved else context) for child in ast.iter_child_nodes(node))
 

@@ -12,7 +12,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence, Set
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -65,6 +65,17 @@ class Dependencies:
                 if MUTATORS.intersection(code.co_names) or any(each.opname == "STORE_SUBSCR" for each in instructions):
                     names.update(code.co_names, [code.co_name])
         return names
+
+    @cached_property
+    def reads_standard_input(self) -> bool:
+        if id(sys.stdin) in self._met:
+            return True
+        codes = (code for function in self.functions for code in (function.__code__, *codes_in(function.__code__)))
+        for code in codes if self.names & {"stdin", "input"} else ():
+            loaded = {each.argval for each in dis.get_instructions(code) if each.opname == "LOAD_GLOBAL"}
+            if loaded & {"input", "fileinput"} or {"sys", "stdin"} <= set(code.co_names):
+                return True
+        return False
 
     def digests(self, held: HeldValues) -> dict[str, str]:
         """A keyed digest of each function, slot and environment variable."""

@@ -12,7 +12,7 @@ import stat
 import sys
 import threading
 import time
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -46,6 +46,7 @@ _first_environment = dict(os.environ)  # A script's own changes to it are not in
 _databases: set[str] = set()  # Every SQLite file that this process has connected to.
 _files_of_connections: dict[int, str] = {}
 _opening = threading.local()  # The file that this thread's latest `sqlite3.connect` named.
+_stamping = threading.local()  # Whether this thread is reading a file only to stamp it.
 
 
 class Watch:
@@ -97,8 +98,13 @@ class Watch:
             if isinstance(name, str) and re.fullmatch(r"[A-Z][A-Z\d_]+", name):
                 self._read[f"${name}"] = stamp_of(f"${name}")
 
-    def add_texts(self, texts: Iterable[object]) -> None:
-        """Watch the files that these strings and paths name, as a whole or quoted inside, as in SQL."""
+    def add_read(self, stamps: Mapping[str, str]) -> None:
+        """Note files that were read earlier, and that the step uses all the same."""
+        self._read |= stamps
+
+    def add_texts(self, texts: Iterable[object]) -> list[str]:
+        """Watch the files that these strings and paths name, as a whole or quoted inside, as in SQL. Return them."""
+        paths = []
         for text in texts:
             if isinstance(text, os.PathLike):
                 text = os.fspath(text)
@@ -108,6 +114,8 @@ class Watch:
             for name in [text, *names]:
                 if len(name) <= _LONGEST_PATH and "\n" not in name and (path := self._data_path(name)):
                     self._note_named(path)
+                    paths.append(path)
+        return paths
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
         match event:
@@ -166,10 +174,8 @@ def stamp_of(path: str, without: Container[str] = ()) -> str:
     """A text that changes when the file's contents do. For a path that ends in a slash, those are the files' names."""
     if path.startswith("$"):
         return fingerprint(os.fsencode(repr(_first_environment.get(path[1:]))))
-    was_paused = [(watch, watch.is_paused) for watch in _watches]
+    _stamping.is_under_way = True
     try:
-        for watch in _watches:
-            watch.is_paused = True
         if path.endswith(os.sep):
             names = sorted(name for name in os.listdir(path) if ".queuety" not in name and name != "__pycache__")
             return xxhash.xxh3_64_hexdigest(os.fsencode("/".join(name for name in names if path + name not in without)))
@@ -183,8 +189,7 @@ def stamp_of(path: str, without: Container[str] = ()) -> str:
     except (OSError, ValueError):
         return MISSING
     finally:
-        for watch, is_paused in was_paused:
-            watch.is_paused = is_paused
+        _stamping.is_under_way = False
 
 
 @cache
@@ -192,6 +197,11 @@ def environment_now() -> dict[str, str]:
     """A copy of the environment, which is kept until that changes. Making one takes longer than a small step does."""
     begin_listening()
     return dict(os.environ)
+
+
+def is_input_piped() -> bool:
+    """Whether the standard input comes from a pipe or a file, and not from a terminal or the null device."""
+    return sys.stdin is not None and not stat.S_ISCHR(os.fstat(0).st_mode)
 
 
 def file_of_connection(connection: object) -> str:
@@ -228,7 +238,7 @@ def _is_called_by_user() -> bool:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS:
+    if event not in _EVENTS or getattr(_stamping, "is_under_way", False):
         return
     with suppress(Exception):  # An error here would fail the user's own call.
         if event == "sqlite3.connect":

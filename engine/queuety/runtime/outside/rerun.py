@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import NamedTuple
 
 from queuety import words
-from queuety.recording import Timeline
-from queuety.records import Effect
+from queuety.recording import Recording, Timeline
+from queuety.records import Details, Effect, FrameRecord
 from queuety.runtime.code.module import fingerprint
 from queuety.runtime.outside.effects import stamp_of
 
-ARGUMENTS = "the arguments"  # Frame 0 lists them as a file that it read.
+_ARGUMENTS = "the arguments"  # Frame 0 lists them as a file that it read.
 QUICK_SECONDS = 0.5  # Nobody is asked about repeating less work than this.
 
 
@@ -86,31 +86,49 @@ class Rerun:
         )
 
 
-def stamp_of_arguments(arguments: Sequence[str]) -> str:
+def first_details(arguments: Sequence[str], payload_files: Mapping[str, str]) -> Details:
+    """What frame 0 records of a run's inputs: its arguments, and the files that its payload was read from."""
+    return Details(files_read={_ARGUMENTS: _stamp_of_arguments(arguments), **payload_files})
+
+
+def had_other_arguments(first: FrameRecord, arguments: Sequence[str]) -> bool:
+    """Whether a run began with arguments other than these. The library and earlier versions record none."""
+    return (first.details.files_read or {}).get(_ARGUMENTS) not in (None, _stamp_of_arguments(arguments))
+
+
+def _stamp_of_arguments(arguments: Sequence[str]) -> str:
     return fingerprint(os.fsencode("\0".join(arguments))) if arguments else ""
 
 
 def changed_inputs(timeline: Timeline) -> dict[int, str]:
-    """The first indexed frame to read each file that has changed since, with the reason in words.
+    """The first indexed step to read each file that has changed since, with the reason in words."""
+    changed = changed_files(timeline.first_reads, timeline.recording)
+    return {timeline.first_reads[read]: f"{name} changed" for read, name in reversed(changed.items())}
+
+
+def changed_payload_files(first: FrameRecord, recording: Recording) -> list[str]:
+    """The names of the files that a run's payload was read from, and that have changed since."""
+    reads = (read for read in (first.details.files_read or {}).items() if read[0] != _ARGUMENTS)
+    return list(changed_files(reads, recording).values())
+
+
+def changed_files(reads: Iterable[tuple[str, str]], recording: Recording) -> dict[tuple[str, str], str]:
+    """Of these paths, each with a stamp, those that have another now. Each is given with its name.
 
     What the run itself has left in a file is no change to its input.
     """
     stamp_now = cache(stamp_of)
-    reads = timeline.first_reads.items()
-    changed = [(path, number) for (path, stamp), number in reads if path != ARGUMENTS and stamp_now(path) != stamp]
+    changed = [(path, stamp) for path, stamp in reads if stamp_now(path) != stamp]
     if not changed:
         return {}
-    recording = timeline.recording
     everywhere = (recording.record(*place) for place in recording.recorded_order())
     left = {(effect.what, effect.stamp) for record in everywhere for effect in record.details.effects}
-    stamps = {(path, number): stamp for (path, stamp), number in reads}
 
-    def is_as_it_was(path: str, number: int) -> bool:
-        """Whether it is a folder that has gained only the run's own files."""
-        return path.endswith(os.sep) and stamp_of(path, without={file for file, _ in left}) == stamps[path, number]
+    def has_gained_only_own_files(path: str, stamp: str) -> bool:
+        return path.endswith(os.sep) and stamp_of(path, without={file for file, _ in left}) == stamp
 
     return {
-        number: f"{os.path.basename(path.rstrip(os.sep))} changed"
-        for path, number in reversed(changed)
-        if (path, stamp_now(path)) not in left and not is_as_it_was(path, number)
+        (path, stamp): os.path.basename(path.rstrip(os.sep))
+        for path, stamp in changed
+        if (path, stamp_now(path)) not in left and not has_gained_only_own_files(path, stamp)
     }

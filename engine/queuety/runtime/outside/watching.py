@@ -21,9 +21,9 @@ from time import perf_counter, thread_time
 from typing import Any, cast
 
 from queuety.recording import Blobs, Head, Recording
-from queuety.records import Details, FrameRecord, LateChange
+from queuety.records import Details, FrameRecord, Handle, LateChange
 from queuety.runtime.outside.dependencies import Dependencies
-from queuety.runtime.outside.effects import Watch
+from queuety.runtime.outside.effects import Watch, is_input_piped
 from queuety.runtime.outside.followed_slots import FollowedSlots
 from queuety.runtime.outside.hidden_state import LibrarySettings, Slot, is_users, words_of
 from queuety.runtime.outside.live_values import LiveValues, handles_in, members_of
@@ -37,6 +37,8 @@ _COSTLY_SECONDS = 0.0002
 _MOST_PARTNERS = 30  # If every step's closure holds one list, each look at it would cost as much as all the steps.
 _UNNAMED_SECONDS = 0.002  # A slot that takes longer to look at is looked at only after a step that names it.
 _FREE_SECONDS = 0.25  # Looking may take this long before it is held to a tenth of the run's time.
+
+STANDARD_INPUT = "the standard input"  # The name of its handle, if text is piped in.
 
 Place = tuple[int, int]  # A frame's branch and number.
 
@@ -67,6 +69,7 @@ class StepWatcher:
         self._live = LiveValues(cast(Blobs, self._scratch), self._slots.modules.values, lambda _: self._in_view)
         self._settings = LibrarySettings()
         self._settings.changes()
+        self._is_piped = is_input_piped()
         self._imported_by_steps: set[str] = set()
         self._by_step: dict[object, Dependencies] = {}
         self._first = Recorded()  # Its values are in the scratch recording.
@@ -139,6 +142,8 @@ class StepWatcher:
         watch.add_texts(findings.texts)
         for effect in findings.effects:
             watch.add_effect(effect.kind, effect.what, effect.how)
+        if self._is_piped and found.reads_standard_input:
+            findings.handles[STANDARD_INPUT] = Handle("iterator", is_new=False)
         changed = self._record(findings, heads[0])
         if is_whole:
             on_time = (named | self._live.partners(named)) - self._put_off

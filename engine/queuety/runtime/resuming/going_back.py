@@ -14,8 +14,9 @@ from queuety.recording import Head, Recording, Timeline
 from queuety.records import ChildBegan, FrameRecord, LateChange, PartEnded
 from queuety.runtime.code.index import changes_by_step
 from queuety.runtime.code.module import shown_name
+from queuety.runtime.outside.effects import is_input_piped
 from queuety.runtime.outside.rerun import Repeated, Rerun, changed_inputs
-from queuety.runtime.outside.watching import Place
+from queuety.runtime.outside.watching import STANDARD_INPUT, Place
 from queuety.runtime.resuming.matching import Matches
 from queuety.runtime.resuming.resume_point import next_index
 from queuety.runtime.steps.definition import Definition
@@ -170,6 +171,8 @@ def _first_lost(head: Head, at: int | None, uses: Mapping[str, Sequence[Place]])
                 lost.setdefault(name, (number, _LOST[handle.kind].format(_shown(name))))
             else:
                 lost.pop(name, None)
+    if not is_input_piped():  # What was read from it is all there is.
+        lost.pop(STANDARD_INPUT, None)
     return min(lost.values(), default=None)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -92,6 +92,8 @@ class Definition:
         self.steps = steps
         self.settings = settings
         self.is_identified = False
+        # Under a command, the data files that the top level read for each step, with their stamps.
+        self.top_level_files: dict[StepPath, dict[str, str]] = {}
         self.indexes = {step.name: index for index, step in enumerate(steps)}
         # The indexes that each loop covers, by the name of its last step.
         self.loops: dict[str, range] = {}
@@ -133,6 +135,13 @@ class Definition:
             if isinstance(step, RunsWorkflow):
                 step.definition.identify(identifier)
         self.spec = self._describe(identifier)
+
+    def take_top_level_files(self, files: Mapping[StepPath, dict[str, str]]) -> None:
+        self.top_level_files = dict(files)
+        for step in self.steps:
+            if isinstance(step, RunsWorkflow):
+                inner = {path[1:]: stamps for path, stamps in files.items() if path[:1] == (step.name,)}
+                step.definition.take_top_level_files(inner)
 
     @cached_property
     def spec(self) -> WorkflowSpec:

@@ -1,0 +1,82 @@
+"""The data files that a workflow's top level reads, and which steps use what it made from them.
+
+A file belongs to the statements that were running when it was opened. A library that reads in C or Rust opens nothing
+that Python hears of, so a statement that leads to a call such as `read_parquet` also has the files that it names.
+"""
+
+from __future__ import annotations
+
+import ast
+import os
+import re
+import sys
+import traceback
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+from queuety.records import StepPath, Use
+from queuety.runtime.code.index import CodeIndex
+from queuety.runtime.code.module import ARGUMENT, DefinitionNode, Module, arguments, digest_of, dotted
+from queuety.runtime.failures import is_users_file
+from queuety.runtime.outside.effects import MISSING, Watch
+
+PAYLOAD: StepPath = ()  # It stands among the steps for what the script gives to `dispatch()`.
+
+_READER = re.compile(r"(read|scan)_\w+|sql|query|ParquetFile")
+
+
+class TopLevelFiles(Watch):
+    """Begin it before the workflow's file runs, and pause it while steps do."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._opened_on: dict[str, dict[int, set[str]]] = {}  # By the user's file of code, and then by its line.
+
+    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+        super().hear(event, arguments)
+        if event in ("open", "os.listdir", "os.scandir") and (path := self._data_path(arguments[0])):
+            for frame, line in traceback.walk_stack(sys._getframe()):
+                if is_users_file(file := frame.f_code.co_filename):
+                    lines = self._opened_on.setdefault(os.path.abspath(file), {})
+                    lines.setdefault(line, set()).add(path if event == "open" else path + os.sep)
+
+    def by_step(self, index: CodeIndex, uses: Sequence[Use]) -> dict[StepPath, dict[str, str]]:
+        """Each step's files, with their stamps as the top level found them. One that it also wrote is no input."""
+        found: dict[StepPath, dict[str, str]] = {}
+        by_digest = cache(lambda module: {digest_of([node]): node for call in module.calls for node in arguments(call)})
+        for use in uses:
+            if use.steps and (module := index.module(use.file)):
+                nodes = [by_digest(module)[use.digest]] if use.name == ARGUMENT else module.pieces.get(use.name, [])
+                files = self._files_of(index, module, nodes)
+                for step in use.steps if files else ():
+                    found.setdefault(tuple(step), {}).update(files)
+        if module := index.module(index.workflow_file):
+            payloads = [node for call in module.dispatches for node in arguments(call)]
+            found[PAYLOAD] = self._files_of(index, module, payloads)
+            for file, name, _ in index.reach(module, payloads, set()):
+                if owner := index.module(file):
+                    found[PAYLOAD] |= self._files_of(index, owner, owner.pieces.get(name, []))
+        return found
+
+    def _files_of(self, index: CodeIndex, module: Module, nodes: Sequence[ast.AST]) -> dict[str, str]:
+        """The files that were read as these statements ran. Making a function reads none."""
+        statements = [node for node in nodes if not isinstance(node, DefinitionNode | ast.Lambda)]
+        calls = [node for each in statements for node in ast.walk(each) if isinstance(node, ast.Call)]
+        if not calls:
+            return {}
+        opened = self._opened_on.get(module.file, {})
+        lines = {line for call in calls for line in range(call.lineno, (call.end_lineno or call.lineno) + 1)}
+        stamps = {path: self._read.get(path, MISSING) for line in lines & opened.keys() for path in opened[line]}
+        reached = ((index.module(file), name) for file, name, _ in index.reach(module, statements, set()))
+        code = [*statements, *(node for owner, name in reached if owner for node in owner.pieces.get(name, ()))]
+        parts = [node for each in code for node in ast.walk(each)]
+        if any(isinstance(node, ast.Call) and _is_reader(node) for node in parts):
+            texts = (node.value for node in parts if isinstance(node, ast.Constant))
+            stamps = {path: self._named.get(path, MISSING) for path in self.add_texts(texts)} | stamps
+        return {path: stamp for path, stamp in stamps.items() if stamp != MISSING and path not in self._written}
+
+
+def _is_reader(call: ast.Call) -> bool:
+    name = call.func.attr if isinstance(call.func, ast.Attribute) else "".join(dotted(call.func))
+    return bool(_READER.fullmatch(name))
