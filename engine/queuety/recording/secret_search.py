@@ -23,7 +23,6 @@ from queuety.secrets import (
     Secrets,
     ViewMasker,
     ViewSearch,
-    environment_secrets,
     may_name_secret,
     printed_secrets,
     secrecy_of,
@@ -56,7 +55,6 @@ class SecretSearch:
         self._suspect_chunks: dict[str, bool] = {}
         self._long_columns: set[str] = set()  # The chunks of those that have been read.
         self._noted: set[str] = set()  # The secrets that the recording's notes list.
-        self._compared_chunks: set[str] = set()  # The environment's secrets have been looked for in these.
 
     def catch_up(self) -> None:
         """Find the secrets in all that has been recorded since the last call."""
@@ -137,15 +135,11 @@ class SecretSearch:
         return last.next is None and (last.kind != STATEMENT or branch > self._lowest_branch + _LATEST_SUB_RUNS)
 
     def _search_and_note(self, written: Iterable[tuple[str, Value]]) -> None:
-        """The note also lists the environment's secrets that the values hold, since a reader has another one."""
-        environment = environment_secrets()
         to_note: set[str] = set()
         blobs = []
         with self._mutex:
             for key, value in written:
                 is_new = value.blob not in self._searched_blobs
-                if environment and is_new:
-                    to_note.update(*map(environment.spelled_in, self._stored_bytes(value)))
                 found = self._search(key, value)
                 self.secrets.add(found)
                 if value.blob and is_new:
@@ -155,17 +149,6 @@ class SecretSearch:
             self._noted |= to_note
         if (blobs or to_note) and self._recording.writable:
             self._recording.add_event(0, 0, SecretsStored(sorted(to_note), blobs))
-
-    def _stored_bytes(self, value: Value) -> Iterator[bytes]:
-        blobs = self._recording.values
-        for _, parts in self._new_parts(value, self._searched_blobs.__contains__):
-            for part in parts:
-                yield part.text
-                digests = (
-                    set() if part.form is Form.JSON else blobs.chunk_sizes(part.text).keys() - self._compared_chunks
-                )
-                self._compared_chunks |= digests
-                yield from map(blobs.chunk, digests)
 
     def _search(self, key: str, value: Value) -> set[str]:
         """Return the secrets in a value that has not been searched. A secret key's value is searched under that key."""

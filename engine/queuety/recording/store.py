@@ -30,6 +30,7 @@ from queuety.recording.codec import (
     encode_spec,
 )
 from queuety.recording.database import Database
+from queuety.recording.environment import EnvironmentWatch
 from queuety.recording.lineages import Lineages, Stretch
 from queuety.recording.lock import Lock
 from queuety.recording.origin import SHARED_COPY, WITHOUT_HISTORY, Origin
@@ -42,6 +43,7 @@ from queuety.records import (
     NoHistory,
     PartEnded,
     Pruning,
+    SecretsStored,
     Shared,
     SignalSent,
     WorkflowSpec,
@@ -67,6 +69,7 @@ class Recording:
         self.before_writing: Callable[[dict[str, Value]], None] | None = None
         # A command sets this too, to put its process's memory in each step's frame. It gives 0 to leave that out.
         self.measure_memory: Callable[[], int] | None = None
+        self._environment = EnvironmentWatch(self._database, self.values)
         self._specs: dict[int, WorkflowSpec] = {}
         self._prunings: dict[int, Pruning] = {}
         self._sequence: int | None = None
@@ -191,8 +194,7 @@ class Recording:
 
     def append(self, record: FrameRecord) -> None:
         """Commit a frame, together with the values stored since the last commit."""
-        if self.before_writing:
-            self.before_writing(record.written)
+        self._note_secrets(record.written)
         sequence = 0
         if record.branch >= 0:
             if self._sequence is None:
@@ -203,6 +205,12 @@ class Recording:
         # Python's sqlite3 looks for an adapter for bytes, and not for a bytearray.
         row = (record.branch * _BRANCH + record.number, sequence, bytearray(body), crc32(body) + sequence)
         self._database.write("INSERT INTO frames VALUES (?, ?, ?, ?)", row)
+
+    def _note_secrets(self, written: dict[str, Value]) -> None:
+        if self.origin is not SHARED_COPY and (secrets := self._environment.new_secrets_in(written)):
+            self.add_event(0, 0, SecretsStored(secrets))
+        if self.before_writing:
+            self.before_writing(written)
 
     def catch_up(self) -> None:
         """Call this before appending, if another process may have appended since we last did."""
@@ -322,8 +330,10 @@ class Recording:
 
     def add_event(self, branch: int, number: int, event: Event) -> None:
         """Commit an event that happened while that frame was still to come."""
-        if self.before_writing and isinstance(event, PartEnded):
-            self.before_writing(event.written)
+        if isinstance(event, PartEnded):
+            self._note_secrets(event.written)
+        elif isinstance(event, SignalSent):
+            self._note_secrets({event.name: event.value})
         body = encode_event(event)
         row = (branch * _BRANCH + number, EVENT_KINDS[type(event)], body, crc32(body))
         self._database.write("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?)", row)

@@ -140,9 +140,11 @@ class Secrets:
                 yield start
                 start = text.find(opening, start + 1)
 
-    def spelled_in(self, data: bytes) -> set[str]:
+    def spelled_in(self, data: bytes, *, may_be_wide: bool = True) -> set[str]:
         """Return the secrets, or their parts, that these bytes hold as whole words or that look random."""
-        text = _as_text(data)
+        text = _as_text(data) if may_be_wide else data.decode("latin-1")
+        if not any(spelling in text for spelling in tuple(self._spellings)):
+            return set()  # That test is many times quicker than what follows.
         return {self._spellings.get(text[start:stop], "") for start, stop in self.find(text, labelled=False)} - {""}
 
     def may_be_in(self, data: bytes) -> bool:

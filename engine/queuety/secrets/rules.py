@@ -232,11 +232,11 @@ _IDIOMS = (
     rf"{_FORMAT.pattern}|#[\dA-F]{{6}}",  # A format, or a colour.
     r"(?:[a-z]{3}|[A-Z]{3})\([\w.,:!+*/-]{0,80}\)",  # A call.
     rf"\w{{0,3}}[(\[]{_QUOTE}\w+{_QUOTE}[)\]]",  # A look-up by name.
-    rf"{_QUOTE}[:,](?:{_QUOTE}|[\d\[{{])|://|</\w+>|[;&][A-Za-z]{{3,}}[=;]",  # Parts of JSON, a URL or XML.
+    rf"{_QUOTE}[:,](?:{_QUOTE}|[\d\[{{])|://|</\w+>|[;&][A-Za-z]{{3,}}[=;]|/?\?[a-z]+=",  # Parts of JSON, a URL or XML.
 )
 _IDIOM = re.compile("|".join(_IDIOMS))
 # A jumble is taken to reach from one of these to the other, since its first and last characters may look ordinary.
-_BEFORE_A_VALUE = re.compile(rf"(?:^|(?<=[(\[{{=:,])){_QUOTE}|[A-Za-z][a-z]{{2}}[=:>(]|[A-Z]{{3}}=|\\n")
+_BEFORE_A_VALUE = re.compile(rf"(?:^|(?<=[(\[{{=:,])){_QUOTE}|[A-Za-z][a-z]{{2}}[=:>(]|[A-Z]{{3}}=|[?&][a-z]+=|\\n")
 _AFTER_A_VALUE = re.compile(rf"{_QUOTE}(?:[,:;.)\]}}]|$)|[.,;:)]?$|</|[;&]\w{{3,}}=|\\n")
 
 

@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 from queuety import words
 from queuety.errors import QueuetyError
 from queuety.recording import Recording, SecretSearch
+from queuety.recording.origin import SHARED_COPY
 from queuety.records import (
     Details,
     Effect,
@@ -142,6 +143,7 @@ class _Copier:
         allow: Collection[str],
     ) -> None:
         self.target = Recording()
+        self.target.origin = SHARED_COPY
         self.tally = Tally()
         self._contents = contents
         self._source = contents.recording

@@ -83,7 +83,7 @@ def test_a_labelled_password_does_not_end_at_its_first_bracket(alphabet, length,
     assert count_leaks(alphabet, length, labels, lambda text: Secrets().mask(text, labelled=True)) <= most_leaks
 
 
-@pytest.mark.parametrize("text", ["Use {} today", "It is {}.", "open(name='db',thing='{}')", '{{"a":"{}","b":1}}'])
+@pytest.mark.parametrize("text", ["/?k={}", "It is {}.", "open(name='db',thing='{}')", '{{"a":"{}","b":1}}'])
 def test_the_text_around_a_password_is_kept(text):
     password = "k]Q7{vX(2z<Wp)9R[m"
     assert masked_by_form(text.format(password)) == text.format("█" * len(password))

@@ -3,15 +3,16 @@
 import logging
 import sys
 
+import numpy
 import pandas
 import pytest
 
 import queuety
-from queuety.recording import SecretSearch
 from queuety.records import SecretsStored
 from queuety.runtime.output.capture import MAX_PRINTED_BYTES
-from queuety.secrets import MASK, Secrets
-from tests.engine.support import chain, everything, failure
+from queuety.secrets import MASK
+from queuety.sharing import write_copy
+from tests.engine.support import chain, everything, failure, python, writes
 
 KEY = "sk-live-4f9a8b7c6d5e"
 
@@ -72,7 +73,6 @@ def test_no_part_is_left_where_long_output_is_cut():
 
 
 def listed_in(run):
-    SecretSearch(run.recording, Secrets()).note_from_now_on()
     run.resume()
     return [secret for event in run.recording.events(0, SecretsStored, 0, 0) for secret in event.secrets]
 
@@ -83,6 +83,7 @@ def listed_in(run):
         lambda text: text,
         lambda text: {"long": "." * 5000 + text},
         queuety.append,
+        lambda text: numpy.array([text * 20]),
         lambda text: pandas.DataFrame({"command": [text]}),
     ],
 )
@@ -98,3 +99,22 @@ def test_only_what_the_values_hold_anyway_is_listed(monkeypatch):
     monkeypatch.setenv("SHOP_AUTHORIZATION", "Bearer 0a1b2c3d4e5f")
     run = chain("a").start({"text": "wrench, 0a1b2c3d4e5f"})
     assert listed_in(run) == ["0a1b2c3d4e5f"]
+
+
+def test_one_that_comes_late_in_a_growing_list_or_in_a_signal_is_listed(monkeypatch):
+    monkeypatch.setenv("DB_PASSWORD", "kestrel")
+    lines = ["." * 30_000, "then kestrel"]
+    run = chain(writes(lines=lines[:1]), writes(lines=lines)).wait_for_signal("go").dispatch()
+    assert listed_in(run.signal("go", {"said": KEY})) == ["kestrel", KEY]
+
+
+def test_a_copy_made_in_another_environment_lacks_one_that_a_plain_dispatch_recorded(tmp_path):
+    code = """
+    import os, queuety
+    os.environ["DB_PASSWORD"] = "sparrowhawk"
+    queuety.workflow("w").then(lambda state: {"login": "ada " + os.environ["DB_PASSWORD"]}).dispatch(record=PATH)
+    """
+    done = python(code.replace("PATH", repr(str(tmp_path / "run.queuety"))))
+    assert done.returncode == 0, done.stderr
+    write_copy(queuety.load(tmp_path / "run.queuety").recording, tmp_path / "copy.queuety")
+    assert queuety.load(tmp_path / "copy.queuety").data == {"login": "ada [masked 1]"}
