@@ -96,9 +96,9 @@ class ColumnCells(Cells):
     """A table's column. Reading it needs pyarrow."""
 
     def __init__(self, column: Column) -> None:
-        super().__init__(column.rows, self._read, column.dtype)
+        # A method in place of this function would make a cycle, and the cells would wait for the collector.
+        super().__init__(column.rows, partial(_read_cell, column, Cache(_BLOCKS_KEPT)), column.dtype)
         self.column = column
-        self._blocks: Cache[int, list[Any]] = Cache(_BLOCKS_KEPT)
         true = column.unmasked()
         self._unmasked = None if true is column else ColumnCells(true)
 
@@ -150,10 +150,11 @@ class ColumnCells(Cells):
             return None
         return Cells(self.rows, objects.__getitem__)
 
-    def _read(self, row: int) -> Any:
-        block, offset = divmod(row, _BLOCK)
-        cells = self._blocks.get_or_make(block, lambda: cell_values(self.column.arrow().slice(block * _BLOCK, _BLOCK)))
-        return cells[offset]
+
+def _read_cell(column: Column, blocks: Cache[int, list[Any]], row: int) -> Any:
+    block, offset = divmod(row, _BLOCK)
+    cells = blocks.get_or_make(block, lambda: cell_values(column.arrow().slice(block * _BLOCK, _BLOCK)))
+    return cells[offset]
 
 
 @dataclass

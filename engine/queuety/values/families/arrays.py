@@ -204,6 +204,7 @@ def array_view(node: Node, unpacking: Unpacking) -> Array:
     count = math.prod(shape)
     if min(shape, default=0) < 0 or count > MAX_BINARY_BYTES:
         raise ValueError(f"No array has the shape {shape}.")
+    unpacking = unpacking.apart()  # The walk holds the view. If the view held the walk, no element would be freed.
     cell: Callable[[int], Any] | None = None
     if "chunk" not in node:
         cells = _read_once(lambda: unpack_cells(node, unpacking), count)

@@ -35,6 +35,8 @@ def table_view(node: Node, unpacking: Unpacking, to_arrow: Callable[[Node, Unpac
     if rows < 0 or (node["columns"] and rows > 8 * MAX_BINARY_BYTES):  # A cell takes at least a bit.
         raise ValueError(f"No table has {rows} rows.")
 
+    unpacking = unpacking.apart()  # The walk holds the view. If the view held the walk, no cell would be freed.
+
     def column(stored: Node, name: str = "") -> Column:
         read = cache(partial(_checked, partial(to_arrow, stored["cells"], unpacking), rows))
         read_text = partial(_text_without_arrow, stored["cells"], unpacking)
