@@ -30,8 +30,8 @@ _TABLES_KEPT = 200
 
 
 def is_quick_to_draw(value: Value) -> bool:
-    """Whether a list's rows and columns can be found while a key waits."""
-    return value.size <= (1_000_000 if value.form is Form.JSON else 50_000)
+    """Whether the tables in a list, a dict or an object can be found while a key waits."""
+    return value.text_size <= (1_000_000 if value.form is Form.JSON else 50_000)
 
 
 class StackLevel:

@@ -2,22 +2,28 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from queuety import words
-from queuety.comparing import CLASS, grid_of
+from queuety.comparing import CLASS, grid_of, is_record
 from queuety.errors import QueuetyError
 from queuety.recording import Blobs, Timeline
-from queuety.records import FrameRecord, PartEnded
-from queuety.values import Form, Name, Query, Table, Value
+from queuety.records import STATEMENT, FrameRecord, PartEnded
+from queuety.values import Form, Name, Path, Query, Table, Value, fingerprint, format_path, members
 
 _TABLE_SUMMARIES = ("DataFrame ", "Series ", "Table ")
-_QUICK_BYTES = 200_000  # A list that is not plain JSON must be decoded whole, and one of this size takes about 10 ms.
-_MOST_KEYS_READ = 50
+# A stored text with no such list holds no table, since a DataFrame's columns are stored as one too.
+_LIST_OF_RECORDS = re.compile(rb"[:,\[]\[[{\]]")
+_QUICK_BYTES = 200_000  # A value that is not plain JSON must be decoded whole, and one of this size takes about 10 ms.
+_MOST_READ = 50  # Of the keys that a step read, and of the tables in them.
+_DEEPEST = 3  # As in `self.data.tables["orders"]`.
+_MOST_MEMBERS = 1000  # A dict or a list with more is data itself, and no collection of tables.
 _FEW_ROWS = 1000
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -25,13 +31,42 @@ MayRead = Callable[[Value], bool]
 
 
 class RecordedTable(NamedTuple):
-    """A DataFrame, a Series or a list of records. `name` is its key, or the text of the call that gave it."""
+    """A DataFrame, a Series or a list of records, which is the `value` or lies at `path` inside it.
 
-    name: str
+    `key` is the value's key, or the text of the call that gave it. Equal tables have the same `content`.
+    """
+
+    key: str
+    path: Path
     value: Value
+    content: int
     rows: int
     columns: Sequence[Name]
+    is_list: bool = False
     is_series: bool = False
+
+    @property
+    def name(self) -> str:
+        return format_path((self.key, *self.path)) if self.path else self.key
+
+    def view_in(self, view: Any) -> Any:
+        """Return the table's view, given that of its value. Where masking has hidden the way, this is what hides it."""
+        for name in self.path:
+            inside: Any = members(view)
+            try:
+                view = inside[name]
+            except (LookupError, TypeError):
+                break
+        return view
+
+    def position_in(self, code: str) -> int:
+        """Where some code first has the name of the key, field or entry that holds the table, or else its length."""
+        name = self.path[-1] if self.path else self.key
+        found = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", code) if isinstance(name, str) else None
+        return found.start() if found else len(code)
+
+    def is_named_in(self, code: str) -> bool:
+        return self.position_in(code) < len(code)
 
 
 class Derivation(NamedTuple):
@@ -65,31 +100,74 @@ class Derivation(NamedTuple):
 
 
 def _is_quick_to_read(value: Value) -> bool:
-    return value.form is Form.JSON or value.size <= _QUICK_BYTES
+    return value.form is Form.JSON or value.text_size <= _QUICK_BYTES
 
 
 def tables_made(timeline: Timeline, record: FrameRecord, may_read: MayRead = _is_quick_to_read) -> list[Derivation]:
-    """Return each table that a step added or changed. A list counts only if it `may_read` that."""
+    """Return each table that a step added or changed. A list or a nested table counts if it `may_read` the value."""
     if not record.is_step:
         return []
-    values = timeline.recording.values
     written = ((key, record.written[key]) for key in (*record.added, *record.changed) if key in record.written)
-    made = _tables(values, written, may_read)
+    made = _tables(timeline.recording.values, written, may_read)
     if not made:
         return []
-    before = timeline.at(record.number - 1)
-    keys = before.keys() if record.reads.iterated else record.reads.found
-    held = ((key, live_key.value) for key in keys[:_MOST_KEYS_READ] if (live_key := before.live_key(key)))
-    read = [table for table in _tables(values, held, may_read) if table.columns]
-    derivations = [_derivation(table, read) for table in made]
-    return [each for each in derivations if each.new.columns or each.old]
+    read = _tables_read(timeline, record, may_read)
+    code = code_of(timeline, record)
+    known = {table.content for table in read}
+    earlier = {(table.key, table.path): table for table in read}
+    sources = sorted(read, key=lambda table: table.position_in(code))[:_MOST_READ]
+    derivations = []
+    for new in made:
+        if new.path and new.content in known:  # It was there already, or has only been put there.
+            continue
+        own = earlier.get((new.key, new.path))
+        old = own or _source_of(new, sources, code)
+        derivation = Derivation(new, old, [table for table in sources if table is not old])
+        if own or _is_worth_telling(derivation, code):
+            derivations.append(derivation)
+    return derivations
 
 
 def link_made(values: Blobs, link: PartEnded, may_read: MayRead = _is_quick_to_read) -> Derivation | None:
     """Return the table that one call in a script's statement gave. It came from the first that went in."""
     made = _tables(values, [(link.label, value) for value in link.written.values()], may_read)
-    inputs = _tables(values, link.inputs.items(), may_read)
-    return Derivation(made[0], inputs[0] if inputs else None, inputs[1:]) if made else None
+    inputs = [table for table in _tables(values, link.inputs.items(), may_read) if not table.path]
+    return _from_first(made[0], inputs) if made and not made[0].path else None
+
+
+def links_made(timeline: Timeline, record: FrameRecord, may_read: MayRead) -> list[Derivation]:
+    """Return the tables of all the calls in a statement.
+
+    A link's recorded inputs are whole variables and other links. One such as `self.df` is found here, in the code.
+    """
+    parts = timeline.parts(record) if record.kind == STATEMENT else []
+    links = [made for part in parts if (made := link_made(timeline.recording.values, part, may_read))]
+    if not links:
+        return []
+    code = code_of(timeline, record)
+    nested = [table for table in _tables_read(timeline, record, may_read) if table.path and table.is_named_in(code)]
+    completed = []
+    for new, old, others in links:
+        method = re.escape(new.key.partition("(")[0])
+        call = rf"\s*\.{method}\("
+        receivers = [table for table in nested if re.search(_spelling(table) + call, code)][:1]
+        if receivers:  # The next call of this method is further along the chain.
+            code = re.sub(_spelling(receivers[0]) + call, "", code, count=1)
+        arguments = [table for table in nested if re.search(rf"{_spelling(table)}[,)]", new.key)]
+        completed.append(_from_first(new, [*receivers, *filter(None, [old]), *others, *arguments]))
+    return completed
+
+
+def code_of(timeline: Timeline, record: FrameRecord) -> str:
+    """Return the source of a frame's step."""
+    assert record.index is not None
+    spec = timeline.recording.spec(record.spec)
+    step = spec.steps[record.index]
+    if record.kind != STATEMENT:
+        return "\n".join(spec.sources[index].text for index in step.sources)
+    source = spec.sources[0]  # The file, or the function that the statement is in.
+    lines = source.text.split("\n")[step.options["line"] - source.line : step.options["end_line"] - source.line + 1]
+    return textwrap.dedent("\n".join(lines))
 
 
 def is_query(values: Blobs, value: Value) -> bool:
@@ -97,57 +175,97 @@ def is_query(values: Blobs, value: Value) -> bool:
     return value.form in (Form.DATA, Form.OBJECTS) and values.summary(value).endswith(Query.LABEL)
 
 
-def _derivation(new: RecordedTable, read: list[RecordedTable]) -> Derivation:
-    """A table comes from its own last value, or else from one that has its columns. A join puts those first."""
+def _from_first(new: RecordedTable, inputs: Sequence[RecordedTable]) -> Derivation:
+    return Derivation(new, inputs[0] if inputs else None, inputs[1:])
+
+
+def _spelling(table: RecordedTable) -> str:
+    """A pattern for the code that reaches a table, by attributes or by subscripts."""
+    names = (re.escape(str(name)) for name in table.path)
+    return rf"\b{re.escape(table.key)}" + "".join(rf"""(?:\.{name}|\[["']{name}["']\])""" for name in names)
+
+
+def _source_of(new: RecordedTable, read: list[RecordedTable], code: str) -> RecordedTable | None:
+    """A table in a new place comes from one with its columns, which a join puts first. A tie goes by order."""
     columns = set(new.columns)
 
-    def likeness(old: RecordedTable) -> tuple[bool, bool, int, bool]:
+    def likeness(old: RecordedTable) -> tuple[bool, bool, int, bool, bool]:
+        is_counterpart = bool(new.path) and old.path == new.path
         shared = len(columns.intersection(old.columns))
-        return old.name == new.name, old.columns[0] in new.columns[:1], shared, old.rows == new.rows
+        is_named = not old.path or old.is_named_in(code)
+        return is_counterpart, old.columns[0] in new.columns[:1], shared, is_named, old.rows == new.rows
 
     old = max(read, key=likeness, default=None)
-    if old and old.name != new.name and columns.isdisjoint(old.columns):
+    if old is None:
+        return None
+    if old.path and any(other.content != old.content and likeness(other) == likeness(old) for other in read):
+        return None  # As in `months[name].dropna()`, which may be any of them.
+    if columns.isdisjoint(old.columns):
         # With no column in common, it is known to be a pivot or a renaming only if nothing else could have made it.
-        is_list = not new.columns or new.value.text.startswith("[")
-        old = old if len(read) == 1 and not is_list else None
-    return Derivation(new, old, [table for table in read if table is not old])
+        return old if len(read) == 1 and new.columns and not new.is_list else None
+    return old
+
+
+def _is_worth_telling(made: Derivation, code: str) -> bool:
+    """Whether a table in a new place is the program's own. Any reply has lists in it, and a fitted model has tables."""
+    new = made.new
+    if not new.path:
+        return bool(new.columns)
+    return (made.is_comparable or not new.is_list) and (len(new.path) == 1 or new.is_named_in(code))
+
+
+def _tables_read(timeline: Timeline, record: FrameRecord, may_read: MayRead) -> list[RecordedTable]:
+    before = timeline.at(record.number - 1)
+    keys = before.keys() if record.reads.iterated else record.reads.found
+    held = ((key, live_key.value) for key in keys[:_MOST_READ] if (live_key := before.live_key(key)))
+    return [table for table in _tables(timeline.recording.values, held, may_read) if table.columns]
 
 
 def _tables(values: Blobs, named: Iterable[tuple[str, Value]], may_read: MayRead) -> list[RecordedTable]:
-    tables = []
-    for name, value in named:
+    tables: list[RecordedTable] = []
+    for key, value in named:
         with suppress(QueuetyError):  # It is damaged, or the run keeps no history. Whatever shows it will say so.
-            if table := _table(values, name, value, may_read):
-                tables.append(table)
+            tables += _tables_in(values, key, value, may_read)
     return tables
 
 
-def _table(values: Blobs, name: str, value: Value, may_read: MayRead) -> RecordedTable | None:
+def _tables_in(values: Blobs, key: str, value: Value, may_read: MayRead) -> Iterable[RecordedTable]:
     """An empty list counts as a table with no columns. One that is only appended to is a log, and no table."""
-    may_be_records = value.text.startswith("[") and may_read(value)
-    if value.form is Form.JSON:
-        return _plain_records(values, name, value) if may_be_records else None
-    may_be_table = not value.blob or value.text.startswith(_TABLE_SUMMARIES)
-    if value.form is Form.APPENDED or not (may_be_table or may_be_records):
-        return None
-    view = values.view(value)
+    is_plain = value.form is Form.JSON
+    if value.form is Form.APPENDED or (is_plain and not value.text.startswith(("[", "{"))):
+        return ()
+    if is_plain and value.text.startswith("["):
+        return _plain_records(values, key, value) if may_read(value) else ()
+    is_table = value.text.startswith(_TABLE_SUMMARIES)
+    if is_table or (may_read(value) and _LIST_OF_RECORDS.search(values.text(value))):
+        return _search_view(key, (), value, values.view(value))
+    return ()
+
+
+def _search_view(key: str, path: Path, value: Value, view: Any) -> Iterator[RecordedTable]:
     if isinstance(view, Table):
-        return RecordedTable(name, value, view.rows, list(view.columns), view.type.endswith("Series"))
-    grid = grid_of(view) if type(view) is list else None
-    if grid is None or not grid.has_records:
-        return None
-    return RecordedTable(name, value, grid.rows, [column for column in grid.columns if column != CLASS])
+        is_series = view.type.endswith("Series")
+        yield RecordedTable(key, path, value, fingerprint(view), view.rows, list(view.columns), is_series=is_series)
+        return
+    if type(view) is list and (not view or is_record(view[0])):
+        grid = grid_of(view)
+        if grid and (grid.has_records or not view):
+            columns = [column for column in grid.columns if column != CLASS] if view else []
+            content = fingerprint(view) if path else hash(value)
+            yield RecordedTable(key, path, value, content, grid.rows, columns, is_list=True)
+        return
+    is_holder = isinstance(view, list | tuple | dict) or is_record(view)
+    inside = members(view) if is_holder and len(path) < _DEEPEST else None
+    if inside and len(inside) <= _MOST_MEMBERS:
+        for name, member in inside.items() if isinstance(inside, Mapping) else enumerate(inside):
+            yield from _search_view(key, (*path, name), value, member)
 
 
-def _plain_records(values: Blobs, name: str, value: Value) -> RecordedTable | None:
+def _plain_records(values: Blobs, key: str, value: Value) -> Iterator[RecordedTable]:
     """Only the first record is decoded, and its fields are taken for the columns."""
     text = values.text(value)
-    if text == b"[]":
-        return RecordedTable(name, value, 0, ())
-    if not text.startswith(b'[{"'):
-        return None
-    try:
-        records = _split_list(text)
-    except msgspec.DecodeError:  # Whatever shows the value will report the damage.
-        return None
-    return RecordedTable(name, value, len(records), list(msgspec.json.decode(records[0], type=dict[str, msgspec.Raw])))
+    if text == b"[]" or text.startswith(b'[{"'):
+        with suppress(msgspec.DecodeError):  # Whatever shows the value will report the damage.
+            records = _split_list(text)
+            columns = list(msgspec.json.decode(records[0], type=dict[str, msgspec.Raw])) if records else []
+            yield RecordedTable(key, (), value, hash(text), len(records), columns, is_list=True)

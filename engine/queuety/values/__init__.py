@@ -24,7 +24,7 @@ from queuety.values.encoding import (
     encode_signal,
     quick_pickle,
 )
-from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts
+from queuety.values.equality import canonical, canonical_in_order, equal, equal_texts, fingerprint
 from queuety.values.families.code import CannotRestore
 from queuety.values.families.objects import minor_fields
 from queuety.values.families.stand_ins import Masked
@@ -87,6 +87,7 @@ __all__ = [
     "equal",
     "equal_texts",
     "find_cells",
+    "fingerprint",
     "format_path",
     "is_figure",
     "is_unnamed_code",

@@ -54,6 +54,14 @@ def canonical_in_order(value: Any) -> bytes:
     return node_text(CanonicalPacker(keeps_key_order=True).pack(value))
 
 
+def fingerprint(view: Any) -> int:
+    """A number that an unchanged view keeps, in this process. For plain JSON it is the hash of its stored text."""
+    try:
+        return hash(plain_text(view, sys.maxsize) or canonical(view))
+    except (Unstorable, RecursionError):
+        return 0
+
+
 def _sum_of_bytes(text: bytes) -> int:
     """Moving keys around does not change this. The low half of an Adler-32 checksum is a quick way to get it."""
     return zlib.adler32(text) & 0xFFFF

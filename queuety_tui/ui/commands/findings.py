@@ -55,7 +55,7 @@ def _subject(screen: Workspace, finding: Finding, evidence: Evidence) -> Subject
     made, table, rows = evidence
 
     def view(table: RecordedTable) -> object:
-        return decoded.view(recording, table.name, table.value)
+        return table.view_in(decoded.view(recording, table.key, table.value))
 
     is_result = table == made.new
     return Subject(
@@ -63,7 +63,7 @@ def _subject(screen: Workspace, finding: Finding, evidence: Evidence) -> Subject
         partial(view, table),
         partial(view, made.old) if is_result and made.old and made.is_comparable else None,
         f"{finding.code}, {'after' if is_result else 'before'} #{finding.frame}",
-        is_slow=decoded.is_slow_to_view(recording, table.name, table.value),
+        is_slow=decoded.is_slow_to_view(recording, table.key, table.value),
         rows=rows or None,
         column=finding.column,
     )

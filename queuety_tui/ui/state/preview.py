@@ -52,7 +52,7 @@ def subject_at(tree: Tree, path: Path) -> Subject:
     read_old = cache(partial(tree.old_value, node)) if node.mark == "~" else None
     source = _other_source(tree, path) if node.mark in ("+", "~") else None
     if source:
-        read_old = cache(partial(tree.decoded.view, tree.snapshot.timeline.recording, source.name, source.value))
+        read_old = cache(partial(_view_of, tree, source))
         when += f", from {source.name}"
     subject = Subject(title, read, read_old, when, tree.decoded.matcher, str(path[0]), tree.is_slow_to_read(node))
     if node.old_stored and not source:
@@ -62,11 +62,16 @@ def subject_at(tree: Tree, path: Path) -> Subject:
 
 
 def _other_source(tree: Tree, path: Path) -> RecordedTable | None:
-    """Return the table under another key that a top-level one was made from, if the two are worth comparing."""
-    for made in tables_made(tree.snapshot.timeline, tree.snapshot.record, is_quick_to_draw) if len(path) == 1 else ():
-        if made.old and made.old.name != made.new.name == path[0] and made.is_comparable:
+    """Return the table in another place that this one was made from, if the two are worth comparing."""
+    for made in tables_made(tree.snapshot.timeline, tree.snapshot.record, is_quick_to_draw):
+        is_here = (made.new.key, *made.new.path) == data_path(path)
+        if is_here and made.old and made.old.name != made.new.name and made.is_comparable:
             return made.old
     return None
+
+
+def _view_of(tree: Tree, table: RecordedTable) -> Any:
+    return table.view_in(tree.decoded.view(tree.snapshot.timeline.recording, table.key, table.value))
 
 
 def draw_preview(subject: Subject, width: int, height: int) -> list[Text]:

@@ -1,7 +1,11 @@
 """Each kind of damage is named at its step, and correct steps that look like it are left alone."""
 
+import gc
+import tracemalloc
 from datetime import UTC, datetime
+from types import SimpleNamespace
 
+import numpy
 import pandas
 import polars
 import pyarrow
@@ -190,6 +194,10 @@ def test_no_rows_and_no_values():
     ]
 
 
+def blanked_by_a_helper(table):
+    return table.assign(note=None, shop=table.shop.where(table.shop != "d").str.upper())
+
+
 CORRECT = [
     lambda s: {"df": s["df"][s["df"].price > 3]},
     lambda s: {"df": s["df"].dropna().sort_values("shop").reset_index(drop=True)},
@@ -207,6 +215,9 @@ CORRECT = [
     lambda s: {"df": pandas.concat([s["df"], pandas.DataFrame({"order_id": [9], "extra": [1]})])},
     lambda s: {"bad_rows": s["df"][s["df"].price < 0]},
     lambda s: {"repeats": s["df"][s["df"].duplicated()]},
+    lambda s: {"df": pandas.DataFrame(columns=s["df"].columns)},
+    lambda s: {"df": s["df"].assign(zip=s["df"].zip.str.extract(r"(\d+)").astype(int))},
+    lambda s: {"df": blanked_by_a_helper(s["df"])},
 ]
 
 
@@ -248,3 +259,92 @@ def test_a_join_with_a_table_that_the_step_makes_itself():
     assert gist(found(joining(TWICE), df=many)) == [("rows-multiplied", "shop", '"b"')]
     assert gist(found(joining(SHORT), df=many)) == [("rows-unmatched", "shop", '"d"')]
     assert found(joining(SHOPS), df=many) == found(joining(ORDERS), df=many) == []
+
+
+def test_the_same_damage_to_many_columns_is_one_finding():
+    months = pandas.period_range("2026-01", periods=4, freq="M")
+    [finding] = found(lambda s: {"df": s["df"].astype(int)}, df=pandas.DataFrame(1.5, range(3), months))
+    assert finding.column == "Period(2026-01)"
+    assert finding.message.endswith("The same happened to Period(2026-02), Period(2026-03) and Period(2026-04).")
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("holder", [dict, SimpleNamespace])
+def test_tables_inside_a_dict_or_an_object(library, holder):
+    make, join = LIBRARIES[library]
+
+    def step(state):
+        tables = state["data"] if holder is dict else vars(state["data"])
+        tables["orders"] = join(tables["orders"], tables["shops"], "inner")
+
+    run = run_step(step, data=holder(orders=make(ORDERS), shops=make(TWICE)))
+    [made] = tables_made(run.timeline, run.timeline[1])
+    assert (made.new.name, made.change) == ("data.orders", "8 → 10 rows  +1 column")
+    [finding] = run.findings
+    assert (finding.key, *gist([finding])) == ("data.orders", ("rows-multiplied", "shop", '"b"'))
+    assert "because data.shops has" in finding.message
+    assert run_step(step, data=holder(orders=make(ORDERS), shops=make(SHOPS))).findings == []
+
+
+def changes(step, **payload):
+    run = run_step(step, **payload)
+    return [(made.new.name, made.old and made.old.name) for made in tables_made(run.timeline, run.timeline[1])]
+
+
+def test_which_of_several_like_tables_a_new_one_came_from():
+    table = pandas.DataFrame(ORDERS)
+    months = {"jan": table[:4], "feb": table[4:]}
+    assert changes(lambda s: {"x": s["months"]["feb"][:2]}, months=months) == [("x", "months.feb")]
+    assert changes(lambda s: {"x": s["months"][s["which"]][:2]}, months=months, which="feb") == [("x", None)]
+    each = changes(lambda s: {"x": {name: rows[:2] for name, rows in s["months"].items()}}, months=months)
+    assert each == [("x.jan", "months.jan"), ("x.feb", "months.feb")]
+    assert changes(lambda s: {"x": s["jan"][s["jan"].price < s["feb"].price.min() - 3]}, **months) == [("x", "jan")]
+
+
+def test_a_table_that_is_only_moved_and_the_lists_of_a_reply_are_not_made():
+    table = pandas.DataFrame(ORDERS)
+    assert changes(lambda s: {"parts": s["parts"][1:]}, parts=[table[:2], table[2:]]) == []
+    assert changes(lambda s: {"reply": {"choices": [{"text": "Hello"}], "calls": []}}) == []
+
+
+def test_a_nested_example_is_masked_under_its_holders_name():
+    def step(state):
+        table = state["data"]["passwords"]
+        table["text"] = pandas.to_numeric(table["text"], errors="coerce")
+
+    table = pandas.DataFrame({"id": [1, 2, 3], "text": ["12", "open sesame", "34"]})
+    [finding] = found(step, data={"passwords": table})
+    assert "sesame" not in str(finding.as_dict())
+
+
+def test_a_late_pass_of_a_loop():
+    def load(state):
+        number = state["number"] + 1
+        return {"number": number, "rows": records({"id": [1, 2], "amount": ["1,300" if number == 70 else "1", "2"]})}
+
+    def parse(state):
+        for row in state["rows"]:
+            row["amount"] = int(row["amount"]) if row["amount"].isdigit() else None
+        return {"_next_step": "load"} if state["number"] < 80 else {}
+
+    [finding] = queuety.workflow("w").then(load).then(parse).dispatch({"number": 0}).findings
+    assert (finding.frame, *gist([finding])) == (140, ("new-nulls", "amount", '"1,300"'))
+
+
+def test_the_search_holds_only_the_tables_of_one_comparison(tmp_path):
+    table = pandas.DataFrame(numpy.random.default_rng(0).random((20_000, 10)))
+    flow = queuety.workflow("w")
+    for number in range(8):
+        flow.then(lambda state, number=number: {f"df{number + 1}": state[f"df{number}"] * 1.01})
+    flow.dispatch({"df0": table}, record=tmp_path / "run.queuety")
+    assert queuety.load(tmp_path / "run.queuety").findings == []  # This imports all that the search needs.
+    run = queuety.load(tmp_path / "run.queuety")
+    gc.disable()
+    tracemalloc.start()
+    try:
+        assert run.findings == []
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert peak < 3 * table.memory_usage().sum()

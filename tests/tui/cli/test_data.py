@@ -74,3 +74,98 @@ def test_a_script_is_checked_by_its_statements_and_the_links_of_its_chains(tmp_p
         ("type-changed", "clean(orders) › table['zip'] ="),
         ("emptied", "north = orders[orders.region ="),
     ]
+
+
+TABLES = """
+import pandas as pd
+
+def load_orders():
+    return pd.DataFrame({"id": range(8), "shop": list("abcabdad"), "zip": ["02134", "10001"] * 4})
+
+def load_shops(keys="abbcd"):
+    return pd.DataFrame({"shop": list(keys), "city": list("vwxyz")[: len(keys)]})
+"""
+
+WRONG = """
+class Sales:
+    def __init__(self):
+        self.df = load_orders()
+        self.shops = load_shops()
+
+    def sizes(self):
+        return self.df.merge(self.shops).groupby("city").size()
+
+    def locate(self):
+        self.df = self.df.merge(self.shops)
+
+def convert():
+    tables["orders"]["zip"] = tables["orders"]["zip"].astype(int)
+
+sales = Sales()
+sales.sizes()
+sales.locate()
+tables = {"orders": load_orders(), "shops": load_shops("abc")}
+tables["orders"] = tables["orders"].merge(tables["shops"])
+convert()
+placed = load_orders().merge(load_shops())
+pd.merge(placed, sales.shops)
+placed.shop.str.upper()
+rows = [{"id": n, "shop": "a", "zip": f"0{n}134"} for n in range(6)]
+for row in rows:
+    row["zip"] = int(row["zip"])
+"""
+
+
+def findings_in(script, tmp_path):
+    (tmp_path / "job.py").write_text(TABLES + script)
+    checked = queuety_command("check", tmp_path / "job.py", "--json")
+    assert checked.returncode == 0
+    return json.loads(checked.stdout)["findings"]
+
+
+def test_damage_in_a_class_in_a_dict_and_around_the_calls_of_functions(tmp_path):
+    found = findings_in(WRONG, tmp_path)
+    assert [(each["code"], each["step"][:30]) for each in found] == [
+        ("rows-multiplied", "sales.sizes() › return self.df"),
+        ("rows-multiplied", "sales.locate() › self.df = sel"),
+        ("rows-unmatched", "tables['orders'] = tables['ord"),
+        ("type-changed", "convert()"),
+        ("rows-multiplied", "placed = load_orders().merge(l"),
+        ("result-discarded", "pd.merge(placed, sales.shops)"),
+        ("result-discarded", "placed.shop.str.upper()"),
+        ("type-changed", "for row in rows › the rest of "),
+    ]
+    assert "to the 8 of self.df, because self.shops has" in found[0]["message"]
+    assert found[5]["message"].endswith("assign it to a variable or a column.")
+    assert found[6]["message"].endswith("write placed.shop = placed.shop.str.upper(…).")
+
+
+RIGHT = """
+orders = load_orders()
+shops = load_shops("abc")
+placed = orders.merge(shops, how="left")
+placed["city"] = placed["city"].fillna("unknown")
+orders["side"] = orders["shop"].map({"a": "left", "b": "right"})
+orders["side"] = orders["side"].fillna("other")
+future = orders[orders.id > 100]
+assert future.empty
+huge = orders[orders.id > 1000]
+if len(huge):
+    print(huge)
+work = orders.to_dict("records")
+while work:
+    job, *work = work
+cart = [{"id": 1}]
+cart = [item for item in cart if item["id"] != 1]
+
+def tidy(table):
+    return table.assign(note=None)
+
+tables = {str(size): orders[:size] for size in range(3, 8)}
+for name in tables:
+    tables[name] = tidy(tables[name])
+"""
+
+
+def test_a_script_that_provides_for_its_nulls_and_its_empty_tables_has_no_finding(tmp_path):
+    assert findings_in(RIGHT, tmp_path) == []

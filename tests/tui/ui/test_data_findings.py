@@ -92,6 +92,26 @@ def test_a_new_key_is_marked_against_the_table_that_it_came_from(drive):
     drive(JOB, scenario, size=(100, 30))
 
 
+NESTED = """
+import pandas
+orders = pandas.DataFrame({"id": range(8), "shop": list("abcabdad")})
+tables = {"orders": orders, "shops": pandas.DataFrame({"shop": list("abbcd"), "city": list("vwxyz")})}
+tables["orders"] = tables["orders"].merge(tables["shops"])
+"""
+
+
+@pytest.mark.long
+def test_a_table_inside_a_dict_shows_its_rows_and_opens_from_its_finding(drive):
+    async def scenario(ui):
+        await ui.press("c")
+        assert "8 → 10 rows" in ui.text("#steps")
+        await ui.press("f", "enter")
+        assert "tables.orders · rows-multiplied, after #4" in ui.header()
+        assert "the finding's · 4 rows" in ui.prose(None)
+
+    drive(NESTED, scenario, size=(140, 30), is_script=True)
+
+
 @pytest.mark.long
 def test_enter_offers_the_first_rows_of_a_query(drive):
     source = (

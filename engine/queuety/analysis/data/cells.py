@@ -7,7 +7,7 @@ cause can be named: a conversion, a mapping or an assignment by labels.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from functools import cached_property
@@ -24,7 +24,10 @@ _ASKS_FOR_NULLS = re.compile(
     r"|extract\w*|split\w*|explode|unstack|pivot\w*|concat|align|fillna|fill_null)\("
     r"|(?<!is )(?<!is not )(?<!-> )\b(None|nan|NaN|NA|NaT)\b"
 )
+_HANDLES_NULLS = re.compile(r"\b(fillna|fill_null|[fb]fill|coalesce|combine_first|(is|not|is_not)_?(na|null))\(")
 _ASKS_FOR_ROUNDING = re.compile(r"\b(round|floor|ceil|trunc)\(|//")
+_PICKS_OUT_DIGITS = re.compile(r"\b(extract|split|slice|strftime)\(|\.str\[")  # Their zeros are only padding.
+_ASSIGNED = re.compile(r"""(\w+)["'\]]* = """)
 _PLACEHOLDER = re.compile(r"(?i)\W*(n/?a|n\.a|nan|nat|null|none|nil|missing|unknown|\\N)?\W*")
 _PADDED_NUMBER = re.compile(r"0\d{2,}")  # With fewer digits it is a month or an hour, and no code.
 _DIGITS = re.compile(r"\d+")
@@ -33,13 +36,17 @@ _EXACT_FLOATS = 2**24  # A narrow float holds every whole number up to this.
 
 
 class CellChanges:
-    """One table before and after a step. `code` is the step's source, and `others` the other tables that it read."""
+    """One table before and after a step.
 
-    def __init__(self, old: Columns, new: Columns, others: Sequence[Columns], code: str) -> None:
+    `others` are the other tables that the step read, `code` is its source, and `program` the source around that.
+    """
+
+    def __init__(self, old: Columns, new: Columns, others: Sequence[Columns], code: str, program: str) -> None:
         self._old = old
         self._new = new
         self._others = others
         self._code = code
+        self._program = program
         self._asks_for_nulls = bool(_ASKS_FOR_NULLS.search(code))
 
     def damage(self, skipped: Sequence[Name]) -> Iterator[Damage]:
@@ -82,12 +89,16 @@ class CellChanges:
 
     # Nulls
 
+    def _shows_making_of(self, name: Name) -> bool:
+        """Whether the code seems to set a column itself. A helper that was not recorded may ask for its nulls."""
+        return ".map(" in self._code or _mentions(self._code, name)
+
     def _nulls_in_place(self, name: Name) -> Damage | None:
         old, new = self._old, self._new
         nulls = new.null_count(name)
         if not nulls or (old.rows == new.rows and nulls <= old.null_count(name)):
             return None
-        is_converted = _is_conversion(old.first(name), new.first(name))
+        is_converted = _is_conversion(old.last(name), new.last(name))
         if (self._asks_for_nulls and not is_converted) or (before := self._old_cells(name)) is None:
             return None
         rows = [row for row in new.null_rows(name) if not _is_blank(before[row])]
@@ -97,6 +108,9 @@ class CellChanges:
             return self._all_null(name, before, rows)
         if misaligned := self._misaligned(name):
             return misaligned
+        targets = _ASSIGNED.findall(self._code) if new.table.is_series else []  # A Series keeps its source's name.
+        if not is_converted and (handles_nulls(self._program, [name, *targets]) or not self._shows_making_of(name)):
+            return None
         # Where the other cells are as they were, or have only moved, these were blanked on purpose.
         is_mapped = not set(new[name]) - {None} <= set(before) and _is_mapping(before, new[name], may_be_unique=True)
         return self._no_result(name, name, before, rows) if is_converted or is_mapped else None
@@ -110,7 +124,7 @@ class CellChanges:
             return None
         if len(rows) == new.rows:
             is_explained = self._asks_for_nulls or any(new.null_count(each) == new.rows for each in old.names)
-            return None if is_explained else self._all_null(name, (), rows)
+            return self._all_null(name, (), rows) if self._shows_making_of(name) and not is_explained else None
         if not self._asks_for_nulls and (misaligned := self._misaligned(name)):
             return misaligned
         if not set(rows).difference(*map(new.null_rows, old.names)):  # They come from nulls that were there.
@@ -126,11 +140,13 @@ class CellChanges:
         new = self._new
         rows = sorted({*sample_of(range(new.rows), 300), *sample_of(null_rows)})
         results = new.take(name, rows)
-        named = [each for each in self._old.names if re.search(rf"\b{re.escape(str(each))}\b", self._code)]
+        named = [each for each in self._old.names if _mentions(self._code, each)]
         for source in named or self._old.names:
             if _spell_the_same(new.take(source, rows), results):
                 return source
         if self._asks_for_nulls or len(null_rows) > new.rows / 2 or len(set(results) - {None}) < 2:
+            return None
+        if handles_nulls(self._program, [name]):
             return None
         for source in named:
             is_likely = _is_function(new.take(source, rows), results)  # The sample spares reading most columns.
@@ -188,7 +204,7 @@ class CellChanges:
         is_retyped = old.grid.columns[name].dtype != new.grid.columns[name].dtype
         if (new.grid.kind == "table" and not is_retyped) or old.table.is_series != new.table.is_series:
             return None
-        for what, is_lost, is_explained in self._possible_losses(old.first(name), new.first(name), is_retyped):
+        for what, is_lost, is_explained in self._possible_losses(old.last(name), new.last(name), is_retyped):
             if (before := self._old_cells(name)) is None:
                 return None
             after = new[name]
@@ -204,7 +220,8 @@ class CellChanges:
     ) -> Iterator[tuple[str, Callable[[Any, Any], bool], Callable[[Any, Any], bool]]]:
         """What such cells can lose, the test of that, and the test that a cell was converted and not computed."""
         if type(before) is str and type(after) in _NUMBERS:
-            yield "leading zeros", _has_lost_zeros, lambda old, new: not _is_whole(old) or _is_near(int(old), new)
+            if not _PICKS_OUT_DIGITS.search(self._code):
+                yield "leading zeros", _has_lost_zeros, lambda old, new: not _is_whole(old) or _is_near(int(old), new)
             yield (
                 "digits",
                 lambda old, new: _is_whole(old) and int(old) != new,
@@ -228,6 +245,16 @@ class CellChanges:
             f"{len(rows):,} of {words.plural(new.rows, 'row')} of {new.name}: {', '.join(examples)}."
         )
         return Damage("type-changed", message, new.table, column, examples, rows)
+
+
+def handles_nulls(program: str, columns: Iterable[Name]) -> bool:
+    """Whether some line fills in the nulls of one of these columns, or looks for them."""
+    lines = "\n".join(line for line in program.split("\n") if _HANDLES_NULLS.search(line))
+    return any(_mentions(lines, name) for name in columns)
+
+
+def _mentions(code: str, column: Name) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(str(column))}(?!\w)", code))
 
 
 def _is_blank(cell: Any) -> bool:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from queuety import words
 from queuety.analysis.lineage import RecordedTable
 from queuety.comparing import grid_of, is_missing, python_rows
-from queuety.recording import Blobs
 from queuety.secrets import Secrets, mask_view, secrecy_of
 from queuety.values import INDEX, Label, Name, Scalar, canonical, cell_values, preview
 
@@ -21,11 +20,11 @@ _LONGEST_EXAMPLE = 80
 class Columns:
     """A recorded table, whose columns are each read once, when they are first needed."""
 
-    def __init__(self, values: Blobs, table: RecordedTable) -> None:
+    def __init__(self, table: RecordedTable, view: Any) -> None:
         self.table = table
         self.name = table.name
         self.rows = table.rows
-        self.view = values.view(table.value)
+        self.view = view
         grid = grid_of(self.view)
         assert grid
         self.grid = grid
@@ -72,11 +71,14 @@ class Columns:
         cells = self.grid.cells(name).arrow
         return self[name].count(None) if cells is None else int(cells.null_count)
 
-    def first(self, name: Name) -> Any:
-        """A column's first cell that is not missing, which tells what kind it holds."""
+    def last(self, name: Name) -> Any:
+        """A column's last cell that is not missing, which tells what kind it holds.
+
+        The first would not do, since a loop's first passes are recorded apart, and have converted those cells already.
+        """
         cells = self.grid.cells(name).arrow
-        present = self[name] if cells is None else cell_values(cells.drop_null()[:1])
-        return next((cell for cell in present if cell is not None), None)
+        present = self[name] if cells is None else cell_values(cells.drop_null()[-1:])
+        return next((cell for cell in reversed(present) if cell is not None), None)
 
     def label(self, names: Sequence[Name]) -> str:
         """The names of some columns, for a message."""
@@ -86,7 +88,8 @@ class Columns:
 
     def examples(self, names: Sequence[Name], cells: Iterable[Any]) -> list[str]:
         """A few different cells of these columns as text. None is cut short, or half a secret could escape masking."""
-        secrecy = max(secrecy_of(name) for name in (self.name, *(self.label([each]) for each in names)))
+        holders = (self.table.key, *self.table.path)
+        secrecy = max(secrecy_of(name) for name in (*holders, *(self.label([each]) for each in names)))
         texts = []
         for cell in dict.fromkeys(cells):
             shown = mask_view(cell, secrecy, Secrets())

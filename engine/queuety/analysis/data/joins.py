@@ -92,11 +92,7 @@ class Join:
         if not missing:
             return None
         lost = sum(self._in_main[key] for key in missing)
-        matched = sum(times * self._in_lookup[key] for key, times in self._in_main.items())
-        if self._in_new.total() == matched and self._in_new.keys().isdisjoint(missing):
-            shown_in, outcome = self.main, "dropped"
-        else:
-            shown_in, outcome = self.new, "left nulls in"
+        shown_in, outcome = (self.new, "left nulls in") if self.keeps_unmatched else (self.main, "dropped")
         rows = _rows_with(shown_in.keys(self.key), missing)
         if shown_in is self.new and not self._are_null(rows):
             return None
@@ -108,6 +104,12 @@ class Join:
             f"no row where {self.lookup.label(self.lookup_key)} is {some_of(examples, len(missing))}.{self._near_miss}"
         )
         return Damage("rows-unmatched", message, shown_in.table, self.main.label(self.key), examples, rows)
+
+    @cached_property
+    def keeps_unmatched(self) -> bool:
+        """Whether the new table has other rows than an inner join would give."""
+        matched = sum(times * self._in_lookup[key] for key, times in self._in_main.items())
+        return self._in_new.total() != matched or not self._in_new.keys().isdisjoint(self.missing)
 
     @cached_property
     def missing(self) -> list[Any]:

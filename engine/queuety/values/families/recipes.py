@@ -74,7 +74,7 @@ def recipe_of(value: Any, reduced: tuple[Any, ...], packing: Packing) -> Recipe:
     recipe.entries = [list(entry) for entry in entries or ()]
     if isinstance(value, Enum):
         recipe.text = f"{kind.__name__}.{value.name}"
-    elif isinstance(value, datetime | time):  # Its arguments are packed bytes.
+    elif isinstance(value, datetime | time) or _is_pandas_period(kind):  # Its arguments are packed bytes, or a count.
         recipe.text = f"{kind.__name__}({value})"
     elif kind in (GenericAlias, UnionType):  # A type alias reads best as it is written.
         recipe.text = words.storable(repr(value).replace("typing.", ""))
@@ -83,6 +83,10 @@ def recipe_of(value: Any, reduced: tuple[Any, ...], packing: Packing) -> Recipe:
         if len(text) <= _TEXT_CHARACTERS and " at 0x" not in text:
             recipe.text = text if kind.__name__ in text else f"{kind.__name__}({text})"
     return recipe
+
+
+def _is_pandas_period(kind: type) -> bool:
+    return kind.__name__ == "Period" and kind.__module__.startswith("pandas")
 
 
 def _are_simple(arguments: tuple[Any, ...]) -> bool:
