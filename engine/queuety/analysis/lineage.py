@@ -211,7 +211,9 @@ def _is_worth_telling(made: Derivation, code: str) -> bool:
     new = made.new
     if not new.path:
         return bool(new.columns)
-    return (made.is_comparable or not new.is_list) and (len(new.path) == 1 or new.is_named_in(code))
+    if new.is_list:
+        return len(new.path) == 1 and made.is_comparable
+    return len(new.path) == 1 or new.is_named_in(code)
 
 
 def _tables_read(timeline: Timeline, record: FrameRecord, may_read: MayRead) -> list[RecordedTable]:

@@ -122,8 +122,8 @@ class DataFindings:
         seen_inside = judged.marks.copy()
         for made, damage in self._damage_in(timeline, record, step, judged):
             marks = _marks_of(damage)
-            # A link may repeat what the result shows.
-            if marks.isdisjoint(seen_inside if made.new.key in record.written else judged.marks):
+            # A link may repeat what the result shows, and a dict of many like tables would repeat itself.
+            if marks.isdisjoint(seen_inside if made.new.name in record.written else judged.marks):
                 judged.marks |= marks
                 yield step, damage, Evidence(made, damage.table, damage.rows)
         outer.contents |= judged.contents
