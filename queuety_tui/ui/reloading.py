@@ -22,7 +22,7 @@ from queuety_tui.ui.widgets.rows import Page, fit
 from queuety_tui.ui.workspace import Workspace
 
 _WIDEST_NAME = 28
-_WIDEST_STATEMENT = 48  # Where no reason stands beside it.
+_STATEMENT_AND_REASON = 48  # The cells that the two share in a row.
 _INTRO = (
     "These steps have already run. A reused step writes its recorded output and runs nothing. "
     "An unaffected step may still depend on a service."
@@ -56,7 +56,9 @@ class PlanScreen(Menu[PlannedStep]):
     def __init__(self, plan: Sequence[PlannedStep], rerun: Rerun | None = None, noun: str = "step") -> None:
         self._rerun = rerun
         self._noun = noun
-        widest = _WIDEST_STATEMENT if rerun and not any(step.cause for step in plan) else _WIDEST_NAME
+        widest = _WIDEST_NAME
+        if rerun:
+            widest = max(widest, _STATEMENT_AND_REASON - max((len(step.cause) for step in plan), default=0))
         self._name_width = min(widest, max((Text(_name(step)).cell_len for step in plan), default=0))
         title = "Plan: run again?" if rerun else "Plan: run or reuse?"
         super().__init__(title, plan, self._row, _HINTS[:1] if rerun else _HINTS)
@@ -141,8 +143,13 @@ def ask_for_plan(screen: Workspace, plan: PlanNeeded | RerunPlanned) -> None:
                 else:
                     debugger.accept_plan(plan)
 
-    if isinstance(plan, RerunPlanned):  # A statement's name is its text, which may hold a secret.
-        steps = [replace(step, path=tuple(map(screen.debugger.masking.text, step.path))) for step in plan.steps]
+    def as_shown(step: PlannedStep) -> PlannedStep:
+        """A statement's name is its recorded text, which may hold a secret, and may not be what runs now."""
+        cause = step.cause or ("with today's code" if step.path[0] in screen.debugger.changed_steps else "")
+        return replace(step, path=tuple(map(screen.debugger.masking.text, step.path)), cause=cause)
+
+    if isinstance(plan, RerunPlanned):
+        steps = list(map(as_shown, plan.steps))
         screen.app.push_screen(PlanScreen(steps, plan.rerun, screen.debugger.nouns.step), chosen)
     else:
         screen.app.push_screen(PlanScreen(plan.steps), chosen)

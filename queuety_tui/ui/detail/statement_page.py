@@ -234,11 +234,11 @@ def _shape(table: Derivation) -> str:
 
 
 def _difference(table: Derivation, links: Links) -> Text:
-    """The change of shape stands in until the cells have been compared."""
+    """The change of shape stands in until the cells have been compared, and where their rows cannot be lined up."""
     if table.old is None:
         return Text()
     counts = links.counts(table)
-    if counts is None:
+    if counts is None or not all(count.noun for count in counts):
         return Text(table.change, "changed")
     return marked_counts(counts) if counts else Text("no change", "faint")
 

@@ -14,7 +14,7 @@ from queuety import words
 from queuety.analysis import Flow, Link, Pass, flow_of, known_flow
 from queuety.recording import Timeline
 from queuety_tui.common.text import key_name, printable
-from queuety_tui.common.wording import frame_name, nouns_for
+from queuety_tui.common.wording import line_name, nouns_for
 from queuety_tui.session.stack_level import StackLevel
 from queuety_tui.ui.map.arrows import Keys
 from queuety_tui.ui.widgets.row_list import PageView
@@ -23,6 +23,7 @@ from queuety_tui.ui.widgets.rows import Page, fit
 StepName = str | None  # None stands for the payload.
 
 _SLICE = 500
+_LINE_NAME_CELLS = len("line 9999")
 
 
 @dataclass
@@ -94,6 +95,8 @@ class KeyTrace:
         self.frames = {origin, *trace.frames}
         self.links = links
         self._name_width = max(cell_len(name or "payload") for name in [links.hub, *ends])
+        if self.level.spec.is_script:
+            self._name_width = _LINE_NAME_CELLS
 
     @property
     def title(self) -> str:
@@ -122,7 +125,9 @@ class KeyTrace:
 
     def _name(self, number: int) -> str:
         timeline = self.level.timeline
-        return self._flow.name(number) if number else frame_name(timeline.recording, timeline[0])
+        if number and not self.level.spec.is_script:
+            return self._flow.name(number)
+        return line_name(timeline.recording, timeline[number])
 
     def _row(self, stop: Stop, width: int) -> Text:
         flow = self._flow

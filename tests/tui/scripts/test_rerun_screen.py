@@ -94,6 +94,7 @@ def test_the_notice_names_all_that_changed_and_the_comparison_speaks_of_lines(dr
         await ui.see("net, line 6 and tax changed.")
         await ui.press("R")
         assert "3 lines will run again" in ui.prose("#box")
+        assert ["with today's code" in row for row in ui.text("#menu").splitlines()] == [True, True, False]
         await ui.press("enter", "c", "B")
         assert "completed 4 lines" in ui.prose("#box")
         await ui.press("B")

@@ -248,3 +248,20 @@ def test_pdb_opens_on_a_statement_and_input_gets_the_terminal(terminal, tmp_path
     term.see('"other"')
     term.send("q")
     assert term.exit_status() == 0
+
+
+@pytest.mark.long
+def test_a_call_that_sums_a_table_up_shows_its_change_of_shape_and_a_trace_names_lines(drive, tmp_path):
+    source = """
+        import pandas
+        sales = pandas.DataFrame({"shop": list("xyxy"), "amount": [1, 2, 3, 4]})
+        totals = sales.dropna().groupby("shop")["amount"].sum()
+    """
+
+    async def scenario(ui):
+        await ui.press("c")
+        assert ui.row("#detail", "sum()") == "└ sum() 2 rows 4 → 2 rows"
+        await ui.press("u")
+        assert "#2 line 2 wrote sales for line 3" in ui.prose("#trace")
+
+    drive(write(tmp_path, source), scenario, is_script=True)
