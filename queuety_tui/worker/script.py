@@ -100,9 +100,7 @@ class ScriptDebuggee(Debuggee, Host):
         if command is None:
             raise Quit(1)
         if not isinstance(command, Execute):
-            if self._recording:
-                self._recording.close()
-            self._recording = self._head = None
+            self._close_recording()
             return False
         try:
             refusal = self._plan(command)
@@ -158,6 +156,11 @@ class ScriptDebuggee(Debuggee, Host):
             self._runtime.note_secrets(self._recording)
         return self._recording
 
+    def _close_recording(self) -> None:
+        if self._recording:
+            self._recording.close()
+        self._recording = self._head = None
+
     def _todays_script(self) -> Script:
         return load_script(self._load.launch, self._files[str(self._file)], self._file)
 
@@ -182,11 +185,12 @@ class ScriptDebuggee(Debuggee, Host):
         if self._channel.quitting:
             raise Quit(1)
         if self._next_run is None:
+            is_abandoned = ending is not None and self.abandons(ending)
             if ending and self._command and self._command.pdb and not isinstance(ending, BdbQuit | SystemExit):
                 self._runtime.handoff.post_mortem(ending)
-            self._report()
+            self._report(is_abandoned=is_abandoned)
 
-    def _report(self) -> None:
+    def _report(self, *, is_abandoned: bool = False) -> None:
         assert self._command
         assert self._runner
         self._stopping.command = None
@@ -197,6 +201,9 @@ class ScriptDebuggee(Debuggee, Host):
         self._went_back = None
         if problem := self._runner.problem:
             self._channel.send(Stopped("refused", f"The script ran on unrecorded. {problem}"))
+        elif is_abandoned:
+            self._close_recording()  # The debugger may drop the branch, and then use its id again.
+            self._channel.send(Stopped("abandoned"))
         else:
             self._channel.send(self._stopping.report(self._command, stopped))
 
@@ -257,6 +264,9 @@ class ScriptDebuggee(Debuggee, Host):
         if self._wants_pdb:
             self._wants_pdb = False
             self._runtime.handoff.break_in_frame(frame)
+
+    def abandons(self, error: BaseException) -> bool:
+        return self._runtime.abandons(error)
 
     @contextmanager
     def hearing(self, printed: Printed) -> Iterator[None]:

@@ -120,6 +120,7 @@ class TerminalHandoff:
     def _pdb(self, greeting: str) -> pdb.Pdb | None:
         if not self.borrow():
             return None
+        self._relay.show_unseen()  # Or it would come with the prompt, as if the line that pdb shows had run.
         # pdb's own talk goes straight to the terminal, and not into the frame.
         debugger = pdb.Pdb(stdout=open(1, "w", buffering=1, closefd=False), skip=_NOT_THE_USERS, nosigint=True)  # noqa: SIM115
         debugger.use_rawinput = True

@@ -107,6 +107,8 @@ class ScriptRunner:
                 script.execute(code, self._process.variables)
             except BaseException as error:
                 ending = error
+                if self._host.abandons(error):
+                    recorder.stop()
             recorder.finish(ending)
             recorder.stack.release()
         if ending:

@@ -64,6 +64,10 @@ class Host:
     def statement_begins(self, frame: FrameType) -> None:
         """A statement that will have a frame of its own is about to run in this Python frame."""
 
+    def abandons(self, error: BaseException) -> bool:
+        """Whether the step that this error has ended is left with no frame, as if it had not run."""
+        return False
+
     def hearing(self, printed: Printed) -> AbstractContextManager[object]:
         """While the script runs inside this, what it prints, on any thread, goes to `printed` too."""
         return capturing_everywhere(printed)

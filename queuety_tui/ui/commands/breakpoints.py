@@ -84,7 +84,7 @@ class _Breakpoints(Menu[Breakpoint]):
             [
                 *hints,
                 Hint("!", "Add a condition"),
-                Hint("w", f"Watch a {self._nouns.key}"),
+                Hint("w", "Watch"),
                 Hint("escape", "Close", "Esc"),
             ]
         )

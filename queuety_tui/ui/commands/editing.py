@@ -28,7 +28,9 @@ def edit(screen: Workspace) -> None:
     if text is None and not is_present and len(path) == 1:
         _branch(debugger, f"Put back {format_path(path)}", path, stored, debugger.recording.values.view(stored))
         return
-    _require_unmasked(screen, path, view)
+    # What could only be described, such as a generator, looks like a masked object even in the true value.
+    is_described = text is None and has_mask(debugger.recording.values.view(stored))
+    _require_unmasked(screen, path, None if is_described else view)
     debugger.recording.values.edited(stored, path, None)  # This refuses now what could not be applied later.
     current = view if is_present else comparing.ABSENT
     if type(view) is str and _reads_as_it_is(view):

@@ -265,3 +265,46 @@ def test_a_call_that_sums_a_table_up_shows_its_change_of_shape_and_a_trace_names
         assert "#2 line 2 wrote sales for line 3" in ui.prose("#trace")
 
     drive(write(tmp_path, source), scenario, is_script=True)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("commands", ["q\r", "s\rn\rn\rq\r"], ids=["at once", "inside a call"])
+def test_quitting_pdb_records_nothing_and_the_script_can_go_on(terminal, tmp_path, commands):
+    source = """
+        def double(n):
+            twice = n * 2
+            print("twice is", twice)
+            return twice
+        one = double(1)
+        two = double(one) + 40
+    """
+    write(tmp_path, source)
+    term = terminal("job.py")
+    term.see("PAUSED")
+    term.send("s")
+    term.see("#1 line 1")
+    term.send("s")
+    term.see("#2 line 5")
+    term.send("d")
+    term.see("(Pdb)")
+    assert term.text().index("twice is 2") < term.text().index("-> one = double(1)")
+    term.send(commands)
+    term.see("You left pdb, so the step was not recorded.")
+    assert "main  PAUSED  #2 line 5" in term.text()
+    term.send("c")
+    term.see("COMPLETED")
+    term.see("44")
+    term.send("q")
+    assert term.exit_status() == 0
+
+
+@pytest.mark.long
+def test_a_value_that_is_only_described_can_be_replaced(drive, tmp_path):
+    async def scenario(ui):
+        await ui.press("s", "e")
+        assert "secret" not in ui.text()
+        await ui.type("[5]")
+        await ui.press("enter", "c")
+        assert ui.debugger.level.snapshot.data()["total"] == 5
+
+    drive(write(tmp_path, "numbers = (n for n in range(3))\ntotal = sum(numbers)\n"), scenario, is_script=True)
