@@ -33,7 +33,7 @@ from queuety.values.inert import Array, Column, Opaque, Query, Reference, Scalar
 from queuety.values.jsonfile import parse_json, parse_typed, read_json
 from queuety.values.packing import Packer
 from queuety.values.paths import Label, Name, Path, format_path
-from queuety.values.plain import check_size, plain_text
+from queuety.values.plain import check_size, identity_of, plain_text
 from queuety.values.registry import REMOVED, Members, Purpose
 from queuety.values.spelling import members, preview, summary, type_name, unfolds
 from queuety.values.stored import MAX_DEPTH, MAX_FILE_BYTES, MAX_OUTPUT_BYTES, Encoded, Form, Value
@@ -89,6 +89,7 @@ __all__ = [
     "find_cells",
     "fingerprint",
     "format_path",
+    "identity_of",
     "is_figure",
     "is_unnamed_code",
     "members",

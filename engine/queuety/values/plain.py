@@ -20,7 +20,7 @@ _STRICT = orjson.OPT_PASSTHROUGH_SUBCLASS | orjson.OPT_PASSTHROUGH_DATACLASS | o
 _SAMPLE = 64
 
 # This tells live objects apart as `id` does, but `id` also calls every audit hook, which is slow for a long list.
-_identity = object.__hash__
+identity_of = object.__hash__
 
 
 def plain_text(value: Any, limit: int = MAX_OUTPUT_BYTES, *, sort_keys: bool = False) -> bytes | None:
@@ -59,7 +59,7 @@ def containers_in(value: Any, with_floats: list[list[Any]] | None = None) -> lis
     a whole level in one call. The levels that hold a float are added to `with_floats`.
     """
     containers: list[Any] = []
-    ids = {_identity(value)}
+    ids = {identity_of(value)}
     holders = [value]
     for _ in range(MAX_DEPTH):
         level = gc.get_referents(*holders)
@@ -72,7 +72,7 @@ def containers_in(value: Any, with_floats: list[list[Any]] | None = None) -> lis
             return containers
         holders = level if kinds <= _HOLDERS else list(compress(level, map(_HOLDERS.__contains__, map(type, level))))
         containers += holders
-        ids.update(map(_identity, holders))
+        ids.update(map(identity_of, holders))
         if len(ids) <= len(containers):
             return None
     return None

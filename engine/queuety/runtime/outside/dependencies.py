@@ -21,6 +21,7 @@ from queuety.runtime.code.identity import code_digest, codes_in
 from queuety.runtime.code.module import MUTATORS, fingerprint
 from queuety.runtime.outside.hidden_state import Slot, is_definition, is_users, own_slots, slots_inside, words_of
 from queuety.runtime.outside.reach import functions_of, reach_of
+from queuety.values import identity_of
 
 _ENVIRONMENT_NAMES = frozenset({"environ", "getenv"})
 _OUR_PACKAGES = ("queuety.", "queuety_tui.")  # In an editable install, their files look like the user's.
@@ -98,7 +99,7 @@ class Dependencies:
             if type(value) is FunctionType and "_adapts" in vars(value):
                 pending.append(vars(value)["_adapts"])
             reach = reach_of(value)
-            reached = {id(value), *map(id, reach.definitions), *(self._labels.keys() & reach.objects.keys())}
+            reached = {*map(identity_of, [value, *reach.definitions]), *(self._labels.keys() & reach.objects.keys())}
             self.holders.update(self._labels[each] for each in reached if each in self._labels)
             for definition in [value] * is_definition(value) + reach.definitions:
                 if str(getattr(definition, "__module__", "")).startswith(_OUR_PACKAGES):
@@ -116,7 +117,7 @@ class Dependencies:
 
     def _add_function(self, function: FunctionType) -> None:
         self.functions.append(function)
-        if label := self._labels.get(id(function)):
+        if label := self._labels.get(identity_of(function)):
             self.holders.add(label)
         self.names.update(function.__code__.co_qualname.split(".")[-1:], function.__code__.co_freevars)
         self._add_module(sys.modules.get(function.__globals__.get("__name__", "")))
@@ -146,7 +147,7 @@ class HeldValues:
     def __init__(self, targets: Sequence[Any]) -> None:
         self.objects: dict[str, Any] = {}  # Each must stay the very object, so its attributes are the slots.
         self._others: dict[str, Any] = {}
-        self.labels: dict[int, str] = {}  # By the id of each holder.
+        self.labels: dict[int, str] = {}  # By the identity of each holder.
         self._counts: Counter[str] = Counter()
         self._met: set[int] = set()
         for target in targets:
@@ -194,7 +195,7 @@ class HeldValues:
     def _label(self, place: dict[str, Any], holder: Any, name: str) -> None:
         """Holders of one name are counted in the order of their steps."""
         self._counts[name] += 1
-        label = self.labels[id(holder)] = f"<{name} {self._counts[name]}>"
+        label = self.labels[identity_of(holder)] = f"<{name} {self._counts[name]}>"
         place[label] = holder
 
 

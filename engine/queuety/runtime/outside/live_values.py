@@ -280,7 +280,6 @@ class LiveValues:
     # What a re-run needs
 
     def _note_handles(self, looks: dict[str, _Look], used: set[str], use: handles.Use, found: Findings) -> None:
-        reached = {identity for name in used for identity in looks[name].reach.objects}
         for name, look in looks.items():
             known = self.known[name]
             before = "" if look.is_new else known.kind
@@ -288,7 +287,7 @@ class LiveValues:
             kinds = [handles.kind_of(part, before, use) for part in parts]
             is_changed = False
             for part, kind in zip(parts, kinds, strict=True):
-                if id(part) in reached or name in used:
+                if name in used or any(values.identity_of(part) in looks[other].reach.objects for other in used):
                     is_changed |= handles.is_changed_by(kind, use, part)
                     if not look.is_new and (effect := handles.effect_of(part, kind, name, use)):
                         found.effects.append(effect)

@@ -25,7 +25,7 @@ from typing import Any, Literal
 from queuety.runtime.code.identity import codes_in
 from queuety.runtime.failures import is_users_file
 from queuety.runtime.outside.hidden_state import is_users
-from queuety.values import is_figure, is_unnamed_code
+from queuety.values import identity_of, is_figure, is_unnamed_code
 
 # Only an "object" or a "leaf" can change, so only those matter when two values both hold them.
 _Role = Literal["atom", "definition", "wrapper", "object", "leaf"]
@@ -37,8 +37,8 @@ _TABLES = frozenset({"DataFrame", "Series", "LazyFrame", "Table", "Index", "Rang
 
 @dataclass
 class Reach:
-    objects: dict[int, Any] = field(default_factory=dict)  # Those that can change, by id.
-    table_memory: set[int] = field(default_factory=set)  # The ids of the arrays that hold pandas tables' columns.
+    objects: dict[int, Any] = field(default_factory=dict)  # Those that can change, by `identity_of`.
+    table_memory: set[int] = field(default_factory=set)  # Likewise, the arrays that hold pandas tables' columns.
     definitions: list[Any] = field(default_factory=list)  # The user's own functions, classes and modules.
 
     def is_view_of(self, other: Reach) -> bool:
@@ -62,24 +62,21 @@ def reach_of(value: Any) -> Reach:
             roles = {kind: role for kind in set(map(type, level)) if (role := _role_of(kind)) != "atom"}
         except TypeError:  # A metaclass has made some class unhashable.
             break
-        holders = []
-        inner = []
-        for part in compress(level, map(roles.__contains__, map(type, level))):
-            identity = id(part)
-            if identity in met:
-                continue
-            met[identity] = part
-            role = roles[type(part)]
-            if role == "definition":
-                inner += _note_definition(part, reach)
-                continue
-            if role != "wrapper":
-                reach.objects[identity] = part
-            if role == "leaf":
-                inner += _owners_of(part, reach)
+        parts = list(compress(level, map(roles.__contains__, map(type, level))))
+        new = dict(zip(map(identity_of, parts), parts, strict=True))
+        for identity in new.keys() & met.keys():
+            del new[identity]
+        met |= new
+        level = []
+        for role in dict.fromkeys(roles.values()):
+            found = {identity: part for identity, part in new.items() if roles[type(part)] == role}
+            if role in ("object", "leaf"):
+                reach.objects |= found
+            if role in ("object", "wrapper"):
+                level += gc.get_referents(*found.values())
             else:
-                holders.append(part)
-        level = [*gc.get_referents(*holders), *inner]
+                follow = _note_definition if role == "definition" else _owners_of
+                level += (inner for part in found.values() for inner in follow(part, reach))
     return reach
 
 
@@ -144,7 +141,7 @@ def _owners_of(leaf: Any, reach: Reach) -> list[Any]:
     if kind.__module__.startswith("pandas"):
         blocks = getattr(vars(leaf).get("_mgr"), "blocks", ())
         arrays = (block.values for block in blocks if type(block.values).__name__ == "ndarray")
-        reach.table_memory.update(id(memory_owner(array)) for array in arrays)
+        reach.table_memory.update(identity_of(memory_owner(array)) for array in arrays)
     return []
 
 

@@ -52,7 +52,7 @@ def restore_together(loaded: list[Any], handles: Iterable[Any]) -> dict[str, Any
 
 def holds_generator(objects: Mapping[int, Any]) -> bool:
     """Whether one of these is a library's global random generator, as in a SciPy distribution."""
-    return not objects.keys().isdisjoint(_generators())
+    return any(values.identity_of(_module_member(*place)) in objects for place in _generators().values())
 
 
 def _generators() -> dict[int, tuple[str, str]]:
