@@ -19,6 +19,14 @@ PROGRAMS = {
         print(xs, __doc__, __name__, sys.argv[1:], __annotations__)
         print(sorted(name for name in globals() if not name.startswith("__")))
     """,
+    "a redirection that ends with the first streams": """
+        import io, sys
+        print(sys.stdout is sys.__stdout__, sys.stderr is sys.__stderr__)
+        sys.stdout = io.StringIO()
+        print("hidden")
+        sys.stdout = sys.__stdout__
+        print("shown")
+    """,
     "classes": """
         import enum, pickle
         from dataclasses import dataclass, field

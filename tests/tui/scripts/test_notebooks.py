@@ -221,3 +221,14 @@ def test_a_missing_extra_is_named(tmp_path):
 def test_the_sample_runs(tmp_path):
     done = queuety_command("run", "--quiet", samples()["weather_notebook"].path, cwd=tmp_path)
     assert (done.returncode, done.stdout.splitlines()[-1]) == (0, "'Oslo'")
+
+
+def test_a_change_to_a_file_that_a_magic_ran_is_noticed(tmp_path):
+    (tmp_path / "rates.py").write_text("def taxed(price):\n    return price * 2\n")
+    assert printed_by(tmp_path, COUNTS_ITS_RUNS, "%run -i rates.py", "taxed(sum(xs))") == ["6"]
+    assert resume(tmp_path, name=NAME).stdout == ""
+    edit(tmp_path / NAME, "sum(xs)", "max(xs)")
+    assert resume(tmp_path, name=NAME).stdout == "4\n"
+    edit(tmp_path / "rates.py", "2", "3")
+    assert resume(tmp_path, name=NAME).stdout == "6\n"
+    assert (tmp_path / "loads").read_text() == "x"

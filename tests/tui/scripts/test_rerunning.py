@@ -175,3 +175,19 @@ def test_a_new_file_in_a_listed_folder_is_a_change_and_the_script_s_own_is_not(t
     assert resume(tmp_path).stdout == ""
     write(tmp_path, "2", "data/b.txt")
     assert resume(tmp_path).stdout == "2\n"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "exec(open('rates.py').read())",
+        "RATE = runpy.run_path('rates.py')['RATE']",
+        "RATE = int(subprocess.check_output([sys.executable, 'rates.py']))",
+    ],
+)
+def test_a_change_to_a_file_of_code_that_a_line_runs_is_noticed(tmp_path, line):
+    rates = write(tmp_path, "RATE = 2\nprint(RATE)", "rates.py")
+    write(tmp_path, f"import runpy, subprocess, sys\n{line}\nprint('rate', RATE)")
+    record(tmp_path)
+    edit(rates, "2", "3")
+    assert resume(tmp_path).stdout.endswith("rate 3\n")

@@ -197,10 +197,21 @@ def capturing_everywhere(printed: Printed) -> Iterator[None]:
     """Give `printed` what the threads that have no `Printed` of their own print, too."""
     _for_other_threads.append(printed)
     try:
-        with capturing(), capturing_logs():
+        with capturing(), capturing_logs(), _as_first_streams():
             yield
     finally:
         _for_other_threads.remove(printed)
+
+
+@contextmanager
+def _as_first_streams() -> Iterator[None]:
+    """Programs end a redirection with `sys.stdout = sys.__stdout__`, or compare the two to see if there is one."""
+    tees = {f"__{name}__": tee for name, tee in _tees.items() if getattr(sys, f"__{name}__") is tee.stream}
+    vars(sys).update(tees)
+    try:
+        yield
+    finally:
+        vars(sys).update({name: tee.stream for name, tee in tees.items()})
 
 
 _PATCHES = Patches(lambda: [Patch(logging.Handler, "handle", _keeping)])

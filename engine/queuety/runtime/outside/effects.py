@@ -15,6 +15,7 @@ import time
 from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from functools import cache
+from types import ModuleType
 from typing import Any
 
 import xxhash
@@ -33,6 +34,7 @@ _CODE = (".ipynb", ".queuety-wal", ".py", ".pyc", ".pyi", ".pyw", ".so", ".pyd",
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/", "/etc/", "/usr/", "/lib/", "/System/", "/Library/")
 _CACHE_FOLDER = re.compile(r"[/\\](\.cache|\.config|\.local|\.ipython|\.matplotlib|__pycache__)[/\\]")
 _QUOTED_FILE = re.compile(r"""['"]([^'"\n]+\.\w+)['"]|\bFROM\s+([\w./-]+\.\w+)""", re.IGNORECASE)
+_NAMED_CODE = re.compile(r"""[^\s'"]+\.(?:py|ipynb)\b""")  # As `exec`, `%run` or a command is given it.
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 _EVENTS = frozenset(
@@ -113,8 +115,12 @@ class Watch:
             names = [quoted or bare for quoted, bare in _QUOTED_FILE.findall(text[:100_000])]
             for name in [text, *names]:
                 if len(name) <= _LONGEST_PATH and "\n" not in name and (path := self._data_path(name)):
-                    self._note_named(path)
                     paths.append(path)
+            for name in _NAMED_CODE.findall(text[:_LONGEST_PATH]):
+                if (path := self._data_path(name, may_be_code=True)) and not _is_imported(path):
+                    paths.append(path)
+        for path in paths:
+            self._note_named(path)
         return paths
 
     def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
@@ -155,7 +161,7 @@ class Watch:
                 if self._named[path] != MISSING and os.stat(path).st_mtime_ns > self._began:
                     self._named[path] = MISSING
 
-    def _data_path(self, name: object) -> str | None:
+    def _data_path(self, name: object, *, may_be_code: bool = False) -> str | None:
         """The full path of a file that may be the user's data, and not Python's, a library's or the system's."""
         has_room = len(self._read) + len(self._named) + len(self._written) < _MOST_FILES
         if not has_room or not isinstance(name, str | bytes | os.PathLike):
@@ -164,7 +170,7 @@ class Watch:
             path = os.path.abspath(os.fsdecode(name))
         except (OSError, TypeError, ValueError):
             return None
-        if path.endswith(_CODE) or not is_users_file(path) or path != words.storable(path):
+        if (path.endswith(_CODE) and not may_be_code) or not is_users_file(path) or path != words.storable(path):
             return None
         is_elsewhere = not path.startswith(_working_folder())
         return None if is_elsewhere and (path.startswith(_SYSTEM_FOLDERS) or _CACHE_FOLDER.search(path)) else path
@@ -212,6 +218,12 @@ def file_of_connection(connection: object) -> str:
 def _is_database(path: str) -> bool:
     """Closing a file drops every POSIX lock that the process has on it, so a database in use is never opened."""
     return path in _databases or path.endswith((".db", ".sqlite", ".sqlite3", ".duckdb", ".lock"))
+
+
+def _is_imported(path: str) -> bool:
+    """Whether a file is the script or one of its modules, whose changes are followed function by function."""
+    modules = (module for module in list(sys.modules.values()) if type(module) is ModuleType)
+    return any(vars(module).get("__file__") == path for module in modules)
 
 
 def _working_folder() -> str:
