@@ -143,7 +143,8 @@ class ScriptDebuggee(Debuggee, Host):
         if rerun.has_nothing_to_run:
             return Stopped()
         is_agreed = command.agreed is not None and (command.agreed.at, command.agreed.again) == (rerun.at, rerun.again)
-        if not is_agreed and (rerun.is_surprising or (changes.stale and not command.from_change)):
+        repeats_a_line = any(record.is_step and not record.error for record in changes.records[rerun.at + 1 :])
+        if not is_agreed and (rerun.is_surprising or (repeats_a_line and not command.from_change)):
             return Stopped("plan", rerun=rerun)
         if self._runner:
             self._runner.keep_alive(rerun)

@@ -43,7 +43,7 @@ def worker(folder):
 
 
 def assert_no_process_is_left(folder):
-    wait_until(lambda: not processes(folder), lambda: str(processes(folder)), seconds=15)
+    wait_until(lambda: not processes(folder), lambda: str(processes(folder)))
 
 
 def history(recording):

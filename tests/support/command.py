@@ -10,6 +10,9 @@ from pathlib import Path
 
 import pytest
 
+PATIENCE = (
+    120  # The seconds after which a wait fails its test. A busy machine can be ten times slower than an idle one.
+)
 QUEUETY = str(Path(sys.executable).with_name("queuety"))
 
 
@@ -43,7 +46,7 @@ def write_workflow(folder, source, name="flow.py"):
     return path
 
 
-def wait_until(condition, describe=lambda: "", seconds=30):
+def wait_until(condition, describe=lambda: "", seconds=PATIENCE):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting.\n{describe()}"

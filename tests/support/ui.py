@@ -19,7 +19,7 @@ from queuety_tui.ui.app import QueuetyApp
 from queuety_tui.ui.main.keymap import BY_ID
 from queuety_tui.ui.main.screen import DebuggerScreen
 from queuety_tui.ui.state.pane import StateTree
-from tests.support.command import write_workflow
+from tests.support.command import PATIENCE, write_workflow
 
 _WITHOUT_A_KEY = {command.label: command.id for command in BY_ID.values() if not command.key}
 
@@ -93,7 +93,7 @@ class Ui:
     async def see(self, text):
         await self.until(lambda: text in self.prose(None))
 
-    async def until(self, condition, seconds=30):
+    async def until(self, condition, seconds=PATIENCE):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, f"Gave up waiting.\n{self.text()}"

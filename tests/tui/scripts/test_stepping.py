@@ -159,6 +159,13 @@ def test_a_failed_statement_is_fixed_and_tried_again(debug, tmp_path):
     assert rerun_to_end(debugger) == {"xs": [1, 2], "n": 2}
 
 
+def test_a_step_at_a_fixed_line_asks_nothing(debug, tmp_path):
+    debugger = debug("x = 1\ny = x / 0\n")
+    run_on(debugger)
+    edit(tmp_path / "job.py", "/ 0", "/ 1")
+    assert (step(debugger), debugger.notices.take_prompt()) == ({"x": 1, "y": 1.0}, None)
+
+
 def test_a_database_in_memory_stays_alive(debug, tmp_path):
     debugger = debug("""
         import sqlite3
