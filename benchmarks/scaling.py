@@ -16,6 +16,20 @@ _ROUNDS = 2
 _GROWTH = 12
 _MEMORY = 150e6
 _LOOPS = {"pruned": "pruning on", "unpruned": "pruning off"}
+# The command watches what each step changes outside the state, and here every closure holds the same list.
+_DISTINCT_STEPS = """
+import queuety
+
+def noting(number, log):
+    return lambda state: log.append(number)
+
+log = []
+flow = queuety.workflow("distinct")
+for number in range({steps}):
+    flow.then(noting(number, log), f"step_{{number}}")
+flow.dispatch()
+assert len(log) == {steps}
+"""
 
 Figures = dict[str, float]
 
@@ -37,6 +51,16 @@ def _rows() -> Iterator[Row]:
         few, many = _best(_by_library, "items", Path(folder))
         yield _growth("A for-each over that many items: time", few["seconds"], many["seconds"], duration)
         yield Row("A for-each over that many items: peak memory", megabytes(many["memory"]))
+        seconds = [_distinct_steps(steps, Path(folder)) for steps in (FEW // 50, MANY // 50)]
+        yield _growth("`queuety run`, a fiftieth as many distinct steps: time", seconds[0], seconds[1], duration)
+
+
+def _distinct_steps(steps: int, folder: Path) -> float:
+    file = folder / "distinct.py"
+    file.write_text(_DISTINCT_STEPS.format(steps=steps))
+    started = time.perf_counter()
+    subprocess.run([QUEUETY, "run", "--quiet", file, "--record", folder / f"distinct-{steps}.queuety"], check=True)
+    return time.perf_counter() - started
 
 
 def _growth(measure: str, few: float, many: float, show: Callable[[float], str]) -> Row:
