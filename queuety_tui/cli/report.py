@@ -16,7 +16,7 @@ from queuety.recording import GONE, Head, Recording, Snapshot, Timeline
 from queuety.records import STATEMENT, FrameRecord, LiveKey, StepSpec, WorkflowSpec
 from queuety.values import Value
 from queuety_tui.cli.streams import discard, flush_script_output, is_coloured, say
-from queuety_tui.common.changes import table_changes
+from queuety_tui.common.changes import table_changes, with_noun
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.text import key_name, printable, printable_json, shortened
 from queuety_tui.common.wording import other_result, remark
@@ -220,7 +220,8 @@ class Report:
         figures = f"{self._paint(took, 'yellow') if slow else took} {words.size(record.size):>7}"
         number = f"#{record.number}"
         changes = " ".join(part for part in parts if part)
-        tables = ", ".join(f"{key_name(key)} {change}" for key, change in table_changes(tables_made(timeline, record)))
+        made = (with_noun(timeline.recording.values, each) for each in tables_made(timeline, record))
+        tables = ", ".join(f"{key_name(key)} {change}" for key, change in table_changes(made))
         return f"{number:>4} {name}{padding} {figures}  {changes}  {tables}".rstrip()
 
     def _marks(self, sign: str, keys: Sequence[str], colour: str) -> str:

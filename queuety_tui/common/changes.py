@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from queuety import words
 from queuety.analysis import Derivation
 from queuety.comparing import Count, Piece, text_changes
+from queuety.recording import Blobs
 from queuety.secrets import MASK
 from queuety.values import Label, Name
+from queuety_tui.common.conversations import is_conversation, may_be_message
 
 SECRET_CHANGED = "a masked part changed"
 _TABLES_NAMED = 3
@@ -30,6 +32,14 @@ def count_text(count: Count, *, brief: bool = False) -> str:
 
 def counts_text(counts: Iterable[Count]) -> str:
     return "  ".join(map(count_text, counts))
+
+
+def with_noun(blobs: Blobs, made: Derivation) -> Derivation:
+    """Return a table as the screen speaks of it. A conversation has messages, whose fields are no columns."""
+    new = made.new
+    if not (new.is_list and may_be_message(new.columns) and is_conversation(new.view_in(blobs.view(new.value)))):
+        return made
+    return made._replace(new=new._replace(noun="message", columns=()))
 
 
 def table_changes(tables: Iterable[Derivation]) -> list[tuple[str, str]]:

@@ -148,6 +148,11 @@ def is_conversation(view: Any) -> bool:
     return any(map(is_surely_message, items)) and 2 * sum(read_message(item) is not None for item in items) > len(items)
 
 
+def may_be_message(fields: Sequence[Any]) -> bool:
+    """Whether a record with these fields is worth reading, to see if it is a message."""
+    return any(name in fields for name in (*_CONTENT, "tool_calls", "choices"))
+
+
 def is_surely_message(view: Any) -> bool:
     """Whether it could hardly be anything else. A pair, or a `phone_call`, is a message only among others."""
     kind = _text_of(_fields(view), "type")

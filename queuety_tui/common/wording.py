@@ -59,7 +59,7 @@ def line_of(recording: Recording, record: FrameRecord) -> int | None:
 def passes_in(timeline: Timeline, record: FrameRecord) -> str:
     """How many passes a script's loop made, as `2`, or as `3+` if the later ones were not recorded. Else empty."""
     child = timeline.child(record) if record.kind == STATEMENT else None
-    steps = timeline.recording.spec(child[0].spec).steps if child else ()
+    steps = timeline.recording.spec(child[-1].spec).steps if child else ()  # Its header may call a function first.
     if child is None or steps[-1].name != REST_OF_LOOP:
         return ""
     names = [each.name for each in child.records()]

@@ -22,6 +22,7 @@ from queuety.records import (
     WorkflowSpec,
 )
 from queuety.values import Form, Value
+from queuety_tui.common.changes import with_noun
 
 S = TypeVar("S", bound=StepEvent)
 
@@ -112,7 +113,12 @@ class StackLevel:
         """The tables that a frame made. There are none until it has been indexed."""
         if record.number >= self.timeline.indexed:
             return []
-        return self._tables.get_or_make(record.number, lambda: tables_made(self.timeline, record, is_quick_to_draw))
+
+        def find() -> list[Derivation]:
+            blobs = self.timeline.recording.values
+            return [with_noun(blobs, made) for made in tables_made(self.timeline, record, is_quick_to_draw)]
+
+        return self._tables.get_or_make(record.number, find)
 
     def search_data(self, stop: int, may_read: MayRead) -> list[Finding]:
         """Return the findings about data before a frame. Another thread may call this, so it has its own timeline."""

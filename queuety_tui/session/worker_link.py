@@ -259,8 +259,8 @@ class WorkerLink:
             elif rerun.explain():
                 notices.say(" ".join(rerun.explain()))
         if execution.restarts and notices.latest is None:
-            payload = "its new payload" if execution.command.from_start else "the recorded state"
-            notices.say(f"The script has restarted, with {payload}.")
+            how = ", with its new payload" if execution.command.from_start else ", with the recorded state"
+            notices.say(f"The script has restarted{'' if self._navigation.is_script else how}.")
         if (stopped := execution.stopped) and stopped.reason == "no such step":
             self.instead = stopped.instead
             offer = Phrase("{} re-runs an earlier step.", Action.RERUN)

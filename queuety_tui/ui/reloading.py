@@ -29,10 +29,6 @@ _INTRO = (
 )
 _HINTS = [Hint("enter", "Go", "Enter"), Hint("space", "Run/reuse", "Space"), Hint("A", "Reuse all unaffected")]
 
-_RESTART_CHOICES = {
-    False: "Restart, and go on from here with the recorded state",
-    True: "Restart, and run from the start with the script's new payload",
-}
 _LOST = "what the script holds in memory: connections and their uncommitted work, temporary folders and loaded models"
 
 _CHOICES = {
@@ -185,16 +181,14 @@ def ask_to_restart(screen: Workspace, needed: RestartNeeded) -> None:
             with screen.acting() as debugger:
                 debugger.restart(needed, from_start=from_start)
 
+    payload = "" if program.launch.is_script else " with the script's new payload"
+    choices = {
+        False: f"Restart, and go on from here with the recorded {screen.debugger.nouns.state}",
+        True: f"Restart, and run from the start{payload}",
+    }
     title = f"Restart {program.launch.title}?"
     hints = [Hint("enter", "Restart", "Enter"), Hint("down", "Choose", "↑↓")]
-    menu = Menu(
-        title,
-        list(_RESTART_CHOICES),
-        lambda row, width: Text(_RESTART_CHOICES[row]),
-        hints,
-        intro=intro,
-        escape="Not now",
-    )
+    menu = Menu(title, list(choices), lambda row, width: Text(choices[row]), hints, intro=intro, escape="Not now")
     screen.app.push_screen(menu, chosen)
 
 

@@ -44,6 +44,7 @@ class RecordedTable(NamedTuple):
     columns: Sequence[Name]
     is_list: bool = False
     is_series: bool = False
+    noun: str = "row"  # What a sentence calls its rows.
 
     @property
     def name(self) -> str:
@@ -89,7 +90,7 @@ class Derivation(NamedTuple):
     def change(self) -> str:
         """The change of shape, such as `8 → 6 rows  +1 column`. It is empty if there is none."""
         old, new = self.old, self.new
-        rows = words.plural(new.rows, "row")
+        rows = words.plural(new.rows, new.noun)
         if old is None:
             return rows
         parts = [f"{old.rows:,} → {rows}"] if old.rows != new.rows else []

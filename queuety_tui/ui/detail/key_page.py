@@ -54,7 +54,7 @@ _SAFE: dict[str, str | Phrase] = {
 }
 _EVENTS = {
     "payload": ("+ there at the start", "added"),
-    "earlier": ("+ there when the export begins", "added"),
+    "earlier": ("+ there already", "added"),
     "written": ("+ wrote it", "added"),
     "changed": ("~ changed it", "changed"),
     "rewritten": ("= wrote the same value", "dim"),

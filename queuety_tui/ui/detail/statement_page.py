@@ -14,7 +14,7 @@ from queuety.analysis import Derivation, link_made
 from queuety.comparing import Count
 from queuety.records import REST_OF_LOOP, FrameRecord, PartEnded
 from queuety.runtime import CURRENT_FIGURE
-from queuety_tui.common.changes import column_name, table_changes
+from queuety_tui.common.changes import column_name, table_changes, with_noun
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.common.wording import line_name, passes_in, step_name
@@ -114,8 +114,12 @@ def _explain_frame(page: Page, debugger: Debugger, rows: SourceRows, record: Fra
     name = line_name(debugger.recording, record)
     title = (printable(name[:1].upper() + name[1:]), "key")
     keys = phrase_text(_next_keys(debugger, record), "dim") if debugger.attended else Text()
+    # A script that exits, as argparse does, has printed why. Its traceback says little.
+    has_exited = record.error is not None and record.error.type == "SystemExit"
     if record.error:
         page.say(title, " failed. ", keys)
+        if has_exited:
+            show_printed(page, masking, record.printed)
         explain_failure(page, masking, record.error)
     elif record.is_start:
         page.say(_beginning(debugger, record), " ", keys)
@@ -129,7 +133,8 @@ def _explain_frame(page: Page, debugger: Debugger, rows: SourceRows, record: Fra
     parts = list(rows.contents(record.number).parts.values())
     _show_chain(page, debugger, parts, links)
     _explain_outside(page, debugger, record)
-    show_printed(page, masking, record.printed)
+    if not has_exited:
+        show_printed(page, masking, record.printed)
     if keys and record.is_step and not record.error:
         page.say(keys)
 
@@ -181,7 +186,8 @@ def _explain_outside(page: Page, debugger: Debugger, record: FrameRecord) -> Non
 
 def _show_chain(page: Page, debugger: Debugger, parts: list[PartEnded], links: Links) -> None:
     """A row for each call that gave a table: its text, its shape, and how it differs from the table that went in."""
-    made = [(part, table) for part in parts if (table := link_made(debugger.recording.values, part))]
+    blobs = debugger.recording.values
+    made = [(part, with_noun(blobs, table)) for part in parts if (table := link_made(blobs, part))]
     if not made:
         return
     labels = [Text(printable(debugger.masking.text(_own_text(part)))) for part, _ in made]
@@ -229,8 +235,8 @@ def _own_text(part: PartEnded) -> str:
 
 
 def _shape(table: Derivation) -> str:
-    rows = words.plural(table.new.rows, "row")
-    return rows if table.new.is_series else f"{rows} × {len(table.new.columns):,}"
+    rows = words.plural(table.new.rows, table.new.noun)
+    return rows if table.new.is_series or not table.new.columns else f"{rows} × {len(table.new.columns):,}"
 
 
 def _difference(table: Derivation, links: Links) -> Text:
@@ -238,7 +244,7 @@ def _difference(table: Derivation, links: Links) -> Text:
     if table.old is None:
         return Text()
     counts = links.counts(table)
-    if counts is None or not all(count.noun for count in counts):
+    if counts is None or table.new.noun != "row" or not all(count.noun for count in counts):
         return Text(table.change, "changed")
     return marked_counts(counts) if counts else Text("no change", "faint")
 

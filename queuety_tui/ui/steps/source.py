@@ -15,7 +15,7 @@ from rich.text import Text
 from queuety import Frame, words
 from queuety.analysis import link_made
 from queuety.records import FrameRecord, StepSpec, WorkflowSpec
-from queuety_tui.common.changes import table_changes
+from queuety_tui.common.changes import table_changes, with_noun
 from queuety_tui.common.text import key_name, output_lines, printable, shortened
 from queuety_tui.common.wording import passes_in
 from queuety_tui.session.debugger import Debugger
@@ -275,7 +275,8 @@ class SourceRows(StepRows):
         """The text beside a line, in ever shorter forms."""
         if row.what == "part":
             made = link_made(self._timeline.recording.values, self.contents(row.number).parts[row.index])
-            return _table_forms("", made.change) if made and made.change else []
+            change = with_noun(self._timeline.recording.values, made).change if made else ""
+            return _table_forms("", change) if change else []
         is_running = line == self._next_line and self.level.at_end and (self._running or not self.level.record.error)
         if is_running and (progress := self._progress()):
             return [progress]
@@ -353,7 +354,7 @@ def _table_forms(key: str, change: str, name: Text | None = None) -> list[Text]:
     brief = re.sub(r"column(s?)", r"col\1", change).replace("  ", " ")
     rows = change.partition("  ")[0]
     whole = _joined(name or Text(key, "dim"), Text(change, style))
-    return [whole, *(Text(form, style) for form in (change, brief, rows, re.sub(r" rows?$| ", "", rows)))]
+    return [whole, *(Text(form, style) for form in (change, brief, rows, re.sub(r" (row|message)s?$| ", "", rows)))]
 
 
 def _joined(*parts: Text) -> Text:

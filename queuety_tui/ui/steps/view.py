@@ -266,8 +266,9 @@ class StepRows:
             if made.old and made.change:
                 forms = [f"{key_name(made.new.name)} {made.change}", made.change]
                 if made.old.rows != made.new.rows:
+                    noun = made.new.noun
                     rows = f"{made.old.rows:,}→{made.new.rows:,}"
-                    forms += [f"{rows} rows", rows, f"{made.new.rows - made.old.rows:+,} rows"]
+                    forms += [f"{rows} {noun}s", rows, f"{made.new.rows - made.old.rows:+,} {noun}s"]
                 return next((form for form in forms if cell_len(form) <= room), "")
         return ""
 

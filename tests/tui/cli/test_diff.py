@@ -138,3 +138,8 @@ def test_a_query_is_said_to_have_no_recorded_rows(diff, tmp_path):
         "n\n2\n",
         "The rows of query were not recorded. Any that are shown are as of now.\n",
     )
+
+
+def test_a_conversation_gains_messages(diff):
+    chat = [{"role": "user", "content": f"Question {number}"} for number in range(6)]
+    assert "~ chat: +5 messages" in diff(flow(writes(chat=chat[:1])), flow(writes(chat=chat))).stdout

@@ -308,3 +308,28 @@ def test_a_value_that_is_only_described_can_be_replaced(drive, tmp_path):
         assert ui.debugger.level.snapshot.data()["total"] == 5
 
     drive(write(tmp_path, "numbers = (n for n in range(3))\ntotal = sum(numbers)\n"), scenario, is_script=True)
+
+
+@pytest.mark.long
+def test_a_loop_over_a_call_of_ones_own_function_counts_its_passes(drive, tmp_path):
+    async def scenario(ui):
+        await ui.press("c")
+        assert "Line 3 made 2 passes" in ui.prose()
+
+    drive(write(tmp_path, "def two():\n    return [1, 2]\nfor n in two():\n    last = n\n"), scenario, is_script=True)
+
+
+@pytest.mark.long
+def test_argparse_is_heard_and_a_restart_says_nothing_of_a_payload(drive, tmp_path):
+    source = "import argparse\nparser = argparse.ArgumentParser()\nparser.add_argument('day')\nparser.parse_args()\n"
+
+    async def scenario(ui):
+        await ui.press("c")
+        assert "the following arguments are required: day" in ui.prose()
+        await ui.press("Restart")
+        assert "with the recorded variables" in ui.prose("#box")
+        assert "payload" not in ui.text()
+        await ui.press("down", "enter")
+        assert "The script has restarted." in ui.prose()
+
+    drive(write(tmp_path, source), scenario, is_script=True)

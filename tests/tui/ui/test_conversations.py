@@ -300,3 +300,25 @@ def test_the_agent_sample_shows_each_call_with_its_result(drive, settings, calls
         assert "with no" not in ui.prose(None)
 
     drive("agent_chat", scenario, size=(120, 30), assign=settings)
+
+
+@pytest.mark.long
+def test_a_conversation_has_messages_in_every_pane_and_other_records_have_rows(drive, tmp_path):
+    job = tmp_path / "job.py"
+    job.write_text(
+        "def trim(m): return m[-2:]\n"
+        "def make(role): return [{'role': role, 'content': str(n)} for n in range(4)]\n"
+        "staff = make('admin')\n"
+        "chat = make('user')\n"
+        "chat = trim(chat)\n"
+    )
+
+    async def scenario(ui):
+        await ui.press("c")
+        assert "4 rows" in ui.row("#steps", "staff =")
+        assert "4 messages" in ui.row("#steps", "chat = make")
+        assert "4 → 2 messages" in ui.row("#steps", "chat = trim")
+        assert "trim(chat) 2 messages 4 → 2 messages" in ui.prose()
+        assert "2 messages" in ui.row("#state", "chat")
+
+    drive(job, scenario, size=(120, 30), is_script=True)
