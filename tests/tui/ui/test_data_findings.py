@@ -107,7 +107,7 @@ def test_a_table_inside_a_dict_shows_its_rows_and_opens_from_its_finding(drive):
         assert "8 → 10 rows" in ui.text("#steps")
         await ui.press("f", "enter")
         assert "tables.orders · rows-multiplied, after #4" in ui.header()
-        assert "the finding's · 4 rows" in ui.prose(None)
+        assert "in the finding · 4 rows" in ui.prose(None)
 
     drive(NESTED, scenario, size=(140, 30), is_script=True)
 
