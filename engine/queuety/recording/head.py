@@ -46,6 +46,8 @@ class Head:
         self.jumped = False  # Whether that step chose the next one by name.
         self.used_signals: set[int] = set()
         self.deleted: set[str] = set()  # Every key that a frame has deleted, though a later one may have written it.
+        # The stretches of frames that changed hidden state or a handle, or ran a sub-workflow, which may have.
+        self.reaching_outside: list[range] = []
         self.last = recording.record(branch, 0)
         self.state = RunState(recording.pruning(self.last.pruning))
         self._signals: dict[int, SignalSent] = {}  # Those that have been read, and not yet used.
@@ -115,6 +117,7 @@ class Head:
         head.state = self.state.copy()
         head.used_signals = set(self.used_signals)
         head.deleted = set(self.deleted)
+        head.reaching_outside = list(self.reaching_outside)
         head._signals = {}
         head._signals_read = (0, 0)
         self.recording.catch_up()
@@ -249,6 +252,10 @@ class Head:
             if record.index is not None:
                 self.previous = record.name
                 self.jumped = record.details.jump is not None
+        if record.number and (record.details.hidden or record.details.handles or record.details.child):
+            stretches = self.reaching_outside
+            start = stretches.pop().start if stretches and stretches[-1].stop == record.number else record.number
+            stretches.append(range(start, self.length))
         for signal in record.details.signals:
             self.used_signals.add(signal)
             self._signals.pop(signal, None)

@@ -76,8 +76,10 @@ def kept_frames(head: Head, at: int | None = None) -> Iterator[tuple[int, FrameR
     Those of a sub-workflow stand in place of its own. Without `at`, the finished work of the step under way counts.
     """
     recording = head.recording
-    for record in recording.records(head.branch, 1, head.length if at is None else at + 1):
-        yield from ((record.number, each) for each in flattened(recording, [record]))
+    stop = head.length if at is None else at + 1
+    for stretch in head.reaching_outside:
+        for record in recording.records(head.branch, stretch.start, min(stretch.stop, stop)):
+            yield from ((record.number, each) for each in flattened(recording, [record]))
     if at is None and (begun := head.progress(ChildBegan)):
         yield from ((head.since, each) for _, each in kept_frames(Head(recording, begun[-1].branch)))
     elif at is None and head.last.error and any(not part.error for part in head.progress(PartEnded)):
