@@ -3,6 +3,7 @@
 import io
 import mmap
 from collections.abc import Collection, Mapping
+from contextlib import suppress
 
 import xxhash
 import zstandard
@@ -103,6 +104,8 @@ def _copy_to_hold(data: bytes | memoryview) -> bytes | memoryview:
     if len(data) < _OWN_PAGES_BYTES:
         return bytes(data)
     pages = mmap.mmap(-1, len(data), access=mmap.ACCESS_COPY)
+    with suppress(AttributeError, OSError):  # Only Linux has huge pages, which it fills twice as fast.
+        pages.madvise(mmap.MADV_HUGEPAGE)
     pages.write(data)
     return memoryview(pages).toreadonly()
 
