@@ -1,7 +1,8 @@
 """What a recording shows: findings, each key's story, advice, what-if and comparison. No step runs here."""
 
 from queuety.analysis.advice import Advice, ChildAdvice, Option, advise, builder_line
-from queuety.analysis.comparison import Comparison, Pair, compare
+from queuety.analysis.alignment import Pair
+from queuety.analysis.comparison import Comparison, compare
 from queuety.analysis.data.explaining import explain_rows
 from queuety.analysis.data.search import DataFindings
 from queuety.analysis.findings import Evidence, Finding, step_findings

@@ -2,37 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from queuety.analysis.alignment import Pair, line_up
 from queuety.caching import Cache
 from queuety.comparing import ABSENT, Change, Difference, Rules, changes, flatten
 from queuety.recording import GONE, Recording, Snapshot, Timeline
 from queuety.records import FrameRecord
 from queuety.values import Name, Path, Value, format_path
 
-_LOOP_CHECK = "loop check"
 _SLICE = 200  # Frames between two reports of progress.
 _ROWS_KEPT = 2  # Each holds both sides of a list or a table in memory.
-_EDITS_SEARCHED = 20  # How many new statements an old one is compared with.
-_LEAST_LIKENESS = 0.6
 Viewer = Callable[[Recording, str, Value], Any]
-
-_Names = Sequence[Hashable]
-_Places = Sequence[int]
-
-
-class Pair(NamedTuple):
-    """One step, and its frame's number on each side: None where that side did not run it."""
-
-    name: str
-    left: int | None
-    right: int | None
 
 
 class _Held(NamedTuple):
@@ -182,30 +168,7 @@ class Comparison:
         return chain.from_iterable(found)
 
     def _line_up(self) -> Iterator[float]:
-        total = len(self.left) + len(self.right)
-        left: list[tuple[str, str]] = []
-        right: list[tuple[str, str]] = []
-        for labels, side in ((left, self.left), (right, self.right)):
-            for record in side.records():
-                labels.append(_label(record))
-                if record.number % _SLICE == 0:
-                    yield (len(left) + len(right)) / total
-        matched = []
-        pairs = []
-        for match in matches(left, right, {label for label in left if label[1] == _LOOP_CHECK}):
-            matched.append(match)
-            yield 1.0
-        if self._is_script:
-            matched += _edited_statements(left, right, matched)
-        for i, j in align(left, right, matched):
-            if i is not None:
-                name, _ = left[i]
-            else:
-                assert j is not None
-                name, _ = right[j]
-            pairs.append(Pair(name, i, j))
-            yield 1.0
-        self._pairs = pairs
+        self._pairs = yield from line_up(self.left, self.right, is_script=self._is_script)
 
     def _between(self, old: Snapshot | None, new: Snapshot | None, keys: set[str]) -> Iterator[Change]:
         """The keys are looked up at once, so that another thread can take the changes without touching an index."""
@@ -299,13 +262,6 @@ def _held(snapshot: Snapshot | None, key: str) -> _Held | None:
     return None
 
 
-def _label(record: FrameRecord) -> tuple[str, str]:
-    """What frames are lined up by. The name is not enough, since a step may be named "edit" or "payload" too."""
-    if not record.is_step:
-        return record.name, record.kind
-    return record.name, "step" if record.details.passes is None else _LOOP_CHECK
-
-
 def _remove_the_same_keys(left: FrameRecord, right: FrameRecord) -> bool:
     return list(left.pruned) == list(right.pruned) and list(left.deleted) == list(right.deleted)
 
@@ -313,93 +269,3 @@ def _remove_the_same_keys(left: FrameRecord, right: FrameRecord) -> bool:
 def _error(timeline: Timeline, number: int | None) -> str | None:
     error = None if number is None else timeline[number].error
     return str(error) if error else None
-
-
-def _edited_statements(
-    left: Sequence[tuple[str, str]], right: Sequence[tuple[str, str]], matched: Iterable[tuple[int, int]]
-) -> list[tuple[int, int]]:
-    """Between the statements that are the same, pair each edited one with its old self, keeping their order."""
-    pairs = []
-    ends = [(-1, -1), *sorted(matched), (len(left), len(right))]
-    for (i, j), (next_i, next_j) in pairwise(ends):
-        for old in range(i + 1, next_i):
-            candidates = range(j + 1, min(next_j, j + 1 + _EDITS_SEARCHED))
-            likeness, new = max(((_likeness(left[old], right[each]), -each) for each in candidates), default=(0, 0))
-            if likeness >= _LEAST_LIKENESS:
-                j = -new
-                pairs.append((old, j))
-    return pairs
-
-
-def _likeness(old: tuple[str, str], new: tuple[str, str]) -> float:
-    """How alike two statements' labels are. Assigning to the same target is enough to be taken for an edit."""
-    (old_text, old_kind), (new_text, new_kind) = old, new
-    if old_kind != "step" or new_kind != "step":
-        return 0
-    target, equals, _ = old_text.partition(" = ")
-    bonus = _LEAST_LIKENESS if equals and new_text.startswith(target + equals) else 0
-    return bonus + SequenceMatcher(None, old_text, new_text).ratio()
-
-
-def align(left: _Names, right: _Names, matched: Iterable[tuple[int, int]]) -> Iterator[tuple[int | None, int | None]]:
-    """Every index of both sides, in order: paired where they are matched, else with None."""
-    i = j = 0
-    for match in [*sorted(matched), None]:
-        stop_i, stop_j = match or (len(left), len(right))
-        yield from ((index, None) for index in range(i, stop_i))
-        yield from ((None, index) for index in range(j, stop_j))
-        if match:
-            yield match
-        i = stop_i + 1
-        j = stop_j + 1
-
-
-def matches(left: _Names, right: _Names, checks: Container[Hashable]) -> Iterator[tuple[int, int]]:
-    """The indexes that belong together, as they are found. `checks` end loops' passes."""
-    stretches: list[tuple[_Places, _Places]] = [(range(len(left)), range(len(right)))]
-    while stretches:
-        ours, theirs = stretches.pop()
-        shared = {left[i] for i in ours} & {right[j] for j in theirs}
-        if not shared:
-            continue
-        ours = [i for i in ours if left[i] in shared]
-        theirs = [j for j in theirs if right[j] in shared]
-        same = 0
-        for i, j in zip(ours, theirs, strict=False):
-            if left[i] != right[j]:
-                break
-            yield i, j
-            same += 1
-        if same:
-            stretches.append((ours[same:], theirs[same:]))
-            continue
-        cuts = _best_cuts([left[i] for i in ours], [right[j] for j in theirs], checks)
-        yield from ((ours[i], theirs[j]) for i, j in cuts[1:-1])
-        stretches += [(ours[i + 1 : next_i], theirs[j + 1 : next_j]) for (i, j), (next_i, next_j) in pairwise(cuts)]
-
-
-def _best_cuts(left: _Names, right: _Names, checks: Container[Hashable]) -> list[tuple[int, int]]:
-    """Both ends, and between them the occurrences of one name.
-
-    That is the outermost loop's check (the rarest, then the latest), or else what leaves room for the most matches.
-    """
-    ours = _indexes(left)
-    theirs = _indexes(right)
-
-    def cuts(name: Hashable) -> list[tuple[int, int]]:
-        return [(-1, -1), *zip(ours[name], theirs[name], strict=False), (len(left), len(right))]
-
-    def merit(name: Hashable) -> tuple[int, int]:
-        room = [min(next_i - i, next_j - j) for (i, j), (next_i, next_j) in pairwise(cuts(name))]
-        return sum(room), -max(room)  # Of equals, the most even cut leaves the least work.
-
-    if loops := [name for name in ours if name in checks]:
-        return cuts(min(loops, key=lambda name: (len(ours[name]) + len(theirs[name]), -ours[name][-1])))
-    return cuts(max(ours, key=merit))
-
-
-def _indexes(names: _Names) -> dict[Hashable, list[int]]:
-    indexes: dict[Hashable, list[int]] = {}
-    for index, name in enumerate(names):
-        indexes.setdefault(name, []).append(index)
-    return indexes

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from queuety.analysis.comparison import align, matches
+from queuety.analysis.alignment import align, matches
 
 
 def line_up(left, right, checks):
