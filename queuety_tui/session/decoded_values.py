@@ -98,7 +98,7 @@ class DecodedValues:
         blobs = recording.values
         if stored.size >= _LONG_LIST_BYTES:
             with suppress(ValueError):  # The value is damaged, as `view` will say.
-                if stored.form is Form.JSON and stored.text.startswith("["):
+                if stored.is_plain_list:
                     text = blobs.text(stored)
                     if text.startswith((b"[{", b"[[")):  # Numbers and strings are quick to parse all at once.
                         return self._parse_list(_split_json_list(text))

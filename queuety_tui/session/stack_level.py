@@ -21,7 +21,7 @@ from queuety.records import (
     StepSpec,
     WorkflowSpec,
 )
-from queuety.values import Form, Value
+from queuety.values import Value
 from queuety_tui.common.changes import with_noun
 
 S = TypeVar("S", bound=StepEvent)
@@ -32,7 +32,7 @@ _TABLES_KEPT = 200
 
 def is_quick_to_draw(value: Value) -> bool:
     """Whether the tables in a list, a dict or an object can be found while a key waits."""
-    return value.text_size <= (1_000_000 if value.form is Form.JSON else 50_000)
+    return value.text_size <= (1_000_000 if value.is_plain_list else 50_000)
 
 
 class StackLevel:

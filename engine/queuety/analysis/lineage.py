@@ -20,7 +20,7 @@ from queuety.values import Form, Name, Path, Query, Table, Value, fingerprint, f
 _TABLE_SUMMARIES = ("DataFrame ", "Series ", "Table ")
 # A stored text with no such list holds no table, since a DataFrame's columns are stored as one too.
 _LIST_OF_RECORDS = re.compile(rb"[:,\[]\[[{\]]")
-_QUICK_BYTES = 200_000  # A value that is not plain JSON must be decoded whole, and one of this size takes about 10 ms.
+_QUICK_BYTES = 200_000  # Any value but a plain list must be decoded whole, and one of this size takes about 10 ms.
 _MOST_READ = 50  # Of the keys that a step read, and of the tables in them.
 _DEEPEST = 3  # As in `self.data.tables["orders"]`.
 _MOST_MEMBERS = 1000  # A dict or a list with more is data itself, and no collection of tables.
@@ -101,7 +101,7 @@ class Derivation(NamedTuple):
 
 
 def _is_quick_to_read(value: Value) -> bool:
-    return value.form is Form.JSON or value.text_size <= _QUICK_BYTES
+    return value.is_plain_list or value.text_size <= _QUICK_BYTES
 
 
 def tables_made(timeline: Timeline, record: FrameRecord, may_read: MayRead = _is_quick_to_read) -> list[Derivation]:
@@ -234,11 +234,10 @@ def _tables(values: Blobs, named: Iterable[tuple[str, Value]], may_read: MayRead
 
 def _tables_in(values: Blobs, key: str, value: Value, may_read: MayRead) -> Iterable[RecordedTable]:
     """An empty list counts as a table with no columns. One that is only appended to is a log, and no table."""
-    is_plain = value.form is Form.JSON
-    if value.form is Form.APPENDED or (is_plain and not value.text.startswith(("[", "{"))):
-        return ()
-    if is_plain and value.text.startswith("["):
+    if value.is_plain_list:
         return _plain_records(values, key, value) if may_read(value) else ()
+    if value.form is Form.APPENDED or (value.form is Form.JSON and not value.unfolds):
+        return ()
     is_table = value.text.startswith(_TABLE_SUMMARIES)
     if is_table or (may_read(value) and _LIST_OF_RECORDS.search(values.text(value))):
         return _search_view(key, (), value, values.view(value))

@@ -84,6 +84,10 @@ class Value(Struct, frozen=True, array_like=True, gc=False):
         return self.form is Form.JSON and self.text.startswith('"')
 
     @property
+    def is_plain_list(self) -> bool:
+        return self.form is Form.JSON and self.text.startswith("[")
+
+    @property
     def can_grow(self) -> bool:
         """Whether it is of a type that can get larger without bound."""
         if self.original:
