@@ -122,12 +122,19 @@ class SecretSearch:
         if start >= stop:
             return
         self._next_frames[branch] = stop
-        for record in self._recording.unchecked_records(branch, start, stop):
-            self.frames_read += 1
-            yield from record.written.items()
-            yield from (record.details.cached or {}).items()
-            if record.printed or record.error:
-                self.secrets.add(printed_secrets(f"{record.printed}\n{record.error.message if record.error else ''}"))
+        for records in self._recording.unchecked_pages(branch, start, stop):
+            self.frames_read += len(records)
+            written = [pair for record in records for pair in record.written.items()]
+            written += [pair for record in records if record.details.cached for pair in record.details.cached.items()]
+            # One test of a page's keys and small values spares most of them a search of their own.
+            if may_name_secret("\n".join([f"{key}\n{value.text}" for key, value in written]).encode(errors="replace")):
+                yield from written
+            else:
+                yield from [(key, value) for key, value in written if value.blob or value.form is not Form.JSON]
+            for record in records:
+                if record.printed or record.error:
+                    message = record.error.message if record.error else ""
+                    self.secrets.add(printed_secrets(f"{record.printed}\n{message}"))
 
     def _has_ended(self, branch: int, length: int) -> bool:
         """Whether a sub-run will have no more frames. The latest of a script may go on, with another call."""

@@ -240,11 +240,16 @@ class Recording:
                 before = record
             yield from records
 
-    def unchecked_records(self, branch: int, start: int, stop: int) -> Iterator[FrameRecord]:
-        """As `records`, but it gives every frame before a damaged one, and does not check that they fit together."""
+    def unchecked_pages(self, branch: int, start: int, stop: int) -> Iterator[list[FrameRecord]]:
+        """Yield frames a page at a time. It passes over a damaged one, and does not check that they fit together."""
         for _, _, rows in self._pages(branch, start, stop):
+            records = []
             for body, checksum in rows:
-                yield self._decoded(decode_frame, body, checksum)
+                try:
+                    records.append(self._decoded(decode_frame, body, checksum))
+                except RecordingError:
+                    continue
+            yield records
 
     def _pages(self, branch: int, start: int, stop: int) -> Iterator[tuple[int, range, list[Any]]]:
         """The branch that made some frames, their numbers, and the body and the checksum of each."""

@@ -94,7 +94,7 @@ def _own_secrecy(name: str, words: str) -> Secrecy:
 
 # Every secret name has one of these in it, in lower case. They are separate patterns because one that begins with
 # plain letters is searched for many times faster.
-_AFTER_ITS_KIND = "|".join(f"(?<={kind}key)|(?<={kind}.key)" for kind in _KINDS_OF_KEY.split("|"))
+_AFTER_ITS_KIND = "|".join(f"(?<={kind}key)|(?<={kind}.key)|(?<={kind}..key)" for kind in _KINDS_OF_KEY.split("|"))
 _HINTS = [
     re.compile(pattern.encode())
     for pattern in (

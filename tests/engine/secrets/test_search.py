@@ -1,5 +1,8 @@
 """Finding a recording's secrets without decoding what holds none."""
 
+import contextlib
+import sqlite3
+
 import numpy
 import pandas
 import polars
@@ -7,7 +10,7 @@ import pytest
 
 import queuety
 from queuety import values
-from queuety.recording import Blobs, SecretSearch
+from queuety.recording import Blobs, Recording, SecretSearch
 from queuety.secrets import MASK, Secrets
 from tests.engine.support import chain, python, writes
 
@@ -268,3 +271,20 @@ def test_a_list_that_grows_is_decoded_only_when_its_new_part_may_name_a_secret(d
     run = chain(*(writes(turns=turns[:count]) for count in range(2, 12))).dispatch()
     assert finder_of(run).secrets.found == {"letmein"}
     assert len(decoded) == 2
+
+
+@pytest.mark.parametrize(
+    "output",
+    [{"db_password": 482913}, {"OPENAI__KEY": "482913"}, {"url": "ftp://u:482913@host"}, {"t": ("?pwd=482913",)}],
+)
+def test_a_small_secret_late_in_a_long_run_is_found_even_after_a_damaged_frame(tmp_path, output):
+    def count(state):
+        return {"n": state["n"] + 1, "said": "nothing", **(output if state["n"] == 230 else {})}
+
+    path = tmp_path / "run.queuety"
+    chain(count).repeat_until("count", lambda state: state["n"] == 250).dispatch({"n": 0}, record=path)
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE frames SET checksum = 0 WHERE id = 150")
+    secrets = Secrets()
+    SecretSearch(Recording(path), secrets).catch_up()
+    assert secrets.found == {"482913"}
