@@ -254,7 +254,10 @@ class CanonicalPacker(Packer):
         is_long = type(value) in (list, dict) and len(value) > _LONG
         if is_long and (text := plain_text(value, MAX_FILE_BYTES, sort_keys=not self._keeps_key_order)):
             return {TYPE: "plain", "digest": xxhash.xxh3_128_hexdigest(text)}
-        return super().pack(value)
+        node = super().pack(value)
+        if type(node) is dict and node.get(TYPE) == "object":
+            node.pop("text", None)  # It only shows the object, and another release or library may spell it otherwise.
+        return node
 
     def pack_pairs(self, pairs: Iterable[tuple[Any, Any]], *, ordered: bool = False) -> list[Any]:
         nodes = super().pack_pairs(pairs)

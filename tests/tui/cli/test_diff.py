@@ -143,3 +143,28 @@ def test_a_query_is_said_to_have_no_recorded_rows(diff, tmp_path):
 def test_a_conversation_gains_messages(diff):
     chat = [{"role": "user", "content": f"Question {number}"} for number in range(6)]
     assert "~ chat: +5 messages" in diff(flow(writes(chat=chat[:1])), flow(writes(chat=chat))).stdout
+
+
+class Grade:
+    spelling = "Grade({})"
+
+    def __init__(self, mark):
+        self._mark = mark
+
+    def __reduce__(self):
+        return Grade, (self._mark,)
+
+    def __repr__(self):
+        return self.spelling.format(self._mark)
+
+
+def test_an_object_that_a_new_version_only_spells_otherwise_is_equal(tmp_path, monkeypatch):
+    flow(writes(grade=Grade(3))).dispatch(record=tmp_path / "old.queuety")
+    monkeypatch.setattr(Grade, "spelling", "Grade(mark={})")
+    flow(writes(grade=Grade(3))).dispatch(record=tmp_path / "new.queuety")
+    flow(writes(grade=Grade(4))).dispatch(record=tmp_path / "other.queuety")
+    assert queuety_command("diff", tmp_path / "old.queuety", tmp_path / "new.queuety").returncode == 0
+    assert (
+        "Grade(3) → Grade(mark=4)"
+        in queuety_command("diff", tmp_path / "old.queuety", tmp_path / "other.queuety").stdout
+    )
