@@ -153,13 +153,15 @@ class Program:
 
     def check_can_restart(self) -> None:
         if not self.can_restart:
+            later = ". For a later dispatch than the first, add --dispatch N, which runs those before it again."
             raise Refusal(
                 "That needs a restart, in which {} would signal or resume a recorded run a second time. "
                 "To go on with today's code, press {}, which prints the recording's path, and run: "
-                "queuety {} --resume RECORDING",
+                "queuety {} --resume RECORDING{}",
                 self.launch.title,
                 Action.QUIT,
                 shlex.join(self.launch.target),
+                later if self.earlier else "",
             )
 
     def check_saved_files(self) -> None:

@@ -194,6 +194,7 @@ def test_the_debugger_shows_how_to_return_and_then_steps_through_the_rest(tmp_pa
         assert "would signal or resume a recorded run a second time" in ui.prose()
         assert "press q, which prints the recording's path, and run: queuety " in ui.prose()
         assert "--resume RECORDING" in ui.prose()
+        assert "--dispatch" not in ui.prose()
 
     said = drive(FLOW + RECORD + APPROVE, scenario, keep=True)
     recorded = (tmp_path / "app.queuety").resolve()
@@ -284,3 +285,12 @@ except queuety.WorkflowFailed:
     done = queuety_command(command, write_workflow(tmp_path, FLOW + app), cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "flaky: completed" in done.stdout
+
+
+@pytest.mark.long
+def test_a_refused_restart_in_a_later_dispatch_says_how_to_come_back_to_it(drive):
+    async def scenario(ui):
+        await ui.press("c", "escape", "Return to script", "Restart")
+        assert "add --dispatch N, which runs those before it again." in ui.prose()
+
+    drive(FLOW + "flow.dispatch()\nflow.dispatch()\n", scenario, size=(120, 30))
