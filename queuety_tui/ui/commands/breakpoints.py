@@ -83,8 +83,8 @@ class _Breakpoints(Menu[Breakpoint]):
         self.keys.offer(
             [
                 *hints,
-                Hint("!", "Add a condition"),
-                Hint("w", "Watch"),
+                Hint("!", "Condition" if points else "Add a condition"),
+                Hint("w", f"Watch a {self._nouns.key}"),
                 Hint("escape", "Close", "Esc"),
             ]
         )

@@ -84,7 +84,7 @@ def test_a_key_that_an_edit_brought_back_is_explained_by_its_step_once_a_wider_w
         (3, {"prune": True}, TypeError, "1 or more"),
         (3, {"keep": "a"}, TypeError, "list of key names"),
         (3, {"delete": "b"}, TypeError, "list of key names"),
-        (3, {"delete": ["a"]}, ValueError, "Cannot delete 'a'"),
+        (3, {"delete": ["a"]}, ValueError, "Cannot delete 'a': .* step #3"),
         (3, {"set": {"x": threading.Lock()}}, ValueError, "x is a lock"),
         (3, {"set": {"_steps": 1}}, ValueError, "engine's own keys"),
     ],
