@@ -9,11 +9,10 @@ from collections.abc import Iterator, Mapping
 
 from queuety.recording.blobs import Blobs
 from queuety.recording.database import Database
-from queuety.recording.texts import shared_ends
-from queuety.secrets import environment_secrets
+from queuety.recording.texts import changed_part
+from queuety.secrets import LONGEST_SECRET, environment_secrets
 from queuety.values import Form, Value
 
-_LONGEST_SECRET = 10_000  # A private key is shorter.
 _CHUNK_OF_NUMBERS = re.compile(rb'"layout":"<[iufcmM][^"]*","chunk":"(\w+)"')  # Most of a table is in these.
 
 
@@ -71,5 +70,4 @@ class EnvironmentWatch:
         self._last_large_values[key] = value
         if last is None or not self._blobs.has(last):
             return text
-        start, end = shared_ends(text, self._blobs.text(last))
-        return text[max(0, start - _LONGEST_SECRET) : len(text) - end + _LONGEST_SECRET]
+        return changed_part(text, self._blobs.text(last), LONGEST_SECRET)

@@ -14,12 +14,14 @@ from functools import partial
 from typing import Any
 
 from queuety import values
+from queuety.caching import Cache
 from queuety.errors import RecordingError
 from queuety.recording.blobs import GONE
 from queuety.recording.store import Recording
-from queuety.recording.texts import shared_ends
+from queuety.recording.texts import changed_part
 from queuety.records import STATEMENT, PartEnded, SecretsStored, SignalSent
 from queuety.secrets import (
+    LONGEST_SECRET,
     Secrets,
     ViewMasker,
     ViewSearch,
@@ -32,6 +34,7 @@ from queuety.values import Array, Column, Encoded, Form, Value
 _LATEST_SUB_RUNS = 16
 _MANY_ROWS = 50_000
 _NAME_REACH = 1000  # A name that has not changed may stand so many bytes from a value that has.
+_PLAIN_TEXT_BYTES = 16_000_000
 _DIGEST = re.compile(r"'([0-9a-f]{32})'")
 _ENCODED = re.compile(rb'"base64"|"hex"|\\\\u')  # These nodes do not spell their strings as they are.
 
@@ -55,6 +58,8 @@ class SecretSearch:
         self._suspect_chunks: dict[str, bool] = {}
         self._long_columns: set[str] = set()  # The chunks of those that have been read.
         self._noted: set[str] = set()  # The secrets that the recording's notes list.
+        # The last text of a key that had nothing to mask, by that key and how many secrets were known.
+        self._plain_texts: Cache[tuple[str, int], bytes] = Cache(_PLAIN_TEXT_BYTES)
 
     def catch_up(self) -> None:
         """Find the secrets in all that has been recorded since the last call."""
@@ -76,7 +81,11 @@ class SecretSearch:
         masker = ViewMasker(self.secrets)
         if value.blob and not secrecy_of(key) and not value.binary_size:
             parts = self._recording.values.parts(value)
-            if not any(map(_is_partly_hidden, parts)) and not masker.may_change(b",".join(part.text for part in parts)):
+            text = b",".join(part.text for part in parts)
+            known_as = (key, len(self.secrets))
+            untested = changed_part(text, self._plain_texts.get(known_as) or b"", LONGEST_SECRET)
+            if not any(map(_is_partly_hidden, parts)) and not masker.may_change(untested):
+                self._plain_texts.put(known_as, text, len(text))
                 return view
         return masker.mask(view, secrecy_of(key))
 
@@ -188,8 +197,7 @@ class SecretSearch:
         """Return what is new in a text since its key last had no secret, so that a growing list costs only its end."""
         if key not in self._harmless or not self._recording.values.has(self._harmless[key]):
             return part.text
-        start, end = shared_ends(part.text, self._recording.values.text(self._harmless[key]))
-        return part.text[max(0, start - _NAME_REACH) : len(part.text) - end + _NAME_REACH]
+        return changed_part(part.text, self._recording.values.text(self._harmless[key]), _NAME_REACH)
 
     def _new_parts(self, value: Value, is_searched: Callable[[int], bool]) -> list[tuple[int, Sequence[Encoded]]]:
         """Return a value's blobs that have not been searched, with what each holds. An appended list has several."""

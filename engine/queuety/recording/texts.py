@@ -126,6 +126,12 @@ def shared_ends(text: bytes, base: bytes) -> tuple[int, int]:
     return start, end
 
 
+def changed_part(text: bytes, base: bytes, margin: int) -> bytes:
+    """Return the part of a text that differs from the base, with so many more bytes at each end."""
+    start, end = shared_ends(text, base)
+    return text[max(0, start - margin) : len(text) - end + margin]
+
+
 def _compress(text: bytes, base: bytes) -> bytes:
     # Beyond 16 MiB, the fast strategies stop looking at the base.
     strategy = zstandard.STRATEGY_GREEDY if len(base) > 2**24 - 2**20 else zstandard.STRATEGY_FAST

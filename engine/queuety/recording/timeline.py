@@ -158,22 +158,24 @@ class Timeline:
             return
         state = self._state
         for record in self.records(self.indexed, stop):
-            arriving = [key for key in record.written if key not in state.live_keys or key in record.deleted]
+            details = record.details
+            self._note_moves(record)
             state.apply(record, self.recording.pruning(record.pruning))
-            self._note_moves(record, arriving)
             self.lifetimes.take(record, state)
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
-            for read in (record.details.files_read or {}).items() if record.number else ():
-                self.first_reads.setdefault(read, record.number)
+            if details.files_read:
+                for read in details.files_read.items():
+                    self.first_reads.setdefault(read, record.number)
             self.sizes.append(record.size)
             self.unpruned_sizes.append(record.unpruned_size)
-            self.memory.append(record.details.memory or (self.memory[-1] if self.memory else 0))
+            self.memory.append(details.memory or (self.memory[-1] if self.memory else 0))
             self.skipped.append((self.skipped[-1] if self.skipped else 0) + len(self.jumped_over(record)))
             self._seen.append(len(self.order))
-            self._moves_by_frame.append(len(self._moves))
-            if len(self._moves) - self._checkpoints[-1][0] > max(64, len(state.live_keys)):
-                self._checkpoints.append((len(self._moves), list(state.live_keys)))
+            moves = len(self._moves)
+            self._moves_by_frame.append(moves)
+            if moves - self._checkpoints[-1][0] > 64 + len(state.live_keys):
+                self._checkpoints.append((moves, list(state.live_keys)))
             self.indexed += 1
 
     def whole_lifetimes(self) -> Lifetimes:
@@ -214,19 +216,27 @@ class Timeline:
         life = self.lifetimes.life_at(key, number)
         return life.state_at(number) if life else None
 
-    def _note_moves(self, record: FrameRecord, written: Sequence[str]) -> None:
-        """Note the keys that a frame took out of the state or brought in. `written` are those that were not there."""
-        for key in written:
+    def _note_moves(self, record: FrameRecord) -> None:
+        """Note the keys that a frame takes out of the state or brings in, before it is applied."""
+        details = record.details
+        moves = self._moves
+        for key in details.deleted:
+            if key in self.rank:  # A sub-workflow can delete a key that only its parent knew, as a pruned one.
+                moves.append((key, False))
+                if self._first_removal is None:
+                    self._first_removal = record.number
+        for key in details.restored:
+            moves.append((key, True))
+        for key in record.written:
             if key not in self.rank:
                 self.rank[key] = len(self.order)
                 self.order.append(key)
-        # A sub-workflow can delete a key that only its parent knew, as a pruned one.
-        deleted = [key for key in record.deleted if key in self.rank]
-        if self._first_removal is None and (deleted or record.pruned):
+            if key not in self._state.live_keys or key in details.deleted:
+                moves.append((key, True))
+        for key in record.pruned:
+            moves.append((key, False))
+        if record.pruned and self._first_removal is None:
             self._first_removal = record.number
-        for keys, is_present in ((deleted, False), (record.restored, True), (written, True), (record.pruned, False)):
-            for key in keys:
-                self._moves.append((key, is_present))
 
 
 class Snapshot:

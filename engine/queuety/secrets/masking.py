@@ -16,6 +16,7 @@ from queuety.secrets.finding import labelled_spans
 from queuety.secrets.rules import SCHEME, Secrecy, Span, looks_random, secrecy_of
 from queuety.values.families.stand_ins import MASK
 
+LONGEST_SECRET = 10_000  # In bytes. A private key is shorter.
 NUMBERED_MASK = re.compile(r"\[masked \d+\]")
 
 # Three characters turn up in any text by chance. To mask them there would garble it, and give the secret away.

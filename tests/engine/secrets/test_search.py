@@ -288,3 +288,14 @@ def test_a_small_secret_late_in_a_long_run_is_found_even_after_a_damaged_frame(t
     secrets = Secrets()
     SecretSearch(Recording(path), secrets).catch_up()
     assert secrets.found == {"482913"}
+
+
+def test_a_large_value_that_had_nothing_to_mask_is_masked_once_it_changes_or_a_secret_becomes_known():
+    lines = ["." * 30_000, "kestrel", "." * 30_000]
+    run = chain(writes(lines=[*lines[:2], "?pwd=pw"])).dispatch({"lines": lines})
+    before, after = (record.written["lines"] for record in run.timeline.records())
+    search = finder_of(run)
+    assert shown(search, run, "lines", before) == lines
+    assert shown(search, run, "lines", after)[1:] == ["kestrel", f"?pwd={MASK}"]
+    search.secrets.add(["kestrel"])
+    assert shown(search, run, "lines", before)[1] == MASK
