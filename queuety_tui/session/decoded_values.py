@@ -6,10 +6,11 @@ Every view in the State pane or a viewer comes from here. Views are shared, so n
 from __future__ import annotations
 
 import threading
+from bisect import bisect_left
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
-from operator import ne
+from itertools import accumulate
 from typing import Any, NamedTuple
 from weakref import WeakValueDictionary
 
@@ -19,7 +20,7 @@ import orjson
 from queuety import comparing, values
 from queuety.caching import Cache
 from queuety.comparing import Count
-from queuety.recording import Recording
+from queuety.recording import Recording, shared_ends
 from queuety.values import Form, Value
 from queuety_tui.common.masking import Masking
 from queuety_tui.common.members import LineUp, Matcher, Members
@@ -31,7 +32,6 @@ _SMALL_VIEWS_KEPT = 32
 _LARGE_VIEWS_KEPT = 4
 _COUNTS_KEPT = 200
 
-_ItemTexts = Sequence[bytes | msgspec.Raw]  # The JSON of each item of a list.
 _split_json_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -52,7 +52,8 @@ class _ViewId(NamedTuple):
 
 
 class _ParsedList(NamedTuple):
-    item_texts: _ItemTexts
+    text: bytes
+    sizes: list[int]  # Of each item's text, with one comma.
     items: list[Any]
 
 
@@ -67,7 +68,7 @@ class DecodedValues:
         self._large_views: Cache[_ViewId, Any] = Cache(_LARGE_VIEWS_KEPT)
         self._decoding_locks: WeakValueDictionary[_ViewId, threading.RLock] = WeakValueDictionary()
         self._counts: Cache[tuple[object, ...], list[Count]] = Cache(_COUNTS_KEPT)
-        self._last_list = _ParsedList([], [])
+        self._last_list = _ParsedList(b"", [], [])
 
     # Decoding
 
@@ -101,24 +102,27 @@ class DecodedValues:
                 if stored.is_plain_list:
                     text = blobs.text(stored)
                     if text.startswith((b"[{", b"[[")):  # Numbers and strings are quick to parse all at once.
-                        return self._parse_list(_split_json_list(text))
+                        return self._parse_list(text)
                 elif stored.form is Form.APPENDED:
                     items = blobs.items(stored)
                     if all(item.form is Form.JSON for item in items):
-                        return self._parse_list([item.text for item in items])
+                        return self._parse_list(b"[%b]" % b",".join([item.text for item in items]))
         return blobs.view(stored)
 
-    def _parse_list(self, item_texts: _ItemTexts) -> list[Any]:
+    def _parse_list(self, text: bytes) -> list[Any]:
         """Parse a long list, and share the items at each end that the last list also had.
 
         A step seldom changes all of a list, and shared items are quick to compare. Without this, a step over
         20,000 unfolded records takes twice as long.
         """
         last = self._last_list
-        same_start, same_end = comparing.common_ends(last.item_texts, item_texts, ne)
-        middle = _parse_in_batches(item_texts[same_start : len(item_texts) - same_end])
-        items = last.items[:same_start] + middle + last.items[len(last.items) - same_end :]
-        self._last_list = _ParsedList(item_texts, items)
+        start, end = shared_ends(text, last.text)
+        first_new = bisect_left(list(accumulate(last.sizes)), start)
+        first_kept = len(last.items) - bisect_left(list(accumulate(reversed(last.sizes))), end)
+        head, tail = last.sizes[:first_new], last.sizes[first_kept:]
+        middle = _split_json_list(b"[%b]" % text[1 + sum(head) : -1 - sum(tail)])
+        items = last.items[:first_new] + _parse_in_batches(middle) + last.items[first_kept:]
+        self._last_list = _ParsedList(text, [*head, *(len(item) + 1 for item in middle), *tail], items)
         return items
 
     # Comparing
@@ -161,7 +165,7 @@ class DecodedValues:
         return change, self.matcher.chosen.get(change.key), self.masking.is_revealed
 
 
-def _parse_in_batches(item_texts: _ItemTexts) -> list[Any]:
+def _parse_in_batches(item_texts: Sequence[msgspec.Raw]) -> list[Any]:
     """Parse items a few thousand at a time, since no key is heard during one call of `orjson.loads`."""
     items = []
     for start in range(0, len(item_texts), _ITEMS_PER_BATCH):

@@ -10,6 +10,7 @@ from queuety.recording.origin import Origin
 from queuety.recording.seals import make_user_key, state_folder, user_key
 from queuety.recording.secret_search import SecretSearch
 from queuety.recording.store import Recording
+from queuety.recording.texts import shared_ends
 from queuety.recording.timeline import Snapshot, Timeline, decode_state, reserved_keys
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "fork",
     "make_user_key",
     "reserved_keys",
+    "shared_ends",
     "state_folder",
     "user_key",
 ]

@@ -97,6 +97,8 @@ def test_auto_unfolded_values_keep_to_the_spare_room_and_every_row_can_be_found(
 def test_a_long_list_that_shares_items_with_the_last_one_is_decoded_rightly():
     rows = [{"id": n, "text": "],[" * 20} for n in range(2000)]
     lists = [rows, rows[1:], [*rows[:900], {"id": True}, *rows[901:]], rows + rows, rows[::-1], rows]
+    lists += [rows, rows[:-1], [*rows, 1], [*rows, 12], [*rows, 2, 12], [*rows, [2, 12]], [[rows[0]], *rows[1:]]]
+    lists += [rows[:900] + rows[901:], [rows[0], rows], [rows[0], *rows], [rows[0], rows[0], *rows], rows]
     flow = queuety.workflow("w")
     for each in lists:
         flow.then(lambda state, each=each: {"rows": each})
