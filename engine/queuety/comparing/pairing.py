@@ -364,7 +364,10 @@ def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
     again = match(*sides.row_keys(fewer))
     if _is_convincing(sides, again, fewer):
         _unpair_doubtful_moves(sides, again)
-        if count_paired(again) > count_paired(sources):
+        # Few columns can pair every row with a stranger, at the cost of the pairs that more of them have made.
+        broken = sum(source not in (UNMATCHED, other) for source, other in zip(sources, again, strict=True))
+        gained = count_paired(again) - count_paired(sources)
+        if gained > 0 and (gained >= broken or broken < count_paired(sources) / 2):
             sources[:] = again
 
 

@@ -360,6 +360,16 @@ def test_nor_is_one_that_is_inserted_beside_an_edited_row():
     assert counted(old, new) == "-1 row  +1 row  3 cells changed"
 
 
+def test_nor_are_many_that_have_a_column_or_two_in_common_with_dropped_ones():
+    chance = random.Random(0)
+    old = [
+        {"line": chance.randrange(12), "to": chance.randrange(100), "late": chance.randrange(200)} for _ in range(5000)
+    ]
+    kept = [record for number, record in enumerate(old) if number % 10 != 3]
+    inserted = [record | {"to": -1} for record in chance.sample(kept, 250)]
+    assert counted(old, [*kept[:2500], *inserted, *kept[2500:]]) == "-500 rows  +250 rows"
+
+
 def test_where_equal_rows_are_common_one_that_is_inserted_has_not_moved():
     old = sales(20) * 5
     assert counted(old, [*old[1:30], *old[31:70], old[0], *old[70:]]) == "-2 rows  +1 row"
