@@ -5,15 +5,24 @@ environment. So every writer notes those that its values hold, and never the oth
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from queuety.recording.blobs import Blobs
 from queuety.recording.database import Database
 from queuety.recording.texts import changed_part
 from queuety.secrets import LONGEST_SECRET, environment_secrets
-from queuety.values import Form, Value
+from queuety.values import Encoded, Form, Value
 
 _CHUNK_OF_NUMBERS = re.compile(rb'"layout":"<[iufcmM][^"]*","chunk":"(\w+)"')  # Most of a table is in these.
+
+
+def new_parts(blobs: Blobs, value: Value, is_seen: Callable[[int], bool]) -> list[tuple[int, Sequence[Encoded]]]:
+    """Return a value's blobs that have not been seen, with what each holds. An appended list has several."""
+    if is_seen(value.blob) or not blobs.has(value):
+        return []
+    if value.form is Form.APPENDED:
+        return [(addition.blob, addition.items) for addition in blobs.additions(value, is_seen)]
+    return [(value.blob, blobs.parts(value))]
 
 
 class EnvironmentWatch:
@@ -43,16 +52,9 @@ class EnvironmentWatch:
 
     def _new_bytes(self, key: str, value: Value) -> Iterator[bytes]:
         blobs = self._blobs
-        if value.blob in self._seen_blobs or not blobs.has(value):
-            return
-        if value.form is Form.APPENDED:
-            additions = blobs.additions(value, self._seen_blobs.__contains__)
-            parts = [item for addition in additions for item in addition.items]
-            yield from (part.text for part in parts)
-        else:
-            parts = blobs.parts(value)
-            yield self._changed_text(key, value, parts[0].text)
+        parts = [part for _, parts in new_parts(blobs, value, self._seen_blobs.__contains__) for part in parts]
         for part in parts:
+            yield part.text if value.form is Form.APPENDED else self._changed_text(key, value, part.text)
             if part.size > len(part.text):
                 self._seen_chunks.update(map(bytes.decode, _CHUNK_OF_NUMBERS.findall(part.text)))
                 digests = blobs.chunk_sizes(part.text).keys() - self._seen_chunks

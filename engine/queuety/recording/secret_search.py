@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from typing import Any
@@ -17,6 +17,7 @@ from queuety import values
 from queuety.caching import Cache
 from queuety.errors import RecordingError
 from queuety.recording.blobs import GONE
+from queuety.recording.environment import new_parts
 from queuety.recording.store import Recording
 from queuety.recording.texts import changed_part
 from queuety.records import STATEMENT, PartEnded, SecretsStored, SignalSent
@@ -177,7 +178,7 @@ class SecretSearch:
 
         found: set[str] = set()
         with self._passing_over_damage():
-            for blob, parts in self._new_parts(value, is_searched):
+            for blob, parts in new_parts(self._recording.values, value, is_searched):
                 for part in parts:
                     if secrecy or _is_partly_hidden(part) or may_name_secret(self._changed_text(key, part)):
                         search = ViewSearch(partial(self._is_worth_reading, part))
@@ -198,15 +199,6 @@ class SecretSearch:
         if key not in self._harmless or not self._recording.values.has(self._harmless[key]):
             return part.text
         return changed_part(part.text, self._recording.values.text(self._harmless[key]), _NAME_REACH)
-
-    def _new_parts(self, value: Value, is_searched: Callable[[int], bool]) -> list[tuple[int, Sequence[Encoded]]]:
-        """Return a value's blobs that have not been searched, with what each holds. An appended list has several."""
-        blobs = self._recording.values
-        if is_searched(value.blob) or not blobs.has(value):
-            return []
-        if value.form is Form.APPENDED:
-            return [(addition.blob, addition.items) for addition in blobs.additions(value, is_searched)]
-        return [(value.blob, blobs.parts(value))]
 
     def _is_worth_reading(self, part: Encoded, cells: Column | Array) -> bool:
         """Whether a column or an array could name a secret. A chunk is tested once, however many tables share it."""

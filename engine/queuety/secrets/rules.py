@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from functools import cache, lru_cache
 from itertools import pairwise
@@ -185,11 +185,9 @@ def credential_spans(text: str) -> Iterator[Span]:
     """Yield where a text has something that could be a credential by its form alone. Ids and hashes do too."""
     if len(text) < _SHORTEST_CREDENTIAL:
         return
-    words = list(_random_words(text))
-    yield from words
-    in_words = {position for start, stop in words for position in range(start - 1, stop)}
+    yield from _random_words(text)
     for run in _UNBROKEN.finditer(text):
-        yield from _jumbles(run, in_words)
+        yield from ((run.start() + start, run.start() + stop) for start, stop in _jumbles(run[0]))
 
 
 def _random_words(text: str) -> Iterator[Span]:
@@ -240,26 +238,32 @@ _BEFORE_A_VALUE = re.compile(rf"(?:^|(?<=[(\[{{=:,])){_QUOTE}|[A-Za-z][a-z]{{2}}
 _AFTER_A_VALUE = re.compile(rf"{_QUOTE}(?:[,:;.)\]}}]|$)|[.,;:)]?$|</|[;&]\w{{3,}}=|\\n")
 
 
-def _jumbles(run: re.Match[str], in_words: Container[int]) -> Iterator[Span]:
-    """Yield the jumbles in a run of characters with no space. Those that are only random words are known already."""
-    text, offset = run[0], run.start()
+def _jumbles(text: str) -> Iterator[Span]:
+    """Yield the jumbles in a run of characters with no space."""
     if text == text.upper() or _ONE_WORD.fullmatch(text):
         return
     evidence = _evidence(text)
     openings = [0, *(found.end() for found in _BEFORE_A_VALUE.finditer(text))]
     closings = [found.start() for found in _AFTER_A_VALUE.finditer(text)]
+    strongest: dict[Span, float] = {}  # The most evidence that any stretch of each value has.
     for first, last in _strange_stretches(evidence):
         # A stretch may take in the quote or the joint at either end.
-        start, stop = openings[bisect_right(openings, first + 2) - 1], closings[bisect_left(closings, last)]
-        jumble = text[start:stop]
-        if len(jumble) < _SHORTEST_JUMBLE or jumble == jumble.upper() or _ONE_WORD.fullmatch(jumble):
-            continue
-        is_varied = len(set(filter(str.isalnum, jumble))) >= min(_SHORTEST_JUMBLE, len(jumble) / 3)
-        is_strange_throughout = sum(evidence[start : stop - 1]) >= len(jumble) / 6
-        is_beyond_doubt = sum(evidence[first : last + 1]) >= 2 * _ENOUGH_EVIDENCE
-        is_new = any(evidence[pair] == 1 and offset + pair not in in_words for pair in range(start, stop - 1))
-        if is_varied and is_new and (is_strange_throughout or is_beyond_doubt):
-            yield offset + start, offset + stop
+        span = openings[bisect_right(openings, first + 2) - 1], closings[bisect_left(closings, last)]
+        strongest[span] = max(strongest.get(span, 0), sum(evidence[first : last + 1]))
+    for (start, stop), strength in strongest.items():
+        value, its_evidence = text[start:stop], evidence[start : stop - 1]
+        if _may_be_jumble(value) and (sum(its_evidence) >= len(value) / 6 or strength >= 2 * _ENOUGH_EVIDENCE):
+            # Ids that stand side by side are not one jumble, since each must keep a placeholder of its own.
+            for word_start, word_stop in _random_words(value):
+                for pair in range(max(0, word_start - 1), min(word_stop, len(its_evidence))):
+                    its_evidence[pair] = 0
+            if 1 in its_evidence:
+                yield start, stop
+
+
+def _may_be_jumble(text: str) -> bool:
+    is_varied = len(set(filter(str.isalnum, text))) >= min(_SHORTEST_JUMBLE, len(text) / 3)
+    return len(text) >= _SHORTEST_JUMBLE and text != text.upper() and is_varied and not _ONE_WORD.fullmatch(text)
 
 
 def jumble_end(text: str, start: int, word_end: int) -> int | None:
