@@ -164,7 +164,7 @@ class Timeline:
             self.lifetimes.take(record, state)
             if record.index is not None and not record.error:
                 self.first_frames.setdefault(record.spec, {}).setdefault(record.name, record.number)
-            if details.files_read:
+            if details.files_read and record.number:  # Frame 0 lists what the payload was made from.
                 for read in details.files_read.items():
                     self.first_reads.setdefault(read, record.number)
             self.sizes.append(record.size)
