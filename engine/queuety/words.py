@@ -34,14 +34,14 @@ def duration(seconds: float) -> str:
     return " ".join([f"{count} {unit}" for count, unit in units if count][:2])
 
 
-def listing(items: Collection[str], most: int = 8) -> str:
+def listing(items: Collection[str], most: int = 8, joiner: str = "and") -> str:
     """`a, b and c`, or the first few and how many more."""
     shown = list(islice(items, most))
     if len(items) > most:
         shown.append(f"{len(items) - most:,} more")
     start = ", ".join(shown[:-1])
     last = shown[-1] if shown else ""
-    return f"{start} and {last}" if start and last else start or last
+    return f"{start} {joiner} {last}" if start and last else start or last
 
 
 def storable(text: str) -> str:

@@ -134,7 +134,8 @@ class _Execution:
         """Go on with a run that the script resumes."""
         self._turn_to(run, None if call.record is None else Path(call.record))
         if run.runner and run.runner.runtime is not self._runtime:
-            self._runtime.watcher = StepWatcher(run.runner.definition.targets()) if self._file else None
+            definition = run.runner.definition
+            self._runtime.watcher = StepWatcher(definition.targets(), definition.spec.uses) if self._file else None
         run.use_runtime(self._runtime)
         return run
 
@@ -154,7 +155,7 @@ class _Execution:
             record = launch.record or call.record
             if record is not None:
                 identify(definition, CodeIndex(self._script, {}), self._top_level)
-                runtime.watcher = StepWatcher(definition.targets())
+                runtime.watcher = StepWatcher(definition.targets(), definition.spec.uses)
             run = launch.begin(definition, call.payload, runtime, history=call.history)
             if record is not None:
                 run.recording.move_to(Path(record).absolute())
@@ -164,9 +165,9 @@ class _Execution:
         head = Head(self.resumed, newest)
         reported = head.length
         identify(definition, CodeIndex(self._script, {}), self._top_level)
-        runtime.watcher = StepWatcher(definition.targets())
+        runtime.watcher = StepWatcher(definition.targets(), definition.spec.uses)
         run = launch.reopen(definition, head, runtime, call.payload, goes_back=True)
-        if run.runner and not run.runner.done:
+        if run.runner:  # After a run that has ended, the rest of the script may read what its steps left.
             run.runner.restore_hidden_state()
         for remark in run.remarks:
             say(printable(remark), "yellow")

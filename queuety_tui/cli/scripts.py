@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from queuety import QueuetyError, Run
 from queuety.recording import Head, Recording
 from queuety.records import Pruning
-from queuety.runtime import Rerun, is_input_piped
+from queuety.runtime import Rerun, effects_in_words, is_input_piped
 from queuety.scripts import (
     Host,
     Script,
@@ -129,7 +129,7 @@ def _resume(launch: Launch, script: Script, *, is_quiet: bool) -> tuple[Head, tu
             raise QueuetyError(_refusal(changes, rerun))
         if rerun.has_nothing_to_run:
             return Head(recording, timeline.branch), (changes, rerun)
-        for sentence in () if is_quiet else rerun.explain():
+        for sentence in () if is_quiet else rerun.explain() + effects_in_words(rerun.effects):
             say(printable(sentence), "yellow")
         return branch_for(changes, rerun), (changes, rerun)
 

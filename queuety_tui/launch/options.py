@@ -13,12 +13,15 @@ from queuety.recording import Head, Recording
 from queuety.records import Details, Pruning, Value
 from queuety.runtime import (
     PAYLOAD,
+    PAYLOAD_CODE,
+    STANDARD_INPUT,
     Definition,
     Rerun,
     Runtime,
     changed_payload_files,
     first_details,
     had_other_arguments,
+    is_input_piped,
 )
 from queuety.values import encode_input
 
@@ -143,7 +146,7 @@ class Launch:
                 f"{definition.name!r}. Resume it with the file that made it."
             )
         self._check_signals(definition)
-        self._check_payload(head, payload)
+        self._check_payload(definition, head, payload)
         with head.recording.atomic():  # A signal that is refused leaves no fork behind.
             run = Run.reopen(
                 definition,
@@ -166,17 +169,25 @@ class Launch:
             option = "--set" if self.assign else "--signal"
             raise QueuetyError(f"{rerun.explain()[0]} {option} would then apply there. To allow it, add {allowed_by}")
 
-    def _check_payload(self, head: Head, payload: Mapping[str, Any] | None) -> None:
+    def _check_payload(self, definition: Definition, head: Head, payload: Mapping[str, Any] | None) -> None:
         """A payload may hold a fresh id or time, so one that differs counts only if what it is made from does too."""
         first = head.recording.record(head.branch, 0)
         if self.keep_finished or not isinstance(payload, Mapping):
             return
+        recorded = first.details.files_read or {}
+        code = definition.top_level_files.get(PAYLOAD, {}).get(PAYLOAD_CODE)
+        choice = "Add --keep-finished to go on with the recorded one, or leave out --resume to run today's."
         if self.arguments and had_other_arguments(first, self.arguments):
             cause = f"{self.resume} was run with other arguments"
             choice = "Give the same arguments to go on with it, or leave out --resume to run these."
+        elif had_other_arguments(first, self.arguments):  # Without them, the script makes only a stand-in.
+            return
         elif files := changed_payload_files(first, head.recording):
             cause = f"{words.listing(files, 3)} changed since {self.resume} was run"
-            choice = "Add --keep-finished to go on with the recorded one, or leave out --resume to run today's."
+        elif recorded.get(PAYLOAD_CODE, code) != code and head.spec.stamp == definition.spec.stamp:
+            cause = f"{self.file} changed since {self.resume} was run"
+        elif STANDARD_INPUT in recorded and is_input_piped():
+            cause = f"{self.resume} was run with other text piped in"
         else:
             return
         blobs = Recording()

@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.message import Message
 
 from queuety import words
-from queuety.runtime import Rerun
+from queuety.runtime import Rerun, effects_in_words
 from queuety_tui.common.phrases import Phrase
 from queuety_tui.common.text import key_name, printable
 from queuety_tui.session.notices import FinishedWorkChanged, PlanNeeded, RerunPlanned, RestartNeeded
@@ -86,15 +86,14 @@ class PlanScreen(Menu[PlannedStep]):
         how_many = words.plural(len(running), self._noun) if rerun else f"{len(running):,} of {len(self.items):,}"
         total = f"{how_many} will run again, which last took {took}."
         effects = rerun.effects if rerun else [effect for step in running for effect in step.effects]
-        repeated = words.listing(dict.fromkeys(map(str, effects)), 4)
 
         def write(page: Page) -> None:
             if rerun:
                 page.say(printable(" ".join(rerun.explain()) or f"The run goes on from {rerun.place}."), "\n")
             else:
                 page.say(_INTRO, "\n", style="dim")
-            if effects:
-                page.say(printable(f"These outside effects happen again: {repeated}."), "\n", style="warning")
+            for sentence in effects_in_words(effects):
+                page.say(printable(sentence), "\n", style="warning")
             if self.items:
                 page.say(total if running else "Nothing will run again.", "\n")
 

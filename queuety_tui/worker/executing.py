@@ -132,8 +132,9 @@ class Executor:
         if name := spoiled_handle(head, uses):
             return Stopped("restart", f"A later step has used {name}, which cannot be put back as it was.")
         of_steps = (stamps for path, stamps in definition.top_level_files.items() if path != PAYLOAD)
-        if files := changed_files({read for stamps in of_steps for read in stamps.items()}, head.recording):
-            return Stopped("restart", f"{min(files.values())} has changed since the top level read it.")
+        held = {read for stamps in (*of_steps, self._runtime.watcher.files_in_memory) for read in stamps.items()}
+        if files := changed_files(held, head.recording):
+            return Stopped("restart", f"{min(files.values())} has changed, and the script still holds what was in it.")
         rerun = plan_going_back(definition, head, None, uses, for_changes=command.from_change)
         if rerun.reason and (command.agreed is None or command.agreed.at != rerun.at):
             return Stopped("plan", rerun=rerun)

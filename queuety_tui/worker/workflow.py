@@ -161,7 +161,7 @@ class WorkflowDebuggee(Debuggee):
         swaps = self._code.swaps
         try:
             definition = self._define(call.workflow)
-            self._runtime.watcher = StepWatcher(definition.targets())
+            self._runtime.watcher = StepWatcher(definition.targets(), definition.spec.uses)
             if self._load.first:
                 self._executor.open_first(self._load, definition, call)
         except QueuetyError as error:

@@ -80,6 +80,7 @@ class LateChange(Event, frozen=True):
     """Hidden state has changed, and any frame from `first` on may have changed it, since no look was made between."""
 
     first: int
+    is_expected: bool = False  # No look has been made yet, and until the next such event any frame may make one.
 
 
 class StepEvent(Event, frozen=True):

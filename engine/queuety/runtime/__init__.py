@@ -13,7 +13,7 @@ from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.waits import Delay, Wait
 from queuety.runtime.output.capture import Printed, capturing_everywhere, capturing_logs
 from queuety.runtime.output.masking import MaskedPrompt, mask_reopened_streams, mask_streams, release_streams
-from queuety.runtime.outside.effects import MISSING, Watch, begin_listening, is_input_piped, stamp_of
+from queuety.runtime.outside.effects import MISSING, STANDARD_INPUT, Watch, begin_listening, is_input_piped, stamp_of
 from queuety.runtime.outside.handles import CURRENT_FIGURE, DRAWS, drop_library_handles, library_handles_in
 from queuety.runtime.outside.hidden_state import (
     ENVIRONMENT,
@@ -37,12 +37,13 @@ from queuety.runtime.outside.rerun import (
     changed_files,
     changed_inputs,
     changed_payload_files,
+    effects_in_words,
     first_details,
     had_other_arguments,
 )
 from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
-from queuety.runtime.outside.top_level_files import PAYLOAD, TopLevelFiles
+from queuety.runtime.outside.top_level_files import PAYLOAD, PAYLOAD_CODE, TopLevelFiles
 from queuety.runtime.outside.watching import StepWatcher
 from queuety.runtime.resuming.going_back import plan_going_back, spoiled_handle
 from queuety.runtime.resuming.reopening import Reopening
@@ -67,8 +68,10 @@ __all__ = [
     "LAMBDA",
     "MISSING",
     "PAYLOAD",
+    "PAYLOAD_CODE",
     "QUICK_SECONDS",
     "SLOW_SECONDS",
+    "STANDARD_INPUT",
     "TOGETHER",
     "WHOLE_FILE",
     "Backoff",
@@ -130,6 +133,7 @@ __all__ = [
     "digest_of",
     "drive",
     "drop_library_handles",
+    "effects_in_words",
     "fingerprint",
     "first_details",
     "forget_sources",

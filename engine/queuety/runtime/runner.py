@@ -16,7 +16,7 @@ from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.output.capture import Printed
 from queuety.runtime.outside.dependencies import Dependencies
 from queuety.runtime.outside.effects import Watch
-from queuety.runtime.resuming.going_back import edited_names, flattened, kept_frames
+from queuety.runtime.resuming.going_back import edited_slots, flattened, kept_frames
 from queuety.runtime.resuming.resume_point import next_index, rename_loops
 from queuety.runtime.resuming.reuse import earlier_output, live_digests
 from queuety.runtime.steps.context import Output, StepContext
@@ -74,7 +74,7 @@ class Runner:
         """Make the process as the head's frames left it, if its steps are watched."""
         if self.runtime.watcher:
             kept = [record for _, record in kept_frames(self.head)]
-            self.runtime.watcher.restore(kept, self.scope.blobs, edited_names(self.definition, kept, self.head))
+            self.runtime.watcher.restore(kept, self.scope.blobs, edited_slots(self.definition, self.head))
 
     def finish_watching(self) -> None:
         """Call this when no more steps will run for now."""
@@ -229,14 +229,23 @@ class Runner:
         watch.begin()
         try:
             watch.add_texts(found.texts)
+            watch.add_names(found.names)
             watch.add_read(self.definition.top_level_files.get((step.name,), {}))
-            with watcher.watching(step, targets, watch, scope.heads, details) if watcher else nullcontext():
+            with (
+                watcher.watching(step, (*scope.path, step.name), targets, watch, scope.heads, details)
+                if watcher
+                else nullcontext()
+            ):
                 yield
         finally:
             read = (live.value for key in context.reads.found if (live := scope.state.live_keys.get(key)))
             watch.add_texts(
                 scope.blobs.view(value) for value in read if not (value.blob or value.unfolds) and "." in value.text
             )
+            options = step.options()
+            if "executor" in options and (items := scope.state.live_keys.get(options["items_key"])):
+                listed = scope.blobs.view(items.value)  # What another process opens is not heard of here.
+                watch.add_texts(listed if isinstance(listed, list | tuple) else ())
             watch.end(details)
             if details.child:
                 _add_files_of_child(details, self.head.recording.records(details.child.branch, 1, details.child.length))

@@ -188,6 +188,7 @@ class Stack:
             is_only_naming = all(issubclass(type(variables.get(name)), str | PurePath) for name in mention.bound)
         if statement.names.mutated and statement.names.has_call and not (mention.bound and is_only_naming):
             self.watch.add_texts(found.texts)
+            self.watch.add_names(found.names)
         if not found.names.isdisjoint(("environ", "getenv")):
             self.watch.add_environment(found.texts)
         for effect in found.effects:

@@ -119,6 +119,8 @@ def _treatment_of(kind: type) -> Literal["single", "code", "figure", "handle", "
     # Reading an iterator would use it up. A temporary folder pickles, but goes when the object that made it does.
     if kind in _LIVE_VIEWS or (hasattr(kind, "__next__") and not hasattr(kind, "getvalue")) or package == "tempfile":
         return "handle"
+    if package == "asyncio":  # A lock or a queue pickles only until some task has waited for it.
+        return "handle"
     return "whole" if _is_from_library(kind) and package not in _HOLDERS else "by parts"
 
 

@@ -177,6 +177,14 @@ def test_a_new_file_in_a_listed_folder_is_a_change_and_the_script_s_own_is_not(t
     assert resume(tmp_path).stdout == "2\n"
 
 
+@pytest.mark.parametrize("found", ["glob.glob('*.json')", "os.path.exists('local.json')"])
+def test_a_new_file_that_a_line_looked_for_is_noticed(tmp_path, found):
+    write(tmp_path, f"import glob, os\nfound = {found}\nprint(bool(found))")
+    assert record(tmp_path).stdout == "False\n"
+    write(tmp_path, "{}", "local.json")
+    assert resume(tmp_path).stdout == "True\n"
+
+
 @pytest.mark.parametrize(
     "line",
     [

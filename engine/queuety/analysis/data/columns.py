@@ -111,10 +111,10 @@ class Damage(NamedTuple):
     rows: Sequence[int] = ()
 
 
-def some_of(examples: Sequence[str], total: int) -> str:
+def some_of(examples: Sequence[str], total: int, joiner: str = "and") -> str:
     """Return the examples as a list in words, with how many others there are."""
     more = [f"{total - len(examples):,} more"] if total > len(examples) else []
-    return words.listing([*examples, *more])
+    return words.listing([*examples, *more], joiner=joiner)
 
 
 def _text(name: Name) -> str:

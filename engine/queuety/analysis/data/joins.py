@@ -101,7 +101,8 @@ class Join:
         examples = self.main.examples(self.key, missing)
         message = (
             f"A join {outcome} {len(rows):,} of {words.plural(shown_in.rows, 'row')}, because {self.lookup.name} has "
-            f"no row where {self.lookup.label(self.lookup_key)} is {some_of(examples, len(missing))}.{self._near_miss}"
+            f"no row where {self.lookup.label(self.lookup_key)} is {some_of(examples, len(missing), 'or')}."
+            f"{self._near_miss}"
         )
         return Damage("rows-unmatched", message, shown_in.table, self.main.label(self.key), examples, rows)
 

@@ -180,10 +180,20 @@ class CodeIndex:
         found: set[_Piece] = set()
         pending = [(module, node) for node in nodes]
         while pending:
-            named = self._names_in(*pending.pop())
-            for owner, name in named.union(*(self._feeders(module).get(each, ()) for each in named)):
-                if (owner.file, name) not in spared and (piece := self._piece(owner, name)) not in found:
-                    found.add(piece)
+            holder, piece = pending.pop()
+            named = self._names_in(holder, piece)
+            # A decorator that adds functions to a registry does not thereby use those that are in it.
+            filled = holder.filled_by(piece)
+            feeders = (
+                (feeder, name)
+                for each in named
+                for feeder, name in self._feeders(module).get(each, ())
+                if not (each[1] in filled and feeder.code(name))
+            )
+            for owner, name in named.union(feeders):
+                is_spared = (owner.file, name) in spared and not isinstance(piece, ast.ClassDef)  # It may inherit.
+                if not is_spared and (reached := self._piece(owner, name)) not in found:
+                    found.add(reached)
                     pending += [(owner, node) for node in owner.pieces.get(name, ())]
         return found
 
@@ -336,7 +346,7 @@ class _Wiring:
         [(call, module)] = calls.items()
         if call not in self._pieces:
             given = arguments(call)
-            built = [each for each in given if not isinstance(each, ast.Name | ast.Attribute | ast.Constant)]
+            built = [each for each in given if not (dotted(each) or isinstance(each, ast.Constant))]
             self._pieces[call] = {(module.file, ARGUMENT, digest_of([each])) for each in built}
             self._pieces[call] |= self._index.reach(module, given, self._spared)
         return self._pieces[call]

@@ -81,6 +81,8 @@ class Module:
         # Each name that the top level calls or decorates with, and the name of the piece of code that does so.
         self.feeds: set[tuple[tuple[str, ...], str]] = set()
         self._digests: dict[str, frozenset[str]] = {}
+        self._dropped_calls: list[tuple[tuple[str, ...], _Context]] = []  # Those that are statements by themselves.
+        self._changed_globals: list[tuple[str, _Context]] = []  # By a function.
         tree = parse(source, file)
         self.top = NameScope(tree)
         pending: list[tuple[ast.AST, _Context]] = [(tree, _Context(self.top, tree))]
@@ -89,6 +91,7 @@ class Module:
             children = list(self._visit(node, context))
             pending += reversed(children)
         self.calls.sort(key=lambda call: (call.end_lineno, call.end_col_offset))
+        self._note_set_up()
 
     @cached_property
     def lines(self) -> list[str]:
@@ -110,6 +113,14 @@ class Module:
     def code(self, name: str) -> list[ast.stmt | ast.expr]:
         """The functions, classes or lambdas of a qualified name."""
         return [piece for piece in self.pieces.get(name, ()) if isinstance(piece, DefinitionNode | ast.Lambda)]
+
+    def filled_by(self, piece: ast.AST) -> set[str]:
+        """The globals that a function adds to, or that the outermost function around it does."""
+        if not isinstance(piece, ast.FunctionDef | ast.AsyncFunctionDef):
+            return set()
+        outermost = (self.scope_of[piece].prefix + piece.name).partition(".")[0]
+        is_method = any(isinstance(node, ast.ClassDef) for node in self.code(outermost))
+        return set() if is_method else self.fills.get(outermost, set())
 
     def find(self, source: Source) -> list[ast.stmt | ast.expr]:
         """A handler's code. A lambda is known by the start of its text, which several may share."""
@@ -165,7 +176,7 @@ class Module:
             case ast.Name(_, ast.Store()):
                 self._mutate(node, context)
             case ast.Expr(ast.Call(function)):
-                self._note_call(dotted(function), context)
+                self._dropped_calls.append((dotted(function), context))
             case ast.Attribute(ast.Name("self"), name, ast.Store()) if scope.prefix.endswith(_INITIALISERS):
                 self._bind(scope.enclosing_class or scope, name, context)
             case ast.Attribute(changed, ctx=ast.Store()) | ast.Subscript(changed, ctx=ast.Store()):
@@ -195,16 +206,31 @@ class Module:
             if names[1:] == ("register",):
                 self._bind(scope, names[0], context)
 
-    def _note_call(self, names: tuple[str, ...], context: _Context) -> None:
+    def _note_set_up(self) -> None:
+        """A function that builds or dispatches a workflow, as `main()` does, is read as the top level is.
+
+        So a step depends on the statements there that change what it uses, and not on the whole function.
+        """
+        drivers = {self.top, *(self.scope_of[call] for call in (*self.calls, *self.dispatches))}
+        for name, context in self._changed_globals:
+            if context.scope in drivers:
+                self._bind(context.scope.owner(name), name, context)
+            else:
+                self.fills.setdefault(context.scope.prefix.partition(".")[0], set()).add(name)
+        for names, context in self._dropped_calls:
+            self._note_call(names, context, is_set_up=context.scope in drivers)
+
+    def _note_call(self, names: tuple[str, ...], context: _Context, *, is_set_up: bool) -> None:
         """A call whose result is dropped is there for what it changes."""
         scope = context.scope
         if names and _SETS_UP.fullmatch(names[-1]):
             self._bind(scope, SET_UP, context)
-        elif names and scope is self.top and names[-1] not in _ONLY_REPORTS | _BUILDER_METHODS | MUTATORS:
-            is_assigned = any(isinstance(each, ast.Assign | ast.AnnAssign) for each in scope.names.get(names[0], ()))
+        elif names and is_set_up and names[-1] not in _ONLY_REPORTS | _BUILDER_METHODS | MUTATORS:
+            owner = scope.owner(names[0])
+            is_assigned = any(isinstance(each, ast.Assign | ast.AnnAssign) for each in owner.names.get(names[0], ()))
             piece = names[0] if is_assigned and len(names) > 1 else f"{'.'.join(names)}()"
-            self._bind(scope, piece, context)
-            self.feeds.add((names, piece))
+            self._bind(owner, piece, context)
+            self.feeds.add((names, owner.prefix + piece))
 
     def _mutate(self, changed: ast.expr, context: _Context) -> None:
         """Count `RATES["eu"] = 2` as part of the code of `RATES`, if both are in one scope."""
@@ -213,7 +239,7 @@ class Module:
         if isinstance(changed, ast.Name) and changed.id in context.scope.names:
             self._bind(context.scope, changed.id, context)
         elif isinstance(changed, ast.Name):
-            self.fills.setdefault(context.scope.prefix.partition(".")[0], set()).add(changed.id)
+            self._changed_globals.append((changed.id, context))
 
 
 def parse(source: bytes | str, file: str = "") -> ast.Module:

@@ -6,16 +6,18 @@ that the step uses and that names a file counts too: as written if the file then
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import stat
 import sys
 import threading
 import time
-from collections.abc import Container, Iterable, Mapping
-from contextlib import suppress
-from functools import cache
-from types import ModuleType
+import traceback
+from collections.abc import Container, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property, lru_cache
+from types import FrameType, ModuleType
 from typing import Any
 
 import xxhash
@@ -26,21 +28,27 @@ from queuety.runtime.code.module import fingerprint
 from queuety.runtime.failures import is_users_file
 
 MISSING = "missing"  # The stamp of a file that is not there.
+STANDARD_INPUT = "the standard input"  # It is listed among a top level's files, and among a step's handles.
 
 _DIGESTED_BYTES = 2_000_000  # A larger file is known by its size and its time alone.
+_SETTLED_SECONDS = 2  # Sooner than this, a file can change again and keep its time.
 _LONGEST_PATH = 1000
 _MOST_FILES = 2000  # For one step. Any more are not watched.
 _CODE = (".ipynb", ".queuety-wal", ".py", ".pyc", ".pyi", ".pyw", ".so", ".pyd", ".queuety")
 _SYSTEM_FOLDERS = ("/dev/", "/proc/", "/sys/", "/etc/", "/usr/", "/lib/", "/System/", "/Library/")
-_CACHE_FOLDER = re.compile(r"[/\\](\.cache|\.config|\.local|\.ipython|\.matplotlib|__pycache__)[/\\]")
+_CACHE_FOLDER = re.compile(r"[/\\](\.cache|\.config|\.local|\.ipython|\.matplotlib)[/\\]")
 _QUOTED_FILE = re.compile(r"""['"]([^'"\n]+\.\w+)['"]|\bFROM\s+([\w./-]+\.\w+)""", re.IGNORECASE)
 _NAMED_CODE = re.compile(r"""[^\s'"]+\.(?:py|ipynb)\b""")  # As `exec`, `%run` or a command is given it.
+_PATTERN = re.compile(r"[^\s*]+/\S*\*\S*\.\w+")  # As in `read_csv("days/*.csv")`.
+# A step that looks for such a file, and finds none, would have read it. Any other may be only a flag or a lock.
+_DATA = (".json", ".jsonl", ".toml", ".yaml", ".yml", ".ini", ".cfg", ".conf", ".csv", ".tsv", ".xlsx", ".parquet")
+_LOOKS_FOR_FILES = frozenset({"exists", "is_file", "isfile"})
 _WRITING = os.O_WRONLY | os.O_RDWR
 
 _EVENTS = frozenset(
     {"open", "os.remove", "os.rename", "os.listdir", "os.scandir", "sqlite3.connect", "sqlite3.connect/handle"}
     | {"socket.connect", "socket.sendto", "subprocess.Popen", "os.system", "os.exec", "os.posix_spawn"}
-    | {"os.putenv", "os.unsetenv"}
+    | {"os.putenv", "os.unsetenv", "glob.glob/2", "pathlib.Path.glob"}
 )
 
 _watches: list[Watch] = []
@@ -48,7 +56,7 @@ _first_environment = dict(os.environ)  # A script's own changes to it are not in
 _databases: set[str] = set()  # Every SQLite file that this process has connected to.
 _files_of_connections: dict[int, str] = {}
 _opening = threading.local()  # The file that this thread's latest `sqlite3.connect` named.
-_stamping = threading.local()  # Whether this thread is reading a file only to stamp it.
+_own_work = threading.local()
 
 
 class Watch:
@@ -56,6 +64,8 @@ class Watch:
 
     def __init__(self) -> None:
         self._began = 0
+        self.kept_in_memory: dict[str, str] = {}  # The files that running the same code again would not read.
+        self._looks_for_files = False
         self.is_paused = False  # Set this while the engine does its own work.
         self._read: dict[str, str] = {}  # Each file's stamp when it was opened.
         self._named: dict[str, str] = {}  # The same for the files that a string names.
@@ -74,7 +84,7 @@ class Watch:
         for path, before in self._named.items():
             if stamp_of(path) != before:
                 self._written.setdefault(path, path not in _databases)
-            elif before != MISSING and path not in self._written:
+            elif (before != MISSING or self._looks_for_files) and path not in self._written:
                 self._read.setdefault(path, before)
         for path, is_fresh in self._written.items():
             was_temporary = stamp_of(path) == MISSING and self._named.get(path, MISSING) == MISSING
@@ -87,7 +97,20 @@ class Watch:
             Effect(kind, what, stamp_of(what) if os.path.isabs(what) else "", how)
             for (kind, what), how in self._others.items()
         ] or ()
-        details.files_read = {path: stamp for path, stamp in self._read.items() if stamp != MISSING} or None
+        absent = {path for path, stamp in self._read.items() if stamp == MISSING}
+        unread = {path for path in absent if path in self._written or not path.endswith(_DATA)}
+        details.files_read = {path: stamp for path, stamp in self._read.items() if path not in unread} or None
+
+    @property
+    def has_effects(self) -> bool:
+        return bool(self._written or self._others)
+
+    def has_read(self, path: str) -> bool:
+        return path in self._read
+
+    def add_names(self, names: Iterable[str]) -> None:
+        """Note the names in the step's code."""
+        self._looks_for_files |= not _LOOKS_FOR_FILES.isdisjoint(names)
 
     def add_effect(self, kind: EffectKind, what: str, how: HowWritten = "added") -> None:
         place = (kind, words.storable(what[:_LONGEST_PATH]))
@@ -116,6 +139,7 @@ class Watch:
             for name in [text, *names]:
                 if len(name) <= _LONGEST_PATH and "\n" not in name and (path := self._data_path(name)):
                     paths.append(path)
+                    paths += _matches(path)[:_MOST_FILES] if _PATTERN.fullmatch(name) else ()
             for name in _NAMED_CODE.findall(text[:_LONGEST_PATH]):
                 if (path := self._data_path(name, may_be_code=True)) and not _is_imported(path):
                     paths.append(path)
@@ -134,7 +158,11 @@ class Watch:
             case "os.listdir" | "os.scandir":
                 path = self._data_path(arguments[0])
                 if path and path not in sys.path and path + os.sep != _working_folder() and _is_called_by_user():
-                    self._read.setdefault(path + os.sep, stamp_of(path + os.sep))
+                    self._note_read(path + os.sep)
+            case "glob.glob/2" | "pathlib.Path.glob":
+                folder, pattern = (arguments[2], arguments[0]) if event == "glob.glob/2" else arguments
+                if (path := self._data_path(os.path.join(folder or "", pattern))) and _is_called_by_user():
+                    self._note_read(path)
             case "sqlite3.connect":
                 if _opening.file and (path := self._data_path(_opening.file)):
                     self._note_named(path)
@@ -151,11 +179,19 @@ class Watch:
             return
         if flags & _WRITING:
             self._written.setdefault(path, bool(flags & (os.O_TRUNC | os.O_EXCL)))
-        elif path not in self._read and path not in self._written:
+        elif path not in self._written:
+            self._note_read(path)
+
+    def _note_read(self, path: str) -> None:
+        if path not in self._read:
             self._read[path] = stamp_of(path)
+        if any(_keeps_its_result(frame) for frame, _ in traceback.walk_stack(sys._getframe())):
+            self.kept_in_memory[path] = self._read[path]
 
     def _note_named(self, path: str) -> None:
-        if path not in self._named and path not in self._written:
+        if "*" in path and path not in self._named:
+            self._read.setdefault(path, stamp_of(path))
+        elif path not in self._named and path not in self._written:
             self._named[path] = stamp_of(path)
             with suppress(OSError):  # The name may come to light only after the file has been written.
                 if self._named[path] != MISSING and os.stat(path).st_mtime_ns > self._began:
@@ -170,32 +206,58 @@ class Watch:
             path = os.path.abspath(os.fsdecode(name))
         except (OSError, TypeError, ValueError):
             return None
+        if "__pycache__" in path:
+            return None
         if (path.endswith(_CODE) and not may_be_code) or not is_users_file(path) or path != words.storable(path):
             return None
         is_elsewhere = not path.startswith(_working_folder())
         return None if is_elsewhere and (path.startswith(_SYSTEM_FOLDERS) or _CACHE_FOLDER.search(path)) else path
 
 
+@contextmanager
+def _unheard() -> Iterator[None]:
+    """What this thread does with files inside this block is our own work, and no step's."""
+    was_under_way = getattr(_own_work, "is_under_way", False)
+    _own_work.is_under_way = True
+    try:
+        yield
+    finally:
+        _own_work.is_under_way = was_under_way
+
+
+@_unheard()
+def _matches(pattern: str) -> list[str]:
+    return sorted(glob.glob(pattern, recursive=True))
+
+
+@_unheard()
 def stamp_of(path: str, without: Container[str] = ()) -> str:
-    """A text that changes when the file's contents do. For a path that ends in a slash, those are the files' names."""
+    """A text that changes when the file's contents do. For a folder or a pattern, those are its files' names."""
     if path.startswith("$"):
         return fingerprint(os.fsencode(repr(_first_environment.get(path[1:]))))
-    _stamping.is_under_way = True
     try:
         if path.endswith(os.sep):
             names = sorted(name for name in os.listdir(path) if ".queuety" not in name and name != "__pycache__")
             return xxhash.xxh3_64_hexdigest(os.fsencode("/".join(name for name in names if path + name not in without)))
+        if "*" in path and _PATTERN.fullmatch(path.replace(" ", "_")):
+            files = [file for file in _matches(path) if file not in without]
+            return xxhash.xxh3_64_hexdigest(os.fsencode("\0".join(files)))
         facts = os.stat(path)
         if not stat.S_ISREG(facts.st_mode):
             return MISSING
         if facts.st_size > _DIGESTED_BYTES or _is_database(path):
             return f"{facts.st_size} bytes at {facts.st_mtime_ns}"
-        with open(path, "rb") as file:
-            return xxhash.xxh3_64_hexdigest(file.read())
+        is_settled = time.time() - facts.st_ctime > _SETTLED_SECONDS
+        return _digest_of(path, (facts.st_ino, facts.st_ctime_ns) if is_settled else time.time_ns())
     except (OSError, ValueError):
         return MISSING
-    finally:
-        _stamping.is_under_way = False
+
+
+@lru_cache(maxsize=_MOST_FILES)
+def _digest_of(path: str, version: object) -> str:
+    """`version` is part of the cache's key, so that a loop does not read an unchanged file at every pass."""
+    with open(path, "rb") as file:
+        return xxhash.xxh3_64_hexdigest(file.read())
 
 
 @cache
@@ -239,6 +301,20 @@ def _program_name(command: Any) -> str:
     return os.path.basename(next(iter(os.fsdecode(first).split()), ""))
 
 
+def _keeps_its_result(frame: FrameType) -> bool:
+    """Whether a frame is that of one of the user's modules as it is imported, or of a function that has a cache."""
+    code = frame.f_code
+    if not is_users_file(code.co_filename):
+        return False
+    if code.co_name == "<module>":
+        return frame.f_globals.get("__name__") != "__main__"
+    outermost, *inner = code.co_qualname.split(".")
+    member = frame.f_globals.get(outermost)
+    for name in inner:
+        member = getattr(member, "__dict__", {}).get(name)
+    return hasattr(member, "cache_clear") or isinstance(member, cached_property)
+
+
 def _is_called_by_user() -> bool:
     """A library that asks a program about the system as it is imported has no effect on the world."""
     frame = sys._getframe().f_back
@@ -250,7 +326,7 @@ def _is_called_by_user() -> bool:
 
 
 def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event not in _EVENTS or getattr(_stamping, "is_under_way", False):
+    if event not in _EVENTS or getattr(_own_work, "is_under_way", False):
         return
     with suppress(Exception):  # An error here would fail the user's own call.
         if event == "sqlite3.connect":

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -25,6 +26,16 @@ class Repeated(NamedTuple):
     line: int
     effect: Effect
     step: str = ""  # A workflow's step has its name, and no line.
+
+    @property
+    def only_replaces_a_file(self) -> bool:
+        return (self.effect.kind, self.effect.how) == ("file", "replaced")
+
+    @property
+    def has_been_wiped_out(self) -> bool:
+        """Whether a workflow's step wrote to a file that has since been deleted, or emptied by opening it again."""
+        path = self.effect.what
+        return bool(self.step) and self.effect.kind == "file" and not (os.path.exists(path) and os.path.getsize(path))
 
     def __str__(self) -> str:
         return f"{self.step or f'line {self.line}'} {self.effect}"
@@ -51,6 +62,7 @@ class Rerun:
     effects: list[Repeated] = field(default_factory=list)
     has_nothing_to_run: bool = False
     step: str = ""  # In a workflow, the first step that runs.
+    overwrites_from: int = sys.maxsize  # From this frame, a workflow's first change, replacing a file is as asked.
 
     @property
     def place(self) -> str:
@@ -60,7 +72,9 @@ class Rerun:
     @property
     def unasked_effects(self) -> list[Repeated]:
         """Those of steps that run again only because of what they leave behind, and that do more than read."""
-        return [each for each in self.effects if each.number <= self.asked and each.effect.how != "used"]
+        effects = [each for each in self.effects if each.number <= self.asked and each.effect.how != "used"]
+        effects = [each for each in effects if not each.has_been_wiped_out]
+        return [each for each in effects if each.number < self.overwrites_from or not each.only_replaces_a_file]
 
     @property
     def is_surprising(self) -> bool:
@@ -86,6 +100,12 @@ class Rerun:
         )
 
 
+def effects_in_words(effects: Iterable[Repeated]) -> list[str]:
+    """A sentence that names the outside effects which happen again, if there are any."""
+    repeated = words.listing(dict.fromkeys(map(str, effects)), 4)
+    return [f"These outside effects happen again: {repeated}."] if repeated else []
+
+
 def first_details(arguments: Sequence[str], payload_files: Mapping[str, str]) -> Details:
     """What frame 0 records of a run's inputs: its arguments, and the files that its payload was read from."""
     return Details(files_read={_ARGUMENTS: _stamp_of_arguments(arguments), **payload_files})
@@ -108,7 +128,7 @@ def changed_inputs(timeline: Timeline) -> dict[int, str]:
 
 def changed_payload_files(first: FrameRecord, recording: Recording) -> list[str]:
     """The names of the files that a run's payload was read from, and that have changed since."""
-    reads = (read for read in (first.details.files_read or {}).items() if read[0] != _ARGUMENTS)
+    reads = (read for read in (first.details.files_read or {}).items() if os.path.isabs(read[0]))
     return list(changed_files(reads, recording).values())
 
 
@@ -125,7 +145,7 @@ def changed_files(reads: Iterable[tuple[str, str]], recording: Recording) -> dic
     left = {(effect.what, effect.stamp) for record in everywhere for effect in record.details.effects}
 
     def has_gained_only_own_files(path: str, stamp: str) -> bool:
-        return path.endswith(os.sep) and stamp_of(path, without={file for file, _ in left}) == stamp
+        return (path.endswith(os.sep) or "*" in path) and stamp_of(path, without={file for file, _ in left}) == stamp
 
     return {
         (path, stamp): os.path.basename(path.rstrip(os.sep))

@@ -13,15 +13,15 @@ import sys
 import traceback
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 from queuety.records import StepPath, Use
 from queuety.runtime.code.index import CodeIndex
-from queuety.runtime.code.module import ARGUMENT, DefinitionNode, Module, arguments, digest_of, dotted
+from queuety.runtime.code.module import ARGUMENT, DefinitionNode, Module, arguments, digest_of, dotted, fingerprint
 from queuety.runtime.failures import is_users_file
-from queuety.runtime.outside.effects import MISSING, Watch
+from queuety.runtime.outside.effects import MISSING, STANDARD_INPUT, Watch
 
 PAYLOAD: StepPath = ()  # It stands among the steps for what the script gives to `dispatch()`.
+PAYLOAD_CODE = "the code that makes the payload"  # Its digest is listed among the payload's files.
 
 _READER = re.compile(r"(read|scan)_\w+|sql|query|ParquetFile")
 
@@ -33,13 +33,11 @@ class TopLevelFiles(Watch):
         super().__init__()
         self._opened_on: dict[str, dict[int, set[str]]] = {}  # By the user's file of code, and then by its line.
 
-    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        super().hear(event, arguments)
-        if event in ("open", "os.listdir", "os.scandir") and (path := self._data_path(arguments[0])):
-            for frame, line in traceback.walk_stack(sys._getframe()):
-                if is_users_file(file := frame.f_code.co_filename):
-                    lines = self._opened_on.setdefault(os.path.abspath(file), {})
-                    lines.setdefault(line, set()).add(path if event == "open" else path + os.sep)
+    def _note_read(self, path: str) -> None:
+        super()._note_read(path)
+        for frame, line in traceback.walk_stack(sys._getframe()):
+            if is_users_file(file := frame.f_code.co_filename):
+                self._opened_on.setdefault(os.path.abspath(file), {}).setdefault(line, set()).add(path)
 
     def by_step(self, index: CodeIndex, uses: Sequence[Use]) -> dict[StepPath, dict[str, str]]:
         """Each step's files, with their stamps as the top level found them. One that it also wrote is no input."""
@@ -54,7 +52,11 @@ class TopLevelFiles(Watch):
         if module := index.module(index.workflow_file):
             payloads = [node for call in module.dispatches for node in arguments(call)]
             found[PAYLOAD] = self._files_of(index, module, payloads)
-            for file, name, _ in index.reach(module, payloads, set()):
+            reached = sorted(index.reach(module, payloads, set()))
+            found[PAYLOAD][PAYLOAD_CODE] = fingerprint(
+                f"{digest_of(payloads)} {[each[2] for each in reached]}".encode()
+            )
+            for file, name, _ in reached:
                 if owner := index.module(file):
                     found[PAYLOAD] |= self._files_of(index, owner, owner.pieces.get(name, []))
         return found
@@ -74,7 +76,13 @@ class TopLevelFiles(Watch):
         if any(isinstance(node, ast.Call) and _is_reader(node) for node in parts):
             texts = (node.value for node in parts if isinstance(node, ast.Constant))
             stamps = {path: self._named.get(path, MISSING) for path in self.add_texts(texts)} | stamps
-        return {path: stamp for path, stamp in stamps.items() if stamp != MISSING and path not in self._written}
+        files = {path: stamp for path, stamp in stamps.items() if stamp != MISSING and path not in self._written}
+        return files | ({STANDARD_INPUT: MISSING} if any(map(_is_standard_input, parts)) else {})
+
+
+def _is_standard_input(node: ast.AST) -> bool:
+    names = dotted(node) if isinstance(node, ast.Name | ast.Attribute) else ()
+    return names in (("sys", "stdin"), ("stdin",), ("fileinput",))
 
 
 def _is_reader(call: ast.Call) -> bool:

@@ -4,9 +4,9 @@ A frame holds only what its step changed. The rest of a module may be secret, an
 edits included. So each slot's first value is kept in this process alone, from when a step can first reach it.
 
 After each step, the slots that it names are looked at. So that looking takes about a tenth of the run's time at most, a
-look can be put off: at a costly slot that has long stayed the same, at one that very many share, and at those that the
-step does not name. It is made before the run stops. If it then finds a change, a `LateChange` says which frames may
-have made it, and no re-run begins among those.
+look can be put off: at a costly slot that many steps have named, and at the slots that this step does not name. It is
+made before the run stops. A `LateChange` says which frames may have made a change that it finds, and no re-run begins
+among those.
 """
 
 from __future__ import annotations
@@ -18,12 +18,13 @@ from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
 from importlib import import_module
 from time import perf_counter, thread_time
+from types import ModuleType
 from typing import Any, cast
 
 from queuety.recording import Blobs, Head, Recording
-from queuety.records import Details, FrameRecord, Handle, LateChange
+from queuety.records import Details, FrameRecord, Handle, LateChange, StepPath, Use
 from queuety.runtime.outside.dependencies import Dependencies
-from queuety.runtime.outside.effects import Watch, is_input_piped
+from queuety.runtime.outside.effects import STANDARD_INPUT, Watch, is_input_piped, stamp_of
 from queuety.runtime.outside.followed_slots import FollowedSlots
 from queuety.runtime.outside.hidden_state import LibrarySettings, Slot, is_users, words_of
 from queuety.runtime.outside.live_values import LiveValues, handles_in, members_of
@@ -32,13 +33,12 @@ from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
 from queuety.values import Encoded, Value, is_figure
 
-_QUIET_LOOKS = 10  # A slot that this many looks in a row have found the same has long stayed so.
+_MANY_LOOKS = 10
 _COSTLY_SECONDS = 0.0002
-_MOST_PARTNERS = 30  # If every step's closure holds one list, each look at it would cost as much as all the steps.
 _UNNAMED_SECONDS = 0.002  # A slot that takes longer to look at is looked at only after a step that names it.
 _FREE_SECONDS = 0.25  # Looking may take this long before it is held to a tenth of the run's time.
 
-STANDARD_INPUT = "the standard input"  # The name of its handle, if text is piped in.
+IMPORTED = "import:"  # With a module's name, the handle of one that a step imported and that its code does not name.
 
 Place = tuple[int, int]  # A frame's branch and number.
 
@@ -61,8 +61,10 @@ class _Scratch:
 class StepWatcher:
     """Make one for each dispatch, before its first step. `targets` are the handlers of all its steps."""
 
-    def __init__(self, targets: Sequence[Any]) -> None:
+    def __init__(self, targets: Sequence[Any], uses: Sequence[Use]) -> None:
+        self._indexed_files = {(tuple(step), use.file) for use in uses for step in use.steps}
         self.handle_uses: dict[str, list[Place]] = {}  # The frames whose steps changed each handle in this process.
+        self.files_in_memory: dict[str, str] = {}  # Those that a cache or a module holds, with their stamps then.
         self._slots = FollowedSlots(targets)
         self._in_view: dict[str, Slot] = {}  # The slots of the look under way.
         self._scratch = _Scratch()
@@ -75,7 +77,9 @@ class StepWatcher:
         self._first = Recorded()  # Its values are in the scratch recording.
         self._now = Recorded()  # How this process stands, in the run's own recording.
         self._unframed = Details()  # What has changed since the last frame that completed.
-        self._quiet: Counter[str] = Counter()
+        self._looks: Counter[str] = Counter()  # How often each slot has been looked at.
+        self._quiet: Counter[str] = Counter()  # How many of the latest looks have found it the same.
+        self._expects_change = False  # Whether a look has been put off at a slot that keeps changing.
         self._seconds_left = _FREE_SECONDS
         self._put_off: set[str] = set()  # The costly slots that steps have named since the last whole look.
         self._behind_since: dict[Head, int] = {}  # Each workflow's first frame since that look.
@@ -97,7 +101,13 @@ class StepWatcher:
 
     @contextmanager
     def watching(
-        self, step: object, targets: Sequence[Any], watch: Watch, heads: Sequence[Head], details: Details
+        self,
+        step: object,
+        path: StepPath,
+        targets: Sequence[Any],
+        watch: Watch,
+        heads: Sequence[Head],
+        details: Details,
     ) -> Iterator[None]:
         """A step runs inside this. If it does not complete, what it changed is in the next frame's details too.
 
@@ -113,12 +123,14 @@ class StepWatcher:
             has_completed = True
         finally:
             watch.is_paused = True
+            self.files_in_memory |= watch.kept_in_memory
             self._seconds_left += (perf_counter() - began) / 10
             if not head.recording.is_forked:
                 # An interrupt rolls back whatever is not committed, and a later frame will name these values.
                 with _sparing_the_step(head), nullcontext() if has_completed else head.recording.atomic():
                     if len(sys.modules) != imported:
                         found = self._take_in_imports(step, targets)
+                        self._note_unnamed_modules(path, list(sys.modules.values())[imported:], watch, head)
                     self._look_after(found, watch, heads, is_whole=self._seconds_left > 0 or not has_completed)
             _add(details, self._unframed)
             if has_completed:
@@ -129,37 +141,47 @@ class StepWatcher:
         if self._behind_since and not head.recording.is_forked:
             with _sparing_the_step(head), head.recording.atomic():
                 self._look_after(Dependencies(()), Watch(), [head], is_whole=True)
+        self._seconds_left = max(self._seconds_left, _FREE_SECONDS)  # Whoever steps from here may edit a value next.
 
     def _look_after(self, found: Dependencies, watch: Watch, heads: Sequence[Head], *, is_whole: bool) -> None:
         began = thread_time()
         named = self._slots.of_step(found)
-        if is_whole:
+        # Going back past a change that was found late must not repeat an outside effect at every pass.
+        if is_whole := is_whole or (self._expects_change and watch.has_effects):
             findings = self._look(named | self._put_off, found, also=self._slots.everything())
         else:
-            self._put_off.update(filter(self._can_wait, named))
-            self._behind_since = {head: head.length for head in heads} | self._behind_since
+            self._put_off_looks(named, heads, has_effects=watch.has_effects)
             findings = self._look(named - self._put_off, found)
         watch.add_texts(findings.texts)
         for effect in findings.effects:
             watch.add_effect(effect.kind, effect.what, effect.how)
-        if self._is_piped and found.reads_standard_input:
-            findings.handles[STANDARD_INPUT] = Handle("iterator", is_new=False)
+        if self._is_piped and (found.reads_standard_input or watch.has_read(STANDARD_INPUT)):
+            findings.handles[STANDARD_INPUT] = Handle("iterator", is_new=not found.reads_standard_input)
         changed = self._record(findings, heads[0])
         if is_whole:
             on_time = (named | self._live.partners(named)) - self._put_off
-            if not changed <= on_time:
+            if self._expects_change or not changed <= on_time:
                 for head, first in self._behind_since.items():
                     head.add_event(LateChange(first))
             self._put_off = set()
             self._behind_since = {}
+            self._expects_change = False
             self._seconds_left -= thread_time() - began
 
-    def _can_wait(self, name: str) -> bool:
-        known = self._live.known.get(name)
-        if known is None:
-            return False
-        is_costly = known.seconds * max(1, len(known.group)) > _COSTLY_SECONDS
-        return (is_costly and self._quiet[name] >= _QUIET_LOOKS) or len(known.group) > _MOST_PARTNERS
+    def _put_off_looks(self, named: set[str], heads: Sequence[Head], *, has_effects: bool) -> None:
+        known = self._live.known
+        often_seen = (name for name in named & known.keys() if self._looks[name] >= _MANY_LOOKS)
+        costly = {name for name in often_seen if known[name].seconds * max(1, len(known[name].group)) > _COSTLY_SECONDS}
+        quiet = {name for name in costly if self._quiet[name] >= _MANY_LOOKS}
+        # Only a look sees a connection being used.
+        changing = set() if has_effects else {name for name in costly - quiet if not known[name].has_handles}
+        self._put_off |= quiet | changing
+        for head in heads:
+            is_new = head not in self._behind_since
+            first = self._behind_since.setdefault(head, head.length)
+            if (changing and not self._expects_change) or (is_new and self._expects_change):
+                head.add_event(LateChange(first, is_expected=True))  # It stands, should the process be killed.
+        self._expects_change |= bool(changing)
 
     def _look(self, names: set[str], found: Dependencies, also: Collection[str] = ()) -> Findings:
         if not (names or also):
@@ -171,6 +193,7 @@ class StepWatcher:
             mention = Mention(present, (), present, found.names, found.texts)
             findings = self._live.look({}, mention, also=others, within=_UNNAMED_SECONDS)
             self._keep_true_changes(findings, slots)
+        self._looks.update(looked_at)
         self._quiet.update(looked_at)
         for name in looked_at & self._live.known.keys() if findings.effects else ():
             if self._live.known[name].has_handles:  # A look is how its use is seen.
@@ -217,8 +240,7 @@ class StepWatcher:
         groups = findings.together.items()
         findings.together = {name: value for name, value in groups if not changed.isdisjoint(members_of(name))}
         for name in (findings.handles.keys() & slots.keys()) - changed:
-            is_used_up = any(isinstance(part, Iterator) or is_figure(part) for part in handles_in(slots[name].value))
-            if findings.handles[name].kind == "iterator" and not is_used_up:
+            if findings.handles[name].kind == "iterator" and not any(map(_is_used_up, handles_in(slots[name].value))):
                 del findings.handles[name]
 
     def _take_as_they_are(self, names: set[str]) -> Details:
@@ -245,10 +267,20 @@ class StepWatcher:
         )
         return found
 
+    def _note_unnamed_modules(self, path: StepPath, modules: Iterable[Any], watch: Watch, head: Head) -> None:
+        """The index does not see a plug-in, or a module that is imported for what it registers. Each is an input."""
+        for module in modules:
+            file = vars(module).get("__file__") if type(module) is ModuleType else None
+            if isinstance(file, str) and is_users(module) and (path, file) not in self._indexed_files:
+                watch.add_read({file: stamp_of(file)})
+                name = IMPORTED + module.__name__
+                _add(self._unframed, Details(handles={name: Handle("code", is_new=True)}))
+                self.handle_uses.setdefault(name, []).append((head.branch, head.length))
+
     # Restoring
 
     def restore(self, kept: Sequence[FrameRecord], blobs: Blobs, edited: Collection[str] = ()) -> None:
-        """Make the process as these frames left it. A slot whose name is `edited` stays as today's code made it."""
+        """Make the process as these frames left it. A slot that is `edited` stays as today's code made it."""
         wanted = Recorded()
         self._unframed = Details()
         for record in kept:
@@ -268,9 +300,13 @@ class StepWatcher:
     def _turn_to(self, wanted: Recorded, blobs: Blobs, edited: Collection[str]) -> None:
         now = self._now
         names = {*now.values, *now.group_of, *wanted.values, *wanted.group_of}
-        names = {name for name in names if now.source(name) != wanted.source(name) and words_of(name)[-1] not in edited}
+        names = {name for name in names if now.source(name) != wanted.source(name) and name not in edited}
         words = (word for name in names for word in words_of(name))
         self._keep_first_values(self._slots.follow(words, _modules_of(names, wanted)))
+        for name in wanted.kinds:
+            if name.startswith(IMPORTED):
+                with suppress(ImportError):  # The step that needs it will say so.
+                    import_module(name.removeprefix(IMPORTED))
         touched: set[str] = set()
         for name in sorted(name for name in names if wanted.source(name) is None):
             touched |= self._put_back(name, self._first, self._scratch.blobs) if name not in touched else set()
@@ -295,9 +331,11 @@ class StepWatcher:
             alive = [part for each in members_of(group) if each in slots for part in handles_in(slots[each].value)]
             loaded = restore_together(blobs.load(source, name), alive)
             new = {each: loaded[each] for each in members}
-            new = {each: value for each, value in new.items() if self._can_restore(each, recorded, alive)}
+            new = {
+                each: value for each, value in new.items() if self._kind_of(each, recorded) in ("", "view", "object")
+            }
         else:
-            new = {name: blobs.load(source, name)} if self._can_restore(name, recorded, ()) else {}
+            new = {name: blobs.load(source, name)} if self._kind_of(name, recorded) in ("", "view") else {}
         if not self._fill_in_place(new, slots):
             for each, value in new.items():
                 label, _, attribute = each.partition(":")
@@ -307,10 +345,9 @@ class StepWatcher:
                     put_slot(slots, each, value)
         return {name, *new}
 
-    def _can_restore(self, name: str, recorded: Recorded, alive: Collection[Any]) -> bool:
-        """A handle is never restored. An object that holds one is, around the live handle."""
-        kind = recorded.kinds.get(name, self._first.kinds.get(name, ""))
-        return kind in ("", "view") or (kind == "object" and bool(alive))
+    def _kind_of(self, name: str, recorded: Recorded) -> str:
+        """A handle is never restored. An "object" that holds one is, around the live handle or None."""
+        return recorded.kinds.get(name, self._first.kinds.get(name, ""))
 
     def _fill_in_place(self, new: dict[str, Any], slots: dict[str, Slot]) -> bool:
         """Keep the old object where that is right, since a variable of `main()` may hold it too."""
@@ -356,6 +393,11 @@ def _sparing_the_step(head: Head) -> Iterator[None]:
         if head.recording.failed_with(error):
             raise
         print(f"queuety: Going back may not undo what this step changes outside the state: {error!r}", file=sys.stderr)
+
+
+def _is_used_up(handle: Any) -> bool:
+    """Whether using a handle leaves something in it. A CSV writer leaves its rows in a file that is still open."""
+    return isinstance(handle, Iterator) or is_figure(handle) or hasattr(type(handle), "writerow")
 
 
 def _modules_of(slots: Iterable[str], recorded: Recorded) -> dict[str, Any]:

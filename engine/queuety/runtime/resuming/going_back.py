@@ -6,6 +6,7 @@ changed a handle which this process does not have as it was.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
@@ -14,9 +15,11 @@ from queuety.recording import Head, Recording, Timeline
 from queuety.records import ChildBegan, FrameRecord, LateChange, PartEnded
 from queuety.runtime.code.index import changes_by_step
 from queuety.runtime.code.module import shown_name
-from queuety.runtime.outside.effects import is_input_piped
+from queuety.runtime.outside.effects import STANDARD_INPUT, is_input_piped
+from queuety.runtime.outside.hidden_state import is_slot, words_of
+from queuety.runtime.outside.live_values import members_of
 from queuety.runtime.outside.rerun import Repeated, Rerun, changed_inputs
-from queuety.runtime.outside.watching import STANDARD_INPUT, Place
+from queuety.runtime.outside.watching import IMPORTED, Place
 from queuety.runtime.resuming.matching import Matches
 from queuety.runtime.resuming.resume_point import next_index
 from queuety.runtime.steps.definition import Definition
@@ -38,16 +41,17 @@ def plan_going_back(
     rerun = Rerun(asked, asked)
     if for_changes and (change := _first_change(definition, head, matches, asked)):
         rerun = Rerun(change[0] - 1, asked, change[1])
-    has_nothing_to_run = at is None and not rerun.reason and _index_after(definition, head) == len(definition.steps)
-    while not has_nothing_to_run:
+    first_changed = rerun.at + 1
+    while True:
         kept = rerun.at if at is not None or rerun.reason else None
-        lost = _first_lost(head, kept, uses) or _first_unseen(head, kept)
+        lost = _first_lost(head, kept, uses) or _first_unseen(head, kept) or _first_deleted(head, rerun.at)
         if lost is None:
             break
         rerun = Rerun(lost[0] - 1, asked, lost[1])
     if not rerun.reason:
         return rerun
 
+    rerun.overwrites_from = first_changed
     repeated = list(recording.records(head.branch, rerun.at + 1, head.length))
     before = Head(recording, head.branch, rerun.at + 1)
     rerun.step = definition.steps[min(_index_after(definition, before), len(definition.steps) - 1)].name
@@ -96,11 +100,20 @@ def flattened(recording: Recording, records: Iterable[FrameRecord]) -> Iterator[
             yield record
 
 
-def edited_names(definition: Definition, frames: Iterable[FrameRecord], head: Head) -> set[str]:
-    """The names whose code differs today from that which made these frames."""
-    specs = {head.recording.record(head.branch, 0).spec, *(record.spec for record in frames)}
-    changes = (changes_by_step(head.recording.spec(spec).uses, definition.spec.uses) for spec in specs)
-    return {name.rpartition(".")[2] for changed in changes for names in changed.values() for name in names}
+def edited_slots(definition: Definition, head: Head) -> set[str]:
+    """The slots whose code differs today from that under which the kept frames last changed them."""
+    recording = head.recording
+    last_changed: dict[str, int] = {}  # By the slot, the outermost frame.
+    for number, record in kept_frames(head):
+        for name in record.details.hidden or ():
+            last_changed |= dict.fromkeys(filter(is_slot, members_of(name)), min(number, head.length - 1))
+
+    @cache
+    def edited_since(number: int) -> set[str]:
+        changes = changes_by_step(recording.spec(recording.record(head.branch, number).spec).uses, definition.spec.uses)
+        return {name.rpartition(".")[2] for names in changes.values() for name in names}
+
+    return {slot for slot, number in last_changed.items() if edited_since(number).intersection(words_of(slot)[-1:])}
 
 
 def spoiled_handle(head: Head, uses: Mapping[str, Sequence[Place]]) -> str | None:
@@ -118,38 +131,54 @@ def spoiled_handle(head: Head, uses: Mapping[str, Sequence[Place]]) -> str | Non
                 return _shown(name)
             if handle and not handle.is_new and handle.kind == "iterator" and number >= head.since:
                 return _shown(name)
+            if handle and name.startswith(IMPORTED) and record.details.hidden:  # A second import would do nothing.
+                return f"the module {_shown(name)}"
     return None
 
 
 def _first_change(definition: Definition, head: Head, matches: Matches, asked: int) -> tuple[int, str] | None:
+    """The first frame that today's code and data files would not give again, with the reason."""
     recording = head.recording
+    records = list(recording.records(head.branch, 1, asked + 1))
+    changes = list(filter(None, [_first_other_code(definition, recording, records, matches)]))
+    if any(record.details.files_read for record in records):
+        timeline = Timeline(recording, head.branch)
+        timeline.index_to(asked + 1)
+        inputs = changed_inputs(timeline).items()
+        changes += [(number, reason) for number, reason in inputs if number <= asked and not timeline[number].error]
+    return min(changes, default=None)
+
+
+def _first_other_code(
+    definition: Definition, recording: Recording, records: Iterable[FrameRecord], matches: Matches
+) -> tuple[int, str] | None:
     changed_since = cache(lambda spec: changes_by_step(recording.spec(spec).uses, definition.spec.uses))
-    reads_files = False
-    first = None
     previous = None  # The last frame whose step is still there.
-    for record in recording.records(head.branch, 1, asked + 1):
-        reads_files |= bool(record.details.files_read)
-        index = matches.index_of(record) if first is None else None
-        if index is None or record.index is None:
+    gone = None  # A frame since that one whose step is not.
+    for record in records:
+        if record.index is None or not record.is_step or record.error:
             continue
         match = matches.of(record)
-        first = _other_steps_between(previous, record, matches)
-        previous = record
+        index = matches.index_of(record)
+        if index is not None:
+            if change := _other_steps_between(previous, record, matches):
+                return change
+            previous, gone = record, None
+        elif (index := match.in_its_place(record.index)) is None:
+            gone = record
+            continue
         names = [name for path, names in changed_since(record.spec).items() if path[0] == record.name for name in names]
         if not match.has_digests:  # Another Python may spell the same code otherwise.
             names = []
         elif not match.recorded.uses:  # The library records less.
             codes = [{work.code for work in item.work} for item in (match.then[record.index], match.now[index])]
             names = [record.name] * (codes[0] != codes[1])
-        if names and not first:
+        if names:
             name = shown_name(names[0])
-            first = (record.number, "its code changed" if name == record.name or "<" in name else f"{name} changed")
-    if not reads_files:
-        return first
-    timeline = Timeline(recording, head.branch)
-    timeline.index_to(asked + 1)
-    inputs = [each for each in changed_inputs(timeline).items() if each[0] <= asked and not timeline[each[0]].error]
-    return min([*inputs, *filter(None, [first])], default=None)
+            return record.number, "its code changed" if name == record.name or "<" in name else f"{name} changed"
+        if not match.does_the_same(record.index, index):
+            return record.number, "its definition changed"
+    return (previous.number, "the step after it is gone") if previous and gone else None
 
 
 def _other_steps_between(previous: FrameRecord | None, record: FrameRecord, matches: Matches) -> tuple[int, str] | None:
@@ -188,10 +217,25 @@ def _first_unseen(head: Head, at: int | None) -> tuple[int, str] | None:
     last = next((record for record in frames if record.is_step and not record.error), None)
     if last is None:
         return None
-    for change in recording.events(last.branch, LateChange, last.number + 1, recording.length(last.branch)):
+    before = recording.events(last.branch, LateChange, 0, last.number)
+    after = recording.events(last.branch, LateChange, last.number + 1, recording.length(last.branch))
+    for change in [*(each for each in before[-1:] if each.is_expected), *after]:
         if change.first <= last.number:
             return change.first, "a value outside the state changed there or soon after"
     return None
+
+
+def _first_deleted(head: Head, at: int) -> tuple[int, str] | None:
+    """The frame that began a file which a step after `at` reads, and which has been deleted since."""
+    later = head.recording.records(head.branch, min(at + 1, head.since), head.length)
+    read = {path for record in later for path in record.details.files_read or ()}
+    missing = {path for path in read if not os.path.exists(path)}
+    began: dict[str, int] = {}
+    for record in head.recording.records(head.branch, 1, at + 1) if missing else ():
+        for effect in record.details.effects if not record.error else ():
+            if effect.what in missing and (effect.how == "replaced" or effect.what not in began):
+                began[effect.what] = record.number
+    return min(((number, f"{os.path.basename(path)} is gone") for path, number in began.items()), default=None)
 
 
 def _shown(slot: str) -> str:

@@ -16,6 +16,7 @@ from queuety.records import FrameRecord, StepSpec, Work, WorkflowSpec
 from queuety.runtime.steps.definition import Definition
 
 _NUMBERED = re.compile(r"(.*)_\d+")
+_DECIDING = ("items_key", "result_key", "signal", "condition", "expected", "until")
 _UNKNOWN = "?"  # In place of the digest of values that the recording says nothing of.
 
 
@@ -89,6 +90,32 @@ class Match:
     @cached_property
     def _taken(self) -> set[int]:
         return set(self.steps.values())
+
+    def in_its_place(self, recorded: int) -> int | None:
+        """Today's index of an unmatched step that stands where this recorded one did, as after a renaming."""
+        before = next((index for index in reversed(range(recorded)) if index in self.steps), None)
+        place = recorded if before is None else self.steps[before] + recorded - before
+        return place if place < len(self.definition.steps) and place not in self._taken else None
+
+    def does_the_same(self, recorded: int, today: int) -> bool:
+        """Whether a step has the kind and the options that decide its result, and a sub-workflow the same steps."""
+        if self.is_same_code:
+            return True
+        before, after = self.recorded.steps[recorded], self.definition.spec.steps[today]
+        if before.kind != after.kind or any(before.options.get(name) != after.options.get(name) for name in _DECIDING):
+            return False
+        if "target" in before.options and self.index_of(before.options["target"]) not in (None, self._target(after)):
+            return False
+        if before.child and (child := self.definition.child(today)):
+            inner = Match(before.child, child)
+            return len(before.child.steps) == len(child.steps) and all(
+                inner.steps.get(index, index) == index and inner.does_the_same(index, index)
+                for index in range(len(child.steps))
+            )
+        return len(before.options.get("branches", ())) == len(after.options.get("branches", ()))
+
+    def _target(self, loop: StepSpec) -> int:
+        return self.definition.indexes[loop.options["target"]]
 
     def is_unchanged(self, recorded: int, today: int) -> bool:
         """Whether a step has the code that it had. A sub-workflow has if all of its steps have."""

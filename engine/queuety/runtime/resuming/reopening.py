@@ -23,7 +23,7 @@ from queuety.records import (
     StepEvent,
     Value,
 )
-from queuety.runtime.outside.rerun import Rerun
+from queuety.runtime.outside.rerun import Rerun, effects_in_words
 from queuety.runtime.resuming.going_back import plan_going_back
 from queuety.runtime.resuming.matching import Match, Matches, same_work
 from queuety.runtime.resuming.resume_point import ResumePoint, find_resume_point, next_index, todays_index
@@ -63,8 +63,9 @@ class Reopening:
                     if self.instead is None:
                         _check_nothing_is_lost(definition, head, rerun)
                     self.check_plan(rerun)
-                    self.remarks += rerun.explain()
-                    at, first, self.instead = rerun.at, rerun.step, None
+                    self.remarks += rerun.explain() + effects_in_words(rerun.effects)
+                    at, first = rerun.at, rerun.step
+                    self.instead = first if _has_lost_next_step(definition, head, at) else None
             if at is not None:
                 self.extend_fork = True  # Any new values go on this same branch.
                 head = Head(recording, branch_off(recording, head.branch, at, f"re-run from {first}"))
@@ -201,7 +202,8 @@ class Reopening:
 def _check_nothing_is_lost(definition: Definition, head: Head, rerun: Rerun) -> None:
     """Refuse to go back unasked if the steps cannot be told apart, if one is partly done, or if there is no history."""
     point = find_resume_point(definition, head)
-    todays_index(point, head)
+    if head.last.next is not None:  # A run that has ended has no place to keep.
+        todays_index(point, head)
     if not head.recording.keeps_history:
         raise QueuetyError(
             f"{rerun.explain()[0]} It keeps no history to go back to. Add --keep-finished, or run afresh."
@@ -209,6 +211,12 @@ def _check_nothing_is_lost(definition: Definition, head: Head, rerun: Rerun) -> 
     if _has_finished_work(head, point):
         name = point.match.recorded.steps[point.position].name
         raise FinishedWorkChanged(f"{rerun.explain()[0]} That would repeat what {name!r} had finished.", rerun.step)
+
+
+def _has_lost_next_step(definition: Definition, head: Head, at: int) -> bool:
+    """Whether the step that followed a frame has been removed or renamed since."""
+    earlier = Head(head.recording, head.branch, at + 1)
+    return earlier.last.next is not None and Match(earlier.spec, definition).index_of(earlier.last.next) is None
 
 
 def _todays_pruning(definition: Definition, head: Head) -> Pruning:
