@@ -42,6 +42,7 @@ _MANY_ROWS = 100
 _MOST_KEYS_TRIED = 2
 _MOST_FIRST_COLUMNS = 3
 _SAMPLE_ROWS = 2000
+_FEW_LEFT_SHARE = 0.002  # So few unpaired rows are not worth a second match. Their neighbours place them.
 _NEW_ORDER_SHARE = 0.3  # If so many of the paired rows have moved, that is no accident.
 _NEW_ORDER_ROWS = 4  # Nor is it for this many, if no row is left over.
 _FEWEST_KEYS = 6  # Rows with fewer different keys line up by chance, unless they have enough different runs.
@@ -259,7 +260,9 @@ def _unchanged_columns(sides: Sides, names: list[Name], olds: Sequence[int], new
     if len(names) < 2 or sides.new.rows < _FEWEST_ROWS:
         return names
     report("Looking for rewritten columns")
-    olds, news = _comparable_samples(sides, names, olds, news)
+    is_sample = max(len(olds), len(news)) > _SAMPLE_ROWS
+    if is_sample:
+        olds, news = _comparable_samples(sides, names, olds, news)
     keys = {name: sides.keys_at(name, olds, news) for name in names}
 
     def agreement(chosen: list[Name]) -> float:
@@ -279,6 +282,10 @@ def _unchanged_columns(sides: Sides, names: list[Name], olds: Sequence[int], new
         if len(chosen) == len(candidates):
             break
     best = max(choices, key=lambda chosen: agreement(chosen) * len(chosen), default=names)
+    if is_sample and len(best) > 2 and agreement(best) < 0.99:
+        # Many rows match far sooner without a column that was rewritten in part, if it alone keeps them from agreeing.
+        without_one = ([name for name in best if name != other] for other in reversed(best))
+        best = next((chosen for chosen in without_one if agreement(chosen) == 1), best)
     return [name for name in names if name in best]
 
 
@@ -289,8 +296,6 @@ def _comparable_samples(
 
     They are the rows that have certain cells in the most varied column that both sides still share.
     """
-    if max(len(olds), len(news)) <= _SAMPLE_ROWS:
-        return olds, news
 
     def shared_cells(name: Name) -> int:
         before, after = sides.keys_at(name, sample_of(olds, _SAMPLE_ROWS), sample_of(news, _SAMPLE_ROWS))
@@ -358,6 +363,8 @@ def _pair_equal_moves(sides: Sides, sources: list[int], doubtful: dict[int, int]
 def _pair_edited(sides: Sides, sources: list[int], names: list[Name]) -> None:
     """Match again without the columns that were rewritten in just the rows that are left, if that pairs more rows."""
     olds, news = unmatched_old(sources, sides.old.rows), unmatched_new(sources)
+    if min(len(olds), len(news)) < _FEW_LEFT_SHARE * len(sources):
+        return
     fewer = _unchanged_columns(sides, names, olds, news)
     if fewer == names:
         return
