@@ -54,12 +54,14 @@ class Finding:
     count: int = 1
     column: str = ""
     examples: tuple[str, ...] = ()
+    line: int = 0  # In a script, that of the innermost statement.
     evidence: Evidence | None = field(default=None, compare=False, repr=False)
 
     @property
     def heading(self) -> str:
         times = f", {self.count:,} times" if self.count > 1 else ""
-        return f"{self.severity}: {self.code} at {self.step} (#{self.frame}{times})"
+        line = f", line {self.line}" if self.line else ""
+        return f"{self.severity}: {self.code} at {self.step} (#{self.frame}{times}){line}"
 
     def as_dict(self) -> dict[str, Any]:
         fields = {

@@ -74,6 +74,10 @@ def test_a_script_is_checked_by_its_statements_and_the_links_of_its_chains(tmp_p
         ("type-changed", "clean(orders) › table['zip'] ="),
         ("emptied", "north = orders[orders.region ="),
     ]
+    headings = [
+        line for line in queuety_command("check", tmp_path / "job.py").stdout.splitlines() if "warning:" in line
+    ]
+    assert [int(line.rpartition(", line ")[2]) for line in headings] == [6, 8, 9, 12, 15, 16, 21]
 
 
 TABLES = """

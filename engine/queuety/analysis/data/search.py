@@ -78,8 +78,8 @@ class DataFindings:
             self.searched = stop
             return
         for record in self.timeline.records(self.searched, stop):
-            for step, damage, evidence in self._search(self.timeline, record, record.name, _Judged()):
-                self._add(record, step, damage, evidence)
+            for step, line, damage, evidence in self._search(self.timeline, record, record.name, _Judged()):
+                self._add(record, step, line, damage, evidence)
             self.searched += 1
         self._release_all_but([])
         # A pass of a loop that finds no rows is normal, if another pass finds some.
@@ -89,7 +89,7 @@ class DataFindings:
             if finding.code != "emptied" or finding.column or (finding.step, finding.key) not in self._with_rows
         ]
 
-    def _add(self, record: FrameRecord, step: str, damage: Damage, evidence: Evidence) -> None:
+    def _add(self, record: FrameRecord, step: str, line: int, damage: Damage, evidence: Evidence) -> None:
         key = evidence.made.new.name
         identity = (damage.code, key, damage.column, step)
         if first := self._found.get(identity):
@@ -104,12 +104,13 @@ class DataFindings:
                 damage.message,
                 column=damage.column,
                 examples=tuple(damage.examples),
+                line=line,
                 evidence=evidence,
             )
 
     def _search(
         self, timeline: Timeline, record: FrameRecord, step: str, outer: _Judged
-    ) -> Iterator[tuple[str, Damage, Evidence]]:
+    ) -> Iterator[tuple[str, int, Damage, Evidence]]:
         """Search the frames inside a step, and then what a statement did besides, as in `load().merge(shops)`."""
         if not record.is_step:
             return
@@ -125,7 +126,7 @@ class DataFindings:
             # A link may repeat what the result shows, and a dict of many like tables would repeat itself.
             if marks.isdisjoint(seen_inside if made.new.name in record.written else judged.marks):
                 judged.marks |= marks
-                yield step, damage, Evidence(made, damage.table, damage.rows)
+                yield step, _line_of(timeline, record), damage, Evidence(made, damage.table, damage.rows)
         outer.contents |= judged.contents
         outer.marks |= judged.marks
 
@@ -212,6 +213,15 @@ class DataFindings:
         values = {table.value for table in needed}
         self._tables = {identity: table for identity, table in self._tables.items() if identity in identities}
         self._views = {value: view for value, view in self._views.items() if value in values}
+
+
+def _line_of(timeline: Timeline, record: FrameRecord) -> int:
+    """A statement's line, or 0 for a workflow's step, or for a statement in another file than the script."""
+    spec = timeline.recording.spec(record.spec)
+    step = spec.step_of(record)
+    script = timeline.recording.spec(timeline.recording.record(0, 0).spec)
+    is_in_script = step is not None and record.kind == STATEMENT and spec.sources[0].file == script.sources[0].file
+    return int(step.options["line"]) if step and is_in_script else 0
 
 
 def _marks_of(damage: Damage) -> set[tuple[str, object]]:
