@@ -255,8 +255,9 @@ FILLS_A_GLOBAL = """
 """
 
 
-def test_a_loop_that_fills_a_global_loses_none_of_it_to_a_kill(tmp_path):
-    write(tmp_path, FILLS_A_GLOBAL)
+@pytest.mark.parametrize("history", [True, False])
+def test_a_loop_that_fills_a_global_loses_none_of_it_to_a_kill(tmp_path, history):
+    write(tmp_path, FILLS_A_GLOBAL.replace('{"n": 0}', f'{{"n": 0}}, history={history}'))
     assert record(tmp_path).returncode == -9
     (tmp_path / "mended").touch()
     assert resume(tmp_path).stdout == "{'n': 1600, 'seen': 1600}\n"

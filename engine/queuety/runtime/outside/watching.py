@@ -2,17 +2,12 @@
 
 A frame holds only what its step changed. The rest of a module may be secret, and today's top level makes it anyway,
 edits included. So each slot's first value is kept in this process alone, from when a step can first reach it.
-
-After each step, the slots that it names are looked at. So that looking takes about a tenth of the run's time at most, a
-look can be put off: at a costly slot that many steps have named, and at the slots that this step does not name. It is
-made before the run stops. A `LateChange` says which frames may have made a change that it finds, and no re-run begins
-among those.
+After each step, the slots that it names are looked at, but for those that `put_off_looks` lets wait.
 """
 
 from __future__ import annotations
 
 import sys
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
@@ -22,21 +17,19 @@ from types import ModuleType
 from typing import Any, cast
 
 from queuety.recording import Blobs, Head, Recording
-from queuety.records import Details, FrameRecord, Handle, LateChange, StepPath, Use
+from queuety.records import Details, FrameRecord, Handle, StepPath, Use
 from queuety.runtime.outside.dependencies import Dependencies
 from queuety.runtime.outside.effects import STANDARD_INPUT, Watch, is_input_piped, stamp_of
 from queuety.runtime.outside.followed_slots import FollowedSlots
 from queuety.runtime.outside.hidden_state import LibrarySettings, Slot, is_users, words_of
 from queuety.runtime.outside.live_values import LiveValues, handles_in, members_of
 from queuety.runtime.outside.observations import Findings, Mention
+from queuety.runtime.outside.put_off_looks import PutOffLooks
 from queuety.runtime.outside.restoring import Recorded, put_slot
 from queuety.runtime.outside.together import restore_together
 from queuety.values import Encoded, Value, is_figure
 
-_MANY_LOOKS = 10
-_COSTLY_SECONDS = 0.0002
 _UNNAMED_SECONDS = 0.002  # A slot that takes longer to look at is looked at only after a step that names it.
-_FREE_SECONDS = 0.25  # Looking may take this long before it is held to a tenth of the run's time.
 
 IMPORTED = "import:"  # With a module's name, the handle of one that a step imported and that its code does not name.
 
@@ -77,17 +70,12 @@ class StepWatcher:
         self._first = Recorded()  # Its values are in the scratch recording.
         self._now = Recorded()  # How this process stands, in the run's own recording.
         self._unframed = Details()  # What has changed since the last frame that completed.
-        self._looks: Counter[str] = Counter()  # How often each slot has been looked at.
-        self._quiet: Counter[str] = Counter()  # How many of the latest looks have found it the same.
-        self._expects_change = False  # Whether a look has been put off at a slot that keeps changing.
-        self._seconds_left = _FREE_SECONDS
-        self._put_off: set[str] = set()  # The costly slots that steps have named since the last whole look.
-        self._behind_since: dict[Head, int] = {}  # Each workflow's first frame since that look.
+        self._put_off = PutOffLooks(self._live.known)
+        self._with_effects: set[Dependencies] = set()  # Those of the steps that have had an outside effect.
 
     def forget_code(self) -> None:
         """For after a save, since the steps may name other things now."""
         self._by_step.clear()
-        self._quiet.clear()
 
     # Watching
 
@@ -124,80 +112,60 @@ class StepWatcher:
         finally:
             watch.is_paused = True
             self.files_in_memory |= watch.kept_in_memory
-            self._seconds_left += (perf_counter() - began) / 10
+            self._put_off.note_step(perf_counter() - began)
             if not head.recording.is_forked:
                 # An interrupt rolls back whatever is not committed, and a later frame will name these values.
                 with _sparing_the_step(head), nullcontext() if has_completed else head.recording.atomic():
                     if len(sys.modules) != imported:
                         found = self._take_in_imports(step, targets)
                         self._note_unnamed_modules(path, list(sys.modules.values())[imported:], watch, head)
-                    self._look_after(found, watch, heads, is_whole=self._seconds_left > 0 or not has_completed)
+                    self._look_after(found, watch, heads, is_whole=not has_completed)
             _add(details, self._unframed)
             if has_completed:
                 self._unframed = Details()
 
     def catch_up(self, head: Head) -> None:
         """Make the looks that were put off. Call this when the run stops."""
-        if self._behind_since and not head.recording.is_forked:
+        if self._put_off.is_behind and not head.recording.is_forked:
             with _sparing_the_step(head), head.recording.atomic():
                 self._look_after(Dependencies(()), Watch(), [head], is_whole=True)
-        self._seconds_left = max(self._seconds_left, _FREE_SECONDS)  # Whoever steps from here may edit a value next.
+        self._put_off.note_stop()
 
     def _look_after(self, found: Dependencies, watch: Watch, heads: Sequence[Head], *, is_whole: bool) -> None:
         began = thread_time()
+        put_off = self._put_off
         named = self._slots.of_step(found)
-        # Going back past a change that was found late must not repeat an outside effect at every pass.
-        if is_whole := is_whole or (self._expects_change and watch.has_effects):
-            findings = self._look(named | self._put_off, found, also=self._slots.everything())
-        else:
-            self._put_off_looks(named, heads, has_effects=watch.has_effects)
-            findings = self._look(named - self._put_off, found)
+        can_repeat = heads[0].recording.keeps_history and not (watch.has_effects or found in self._with_effects)
+        is_whole = is_whole or put_off.is_whole_look_due(can_repeat=can_repeat)
+        if not is_whole:
+            put_off.put_off(named, heads, can_repeat=can_repeat)
+        names = named | put_off.names if is_whole else named - put_off.names
+        findings = self._look(names, found, also=self._slots.everything() if is_whole else ())
+
         watch.add_texts(findings.texts)
         for effect in findings.effects:
             watch.add_effect(effect.kind, effect.what, effect.how)
+            self._with_effects.add(found)
         if self._is_piped and (found.reads_standard_input or watch.has_read(STANDARD_INPUT)):
             findings.handles[STANDARD_INPUT] = Handle("iterator", is_new=not found.reads_standard_input)
         changed = self._record(findings, heads[0])
-        if is_whole:
-            on_time = (named | self._live.partners(named)) - self._put_off
-            if self._expects_change or not changed <= on_time:
-                for head, first in self._behind_since.items():
-                    head.add_event(LateChange(first))
-            self._put_off = set()
-            self._behind_since = {}
-            self._expects_change = False
-            self._seconds_left -= thread_time() - began
 
-    def _put_off_looks(self, named: set[str], heads: Sequence[Head], *, has_effects: bool) -> None:
         known = self._live.known
-        often_seen = (name for name in named & known.keys() if self._looks[name] >= _MANY_LOOKS)
-        costly = {name for name in often_seen if known[name].seconds * max(1, len(known[name].group)) > _COSTLY_SECONDS}
-        quiet = {name for name in costly if self._quiet[name] >= _MANY_LOOKS}
-        # Only a look sees a connection being used.
-        changing = set() if has_effects else {name for name in costly - quiet if not known[name].has_handles}
-        self._put_off |= quiet | changing
-        for head in heads:
-            is_new = head not in self._behind_since
-            first = self._behind_since.setdefault(head, head.length)
-            if (changing and not self._expects_change) or (is_new and self._expects_change):
-                head.add_event(LateChange(first, is_expected=True))  # It stands, should the process be killed.
-        self._expects_change |= bool(changing)
+        in_use = {name for name in names & known.keys() if known[name].has_handles} if findings.effects else set()
+        put_off.note_look(names | self._live.partners(names), changed | in_use)
+        if is_whole:
+            on_time = (named | self._live.partners(named)) - put_off.names
+            put_off.note_whole_look(thread_time() - began, found_late_change=not changed <= on_time)
 
     def _look(self, names: set[str], found: Dependencies, also: Collection[str] = ()) -> Findings:
         if not (names or also):
             return Findings()
-        looked_at = names | self._live.partners(names)
-        with self._viewing({*looked_at, *also}) as slots:
+        with self._viewing({*names, *also}) as slots:
             present = [name for name in names if name in slots or name in self._live.known]
             others = [name for name in also if name in slots or name in self._live.known]
             mention = Mention(present, (), present, found.names, found.texts)
             findings = self._live.look({}, mention, also=others, within=_UNNAMED_SECONDS)
             self._keep_true_changes(findings, slots)
-        self._looks.update(looked_at)
-        self._quiet.update(looked_at)
-        for name in looked_at & self._live.known.keys() if findings.effects else ():
-            if self._live.known[name].has_handles:  # A look is how its use is seen.
-                del self._quiet[name]
         return findings
 
     @contextmanager
@@ -224,10 +192,7 @@ class StepWatcher:
         _add(self._unframed, changed)
         for name in changed.handles or ():
             self.handle_uses.setdefault(name, []).append((head.branch, head.length))
-        names = {*findings.written, *findings.deleted, *findings.handles} & self._slots.names
-        for name in names:
-            del self._quiet[name]
-        return names
+        return {*findings.written, *findings.deleted, *findings.handles} & self._slots.names
 
     def _keep_true_changes(self, findings: Findings, slots: dict[str, Slot]) -> None:
         """Leave out what was only looked at, and a library's client, which stays alive and may hold a secret."""
