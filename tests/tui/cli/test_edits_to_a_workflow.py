@@ -298,3 +298,56 @@ def test_R_does_not_use_what_a_cache_or_a_module_still_holds(tmp_path, monkeypat
         assert int(debugger.level.snapshot.data()["fee"]) == 50
     finally:
         session.close()
+
+
+FAILS_UNTIL_MENDED = """
+import glob, os, pathlib, sys, tempfile, queuety
+{top}
+def first(state):
+    print("first has run", file=sys.stderr)
+    return {{"first": {first}}}
+def second(state):
+    return {{"second": os.stat("mended").st_size}}
+queuety.workflow("w").then(first).then(second).dispatch({payload})
+"""
+
+
+@pytest.mark.parametrize(
+    ("top", "first", "payload"),
+    [
+        ("for line in open('token.env'):\n    os.environ.setdefault(*line.split('='))", "len(os.environ['KEY'])", ""),
+        (
+            "FILES = glob.glob('in/*')",
+            "[os.rename(name, os.path.basename(name)) for name in state['files']]",
+            "{'files': FILES}",
+        ),
+        (
+            "FOLDER = tempfile.TemporaryDirectory()\nFILE = pathlib.Path(FOLDER.name, 'f')\nFILE.write_text('1')",
+            "FILE.read_text()",
+            "",
+        ),
+    ],
+)
+def test_a_new_token_an_emptied_inbox_and_a_temporary_file_repeat_nothing(tmp_path, top, first, payload):
+    write(tmp_path, FAILS_UNTIL_MENDED.format(top=top, first=first, payload=payload))
+    write(tmp_path, "KEY=old", "token.env")
+    write(tmp_path, "1", "in/a.csv")
+    assert record(tmp_path).returncode == 1
+    write(tmp_path, "KEY=new", "token.env")
+    write(tmp_path, "", "mended")
+    resumed = resume(tmp_path)
+    assert (resumed.returncode, resumed.stderr) == (0, "")
+
+
+@pytest.mark.parametrize("edited", [None, "rate.txt", "days/a.csv"])
+def test_a_project_that_has_moved_is_compared_with_its_files_there(tmp_path, edited):
+    first = "[RATE, *(open(name).read() for name in glob.glob('days/*.csv'))]"
+    write(tmp_path / "old", FAILS_UNTIL_MENDED.format(top="RATE = open('rate.txt').read()", first=first, payload=""))
+    for name in ("rate.txt", "days/a.csv"):
+        write(tmp_path / "old", "1", name)
+    record(tmp_path / "old")
+    folder = (tmp_path / "old").rename(tmp_path / "new")
+    for name in filter(None, ["mended", edited]):
+        write(folder, "2", name)
+    resumed = resume(folder)
+    assert (resumed.returncode, "first has run" in resumed.stderr) == (0, edited is not None)

@@ -14,7 +14,7 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property, lru_cache
 from types import FrameType, ModuleType
@@ -230,18 +230,48 @@ def _matches(pattern: str) -> list[str]:
     return sorted(glob.glob(pattern, recursive=True))
 
 
+def is_listing(path: str) -> bool:
+    """Whether a path stands for the names of some files: those in a folder, or those that match a pattern."""
+    return path.endswith(os.sep) or ("*" in path and bool(_PATTERN.fullmatch(path.replace(" ", "_"))))
+
+
 @_unheard()
-def stamp_of(path: str, without: Container[str] = ()) -> str:
-    """A text that changes when the file's contents do. For a folder or a pattern, those are its files' names."""
+def files_listed(path: str) -> set[str]:
+    if not path.endswith(os.sep):
+        return set(_matches(path))
+    return {path + name for name in os.listdir(path) if ".queuety" not in name and name != "__pycache__"}
+
+
+def stamp_of_listing(files: Iterable[str]) -> str:
+    return xxhash.xxh3_64_hexdigest(os.fsencode("/".join(sorted(map(os.path.basename, files)))))
+
+
+def where_it_is_now(path: str) -> str | None:
+    """A recorded path, or if its folder has gone, the same place under the working folder, since projects move.
+
+    None means that its folder is in neither place, as a temporary one is not.
+    """
+    folder, slash, _ = path.partition("*")[0].rpartition(os.sep)
+    if not slash or os.path.isdir(folder or os.sep):
+        return path
+    rest = path[len(folder) + 1 :]
+    parts = folder.split(os.sep)
+    for start in range(1, len(parts) + 1):
+        moved = os.path.join(_working_folder(), *parts[start:], rest)
+        has_its_folder = start < len(parts) and os.path.isdir(os.path.join(_working_folder(), *parts[start:]))
+        if has_its_folder or os.path.isfile(moved):
+            return moved
+    return None
+
+
+@_unheard()
+def stamp_of(path: str) -> str:
+    """A text that changes when the file's contents do, or a listing's names."""
     if path.startswith("$"):
         return fingerprint(os.fsencode(repr(_first_environment.get(path[1:]))))
     try:
-        if path.endswith(os.sep):
-            names = sorted(name for name in os.listdir(path) if ".queuety" not in name and name != "__pycache__")
-            return xxhash.xxh3_64_hexdigest(os.fsencode("/".join(name for name in names if path + name not in without)))
-        if "*" in path and _PATTERN.fullmatch(path.replace(" ", "_")):
-            files = [file for file in _matches(path) if file not in without]
-            return xxhash.xxh3_64_hexdigest(os.fsencode("\0".join(files)))
+        if is_listing(path):
+            return stamp_of_listing(files_listed(path))
         facts = os.stat(path)
         if not stat.S_ISREG(facts.st_mode):
             return MISSING

@@ -6,14 +6,21 @@ import os
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from fnmatch import fnmatch
 from typing import NamedTuple
 
 from queuety import words
 from queuety.recording import Recording, Timeline
 from queuety.records import Details, Effect, FrameRecord
 from queuety.runtime.code.module import fingerprint
-from queuety.runtime.outside.effects import stamp_of
+from queuety.runtime.outside.effects import (
+    MISSING,
+    files_listed,
+    is_listing,
+    stamp_of,
+    stamp_of_listing,
+    where_it_is_now,
+)
 
 _ARGUMENTS = "the arguments"  # Frame 0 lists them as a file that it read.
 QUICK_SECONDS = 0.5  # Nobody is asked about repeating less work than this.
@@ -34,7 +41,7 @@ class Repeated(NamedTuple):
     @property
     def has_been_wiped_out(self) -> bool:
         """Whether a workflow's step wrote to a file that has since been deleted, or emptied by opening it again."""
-        path = self.effect.what
+        path = where_it_is_now(self.effect.what) or self.effect.what
         return bool(self.step) and self.effect.kind == "file" and not (os.path.exists(path) and os.path.getsize(path))
 
     def __str__(self) -> str:
@@ -137,18 +144,25 @@ def changed_files(reads: Iterable[tuple[str, str]], recording: Recording) -> dic
 
     What the run itself has left in a file is no change to its input.
     """
-    stamp_now = cache(stamp_of)
-    changed = [(path, stamp) for path, stamp in reads if stamp_now(path) != stamp]
+    today = ((path, stamp, where_it_is_now(path)) for path, stamp in reads)
+    changed = [(path, stamp, now) for path, stamp, now in today if now and stamp_of(now) != stamp]
     if not changed:
         return {}
     everywhere = (recording.record(*place) for place in recording.recorded_order())
     left = {(effect.what, effect.stamp) for record in everywhere for effect in record.details.effects}
-
-    def has_gained_only_own_files(path: str, stamp: str) -> bool:
-        return (path.endswith(os.sep) or "*" in path) and stamp_of(path, without={file for file, _ in left}) == stamp
-
+    own = {where_it_is_now(file) or file for file, _ in left}
     return {
         (path, stamp): os.path.basename(path.rstrip(os.sep))
-        for path, stamp in changed
-        if (path, stamp_now(path)) not in left and not has_gained_only_own_files(path, stamp)
+        for path, stamp, now in changed
+        if (path, stamp_of(now)) not in left and not _differs_only_in(own, now, stamp)
     }
+
+
+def _differs_only_in(own: set[str], path: str, stamp: str) -> bool:
+    """Whether a path is a listing that had this stamp before the run added its own files, or took them away."""
+    if not is_listing(path) or stamp_of(path) == MISSING:
+        return False
+    files = files_listed(path)
+    here = (file for file in own if fnmatch(file, path) or os.path.dirname(file) + os.sep == path)
+    taken = {file for file in here if not os.path.exists(file)}
+    return stamp in map(stamp_of_listing, (files - own, files | taken, (files - own) | taken))

@@ -23,6 +23,7 @@ from queuety.runtime.outside.effects import MISSING, STANDARD_INPUT, Watch
 PAYLOAD: StepPath = ()  # It stands among the steps for what the script gives to `dispatch()`.
 PAYLOAD_CODE = "the code that makes the payload"  # Its digest is listed among the payload's files.
 
+_DOTENV = re.compile(r"\.env(\.\w+)?$")
 _READER = re.compile(r"(read|scan)_\w+|sql|query|ParquetFile")
 
 
@@ -47,6 +48,8 @@ class TopLevelFiles(Watch):
             if use.steps and (module := index.module(use.file)):
                 nodes = [by_digest(module)[use.digest]] if use.name == ARGUMENT else module.pieces.get(use.name, [])
                 files = self._files_of(index, module, nodes)
+                if files and use.name in _names_that_fill_the_environment(index, module):  # A token is no data.
+                    files = {path: stamp for path, stamp in files.items() if not _DOTENV.search(path)}
                 for step in use.steps if files else ():
                     found.setdefault(tuple(step), {}).update(files)
         if module := index.module(index.workflow_file):
@@ -78,6 +81,11 @@ class TopLevelFiles(Watch):
             stamps = {path: self._named.get(path, MISSING) for path in self.add_texts(texts)} | stamps
         files = {path: stamp for path, stamp in stamps.items() if stamp != MISSING and path not in self._written}
         return files | ({STANDARD_INPUT: MISSING} if any(map(_is_standard_input, parts)) else {})
+
+
+def _names_that_fill_the_environment(index: CodeIndex, module: Module) -> set[str]:
+    """`os`, and the variables of the statements that change `os.environ`."""
+    return {"os", *(name for _, name, _ in index.reach(module, module.pieces.get("os", ()), set()))}
 
 
 def _is_standard_input(node: ast.AST) -> bool:

@@ -15,7 +15,7 @@ from queuety.recording import Head, Recording, Timeline
 from queuety.records import ChildBegan, FrameRecord, LateChange, PartEnded
 from queuety.runtime.code.index import changes_by_step
 from queuety.runtime.code.module import shown_name
-from queuety.runtime.outside.effects import STANDARD_INPUT, is_input_piped
+from queuety.runtime.outside.effects import STANDARD_INPUT, is_input_piped, where_it_is_now
 from queuety.runtime.outside.hidden_state import is_slot, words_of
 from queuety.runtime.outside.live_values import members_of
 from queuety.runtime.outside.rerun import Repeated, Rerun, changed_inputs
@@ -229,7 +229,7 @@ def _first_deleted(head: Head, at: int) -> tuple[int, str] | None:
     """The frame that began a file which a step after `at` reads, and which has been deleted since."""
     later = head.recording.records(head.branch, min(at + 1, head.since), head.length)
     read = {path for record in later for path in record.details.files_read or ()}
-    missing = {path for path in read if not os.path.exists(path)}
+    missing = {path for path in read if not os.path.exists(where_it_is_now(path) or path)}
     began: dict[str, int] = {}
     for record in head.recording.records(head.branch, 1, at + 1) if missing else ():
         for effect in record.details.effects if not record.error else ():
