@@ -135,7 +135,7 @@ class Executor:
         held = {read for stamps in (*of_steps, self._runtime.watcher.files_in_memory) for read in stamps.items()}
         if files := changed_files(held, head.recording):
             return Stopped("restart", f"{min(files.values())} has changed, and the script still holds what was in it.")
-        rerun = plan_going_back(definition, head, None, uses, for_changes=command.from_change)
+        rerun = plan_going_back(definition, head, None, self._runtime.watcher, for_changes=command.from_change)
         if rerun.reason and (command.agreed is None or command.agreed.at != rerun.at):
             return Stopped("plan", rerun=rerun)
         if rerun.reason:

@@ -16,7 +16,7 @@ from queuety.runtime.failures import describe_error, original_error
 from queuety.runtime.output.capture import Printed
 from queuety.runtime.outside.dependencies import Dependencies
 from queuety.runtime.outside.effects import Watch
-from queuety.runtime.resuming.going_back import edited_slots, flattened, kept_frames
+from queuety.runtime.resuming.going_back import edited_slots, flattened, kept_frames, stands_at_head
 from queuety.runtime.resuming.resume_point import next_index, rename_loops
 from queuety.runtime.resuming.reuse import earlier_output, live_digests
 from queuety.runtime.steps.context import Output, StepContext
@@ -72,7 +72,7 @@ class Runner:
 
     def restore_hidden_state(self) -> None:
         """Make the process as the head's frames left it, if its steps are watched."""
-        if self.runtime.watcher:
+        if self.runtime.watcher and not stands_at_head(self.runtime.watcher, self.head):
             kept = [record for _, record in kept_frames(self.head)]
             self.runtime.watcher.restore(kept, self.scope.blobs, edited_slots(self.definition, self.head))
 

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from queuety_tui.launch.breakpoints import Breakpoint
 from queuety_tui.launch.options import Launch
 from queuety_tui.session.debug_session import DebugSession
 from tests.tui.scripts.support import edit, record, resume, under_python, write
@@ -261,6 +262,21 @@ def test_a_loop_that_fills_a_global_loses_none_of_it_to_a_kill(tmp_path, history
     assert record(tmp_path).returncode == -9
     (tmp_path / "mended").touch()
     assert resume(tmp_path).stdout == "{'n': 1600, 'seen': 1600}\n"
+
+
+def test_a_value_can_be_edited_in_the_middle_of_a_loop_that_fills_a_global(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write(tmp_path, "", "mended")
+    session = DebugSession(Launch(write(tmp_path, FILLS_A_GLOBAL)), save=False, terminal=False)
+    try:
+        debugger = session.debugger()
+        debugger.breakpoints.use([Breakpoint("condition", "n == 1400")])
+        agree_to_all(debugger, debugger.playback.continue_)
+        debugger.fork(debugger.level.last, assign={"n": 1590})
+        agree_to_all(debugger, debugger.playback.continue_)
+        assert debugger.level.snapshot.data() == {"n": 1600, "seen": 1410}
+    finally:
+        session.close()
 
 
 @pytest.mark.parametrize(

@@ -57,6 +57,7 @@ class StepWatcher:
     def __init__(self, targets: Sequence[Any], uses: Sequence[Use]) -> None:
         self._indexed_files = {(tuple(step), use.file) for use in uses for step in use.steps}
         self.handle_uses: dict[str, list[Place]] = {}  # The frames whose steps changed each handle in this process.
+        self.stands_after: Place | None = None  # The frame whose step was the last thing to change this process.
         self.files_in_memory: dict[str, str] = {}  # Those that a cache or a module holds, with their stamps then.
         self._slots = FollowedSlots(targets)
         self._in_view: dict[str, Slot] = {}  # The slots of the look under way.
@@ -111,6 +112,7 @@ class StepWatcher:
             has_completed = True
         finally:
             watch.is_paused = True
+            self.stands_after = (head.branch, head.length) if has_completed and len(heads) == 1 else None
             self.files_in_memory |= watch.kept_in_memory
             self._put_off.note_step(perf_counter() - began)
             if not head.recording.is_forked:
@@ -264,6 +266,7 @@ class StepWatcher:
 
     def _turn_to(self, wanted: Recorded, blobs: Blobs, edited: Collection[str]) -> None:
         now = self._now
+        self.stands_after = None
         names = {*now.values, *now.group_of, *wanted.values, *wanted.group_of}
         names = {name for name in names if now.source(name) != wanted.source(name) and name not in edited}
         words = (word for name in names for word in words_of(name))

@@ -19,7 +19,7 @@ from queuety.runtime.outside.effects import STANDARD_INPUT, is_input_piped, wher
 from queuety.runtime.outside.hidden_state import is_slot, words_of
 from queuety.runtime.outside.live_values import members_of
 from queuety.runtime.outside.rerun import Repeated, Rerun, changed_inputs
-from queuety.runtime.outside.watching import IMPORTED, Place
+from queuety.runtime.outside.watching import IMPORTED, Place, StepWatcher
 from queuety.runtime.resuming.matching import Matches
 from queuety.runtime.resuming.resume_point import next_index
 from queuety.runtime.steps.definition import Definition
@@ -32,9 +32,10 @@ _LOST = {
 
 
 def plan_going_back(
-    definition: Definition, head: Head, at: int | None, uses: Mapping[str, Sequence[Place]], *, for_changes: bool
+    definition: Definition, head: Head, at: int | None, watcher: StepWatcher | None, *, for_changes: bool
 ) -> Rerun:
-    """Plan to go on after frame `at`, or from the head. `uses` is a `StepWatcher`'s `handle_uses`."""
+    """Plan to go on after frame `at`, or from the head. `watcher` is this process's, if it may have run steps."""
+    uses = watcher.handle_uses if watcher else {}
     recording = head.recording
     asked = head.length - 1 if at is None else at
     matches = Matches(recording, definition)
@@ -44,7 +45,7 @@ def plan_going_back(
     first_changed = rerun.at + 1
     while True:
         kept = rerun.at if at is not None or rerun.reason else None
-        lost = _first_lost(head, kept, uses) or _first_unseen(head, kept) or _first_deleted(head, rerun.at)
+        lost = _first_lost(head, kept, uses) or _first_unseen(head, kept, watcher) or _first_deleted(head, rerun.at)
         if lost is None:
             break
         rerun = Rerun(lost[0] - 1, asked, lost[1])
@@ -114,6 +115,20 @@ def edited_slots(definition: Definition, head: Head) -> set[str]:
         return {name.rpartition(".")[2] for names in changes.values() for name in names}
 
     return {slot for slot, number in last_changed.items() if edited_since(number).intersection(words_of(slot)[-1:])}
+
+
+def stands_at_head(watcher: StepWatcher, head: Head) -> bool:
+    """Whether this process is as the head's last step left it, so that there is nothing to restore."""
+    last = _last_step(head, None)
+    has_progress = bool(head.progress(ChildBegan) or head.progress(PartEnded))
+    return last is not None and watcher.stands_after == (last.branch, last.number) and not has_progress
+
+
+def _last_step(head: Head, at: int | None) -> FrameRecord | None:
+    """The last frame, up to `at`, in which a step completed."""
+    numbers = range(head.length - 1 if at is None else at, 0, -1)
+    frames = (head.recording.record(head.branch, number) for number in numbers)
+    return next((record for record in frames if record.is_step and not record.error), None)
 
 
 def spoiled_handle(head: Head, uses: Mapping[str, Sequence[Place]]) -> str | None:
@@ -207,15 +222,14 @@ def _first_lost(head: Head, at: int | None, uses: Mapping[str, Sequence[Place]])
     return min(lost.values(), default=None)
 
 
-def _first_unseen(head: Head, at: int | None) -> tuple[int, str] | None:
+def _first_unseen(head: Head, at: int | None, watcher: StepWatcher | None) -> tuple[int, str] | None:
     """The first frame that may have changed hidden state, if the change was found only after the last kept frame."""
     recording = head.recording
     begun = head.progress(ChildBegan) if at is None else []
-    if begun and (inner := _first_unseen(Head(recording, begun[-1].branch), None)):
+    if begun and (inner := _first_unseen(Head(recording, begun[-1].branch), None, watcher)):
         return head.since, inner[1]
-    frames = (recording.record(head.branch, number) for number in range(head.length - 1 if at is None else at, 0, -1))
-    last = next((record for record in frames if record.is_step and not record.error), None)
-    if last is None:
+    last = _last_step(head, at)
+    if last is None or (watcher and watcher.stands_after == (last.branch, last.number)):
         return None
     before = recording.events(last.branch, LateChange, 0, last.number)
     after = recording.events(last.branch, LateChange, last.number + 1, recording.length(last.branch))

@@ -58,7 +58,7 @@ class Reopening:
                 at = self._frame_to_keep(definition, head, next_index(definition, head, self.instead))
             first = self.instead
             if self.check_plan and not self.keep_finished:
-                rerun = plan_going_back(definition, head, at, {}, for_changes=True)
+                rerun = plan_going_back(definition, head, at, None, for_changes=True)
                 if rerun.reason:
                     if self.instead is None:
                         _check_nothing_is_lost(definition, head, rerun)
