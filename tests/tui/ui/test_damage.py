@@ -43,12 +43,12 @@ def test_a_pin_is_still_drawn_beyond_a_damaged_frame(drive, tmp_path):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("keys", ["Map", "Affects"])
-def test_no_view_goes_on_reading_a_damaged_frame(drive, tmp_path, monkeypatch, keys):
+@pytest.mark.parametrize("command", ["Map", "Affects"])
+def test_no_view_goes_on_reading_a_damaged_frame(drive, tmp_path, monkeypatch, command):
     monkeypatch.setattr("queuety_tui.common.jobs._SLICE_SECONDS", 0)  # So the view is drawn before the damage is met.
 
     async def scenario(ui):
-        await ui.press(*keys)
+        await ui.press(command)
         assert "is damaged" in ui.prose(None)
         assert not ui.screen.busy
 
