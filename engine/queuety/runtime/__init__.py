@@ -13,7 +13,7 @@ from queuety.runtime.kinds.repeat import Repeat
 from queuety.runtime.kinds.waits import Delay, Wait
 from queuety.runtime.output.capture import Printed, capturing_everywhere, capturing_logs
 from queuety.runtime.output.masking import MaskedPrompt, mask_reopened_streams, mask_streams, release_streams
-from queuety.runtime.outside.effects import MISSING, STANDARD_INPUT, Watch, begin_listening, is_input_piped, stamp_of
+from queuety.runtime.outside.effects import MISSING, STANDARD_INPUT, Watch, is_input_piped, stamp_of
 from queuety.runtime.outside.handles import CURRENT_FIGURE, DRAWS, drop_library_handles, library_handles_in
 from queuety.runtime.outside.hidden_state import (
     ENVIRONMENT,
@@ -115,7 +115,6 @@ __all__ = [
     "TopLevelFiles",
     "Wait",
     "Watch",
-    "begin_listening",
     "branches_at",
     "capturing_everywhere",
     "capturing_logs",

@@ -73,7 +73,7 @@ class Watch:
         self._others: dict[tuple[EffectKind, str], HowWritten] = {}
 
     def begin(self) -> None:
-        begin_listening()
+        _begin_listening()
         self._began = time.time_ns()
         _watches.append(self)
 
@@ -293,7 +293,7 @@ def _digest_of(path: str, version: object) -> str:
 @cache
 def environment_now() -> dict[str, str]:
     """A copy of the environment, which is kept until that changes. Making one takes longer than a small step does."""
-    begin_listening()
+    _begin_listening()
     return dict(os.environ)
 
 
@@ -374,6 +374,6 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 
 
 @cache
-def begin_listening() -> None:
+def _begin_listening() -> None:
     """An audit hook cannot be removed, so it is added only once something is, or will be, watched."""
     sys.addaudithook(_audit)

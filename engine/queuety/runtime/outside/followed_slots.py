@@ -53,9 +53,8 @@ class FollowedSlots:
 
     def of_step(self, found: Dependencies) -> set[str]:
         """The slots that a step can name, with any that it has just added. Another step's closure is not among them."""
-        added = own_slots(self.modules.values(), globals_of_main=True, under=found.names) | self.held.slots(
-            found.holders
-        )
+        added = own_slots(self.modules.values(), globals_of_main=True, under=found.names)
+        added |= self.held.slots(found.holders)
         self._meet(added.keys() - self.names)
         labels = found.holders | self.modules.keys()
         names: set[str] = set()
